@@ -1,0 +1,128 @@
+// Package redact replaces secrets in text by [REDACTED:label] markers. It finds
+// them three ways: by built-in shapes, by the user's patterns, and by
+// fingerprints of known values. It does no I/O.
+//
+// Invariants:
+//   - Every match is found in the original text and overlapping matches become
+//     one marker, so no rule can hide part of a secret from another.
+//   - A marker is never touched, and redacting twice changes nothing more.
+//   - A JSON object, array or string stays valid, and a diff keeps its lines.
+//   - The result does not depend on the salt.
+//   - Time is linear in the length of the text.
+package redact
+
+import (
+	"fmt"
+	"regexp"
+)
+
+// Rules says what to redact besides the built-in shapes.
+type Rules struct {
+	// Salt is the salt that Known was made with.
+	Salt []byte
+	// Known recognises values. Of two names for one value, the first wins.
+	Known    []Fingerprint
+	Patterns []Pattern
+	// Allow holds regular expressions. A match of any kind is kept if one of
+	// them matches its whole text.
+	Allow []string
+}
+
+// Counts tallies redacted secrets by label. A nil Counts is allowed.
+type Counts map[string]int
+
+// A Redactor applies one set of rules. It is safe for concurrent use.
+type Redactor struct {
+	shapes   *shapeIndex
+	known    *knownIndex
+	patterns []pattern
+	allow    []*regexp.Regexp
+}
+
+// New checks and compiles the rules.
+func New(rules Rules) (*Redactor, error) {
+	known, err := newKnownIndex(rules.Salt, rules.Known)
+	if err != nil {
+		return nil, err
+	}
+	r := &Redactor{shapes: builtinShapes(), known: known}
+	for i, p := range rules.Patterns {
+		compiled, err := compilePattern(p, len(shapes)+i)
+		if err != nil {
+			return nil, err
+		}
+		r.patterns = append(r.patterns, compiled)
+	}
+	for _, expr := range rules.Allow {
+		re, err := regexp.Compile(expr)
+		if err != nil {
+			return nil, fmt.Errorf("redaction exception: %w", err)
+		}
+		re.Longest() // so that a match of the whole text is found if there is one
+		r.allow = append(r.allow, re)
+	}
+	return r, nil
+}
+
+// maxPasses bounds the search for secrets that only show once their neighbour
+// has become a marker. Built-in shapes settle in two or three passes; a pattern
+// such as `\ba` would take one for each letter of "aaaa…".
+const maxPasses = 8
+
+// Text redacts s. When there is nothing to redact it returns s without
+// allocating.
+func (r *Redactor) Text(s string, c Counts) string {
+	return r.text(s, nil, c)
+}
+
+// Field redacts the value of a named field, such as a JSON member: as Text
+// does, and as if it were assigned to name.
+func (r *Redactor) Field(name, value string, c Counts) string {
+	var found []span
+	if endsInAssignedName(name) {
+		if start, end := assignedValue(value, 0); start < end {
+			found = append(found, span{start: start, end: end, lead: start, label: labelAssignment, rank: len(shapes) - 1})
+		}
+	}
+	return r.text(value, found, c)
+}
+
+func (r *Redactor) text(s string, found []span, c Counts) string {
+	for range maxPasses {
+		found = r.find(s, found)
+		if len(found) == 0 {
+			break
+		}
+		found = withinJSON(s, without(resolve(s, found), markers(s)))
+		if len(found) == 0 {
+			break
+		}
+		s, found = replace(s, found, c), found[:0]
+	}
+	return s
+}
+
+// find adds every match in s to found, and drops those that are allowed.
+func (r *Redactor) find(s string, found []span) []span {
+	found = r.shapes.find(s, found)
+	found = r.known.find(s, found)
+	for i := range r.patterns {
+		found = r.patterns[i].find(s, found)
+	}
+	kept := found[:0]
+	for _, m := range found {
+		if !r.allowed(s[m.start:m.end]) && (m.lead == m.start || !r.allowed(s[m.lead:m.end])) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+func (r *Redactor) allowed(match string) bool {
+	for _, re := range r.allow {
+		if at := re.FindStringIndex(match); at != nil && at[1]-at[0] == len(match) {
+			return true
+		}
+	}
+	return false
+}
