@@ -1,0 +1,190 @@
+// Package timeline says in words what an event is, and searches those words.
+// What it returns is session text: the caller makes it safe for a terminal or a page.
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/eventlog"
+	"herma/internal/summary"
+)
+
+var loose = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Headline says on one line what happened.
+func Headline(payload eventlog.Payload) string {
+	const width = 200
+	switch p := payload.(type) {
+	case *eventlog.Call:
+		return summary.Clip(p.Name+" "+Subject(p), width)
+	case *eventlog.Result:
+		line := "ok"
+		if p.IsError {
+			line = "failed"
+		}
+		if code, ok := ExitCode(p); ok && code != 0 {
+			line += fmt.Sprintf(" (exit %d)", code)
+		}
+		for _, edit := range p.Native.Unproven {
+			line += fmt.Sprintf(", unproven %s of %s", edit.Kind, edit.Path)
+		}
+		if len(p.Native.Unproven) == 0 {
+			line += " " + Output(p)
+		}
+		return summary.Clip(line, width)
+	case *eventlog.Diff:
+		added, removed := DiffSize(p.Diff)
+		verb := "changed"
+		if p.Kind == "create" {
+			verb = "wrote"
+		}
+		return summary.Clip(fmt.Sprintf("%s %s +%d -%d", verb, p.Path, added, removed), width)
+	case *eventlog.Assistant:
+		if n := len(p.Blocks); n > 0 && p.Blocks[n-1].Type == "thinking" {
+			return summary.Clip("(thinking) "+p.Blocks[n-1].Text, width)
+		} else if n > 0 {
+			return summary.Clip(p.Blocks[n-1].Text, width)
+		}
+	}
+	return summary.Clip(Text(payload), width)
+}
+
+// Text is all that an event says, as a person would read it.
+func Text(payload eventlog.Payload) string {
+	switch p := payload.(type) {
+	case *eventlog.Start:
+		parts := []string{p.Runtime, p.Native.Source}
+		if p.Cwd != nil {
+			parts = append(parts, *p.Cwd)
+		}
+		if p.Native.ParentSessionID != nil {
+			parts = append(parts, cmp.Or(string(p.Native.Relation), "child"), "of", *p.Native.ParentSessionID)
+		}
+		return strings.Join(parts, " ")
+	case *eventlog.User:
+		return p.Text
+	case *eventlog.Assistant:
+		var parts []string
+		for _, block := range p.Blocks {
+			parts = append(parts, block.Text)
+		}
+		return strings.Join(parts, "\n\n")
+	case *eventlog.Call:
+		return p.Name + "\n" + Readable(string(p.Input))
+	case *eventlog.Result:
+		return Readable(p.Output)
+	case *eventlog.Diff:
+		return p.Diff
+	case *eventlog.Delete:
+		return "deleted " + p.Path
+	case *eventlog.Cost:
+		u := p.Usage
+		return fmt.Sprintf("%s: %d in, %d out, %d cache read, %d cache written", p.Model, u.Input, u.Output, u.CacheRead, u.CacheWrite)
+	case *eventlog.End:
+		if p.Synthesized {
+			return strings.TrimSpace("not closed by the agent\n" + p.Native.Title)
+		}
+		return strings.TrimSpace(p.Reason + "\n" + p.Native.Title)
+	}
+	return ""
+}
+
+// Subject is the argument that says most about a call, such as its command or path.
+func Subject(call *eventlog.Call) string {
+	return cmp.Or(firstString(call.Input, "command", "pattern", "query", "path", "file_path", "url", "goal", "code", "patch", "name", "action"),
+		Readable(string(call.Input)))
+}
+
+// Output is the heart of a result: what a command printed, a file's text, Hermes's own diff or the error.
+func Output(result *eventlog.Result) string {
+	text := []byte(result.Output)
+	if _, isCommand := ExitCode(result); isCommand {
+		return strings.TrimSpace(firstString(text, "output") + "\n" + firstString(text, "error"))
+	}
+	if heart := firstString(text, "error", "output", "content", "diff"); heart != "" {
+		return heart
+	}
+	return Readable(result.Output)
+}
+
+// ExitCode is the status of a command, if the result has one.
+func ExitCode(result *eventlog.Result) (int, bool) {
+	var status struct {
+		Code *int `json:"exit_code"`
+	}
+	if json.Unmarshal(result.Structured, &status, loose) != nil || status.Code == nil {
+		return 0, false
+	}
+	return *status.Code, true
+}
+
+// Paths lists the files that an event names.
+func Paths(payload eventlog.Payload) []string {
+	var paths []string
+	switch p := payload.(type) {
+	case *eventlog.Call:
+		if path := firstString(p.Input, "path", "file_path"); path != "" {
+			paths = append(paths, path)
+		}
+	case *eventlog.Result:
+		for _, edit := range p.Native.Unproven {
+			paths = append(paths, edit.Path)
+		}
+	case *eventlog.Diff:
+		paths = append(paths, p.Path)
+	case *eventlog.Delete:
+		paths = append(paths, p.Path)
+	}
+	return paths
+}
+
+// DiffSize counts the lines that a unified diff of one file adds and removes.
+func DiffSize(diff string) (added, removed int) {
+	_, hunks, _ := strings.Cut(diff, "\n@@")
+	return strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")
+}
+
+// firstString returns the first of the object's named members that is a string and not empty.
+func firstString(object []byte, names ...string) string {
+	var members map[string]jsontext.Value
+	if json.Unmarshal(object, &members, loose) != nil {
+		return ""
+	}
+	for _, name := range names {
+		var s string
+		if json.Unmarshal(members[name], &s, loose) == nil && s != "" {
+			return s
+		}
+	}
+	return ""
+}
+
+// Readable writes the JSON object that a text starts with as "name: value" lines, with its strings
+// unescaped. Any other text is returned as it is.
+func Readable(text string) string {
+	if !strings.HasPrefix(text, "{") {
+		return text
+	}
+	var out strings.Builder
+	dec := jsontext.NewDecoder(strings.NewReader(text), loose)
+	for name := ""; ; {
+		kind, length := dec.StackIndex(dec.StackDepth())
+		token, err := dec.ReadToken()
+		switch k := token.Kind(); {
+		case err != nil:
+			return text
+		case dec.StackDepth() == 0:
+			return strings.TrimSuffix(out.String(), "\n") + text[dec.InputOffset():]
+		case k == '{' || k == '}' || k == '[' || k == ']':
+		case kind == '{' && length%2 == 0:
+			name = token.String()
+		default:
+			out.WriteString(name + ": " + token.String() + "\n")
+		}
+	}
+}
