@@ -1,0 +1,187 @@
+// Package hermes knows a Hermes home: where it is, which profiles it has, and
+// which secrets its settings and token files hold.
+//
+// It only reads, and no error that it returns quotes a value from a file.
+package hermes
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+const (
+	defaultProfile = "default"
+	profilesFolder = "profiles"
+)
+
+// A Home is a folder with Hermes's settings and state.
+type Home struct {
+	Dir     string
+	Profile string // "default" for a root
+}
+
+// A Selection holds the --home and --profile flags. Either may be empty.
+type Selection struct{ Dir, Profile string }
+
+// At returns the home that a folder is.
+func At(dir string) Home {
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	if filepath.Base(filepath.Dir(dir)) == profilesFolder {
+		return Home{dir, filepath.Base(dir)}
+	}
+	return Home{dir, defaultProfile}
+}
+
+// Find returns the one home that Hermes would use, with sel.Dir in place of
+// HERMES_HOME. The home need not exist, unless it is a profile chosen by name.
+func Find(sel Selection, getenv func(string) string) (Home, error) {
+	chosen, root, err := locate(sel, getenv)
+	if err != nil {
+		return Home{}, err
+	}
+	if sel.Profile != "" {
+		return findProfile(root, sel.Profile)
+	}
+	if chosen.isProfile() {
+		return chosen, nil
+	}
+	// Hermes, too, goes on without this file if it cannot read it.
+	path := filepath.Join(root, "active_profile")
+	active, _ := readText(path)
+	if active = strings.TrimSpace(active); active == "" || active == defaultProfile {
+		return chosen, nil
+	}
+	home, err := findProfile(root, active)
+	if err != nil {
+		return Home{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return home, nil
+}
+
+// FindAll returns the root and its profiles in order of name. It returns only
+// one home if sel names a profile or the chosen folder is one.
+func FindAll(sel Selection, getenv func(string) string) ([]Home, error) {
+	chosen, root, err := locate(sel, getenv)
+	if err != nil {
+		return nil, err
+	}
+	if sel.Profile != "" {
+		home, err := findProfile(root, sel.Profile)
+		if err != nil {
+			return nil, err
+		}
+		return []Home{home}, nil
+	}
+	if chosen.isProfile() {
+		return []Home{chosen}, nil
+	}
+	profiles, err := listProfiles(chosen.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return append([]Home{chosen}, profiles...), nil
+}
+
+// Database returns the path of state.db, or of sessions.db, the name that some
+// guides use, if that alone exists.
+func (h Home) Database() string {
+	path := filepath.Join(h.Dir, "state.db")
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if other := filepath.Join(h.Dir, "sessions.db"); isFile(other) {
+			return other
+		}
+	}
+	return path
+}
+
+func (h Home) isProfile() bool { return filepath.Base(filepath.Dir(h.Dir)) == profilesFolder }
+
+// root returns the folder that holds the home's profiles, or the home among them.
+func (h Home) root() string {
+	if h.isProfile() {
+		return filepath.Dir(filepath.Dir(h.Dir))
+	}
+	return h.Dir
+}
+
+// locate returns the folder that the flag or the environment chooses, and the
+// root in which Hermes looks up profiles.
+func locate(sel Selection, getenv func(string) string) (chosen Home, root string, err error) {
+	standard := standardHome(runtime.GOOS, getenv)
+	dir := cmp.Or(sel.Dir, strings.TrimSpace(getenv("HERMES_HOME")), standard)
+	if dir == "" {
+		return Home{}, "", errors.New("cannot tell where the Hermes home is: pass --home or set HERMES_HOME")
+	}
+	chosen = At(dir)
+	if rel, err := filepath.Rel(standard, chosen.Dir); standard != "" && err == nil && filepath.IsLocal(rel) {
+		return chosen, standard, nil
+	}
+	return chosen, chosen.root(), nil
+}
+
+// standardHome returns the home when nothing overrides it, or "".
+func standardHome(goos string, getenv func(string) string) string {
+	switch local := strings.TrimSpace(getenv("LOCALAPPDATA")); {
+	case goos != "windows" && getenv("HOME") != "":
+		return filepath.Join(getenv("HOME"), ".hermes")
+	case goos == "windows" && local != "":
+		return filepath.Join(local, "hermes")
+	case goos == "windows" && getenv("USERPROFILE") != "":
+		return filepath.Join(getenv("USERPROFILE"), "AppData", "Local", "hermes")
+	}
+	return ""
+}
+
+func findProfile(root, name string) (Home, error) {
+	name = strings.ToLower(strings.TrimSpace(name))
+	if name == defaultProfile {
+		return Home{root, defaultProfile}, nil
+	}
+	profiles, err := listProfiles(root)
+	if err != nil {
+		return Home{}, err
+	}
+	names := []string{defaultProfile}
+	for _, p := range profiles {
+		if p.Profile == name {
+			return p, nil
+		}
+		names = append(names, p.Profile)
+	}
+	return Home{}, fmt.Errorf("no profile %q in %s; the profiles are: %s", name, root, strings.Join(names, ", "))
+}
+
+func listProfiles(root string) ([]Home, error) {
+	folder := filepath.Join(root, profilesFolder)
+	if !isDir(folder) {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, fmt.Errorf("list profiles: %w", err)
+	}
+	var homes []Home
+	for _, e := range entries {
+		dir := filepath.Join(folder, e.Name())
+		if validProfileName(e.Name()) && (e.IsDir() || isDir(dir)) {
+			homes = append(homes, Home{dir, e.Name()})
+		}
+	}
+	return homes, nil
+}
+
+func validProfileName(name string) bool {
+	return name != defaultProfile && len(name) <= 64 && name[0] != '_' && name[0] != '-' &&
+		!slices.ContainsFunc([]byte(name), func(b byte) bool {
+			return (b < 'a' || b > 'z') && (b < '0' || b > '9') && b != '_' && b != '-'
+		})
+}
