@@ -20,6 +20,7 @@ type Query struct {
 	Pattern *regexp.Regexp
 	Types   []eventlog.Type // empty for all
 	Paths   bool            // match the paths of files rather than the text
+	Limit   int             // the most matches of one session; 0 for all
 }
 
 // Match is the first matching line of an event. Text is cut to the part around the match,
@@ -93,7 +94,9 @@ func (q Query) search(st *store.Store, id string, mayMatch func([]byte) bool) (m
 		} else if len(q.Types) == 0 || slices.Contains(q.Types, e.Type) {
 			if match, ok := q.match(e); ok {
 				match.Session = id
-				matches = append(matches, match)
+				if matches = append(matches, match); len(matches) == q.Limit {
+					break
+				}
 			}
 		}
 	}

@@ -1,0 +1,69 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"herma/internal/eventlog"
+)
+
+const (
+	pollEvery = 150 * time.Millisecond
+	// longestWait also sets how often an idle page looks again, which moves its last 24 hours on.
+	longestWait = time.Minute
+	// timeGrain is the coarsest modification time of a file system. Within it, a second change
+	// can leave the time as it was.
+	timeGrain = 2 * time.Second
+)
+
+// state is what surrounds every view. Stamp changes whenever the views may have.
+type state struct {
+	Stamp    string    `json:"stamp"`
+	Now      time.Time `json:"now"`
+	Sample   bool      `json:"sample"`
+	Store    string    `json:"store"`
+	Homes    []string  `json:"homes"`
+	Problems []string  `json:"problems"`
+}
+
+// state answers once the stamp differs from "after". Only a waiting request polls the store.
+func (s *server) state(r *http.Request) (any, error) {
+	query := r.URL.Query()
+	poll, timeout := time.NewTicker(pollEvery), time.After(longestWait)
+	defer poll.Stop()
+	now := state{Sample: s.Sample, Store: s.Store.Dir()}
+	for waiting := true; waiting; {
+		now.Homes, now.Problems = s.Homes(), s.Problems()
+		changed := s.Store.ChangedAt()
+		facts := fmt.Append(nil, changed.UnixNano(), settled(changed), now.Homes, now.Problems, s.logStamp(query.Get("session")))
+		if now.Stamp = eventlog.Sum(facts).Short(); now.Stamp != query.Get("after") {
+			break
+		}
+		select {
+		case <-poll.C:
+		case <-timeout:
+			waiting = false
+		case <-r.Context().Done():
+			waiting = false
+		}
+	}
+	_, unreadable := s.list()
+	now.Now, now.Problems = s.Now(), slices.Concat(now.Problems, unreadable)
+	return now, nil
+}
+
+// settled reports whether any further change would move the time. It asks the real clock,
+// which is the one that the file system uses.
+func settled(changed time.Time) bool { return time.Since(changed).Abs() > timeGrain }
+
+// logStamp notices edits to the session on screen that were not made through the store.
+func (s *server) logStamp(id string) string {
+	log, err := s.Store.Open(id)
+	if err != nil {
+		return ""
+	}
+	defer log.Close()
+	return fmt.Sprint(log.Info.Size(), log.Info.ModTime().UnixNano(), log.Meta)
+}

@@ -1,0 +1,46 @@
+package web
+
+import (
+	"net/http"
+	"time"
+	_ "time/tzdata" // Windows and small containers have no zone files
+
+	"herma/internal/report"
+)
+
+// overviewRows bounds each list of the overview. Its counts are of everything.
+const overviewRows = 200
+
+type overview struct {
+	Recorded int              `json:"recorded"`
+	Status   report.Status    `json:"status"`
+	Latest   []report.Session `json:"latest"`
+	Zone     string           `json:"zone"`
+	Days     []string         `json:"days"` // with the idle ones, which Daily leaves out
+	Daily    report.Stats     `json:"daily"`
+}
+
+func (s *server) overview(r *http.Request) (any, error) {
+	days, err := number(r, "days", 14, 1, 366)
+	if err != nil {
+		return nil, err
+	}
+	zone, err := time.LoadLocation(r.URL.Query().Get("tz"))
+	if err != nil {
+		zone = time.UTC // a browser may know newer zones; the answer names the one used
+	}
+	all, _ := s.list()
+	now := s.Now()
+	o := overview{Recorded: len(all), Status: report.StatusOf(all, now.Add(-24*time.Hour)), Latest: first(all, 5), Zone: zone.String()}
+	o.Status.Active, o.Status.Files = first(o.Status.Active, overviewRows), first(o.Status.Files, overviewRows)
+	year, month, today := now.In(zone).Date()
+	for day := today - days + 1; day <= today; day++ {
+		o.Days = append(o.Days, time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly))
+	}
+	period := report.Filter{
+		Since: time.Date(year, month, today-days+1, 0, 0, 0, 0, zone),
+		Until: time.Date(year, month, today+1, 0, 0, 0, 0, zone),
+	}
+	o.Daily = report.StatsOf(all, period, "day", zone)
+	return o, nil
+}

@@ -1,0 +1,73 @@
+package web
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"herma/internal/report"
+)
+
+// listing is the store's sessions as they were at one change, so that typing a search or
+// scrolling does not stat every one of them again.
+type listing struct {
+	mu         sync.Mutex
+	trusted    bool
+	changed    time.Time
+	sessions   []report.Session
+	unreadable []string
+}
+
+func (s *server) list() (sessions []report.Session, unreadable []string) {
+	l := &s.listing
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if changed := s.Store.ChangedAt(); !l.trusted || !changed.Equal(l.changed) {
+		l.changed, l.trusted = changed, settled(changed)
+		stored, problems := s.Store.List()
+		l.sessions, l.unreadable = report.Sessions(stored, s.Prices), nil
+		for _, problem := range problems {
+			l.unreadable = append(l.unreadable, problem.Error())
+		}
+	}
+	return l.sessions, l.unreadable
+}
+
+type sessionPage struct {
+	Total    int              `json:"total"` // that pass the filter
+	Sessions []report.Session `json:"sessions"`
+	// The rest describes the whole store.
+	Recorded int      `json:"recorded"`
+	Sources  []string `json:"sources"`
+	Models   []string `json:"models"`
+	Profiles []string `json:"profiles"`
+}
+
+func (s *server) sessions(r *http.Request) (any, error) {
+	offset, limit, err := pageOf(r)
+	if err != nil {
+		return nil, err
+	}
+	all, _ := s.list()
+	sources, models, profiles := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for _, session := range all {
+		sources[session.Source], profiles[session.Profile] = true, true
+		for _, model := range session.Models {
+			models[model.Model] = true
+		}
+	}
+	filter := filterOf(r)
+	filter.Words = r.URL.Query().Get("q")
+	chosen := filter.Apply(all)
+	return sessionPage{
+		Total: len(chosen), Sessions: first(chosen[min(offset, len(chosen)):], limit),
+		Recorded: len(all), Sources: names(sources), Models: names(models), Profiles: names(profiles),
+	}, nil
+}
+
+func names(set map[string]bool) []string {
+	delete(set, "")
+	return slices.Sorted(maps.Keys(set))
+}

@@ -1,0 +1,54 @@
+package transcript
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// room is how much text an item may still take.
+type room struct {
+	bytes   int // in all
+	perText int // bytes of one tool text; a message may take all
+	lines   int // of one tool text
+	parts   int // fields and edits
+	clipped bool
+}
+
+var (
+	pageRoom  = room{bytes: 32 << 10, perText: 6 << 10, lines: 80, parts: 60}
+	wholeRoom = room{bytes: 16 << 20, perText: 8 << 20, lines: 200_000, parts: 5000}
+)
+
+// message takes the start of a message.
+func (r *room) message(text string) string { return r.take(text, r.bytes) }
+
+// text takes the start of an argument, an output or a diff.
+func (r *room) text(text string) string {
+	limit, end, lines := min(r.perText, r.bytes), 0, 0
+	for line := range strings.Lines(text) {
+		if lines++; lines > r.lines || end >= limit {
+			break
+		}
+		end += len(line)
+	}
+	return r.take(text, min(limit, end))
+}
+
+func (r *room) take(text string, limit int) string {
+	if len(text) > limit {
+		for limit > 0 && !utf8.RuneStart(text[limit]) {
+			limit--
+		}
+		// A copy, so that a page does not hold on to each whole event.
+		text, r.clipped = strings.Clone(text[:limit]), true
+	}
+	r.bytes -= len(text)
+	return text
+}
+
+// part reports whether one more field or edit fits.
+func (r *room) part() bool {
+	r.parts--
+	r.clipped = r.clipped || r.parts < 0
+	return r.parts >= 0
+}
