@@ -1,0 +1,98 @@
+// The overview: the last 24 hours, and daily use.
+import { getOverview, sessionLink } from './api.js';
+import { chart } from './chart.js';
+import { button, h, reconcile, update } from './dom.js';
+import { compact, cost, costNote, count, plural, when } from './format.js';
+import { dated, fileRow, nothingRecorded, sessionRow } from './parts.js';
+/** @import { Overview, State, View } from './types.js' */
+
+/** @param {Overview['status']} status */
+function figures(status) {
+  const about = status.apportioned ? '≈\u2009' : '';
+  const unproven = status.unprovenEdits;
+  const figure = (/** @type {string} */ name, /** @type {string} */ value, /** @type {string} */ note, tone = '') =>
+    h('div', `figure ${tone}`, h('dt', '', name), h('dd', 'value', value), h('dd', 'note', note));
+  return [
+    h('dl', 'figures',
+      figure('Sessions', count(status.sessions), plural(status.messages, 'message')),
+      figure('Commands', count(status.commands), `of ${plural(status.toolCalls, 'tool call')}`),
+      figure('Failures', count(status.failures), status.failures ? 'calls that failed' : '', status.failures ? 'bad' : ''),
+      figure('Files changed', count(status.filesChanged), status.edits ? `${plural(status.edits, 'edit')}, ${unproven ? `${count(unproven)} unproven` : 'all proven'}` : ''),
+      figure('Tokens', about + compact(status.tokens), status.tokens ? `${compact(status.usage.outputTokens)} of them output` : ''),
+      status.costUsd === null
+        ? figure('Cost', status.sessions ? 'unknown' : '–', costNote(status), 'unknown')
+        : figure('Cost', about + cost(status), costNote(status))),
+    status.apportioned && h('p', 'quiet small', '≈ A session began earlier. Hermes keeps one total for it, which is split here by its activity.'),
+  ];
+}
+
+/**
+ * A titled list that shows its first rows until more are asked for.
+ * @template Row
+ * @param {number} brief
+ * @param {(row: Row) => string} keyOf
+ * @param {(row: Row) => HTMLElement} render
+ */
+function shortList(brief, keyOf, render) {
+  const title = h('h2', 'label');
+  const list = h('div', 'rows');
+  const note = h('p', 'quiet');
+  /** @type {Row[]} */
+  let rows = [];
+  let limit = brief;
+  const more = button('button more', () => {
+    limit = Infinity;
+    draw();
+  });
+  function draw() {
+    reconcile(list, rows.slice(0, limit), keyOf, render);
+    more.hidden = rows.length <= limit;
+    more.textContent = `Show ${count(rows.length - brief)} more`;
+  }
+  return {
+    element: h('section', '', title, list, more, note),
+    /** @type {(heading: string, latest: Row[], remark: string) => void} */
+    set(heading, latest, remark) {
+      title.textContent = heading;
+      note.textContent = remark;
+      rows = latest;
+      draw();
+    },
+  };
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {() => State | undefined} state
+ * @returns {View}
+ */
+export function overviewView(signal, state) {
+  document.title = 'Overview · herma';
+  const since = h('p', 'quiet');
+  const numbers = h('div');
+  const daily = chart(refresh);
+  const sessions = shortList(8, (/** @type {ReturnType<typeof dated>} */ s) => s.id, (s) => sessionRow(s, sessionLink(s.id)));
+  const files = shortList(13, (/** @type {Overview['status']['files'][number]} */ f) => f.path, (f) => {
+    const row = fileRow(f, sessionLink(f.session, f.seq));
+    row.dataset.stop = '';
+    return row;
+  });
+  const nothing = h('div');
+  const body = h('div', { hidden: '' },
+    h('header', 'heading', h('h1', '', 'Last 24 hours'), since), numbers, daily.element, h('div', 'columns', sessions.element, files.element));
+
+  async function refresh() {
+    const overview = await getOverview({ tz: Intl.DateTimeFormat().resolvedOptions().timeZone, days: daily.days() }, signal);
+    const { status, recorded } = overview;
+    body.hidden = recorded === 0;
+    update(nothing, [recorded === 0, state()?.homes], () => [recorded === 0 && nothingRecorded(state())]);
+    since.textContent = `Since ${when(status.since).replace('Yesterday', 'yesterday')}`;
+    update(numbers, status, figures);
+    daily.set(overview);
+    const partOf = (/** @type {number} */ shown, /** @type {number} */ all) => (all > shown ? `The latest ${count(shown)} of ${count(all)} are listed.` : '');
+    if (status.active.length) sessions.set('Sessions', status.active.map(dated), partOf(status.active.length, status.sessions));
+    else sessions.set('A quiet day. Before it', overview.latest.map(dated), '');
+    files.set('Files changed', status.files, status.filesChanged ? partOf(status.files.length, status.filesChanged) : 'No edit was recorded in this time.');
+  }
+  return { element: h('div', '', body, nothing), refresh };
+}

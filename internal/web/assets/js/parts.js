@@ -1,0 +1,89 @@
+// Small pieces that several views share.
+import { h } from './dom.js';
+import { compact, cost, costNote, isActive, nameOf, plural, splitPath, when } from './format.js';
+import { icon } from './icons.js';
+/** @import { Child } from './dom.js' */
+/** @import { ChangedFile, Session, State } from './types.js' */
+
+/**
+ * @param {'info' | 'warn' | 'bad'} tone
+ * @param {string} headline
+ * @param {...Child} more
+ */
+export function banner(tone, headline, ...more) {
+  return h('div', { class: `banner ${tone}`, role: tone === 'info' ? 'note' : 'alert' },
+    tone !== 'info' && icon('warning'), h('div', '', h('strong', '', headline), ' ', more));
+}
+
+/**
+ * @param {string} headline
+ * @param {...Child} more
+ */
+export function empty(headline, ...more) {
+  return h('div', 'empty', h('h2', '', headline), more.map((part) => part && h('p', '', part)));
+}
+
+/** @param {State | undefined} state */
+export function nothingRecorded(state) {
+  const code = (/** @type {string} */ text) => h('code', '', text);
+  return empty('Nothing is recorded yet',
+    state?.homes.length
+      ? h('span', '', 'herma is following ', code(state.homes.join(', ')), '. Talk to Hermes, and the session appears here as it happens.')
+      : h('span', '', 'herma has found no Hermes database, and keeps looking. If yours lives elsewhere, run ', code('herma up --home DIR'), '.'),
+    h('span', '', 'To look around first, run ', code('herma up --demo'), '.'));
+}
+
+/**
+ * @param {'good' | 'warn' | 'bad' | 'plain'} tone
+ * @param {...Child} content
+ */
+export const tag = (tone, ...content) => h('span', `tag ${tone}`, content);
+
+/**
+ * A path that gives up the start of its folder, not its name, when room is short.
+ * @param {string} path
+ */
+export function pathOf(path) {
+  const { folder, name } = splitPath(path);
+  return h('span', { class: 'path', title: path }, h('span', 'folder', h('bdi', '', folder)), h('span', 'name', name));
+}
+
+/**
+ * What is known of a file's bytes.
+ * @param {{proven: boolean, hash?: string, reason?: string}} file
+ */
+export function proof({ proven, hash, reason }) {
+  if (!proven) return h('span', { class: 'tag warn', title: reason }, 'unproven');
+  return h('span', { class: 'hash', title: hash ? `SHA-256 ${hash}` : undefined }, icon('check'), hash ? hash.slice(0, 12) : 'proven');
+}
+
+/**
+ * @param {ChangedFile} file
+ * @param {string} href
+ */
+export function fileRow(file, href) {
+  return h('a', { class: 'file-row', href }, pathOf(file.path), file.deleted && tag('plain', 'deleted'), proof(file));
+}
+
+/**
+ * A session with the words that depend on the time, so that it is drawn again when they change.
+ * @param {Session} session
+ */
+export const dated = (session) => ({ ...session, active: isActive(session), time: when(session.lastActiveAt) });
+
+/**
+ * @param {ReturnType<typeof dated>} session
+ * @param {string} href
+ */
+export function sessionRow(session, href) {
+  const facts = [session.relation || session.source, session.profile !== 'default' && session.profile, splitPath(session.project).name,
+    session.models[0]?.model, session.filesChanged > 0 && plural(session.filesChanged, 'file')];
+  return h('a', { class: 'session-row', href, 'data-stop': '' },
+    h('span', 'title', h('span', 'clip', nameOf(session)),
+      session.active && tag('good', 'active'),
+      session.failures > 0 && tag('bad', `${session.failures} failed`)),
+    h('span', 'time', session.time),
+    h('span', 'facts clip', facts.filter(Boolean).join(' · ')),
+    h('span', { class: 'spend', title: costNote(session) || undefined },
+      session.tokens > 0 && `${compact(session.tokens)} tokens · ${session.costUsd === null ? 'cost ' : ''}${cost(session)}`));
+}

@@ -1,0 +1,51 @@
+// What stands above and below a transcript: its name, whether it verifies, and how it ended.
+import { h } from '../dom.js';
+import { compact, cost, costNote, duration, isActive, nameOf, plural, when } from '../format.js';
+import { icon } from '../icons.js';
+import { banner, tag } from '../parts.js';
+/** @import { Detail, Source } from '../types.js' */
+
+/**
+ * @param {Detail} detail
+ * @param {Source} source
+ */
+export function heading(detail, source) {
+  const { ok, events } = detail.verification;
+  const relation = detail.relation || 'child';
+  return [
+    detail.parent !== '' && h('p', 'parent', `${relation[0].toUpperCase()}${relation.slice(1)} of `,
+      detail.parentName ? h('a', { href: source.link(detail.parent) }, detail.parentName) : `${detail.parent}, which is not in the record`),
+    h('h1', '', nameOf(detail)),
+    h('p', 'byline',
+      ok ? h('span', { class: 'verdict good', title: `All ${plural(events, 'event')} match their hashes` }, icon('shield'), 'Verified')
+        : h('span', 'verdict bad', icon('warning'), 'Verification failed'),
+      isActive(detail) && tag('good', 'active'),
+      h('span', '', when(detail.startedAt)),
+      h('span', '', duration(detail)),
+      h('span', '', plural(detail.toolCalls, 'tool call'), detail.failures > 0 && h('span', 'failed', `, ${detail.failures} failed`)),
+      h('span', '', `${compact(detail.tokens)} tokens`),
+      h('span', { title: costNote(detail) || undefined }, `${detail.costUsd === null ? 'cost ' : ''}${cost(detail)}`)),
+  ];
+}
+
+/**
+ * @param {Detail} detail
+ * @param {Source} source
+ */
+export function warnings({ id, verification, notes }, source) {
+  const { ok, problem, badSeq } = verification;
+  const [current, revision] = id.split('@');
+  return [
+    !ok && banner('bad', 'This log does not verify.', h('p', '', problem),
+      badSeq !== null && h('p', '', h('a', { href: source.link(id, badSeq) }, `Go to event ${badSeq}`), '. From there on, nothing shown is proven.')),
+    revision !== undefined && banner('info', `This is earlier revision ${revision}.`, h('a', { href: source.link(current) }, 'See the current record')),
+    ...notes.map((note) => banner('info', `${when(note.at)}:`, note.text)),
+  ];
+}
+
+/** @param {Detail} detail */
+export function ending(detail) {
+  let words = `Ended: ${detail.endReason.replaceAll('_', ' ')}`;
+  if (!detail.endReason) words = isActive(detail) ? 'New steps appear here as they happen' : 'Hermes has not closed this session';
+  return h('p', 'ending', h('span', '', detail.items === 0 && 'No messages. ', words, ' · ', when(detail.lastActiveAt)));
+}

@@ -1,0 +1,109 @@
+// The list of sessions, with its search and filters.
+import { getHits, getSessions, listLink, sessionLink } from './api.js';
+import { h, stopIn, update } from './dom.js';
+import { count, plural } from './format.js';
+import { dated, empty, nothingRecorded, sessionRow } from './parts.js';
+import { hitList, searchBox } from './search.js';
+import { Windowed } from './windowed.js';
+/** @import { SessionPage, State, View } from './types.js' */
+
+// While searching, this many sessions stand above the matches inside conversations until all are asked for.
+const preview = 8;
+
+/**
+ * A filter that shows only when there is something to choose.
+ * @param {string} name
+ * @param {string} chosen
+ * @param {() => void} changed
+ */
+function chooser(name, chosen, changed) {
+  const element = h('select', { 'aria-label': `Filter by ${name}`, hidden: '' }, h('option', { value: chosen }));
+  let offered = '';
+  element.addEventListener('change', changed);
+  return {
+    element,
+    /** @param {string[]} values */
+    offer(values) {
+      if (offered === JSON.stringify(values)) return;
+      offered = JSON.stringify(values);
+      const { value } = element;
+      element.replaceChildren(...[...new Set(['', ...values, value])].map((v) => h('option', { value: v }, v || `Any ${name}`)));
+      element.value = value;
+      element.hidden = values.length < 2 && !value;
+    },
+  };
+}
+
+/**
+ * @param {URLSearchParams} query
+ * @param {AbortSignal} signal
+ * @param {() => State | undefined} state
+ * @returns {View}
+ */
+export function sessionsView(query, signal, state) {
+  document.title = 'Sessions · herma';
+  const [source, model, profile] = ['source', 'model', 'profile'].map((name) => chooser(name, query.get(name) ?? '', filterChanged));
+  const box = searchBox('Search titles, files and conversations', filterChanged, () => stopIn(element), signal);
+  box.input.value = query.get('q') ?? '';
+  const filter = () => ({ q: box.input.value.trim(), source: source.element.value, model: model.element.value, profile: profile.element.value });
+
+  const tally = h('p', { class: 'quiet', role: 'status' });
+  const nothing = h('div');
+  const more = h('button', { class: 'button more', type: 'button', hidden: '' });
+  const hits = hitList({ search: (q, wanted) => getHits({ ...filter(), q }, wanted), link: sessionLink }, true, signal);
+  const inside = h('section', { hidden: '' }, h('h2', 'label', 'Inside conversations'), hits.element);
+  let showAll = false;
+
+  const list = new Windowed({
+    async load(offset, limit) {
+      const brief = filter().q !== '' && !showAll;
+      const page = await getSessions({ ...filter(), offset, limit: brief ? preview : limit }, signal);
+      describe(page, brief);
+      return { total: brief ? Math.min(preview, page.total) : page.total, rows: page.sessions.map(dated) };
+    },
+    keyOf: (session) => session.id,
+    render: (session) => sessionRow(session, sessionLink(session.id)),
+    rowPx: 66,
+  }, signal);
+
+  /**
+   * @param {SessionPage} page
+   * @param {boolean} brief
+   */
+  function describe({ total, recorded, sources, models, profiles }, brief) {
+    source.offer(sources);
+    model.offer(models);
+    profile.offer(profiles);
+    update(tally, `${total === recorded ? '' : `${count(total)} of `}${plural(recorded, 'session')}`, (text) => [text]);
+    more.hidden = !brief || total <= preview;
+    more.textContent = `Show all ${count(total)}`;
+    const searching = filter().q !== '';
+    update(nothing, [recorded, total, searching, state()?.homes], () => {
+      if (recorded === 0) return [nothingRecorded(state())];
+      return [total === 0 && (searching ? h('p', 'quiet', 'No title, project, model or changed file matches.') : empty('No session passes these filters'))];
+    });
+  }
+
+  function searchInside() {
+    inside.hidden = filter().q === '';
+    hits.search(filter().q);
+  }
+
+  function filterChanged() {
+    showAll = false;
+    history.replaceState(null, '', listLink(filter()));
+    list.reset();
+    searchInside();
+  }
+
+  more.addEventListener('click', () => {
+    showAll = true;
+    list.refresh();
+  });
+  searchInside();
+  const element = h('div', 'narrow',
+    h('header', 'heading', h('h1', '', 'Sessions'), tally),
+    h('div', { class: 'filters', role: 'search' }, box.element, source.element, model.element, profile.element),
+    list.element, nothing, more, inside);
+  return { element, refresh: () => list.refresh(), jump: (end) => list.show(end) };
+}

@@ -1,0 +1,78 @@
+// The shapes of the JSON that the page reads. docs/page.md describes the routes.
+
+/**
+ * @typedef {object} Spend
+ * @property {{inputTokens: number, outputTokens: number, cacheReadInputTokens: number, cacheCreationInputTokens: number}} usage
+ * @property {number} tokens
+ * @property {number | null} costUsd
+ * @property {number} unpricedTokens
+ */
+/** @typedef {Spend & {model: string}} ModelSpend */
+/** @typedef {{messages: number, toolCalls: number, commands: number, failures: number, edits: number, unprovenEdits: number}} Counts */
+/** @typedef {Counts & Spend & {sessions: number, models: ModelSpend[], apportioned: boolean}} Totals */
+
+/**
+ * @typedef {Counts & Spend & {
+ *   id: string, title: string, prompt: string, source: string, profile: string, project: string,
+ *   parent: string, relation: string, startedAt: string, lastActiveAt: string, endReason: string,
+ *   events: number, filesChanged: number, models: ModelSpend[]}} Session
+ */
+/** @typedef {{path: string, hash: string, proven: boolean, deleted: boolean, reason?: string, edits: number, seq: number, at: string}} ChangedFile */
+/** @typedef {{ok: boolean, events: number, headHash: string, badSeq: number | null, problem?: string}} Verdict */
+/**
+ * @typedef {Session & {
+ *   files: ChangedFile[], children: Session[], childCount: number, parentName: string, revisions: string[],
+ *   notes: {at: string, text: string}[], skipped: Record<string, number>, redactions: Record<string, number>,
+ *   verification: Verdict, items: number, digest: string}} Detail
+ */
+
+/** @typedef {{tag?: string, text?: string, href?: string, start?: number, align?: string, children?: MarkdownNode[]}} MarkdownNode */
+/** @typedef {{kind: 'added' | 'removed' | 'kept' | 'note', lines: string[], start?: number}} Run */
+/** @typedef {{name: string, value: string}} Field */
+/**
+ * @typedef {{name: string, subject: string, state: 'ok' | 'failed' | 'unanswered', failure?: string, exitCode?: number,
+ *   input: Field[], output: Field[], reportedDiff?: Run[], reportedContent?: string}} Tool
+ */
+/**
+ * @typedef {{path: string, verb: string, proven: boolean, reason?: string, beforeHash?: string, afterHash?: string,
+ *   added: number, removed: number, diff?: Run[]}} Edit
+ */
+/**
+ * @typedef {{index: number, seq: number, ts: string, kind: 'user' | 'assistant' | 'summary' | 'tool' | 'edit' | 'damaged',
+ *   undone?: boolean, unverified?: boolean, clipped?: boolean, text?: string, body?: MarkdownNode[],
+ *   reasoning?: MarkdownNode[], tool?: Tool, edits?: Edit[]}} Item
+ */
+
+/** @typedef {{session: string, name: string, seq: number, ts: string, type: string, parts: [string, string, string]}} Hit */
+/** @typedef {{hits: Hit[], more: boolean, problems: string[]}} Hits */
+/** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[]}} State */
+/** @typedef {{total: number, sessions: Session[], recorded: number, sources: string[], models: string[], profiles: string[]}} SessionPage */
+/**
+ * @typedef {object} Overview
+ * @property {number} recorded
+ * @property {Totals & {since: string, filesChanged: number, files: (ChangedFile & {session: string})[], active: Session[]}} status
+ * @property {Session[]} latest
+ * @property {string} zone
+ * @property {string[]} days
+ * @property {{groups: (Totals & {key: string})[], total: Totals}} daily
+ */
+
+/**
+ * Where a session view gets everything that it shows.
+ * @typedef {object} Source
+ * @property {() => Promise<Detail>} detail
+ * @property {(offset: number, limit: number) => Promise<{total: number, items: Item[]}>} items
+ * @property {(index: number) => Promise<Item>} whole an item without clipping
+ * @property {(seq: number) => Promise<number>} locate the index of the item that shows an event
+ * @property {(phrase: string, signal: AbortSignal) => Promise<Hits>} search
+ * @property {(id: string, seq?: number) => string} link the address of a session, or of one of its events
+ */
+
+/**
+ * @typedef {object} View
+ * @property {HTMLElement} element
+ * @property {() => Promise<void>} refresh shows the latest data, leaving alone what has not changed
+ * @property {(end: 'first' | 'last') => void} [jump]
+ */
+
+export {};
