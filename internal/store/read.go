@@ -109,8 +109,11 @@ func (l *Log) Session() (*Session, error) {
 		session = &Session{ID: l.id}
 	}
 	if session.Version == 0 || session.Log.Bytes != l.Info.Size() {
-		session.Resized = session.Version != 0
+		was := session.Summary
 		session.Summary, session.Log = summary.Of(l.Reader()), eventlog.Position{Bytes: l.Info.Size()}
+		if session.Resized = session.Version != 0; session.Resized { // it may have lost its first line
+			session.Summary.NativeID, session.Summary.StartedAt = was.NativeID, was.StartedAt
+		}
 		if l.Meta != nil {
 			session.Log.Events, session.Log.Head = l.Meta.EventCount, l.Meta.HeadHash
 		}

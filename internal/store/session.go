@@ -35,11 +35,12 @@ type Session struct {
 type Origin struct {
 	Database string `json:"database"`
 	Profile  string `json:"profile"`
-	// Stamps are states of the session in Hermes that need no new import.
-	Stamps []string `json:"stamps"`
-	// Rows counts the rows recorded, and Digest is the hash of their content.
-	Rows   int           `json:"rows"`
-	Digest eventlog.Hash `json:"digest"`
+	// Stamp is the state of the session in that database when it was last read.
+	Stamp string `json:"stamp"`
+	// Rows counts the rows recorded, LastRow is the id of the last, and Digest hashes their content.
+	Rows    int           `json:"rows"`
+	LastRow int64         `json:"lastRow"`
+	Digest  eventlog.Hash `json:"digest"`
 	// Body is where the costs and the end begin.
 	Body eventlog.Position `json:"body"`
 }
@@ -55,6 +56,8 @@ type Money struct {
 type Note struct {
 	At   time.Time `json:"at"`
 	Text string    `json:"text"`
+	// Damaged names the revision that was set aside because it did not verify.
+	Damaged string `json:"damaged,omitempty"`
 }
 
 var errNewer = errors.New("a newer herma wrote it: upgrade herma")

@@ -52,6 +52,11 @@ func (c Counts) Plus(d Counts) Counts {
 		c.Failures + d.Failures, c.Edits + d.Edits, c.Unproven + d.Unproven}
 }
 
+// Minus subtracts counts.
+func (c Counts) Minus(d Counts) Counts {
+	return c.Plus(Counts{-d.Messages, -d.ToolCalls, -d.Commands, -d.Failures, -d.Edits, -d.Unproven})
+}
+
 // Slot is what happened in the SlotLength from At.
 type Slot struct {
 	At time.Time `json:"at"`

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/report"
+	"herma/internal/settings"
+	"herma/internal/store"
+)
+
+// moment is a flag that takes a time ago, such as 7d, or a local date.
+type moment struct {
+	at  *time.Time
+	now func() time.Time
+}
+
+func (m moment) String() string { return "" }
+func (m moment) Type() string   { return "WHEN" }
+
+func (m moment) Set(text string) error {
+	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", time.RFC3339} {
+		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			*m.at = at
+			return nil
+		}
+	}
+	const day = 24 * time.Hour
+	for suffix, unit := range map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day, "y": 365 * day} {
+		number, ok := strings.CutSuffix(text, suffix)
+		if n, err := strconv.ParseFloat(number, 64); ok && err == nil && n >= 0 {
+			*m.at = m.now().Add(-time.Duration(math.Min(n*float64(unit), float64(200*365*day))))
+			return nil
+		}
+	}
+	return errors.New("give a time ago, such as 30m, 12h, 7d or 2w, or a date, such as 2026-03-01")
+}
+
+// view is the flags that the reading commands share.
+type view struct {
+	filter report.Filter
+	price  string
+	json   bool
+}
+
+func jsonFlag(cmd *cobra.Command, json *bool) { cmd.Flags().BoolVar(json, "json", false, "print JSON") }
+
+func (v *view) priceFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&v.price, "price", "", "a JSON or YAML `FILE` of dollars per million tokens, by model")
+}
+
+func (a *app) filterFlags(cmd *cobra.Command, f *report.Filter) {
+	cmd.Flags().Var(moment{&f.Since, a.now}, "since", "only sessions active since then: 7d, 12h or 2026-03-01")
+	cmd.Flags().Var(moment{&f.Until, a.now}, "until", "only sessions started before then")
+	cmd.Flags().StringVar(&f.Source, "source", "", "only sessions from this `SOURCE`: cli, cron, telegram, subagent, ...")
+	cmd.Flags().StringVar(&f.Model, "model", "", "only sessions that used a model with this `TEXT` in its name")
+	cmd.Flags().StringVar(&f.Project, "project", "", "only sessions with this `TEXT` in their working directory")
+}
+
+// prices is the table in herma's settings, overlaid with that of --price.
+func (v *view) prices(st *store.Store) (settings.Prices, error) {
+	config, err := settings.Load(st.Dir())
+	if err != nil {
+		return nil, err
+	}
+	prices := settings.Prices{}
+	maps.Copy(prices, config.Prices)
+	if v.price != "" {
+		table, err := settings.LoadPrices(v.price)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(prices, table)
+	}
+	return prices, nil
+}
+
+// listing is the sessions that a command works on.
+type listing struct {
+	store    *store.Store
+	sessions []report.Session
+	// stored counts them before the filter.
+	stored int
+	// incomplete is errReported if some session could not be read.
+	incomplete error
+}
+
+func (a *app) list(v *view) (*listing, error) {
+	st, err := a.store()
+	if err != nil {
+		return nil, err
+	}
+	prices, err := v.prices(st)
+	if err != nil {
+		return nil, err
+	}
+	stored, problems := st.List()
+	v.filter.Profile = a.selection.Profile
+	l := &listing{store: st, sessions: v.filter.Apply(report.Sessions(stored, prices)), stored: len(stored)}
+	for _, problem := range problems {
+		a.err.say("herma: %s", problem)
+		l.incomplete = errReported
+	}
+	return l, nil
+}
+
+// sayEmpty explains why there is nothing to show.
+func (a *app) sayEmpty(l *listing) {
+	if l.stored == 0 {
+		a.err.say("Nothing is recorded in %s yet. Run 'herma up' or 'herma import'.", l.store.Dir())
+	} else {
+		a.err.say("None of the %s matches.", plural(l.stored, "recorded session"))
+	}
+}

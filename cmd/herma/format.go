@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"herma/internal/report"
+	"herma/internal/summary"
+)
+
+// grouped writes 1234567 as 1,234,567.
+func grouped[N int | int64](n N) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// plural writes a count with its noun.
+func plural[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped(n) + " " + noun
+}
+
+// compact writes a count in about four characters.
+func compact(n int64) string {
+	for _, unit := range []struct {
+		size   float64
+		suffix string
+	}{{1e9, "B"}, {1e6, "M"}, {1e3, "k"}} {
+		if float64(n) >= unit.size*0.99995 {
+			return fmt.Sprintf("%.1f%s", float64(n)/unit.size, unit.suffix)
+		}
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+// money writes a cost for a column. A plus says that some tokens have no price.
+func money(s report.Spend) string {
+	switch {
+	case s.CostUSD == nil && s.Tokens == 0:
+		return "-"
+	case s.CostUSD == nil:
+		return "unknown"
+	}
+	text := fmt.Sprintf("$%.2f", *s.CostUSD)
+	if 0 < *s.CostUSD && *s.CostUSD < 0.01 {
+		text = fmt.Sprintf("$%.4f", *s.CostUSD)
+	}
+	if s.UnpricedTokens > 0 {
+		text += "+"
+	}
+	return text
+}
+
+// moneyInWords is money where there is room to explain it.
+func moneyInWords(s report.Spend) string {
+	if s.CostUSD == nil && s.Tokens > 0 {
+		return "unknown (Hermes has no price; see --price)"
+	} else if s.UnpricedTokens > 0 {
+		return strings.TrimSuffix(money(s), "+") + ", plus " + plural(s.UnpricedTokens, "token") + " of unknown price"
+	}
+	return money(s)
+}
+
+func tokensInWords(s report.Spend) string {
+	u := s.Usage
+	return fmt.Sprintf("%s (%s in, %s out, %s cache read, %s cache written)",
+		grouped(s.Tokens), grouped(u.Input), grouped(u.Output), grouped(u.CacheRead), grouped(u.CacheWrite))
+}
+
+func editsInWords(c summary.Counts) string {
+	if c.Unproven > 0 {
+		return plural(c.Edits, "edit") + ", " + grouped(c.Unproven) + " unproven"
+	}
+	return plural(c.Edits, "edit")
+}
+
+func minute(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+
+// tally writes counts by name.
+func tally[K ~string](counts map[K]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, grouped(counts[name])+" "+string(name))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// field prints a labelled line, unless the value is empty.
+func (p *printer) field(label string, value any) {
+	if text := sprintf("%v", value); text != "" {
+		p.line("  %s %s", p.paint(dim, fmt.Sprintf("%-9s", label)), text)
+	}
+}
+
+// files prints files as their last edits left them.
+func (p *printer) files(files []summary.File) {
+	for _, f := range files {
+		state, remark := p.paint(green, fmt.Sprintf("%-12s", f.Hash.Short())), plural(f.Edits, "edit")
+		switch {
+		case !f.Proven && f.Deleted:
+			state, remark = p.paint(yellow, "deleted     "), remark+"; unproven: "+f.Reason
+		case !f.Proven:
+			state, remark = p.paint(yellow, "unproven    "), remark+"; "+f.Reason
+		case f.Deleted:
+			state = p.paint(red, "deleted     ")
+		}
+		p.line("  %s  %s  %s", state, f.Path, p.paint(dim, "("+remark+")"))
+	}
+}
+
+// sessions prints a list.
+func (p *printer) sessions(sessions []report.Session) {
+	rows := make([][]any, len(sessions))
+	for i, s := range sessions {
+		name := s.Name()
+		if s.Parent != "" {
+			name = "↳ " + name
+		}
+		rows[i] = []any{s.ID, minute(s.LastActiveAt), summary.Clip(s.Source, 12), s.ToolCalls, s.Failures, s.FilesChanged, compact(s.Tokens), money(s.Spend), name}
+	}
+	p.table([]string{"ID", "LAST ACTIVE", "SOURCE", ">CALLS", ">FAILED", ">FILES", ">TOKENS", ">COST", "TITLE"}, rows)
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/eventlog"
+	"herma/internal/timeline"
+)
+
+type grepOptions struct {
+	view
+	types                    []string
+	session                  string
+	paths, ignoreCase, fixed bool
+}
+
+func (a *app) newGrep() *cobra.Command {
+	var o grepOptions
+	cmd := &cobra.Command{
+		Use:   "grep PATTERN",
+		Short: "Search every session",
+		Long: `Search messages, reasoning, tool calls, results and diffs for a regular expression (RE2).
+It prints the first matching line of each event, and exits 1 if there is none.`,
+		Example: "  herma grep -i timeout\n  herma grep 'git push' --type tool.call\n  herma grep 'app\\.ini$' --path",
+		Args:    takes(1, 1, "a pattern"),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runGrep(args[0], &o) },
+	}
+	cmd.Flags().StringSliceVar(&o.types, "type", nil, "only events of this `TYPE`, such as tool.call, or tool for both of its types")
+	cmd.Flags().BoolVar(&o.paths, "path", false, "match the paths of files that were read or changed")
+	cmd.Flags().BoolVarP(&o.ignoreCase, "ignore-case", "i", false, "match in any case")
+	cmd.Flags().BoolVarP(&o.fixed, "fixed-strings", "F", false, "take the pattern as plain text")
+	cmd.Flags().StringVar(&o.session, "session", "", "only the session with this `ID`")
+	a.filterFlags(cmd, &o.filter)
+	jsonFlag(cmd, &o.json)
+	return cmd
+}
+
+func (o *grepOptions) query(pattern string) (q timeline.Query, err error) {
+	if o.fixed {
+		pattern = regexp.QuoteMeta(pattern)
+	}
+	if o.ignoreCase {
+		pattern = "(?i)" + pattern
+	}
+	if q.Pattern, err = regexp.Compile(pattern); err != nil {
+		return q, usagef("%w (-F searches for plain text)", err)
+	}
+	for _, name := range o.types {
+		named := slices.DeleteFunc(slices.Clone(eventlog.Types), func(t eventlog.Type) bool {
+			return string(t) != name && !slices.Contains(strings.Split(string(t), "."), name)
+		})
+		if len(named) == 0 {
+			return q, usagef("--type takes one of %v, not %q", eventlog.Types, name)
+		}
+		q.Types = append(q.Types, named...)
+	}
+	q.Paths = o.paths
+	return q, nil
+}
+
+func (a *app) runGrep(pattern string, o *grepOptions) error {
+	q, err := o.query(pattern)
+	if err != nil {
+		return err
+	}
+	l, err := a.list(&o.view)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for _, s := range l.sessions {
+		ids = append(ids, s.ID)
+	}
+	if o.session != "" {
+		id, err := resolve(l.store, o.session)
+		if err != nil {
+			return err
+		}
+		ids = []string{id}
+	}
+	var matches []timeline.Match
+	outcome, p := errReported, a.out
+	for m, err := range timeline.Search(l.store, ids, q) {
+		if err != nil {
+			a.err.say("herma: %s", err)
+			l.incomplete = errReported
+		} else if outcome = nil; o.json {
+			matches = append(matches, m)
+		} else {
+			p.line("%s %s %s %s%s%s", p.paint(cyan, m.Session), p.paint(dim, sprintf("#%-4d", m.Seq)), p.paint(dim, sprintf("%-17s", m.Type)),
+				strings.TrimLeft(m.Text[:m.Start], " \t"), p.paint(bold+";"+red, m.Text[m.Start:m.End]), m.Text[m.End:])
+		}
+	}
+	if o.json {
+		return cmp.Or(p.json(matches), outcome, l.incomplete)
+	} else if l.stored == 0 {
+		a.sayEmpty(l)
+	}
+	return cmp.Or(outcome, l.incomplete)
+}

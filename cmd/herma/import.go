@@ -1,0 +1,218 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/hermes"
+	"herma/internal/ingest"
+)
+
+type importOptions struct {
+	ingest.Options
+	json, report bool
+}
+
+func (a *app) newImport() *cobra.Command {
+	var o importOptions
+	cmd := &cobra.Command{
+		Use:   "import [FILE|DIR]",
+		Short: "Record Hermes's sessions once, or adopt an agit log",
+		Long: `Record the sessions of the Hermes home and all its profiles, or of the state.db or home given.
+Hermes may be running: its files are only read.
+
+An agit log, session folder or store is verified and adopted byte for byte.`,
+		Example: "  herma import\n  herma import --since 7d\n  herma import copy/state.db --thread 22726f",
+		Args:    takes(0, 1, ""),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runImport(args, o) },
+	}
+	cmd.Flags().StringVar(&o.Thread, "thread", "", "only the session with this `ID`, even if it was removed")
+	cmd.Flags().Var(moment{&o.Since, a.now}, "since", "only sessions active since then: 7d, 12h or 2026-03-01")
+	cmd.Flags().BoolVar(&o.Recheck, "recheck", false, "compare every row and verify every log, even where nothing seems new")
+	cmd.Flags().BoolVar(&o.report, "report", false, "print what a bug report needs, with no content")
+	jsonFlag(cmd, &o.json)
+	return cmd
+}
+
+func (a *app) runImport(args []string, o importOptions) error {
+	st, err := a.store()
+	if err != nil {
+		return err
+	}
+	homes, err := a.homes()
+	target := ingest.Target{Databases: ingest.DatabasesOf(homes)}
+	if len(args) > 0 {
+		target, err = ingest.Inspect(args[0])
+	} else if err == nil && len(target.Databases) == 0 {
+		err = noDatabase(homes[0])
+	}
+	if err != nil {
+		return err
+	}
+	if len(args) > 0 && a.selection.Profile != "" {
+		target.Databases = slices.DeleteFunc(target.Databases, func(d ingest.Database) bool { return d.Home.Profile != a.selection.Profile })
+		if len(target.Databases) == 0 {
+			return fmt.Errorf("%s has no database of the profile %s", args[0], a.selection.Profile)
+		}
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	var result *ingest.Report
+	if len(target.Logs) == 0 {
+		result, err = a.withProgress(ctx, o.Options, func(ctx context.Context, options ingest.Options) (*ingest.Report, error) {
+			return a.importer(st).Import(ctx, target.Databases, homes, options)
+		})
+	} else if o.Thread != "" || !o.Since.IsZero() || o.report {
+		return usagef("--thread, --since and --report are for Hermes's databases, and %s is an agit log", args[0])
+	} else {
+		result, err = a.importer(st).Adopt(ctx, target.Logs)
+	}
+	if err != nil {
+		return err
+	}
+	if o.report {
+		return a.printDiagnoses(target.Databases, result, o.json)
+	}
+	return a.printImport(result, o.json)
+}
+
+func noDatabase(home hermes.Home) error {
+	if _, err := os.Stat(home.Dir); err != nil {
+		return fmt.Errorf("there is no Hermes home at %s: name yours with --home, or try 'herma up --demo'", home.Dir)
+	}
+	return fmt.Errorf("%s does not exist: run Hermes once, or name another home with --home", home.Database())
+}
+
+// withProgress shows on a terminal how far an import is, once it has taken a moment.
+func (a *app) withProgress(ctx context.Context, options ingest.Options, run func(context.Context, ingest.Options) (*ingest.Report, error)) (*ingest.Report, error) {
+	if a.err.terminal {
+		var mu sync.Mutex
+		shown := a.now()
+		options.Progress = func(done, total int) {
+			mu.Lock()
+			defer mu.Unlock()
+			if a.now().Sub(shown) > 200*time.Millisecond {
+				shown = a.now()
+				a.err.overwrite(fmt.Sprintf("importing: %s of %s", grouped(done), plural(total, "session")))
+			}
+		}
+		defer a.err.overwrite("")
+	}
+	return run(ctx, options)
+}
+
+// overwrite replaces the terminal's current line.
+func (p *printer) overwrite(text string) {
+	_, _ = fmt.Fprintf(p.w, "\r%-50s\r", text)
+	_ = p.flush()
+}
+
+var statusWords = []struct {
+	status ingest.Status
+	words  string
+}{
+	{ingest.Imported, "imported"}, {ingest.Adopted, "verified and adopted"}, {ingest.Extended, "extended"},
+	{ingest.Revised, "revised, with the earlier revision kept"}, {ingest.Reredacted, "redacted again"},
+	{ingest.Kept, "kept as recorded"}, {ingest.Unchanged, "already imported"}, {ingest.TooOld, "left out by --since"},
+	{ingest.Removed, "removed earlier ('herma import --thread ID' brings one back)"}, {ingest.Failed, "failed"},
+}
+
+// outcomes says what happened to how many sessions.
+func outcomes(statuses map[ingest.Status]int) string {
+	var parts []string
+	for _, s := range statusWords {
+		if n := statuses[s.status]; n > 0 {
+			parts = append(parts, plural(n, "session")+" "+s.words)
+		}
+	}
+	if len(parts) == 0 {
+		return "no sessions found"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (a *app) printImport(r *ingest.Report, asJSON bool) error {
+	if asJSON {
+		if err := a.out.json(r); err != nil {
+			return err
+		}
+		return a.sayProblems(r)
+	}
+	for _, source := range r.Sources {
+		a.out.line("%s %s", source.Path, a.out.paint(dim, fmt.Sprintf("(schema %d, %s)", source.Schema, plural(source.Sessions, "session"))))
+		if source.Gone > 0 {
+			a.out.line("  %s no longer there: kept in the record", plural(source.Gone, "recorded session"))
+		}
+	}
+	a.out.line("%s", a.out.paint(bold, outcomes(r.Statuses)))
+	if r.Events > 0 {
+		a.out.field("written", fmt.Sprintf("%s: %s, %s, %s", plural(r.Events, "event"),
+			plural(r.Messages, "message"), plural(r.ToolCalls, "tool call"), editsInWords(r.Counts)))
+	}
+	a.out.field("skipped", tally(r.Skipped))
+	a.out.field("redacted", tally(r.Redactions))
+	for _, session := range r.Sessions {
+		if session.Note != "" {
+			a.out.field("note", session.ID+": "+session.Note)
+		} else if len(r.Sessions) == 1 && session.Events > 0 {
+			a.out.field("next", "herma show "+session.ID)
+		}
+	}
+	_ = a.out.flush()
+	return a.sayProblems(r)
+}
+
+// sayProblems prints what went wrong, and returns errReported if that cost part of the record.
+func (a *app) sayProblems(r *ingest.Report) error {
+	const most = 10
+	for _, warning := range r.Warnings {
+		a.err.say("herma: warning: %s", warning)
+	}
+	for _, problem := range r.Problems[:min(most, len(r.Problems))] {
+		a.err.say("herma: %s", problem)
+	}
+	if len(r.Problems) > most {
+		a.err.say("herma: and %s; 'herma import --json' lists them all", plural(len(r.Problems)-most, "more problem"))
+	}
+	if len(r.Problems) > 0 {
+		return errReported
+	}
+	return nil
+}
+
+func (a *app) printDiagnoses(databases []ingest.Database, r *ingest.Report, asJSON bool) error {
+	var out struct {
+		Databases []ingest.Diagnosis `json:"databases"`
+	}
+	for _, database := range databases {
+		out.Databases = append(out.Databases, ingest.Diagnose(database.Path))
+	}
+	if asJSON {
+		if err := a.out.json(out); err != nil {
+			return err
+		}
+		return a.sayProblems(r)
+	}
+	for i, d := range out.Databases {
+		a.out.line("database %d: schema version %d, %s, %s", i+1, d.Schema, plural(d.Sessions, "session"), plural(d.Rows, "row"))
+		a.out.field("events", tally(d.Events))
+		a.out.field("skipped", tally(d.Skipped))
+		a.out.field("unproven", tally(d.Unproven))
+		a.out.field("errors", tally(d.Errors))
+		for _, shape := range slices.Sorted(maps.Keys(d.Unmapped)) {
+			a.out.field("unmapped", grouped(d.Unmapped[shape])+" "+shape)
+		}
+		for _, table := range slices.Sorted(maps.Keys(d.Columns)) {
+			a.out.field("table", table+": "+strings.Join(d.Columns[table], " "))
+		}
+	}
+	return a.sayProblems(r)
+}

@@ -1,0 +1,50 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func (a *app) newLs() *cobra.Command {
+	var v view
+	var limit uint
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Short:   "List the recorded sessions, the latest first",
+		Example: "  herma ls --since 7d --source cron\n  herma ls --project billing --json",
+		Args:    takes(0, 0, ""),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !cmd.Flags().Changed("limit") && a.out.terminal && !v.json {
+				limit = 30
+			}
+			return a.runLs(&v, int(limit))
+		},
+	}
+	a.filterFlags(cmd, &v.filter)
+	cmd.Flags().UintVarP(&limit, "limit", "n", 0, "list at most `N`; 0 lists all (default: 30 on a terminal, else all)")
+	v.priceFlag(cmd)
+	jsonFlag(cmd, &v.json)
+	return cmd
+}
+
+func (a *app) runLs(v *view, limit int) error {
+	l, err := a.list(v)
+	if err != nil {
+		return err
+	}
+	shown := l.sessions
+	if limit > 0 {
+		shown = shown[:min(limit, len(shown))]
+	}
+	switch {
+	case v.json:
+		if err := a.out.json(shown); err != nil {
+			return err
+		}
+	case len(shown) == 0:
+		a.sayEmpty(l)
+	default:
+		a.out.sessions(shown)
+		if _ = a.out.flush(); len(shown) < len(l.sessions) {
+			a.err.say("%s more: add --limit 0", grouped(len(l.sessions)-len(shown)))
+		}
+	}
+	return l.incomplete
+}

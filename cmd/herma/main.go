@@ -1,0 +1,154 @@
+// Command herma records what Hermes Agent did, and proves it.
+//
+// Each command has a file here, with its flags, its printing and its exit code. The work is done
+// in internal/.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/hermes"
+	"herma/internal/ingest"
+	"herma/internal/settings"
+	"herma/internal/store"
+)
+
+// app is what a command needs from the world.
+type app struct {
+	in        *os.File
+	out, err  *printer
+	getenv    func(string) string
+	now       func() time.Time
+	selection hermes.Selection
+}
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// errReported ends a command with exit code 1 once it has said why.
+var errReported = errors.New("reported")
+
+func main() {
+	a := &app{in: os.Stdin, out: newPrinter(os.Stdout, os.Getenv), err: newPrinter(os.Stderr, os.Getenv), getenv: os.Getenv, now: time.Now}
+	os.Exit(a.run(os.Args[1:]))
+}
+
+func (a *app) run(args []string) int {
+	root := a.newRoot()
+	root.SetArgs(args)
+	// Whatever cobra refuses before a command starts is wrong usage.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	cmd, err := root.ExecuteC()
+	if flushErr := a.out.flush(); err == nil {
+		err = flushErr
+	}
+	defer func() { _ = a.err.flush() }()
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errReported):
+	case errors.Is(err, context.Canceled):
+		a.err.line("herma: interrupted")
+	case !started || errors.As(err, new(usageError)):
+		a.err.line("herma: %s\nSee '%s --help'.", block(err.Error()), cmd.CommandPath())
+		return 2
+	default:
+		a.err.line("herma: %s", block(err.Error()))
+	}
+	return 1
+}
+
+func (a *app) newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "herma",
+		Short: "herma keeps a tamper-evident record of what Hermes Agent did",
+		Example: `  herma up --demo   look around a sample
+  herma up          record your Hermes, and serve the page
+  herma status      what happened since yesterday`,
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.SetOut(a.out.w)
+	root.SetErr(a.err.w)
+	root.PersistentFlags().StringVar(&a.selection.Dir, "home", "", "the Hermes home `DIR` (default: $HERMES_HOME, or ~/.hermes)")
+	root.PersistentFlags().StringVar(&a.selection.Profile, "profile", "", "only the Hermes profile of this `NAME`")
+	cobra.EnableCommandSorting = false
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Record:", []*cobra.Command{a.newUp(), a.newImport()}},
+		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newGrep(), a.newStats()}},
+		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newRm(), a.newGc()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+// interruptible is for commands that have something to finish on Ctrl-C. A second one kills them.
+func interruptible() (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+func (a *app) store() (*store.Store, error) {
+	dir, err := settings.Dir(a.getenv)
+	return store.New(dir), err
+}
+
+func (a *app) homes() ([]hermes.Home, error) { return hermes.FindAll(a.selection, a.getenv) }
+
+func (a *app) importer(st *store.Store) *ingest.Importer {
+	return &ingest.Importer{Store: st, Now: a.now}
+}
+
+// resolve finds the session that the user named.
+func resolve(st *store.Store, name string) (string, error) {
+	id, err := st.Resolve(name)
+	if errors.Is(err, store.ErrNoSession) {
+		err = fmt.Errorf("%w in %s: 'herma ls' lists them", err, st.Dir())
+	}
+	return id, err
+}
+
+// open opens the log of the session that the user named.
+func (a *app) open(name string) (*store.Store, *store.Log, error) {
+	st, err := a.store()
+	if err != nil {
+		return nil, nil, err
+	}
+	id, err := resolve(st, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	log, err := st.Open(id)
+	return st, log, err
+}
+
+// takes accepts between least and most arguments, and names the missing one.
+func takes(least, most int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least {
+			return usagef("%s needs %s", cmd.Name(), what)
+		} else if len(args) > most {
+			return usagef("%s does not take the argument %q", cmd.Name(), args[most])
+		}
+		return nil
+	}
+}

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"herma/internal/eventlog"
+	"herma/internal/summary"
+	"herma/internal/timeline"
+)
+
+type replayOptions struct {
+	at                           int
+	hasAt, timeline, state, json bool
+}
+
+func (a *app) newReplay() *cobra.Command {
+	var o replayOptions
+	cmd := &cobra.Command{
+		Use:   "replay ID",
+		Short: "Step through a session",
+		Long: `Step through a session's events with the keyboard. Without a terminal it prints them all,
+or with --at just that one.`,
+		Example: "  herma replay 22726f\n  herma replay 22726f --timeline\n  herma replay 22726f --at 12 --state",
+		Args:    takes(1, 1, "the id of a session"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.hasAt = cmd.Flags().Changed("at"); o.timeline && o.state {
+				return usagef("--timeline and --state do not go together")
+			}
+			return a.runReplay(args[0], o)
+		},
+	}
+	cmd.Flags().BoolVar(&o.timeline, "timeline", false, "print one line an event")
+	cmd.Flags().IntVar(&o.at, "at", 0, "go to event `N`, counted from 0")
+	cmd.Flags().BoolVar(&o.state, "state", false, "print the files as they stood at --at, or at the end")
+	jsonFlag(cmd, &o.json)
+	return cmd
+}
+
+func (a *app) runReplay(name string, o replayOptions) error {
+	_, log, err := a.open(name)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	var unsound error
+	if verdict := log.Verify(); !verdict.OK {
+		a.err.say("herma: this log does not verify: %s", verdict.Problem)
+		unsound = errReported
+	}
+	steps, err := timeline.NewSteps(log.Reader())
+	if err != nil || steps.Len() == 0 {
+		return cmp.Or(err, unsound)
+	}
+	from, last := o.at, steps.Len()-1
+	if o.at < 0 || o.at > last {
+		return usagef("--at %d is outside the session, whose events are 0 to %d", o.at, last)
+	} else if o.hasAt && !o.timeline {
+		last = o.at
+	}
+	switch {
+	case o.state && o.json:
+		err = a.out.json(struct {
+			At    int            `json:"at"`
+			Files []summary.File `json:"files"`
+		}{last, steps.Files(last)})
+	case o.state:
+		a.out.state(steps, last)
+	case o.json:
+		var list []timeline.Step
+		for i := from; i <= last; i++ {
+			step := steps.At(i)
+			if o.timeline {
+				step.Text = ""
+			}
+			step.Payload = nil
+			list = append(list, step)
+		}
+		err = a.out.json(list)
+	case !o.timeline && a.out.terminal && term.IsTerminal(int(a.in.Fd())):
+		err = a.stepThrough(steps, from)
+	default:
+		for i := from; i <= last; i++ {
+			a.out.step(steps.At(i), o.timeline)
+		}
+	}
+	return cmp.Or(err, unsound)
+}
+
+func (p *printer) state(steps *timeline.Steps, at int) {
+	files := steps.Files(at)
+	p.line("%s", p.paint(bold, fmt.Sprintf("After event %d: %s changed", at, plural(len(files), "file"))))
+	p.files(files)
+}
+
+// step prints an event, on one line if brief.
+func (p *printer) step(s timeline.Step, brief bool) {
+	at, _ := time.Parse(time.RFC3339, s.TS)
+	colour := cmp.Or(map[eventlog.Type]style{eventlog.TypeUser: bold, eventlog.TypeAssistant: bold,
+		eventlog.TypeCall: cyan, eventlog.TypeDiff: green, eventlog.TypeDelete: green}[s.Type], dim)
+	if s.Failed {
+		colour = red
+	}
+	var marks safe
+	if s.Undone {
+		marks += p.paint(yellow, "[undone] ")
+	}
+	if eventlog.RowOf(s.Payload).Summary {
+		marks += p.paint(dim, "[compression summary] ")
+	}
+	head := sprintf("%s %s %s", p.paint(dim, fmt.Sprintf("%4d %s", s.Seq, at.Local().Format(time.TimeOnly))), p.paint(colour, fmt.Sprintf("%-17s", s.Type)), marks)
+	if brief {
+		if width := p.width(); width > 0 {
+			s.Headline = summary.Clip(s.Headline, max(30, width-43))
+		}
+		p.line("%s%s", head, s.Headline)
+		return
+	}
+	p.line("%s", head)
+	switch payload := s.Payload.(type) {
+	case *eventlog.Assistant:
+		for _, b := range payload.Blocks {
+			if b.Type == "thinking" {
+				p.body("(thinking) "+b.Text, func(string) style { return dim })
+			} else {
+				p.body(b.Text, nil)
+			}
+		}
+	case *eventlog.Result:
+		p.body(s.Text, nil)
+		for _, edit := range payload.Native.Unproven {
+			p.line("     %s", p.paint(yellow, fmt.Sprintf("unproven %s of %s: %s", edit.Kind, edit.Path, edit.Reason)))
+		}
+	case *eventlog.Diff:
+		p.body(s.Text, func(line string) style { return map[string]style{"+": green, "-": red, "@": cyan}[line[:1]] })
+		p.line("     %s", p.paint(dim, "SHA-256 "+payload.AfterHash))
+	default:
+		p.body(cmp.Or(s.Text, s.Headline), nil)
+	}
+	p.line("")
+}
+
+// body prints text indented, so that it cannot pass for a heading.
+func (p *printer) body(text string, colourOf func(line string) style) {
+	for line := range strings.Lines(text) {
+		shown := block(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
+		if colourOf != nil && colourOf(line) != "" {
+			shown = p.paint(colourOf(line), shown)
+		}
+		p.line("     %s", shown)
+	}
+}
+
+// stepThrough shows one event for each key.
+func (a *app) stepThrough(steps *timeline.Steps, at int) error {
+	a.out.step(steps.At(at), false)
+	for {
+		a.out.overwrite(fmt.Sprintf("%d/%d  Enter next, p back, s files, q quit", at, steps.Len()-1))
+		key, err := a.readKey()
+		a.out.overwrite("")
+		switch key {
+		case "\r", "\n", " ", "n", "j", "\x1b[C", "\x1b[B":
+			if at++; at == steps.Len() {
+				return nil
+			}
+			a.out.step(steps.At(at), false)
+		case "p", "k", "b", "\x1b[D", "\x1b[A":
+			at = max(0, at-1)
+			a.out.step(steps.At(at), false)
+		case "s":
+			a.out.state(steps, at)
+			a.out.line("")
+		case "q", "\x03", "\x04", "":
+			return err
+		}
+	}
+}
+
+// readKey waits for one key. An arrow arrives as three bytes.
+func (a *app) readKey() (string, error) {
+	before, err := term.MakeRaw(int(a.in.Fd()))
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = term.Restore(int(a.in.Fd()), before) }()
+	key := make([]byte, 3)
+	n, err := a.in.Read(key[:1])
+	if err == nil && key[0] == '\x1b' {
+		n, err = a.in.Read(key[1:])
+		n++
+	}
+	return string(key[:n]), err
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"herma/internal/report"
+)
+
+// removal is the flags that rm and gc share.
+type removal struct{ yes, dryRun, json bool }
+
+func (r *removal) flags(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&r.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "only list what would be removed")
+	jsonFlag(cmd, &r.json)
+}
+
+func (a *app) newRm() *cobra.Command {
+	var r removal
+	cmd := &cobra.Command{
+		Use:   "rm ID...",
+		Short: "Remove sessions from the record",
+		Long: `Remove sessions and their earlier revisions from the record. Hermes's own copy stays.
+A removed session is imported again only by 'herma import --thread ID'.`,
+		Example: "  herma rm 22726f",
+		Args:    takes(1, math.MaxInt, "the id of a session"),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runRm(args, r) },
+	}
+	r.flags(cmd)
+	return cmd
+}
+
+func (a *app) runRm(names []string, r removal) error {
+	l, err := a.list(&view{})
+	if err != nil {
+		return err
+	}
+	var chosen []report.Session
+	for _, name := range names {
+		id, err := resolve(l.store, name)
+		if err != nil {
+			return err
+		} else if strings.Contains(id, "@") {
+			return usagef("%s is a revision, and those are removed only with their session", id)
+		}
+		named := func(s report.Session) bool { return s.ID == id }
+		session := report.Session{ID: id} // one that cannot be read can still be removed
+		if i := slices.IndexFunc(l.sessions, named); i >= 0 {
+			session = l.sessions[i]
+		}
+		if !slices.ContainsFunc(chosen, named) {
+			chosen = append(chosen, session)
+		}
+	}
+	l.sessions = chosen
+	return a.remove(l, r)
+}
+
+// remove asks about the listed sessions, and removes them.
+func (a *app) remove(l *listing, r removal) error {
+	var ids []string
+	for _, s := range l.sessions {
+		ids = append(ids, s.ID)
+	}
+	if len(ids) > 0 && !r.dryRun {
+		if !r.yes {
+			if err := a.confirm(l.sessions); err != nil {
+				return err
+			}
+		}
+		ctx, stop := interruptible()
+		defer stop()
+		w, err := l.store.Lock(ctx)
+		if err != nil {
+			return err
+		}
+		defer w.Unlock()
+		if err := w.Remove(ids); err != nil {
+			return fmt.Errorf("cannot remove: %w", err)
+		}
+	}
+	switch {
+	case r.json:
+		return a.out.json(struct {
+			Removed []string `json:"removed"`
+			DryRun  bool     `json:"dryRun"`
+		}{ids, r.dryRun})
+	case len(ids) == 0:
+		a.out.line("Nothing to remove.")
+	case r.dryRun:
+		a.out.sessions(l.sessions)
+		a.out.line("Would remove %s.", plural(len(ids), "session"))
+	default:
+		a.out.line("Removed %s.", plural(len(ids), "session"))
+	}
+	return nil
+}
+
+func (a *app) confirm(sessions []report.Session) error {
+	const most = 20
+	count := plural(len(sessions), "session")
+	if !term.IsTerminal(int(a.in.Fd())) {
+		return usagef("there is no terminal to ask on: add --yes to remove %s, or --dry-run to list", count)
+	}
+	a.err.sessions(sessions[:min(most, len(sessions))])
+	if len(sessions) > most {
+		a.err.line("and %s more", grouped(len(sessions)-most))
+	}
+	a.err.line("If Hermes has pruned a session, the record is its only copy.")
+	_, _ = fmt.Fprintf(a.err.w, "Remove %s for good? [y/N] ", count)
+	_ = a.err.flush()
+	answer, _ := bufio.NewReader(a.in).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was removed")
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/report"
+	"herma/internal/summary"
+)
+
+func (a *app) newShow() *cobra.Command {
+	var v view
+	var byModel bool
+	cmd := &cobra.Command{
+		Use:     "show ID",
+		Short:   "Show one session: what it did, changed and cost",
+		Long:    "Show one session. ID is any unique start or end of its id; ID@1 is its first earlier revision.",
+		Example: "  herma show 22726f\n  herma show 22726f --by-model --price prices.yaml",
+		Args:    takes(1, 1, "the id of a session"),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runShow(args[0], &v, byModel) },
+	}
+	cmd.Flags().BoolVar(&byModel, "by-model", false, "break tokens and cost down by model")
+	v.priceFlag(cmd)
+	jsonFlag(cmd, &v.json)
+	return cmd
+}
+
+func (a *app) runShow(name string, v *view, byModel bool) error {
+	st, log, err := a.open(name)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	prices, err := v.prices(st)
+	if err != nil {
+		return err
+	}
+	d, err := report.Describe(st, log, summary.Of(log.Reader()), log.Verify(), prices)
+	if err != nil {
+		return err
+	}
+	if v.json {
+		err = a.out.json(d)
+	} else {
+		a.out.detail(d, byModel)
+	}
+	if err == nil && !d.Verification.OK {
+		return errReported
+	}
+	return err
+}
+
+func (p *printer) detail(d report.Detail, byModel bool) {
+	p.line("%s", p.paint(bold, d.Name()))
+	p.field("id", d.ID)
+	if d.Verification.OK {
+		p.field("record", sprintf("%s, %s, head %s", p.paint(green, "verified"), plural(d.Verification.Events, "event"), d.Verification.Head))
+	} else {
+		p.field("record", p.paint(red, "DOES NOT VERIFY: "+d.Verification.Problem))
+	}
+	p.field("time", fmt.Sprintf("%s to %s (%s)", minute(d.StartedAt), minute(d.LastActiveAt), cmp.Or(d.EndReason, "not closed")))
+	p.field("source", d.Source)
+	p.field("profile", d.Profile)
+	p.field("project", d.Project)
+	if d.Parent != "" {
+		p.field("parent", fmt.Sprintf("%s (this is its %s)", d.Parent, cmp.Or(d.Relation, "child")))
+	}
+	for _, child := range d.Children {
+		p.field("child", fmt.Sprintf("%s (%s) %s", child.ID, cmp.Or(child.Relation, "child"), child.Name()))
+	}
+	p.field("activity", fmt.Sprintf("%s, %s (%s), %s failed", plural(d.Messages, "message"), plural(d.ToolCalls, "tool call"),
+		plural(d.Commands, "command"), grouped(d.Failures)))
+	undone := 0
+	for _, pair := range d.Undone {
+		undone += pair[1] - pair[0] + 1
+	}
+	if undone > 0 {
+		p.field("undone", plural(undone, "row")+", still in the record; Hermes's /undo does not revert files")
+	}
+	var models []string
+	for _, model := range d.Models {
+		models = append(models, model.Model)
+	}
+	p.field("models", strings.Join(models, ", "))
+	p.field("tokens", tokensInWords(d.Spend))
+	p.field("cost", moneyInWords(d.Spend))
+	p.field("skipped", tally(d.Skipped))
+	p.field("redacted", tally(d.Redactions))
+	p.field("revisions", strings.Join(d.Revisions, ", "))
+	for _, note := range d.Notes {
+		p.field("note", minute(note.At)+" "+note.Text)
+	}
+	if byModel {
+		var rows [][]any
+		for _, model := range d.Models {
+			rows = append(rows, append([]any{model.Model}, spendCells(model.Spend)...))
+		}
+		p.line("")
+		p.table(append([]string{"MODEL"}, spendHeadings...), rows)
+	}
+	if len(d.Files) > 0 {
+		p.line("\n%s %s", p.paint(bold, plural(len(d.Files), "file")+" changed"), p.paint(dim, "("+editsInWords(d.Counts)+")"))
+		p.files(d.Files)
+	}
+}
+
+var spendHeadings = []string{">IN", ">OUT", ">CACHE READ", ">CACHE WRITE", ">COST"}
+
+func spendCells(s report.Spend) []any {
+	return []any{grouped(s.Usage.Input), grouped(s.Usage.Output), grouped(s.Usage.CacheRead), grouped(s.Usage.CacheWrite), money(s)}
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/report"
+)
+
+const apportionedRemark = "Hermes keeps one total for a session, so that of a longer one is split by its activity."
+
+func (a *app) newStats() *cobra.Command {
+	var v view
+	var by string
+	cmd := &cobra.Command{
+		Use:     "stats",
+		Short:   "Add up tokens and cost by day, model, source or project",
+		Example: "  herma stats --since 30d\n  herma stats --by model --price prices.yaml",
+		Args:    takes(0, 0, ""),
+		RunE:    func(*cobra.Command, []string) error { return a.runStats(&v, by) },
+	}
+	cmd.Flags().StringVar(&by, "by", "day", "group by this `KEY`: "+strings.Join(report.Groupings, ", "))
+	a.filterFlags(cmd, &v.filter)
+	v.priceFlag(cmd)
+	jsonFlag(cmd, &v.json)
+	return cmd
+}
+
+func (a *app) runStats(v *view, by string) error {
+	if !slices.Contains(report.Groupings, by) {
+		return usagef("--by takes one of %s, not %q", strings.Join(report.Groupings, ", "), by)
+	}
+	l, err := a.list(v)
+	if err != nil {
+		return err
+	}
+	stats := report.StatsOf(l.sessions, v.filter, by, time.Local)
+	if v.json {
+		return cmp.Or(a.out.json(stats), l.incomplete)
+	} else if stats.Total.Sessions == 0 {
+		a.sayEmpty(l)
+		return l.incomplete
+	}
+	var rows [][]any
+	groups := slices.Concat(stats.Groups, []report.Group{{Key: "total", Totals: stats.Total}})
+	for _, g := range groups {
+		key := cmp.Or(g.Key, "(unknown)")
+		if g.Apportioned {
+			key += " *"
+		}
+		rows = append(rows, append([]any{key, grouped(g.Sessions)}, spendCells(g.Spend)...))
+	}
+	a.out.table(append([]string{strings.ToUpper(by), ">SESSIONS"}, spendHeadings...), rows)
+	if slices.ContainsFunc(groups, func(g report.Group) bool { return g.Apportioned }) {
+		a.out.line("%s", a.out.paint(dim, "* "+apportionedRemark))
+	}
+	if stats.Total.UnpricedTokens > 0 {
+		a.out.line("%s", a.out.paint(dim, "The cost leaves out "+plural(stats.Total.UnpricedTokens, "token")+" of unknown price; see --price."))
+	}
+	return l.incomplete
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/report"
+	"herma/internal/summary"
+)
+
+func (a *app) newStatus() *cobra.Command {
+	var v view
+	since := a.now().Add(-24 * time.Hour)
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "The morning view: what happened since yesterday",
+		Long:    "Show what the record holds of the last 24 hours. 'herma up' keeps the record current.",
+		Example: "  herma status\n  herma status --since 7d --json",
+		Args:    takes(0, 0, ""),
+		RunE:    func(*cobra.Command, []string) error { return a.runStatus(&v, since) },
+	}
+	cmd.Flags().Var(moment{&since, a.now}, "since", "since then instead: 12h, 7d or 2026-03-01")
+	v.priceFlag(cmd)
+	jsonFlag(cmd, &v.json)
+	return cmd
+}
+
+func (a *app) runStatus(v *view, since time.Time) error {
+	const most = 10
+	l, err := a.list(v)
+	if err != nil {
+		return err
+	}
+	s, p := report.StatusOf(l.sessions, since), a.out
+	if v.json {
+		return cmp.Or(p.json(s), l.incomplete)
+	} else if l.stored == 0 {
+		a.sayEmpty(l)
+		return l.incomplete
+	}
+	p.line("%s", p.paint(bold, "Since "+minute(s.Since)))
+	p.field("sessions", grouped(s.Sessions))
+	p.field("commands", fmt.Sprintf("%s, of %s", grouped(s.Commands), plural(s.ToolCalls, "tool call")))
+	if s.Failures > 0 {
+		p.field("failures", p.paint(red, grouped(s.Failures)))
+	} else {
+		p.field("failures", 0)
+	}
+	p.field("files", fmt.Sprintf("%s changed (%s)", grouped(s.FilesChanged), editsInWords(s.Counts)))
+	p.field("tokens", tokensInWords(s.Spend))
+	p.field("cost", moneyInWords(s.Spend))
+	if s.Apportioned {
+		p.field("", p.paint(dim, apportionedRemark))
+	}
+	if len(s.Active) > 0 {
+		p.line("")
+		p.sessions(s.Active[:min(most, len(s.Active))])
+	}
+	if len(s.Active) > most {
+		p.line("%s", p.paint(dim, fmt.Sprintf("and %s more: herma ls --since %s", grouped(len(s.Active)-most), s.Since.Local().Format("2006-01-02T15:04"))))
+	}
+	var files []summary.File
+	for _, file := range s.Files[:min(most, len(s.Files))] {
+		files = append(files, file.File)
+	}
+	if len(files) > 0 {
+		p.line("\n%s", p.paint(dim, "FILES CHANGED LAST"))
+		p.files(files)
+	}
+	p.line("\n%s", p.paint(dim, "The record last changed "+minute(l.store.ChangedAt())+". 'herma up' keeps it current."))
+	return l.incomplete
+}

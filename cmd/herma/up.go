@@ -1,0 +1,187 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/hermes"
+	"herma/internal/ingest"
+	"herma/internal/store"
+	"herma/internal/watch"
+	"herma/internal/web"
+)
+
+const defaultListen = "127.0.0.1:7716"
+
+type upOptions struct {
+	view
+	listen     string
+	hosts      []string
+	once, demo bool
+}
+
+func (a *app) newUp() *cobra.Command {
+	var o upOptions
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Keep the record current, and serve the page",
+		Long: `Import the Hermes home and its profiles, follow them as Hermes writes, and serve the page.
+The address that it prints holds a token: whoever has it can read the record.`,
+		Example: "  herma up\n  herma up --demo\n  herma up --once",
+		Args:    takes(0, 0, ""),
+		RunE: func(*cobra.Command, []string) error {
+			if o.json && !o.once {
+				return usagef("--json goes with --once")
+			}
+			return a.runUp(&o)
+		},
+	}
+	cmd.Flags().StringVar(&o.listen, "listen", "", "serve on this `ADDR` (default "+defaultListen+", or a free port if that is taken)")
+	cmd.Flags().StringSliceVar(&o.hosts, "allow-host", nil, "also answer to this host `NAME`, with a --listen beyond loopback")
+	cmd.Flags().BoolVar(&o.once, "once", false, "do one round and exit, without serving")
+	cmd.Flags().BoolVar(&o.demo, "demo", false, "run on a sample, in a throwaway store")
+	o.priceFlag(cmd)
+	jsonFlag(cmd, &o.json)
+	return cmd
+}
+
+func (a *app) runUp(o *upOptions) error {
+	ctx, stop := interruptible()
+	defer stop()
+	st, err := a.store()
+	homes := a.homes
+	if o.demo {
+		var dir string
+		if dir, err = os.MkdirTemp("", "herma-sample-"); err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		st, err = store.New(filepath.Join(dir, "record")), errors.ErrUnsupported
+		homes = func() ([]hermes.Home, error) { return []hermes.Home{hermes.At(dir)}, nil }
+		a.err.say("This is a sample, recorded from real Hermes with a scripted model. It is thrown away on exit.")
+	}
+	if err != nil {
+		return err
+	}
+	found, err := homes()
+	if err != nil {
+		return err
+	}
+	watcher := &watch.Watcher{Importer: a.importer(st), Homes: homes, Done: a.roundLogger()}
+	if len(ingest.DatabasesOf(found)) == 0 {
+		if o.once {
+			return noDatabase(found[0])
+		}
+		a.err.say("herma: %s. Waiting for it.", noDatabase(found[0]))
+	}
+	if o.once || o.demo {
+		result, err := a.withProgress(ctx, ingest.Options{}, watcher.Round)
+		if err != nil {
+			return err
+		} else if o.once {
+			return a.printImport(result, o.json)
+		}
+	}
+	return a.serve(ctx, o, st, watcher)
+}
+
+// serve runs the watcher and the page until the context ends.
+func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher *watch.Watcher) error {
+	prices, err := o.prices(st)
+	if err != nil {
+		return err
+	}
+	listener, err := listen(ctx, o.listen)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	token, address := web.NewToken(), *listener.Addr().(*net.TCPAddr)
+	server := &http.Server{
+		Handler: web.New(web.Options{Store: st, Prices: prices, Token: token, Addr: listener.Addr(), Hosts: o.hosts,
+			Sample: o.demo, Homes: watcher.Databases, Problems: watcher.Problems, Now: a.now}),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
+	if !address.IP.IsLoopback() {
+		a.err.say("herma: warning: %s is open to the network, in plain HTTP. An SSH tunnel to loopback is safer.", listener.Addr())
+	}
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	a.out.say("http://%s/?token=%s", address.String(), token)
+	a.err.say("Open that address in a browser. Ctrl-C stops herma.")
+	served := make(chan error, 1)
+	go func() {
+		served <- server.Serve(listener)
+		cancel()
+	}()
+	watcher.Run(ctx)
+	_ = server.Close()
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+func listen(ctx context.Context, address string) (net.Listener, error) {
+	var config net.ListenConfig
+	if address == "" {
+		if listener, err := config.Listen(ctx, "tcp", defaultListen); err == nil {
+			return listener, nil
+		}
+		address = "127.0.0.1:0"
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, usagef("--listen takes HOST:PORT, such as %s, not %q", defaultListen, address)
+	}
+	if host == "" { // every interface has to be asked for by name
+		host = "127.0.0.1"
+	}
+	listener, err := config.Listen(ctx, "tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another address with --listen", err)
+	}
+	return listener, nil
+}
+
+// roundLogger tells of the first round, and after it of new sessions, notes and new problems.
+func (a *app) roundLogger() func(*ingest.Report, error) {
+	var told []string
+	first := true
+	return func(r *ingest.Report, err error) {
+		if err != nil {
+			r = &ingest.Report{Problems: []string{err.Error()}}
+		}
+		clock, statuses := a.err.paint(dim, a.now().Format(time.TimeOnly)), maps.Clone(r.Statuses)
+		if !first {
+			statuses = map[ingest.Status]int{ingest.Imported: statuses[ingest.Imported]}
+		}
+		if first && len(r.Sources) > 0 || statuses[ingest.Imported] > 0 {
+			a.err.say("%s %s", clock, outcomes(statuses))
+		}
+		for _, session := range r.Sessions {
+			if session.Note != "" {
+				a.err.say("%s %s: %s", clock, session.ID, session.Note)
+			}
+		}
+		isOld := func(problem string) bool { return slices.Contains(told, problem) }
+		_ = a.sayProblems(&ingest.Report{Problems: slices.DeleteFunc(slices.Clone(r.Problems), isOld), Warnings: slices.DeleteFunc(slices.Clone(r.Warnings), isOld)})
+		first, told = false, slices.Concat(r.Problems, r.Warnings)
+	}
+}

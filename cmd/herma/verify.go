@@ -1,0 +1,136 @@
+package main
+
+import (
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/eventlog"
+	"herma/internal/store"
+)
+
+// verified is the verdict on one log.
+type verified struct {
+	ID string `json:"id"` // or the path
+	eventlog.Verdict
+	// SetAside marks a revision that is kept because it was found damaged. It fails no check of the store.
+	SetAside bool `json:"setAside,omitzero"`
+}
+
+func (a *app) newVerify() *cobra.Command {
+	var all, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "verify ID|FILE... | --all",
+		Short: "Check that logs are whole and unchanged",
+		Long: `Recompute every hash of a session, a log file or a session folder, and compare the count and
+the head with its meta.json. It names the first bad event, and exits 1 if there is one.`,
+		Example: "  herma verify --all\n  herma verify 22726f\n  herma verify ./events.jsonl",
+		Args:    takes(0, math.MaxInt, ""),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if all == (len(args) > 0) {
+				return usagef("verify needs either ids and files, or --all")
+			}
+			return a.runVerify(args, asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "every session in the store, and its earlier revisions")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func verdictOn(name string, log *store.Log, err error) verified {
+	if err != nil {
+		return verified{ID: name, Verdict: eventlog.Verdict{Problem: err.Error()}}
+	}
+	defer log.Close()
+	return verified{ID: name, Verdict: log.Verify()}
+}
+
+func verifyNamed(st *store.Store, name string) (verified, error) {
+	id, err := resolve(st, name)
+	if _, statErr := os.Stat(name); id != name && (statErr == nil || strings.ContainsAny(name, `/\`)) {
+		log, err := store.OpenPath(name)
+		return verdictOn(name, log, err), nil
+	} else if err != nil {
+		return verified{}, err
+	}
+	log, err := st.Open(id)
+	return verdictOn(id, log, err), nil
+}
+
+func verifyStore(st *store.Store) (results []verified, err error) {
+	setAside := map[string]bool{}
+	sessions, _ := st.List() // what cannot be listed fails below
+	for _, session := range sessions {
+		for _, note := range session.Notes {
+			setAside[note.Damaged] = true
+		}
+	}
+	ids, err := st.IDs()
+	for _, session := range ids {
+		for _, id := range append([]string{session}, st.Revisions(session)...) {
+			log, err := st.Open(id)
+			result := verdictOn(id, log, err)
+			result.SetAside = id != session && setAside[id] && !result.OK
+			results = append(results, result)
+		}
+	}
+	return results, err
+}
+
+func (a *app) runVerify(names []string, asJSON bool) error {
+	st, err := a.store()
+	if err != nil {
+		return err
+	}
+	var results []verified
+	if len(names) == 0 {
+		if results, err = verifyStore(st); err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		result, err := verifyNamed(st, name)
+		if err != nil {
+			return err
+		}
+		results = append(results, result)
+	}
+	failed := len(slices.DeleteFunc(slices.Clone(results), func(r verified) bool { return r.OK || r.SetAside }))
+	if asJSON {
+		err = a.out.json(struct {
+			OK   bool       `json:"ok"`
+			Logs []verified `json:"logs"`
+		}{failed == 0, results})
+	} else {
+		a.out.verdicts(results, len(names) == 0, failed)
+	}
+	if err == nil && failed > 0 {
+		return errReported
+	}
+	return err
+}
+
+func (p *printer) verdicts(results []verified, all bool, failed int) {
+	sound, events := 0, 0
+	for _, r := range results {
+		switch {
+		case r.SetAside:
+			p.line("%s %s: found damaged earlier: %s", p.paint(yellow, "set aside"), r.ID, r.Problem)
+		case !r.OK:
+			p.line("%s %s: %s", p.paint(red, "FAILED"), r.ID, r.Problem)
+		case all:
+			sound, events = sound+1, events+r.Events
+		default:
+			p.line("%s %s: %s, head %s", p.paint(green, "ok"), r.ID, plural(r.Events, "event"), r.Head)
+		}
+	}
+	if all && failed > 0 {
+		p.line("%s of %s failed. Where Hermes still has the session, 'herma import --thread ID' records it anew.", grouped(failed), plural(len(results), "log"))
+	} else if all {
+		p.line("%s %s verified, %s", p.paint(green, "ok"), plural(sound, "log"), plural(events, "event"))
+	}
+}

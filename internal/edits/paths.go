@@ -1,0 +1,123 @@
+package edits
+
+import (
+	"path"
+	"strconv"
+	"strings"
+)
+
+// A file's key is its path with forward slashes. While the shell's directory is not known, keys
+// are relative to a stand-in: nothing for the directory in which the session began, and lost plus
+// a number for one that a cd led to.
+const lost = "\x00"
+
+func hasDrive(p string) bool {
+	return len(p) >= 3 && p[1] == ':' && (p[2] == '\\' || p[2] == '/')
+}
+
+func isAbs(p string) bool { return strings.HasPrefix(p, "/") || hasDrive(p) }
+
+func isRelative(p string) bool { return !isAbs(p) && !strings.HasPrefix(p, "~") }
+
+func clean(p string) string {
+	if hasDrive(p) {
+		p = strings.ReplaceAll(p, `\`, "/")
+	}
+	return path.Clean(p)
+}
+
+func baseName(key string) string { return path.Base(key) }
+
+// join gives the key of a path that was used in a directory.
+func join(dir, p string) string {
+	switch {
+	case !isRelative(p) || dir == "":
+		return clean(p)
+	case strings.HasPrefix(dir, lost): // where ".." must not swallow the stand-in
+		standIn, below, _ := strings.Cut(dir, "/")
+		return standIn + "/" + path.Join(below, p)
+	}
+	return clean(dir + "/" + p)
+}
+
+// anchor is what a key is relative to. Keys of different anchors may name one file.
+func anchor(key string) string {
+	switch first, _, _ := strings.Cut(key, "/"); {
+	case isAbs(key):
+		return "/"
+	case strings.HasPrefix(key, lost) || strings.HasPrefix(key, "~") || first == "..":
+		return first
+	}
+	return ""
+}
+
+func shown(key string) string {
+	if strings.HasPrefix(key, lost) {
+		_, key, _ = strings.Cut(key, "/")
+	}
+	return key
+}
+
+func (t *Tracker) lostDir() string { return lost + strconv.Itoa(t.order) }
+
+// aliases returns the other known files that may be the same file.
+func (t *Tracker) aliases(key string) []*file {
+	var files []*file
+	for _, other := range t.byName[baseName(key)] {
+		if anchor(other) != anchor(key) {
+			files = append(files, t.files[other])
+		}
+	}
+	return files
+}
+
+// locate returns the key of a path that an edit named. Hermes's resolved path, if it gave one, is
+// the truth, and may show where files that were only read really lie.
+func (t *Tracker) locate(named, resolved string) string {
+	guess := join(t.dir, named)
+	if !isAbs(resolved) {
+		return guess
+	}
+	key := clean(resolved)
+	if key == guess {
+		return key
+	}
+	if dir, ok := strings.CutSuffix(key, "/"+clean(named)); ok && isRelative(named) && isAbs(dir) {
+		var wrong []string
+		for k, f := range t.files {
+			// What was read in an earlier turn may well have been read in the other directory.
+			if f.guessed != "" && f.guessedIn == t.dir && (f.turn == t.turn || !isAbs(t.dir)) {
+				wrong = append(wrong, k)
+			}
+		}
+		moved := make([]file, len(wrong))
+		for i, k := range wrong {
+			moved[i] = t.take(k)
+		}
+		for _, f := range moved {
+			t.place(join(dir, f.guessed), f)
+		}
+		t.dir = dir
+	} else if f := t.files[guess]; f != nil && (f.turn == t.turn || !isAbs(guess)) { // a link, or "~"
+		t.place(key, t.take(guess))
+	}
+	return key
+}
+
+// take removes what is known under a key that turned out wrong.
+func (t *Tracker) take(key string) file {
+	f := *t.files[key]
+	t.remember(key, &file{prior: unknown})
+	t.files[key].order = 0
+	return f
+}
+
+// place files something under its right key, unless something newer is known there.
+func (t *Tracker) place(key string, f file) {
+	if there := t.files[key]; there == nil || there.order < f.order {
+		turn, order := f.turn, f.order
+		f.guessed = ""
+		t.remember(key, &f)
+		f.turn, f.order = turn, order
+	}
+}

@@ -1,0 +1,113 @@
+package edits
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"herma/internal/jsonobj"
+)
+
+// view is the text that read_file showed.
+type view struct {
+	first int // the number of its first line
+	lines []string
+	// padded gutters are those of Hermes 0.13 and older, which hide no BOM but may lose CRs.
+	padded bool
+}
+
+func parseView(content string) (v view, ok bool) {
+	v.padded, v.lines = strings.HasPrefix(content, " "), strings.Split(content, "\n")
+	for i, line := range v.lines {
+		gutter, text, found := strings.Cut(line, "|")
+		number, err := strconv.Atoi(strings.TrimLeft(gutter, " "))
+		if i == 0 {
+			v.first = number
+		}
+		if !found || err != nil || number != v.first+i || number < 1 {
+			return view{}, false
+		}
+		v.lines[i] = text
+	}
+	return v, true
+}
+
+func (t *Tracker) read(args, result jsonobj.Object, failed bool) {
+	named := args.String("path")
+	key := join(t.dir, named)
+	size, sized := result.Int("file_size")
+	content, exact := result.Text("content")
+	v, numbered := parseView(content)
+	f := &file{prior: existed}
+	switch known := t.files[key]; {
+	case named == "":
+		return
+	case failed && strings.Contains(result.String("error"), "not found"):
+		f.prior = absent
+	case failed || !sized || !numbered: // such as the stub that answers a repeated read
+		return
+	case exact && v.whole(size, result, f):
+	case known != nil && known.content != nil:
+		// Reading resets Hermes's watch on the file, so any doubt is now for good.
+		if !known.doubted && len(*known.content) == size && v.agrees(*known.content) {
+			return
+		}
+		f.why = "a later read showed that it had changed"
+	}
+	if isRelative(named) {
+		f.guessed, f.guessedIn = named, t.dir
+	}
+	t.remember(key, f)
+}
+
+// whole fills in the file's content if the view is provably all of it.
+func (v view) whole(size int, result jsonobj.Object, f *file) bool {
+	text := strings.Join(v.lines, "\n")
+	newlines, counted := result.Int("total_lines")
+	if counted && newlines == len(v.lines) && !v.padded { // releases after 0.20 drop the last, empty line
+		text += "\n"
+	} else if counted && newlines != len(v.lines)-1 {
+		return false
+	}
+	if len(text)+len(bom) == size && !v.padded {
+		text = bom + text
+	}
+	if v.first != 1 || len(text) != size || masked(text) ||
+		strings.Contains(text, "\ufffd") || strings.Contains(text+"\n", "... [truncated]\n") {
+		return false
+	}
+	f.content = &text
+	return true
+}
+
+// agrees reports whether a partial or masked view could be of the content.
+func (v view) agrees(content string) bool {
+	if !v.padded {
+		content = strings.TrimPrefix(content, bom)
+	}
+	lines := strings.Split(content, "\n")
+	for i, seen := range v.lines {
+		n := v.first - 1 + i
+		switch {
+		case seen == "" && i == len(v.lines)-1: // every page ends so
+		case n >= len(lines):
+			return false
+		case strings.TrimSuffix(lines[n], "\r") == strings.TrimSuffix(seen, "\r"):
+		case !strings.Contains(seen, "...") && !strings.Contains(seen, "***") && !masked(seen):
+			return false
+		}
+	}
+	return true
+}
+
+var starMask = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)([=:]\s*["']?|(bearer|basic|token) |://)\*\*\*([^*\w]|$)`)
+})
+
+// masked reports whether Hermes may have hidden a secret in the text. Its third kind of mask,
+// "abcdef...wxyz", is always shorter than what it hides, so sizes give it away.
+func masked(text string) bool {
+	return strings.Contains(text, "«redacted") || strings.Contains(text, "[REDACTED PRIVATE KEY]") ||
+		strings.Contains(text, "***") && starMask().MatchString(text)
+}

@@ -1,0 +1,237 @@
+// Package ingest brings Hermes databases and agit logs into the store.
+//
+// It never loses what was recorded: a session that grew extends its log, one that Hermes rewrote
+// leaves an earlier revision, and one that Hermes shortened or deleted stays as it is. When nothing
+// is new it writes nothing.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"herma/internal/hermes"
+	"herma/internal/redact"
+	"herma/internal/statedb"
+	"herma/internal/store"
+)
+
+// Database is a state.db and the home that it lies in.
+type Database struct {
+	Path string
+	Home hermes.Home
+}
+
+// DatabasesOf returns the databases that the homes have so far.
+func DatabasesOf(homes []hermes.Home) []Database {
+	var databases []Database
+	for _, home := range homes {
+		if _, err := os.Stat(home.Database()); !errors.Is(err, fs.ErrNotExist) {
+			databases = append(databases, Database{home.Database(), home})
+		}
+	}
+	return databases
+}
+
+// Options choose what one run does.
+type Options struct {
+	// Thread names one session, which is then imported even if it was removed.
+	Thread string
+	// Since leaves out sessions that were last active before it.
+	Since time.Time
+	// Quick overlooks rows that were edited in place, for a much cheaper look at a large database.
+	Quick bool
+	// Recheck reads every row and verifies every log, even where nothing seems new.
+	Recheck bool
+	// Progress is told how many of a database's sessions are done. It may be nil.
+	Progress func(done, total int)
+}
+
+// Importer imports into one store, one run at a time.
+type Importer struct {
+	Store *store.Store
+	Now   func() time.Time
+
+	// settled holds outcomes that the store does not, so that a watcher need not find them again.
+	settled sync.Map // settledKey to settledOutcome
+}
+
+type settledKey struct{ database, id string }
+
+type settledOutcome struct {
+	stamp   string
+	outcome Outcome
+}
+
+// run is one run's view of the store, which it has locked.
+type run struct {
+	*Importer
+	Options
+	w        *store.Writer
+	redactor *redact.Redactor
+	recorded map[string][]*store.Session // by native id
+	removed  map[store.Identity]bool
+	names    names
+}
+
+func (im *Importer) begin(ctx context.Context, options Options) (*run, error) {
+	w, err := im.Store.Lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Importer: im, Options: options, w: w, removed: map[store.Identity]bool{}}
+	removed, err := w.Removed()
+	for _, identity := range removed {
+		r.removed[identity] = true
+	}
+	if err == nil {
+		err = r.survey()
+	}
+	if err != nil {
+		w.Unlock()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *run) survey() error {
+	sessions, _ := r.w.List() // an unreadable session keeps its name, and is left alone
+	r.recorded = map[string][]*store.Session{}
+	for _, s := range sessions {
+		r.recorded[s.Summary.NativeID] = append(r.recorded[s.Summary.NativeID], s)
+	}
+	ids, err := r.w.IDs()
+	r.names.reset(ids)
+	return err
+}
+
+// Import brings the store up to date with the databases, redacting the secrets of the homes.
+// What is wrong with one database or session is in the report, and costs nothing else.
+func (im *Importer) Import(ctx context.Context, databases []Database, homes []hermes.Home, options Options) (*Report, error) {
+	r, err := im.begin(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	defer r.w.Unlock()
+	report := newReport()
+	if err := r.learnSecrets(ctx, withRoots(homes, databases), report); err != nil {
+		return nil, err
+	}
+	if r.Thread != "" {
+		if r.Thread, err = findThread(r.Thread, databases); err != nil {
+			return nil, err
+		}
+		r.Recheck = true
+	}
+	for _, database := range databases {
+		if err := r.survey(); err != nil {
+			return nil, err
+		}
+		r.database(ctx, database, report)
+	}
+	return report, ctx.Err()
+}
+
+func findThread(name string, databases []Database) (string, error) {
+	var ids []string
+	for _, database := range databases {
+		db, err := statedb.Open(database.Path)
+		if err != nil && len(databases) == 1 {
+			return "", fmt.Errorf("%s: %w", database.Path, err)
+		} else if err == nil {
+			found, _ := db.SessionIDs()
+			ids = append(ids, found...)
+			db.Close()
+		}
+	}
+	slices.Sort(ids)
+	id, err := store.Match(name, slices.Compact(ids))
+	if err != nil {
+		return "", fmt.Errorf("--thread: %w in Hermes", err)
+	}
+	return id, nil
+}
+
+func (r *run) database(ctx context.Context, database Database, report *Report) {
+	if real, err := filepath.EvalSymlinks(database.Path); err == nil {
+		database.Path = real
+	}
+	database.Path, _ = filepath.Abs(database.Path)
+	db, err := statedb.Open(database.Path)
+	if errors.Is(err, statedb.ErrEmpty) {
+		report.Warnings = append(report.Warnings, database.Path+" is empty; if it is a copy, state.db-wal must be copied with it")
+		return
+	} else if err != nil {
+		report.fail(database.Path, err)
+		return
+	}
+	ids, err := db.SessionIDs()
+	source := Source{Path: database.Path, Profile: database.Home.Profile, Schema: db.Schema, Sessions: len(ids)}
+	db.Close()
+	if err != nil {
+		report.fail(database.Path, fmt.Errorf("cannot list every session: %w", err))
+	} else {
+		source.Gone = r.countGone(database.Path, ids)
+	}
+	report.Sources = append(report.Sources, source)
+	if r.Thread != "" {
+		ids = slices.DeleteFunc(ids, func(id string) bool { return id != r.Thread })
+	}
+	outcomes := make([]Outcome, len(ids))
+	var done atomic.Int64
+	inParallel(ctx, len(ids), func(next func() (int, bool)) {
+		db, err := statedb.Open(database.Path)
+		if err == nil {
+			defer db.Close()
+		}
+		for i, ok := next(); ok; i, ok = next() {
+			if err != nil {
+				outcomes[i] = failed(ids[i], err)
+			} else {
+				outcomes[i] = r.session(db, database, ids[i])
+			}
+			if r.Progress != nil {
+				r.Progress(int(done.Add(1)), len(ids))
+			}
+		}
+	})
+	for _, outcome := range outcomes {
+		report.add(database.Path, outcome)
+	}
+}
+
+// countGone counts the recorded sessions that their database no longer has.
+func (r *run) countGone(path string, sortedIDs []string) (gone int) {
+	for id, sessions := range r.recorded {
+		if _, there := slices.BinarySearch(sortedIDs, id); !there && slices.ContainsFunc(sessions, func(s *store.Session) bool { return from(s, path) }) {
+			gone++
+		}
+	}
+	return gone
+}
+
+func from(s *store.Session, path string) bool { return s.Origin != nil && s.Origin.Database == path }
+
+// inParallel runs workers that share the numbers below n. There are more workers than cores
+// because each spends part of its time waiting for the disk.
+func inParallel(ctx context.Context, n int, worker func(next func() (int, bool))) {
+	var taken atomic.Int64
+	var workers sync.WaitGroup
+	for range min(n, runtime.GOMAXPROCS(0)+2, 8) {
+		workers.Go(func() {
+			worker(func() (int, bool) {
+				i := int(taken.Add(1)) - 1
+				return i, i < n && ctx.Err() == nil
+			})
+		})
+	}
+	workers.Wait()
+}

@@ -1,0 +1,167 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"herma/internal/eventlog"
+	"herma/internal/hermes"
+	"herma/internal/record"
+	"herma/internal/redact"
+	"herma/internal/settings"
+	"herma/internal/summary"
+)
+
+// withRoots returns every home whose secrets the databases may hold. An agent can read the keys
+// of its root and of the other profiles as easily as its own.
+func withRoots(homes []hermes.Home, databases []Database) []hermes.Home {
+	all := slices.Clone(homes)
+	for _, database := range databases {
+		all = append(all, database.Home)
+	}
+	var found []hermes.Home
+	for _, home := range all {
+		if slices.Contains(found, home) {
+			continue
+		}
+		root := home.Dir
+		if home.Profile != "default" {
+			root = filepath.Dir(filepath.Dir(root))
+		}
+		family, _ := hermes.FindAll(hermes.Selection{Dir: root}, func(string) string { return "" })
+		for _, member := range append(family, home) {
+			if !slices.Contains(found, member) {
+				found = append(found, member)
+			}
+		}
+	}
+	return found
+}
+
+// learnSecrets adds the homes' secrets to those that the store knows, readies the redactor, and
+// takes whatever is new out of the logs that were written before it was known.
+func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Report) error {
+	config, err := settings.Load(r.w.Dir())
+	if err != nil {
+		return err
+	}
+	secrets, err := r.w.Secrets()
+	if err != nil {
+		return err
+	}
+	known, before := map[string]bool{}, len(secrets.Known)
+	for _, fingerprint := range secrets.Known {
+		known[fingerprint.Sum] = true
+	}
+	for _, home := range homes {
+		found, problems := home.Secrets()
+		for _, problem := range problems {
+			report.Warnings = append(report.Warnings, fmt.Sprintf("%v; a key there may go unredacted until that is mended", problem))
+		}
+		for _, secret := range found {
+			for _, fingerprint := range redact.Fingerprints([]byte(secrets.Salt), secret.Secret) {
+				if !known[fingerprint.Sum] {
+					// A sign-in token is new when Hermes writes it, which may be every hour.
+					known[fingerprint.Sum], secrets.Pending = true, secrets.Pending || !secret.SignIn
+					secrets.Known = append(secrets.Known, fingerprint)
+				}
+			}
+		}
+	}
+	var patterns []eventlog.Hash
+	for _, pattern := range config.Redact.Patterns {
+		patterns = append(patterns, eventlog.Sum([]byte(secrets.Salt+pattern.Regexp)))
+	}
+	if r.redactor, err = redact.New(redact.Rules{Salt: []byte(secrets.Salt), Known: secrets.Known,
+		Patterns: config.Redact.Patterns, Allow: config.Redact.Allow}); err != nil {
+		return err
+	}
+	if len(secrets.Known) > before {
+		if err := r.w.SaveSecrets(secrets); err != nil {
+			return err
+		}
+	}
+	if !secrets.Pending && slices.Equal(patterns, secrets.Patterns) || !r.sweep(ctx, report) {
+		return nil
+	}
+	secrets.Pending, secrets.Patterns = false, patterns
+	return r.w.SaveSecrets(secrets)
+}
+
+// sweep redacts anew the logs that herma made, and reports whether it got through them all.
+func (r *run) sweep(ctx context.Context, report *Report) bool {
+	var ids []string
+	for _, sessions := range r.recorded {
+		for _, session := range sessions {
+			ids = append(append(ids, session.ID), r.w.Revisions(session.ID)...)
+		}
+	}
+	slices.Sort(ids)
+	outcomes := make([]Outcome, len(ids))
+	inParallel(ctx, len(ids), func(next func() (int, bool)) {
+		for i, ok := next(); ok; i, ok = next() {
+			var err error
+			if outcomes[i], err = r.reredact(ids[i]); err != nil {
+				outcomes[i] = failed(ids[i], fmt.Errorf("cannot take a secret out: %w", err))
+			}
+		}
+	})
+	for _, outcome := range outcomes {
+		report.add(r.w.Dir(), outcome)
+	}
+	return ctx.Err() == nil && report.Statuses[Failed] == 0
+}
+
+func (r *run) reredact(id string) (Outcome, error) {
+	log, err := r.w.Open(id)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer log.Close()
+	session, err := log.Session()
+	if err != nil || session.Origin == nil {
+		return Outcome{}, err
+	}
+	found := redact.Counts{}
+	for e, err := range eventlog.Events(log.Reader()) {
+		if err == nil && len(found) == 0 {
+			record.Redact(e.Decode(), r.redactor, found)
+		}
+	}
+	if len(found) == 0 {
+		return Outcome{}, nil
+	}
+	// Chaining such a log anew would hide that it was tampered with, or void its signature.
+	if !log.Verify().OK || len(log.Meta.Signatures) > 0 {
+		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it is signed or does not verify, so it was left as it is"}, nil
+	}
+	draft, err := r.w.Draft()
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer draft.Discard()
+	found, session.Summary = redact.Counts{}, summary.Summary{}
+	w := eventlog.NewWriter(draft, log.Meta.SessionID, eventlog.Position{})
+	for e, err := range eventlog.Events(log.Reader()) {
+		if err != nil {
+			return Outcome{}, err
+		}
+		payload := e.Decode()
+		record.Redact(payload, r.redactor, found)
+		session.Summary.Add(e.Seq, e.Time(), payload)
+		if err := w.Append(e.Time(), payload); err != nil {
+			return Outcome{}, err
+		}
+		if w.Events == session.Origin.Body.Events {
+			session.Origin.Body = w.Position
+		}
+	}
+	meta := *log.Meta
+	note := r.note(session, "a secret that was learnt later was taken out; the head hash was "+string(meta.HeadHash))
+	session.Log, meta.HeadHash = w.Position, w.Head
+	meta.Redactions = addCounts(maps.Clone(found), meta.Redactions, 1)
+	return Outcome{ID: id, Status: Reredacted, Note: note, redactions: found}, draft.Commit(session, &meta)
+}

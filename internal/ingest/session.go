@@ -1,0 +1,208 @@
+package ingest
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"herma/internal/eventlog"
+	"herma/internal/record"
+	"herma/internal/statedb"
+	"herma/internal/store"
+)
+
+// job is the import of one session.
+type job struct {
+	*run
+	db       *statedb.DB
+	database Database
+	source   *statedb.Session
+}
+
+// session imports a session unless its stamp shows that nothing is new.
+func (r *run) session(db *statedb.DB, database Database, id string) Outcome {
+	depth := statedb.Thorough
+	if r.Quick {
+		depth = statedb.Quick
+	}
+	s, err := db.Session(id, depth)
+	if err != nil {
+		return failed(id, err)
+	}
+	if !r.Since.IsZero() && s.LastAt < float64(r.Since.Unix()) {
+		return Outcome{ID: id, Status: TooOld}
+	}
+	key, recorded := settledKey{database.Path, id}, r.recorded[validText(id)]
+	for _, old := range recorded {
+		if !r.Recheck && from(old, database.Path) && !old.Resized && strings.HasPrefix(old.Origin.Stamp, s.Stamp) {
+			return Outcome{ID: old.ID, Status: Unchanged}
+		}
+	}
+	if known, ok := r.settled.Load(key); ok && !r.Recheck && len(recorded) > 0 && strings.HasPrefix(known.(settledOutcome).stamp, s.Stamp) {
+		return known.(settledOutcome).outcome
+	}
+	for attempt := 1; ; attempt++ {
+		j := job{run: r, db: db, database: database}
+		outcome, err := j.importSession(id)
+		if errors.Is(err, statedb.ErrChanged) && attempt < 4 {
+			continue
+		} else if err != nil {
+			return failed(id, err)
+		}
+		if r.settled.Delete(key); len(outcome.problems) > 0 || outcome.Status == Unchanged || outcome.Status == Kept {
+			r.settled.Store(key, settledOutcome{j.source.Stamp, Outcome{ID: outcome.ID, Status: Unchanged, problems: outcome.problems}})
+		}
+		return outcome
+	}
+}
+
+// validText is an id as a log spells it.
+func validText(id string) string { return string([]rune(id)) }
+
+func (j *job) importSession(id string) (outcome Outcome, err error) {
+	if j.source, err = j.db.Session(id, statedb.WithRows); err != nil {
+		return outcome, err
+	}
+	identity := store.Identity{NativeID: validText(id)}
+	if identity.StartedAt, err = record.StartedAt(j.db, j.source); err != nil {
+		return outcome, err
+	}
+	// Without its own row a session's start is not known, so it is taken for the one recorded from here.
+	same := slices.DeleteFunc(slices.Clone(j.recorded[identity.NativeID]), func(old *store.Session) bool {
+		return old.Identity() != identity && (!j.source.Missing || !from(old, j.database.Path))
+	})
+	if i := slices.IndexFunc(same, func(old *store.Session) bool { return from(old, j.database.Path) }); i >= 0 {
+		same = same[i : i+1]
+	}
+	for _, old := range same {
+		if outcome, err := j.reconcile(old); !errors.Is(err, errOtherSession) {
+			return outcome, err
+		}
+	}
+	if j.removed[identity] || j.removed[store.Identity{NativeID: identity.NativeID}] {
+		if j.Thread == "" {
+			return Outcome{ID: id, Status: Removed}, nil
+		}
+		if err := j.w.Readmit(identity); err != nil {
+			return outcome, err
+		}
+	}
+	if j.source.Missing && j.source.Damage == nil && len(j.source.RowIDs) == 0 { // deleted a moment ago
+		return Outcome{ID: id, Status: Unchanged}, nil
+	}
+	v, err := j.convert(j.names.claim(id), nil, 0)
+	if err != nil {
+		return outcome, err
+	}
+	defer v.draft.Discard()
+	if v.session.ID != id && store.ValidID(id) {
+		j.note(v.session, "another session has the id "+id+", so this one is "+v.session.ID)
+	}
+	return v.commit(Imported)
+}
+
+// errOtherSession says that a log with the same id and start holds another conversation.
+var errOtherSession = errors.New("another session")
+
+// reconcile brings the log of what may be this session up to date.
+func (j *job) reconcile(old *store.Session) (Outcome, error) {
+	log, err := j.w.Open(old.ID)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer log.Close()
+	own := from(old, j.database.Path)
+	sound := !old.Resized && log.Meta != nil && log.Meta.HeadHash == old.Log.Head && (!j.Recheck || log.Verify().OK)
+	if sound && old.Origin != nil && old.Origin.Rows > 0 {
+		if outcome, err := j.extend(old, log); !errors.Is(err, record.ErrRewritten) {
+			return outcome, err
+		}
+	}
+	if sound = sound && log.Verify().OK; !sound && !own {
+		return Outcome{}, errOtherSession
+	}
+	oldBody := bodyOf(log)
+	v, err := j.convert(old.ID, nil, oldBody.Events)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer v.draft.Discard()
+	v.session.Notes = old.Notes
+	body := v.session.Origin.Body
+	switch {
+	case !sound:
+		return v.revise(log, "the log did not verify, so it was made anew")
+	case v.session.Log.Head == old.Log.Head && old.Origin == nil:
+		return Outcome{ID: old.ID, Status: Unchanged}, j.w.Update(v.session)
+	case body.Events < oldBody.Events && hashAt(log, body.Events-1) == body.Head:
+		return j.keep(old, own)
+	case v.hashAtMark == oldBody.Head || own && old.Origin.Rows == 0:
+		return v.replace(old, log)
+	case own:
+		return v.revise(log, "Hermes rewrote or removed rows that were recorded")
+	}
+	return Outcome{}, errOtherSession
+}
+
+// extend appends what is new to a log whose rows Hermes still has.
+func (j *job) extend(old *store.Session, log *store.Log) (Outcome, error) {
+	v, err := j.convert(old.ID, &earlier{old, log}, 0)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer v.draft.Discard()
+	if j.source.Missing && v.session.Origin.Rows == old.Origin.Rows {
+		return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, nil
+	}
+	if !from(old, j.database.Path) && v.session.Origin.Rows == old.Origin.Rows {
+		// A copy of the database says nothing new, and may be the older one, unless the home moved.
+		if _, err := os.Stat(old.Origin.Database); !errors.Is(err, fs.ErrNotExist) && tokensOf(v.session) <= tokensOf(old) {
+			return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, nil
+		}
+	}
+	return v.replace(old, log)
+}
+
+// keep leaves a log that holds more than its source does now.
+func (j *job) keep(old *store.Session, own bool) (Outcome, error) {
+	if !own {
+		return Outcome{ID: old.ID, Status: Kept, Note: "this database holds less of it than the record does"}, nil
+	}
+	session, origin := *old, *old.Origin
+	session.Origin, origin.Stamp = &origin, j.source.Stamp
+	note := j.note(&session, "Hermes removed its latest rows; the record keeps them")
+	return Outcome{ID: old.ID, Status: Kept, Note: note}, j.w.Update(&session)
+}
+
+func (r *run) note(session *store.Session, text string) string {
+	session.Notes = append(slices.Clone(session.Notes), store.Note{At: r.Now().UTC(), Text: text})
+	return text
+}
+
+func tokensOf(session *store.Session) (tokens int64) {
+	for _, model := range session.Summary.Models {
+		tokens += model.Usage.Total()
+	}
+	return tokens
+}
+
+// bodyOf returns the count and the head of the events before a log's closing costs and end.
+func bodyOf(log *store.Log) (body eventlog.Position) {
+	for e, err := range eventlog.Events(log.Reader()) {
+		if err == nil && e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd {
+			body = eventlog.Position{Events: e.Seq + 1, Head: e.Hash}
+		}
+	}
+	return body
+}
+
+func hashAt(log *store.Log, seq int) eventlog.Hash {
+	for e, err := range eventlog.Events(log.Reader()) {
+		if err == nil && e.Seq == seq {
+			return e.Hash
+		}
+	}
+	return ""
+}

@@ -1,0 +1,98 @@
+// Package jsonobj reads the members of a JSON object whose shape nobody promises: the arguments
+// that a model wrote and the results that a tool gave. A member of the wrong type reads as absent.
+package jsonobj
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Loose accepts what Python's json module writes and reads.
+var Loose = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Member is a name and its value, undecoded.
+type Member struct {
+	Name  string
+	Value jsontext.Value
+}
+
+// Object is the members of an object, in order. It is nil for text that is no object.
+type Object []Member
+
+// Parse reads the object that the text starts with, and ignores what follows it.
+// The values point into the text.
+func Parse(text []byte) Object {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text), Loose)
+	if token, err := dec.ReadToken(); err != nil || token.Kind() != '{' {
+		return nil
+	}
+	object := Object{}
+	for dec.PeekKind() != '}' {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil
+		}
+		name := token.String()
+		value, err := dec.ReadValue()
+		if err != nil {
+			return nil
+		}
+		end := int(dec.InputOffset())
+		object = append(object, Member{name, text[end-len(value) : end : end]})
+	}
+	return object
+}
+
+// Get returns the last member of the name, as Python would, or nil.
+func (o Object) Get(name string) jsontext.Value {
+	for _, m := range slices.Backward(o) {
+		if m.Name == name {
+			return m.Value
+		}
+	}
+	return nil
+}
+
+// Text returns a string member. It is exact unless it held a lone surrogate or invalid UTF-8.
+func (o Object) Text(name string) (text string, exact bool) { return Unquote(o.Get(name)) }
+
+// String returns the first of the named members that is a string and not empty.
+func (o Object) String(names ...string) string {
+	for _, name := range names {
+		if text, _ := o.Text(name); text != "" {
+			return text
+		}
+	}
+	return ""
+}
+
+// Int returns an integer member.
+func (o Object) Int(name string) (int, bool) {
+	n, err := strconv.Atoi(string(o.Get(name)))
+	return n, err == nil
+}
+
+// Is reports whether a member is exactly the JSON text, such as true.
+func (o Object) Is(name, literal string) bool { return string(o.Get(name)) == literal }
+
+// Strings returns a member that is a list of strings.
+func (o Object) Strings(name string) []string {
+	var list []string
+	if json.Unmarshal(o.Get(name), &list, Loose) != nil {
+		return nil
+	}
+	return list
+}
+
+// Unquote decodes a JSON string, as Text does.
+func Unquote(value jsontext.Value) (text string, exact bool) {
+	if value.Kind() != '"' {
+		return "", false
+	}
+	decoded, err := jsontext.AppendUnquote(make([]byte, 0, len(value)), value)
+	return string(decoded), err == nil
+}

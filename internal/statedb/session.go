@@ -1,0 +1,195 @@
+package statedb
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// Session is a row of the sessions table. Times are epoch seconds, or NaN where there is none.
+type Session struct {
+	ID, Source, Parent, Cwd, GitBranch, Title, EndReason string
+	// ModelConfig is JSON. From Hermes 0.16 on it marks branches and subagents.
+	ModelConfig        string
+	StartedAt, EndedAt float64
+	// LastAt is the latest time of the session and its messages, or 0.
+	LastAt float64
+	// Usage has no two entries that count the same tokens.
+	Usage []Usage
+	// Missing says that only the session's messages could be found.
+	Missing bool
+	// Damage is what could not be read, of the session's own row and its usage.
+	Damage error
+	// Stamp changes when the session does. A Quick stamp is a prefix of the other kinds.
+	Stamp string
+	// RowIDs are the ids of its messages, in order. Only depth WithRows fills them.
+	RowIDs []int64
+}
+
+// Usage is what one model used for one task, which is empty for the conversation itself.
+type Usage struct {
+	Model, Task                                     string
+	Calls                                           int64 // 0 if not counted
+	Input, Output, CacheRead, CacheWrite, Reasoning int64
+	EstimatedUSD, ActualUSD                         float64
+	CostStatus                                      string
+}
+
+// Depth is how closely a session is looked at.
+type Depth int
+
+const (
+	// Quick reads only indexes. It notices rows that were added, removed or undone.
+	Quick Depth = iota
+	// Thorough also notices a row that was edited in place, if its length changed.
+	Thorough
+	// WithRows is Thorough, and lists the rows.
+	WithRows
+)
+
+type queries struct{ session, usage, quick, thorough, row string }
+
+func (db *DB) compose() queries {
+	const usage = "model task api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens " +
+		"reasoning_tokens estimated_cost_usd actual_cost_usd cost_status "
+	of := func(function, names string) string {
+		return function + "(" + strings.ReplaceAll(db.pick("messages", names), ", ", ")), total("+function+"(") + ")"
+	}
+	return queries{
+		session: "SELECT " + db.pick("sessions", usage+
+			"source parent_session_id cwd git_branch title end_reason model_config started_at ended_at transcript_revision") + " FROM sessions",
+		usage:    "SELECT " + db.pick("session_model_usage", usage) + " FROM session_model_usage",
+		quick:    "SELECT max(" + db.pick("messages", "timestamp") + "), count(*), max(rowid), total(rowid * " + db.pick("messages", "active") + ") FROM messages",
+		thorough: "SELECT total(" + of("octet_length", "content tool_calls reasoning compacted") + ") FROM messages",
+		row:      "SELECT " + db.pick("messages", rowColumns) + " FROM messages WHERE rowid = ?",
+	}
+}
+
+// SessionIDs lists, sorted, every session that has a row or a message. If part of the sessions
+// table is damaged it returns the rest, with an error.
+func (db *DB) SessionIDs() ([]string, error) {
+	ids := map[string]bool{}
+	note := func(s *sqlite3.Stmt) {
+		if s.ColumnType(0) != sqlite3.NULL {
+			ids[s.ColumnText(0)] = true
+		}
+	}
+	err := db.each("SELECT id FROM sessions", nil, note)
+	if damaged(err) {
+		err = db.each("SELECT id FROM sessions NOT INDEXED", nil, note)
+	}
+	if err != nil && !damaged(err) {
+		return nil, err
+	}
+	// Jumping through the index keeps each read short.
+	const next = "SELECT session_id FROM messages WHERE session_id > ? ORDER BY session_id LIMIT 1"
+	for after, last := "", "-"; after != last; {
+		last = after
+		if damaged(db.each(next, last, func(s *sqlite3.Stmt) { after = max(after, s.ColumnText(0)); note(s) })) {
+			_ = db.each("SELECT session_id FROM messages NOT INDEXED", nil, note)
+			break
+		}
+	}
+	return slices.Sorted(maps.Keys(ids)), err
+}
+
+// Session reads one session as it stands at one moment.
+func (db *DB) Session(id string, depth Depth) (*Session, error) {
+	s := &Session{ID: id, Missing: true, StartedAt: math.NaN(), EndedAt: math.NaN()}
+	err := db.together(func() error {
+		revision, err := db.readSession(s)
+		if err != nil {
+			return err
+		}
+		quick, err := db.measure(db.queries.quick, id)
+		if err != nil {
+			return err
+		}
+		latest, _ := strconv.ParseFloat(quick[0], 64)
+		for _, at := range []float64{latest, s.StartedAt, s.EndedAt} {
+			if at > s.LastAt {
+				s.LastAt = at
+			}
+		}
+		s.Stamp = digest(s.Title, s.EndReason, s.StartedAt, s.EndedAt, s.Usage, revision, quick)
+		if depth == Quick {
+			return nil
+		}
+		thorough, err := db.measure(db.queries.thorough, id)
+		if s.Stamp += digest(thorough); err != nil || depth == Thorough {
+			return err
+		}
+		err = db.lookUp("SELECT rowid FROM messages", "session_id", id, func() { s.RowIDs = nil }, func(row *sqlite3.Stmt) {
+			s.RowIDs = append(s.RowIDs, row.ColumnInt64(0))
+		})
+		slices.Sort(s.RowIDs)
+		return err
+	})
+	return s, err
+}
+
+func digest(values ...any) string {
+	return fmt.Sprintf("%.10x", sha256.Sum256(fmt.Appendf(nil, "%#v", values)))
+}
+
+// measure runs an aggregate over a session's messages. Damage is one more result: it is reported
+// when the rows are read.
+func (db *DB) measure(query, id string) (result []string, err error) {
+	err = db.each(query+" WHERE session_id = ?", id, func(s *sqlite3.Stmt) {
+		for i := range s.ColumnCount() {
+			result = append(result, s.ColumnText(i))
+		}
+	})
+	if damaged(err) {
+		return []string{"damaged"}, nil
+	}
+	return result, err
+}
+
+func (db *DB) readSession(s *Session) (revision string, err error) {
+	var totals Usage
+	err = db.lookUp(db.queries.session, "id", s.ID, func() {}, func(row *sqlite3.Stmt) {
+		const n = 11 // after the columns of usage
+		totals, s.Missing = readUsage(row), false
+		for i, field := range []*string{&s.Source, &s.Parent, &s.Cwd, &s.GitBranch, &s.Title, &s.EndReason, &s.ModelConfig} {
+			*field = strings.ToValidUTF8(row.ColumnText(n+i), "\ufffd")
+		}
+		s.StartedAt, s.EndedAt, revision = seconds(row, n+7), seconds(row, n+8), row.ColumnText(n+9)
+	})
+	if db.has("session_model_usage", "session_id") {
+		err = errors.Join(err, db.lookUp(db.queries.usage, "session_id", s.ID, func() { s.Usage = nil }, func(row *sqlite3.Stmt) {
+			s.Usage = append(s.Usage, readUsage(row))
+		}))
+	}
+	// The rows without a task add up to the session's totals, so those serve only in their absence.
+	if !slices.ContainsFunc(s.Usage, func(u Usage) bool { return u.Task == "" }) {
+		s.Usage = append(s.Usage, totals)
+	}
+	if damaged(err) {
+		s.Damage, err = err, nil
+	}
+	return revision, err
+}
+
+func readUsage(row *sqlite3.Stmt) Usage {
+	return Usage{
+		Model: strings.ToValidUTF8(row.ColumnText(0), "\ufffd"), Task: strings.ToValidUTF8(row.ColumnText(1), "\ufffd"),
+		Calls: row.ColumnInt64(2), Input: row.ColumnInt64(3), Output: row.ColumnInt64(4),
+		CacheRead: row.ColumnInt64(5), CacheWrite: row.ColumnInt64(6), Reasoning: row.ColumnInt64(7),
+		EstimatedUSD: row.ColumnFloat(8), ActualUSD: row.ColumnFloat(9), CostStatus: row.ColumnText(10),
+	}
+}
+
+func seconds(row *sqlite3.Stmt, column int) float64 {
+	if kind := row.ColumnType(column); kind != sqlite3.FLOAT && kind != sqlite3.INTEGER {
+		return math.NaN()
+	}
+	return row.ColumnFloat(column)
+}
