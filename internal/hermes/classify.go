@@ -88,7 +88,7 @@ func looksRandom(value string) bool {
 	}
 	length, inWords := 0, 0
 	for run := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(`-_./\:,@`, r) }) {
-		if len(run) < 7 || !strings.ContainsFunc(run, unicode.IsLetter) {
+		if len(run) < 5 || !strings.ContainsFunc(run, unicode.IsLetter) {
 			continue
 		}
 		length += len(run)

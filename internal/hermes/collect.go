@@ -149,14 +149,14 @@ const maxLooseValue = 8 << 10
 // salvage takes what look like settings from text that does not parse.
 func (c *collector) salvage(text string) {
 	for _, m := range loosePair().FindAllStringSubmatchIndex(text, -1) {
-		name := text[max(m[2], m[4]):max(m[3], m[5])]
+		name := strings.TrimLeft(text[max(m[2], m[4]):max(m[3], m[5])], "-")
 		rest, _, _ := strings.Cut(text[m[1]:min(len(text), m[1]+maxLooseValue)], "\n")
 		rest = strings.TrimSpace(rest)
 		var value string
 		if quoted := looseQuoted().FindString(rest); quoted == "" || yaml.Unmarshal([]byte(quoted), &value) != nil {
 			value = strings.Trim(envComment().ReplaceAllString(rest, ""), `"'`)
-			if first := looseWord().FindString(value); redact.SecretName(name) && strings.HasPrefix(value, first) {
-				c.setting(name, first) // in case the line holds more than this value
+			if end := strings.IndexAny(value, ",]}"); end > 0 && redact.SecretName(name) {
+				c.setting(name, strings.Trim(value[:end], `"'`)) // in case the line holds more than this value
 			}
 			if strings.ContainsAny(value, "[{") && !strings.Contains(value, "${") || strings.Contains(value, `": `) {
 				continue // the settings inside are matched by themselves
@@ -178,7 +178,7 @@ var (
 	authScheme  = lazyRegexp(`(?i)^(?:bearer|basic|token|bot|apikey)\s+(\S+)$`)
 	headerLine  = lazyRegexp(`^([\w-]+):\s*(\S.*)$`)
 	// embeddedURL has groups for the user, the password, and the path.
-	embeddedURL = lazyRegexp(`[A-Za-z0-9]://(?:([^\s:/]*)(?::([^\s/]*))?@)?[^\s/?#]*([^\s?#]*)`)
+	embeddedURL = lazyRegexp(`[A-Za-z0-9]://(?:([^\s:/]*)(?::([^\s/]*|\d*[^\s\d/][^\s@]*))?@)?[^\s/?#]*([^\s?#]*)`)
 	// embeddedPair matches query parameters, connection strings and flags.
 	embeddedPair = lazyRegexp(`(?:^|[\s?&#;])(?:-*([A-Za-z][\w.-]*)=|--([\w-]+)\s+)("[^"]*"|'[^']*'|[^\s&;"'=-][^\s&;"']*)`)
 )

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -24,10 +25,10 @@ func open(path string) (file, error) {
 	if err != nil {
 		return file{}, err
 	}
-	return parse(path, data)
-}
-
-func parse(path string, data []byte) (file, error) {
+	// JSON is YAML, but for one escape that the parser lacks.
+	if jsontext.Value(data).IsValid() {
+		data = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, "/").Replace(string(data)))
+	}
 	f := file{path, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
