@@ -14,10 +14,15 @@ import (
 // have that length.
 type knownIndex struct {
 	hasher
-	anchors *[1 << anchorBits / 64]uint64
+	filter  *[1 << filterBits]uint8
 	lengths map[uint32][]knownLength // by anchor, shortest first
 	values  map[[sha256.Size]byte]knownValue
 }
+
+// The filter has a bit for each anchor, and so a byte for eight of them.
+const filterBits = anchorBits - 3
+
+func filterBit(anchor uint32) (slot uint32, bit uint8) { return anchor / 8, 1 << (anchor % 8) }
 
 type knownLength struct {
 	length int
@@ -34,7 +39,7 @@ func newKnownIndex(salt []byte, prints []Fingerprint) (*knownIndex, error) {
 	if len(prints) == 0 {
 		return x, nil
 	}
-	x.anchors = new([1 << anchorBits / 64]uint64)
+	x.filter = new([1 << filterBits]uint8)
 	x.lengths = map[uint32][]knownLength{}
 	x.values = map[[sha256.Size]byte]knownValue{}
 
@@ -57,7 +62,8 @@ func newKnownIndex(salt []byte, prints []Fingerprint) (*knownIndex, error) {
 	for i, p := range distinct {
 		sum, _ := hex.DecodeString(p.Sum) // checked above
 		x.values[[sha256.Size]byte(sum)] = knownValue{cleanLabel(p.Label), -1 - i}
-		x.anchors[p.Anchor/64] |= 1 << (p.Anchor % 64)
+		slot, bit := filterBit(p.Anchor)
+		x.filter[slot] |= bit
 		list := x.lengths[p.Anchor]
 		if len(list) == 0 || list[len(list)-1].length != p.Length {
 			list = append(list, knownLength{length: p.Length})
@@ -68,42 +74,51 @@ func newKnownIndex(salt []byte, prints []Fingerprint) (*knownIndex, error) {
 	return x, nil
 }
 
-// next returns the first position from at on that has a known anchor, or -1.
+const knownBlock = 8
+
+// skip returns the start of the first block from at on in which a value may
+// start. Inlined, its loop would share registers with the caller's.
 //
 //go:noinline
-func (x *knownIndex) next(s string, at int) int {
-	h, anchors := x.hasher, x.anchors
-	test := func(w string) uint64 {
-		a := h.anchor(edge(w) | uint64(w[6])<<48 | uint64(w[7])<<56) // one load
-		return anchors[a/64] >> (a % 64)
+func (x *knownIndex) skip(s string, at int) int {
+	h, filter := x.hasher, x.filter
+	test := func(w string) uint8 {
+		first := edge(w) | uint64(w[6])<<48 | uint64(w[7])<<56 // one load
+		return filter[h.anchor(first)>>(anchorBits-filterBits)]
 	}
-	for ; at+12 <= len(s); at += 4 {
-		if w := s[at : at+12]; (test(w)|test(w[1:])|test(w[2:])|test(w[3:]))&1 != 0 {
+	for ; at+knownBlock+7 <= len(s); at += knownBlock {
+		w := s[at : at+knownBlock+7]
+		if test(w)|test(w[1:])|test(w[2:])|test(w[3:])|test(w[4:])|test(w[5:])|test(w[6:])|test(w[7:]) != 0 {
 			break
 		}
 	}
-	for ; at+edgeBytes <= len(s); at++ {
-		if a := h.anchor(edge(s[at:])); anchors[a/64]>>(a%64)&1 != 0 {
-			return at
-		}
-	}
-	return -1
+	return at
 }
 
 func (x *knownIndex) find(s string, found []span) []span {
 	if len(x.values) == 0 {
 		return found
 	}
-	for at := x.next(s, 0); at >= 0; at = x.next(s, at+1) {
-		lengths := x.lengths[x.anchor(edge(s[at:]))]
-		for i := 0; i < len(lengths) && lengths[i].length <= len(s)-at; i++ {
-			text := s[at : at+lengths[i].length]
-			if tail := x.tail(text); lengths[i].tails[tail/64]>>(tail%64)&1 == 0 {
-				continue
+	for at, last := 0, len(s)-edgeBytes; at <= last; {
+		at = x.skip(s, at)
+		for end := min(at+knownBlock, last+1); at < end; at++ {
+			anchor := x.anchor(edge(s[at : at+edgeBytes]))
+			if slot, bit := filterBit(anchor); x.filter[slot]&bit != 0 {
+				found = x.findAt(s, at, x.lengths[anchor], found)
 			}
-			if v, ok := x.values[x.sum(text)]; ok {
-				found = append(found, span{start: at, end: at + len(text), lead: at, label: v.label, rank: v.rank})
-			}
+		}
+	}
+	return found
+}
+
+func (x *knownIndex) findAt(s string, at int, lengths []knownLength, found []span) []span {
+	for i := 0; i < len(lengths) && lengths[i].length <= len(s)-at; i++ {
+		text := s[at : at+lengths[i].length]
+		if tail := x.tail(text); lengths[i].tails[tail/64]>>(tail%64)&1 == 0 {
+			continue
+		}
+		if v, ok := x.values[x.sum(text)]; ok {
+			found = append(found, span{start: at, end: at + len(text), lead: at, label: v.label, rank: v.rank})
 		}
 	}
 	return found

@@ -1,17 +1,14 @@
 package redact
 
-import (
-	"strings"
-	"sync"
-)
+import "strings"
 
 const labelAssignment = "assignment"
 
 // A shape is one form that a secret takes.
 type shape struct {
 	label string
-	// triggers are the texts that a match starts with. Only their first three
-	// bytes are looked at, in any case, before match is asked.
+	// triggers are the texts that a match starts with. Only their first four
+	// bytes are looked at, in any case, before match is asked. A ? is any byte.
 	triggers []string
 	match    func(s string, at int) hit
 }
@@ -41,8 +38,8 @@ var shapes = [...]shape{
 	token{label: "npm-token", prefixes: []string{"npm_"}, body: alnum, min: 36, exact: true}.shape(),
 	{"jwt", []string{"eyJ"}, matchJWT},
 	{"bearer", []string{"bearer"}, matchBearer},
-	{"url-credentials", []string{"://"}, matchURLPassword},
-	{labelAssignment, []string{"api", "secret", "token", "passw", "dsn", "connection", "authorization"}, matchAssignment},
+	{"url-credentials", []string{"?://"}, matchURLPassword},
+	{labelAssignment, []string{"apik", "api_", "api-", "secret", "token", "passw", "dsn", "connection", "authorization"}, matchAssignment},
 }
 
 // A token is a shape made of a prefix and a run of min or more bytes.
@@ -118,10 +115,10 @@ func matchBearer(s string, at int) hit {
 // matchURLPassword takes the password up to the last @, since people leave an @
 // in a password unescaped.
 func matchURLPassword(s string, at int) hit {
-	if at == 0 || !is(s[at-1], alnum) || !hasAt(s, at, "://") {
+	if !is(s[at], alnum) || !hasAt(s, at+1, "://") {
 		return hit{}
 	}
-	from := at + len("://")
+	from := at + 1 + len("://")
 	to := from
 	for to < len(s) && !is(s[to], authorityEnd) {
 		to++
@@ -131,72 +128,4 @@ func matchURLPassword(s string, at int) hit {
 		return hit{}
 	}
 	return hit{lead: from + colon + 1, start: from + colon + 1, end: from + end}
-}
-
-// A shapeIndex finds, with one table look-up for each position of a text, the
-// few positions at which a shape may start.
-type shapeIndex struct {
-	slots   [1 << slotBits]uint8 // by trigram: an index into buckets, or 0
-	buckets [][]int              // indexes into shapes
-}
-
-const slotBits = 13
-
-// slot hashes the first three bytes of s, which has at least four, ignoring case.
-func slot(s string) uint32 {
-	v := uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24
-	return (v | 0x202020) * (0x9E3779 << 8) >> (32 - slotBits)
-}
-
-var builtinShapes = sync.OnceValue(func() *shapeIndex {
-	x := &shapeIndex{buckets: make([][]int, 1)}
-	for i, sh := range shapes {
-		for _, trigger := range sh.triggers {
-			bucket := &x.slots[slot(trigger+" ")]
-			if *bucket == 0 {
-				*bucket = uint8(len(x.buckets))
-				x.buckets = append(x.buckets, nil)
-			}
-			if list := x.buckets[*bucket]; len(list) == 0 || list[len(list)-1] != i {
-				x.buckets[*bucket] = append(list, i)
-			}
-		}
-	}
-	return x
-})
-
-// next returns the first position from at on where a shape may start, or -1.
-// Inlined, its loop would share registers with the caller's and run slower.
-//
-//go:noinline
-func (x *shapeIndex) next(s string, at int) int {
-	for ; at+8 <= len(s); at += 4 {
-		w := s[at : at+8]
-		if x.slots[slot(w)]|x.slots[slot(w[1:])]|x.slots[slot(w[2:])]|x.slots[slot(w[3:])] != 0 {
-			break
-		}
-	}
-	for ; at+4 <= len(s); at++ {
-		if x.slots[slot(s[at:at+4])] != 0 {
-			return at
-		}
-	}
-	return -1
-}
-
-func (x *shapeIndex) find(s string, found []span) []span {
-	var resume [len(shapes)]int
-	for at := x.next(s, 0); at >= 0; at = x.next(s, at+1) {
-		for _, i := range x.buckets[x.slots[slot(s[at:])]] {
-			if at < resume[i] {
-				continue
-			}
-			h := shapes[i].match(s, at)
-			resume[i] = h.resume
-			if h.start < h.end {
-				found = append(found, span{start: h.start, end: h.end, lead: h.lead, label: shapes[i].label, rank: i})
-			}
-		}
-	}
-	return found
 }
