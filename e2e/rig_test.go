@@ -86,6 +86,8 @@ const hermesConfig = `model:
   provider: custom
   base_url: %s
   api_key: no-key-required
+agent:
+  verify_on_stop: false
 approvals:
   destructive_slash_confirm: false
 compression:

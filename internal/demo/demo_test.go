@@ -1,0 +1,51 @@
+package demo
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+func TestWriteHome(t *testing.T) {
+	dir, now := filepath.Join(t.TempDir(), "home"), time.Date(2031, 5, 6, 7, 8, 9, 0, time.UTC)
+	if err := WriteHome(dir, now); err != nil {
+		t.Fatal(err)
+	}
+	if err := WriteHome(dir, now.Add(time.Hour)); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("writing over a database: %v", err)
+	}
+	db, err := sqlite3.OpenFlags(filepath.Join(dir, "state.db"), sqlite3.OPEN_READONLY)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = db.Close() }()
+
+	with := "WITH clock(now) AS (VALUES (" + strconv.FormatInt(now.Unix(), 10) + ")) SELECT "
+	for claim, sql := range map[string]string{
+		"all sessions lie in the last week": "min(started_at) > now - 7 * 86400 AND max(ended_at) < now FROM sessions, clock",
+		"most lie in the last day":          "avg(started_at > now - 86400) BETWEEN 0.5 AND 0.9 FROM sessions, clock",
+		"messages lie within their session": "min(timestamp BETWEEN started_at - 1 AND ended_at + 1) FROM messages JOIN sessions s ON s.id = session_id",
+		"every session has a price":         "min(estimated_cost_usd) > 0 FROM sessions",
+		"Hermes's prompt is left out":       "max(length(system_prompt)) = 0 FROM sessions",
+		"two subagents ran":                 "count(*) = 2 FROM sessions WHERE parent_session_id IS NOT NULL",
+		"there are three sources and more":  "count(DISTINCT source) >= 3 AND count(DISTINCT model) = 3 FROM sessions",
+		"a turn is undone, some compacted":  "max(NOT active AND NOT compacted) AND max(compacted) FROM messages",
+		"a command failed":                  `count(*) FROM messages WHERE content LIKE '%"exit_code": 1%'`,
+	} {
+		stmt, _, err := db.Prepare(with + sql)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !stmt.Step() || !stmt.ColumnBool(0) {
+			t.Errorf("not true: %s", claim)
+		}
+		if err := stmt.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
