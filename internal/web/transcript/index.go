@@ -15,6 +15,7 @@ import (
 	"errors"
 	"hash"
 	"slices"
+	"sync"
 
 	"herma/internal/eventlog"
 	"herma/internal/store"
@@ -54,17 +55,18 @@ type index struct {
 
 func newIndex() *index { return &index{digest: sha256.New(), waiting: map[string][]int32{}} }
 
-// tailLine is a cost or an end that nothing else has followed yet.
-type tailLine struct {
+type parsedLine struct {
 	line  eventlog.Line
 	event eventlog.Event
 }
 
 // read extends the index over a log that starts with what it has seen, and judges the whole.
 func (x *index) read(ctx context.Context, log *store.Log) (*Transcript, error) {
-	var tail []tailLine
+	var tail []parsedLine // the costs and ends that nothing else has followed yet
 	var readErr error
 	known, seen, whole := x.lines, 0, sha256.New()
+	verify, verified := x.verifyAlongside()
+	defer verified()
 	for line, err := range eventlog.Lines(log.Reader()) {
 		if readErr = err; err != nil {
 			break
@@ -77,23 +79,25 @@ func (x *index) read(ctx context.Context, log *store.Log) (*Transcript, error) {
 		} else if seen <= known {
 			continue
 		}
+		line.Bytes = bytes.Clone(line.Bytes)
 		event, err := eventlog.Parse(line.Bytes)
 		if err != nil {
 			event = eventlog.Event{}
 		}
 		if (event.Type == eventlog.TypeCost || event.Type == eventlog.TypeEnd) && len(tail) < maxTail {
-			tail = append(tail, tailLine{eventlog.Line{Bytes: bytes.Clone(line.Bytes), Offset: line.Offset}, event})
+			tail = append(tail, parsedLine{line, event})
 			continue
 		}
-		for _, held := range tail {
+		for _, held := range append(tail, parsedLine{line, event}) {
+			verify <- held.line
 			x.add(held.line, held.event)
 		}
 		tail = tail[:0]
-		x.add(line, event)
 	}
 	if seen < known {
 		return nil, errRewritten
 	}
+	verified()
 	t := &Transcript{Summary: x.summary, Digest: eventlog.Hash(hex.EncodeToString(whole.Sum(nil))), index: x}
 	t.Summary.Activity, t.Summary.Files, t.Summary.Models = slices.Clone(x.summary.Activity), slices.Clone(x.summary.Files), slices.Clone(x.summary.Models)
 	t.verifier = x.verifier
@@ -107,6 +111,21 @@ func (x *index) read(ctx context.Context, log *store.Log) (*Transcript, error) {
 	return t, nil
 }
 
+// verifyAlongside checks lines on another core, which is half the work of a first read.
+func (x *index) verifyAlongside() (lines chan<- eventlog.Line, wait func()) {
+	queue := make(chan eventlog.Line, 64)
+	var worker sync.WaitGroup
+	worker.Go(func() {
+		for line := range queue {
+			x.verifier.Add(line, nil)
+		}
+	})
+	return queue, sync.OnceFunc(func() {
+		close(queue)
+		worker.Wait()
+	})
+}
+
 // digestLine covers the line's place too, since the index points into the file.
 func digestLine(h hash.Hash, line eventlog.Line) {
 	h.Write(binary.AppendVarint(binary.AppendVarint(nil, line.Offset), int64(len(line.Bytes))))
@@ -117,7 +136,6 @@ func digestLine(h hash.Hash, line eventlog.Line) {
 func (x *index) add(line eventlog.Line, event eventlog.Event) {
 	x.lines++
 	digestLine(x.digest, line)
-	x.verifier.Add(line, nil)
 	if line.Blank() {
 		return
 	}

@@ -27,7 +27,7 @@ function switcher(label, choices, changed) {
  */
 function ceiling(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
-  return unit * ([1, 1.5, 2, 3, 4, 5, 6, 8].find((step) => step * unit >= value) ?? 10);
+  return unit * ([1, 1.2, 1.5, 2, 3, 4, 5, 6, 8].find((step) => step * unit >= value) ?? 10);
 }
 
 /**

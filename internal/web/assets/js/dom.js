@@ -7,10 +7,7 @@ const unseen = /[^\P{Cc}\t\n\r]|\r(?!\n|$)|[\u202a-\u202e\u2066-\u2069]/gu;
 
 /** @param {string} text */
 function visible(text) {
-  return text.replace(unseen, (character) => {
-    const code = character.charCodeAt(0);
-    return code < 32 ? String.fromCharCode(0x2400 + code) : `‹U+${code.toString(16).toUpperCase().padStart(4, '0')}›`;
-  });
+  return text.replace(unseen, (character) => `‹${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}›`);
 }
 
 /**

@@ -51,6 +51,7 @@ function navigate(toSearch) {
 
   const main = find('main');
   main.replaceChildren(view.element);
+  main.ariaBusy = 'true';
   scrollTo(0, 0);
   find(toSearch ? 'main input[type=search]' : 'main').focus({ preventScroll: true });
   for (const link of document.querySelectorAll('nav a')) {
@@ -69,6 +70,7 @@ function navigate(toSearch) {
         if (!(error instanceof Refusal) || signal.aborted) throw error;
         main.replaceChildren(refusalPage(error));
       }
+      if (!signal.aborted) main.ariaBusy = 'false';
     },
     lost: (tokenRefused) => showConnection(tokenRefused ? 'refused' : 'lost'),
   });

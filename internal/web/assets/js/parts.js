@@ -50,15 +50,17 @@ export function pathOf(path) {
 
 /**
  * What is known of a file's bytes.
- * @param {{proven: boolean, hash?: string, reason?: string}} file
+ * @param {{proven: boolean, hash?: string, reason?: string, unverified?: boolean}} file
  */
-export function proof({ proven, hash, reason }) {
+export function proof({ proven, hash, reason, unverified }) {
+  // A hash from a log that does not verify proves nothing.
+  if (unverified) return tag('bad', 'not verified');
   if (!proven) return h('span', { class: 'tag warn', title: reason }, 'unproven');
   return h('span', { class: 'hash', title: hash ? `SHA-256 ${hash}` : undefined }, icon('check'), hash ? hash.slice(0, 12) : 'proven');
 }
 
 /**
- * @param {ChangedFile} file
+ * @param {ChangedFile & {unverified?: boolean}} file
  * @param {string} href
  */
 export function fileRow(file, href) {

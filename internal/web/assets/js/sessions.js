@@ -1,7 +1,7 @@
 // The list of sessions, with its search and filters.
 import { getHits, getSessions, listLink, sessionLink } from './api.js';
 import { h, stopIn, update } from './dom.js';
-import { count, plural } from './format.js';
+import { count } from './format.js';
 import { dated, empty, nothingRecorded, sessionRow } from './parts.js';
 import { hitList, searchBox } from './search.js';
 import { Windowed } from './windowed.js';
@@ -9,6 +9,12 @@ import { Windowed } from './windowed.js';
 
 // While searching, this many sessions stand above the matches inside conversations until all are asked for.
 const preview = 8;
+
+/**
+ * The row by which the reader left the list, to come back to.
+ * @type {{address: string, index: number} | undefined}
+ */
+let left;
 
 /**
  * A filter that shows only when there is something to choose.
@@ -74,7 +80,7 @@ export function sessionsView(query, signal, state) {
     source.offer(sources);
     model.offer(models);
     profile.offer(profiles);
-    update(tally, `${total === recorded ? '' : `${count(total)} of `}${plural(recorded, 'session')}`, (text) => [text]);
+    update(tally, `${total === recorded ? '' : `${count(total)} of `}${count(recorded)} recorded`, (text) => [text]);
     more.hidden = !brief || total <= preview;
     more.textContent = `Show all ${count(total)}`;
     const searching = filter().q !== '';
@@ -105,5 +111,15 @@ export function sessionsView(query, signal, state) {
     h('header', 'heading', h('h1', '', 'Sessions'), tally),
     h('div', { class: 'filters', role: 'search' }, box.element, source.element, model.element, profile.element),
     list.element, nothing, more, inside);
-  return { element, refresh: () => list.refresh(), jump: (end) => list.show(end) };
+
+  let resume = left?.address === listLink(filter()) ? left.index : -1;
+  signal.addEventListener('abort', () => {
+    left = { address: listLink(filter()), index: list.focusedIndex };
+  });
+  async function refresh() {
+    await list.refresh();
+    if (resume >= 0) await list.show(resume, 'center');
+    resume = -1;
+  }
+  return { element, refresh, jump: (end) => list.show(end) };
 }

@@ -41,6 +41,12 @@ export class Windowed {
     return this.#end === this.#total && this.#list.getBoundingClientRect().bottom <= innerHeight + 24;
   }
 
+  /** The place in the whole list of the row that has the focus, or -1. */
+  get focusedIndex() {
+    const index = [...this.#list.children].findIndex((row) => row.contains(document.activeElement));
+    return index < 0 ? -1 : this.#offset + index;
+  }
+
   /**
    * Loads the rows on show again.
    * @param {boolean} [follow] stay at the end, if that is on screen
@@ -67,9 +73,10 @@ export class Windowed {
   /**
    * Scrolls to a row and gives it the focus.
    * @param {number | 'first' | 'last'} where
+   * @param {ScrollLogicalPosition} block
    * @returns {Promise<Element | undefined>}
    */
-  async show(where) {
+  async show(where, block = 'start') {
     /** @type {Element | undefined} */
     let row;
     await this.#inTurn(async () => {
@@ -79,7 +86,7 @@ export class Windowed {
       } else {
         row = await this.#loadAround(where === 'first' ? 0 : where);
         if (where === 'first') scrollTo(0, 0);
-        else row?.scrollIntoView();
+        else row?.scrollIntoView({ block });
       }
       if (row) stopIn(row)?.focus({ preventScroll: true });
     });

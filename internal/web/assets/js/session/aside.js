@@ -33,7 +33,12 @@ function modelUse(spend) {
  * @param {Source} source
  */
 export function drawAside(parent, detail, source) {
-  const { id, files, children, models, revisions, verification, skipped, redactions } = detail;
+  const { id, project, children, models, revisions, verification, skipped, redactions } = detail;
+  const files = detail.files.map((file) => ({
+    ...file,
+    path: project && file.path.startsWith(`${project}/`) ? file.path.slice(project.length + 1) : file.path,
+    unverified: !verification.ok && file.seq >= (verification.badSeq ?? 0),
+  }));
   const sections = [
     { title: 'Files changed', data: files, body: () => [
       ...files.map((file) => fileRow(file, source.link(id, file.seq))), rest(files.length, detail.filesChanged)] },
@@ -44,10 +49,10 @@ export function drawAside(parent, detail, source) {
     { title: 'Use by model', data: models, body: () => models.map(modelUse) },
     { title: 'Earlier revisions', data: revisions, body: () =>
       revisions.map((revision, i) => h('a', { class: 'file-row', href: source.link(revision) }, `Revision ${i + 1}`)) },
-    { title: 'Record', data: [verification, skipped, redactions, detail.project], body: () => [definitions([
+    { title: 'Record', data: [verification, skipped, redactions, project], body: () => [definitions([
       ['Source', detail.source],
       ['Profile', detail.profile],
-      ['Project', detail.project && pathOf(detail.project)],
+      ['Project', project && pathOf(project)],
       ['Id', h('code', '', id)],
       ['Chain', verification.ok ? `${plural(verification.events, 'event')}, all verified` : h('span', 'failed', 'does not verify')],
       ['Head', verification.ok && h('code', '', verification.headHash)],

@@ -60,8 +60,7 @@ function editRow(item, edit, position, folds, more) {
     h('span', 'verb', edit.verb),
     pathOf(edit.path),
     h('span', 'size', edit.added > 0 && h('ins', '', `+${count(edit.added)}`), edit.removed > 0 && h('del', '', `−${count(edit.removed)}`)),
-    // A hash from a log that does not verify proves nothing.
-    edit.proven && item.unverified ? tag('bad', 'not verified') : proof({ ...edit, hash: edit.afterHash }),
+    proof({ ...edit, hash: edit.afterHash, unverified: item.unverified }),
   ], () => edit.proven ? [
     edit.diff && diff(edit.diff), more(), h('div', 'hashes', hash('SHA-256 before', edit.beforeHash), hash('SHA-256 after', edit.afterHash)),
   ] : [

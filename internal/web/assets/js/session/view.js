@@ -28,7 +28,7 @@ export function sessionView(source, firstSeq, signal) {
     rowPx: 72,
   }, signal);
 
-  const head = h('header', 'session-head', h('p', 'quiet', 'Checking the record…'));
+  const head = h('header', 'session-head');
   const alerts = h('div');
   const end = h('div');
   const facts = h('div');
