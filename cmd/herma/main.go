@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -39,6 +40,10 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 var errReported = errors.New("reported")
 
 func main() {
+	// herma keeps little and churns much, so that by default it would collect garbage all the time.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300)
+	}
 	a := &app{in: os.Stdin, out: newPrinter(os.Stdout, os.Getenv), err: newPrinter(os.Stderr, os.Getenv), getenv: os.Getenv, now: time.Now}
 	os.Exit(a.run(os.Args[1:]))
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/demo"
 	"herma/internal/hermes"
 	"herma/internal/ingest"
 	"herma/internal/store"
@@ -68,7 +69,7 @@ func (a *app) runUp(o *upOptions) error {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		st, err = store.New(filepath.Join(dir, "record")), errors.ErrUnsupported
+		st, err = store.New(filepath.Join(dir, "record")), demo.WriteHome(dir, a.now())
 		homes = func() ([]hermes.Home, error) { return []hermes.Home{hermes.At(dir)}, nil }
 		a.err.say("This is a sample, recorded from real Hermes with a scripted model. It is thrown away on exit.")
 	}

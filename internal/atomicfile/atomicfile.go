@@ -12,7 +12,10 @@ import (
 // The caller must be the only writer of the path.
 func Write(path string, data []byte) error {
 	beside := path + ".new"
-	err := Create(beside, data)
+	err := os.WriteFile(beside, data, 0o600)
+	if err == nil {
+		err = flush(beside, os.O_WRONLY)
+	}
 	if err == nil {
 		err = os.Rename(beside, path)
 	}
@@ -23,16 +26,13 @@ func Write(path string, data []byte) error {
 	return SyncDir(filepath.Dir(path))
 }
 
-// Create writes a file that nobody reads yet, and returns once it is on the disk.
-func Create(path string, data []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+// flush returns once a file or folder is on the disk.
+func flush(path string, flag int) error {
+	f, err := os.OpenFile(path, flag, 0)
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(data); err == nil {
-		err = f.Sync()
-	}
-	return errors.Join(err, f.Close())
+	return errors.Join(f.Sync(), f.Close())
 }
 
 // SyncDir makes a folder's entries durable.
@@ -40,17 +40,20 @@ func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" { // which cannot sync a folder
 		return nil
 	}
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
+	return flush(dir, os.O_RDONLY)
 }
 
-// ReplaceDir puts the folder fresh in the place of target, and removes the old one.
+// ReplaceDir puts fresh, a folder of files, in the place of target, and removes the old one.
 // Where the system cannot swap two names in one step, the old folder waits at parked while
 // target is missing: after a crash, the caller moves it back.
 func ReplaceDir(fresh, target, parked string) error {
+	entries, err := os.ReadDir(fresh)
+	for _, entry := range entries {
+		err = errors.Join(err, flush(filepath.Join(fresh, entry.Name()), os.O_WRONLY))
+	}
+	if err := errors.Join(err, SyncDir(fresh)); err != nil {
+		return err
+	}
 	old := fresh
 	if exchange(fresh, target) != nil {
 		old = parked

@@ -37,23 +37,21 @@ func (t *Tracker) read(args, result jsonobj.Object, failed bool) {
 	named := args.String("path")
 	key := join(t.dir, named)
 	size, sized := result.Int("file_size")
-	content, exact := result.Text("content")
-	v, numbered := parseView(content)
-	f := &file{prior: existed}
+	f := &file{prior: existed, unread: result}
 	switch known := t.files[key]; {
 	case named == "":
 		return
 	case failed && strings.Contains(result.String("error"), "not found"):
-		f.prior = absent
-	case failed || !sized || !numbered: // such as the stub that answers a repeated read
+		f = &file{prior: absent}
+	case failed || !sized || result.Get("content") == nil: // such as the stub that answers a repeated read
 		return
-	case exact && v.whole(size, result, f):
-	case known != nil && known.content != nil:
+	case known != nil && t.decode(known).content != nil:
+		v := f.decode()
 		// Reading resets Hermes's watch on the file, so any doubt is now for good.
-		if !known.doubted && len(*known.content) == size && v.agrees(*known.content) {
+		if f.content == nil && !known.doubted && len(*known.content) == size && v.agrees(*known.content) {
 			return
 		}
-		f.why = "a later read showed that it had changed"
+		f.why = "a later read could not confirm its content"
 	}
 	if isRelative(named) {
 		f.guessed, f.guessedIn = named, t.dir
@@ -61,24 +59,47 @@ func (t *Tracker) read(args, result jsonobj.Object, failed bool) {
 	t.remember(key, f)
 }
 
-// whole fills in the file's content if the view is provably all of it.
-func (v view) whole(size int, result jsonobj.Object, f *file) bool {
+// decode turns a read into content, if it shows the whole file. Most files that are read are
+// never edited, so this waits until one is.
+func (f *file) decode() view {
+	result := f.unread
+	f.unread = nil
+	size, _ := result.Int("file_size")
+	content, exact := result.Text("content")
+	v, numbered := parseView(content)
+	if exact && numbered {
+		f.content = v.whole(size, result)
+	}
+	return v
+}
+
+// decode does that for a file that the Tracker holds.
+func (t *Tracker) decode(f *file) *file {
+	if f.unread != nil {
+		t.size -= f.size()
+		f.decode()
+		t.size += f.size()
+	}
+	return f
+}
+
+// whole returns the file's content if the view is provably all of it.
+func (v view) whole(size int, result jsonobj.Object) *string {
 	text := strings.Join(v.lines, "\n")
 	newlines, counted := result.Int("total_lines")
 	if counted && newlines == len(v.lines) && !v.padded { // releases after 0.20 drop the last, empty line
 		text += "\n"
 	} else if counted && newlines != len(v.lines)-1 {
-		return false
+		return nil
 	}
 	if len(text)+len(bom) == size && !v.padded {
 		text = bom + text
 	}
 	if v.first != 1 || len(text) != size || masked(text) ||
 		strings.Contains(text, "\ufffd") || strings.Contains(text+"\n", "... [truncated]\n") {
-		return false
+		return nil
 	}
-	f.content = &text
-	return true
+	return &text
 }
 
 // agrees reports whether a partial or masked view could be of the content.

@@ -216,7 +216,7 @@ func (sh *shell) touch(word string, sure, sureBelow bool) {
 		matched, _ := path.Match(key, known)
 		sameName, _ := path.Match(baseName(key), baseName(known))
 		switch {
-		case f.content == nil && f.prior != absent:
+		case f.content == nil && f.unread == nil && f.prior != absent:
 		case sure && (matched || known == key || sameName && anchor(known) != anchor(key)),
 			sureBelow && strings.HasPrefix(known, key+"/"):
 			sh.forget(f, whyCommand)

@@ -47,14 +47,23 @@ type Edit struct {
 // file is what the rows have shown of one path.
 type file struct {
 	content *string
-	prior   string // without content
-	why     string // without content: what made it unknown, if it once was known
+	// unread is a result of read_file that may hold the content; see decode.
+	unread jsonobj.Object
+	prior  string // without content
+	why    string // without content: what made it unknown, if it once was known
 	// doubted says that something ran which may have changed it.
 	doubted bool
 	turn    int
 	order   int
 	// guessed is the relative path by which it was read, and guessedIn the directory assumed for it.
 	guessed, guessedIn string
+}
+
+func (f *file) size() int {
+	if f.content != nil {
+		return len(*f.content)
+	}
+	return len(f.unread.Get("content"))
 }
 
 // Tracker follows the files of one line of sessions.
@@ -135,10 +144,7 @@ func (t *Tracker) remember(key string, f *file) {
 		t.byName[baseName(key)] = append(t.byName[baseName(key)], key)
 	}
 	f.turn, f.order, t.files[key] = t.turn, t.order, f
-	if f.content != nil {
-		t.size += len(*f.content)
-	}
-	if t.size <= MaxKnown {
+	if t.size += f.size(); t.size <= MaxKnown {
 		return
 	}
 	oldestFirst := slices.SortedFunc(maps.Keys(t.files), func(a, b string) int {
@@ -155,11 +161,10 @@ func (t *Tracker) remember(key string, f *file) {
 }
 
 func (t *Tracker) forget(f *file, why string) {
-	if f.content != nil {
-		t.size -= len(*f.content)
+	if t.size -= f.size(); f.content != nil || f.unread != nil {
 		f.why = why
 	}
-	f.content, f.prior = nil, unknown
+	f.content, f.unread, f.prior = nil, nil, unknown
 }
 
 // changed records an edit, and forgets every other spelling of the path.
@@ -187,7 +192,7 @@ func (t *Tracker) unproven(key, kind, why string) Edit {
 func (t *Tracker) before(key string, result jsonobj.Object) file {
 	f := file{prior: unknown}
 	if known := t.files[key]; known != nil {
-		f = *known
+		f = *t.decode(known)
 	}
 	switch {
 	case t.warned(key, result):

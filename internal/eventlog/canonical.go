@@ -5,13 +5,15 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"io"
+	"fmt"
 	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/jsonobj"
 )
 
 // Sum hashes bytes, such as a file's.
@@ -20,43 +22,36 @@ func Sum(data []byte) Hash {
 	return Hash(hex.EncodeToString(sum[:]))
 }
 
+// maxDepth bounds the nesting of an event, and with it the work of hashing one.
+const maxDepth = 256
+
 // hasher puts events into the canonical form of RFC 8785, as JavaScript would. The JSON library's
 // own version cannot serve, because it replaces the lone surrogates that agit's hashes keep.
 // It holds buffers between events.
 type hasher struct {
-	dec     jsontext.Decoder
 	out     []byte
-	scratch []byte
+	members []member // a stack, of all the objects that are open
 }
 
+type member struct{ name, value jsontext.Value }
+
 // hash is the hash of the event on the line, leaving out its own "hash" member.
+// The line must be valid JSON.
 func (h *hasher) hash(line []byte) (Hash, error) {
 	if !utf8.Valid(line) {
 		return "", errors.New("it is not UTF-8")
 	}
-	h.dec.Reset(bytes.NewBuffer(line), looseText)
-	h.out = h.out[:0]
-	if err := h.value(); err != nil {
+	h.out, h.members = h.out[:0], h.members[:0]
+	if err := h.value(line, 0); err != nil {
 		return "", err
-	}
-	if _, err := h.dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return "", errors.New("text follows the event")
 	}
 	return Sum(h.out), nil
 }
 
-func (h *hasher) value() error {
-	switch h.dec.PeekKind() {
-	case '{':
-		return h.object()
-	case '[':
-		return h.array()
-	}
-	raw, err := h.dec.ReadValue()
-	if err != nil {
-		return err
-	}
-	switch raw.Kind() {
+func (h *hasher) value(raw jsontext.Value, depth int) (err error) {
+	switch kind := raw.Kind(); kind {
+	case '{', '[':
+		return h.container(raw, byte(kind), depth)
 	case '"':
 		h.out = appendString(h.out, raw)
 	case '0':
@@ -67,61 +62,45 @@ func (h *hasher) value() error {
 	return err
 }
 
-func (h *hasher) array() error {
-	if _, err := h.dec.ReadToken(); err != nil {
-		return err
+func (h *hasher) container(raw []byte, opener byte, depth int) error {
+	if depth == maxDepth {
+		return fmt.Errorf("it is nested more than %d deep", maxDepth)
 	}
-	h.out = append(h.out, '[')
-	for first := true; h.dec.PeekKind() != ']'; first = false {
-		if !first {
-			h.out = append(h.out, ',')
-		}
-		if err := h.value(); err != nil {
-			return err
+	base := len(h.members)
+	for name, value := range jsonobj.Items(raw) {
+		if depth > 0 || compareNames(name, []byte(`"hash"`)) != 0 {
+			h.members = append(h.members, member{name, value})
 		}
 	}
-	h.out = append(h.out, ']')
-	_, err := h.dec.ReadToken()
-	return err
-}
-
-func (h *hasher) object() error {
-	if _, err := h.dec.ReadToken(); err != nil {
-		return err
+	members, closer := h.members[base:], byte(']')
+	if opener == '{' {
+		closer = '}'
+		slices.SortFunc(members, func(a, b member) int { return compareNames(a.name, b.name) })
 	}
-	type member struct {
-		name     []uint16
-		from, to int
-	}
-	members := make([]member, 0, 8)
-	base, top := len(h.out), h.dec.StackDepth() == 1
-	for h.dec.PeekKind() != '}' {
-		raw, err := h.dec.ReadValue()
-		if err != nil {
-			return err
-		}
-		name, from := codeUnits(raw), len(h.out)
-		h.out = append(appendString(h.out, raw), ':')
-		omit := top && string(h.out[from:]) == `"hash":`
-		if err := h.value(); err != nil {
-			return err
-		}
-		if !omit {
-			members = append(members, member{name, from - base, len(h.out) - base})
-		}
-	}
-	slices.SortFunc(members, func(a, b member) int { return slices.Compare(a.name, b.name) })
-	h.scratch = append(h.scratch[:0], h.out[base:]...)
-	h.out = append(h.out[:base], '{')
+	h.out = append(h.out, opener)
 	for i, m := range members {
 		if i > 0 {
 			h.out = append(h.out, ',')
 		}
-		h.out = append(h.out, h.scratch[m.from:m.to]...)
+		if m.name != nil {
+			h.out = append(appendString(h.out, m.name), ':')
+		}
+		if err := h.value(m.value, depth+1); err != nil {
+			return err
+		}
 	}
-	h.out = append(h.out, '}')
-	_, err := h.dec.ReadToken()
-	return err
+	h.out, h.members = append(h.out, closer), h.members[:base]
+	return nil
+}
+
+// compareNames orders valid JSON strings by their UTF-16 code units.
+func compareNames(a, b []byte) int {
+	for i := 1; i < min(len(a), len(b)) && a[i] != '\\' && b[i] != '\\' && a[i] > '"' && b[i] > '"' && a[i]|b[i] < utf8.RuneSelf; i++ {
+		if a[i] != b[i] {
+			return int(a[i]) - int(b[i])
+		}
+	}
+	return slices.Compare(codeUnits(a), codeUnits(b))
 }
 
 func appendNumber(dst, raw []byte) ([]byte, error) {
@@ -139,15 +118,16 @@ const shortEscapes, shortEscaped = "\"\\bfnrt", "\"\\\b\f\n\r\t"
 
 // appendString appends the canonical spelling of a valid JSON string.
 func appendString(dst, raw []byte) []byte {
-	if !bytes.Contains(raw, []byte(`\u`)) && !bytes.Contains(raw, []byte(`\/`)) {
-		return append(dst, raw...)
-	}
-	dst = append(dst, '"')
-	for rest := raw[1 : len(raw)-1]; len(rest) > 0; {
-		plain := bytes.IndexByte(rest, '\\')
-		if plain < 0 {
-			dst = append(dst, rest...)
-			break
+	for rest := raw; ; {
+		// Only these two escapes have another spelling.
+		plain := 0
+		for plain < len(rest) && (rest[plain] != '\\' || rest[plain+1] != 'u' && rest[plain+1] != '/') {
+			if plain++; rest[plain-1] == '\\' {
+				plain++
+			}
+		}
+		if plain == len(rest) {
+			return append(dst, rest...)
 		}
 		r, size := nextRune(rest[plain:])
 		dst, rest = append(dst, rest[:plain]...), rest[plain+size:]
@@ -160,10 +140,8 @@ func appendString(dst, raw []byte) []byte {
 			dst = utf8.AppendRune(dst, r)
 		}
 	}
-	return append(dst, '"')
 }
 
-// codeUnits is a valid JSON string as UTF-16, the order in which names are sorted.
 func codeUnits(raw []byte) []uint16 {
 	units := make([]uint16, 0, len(raw))
 	for rest := raw[1 : len(raw)-1]; len(rest) > 0; {

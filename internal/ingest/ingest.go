@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -80,6 +79,7 @@ type run struct {
 	recorded map[string][]*store.Session // by native id
 	removed  map[store.Identity]bool
 	names    names
+	depth    statedb.Depth // for the database at hand
 }
 
 func (im *Importer) begin(ctx context.Context, options Options) (*run, error) {
@@ -131,9 +131,13 @@ func (im *Importer) Import(ctx context.Context, databases []Database, homes []he
 		}
 		r.Recheck = true
 	}
+	surveyed := 0
 	for _, database := range databases {
-		if err := r.survey(); err != nil {
-			return nil, err
+		if len(report.Sessions) > surveyed { // the store has changed
+			if err := r.survey(); err != nil {
+				return nil, err
+			}
+			surveyed = len(report.Sessions)
 		}
 		r.database(ctx, database, report)
 	}
@@ -159,66 +163,6 @@ func findThread(name string, databases []Database) (string, error) {
 	}
 	return id, nil
 }
-
-func (r *run) database(ctx context.Context, database Database, report *Report) {
-	if real, err := filepath.EvalSymlinks(database.Path); err == nil {
-		database.Path = real
-	}
-	database.Path, _ = filepath.Abs(database.Path)
-	db, err := statedb.Open(database.Path)
-	if errors.Is(err, statedb.ErrEmpty) {
-		report.Warnings = append(report.Warnings, database.Path+" is empty; if it is a copy, state.db-wal must be copied with it")
-		return
-	} else if err != nil {
-		report.fail(database.Path, err)
-		return
-	}
-	ids, err := db.SessionIDs()
-	source := Source{Path: database.Path, Profile: database.Home.Profile, Schema: db.Schema, Sessions: len(ids)}
-	db.Close()
-	if err != nil {
-		report.fail(database.Path, fmt.Errorf("cannot list every session: %w", err))
-	} else {
-		source.Gone = r.countGone(database.Path, ids)
-	}
-	report.Sources = append(report.Sources, source)
-	if r.Thread != "" {
-		ids = slices.DeleteFunc(ids, func(id string) bool { return id != r.Thread })
-	}
-	outcomes := make([]Outcome, len(ids))
-	var done atomic.Int64
-	inParallel(ctx, len(ids), func(next func() (int, bool)) {
-		db, err := statedb.Open(database.Path)
-		if err == nil {
-			defer db.Close()
-		}
-		for i, ok := next(); ok; i, ok = next() {
-			if err != nil {
-				outcomes[i] = failed(ids[i], err)
-			} else {
-				outcomes[i] = r.session(db, database, ids[i])
-			}
-			if r.Progress != nil {
-				r.Progress(int(done.Add(1)), len(ids))
-			}
-		}
-	})
-	for _, outcome := range outcomes {
-		report.add(database.Path, outcome)
-	}
-}
-
-// countGone counts the recorded sessions that their database no longer has.
-func (r *run) countGone(path string, sortedIDs []string) (gone int) {
-	for id, sessions := range r.recorded {
-		if _, there := slices.BinarySearch(sortedIDs, id); !there && slices.ContainsFunc(sessions, func(s *store.Session) bool { return from(s, path) }) {
-			gone++
-		}
-	}
-	return gone
-}
-
-func from(s *store.Session, path string) bool { return s.Origin != nil && s.Origin.Database == path }
 
 // inParallel runs workers that share the numbers below n. There are more workers than cores
 // because each spends part of its time waiting for the disk.

@@ -3,6 +3,7 @@ package ingest
 import (
 	"fmt"
 
+	"herma/internal/store"
 	"herma/internal/summary"
 )
 
@@ -73,6 +74,10 @@ func newReport() *Report {
 
 func (r *Report) fail(path string, err error) {
 	r.Problems = append(r.Problems, fmt.Sprintf("%s: %v", path, err))
+}
+
+func (r *Report) addSource(database Database, s store.Source) {
+	r.Sources = append(r.Sources, Source{database.Path, database.Home.Profile, s.Schema, s.Sessions, s.Gone})
 }
 
 func (r *Report) add(path string, o Outcome) {

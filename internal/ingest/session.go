@@ -23,25 +23,11 @@ type job struct {
 
 // session imports a session unless its stamp shows that nothing is new.
 func (r *run) session(db *statedb.DB, database Database, id string) Outcome {
-	depth := statedb.Thorough
-	if r.Quick {
-		depth = statedb.Quick
-	}
-	s, err := db.Session(id, depth)
-	if err != nil {
-		return failed(id, err)
-	}
-	if !r.Since.IsZero() && s.LastAt < float64(r.Since.Unix()) {
-		return Outcome{ID: id, Status: TooOld}
-	}
-	key, recorded := settledKey{database.Path, id}, r.recorded[validText(id)]
-	for _, old := range recorded {
-		if !r.Recheck && from(old, database.Path) && !old.Resized && strings.HasPrefix(old.Origin.Stamp, s.Stamp) {
-			return Outcome{ID: old.ID, Status: Unchanged}
+	key := settledKey{database.Path, id}
+	if recorded := r.recorded[validText(id)]; len(recorded) > 0 && !r.Recheck || !r.Since.IsZero() {
+		if outcome, done := r.glance(db, key, recorded); done {
+			return outcome
 		}
-	}
-	if known, ok := r.settled.Load(key); ok && !r.Recheck && len(recorded) > 0 && strings.HasPrefix(known.(settledOutcome).stamp, s.Stamp) {
-		return known.(settledOutcome).outcome
 	}
 	for attempt := 1; ; attempt++ {
 		j := job{run: r, db: db, database: database}
@@ -56,6 +42,27 @@ func (r *run) session(db *statedb.DB, database Database, id string) Outcome {
 		}
 		return outcome
 	}
+}
+
+// glance settles a session without reading its rows, if it can.
+func (r *run) glance(db *statedb.DB, key settledKey, recorded []*store.Session) (Outcome, bool) {
+	s, err := db.Session(key.id, r.depth)
+	switch {
+	case err != nil:
+		return failed(key.id, err), true
+	case !r.Since.IsZero() && s.LastAt < float64(r.Since.Unix()):
+		return Outcome{ID: key.id, Status: TooOld}, true
+	case r.Recheck || len(recorded) == 0:
+		return Outcome{}, false
+	}
+	for _, old := range recorded {
+		if from(old, key.database) && !old.Resized && strings.HasPrefix(old.Origin.Stamp, s.Stamp) {
+			return Outcome{ID: old.ID, Status: Unchanged}, true
+		}
+	}
+	known, _ := r.settled.Load(key)
+	settled, ok := known.(settledOutcome)
+	return settled.outcome, ok && strings.HasPrefix(settled.stamp, s.Stamp)
 }
 
 // validText is an id as a log spells it.

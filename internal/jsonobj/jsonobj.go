@@ -3,9 +3,9 @@
 package jsonobj
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,25 +24,18 @@ type Member struct {
 type Object []Member
 
 // Parse reads the object that the text starts with, and ignores what follows it.
-// The values point into the text.
+// The values point into the text, and are checked only when they are decoded.
 func Parse(text []byte) Object {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text), Loose)
-	if token, err := dec.ReadToken(); err != nil || token.Kind() != '{' {
+	if jsontext.Value(text).Kind() != '{' {
 		return nil
 	}
-	object := Object{}
-	for dec.PeekKind() != '}' {
-		token, err := dec.ReadToken()
-		if err != nil {
+	object := make(Object, 0, 8)
+	for rawName, value := range Items(text) {
+		if value == nil {
 			return nil
 		}
-		name := token.String()
-		value, err := dec.ReadValue()
-		if err != nil {
-			return nil
-		}
-		end := int(dec.InputOffset())
-		object = append(object, Member{name, text[end-len(value) : end : end]})
+		name, _ := Unquote(rawName)
+		object = append(object, Member{name, value})
 	}
 	return object
 }
@@ -82,7 +75,7 @@ func (o Object) Is(name, literal string) bool { return string(o.Get(name)) == li
 // Strings returns a member that is a list of strings.
 func (o Object) Strings(name string) []string {
 	var list []string
-	if json.Unmarshal(o.Get(name), &list, Loose) != nil {
+	if raw := o.Get(name); raw == nil || json.Unmarshal(raw, &list, Loose) != nil {
 		return nil
 	}
 	return list
@@ -93,6 +86,11 @@ func Unquote(value jsontext.Value) (text string, exact bool) {
 	if value.Kind() != '"' {
 		return "", false
 	}
-	decoded, err := jsontext.AppendUnquote(make([]byte, 0, len(value)), value)
-	return string(decoded), err == nil
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	var err error
+	*buffer, err = jsontext.AppendUnquote((*buffer)[:0], value)
+	return string(*buffer), err == nil
 }
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}

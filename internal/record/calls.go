@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/jsonobj"
@@ -17,7 +16,7 @@ type call struct {
 	id        string // unique in the log
 	nativeID  string // the provider's, which can repeat or be missing
 	name      string
-	arguments string
+	arguments []byte
 	abandoned bool
 }
 
@@ -25,15 +24,11 @@ func (c *converter) parseCalls(column string) []*call {
 	if column == "" {
 		return nil
 	}
-	var items []jsontext.Value
 	if strings.HasPrefix(column, "{") {
-		items = []jsontext.Value{[]byte(column)}
-	} else if json.Unmarshal([]byte(column), &items, jsonobj.Loose) != nil {
-		c.unmapped("field:tool_calls", []byte(column))
-		return nil
+		column = "[" + column + "]"
 	}
 	var calls []*call
-	for _, raw := range items {
+	for _, raw := range jsonobj.Items([]byte(column)) {
 		item := jsonobj.Parse(raw)
 		function := item
 		if inner := jsonobj.Parse(item.Get("function")); inner != nil {
@@ -44,9 +39,9 @@ func (c *converter) parseCalls(column string) []*call {
 			continue
 		}
 		arguments := function.Get("arguments")
-		parsed := &call{nativeID: item.String("id", "call_id"), name: function.String("name"), arguments: string(arguments)}
+		parsed := &call{nativeID: item.String("id", "call_id"), name: function.String("name"), arguments: arguments}
 		if arguments.Kind() == '"' {
-			parsed.arguments, _ = jsonobj.Unquote(arguments)
+			parsed.arguments, _ = jsontext.AppendUnquote(make([]byte, 0, len(arguments)), arguments)
 		}
 		calls = append(calls, parsed)
 	}
@@ -110,8 +105,8 @@ func (p *pairing) answered(nativeID, tool string) *call {
 func (c *converter) abandonCalls() {
 	for _, waiting := range c.calls.waiting {
 		if !waiting.abandoned {
-			c.files.Unanswered(waiting.name, jsonobj.Parse([]byte(waiting.arguments)))
-			waiting.abandoned, waiting.arguments = true, ""
+			c.files.Unanswered(waiting.name, jsonobj.Parse(waiting.arguments))
+			waiting.abandoned, waiting.arguments = true, nil
 		}
 	}
 }

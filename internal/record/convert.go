@@ -8,11 +8,11 @@ package record
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash"
-	"io"
 	"math"
 	"time"
 
@@ -107,15 +107,15 @@ func (c *converter) session(line []member, index int, done Progress) error {
 	if done.Rows == 0 {
 		c.send(1, s.startedAt, start(s))
 	}
-	digest := sha256.New()
+	rows := digest{hash: sha256.New()}
 	for row, err := range c.db.Rows(s.RowIDs) {
 		if err != nil {
 			return err
 		}
 		c.out.Rows, c.out.LastRow = c.out.Rows+1, row.ID
-		c.out.Bytes += hashRow(digest, row)
+		c.out.Bytes += rows.add(row)
 		// Ids are never reused, so they vouch for rows that can no longer be read.
-		if c.out.Rows == done.Rows && sum(digest) != done.Digest && (len(c.out.Damage) == 0 && row.Damage == nil || row.ID != done.LastRow) {
+		if c.out.Rows == done.Rows && rows.sum() != done.Digest && (len(c.out.Damage) == 0 && row.Damage == nil || row.ID != done.LastRow) {
 			return ErrRewritten
 		}
 		if s.parentWentOn != 0 && row.ID > s.parentWentOn {
@@ -128,20 +128,27 @@ func (c *converter) session(line []member, index int, done Progress) error {
 	}
 	c.sieve.flush()
 	c.abandonCalls()
-	c.out.Digest = sum(digest)
+	c.out.Digest = rows.sum()
 	return c.err
 }
 
-func hashRow(h hash.Hash, row *statedb.Row) (size int64) {
-	for _, field := range []string{row.Role, row.Content, row.CallID, row.Calls, row.Reasoning} {
-		_, _ = fmt.Fprintf(h, "%d:", len(field))
-		_, _ = io.WriteString(h, field)
+// digest hashes what rows say.
+type digest struct {
+	hash   hash.Hash
+	buffer []byte
+}
+
+func (d *digest) add(row *statedb.Row) (size int64) {
+	d.buffer = d.buffer[:0]
+	for _, field := range [...]string{row.Role, row.Content, row.CallID, row.Calls, row.Reasoning} {
+		d.buffer = append(binary.AppendUvarint(d.buffer, uint64(len(field))), field...)
 		size += int64(len(field))
 	}
+	d.hash.Write(d.buffer)
 	return size
 }
 
-func sum(h hash.Hash) eventlog.Hash { return eventlog.Hash(hex.EncodeToString(h.Sum(nil))) }
+func (d *digest) sum() eventlog.Hash { return eventlog.Hash(hex.EncodeToString(d.hash.Sum(nil))) }
 
 // send redacts and emits an event of the row at the position.
 func (c *converter) send(position int, at time.Time, payload eventlog.Payload) {

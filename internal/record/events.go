@@ -43,7 +43,7 @@ func (c *converter) reply(m *message) {
 	c.abandonCalls()
 	c.calls.made(m.calls)
 	for _, made := range m.calls {
-		c.send(m.ref.Position, m.at, &eventlog.Call{ToolUseID: made.id, Name: made.name, Input: []byte(made.arguments), Native: m.ref})
+		c.send(m.ref.Position, m.at, &eventlog.Call{ToolUseID: made.id, Name: made.name, Input: made.arguments, Native: m.ref})
 	}
 }
 
@@ -61,7 +61,7 @@ func (c *converter) result(m *message) {
 			fields = nil
 		}
 		p.ToolUseID, p.Native.ToolName = answered.id, answered.name
-		made = c.files.Result(answered.name, jsonobj.Parse([]byte(answered.arguments)), fields, p.IsError)
+		made = c.files.Result(answered.name, jsonobj.Parse(answered.arguments), fields, p.IsError)
 	}
 	if m.ref.Position <= c.quietUntil {
 		return

@@ -2,8 +2,6 @@ package record
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -59,93 +57,70 @@ func Redact(payload eventlog.Payload, r *redact.Redactor, counts redact.Counts) 
 	}
 }
 
-var errUnfit = errors.New("not fit for a log")
-
 // redactObject redacts each string of a JSON object. Text that is no object, or that agit's hash
 // cannot cover, is kept whole as {"raw": text}.
-func redactObject(text []byte, r *redact.Redactor, counts redact.Counts) jsontext.Value {
-	if len(bytes.TrimSpace(text)) == 0 {
+func redactObject(text jsontext.Value, r *redact.Redactor, counts redact.Counts) jsontext.Value {
+	if text = bytes.TrimSpace(text); len(text) == 0 {
 		return []byte("{}")
 	}
-	w := walker{jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true)), r, redact.Counts{}, make([]byte, 0, len(text))}
-	if w.dec.PeekKind() == '{' && w.value("") == nil {
-		if _, err := w.dec.ReadToken(); errors.Is(err, io.EOF) {
-			for label, n := range w.counts {
-				if counts != nil {
-					counts[label] += n
-				}
-			}
-			return w.out
+	w := walker{r, redact.Counts{}, make([]byte, 0, len(text))}
+	if text.Kind() != '{' || !text.IsValid(jsontext.AllowInvalidUTF8(true)) || !w.value("", text, 0) {
+		out, _ := jsontext.AppendQuote([]byte(`{"raw":`), r.Text(string(text), counts))
+		return append(out, '}')
+	}
+	for label, n := range w.counts {
+		if counts != nil {
+			counts[label] += n
 		}
 	}
-	out, _ := jsontext.AppendQuote([]byte(`{"raw":`), r.Text(string(text), counts))
-	return append(out, '}')
+	return w.out
 }
 
 type walker struct {
-	dec      *jsontext.Decoder
 	redactor *redact.Redactor
 	counts   redact.Counts
 	out      []byte
 }
 
-// value copies the next value, which stands under the name.
-func (w *walker) value(name string) error {
-	kind := w.dec.PeekKind()
-	if kind == '{' || kind == '[' {
-		return w.container(name, kind)
-	}
-	raw, err := w.dec.ReadValue()
-	if err != nil {
-		return err
-	}
-	if kind == '"' {
+// value copies a valid value that stands under the name, and reports whether a log can hold it.
+func (w *walker) value(name string, raw jsontext.Value, depth int) bool {
+	switch raw.Kind() {
+	case '{', '[':
+		return depth < MaxNesting && w.container(name, raw, depth)
+	case '"':
+		// A string keeps its own spelling, lone surrogates included, unless it held a secret.
 		text, _ := jsonobj.Unquote(raw)
-		w.appendString(raw, text, w.redactor.Field(name, text, w.counts))
-		return nil
-	}
-	if kind == '0' {
-		_, err = strconv.ParseFloat(string(raw), 64)
+		if redacted := w.redactor.Field(name, text, w.counts); redacted != text {
+			w.out, _ = jsontext.AppendQuote(w.out, redacted)
+			return true
+		}
+	case '0':
+		if _, err := strconv.ParseFloat(string(raw), 64); err != nil {
+			return false
+		}
 	}
 	w.out = append(w.out, raw...)
-	return err
+	return true
 }
 
-func (w *walker) container(name string, kind jsontext.Kind) error {
-	if _, err := w.dec.ReadToken(); err != nil || w.dec.StackDepth() > MaxNesting {
-		return errUnfit
-	}
-	end := map[jsontext.Kind]jsontext.Kind{'{': '}', '[': ']'}[kind]
-	w.out = append(w.out, byte(kind))
-	for i := 0; w.dec.PeekKind() != end; i++ {
-		if i > 0 {
+func (w *walker) container(name string, raw jsontext.Value, depth int) bool {
+	w.out = append(w.out, raw[0])
+	empty := len(w.out)
+	for rawName, value := range jsonobj.Items(raw) {
+		if len(w.out) > empty {
 			w.out = append(w.out, ',')
 		}
-		if kind == '{' {
-			raw, err := w.dec.ReadValue()
-			if err != nil {
-				return err
-			}
+		if rawName != nil {
 			// Redacting a name could make two equal, so such an object is kept as text.
-			if name, _ = jsonobj.Unquote(raw); w.redactor.Text(name, nil) != name {
-				return errUnfit
+			if name, _ = jsonobj.Unquote(rawName); w.redactor.Text(name, nil) != name {
+				return false
 			}
-			w.out = append(append(w.out, raw...), ':')
+			w.out = append(append(w.out, rawName...), ':')
 		}
-		if err := w.value(name); err != nil {
-			return err
+		if !w.value(name, value, depth+1) {
+			return false
 		}
 	}
-	w.out = append(w.out, byte(end))
-	_, err := w.dec.ReadToken()
-	return err
-}
-
-// appendString keeps a string's own spelling, lone surrogates included, unless it held a secret.
-func (w *walker) appendString(raw []byte, text, redacted string) {
-	if redacted == text {
-		w.out = append(w.out, raw...)
-	} else {
-		w.out, _ = jsontext.AppendQuote(w.out, redacted)
-	}
+	w.out = append(w.out, raw[len(raw)-1])
+	return true
 }

@@ -50,13 +50,13 @@ func traceOf(m *message, origin int) trace {
 }
 
 // argumentsStart is a part that stays the same when Hermes cuts the strings and encodes them anew.
-func argumentsStart(arguments string) string {
-	start := arguments[:min(len(arguments), 120)]
+func argumentsStart(arguments []byte) string {
+	start := string(arguments[:min(len(arguments), 120)])
 	start, _, _ = strings.Cut(start, `\u`)
 	if i := strings.IndexFunc(start, func(r rune) bool { return r > '~' }); i >= 0 {
 		start = start[:i]
 	}
-	return strings.Clone(strings.TrimRight(strings.Join(strings.Fields(start), ""), `\}`))
+	return strings.TrimRight(strings.ReplaceAll(start, " ", ""), `\}`)
 }
 
 func (t trace) equals(u trace) bool {
@@ -67,7 +67,9 @@ func (t trace) equals(u trace) bool {
 // copies returns how many of the first rows the message is a copy of. That is more than one where
 // Hermes joined neighbours of one role.
 func copies(m *message, rows []trace) int {
-	if m.trace == nil {
+	if m.role != rows[0].role {
+		return 0
+	} else if m.trace == nil {
 		m.trace = new(traceOf(m, 0))
 	}
 	if m.trace.equals(rows[0]) {

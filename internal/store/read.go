@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync"
 
 	"herma/internal/eventlog"
 	"herma/internal/summary"
@@ -146,24 +148,46 @@ func (s *Store) List() ([]*Session, []error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var problems []error
-	sessions, fresh := make([]*Session, 0, len(ids)), make(map[string]listed, len(ids))
-	for _, id := range ids {
-		dir := s.folder(id)
-		now := listed{s.listed[id].session, stateOf(filepath.Join(dir, LogFile)), stateOf(filepath.Join(dir, sessionFile))}
-		if now.session == nil || now != s.listed[id] {
-			if now.session, err = s.session(id); err != nil {
-				problems = append(problems, err)
-				continue
+	found, errs := make([]listed, len(ids)), make([]error, len(ids))
+	var readers sync.WaitGroup
+	for n, reader := runtime.GOMAXPROCS(0), 0; reader < n; reader++ {
+		readers.Go(func() {
+			for i := reader; i < len(ids); i += n {
+				found[i], errs[i] = s.relist(ids[i])
 			}
-		}
-		fresh[id], sessions = now, append(sessions, now.session)
+		})
 	}
-	s.listed = fresh
+	readers.Wait()
+	var problems []error
+	sessions := make([]*Session, 0, len(ids))
+	s.listed = make(map[string]listed, len(ids))
+	for i, id := range ids {
+		if errs[i] != nil {
+			problems = append(problems, errs[i])
+		} else {
+			s.listed[id], sessions = found[i], append(sessions, found[i].session)
+		}
+	}
 	slices.SortFunc(sessions, func(a, b *Session) int {
 		return cmp.Or(b.Summary.LastAt.Compare(a.Summary.LastAt), cmp.Compare(b.ID, a.ID))
 	})
 	return sessions, problems
+}
+
+// relist reads no more of a session than it must: nothing if it is unchanged, and as a rule
+// only herma.json.
+func (s *Store) relist(id string) (now listed, err error) {
+	dir := s.folder(id) + string(filepath.Separator)
+	now = listed{s.listed[id].session, stateOf(dir + LogFile), stateOf(dir + sessionFile)}
+	if now.session != nil && now == s.listed[id] {
+		return now, nil
+	}
+	now.session = &Session{ID: id}
+	own, _ := os.ReadFile(dir + sessionFile)
+	if decode(sessionFile, own, now.session, &now.session.Version) != nil || now.log.size == 0 || now.session.Log.Bytes != now.log.size {
+		now.session, err = s.session(id)
+	}
+	return now, err
 }
 
 func (s *Store) session(id string) (*Session, error) {

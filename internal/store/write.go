@@ -133,34 +133,33 @@ func (d *Draft) commit(session *Session, rawMeta []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(atomicfile.Create(filepath.Join(d.dir, MetaFile), rawMeta),
-		atomicfile.Create(filepath.Join(d.dir, sessionFile), rawOwn)); err != nil {
+	if err := errors.Join(d.add(MetaFile, rawMeta), d.add(sessionFile, rawOwn)); err != nil {
 		return err
 	}
 	return d.finish(d.store.folder(session.ID), session.ID)
 }
 
+func (d *Draft) add(name string, data []byte) error {
+	return os.WriteFile(filepath.Join(d.dir, name), data, 0o600)
+}
+
 // finish adds the files of a folder that the draft lacks, and puts the draft in place as the id.
 func (d *Draft) finish(others, id string) error {
-	if err := errors.Join(d.Flush(), d.file.Sync(), d.file.Close()); err != nil {
+	if err := errors.Join(d.Flush(), d.file.Close()); err != nil {
 		return err
 	}
 	entries, _ := os.ReadDir(others)
 	for _, entry := range entries {
-		target := filepath.Join(d.dir, entry.Name())
-		if _, err := os.Stat(target); err == nil || !entry.Type().IsRegular() {
+		if _, err := os.Stat(filepath.Join(d.dir, entry.Name())); err == nil || !entry.Type().IsRegular() {
 			continue
 		}
 		data, err := os.ReadFile(filepath.Join(others, entry.Name()))
 		if err == nil {
-			err = atomicfile.Create(target, data)
+			err = d.add(entry.Name(), data)
 		}
 		if err != nil {
 			return err
 		}
-	}
-	if err := atomicfile.SyncDir(d.dir); err != nil {
-		return err
 	}
 	return atomicfile.ReplaceDir(d.dir, d.store.folder(id), d.store.path("tmp", "parked", id))
 }

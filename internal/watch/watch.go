@@ -21,9 +21,6 @@ import (
 
 const (
 	interval = 400 * time.Millisecond
-	// A commit becomes visible a little after the WAL's time moves, and some file systems keep
-	// coarse times, so a change is looked at once more after this long.
-	settle = 1200 * time.Millisecond
 	// retry is how soon a round with problems is repeated, such as one on a full disk.
 	retry = 10 * time.Second
 	// A thorough look at a large database gets at most one part in this many of the time.
@@ -82,12 +79,14 @@ func (w *Watcher) Round(ctx context.Context, options ingest.Options) (*ingest.Re
 // Run does a round at once and after every change, until the context ends.
 func (w *Watcher) Run(ctx context.Context) {
 	var seen string
-	var due, thoroughFrom time.Time // due is when to look again although nothing changed
+	var again bool // once the state is still
+	var due, thoroughFrom time.Time
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for first := true; ; first = false {
-		state, began := w.state(), time.Now()
-		if changed := first || state != seen; changed || !due.IsZero() && began.After(due) {
+	for {
+		began := time.Now()
+		state, still := w.state(began)
+		if state != seen || again && still || !due.IsZero() && began.After(due) {
 			quick := began.Before(thoroughFrom)
 			report, err := w.Round(ctx, ingest.Options{Quick: quick})
 			if ctx.Err() != nil {
@@ -97,16 +96,18 @@ func (w *Watcher) Run(ctx context.Context) {
 			if !quick {
 				thoroughFrom = began.Add(min(time.Hour, thoroughShare*time.Since(began)))
 			}
-			switch seen, due = state, (time.Time{}); {
-			case changed:
-				due = began.Add(settle)
+			switch changed := state != seen; {
+			case changed && !still:
+				due = began.Add(interval)
 			case err != nil || report.Statuses[ingest.Failed] > 0 || len(report.Sources) < len(w.Databases()):
 				due = time.Now().Add(retry)
 			case quick:
 				due = thoroughFrom
 			default:
+				due = time.Time{}
 				debug.FreeOSMemory()
 			}
+			seen, again = state, !still
 		}
 		select {
 		case <-ctx.Done():
@@ -116,12 +117,14 @@ func (w *Watcher) Run(ctx context.Context) {
 	}
 }
 
-// state changes whenever a round may have work.
-func (w *Watcher) state() string {
+// state changes whenever a round may have work; see statedb.State.
+func (w *Watcher) state(now time.Time) (state string, still bool) {
 	homes, err := w.Homes()
-	state, files := fmt.Sprintln(err), []string{filepath.Join(w.Importer.Store.Dir(), "config.yaml")}
+	state, still = fmt.Sprintln(err), true
+	files := []string{filepath.Join(w.Importer.Store.Dir(), "config.yaml")}
 	for _, home := range homes {
-		state += home.Dir + statedb.State(home.Database())
+		database, databaseStill := statedb.State(home.Database(), now)
+		state, still = state+home.Dir+database, still && databaseStill
 		files = append(files, home.SecretFiles()...)
 	}
 	for _, file := range files {
@@ -129,5 +132,5 @@ func (w *Watcher) state() string {
 			state += fmt.Sprintln(file, info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	return state
+	return state, still
 }

@@ -1,0 +1,37 @@
+package store
+
+const sourcesFile = "sources.json"
+
+// Source is a database as it was when it was last looked at thoroughly.
+type Source struct {
+	State string `json:"state"` // of its files
+	// Still says that no write can have been under way in that state.
+	Still    bool `json:"still"`
+	Schema   int  `json:"schema"`
+	Sessions int  `json:"sessions"`
+	Gone     int  `json:"gone"`
+}
+
+type sourceList struct {
+	Version int               `json:"version"`
+	Sources map[string]Source `json:"sources"`
+}
+
+// sources is a cache, so one that cannot be read is empty.
+func (s *Store) sources() sourceList {
+	var list sourceList
+	if s.load(sourcesFile, &list, &list.Version) != nil || list.Sources == nil {
+		return sourceList{formatVersion, map[string]Source{}}
+	}
+	return list
+}
+
+// Source returns what SetSource noted for the path, or the zero Source.
+func (s *Store) Source(path string) Source { return s.sources().Sources[path] }
+
+// SetSource notes the state of a database, which saves looking at it while that lasts.
+func (w *Writer) SetSource(path string, source Source) error {
+	list := w.sources()
+	list.Sources[path] = source
+	return w.save(w.path(sourcesFile), list)
+}
