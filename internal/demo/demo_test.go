@@ -33,6 +33,7 @@ func TestWriteHome(t *testing.T) {
 		"every session has a price":         "min(estimated_cost_usd) > 0 FROM sessions",
 		"Hermes's prompt is left out":       "max(length(system_prompt)) = 0 FROM sessions",
 		"two subagents ran":                 "count(*) = 2 FROM sessions WHERE parent_session_id IS NOT NULL",
+		"their report arrived":              "count(*) FROM messages WHERE content LIKE '[ASYNC DELEGATION%'",
 		"there are three sources and more":  "count(DISTINCT source) >= 3 AND count(DISTINCT model) = 3 FROM sessions",
 		"a turn is undone, some compacted":  "max(NOT active AND NOT compacted) AND max(compacted) FROM messages",
 		"a command failed":                  `count(*) FROM messages WHERE content LIKE '%"exit_code": 1%'`,
