@@ -40,15 +40,16 @@ type sieve struct {
 	// gap is called where the turns that a summary stands for were never seen.
 	gap func()
 
-	live  []trace // the conversation as Hermes holds it: the last block and all since
-	head  []int   // indexes of the first rows of live that are not undone
-	held  []*message
-	block *block
+	live []trace // the conversation as Hermes holds it: the last block and all since
+	head []int   // indexes of the first rows of live that are not undone
+	held []*message
+	// summary follows the held rows, and waits for one more.
+	summary *message
+	block   *block
 	// opening says that a child session has had no row of its own yet.
-	opening    bool
-	compressed bool
-	undone     map[int]bool   // by position
-	byUID      map[string]int // positions, which are 0 in an ancestor
+	opening bool
+	undone  map[int]bool   // by position
+	byUID   map[string]int // positions, which are 0 in an ancestor
 }
 
 // enter begins a session that carries on from the rows so far, if there are any.
@@ -67,10 +68,13 @@ func (s *sieve) enter(branch bool, startedAt float64) {
 }
 
 func (s *sieve) add(m *message) {
+	if s.summary != nil {
+		s.openAtSummary(m.row.Time-s.summary.row.Time < together)
+	}
 	switch {
 	case s.knownByUID(m), s.block != nil && s.inBlock(m):
 	case m.ref.Summary:
-		s.openAt(m)
+		s.summary = m
 	case len(s.held) < len(s.head) && copies(m, s.live[s.head[len(s.held)]:]) == 1:
 		s.held = append(s.held, m) // a block's head, if a summary follows
 	case len(s.held) == 0:
@@ -92,6 +96,9 @@ func (s *sieve) add(m *message) {
 // flush settles the rows that wait for a summary. Blocks are written in one transaction, except
 // at the head of a child.
 func (s *sieve) flush() {
+	if s.summary != nil {
+		s.openAtSummary(true)
+	}
 	if len(s.held) > 0 && (s.opening || s.heldIsBlock()) {
 		s.open()
 	}
@@ -188,20 +195,21 @@ func (s *sieve) open() {
 	s.block, s.held, s.opening = b, nil, false
 }
 
-// openAt begins a block at its summary.
-func (s *sieve) openAt(summary *message) {
+// openAtSummary begins a block at its summary. Tight says that the next row came together with it.
+func (s *sieve) openAtSummary(tight bool) {
+	summary := s.summary
+	s.summary = nil
 	if n := len(s.held); n > 0 && !s.opening {
 		// A block need not have a head. Then what looks like one is the last real turn.
 		last := s.held[n-1].row
 		apart := summary.row.Time-last.Time >= together && last.Time != s.live[s.head[n-1]].time
-		if apart && (s.compressed || last.Compacted != summary.row.Compacted) {
+		if apart && (tight || last.Compacted != summary.row.Compacted) {
 			s.release()
 		}
 	}
 	s.open()
 	b := s.block
 	b.tight, b.latest, b.complete = summary.row.Time-b.latest < together, max(b.latest, summary.row.Time), false
-	s.compressed = true
 	s.pass(summary)
 }
 
