@@ -49,8 +49,11 @@ func (s *server) state(r *http.Request) (any, error) {
 			waiting = false
 		}
 	}
-	_, unreadable := s.list()
-	now.Now, now.Problems = s.Now(), slices.Concat(now.Problems, unreadable)
+	// News does not wait for a new listing: the answer that comes when the store settles makes one.
+	if query.Get("after") == "" || settled(s.Store.ChangedAt()) {
+		s.list()
+	}
+	now.Now, now.Problems = s.Now(), slices.Concat(now.Problems, s.listing.problems())
 	return now, nil
 }
 

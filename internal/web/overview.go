@@ -21,7 +21,7 @@ type overview struct {
 }
 
 func (s *server) overview(r *http.Request) (any, error) {
-	days, err := number(r, "days", 14, 1, 366)
+	days, err := number(r, "days", 7, 1, 366)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func (s *server) overview(r *http.Request) (any, error) {
 	if err != nil {
 		zone = time.UTC // a browser may know newer zones; the answer names the one used
 	}
-	all, _ := s.list()
+	all := s.list()
 	now := s.Now()
 	o := overview{Recorded: len(all), Status: report.StatusOf(all, now.Add(-24*time.Hour)), Latest: first(all, 5), Zone: zone.String()}
 	o.Status.Active, o.Status.Files = first(o.Status.Active, overviewRows), first(o.Status.Files, overviewRows)

@@ -39,7 +39,7 @@ func (s *server) search(r *http.Request) (any, error) {
 	if err != nil || phrase == "" || len(phrase) > maxPhrase {
 		return nil, fmt.Errorf("%w: q must be text of 1 to %d bytes", errParameter, maxPhrase)
 	}
-	all, _ := s.list()
+	all := s.list()
 	query, sessions := timeline.Query{Pattern: pattern, Limit: hitsPerSession}, filterOf(r).Apply(all)
 	if id := r.URL.Query().Get("session"); id != "" {
 		only := sessionNamed(all, id)

@@ -55,8 +55,7 @@ func (s *server) detail(r *http.Request) (any, error) {
 		d := detail{Detail: described, ChildCount: len(described.Children), Items: t.Len(), Digest: t.Digest}
 		d.Files, d.Children = first(d.Files, detailRows), first(d.Children, detailRows)
 		if d.Parent != "" {
-			all, _ := s.list()
-			if parent := sessionNamed(all, d.Parent); parent.ID != "" {
+			if parent := sessionNamed(s.list(), d.Parent); parent.ID != "" {
 				d.ParentName = parent.Name()
 			}
 		}

@@ -20,7 +20,14 @@ type listing struct {
 	unreadable []string
 }
 
-func (s *server) list() (sessions []report.Session, unreadable []string) {
+// problems names the sessions that the latest listing could not read.
+func (l *listing) problems() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unreadable
+}
+
+func (s *server) list() []report.Session {
 	l := &s.listing
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -32,7 +39,7 @@ func (s *server) list() (sessions []report.Session, unreadable []string) {
 			l.unreadable = append(l.unreadable, problem.Error())
 		}
 	}
-	return l.sessions, l.unreadable
+	return l.sessions
 }
 
 type sessionPage struct {
@@ -50,7 +57,7 @@ func (s *server) sessions(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, _ := s.list()
+	all := s.list()
 	sources, models, profiles := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, session := range all {
 		sources[session.Source], profiles[session.Profile] = true, true

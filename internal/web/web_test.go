@@ -77,8 +77,11 @@ func (s *site) must(err error) {
 	}
 }
 
-// age makes the store look long unchanged.
-func (s *site) age() { s.must(os.Chtimes(filepath.Join(s.dir, "sessions"), noon, noon)) }
+// age makes the store look as if its last change was an hour earlier.
+func (s *site) age() {
+	earlier := s.Store.ChangedAt().Add(-time.Hour)
+	s.must(os.Chtimes(filepath.Join(s.dir, "sessions"), earlier, earlier))
+}
 
 func TestOnlyTheTokenOpensAnything(t *testing.T) {
 	s := newSite(t)

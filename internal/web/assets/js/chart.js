@@ -74,7 +74,7 @@ function plot({ days, daily }, money) {
 export function chart(periodChanged) {
   const body = h('div');
   const zoneNote = h('span', 'quiet small');
-  const period = switcher('Period', [[14, '14 days'], [30, '30'], [90, '90']], periodChanged);
+  const period = switcher('Period', [[7, '7 days'], [30, '30'], [90, '90']], periodChanged);
   const measure = switcher('Measure', [['tokens', 'Tokens'], ['cost', 'Cost']], draw);
   /** @type {Pick<Overview, 'days' | 'daily'>} */
   let data;

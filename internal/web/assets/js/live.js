@@ -37,6 +37,7 @@ export async function follow(session, signal, on) {
       after = state.stamp;
     } catch (error) {
       if (error instanceof DOMException && error.name === 'AbortError') continue;
+      console.error(error);
       after = '';
       on.lost(error instanceof Refusal && error.status === 401);
       await new Promise((resolve) => setTimeout(resolve, retryMs));

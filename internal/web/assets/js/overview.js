@@ -15,13 +15,13 @@ function figures(status) {
   return [
     h('dl', 'figures',
       figure('Sessions', count(status.sessions), plural(status.messages, 'message')),
-      figure('Commands', count(status.commands), `of ${plural(status.toolCalls, 'tool call')}`),
-      figure('Failures', count(status.failures), status.failures ? 'calls that failed' : '', status.failures ? 'bad' : ''),
+      figure('Commands', count(status.commands), 'run in a shell'),
+      figure('Failures', count(status.failures), `of ${plural(status.toolCalls, 'tool call')}`, status.failures ? 'bad' : ''),
       figure('Files changed', count(status.filesChanged), status.edits ? `${plural(status.edits, 'edit')}, ${unproven ? `${count(unproven)} unproven` : 'all proven'}` : ''),
       figure('Tokens', about + compact(status.tokens), status.tokens ? `${compact(status.usage.outputTokens)} of them output` : ''),
       status.costUsd === null
         ? figure('Cost', status.sessions ? 'unknown' : '–', costNote(status), 'unknown')
-        : figure('Cost', about + cost(status), costNote(status))),
+        : figure('Cost', about + cost(status), costNote(status) || plural(status.models.length, 'model'))),
     status.apportioned && h('p', 'quiet small', '≈ A session began earlier. Hermes keeps one total for it, which is split here by its activity.'),
   ];
 }

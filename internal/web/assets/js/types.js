@@ -22,7 +22,7 @@
 /**
  * @typedef {Session & {
  *   files: ChangedFile[], children: Session[], childCount: number, parentName: string, revisions: string[],
- *   notes: {at: string, text: string}[], skipped: Record<string, number>, redactions: Record<string, number>,
+ *   notes: {at: string, text: string, damaged?: string}[], skipped: Record<string, number>, redactions: Record<string, number>,
  *   verification: Verdict, items: number, digest: string}} Detail
  */
 

@@ -54,10 +54,11 @@ export class Windowed {
   refresh(follow) {
     return this.#inTurn(async () => {
       const offset = this.#offset;
-      const { total, rows } = await this.#source.load(offset, this.#rows.length + (this.#end === this.#total ? page : 0));
+      const { total, rows } = await this.#source.load(offset, this.#rows.length + (this.#end >= this.#total ? page : 0) || page);
       const following = follow && this.atEnd;
       if (offset > 0 && rows.length === 0) return this.#showEnd(total);
-      this.#draw(offset, rows, total);
+      const dropped = following ? Math.max(0, rows.length - maxRows) : 0;
+      this.#draw(offset + dropped, rows.slice(dropped, dropped + maxRows), total);
       if (following && !this.atEnd) await this.#showEnd(total);
     });
   }

@@ -39,7 +39,8 @@ export function warnings({ id, verification, notes }, source) {
     !ok && banner('bad', 'This log does not verify.', h('p', '', problem),
       badSeq !== null && h('p', '', h('a', { href: source.link(id, badSeq) }, `Go to event ${badSeq}`), '. From there on, nothing shown is proven.')),
     revision !== undefined && banner('info', `This is earlier revision ${revision}.`, h('a', { href: source.link(current) }, 'See the current record')),
-    ...notes.map((note) => banner('info', `${when(note.at)}:`, note.text)),
+    ...notes.map((note) => banner(note.damaged ? 'warn' : 'info', `${when(note.at)}:`, note.text, ' ',
+      note.damaged && h('a', { href: source.link(note.damaged) }, 'See the damaged log'))),
   ];
 }
 

@@ -48,7 +48,8 @@ export function renderItem(item, folds, source) {
    * @param {() => Child} more
    */
   const draw = (shown, more) => element.replaceChildren(h('div', 'contents',
-    (item.undone || item.unverified) && h('p', 'marks', item.undone && tag('plain', 'undone'), item.unverified && tag('bad', 'not verified')),
+    (item.undone || item.unverified) && h('p', 'marks', item.undone && tag('plain', 'undone'), item.unverified && tag('bad', 'not verified'),
+      item.undone && item.edits && h('span', 'facts', 'The turn was taken back, but this edit was made.')),
     content(shown, folds, () => shown.clipped && more())));
 
   draw(item, () => button('button show-all', async () => {

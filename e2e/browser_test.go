@@ -1,0 +1,111 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+)
+
+// A Browser is a headless Chromium. An error on its console, a CSP violation among them, fails the test.
+type Browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func newBrowser(t *testing.T, url string) *Browser {
+	t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(allocator)
+	console, done := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(done)
+		for message, err := range console {
+			if err == nil && (message.IsException() || message.Type == chromedp.ConsoleError) {
+				t.Errorf("console: %s", message)
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		closeTab()
+		stop()
+		<-done
+	})
+	b := &Browser{t, ctx}
+	b.Do(chromedp.Navigate(url))
+	b.WaitFor("main[aria-busy=false]", "")
+	return b
+}
+
+// Do runs steps, which must succeed.
+func (b *Browser) Do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	if err := chromedp.Do(ctx, steps...); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// Press types keys. chromedp.KeyEvent sends a key's character apart from its press, so that,
+// unlike with a real keyboard, a page could not keep a shortcut from being typed.
+func (b *Browser) Press(keys string) {
+	b.t.Helper()
+	for _, key := range keys {
+		events := kb.Encode(key)
+		events[0].Text = events[1].Text
+		for _, event := range []*input.DispatchKeyEventParams{events[0], events[len(events)-1]} {
+			if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, *event); err != nil {
+				b.t.Fatal(err)
+			}
+		}
+	}
+}
+
+// Click clicks the first element that a selector matches.
+func (b *Browser) Click(selector string) {
+	b.t.Helper()
+	b.Do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// Wait waits until a JavaScript expression is true.
+func (b *Browser) Wait(condition string) {
+	b.t.Helper()
+	if _, err := chromedp.Run(b.ctx, chromedp.Poll[bool]("Boolean("+condition+")", chromedp.WithPollingTimeout(patience/2))); err != nil {
+		b.t.Fatalf("%s: %v\nThe page says:\n%s", condition, err, evaluate[string](b, "document.body.innerText.slice(0, 1000)"))
+	}
+}
+
+// WaitFor waits until an element that a selector matches holds the text.
+func (b *Browser) WaitFor(selector, text string) {
+	b.t.Helper()
+	b.Wait(matching(selector, text))
+}
+
+// WaitOnScreen waits until such an element is also in the window.
+func (b *Browser) WaitOnScreen(selector, text string) {
+	b.t.Helper()
+	b.Wait("(box => box?.bottom > 0 && box.top < innerHeight)(" + matching(selector, text) + "?.getBoundingClientRect())")
+}
+
+func matching(selector, text string) string {
+	return fmt.Sprintf("[...document.querySelectorAll(%s)].find(e => e.textContent.includes(%s))", strconv.Quote(selector), strconv.Quote(text))
+}
+
+func evaluate[T any](b *Browser, expression string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	if err != nil {
+		b.t.Fatalf("%s: %v", expression, err)
+	}
+	return value
+}

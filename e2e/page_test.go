@@ -1,0 +1,196 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"net/http/httptest"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"herma/internal/eventlog"
+	"herma/internal/store"
+	"herma/internal/web"
+	"herma/internal/web/webtest"
+)
+
+type events = []eventlog.Payload
+
+// openPage serves a store, and opens the view that the fragment names.
+func openPage(t *testing.T, dir, fragment string, problems ...string) *Browser {
+	t.Helper()
+	server, token := httptest.NewUnstartedServer(nil), web.NewToken()
+	server.Config.Handler = web.New(web.Options{Store: store.New(dir), Token: token, Addr: server.Listener.Addr(), Now: time.Now,
+		Homes: func() []string { return nil }, Problems: func() []string { return problems }})
+	server.Start()
+	t.Cleanup(server.Close)
+	return newBrowser(t, server.URL+"/?token="+token+fragment)
+}
+
+func TestPageKeepsHostileTextAsText(t *testing.T) {
+	const hostile = `"><img src=x onerror="window.ran=1"><script>window.ran=1</script><style>*{display:none}</style>`
+	dir, cwd := t.TempDir(), hostile
+	call, result := webtest.Command("a", hostile+"\u202e\x1b[2J"), webtest.Output("a", hostile, 1)
+	call.Name, result.Native.Unproven = hostile, []eventlog.Unproven{{Path: hostile + "1", Kind: hostile, Reason: hostile}}
+	webtest.Session{ID: "s", At: time.Now().Add(-time.Hour), End: eventlog.EndNative{Title: hostile},
+		Start: eventlog.Start{Cwd: &cwd, Native: eventlog.StartNative{Source: hostile, ParentSessionID: &cwd, Relation: hostile}},
+		Costs: events{&eventlog.Cost{Model: hostile, Usage: eventlog.Usage{Input: 1}}},
+		Body: events{webtest.User(hostile), call, result,
+			&eventlog.Diff{ToolUseID: "a", Path: hostile, AfterHash: hostile, Diff: "@@ -0,0 +1 @@\n+" + hostile},
+			&eventlog.Assistant{Blocks: []eventlog.Block{{Type: "thinking", Text: hostile}}},
+			webtest.Reply(hostile + "\n\n[a](javascript:window.ran=1) [b](/api/state) ![c](https://example.invalid/c.png) <iframe src=x>")},
+	}.Write(t, dir)
+
+	b := openPage(t, dir, "", hostile)
+	for _, view := range []struct {
+		fragment string
+		places   []string
+	}{
+		{"#/", []string{".banner", ".legend", ".session-row", ".file-row"}},
+		{"#/sessions?q=onerror", []string{".session-row", ".hit"}},
+		{"#/session/s", []string{"h1", ".parent", ".verbatim", ".prose", ".reasoning", ".tool-name", ".field", ".diff", ".reason", ".model-use"}},
+	} {
+		evaluate[string](b, "location.hash = "+strconv.Quote(view.fragment))
+		b.WaitFor(view.places[0], hostile)
+		for _, place := range view.places {
+			b.Wait("(document.querySelectorAll('details').forEach(d => d.open = true), " + matching(place, hostile) + ")")
+		}
+		if evaluate[bool](b, "Boolean(window.ran || document.querySelector('body :is(script, style, iframe, [onerror]), :is(main, #banners) img'))") {
+			t.Errorf("%s: session text became markup", view.fragment)
+		}
+	}
+	b.WaitFor(".subject", "‹202E›‹1B›[2J")
+	if got := evaluate[string](b, "[...document.querySelectorAll('.prose a')].map(a => a.href + ' ' + a.rel).join()"); got != "https://example.invalid/c.png noreferrer" {
+		t.Errorf("links: %s", got)
+	}
+}
+
+func TestPageWindowsALongSession(t *testing.T) {
+	dir := t.TempDir()
+	webtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: webtest.Turns(5000)}.Write(t, dir)
+	b := openPage(t, dir, "#/session/s")
+	bounded := func(when string) {
+		t.Helper()
+		if n := evaluate[int](b, "document.querySelectorAll('*').length"); n > 3000 {
+			t.Errorf("%s: %d elements", when, n)
+		}
+	}
+	b.WaitOnScreen(".message", "question 0.")
+	b.WaitFor(".aside", "20,002 events")
+
+	// Rows come and go at both ends, but the one being read moves only by what was scrolled.
+	for _, step := range []int{400, -400} {
+		if jolt := evaluate[float64](b, fmt.Sprintf(`(async () => {
+			const frame = () => new Promise(requestAnimationFrame);
+			let worst = 0;
+			for (let i = 0; i < 60; i++) {
+				const rows = document.querySelector('.rows');
+				while (rows.getBoundingClientRect().bottom < innerHeight + 400 || (%[1]d < 0 && rows.getBoundingClientRect().top > -400)) await frame();
+				const row = [...rows.children].find(row => row.getBoundingClientRect().top > 0), top = row.getBoundingClientRect().top;
+				scrollBy(0, %[1]d);
+				await frame(); await frame();
+				worst = Math.max(worst, Math.abs(top - %[1]d - row.getBoundingClientRect().top));
+			}
+			return worst;
+		})()`, step)); jolt > 1.5 {
+			t.Errorf("scrolling by %d: a row jumped %.0f px", step, jolt)
+		}
+		bounded("after scrolling")
+		evaluate[bool](b, "scrollTo(0, document.documentElement.scrollHeight / 2), true")
+		b.Wait("Math.abs(document.elementFromPoint(300, 400).closest('.item')?.dataset.seq - 10000) < 500")
+	}
+	evaluate[bool](b, "scrollTo(0, document.documentElement.scrollHeight), true")
+	b.WaitOnScreen(".message", "answer 4999.")
+	bounded("at the end")
+	b.Press(kb.Home)
+	b.WaitOnScreen(".message", "question 0.")
+	b.Press(kb.End)
+	b.WaitOnScreen(".message", "answer 4999.")
+
+	b.Press("/step-1234")
+	b.WaitFor(".hit", "make step-1234")
+	b.Click(".hit")
+	b.WaitOnScreen(".target .call[open]", "make step-1234")
+	b.Click(".target .show-all")
+	b.Wait("document.querySelector('.target .output')?.textContent.split('\\n').length === 191")
+	bounded("at a match")
+	b.Do(chromedp.Reload())
+	b.WaitOnScreen(".target", "make step-1234")
+}
+
+func TestPageNoticesATamperedLog(t *testing.T) {
+	dir := t.TempDir()
+	path := webtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: webtest.Turns(30)}.Write(t, dir)
+	b := openPage(t, dir, "#/session/s")
+	b.WaitFor(".verdict.good", "Verified")
+
+	webtest.Tamper(t, path, "make step-25", "make stop-25")
+	b.WaitFor(".verdict.bad", "Verification failed")
+	b.WaitFor(".banner.bad", "event 102 (line 103): its content does not match its hash")
+	b.Click(".banner.bad a")
+	b.WaitOnScreen(".target.unverified", "make stop-25")
+	if first := evaluate[string](b, "document.querySelector('.unverified').dataset.seq"); first != "102" {
+		t.Errorf("the marks start at event %s", first)
+	}
+}
+
+func TestPageUpdatesWithoutDisturbingTheReader(t *testing.T) {
+	dir := t.TempDir()
+	s := webtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: append(webtest.Turns(12), webtest.Command("slow", "sleep 9"))}
+	s.Write(t, dir)
+	b := openPage(t, dir, "#/session/s")
+	b.Click(".unanswered summary")
+	b.WaitFor(".call[open]", "No result is recorded")
+	evaluate[bool](b, "scrollTo(0, 700), true")
+	b.Press("/half typed")
+
+	s.Body = append(s.Body, webtest.Output("slow", "woke up", 3), webtest.Reply("first news"))
+	s.Write(t, dir)
+	b.WaitFor(".failed .call[open]", "woke up")
+	b.WaitOnScreen(".jumps span:not([hidden])", "New activity")
+	if y, typed := evaluate[float64](b, "scrollY"), evaluate[string](b, "document.activeElement.value"); math.Abs(y-700) > 1 || typed != "half typed" {
+		t.Errorf("scrolled to %.0f with %q typed", y, typed)
+	}
+
+	b.Press(kb.Escape + kb.End)
+	b.WaitOnScreen(".message", "first news")
+	for i, turns := range []int{0, 13, 13, 13, 13, 13, 40} { // past what the window holds, by steps and by a leap
+		s.Body = append(append(s.Body, webtest.Turns(turns)...), webtest.Reply(fmt.Sprint("news ", i)))
+		s.Write(t, dir)
+		b.WaitOnScreen(".message", fmt.Sprint("news ", i))
+	}
+
+	s.Body = events{webtest.User("all rewritten")}
+	s.Write(t, dir)
+	b.WaitOnScreen(".message", "all rewritten")
+}
+
+func TestPageWorksByKeyboard(t *testing.T) {
+	dir := t.TempDir()
+	for i, name := range []string{"apples", "pears", "plums"} {
+		webtest.Session{ID: name, At: time.Now().Add(-time.Duration(i+1) * time.Hour),
+			Body: events{webtest.User("count " + name), webtest.Command("a", "wc "+name), webtest.Output("a", "many "+name, 0)}}.Write(t, dir)
+	}
+	b := openPage(t, dir, "")
+	b.WaitFor(".figure.unknown", "unknown")
+	b.Press("?")
+	b.WaitFor("dialog[open]", "Keyboard")
+	b.Press(kb.Escape + "s")
+	b.WaitFor(".windowed .session-row", "plums")
+	b.Press("jjjk" + kb.Enter)
+	b.WaitFor(".verbatim", "count pears")
+	b.Press("jj" + kb.Enter)
+	b.WaitFor(".call[open]", "many pears")
+	b.Press(kb.Escape)
+	b.WaitFor(".session-row:focus", "pears")
+	b.Press("/many plums")
+	b.WaitFor(".hit mark", "many plums")
+	b.WaitFor(".heading", "0 of 3")
+	b.Press(kb.Enter + kb.Enter)
+	b.WaitOnScreen(".target .call[open]", "many plums")
+}
