@@ -3,5 +3,5 @@
 // Hermes calls out by default, so the suite refuses to run unless loopback is the
 // only network. On Linux, with HERMES_BIN naming the hermes program:
 //
-//	unshare -rn sh -c 'ip link set lo up && go test -tags e2e ./e2e'
+//	unshare -rnm sh -c 'ip link set lo up && go test -tags e2e ./e2e'
 package e2e

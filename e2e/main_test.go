@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 
 func runSuite(m *testing.M) (err error) {
 	if err := checkOffline(); err != nil {
-		return fmt.Errorf("%w; run: unshare -rn sh -c 'ip link set lo up && go test -tags e2e ./e2e'", err)
+		return fmt.Errorf("%w; run: unshare -rnm sh -c 'ip link set lo up && go test -tags e2e ./e2e'", err)
 	}
 	if _, err := exec.LookPath(os.Getenv("HERMES_BIN")); err != nil {
 		return fmt.Errorf("set HERMES_BIN to the hermes program: %w", err)

@@ -66,13 +66,14 @@ func (a *app) runImport(args []string, o importOptions) error {
 	ctx, stop := interruptible()
 	defer stop()
 	var result *ingest.Report
-	if len(target.Logs) == 0 {
+	switch {
+	case len(target.Logs) == 0:
 		result, err = a.withProgress(ctx, o.Options, func(ctx context.Context, options ingest.Options) (*ingest.Report, error) {
 			return a.importer(st).Import(ctx, target.Databases, homes, options)
 		})
-	} else if o.Thread != "" || !o.Since.IsZero() || o.report {
+	case o.Thread != "" || !o.Since.IsZero() || o.report:
 		return usagef("--thread, --since and --report are for Hermes's databases, and %s is an agit log", args[0])
-	} else {
+	default:
 		result, err = a.importer(st).Adopt(ctx, target.Logs)
 	}
 	if err != nil {

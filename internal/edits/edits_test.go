@@ -53,8 +53,8 @@ func (a *agent) read(path, content string, more ...fields) {
 	a.call("read_file", fields{"path": path}, append([]fields{{"content": strings.Join(lines, "\n"), "file_size": len(content), "total_lines": len(lines) - 1}}, more...)...)
 }
 
-func (a *agent) run(command string, more ...fields) {
-	a.call("terminal", fields{"command": command}, more...)
+func (a *agent) run(command string) {
+	a.call("terminal", fields{"command": command})
 }
 
 func (a *agent) patch(path, before, after string, more ...fields) []Edit {

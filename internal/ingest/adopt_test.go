@@ -30,14 +30,14 @@ func TestAdopt(t *testing.T) {
 	for _, step := range []struct {
 		path   string
 		status Status
-	}{{older, Adopted}, {older, Unchanged}, {filepath.Dir(theirs.logPath("s")), Revised}, {theirs.Dir(), Unchanged}, {older, Kept}} {
+	}{{older, Adopted}, {older, Unchanged}, {filepath.Dir(theirs.logPath()), Revised}, {theirs.Dir(), Unchanged}, {older, Kept}} {
 		if report := r.adopt(step.path); report.Statuses[step.status] != 1 {
 			t.Fatalf("want %s: %+v", step.status, report)
 		}
 	}
 	for ours, original := range map[string]string{
 		"revisions/s/1/" + store.LogFile: older,
-		"sessions/s/" + store.LogFile:    theirs.logPath("s"),
+		"sessions/s/" + store.LogFile:    theirs.logPath(),
 		"sessions/s/" + store.MetaFile:   filepath.Join(theirs.Dir(), "sessions/s", store.MetaFile),
 	} {
 		got, _ := os.ReadFile(filepath.Join(r.Dir(), ours))
@@ -53,8 +53,8 @@ func TestAdoptRefusesWhatDoesNotVerify(t *testing.T) {
 	theirs, r, db := newRig(t), newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("true words", "A")
 	theirs.expect(db.Path, "imported:1")
-	r.write(theirs.logPath("s"), strings.Replace(theirs.text("s"), "true", "fake", 1))
-	r.holds(r.adopt(theirs.logPath("s")).Problems[0], "event 1 ")
+	r.write(theirs.logPath(), strings.Replace(theirs.text("s"), "true", "fake", 1))
+	r.holds(r.adopt(theirs.logPath()).Problems[0], "event 1 ")
 	if ids, _ := r.IDs(); len(ids) > 0 {
 		t.Error(ids)
 	}

@@ -85,7 +85,8 @@ func TestEachPageDamagedInTurn(t *testing.T) {
 func TestTruncatedDatabase(t *testing.T) {
 	r := newRig(t)
 	path, data := tenSessions(t)
-	r.write(path, string(data[:bytes.Index(data, []byte("<8.0>"))]))
+	start, _, _ := strings.Cut(string(data), "<8.0>")
+	r.write(path, start)
 	if report := r.run(path, Options{}); len(report.Problems) == 0 || r.turnsRecorded() < 20 {
 		t.Errorf("%d turns; %+v", r.turnsRecorded(), report.Problems)
 	}

@@ -64,7 +64,7 @@ func (r rig) open(id string) *store.Log {
 	return log
 }
 
-func (r rig) logPath(id string) string { return filepath.Join(r.Dir(), "sessions", id, store.LogFile) }
+func (r rig) logPath() string { return filepath.Join(r.Dir(), "sessions", "s", store.LogFile) }
 
 func (r rig) text(id string) string {
 	r.Helper()
@@ -264,7 +264,7 @@ func TestGrowthNeverHidesTampering(t *testing.T) {
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("true words", "A")
 	r.expect(db.Path, "imported:1")
-	r.write(r.logPath("s"), strings.Replace(r.text("s"), "true words", "fake words", 1))
+	r.write(r.logPath(), strings.Replace(r.text("s"), "true words", "fake words", 1))
 	db.Turn("b", "B")
 	if r.run(db.Path, Options{}); r.open("s").Verify().OK {
 		t.Error("the change no longer shows")
@@ -272,7 +272,7 @@ func TestGrowthNeverHidesTampering(t *testing.T) {
 	r.holds(r.run(db.Path, Options{Thread: "s"}).Sessions[0].Note, "did not verify")
 	r.holds(r.text("s"), "true words")
 	r.holds(r.text("s@1"), "fake words")
-	r.write(r.logPath("s"), "")
+	r.write(r.logPath(), "")
 	r.expect(db.Path, "revised:1")
 }
 

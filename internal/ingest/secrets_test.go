@@ -62,7 +62,7 @@ func TestRedactingAgainNeverHidesTampering(t *testing.T) {
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("pasted8Into2The6Chat", "true words")
 	r.expect(db.Path, "imported:1")
-	r.write(r.logPath("s"), strings.Replace(r.text("s"), "true words", "fake words", 1))
+	r.write(r.logPath(), strings.Replace(r.text("s"), "true words", "fake words", 1))
 	r.write(filepath.Join(filepath.Dir(db.Path), ".env"), "MY_TOKEN=pasted8Into2The6Chat\n")
 	if r.holds(r.run(db.Path, Options{}).Sessions[0].Note, "holds a secret"); r.open("s").Verify().OK {
 		t.Error("the change no longer shows")

@@ -73,7 +73,7 @@ func firstRow(db *statedb.DB, s *statedb.Session) (statedb.Row, error) {
 		if err != nil {
 			return statedb.Row{}, err
 		}
-		return *row, nil //nolint:staticcheck // there is only one
+		return *row, nil
 	}
 	return statedb.Row{}, nil
 }

@@ -131,7 +131,7 @@ type Status struct {
 	Active       []Session     `json:"active"` // with their whole totals
 }
 
-// ChangedFile is a file's latest edit in any session.
+// ChangedFile is a file's latest edit in any session. Edits counts those of all the sessions.
 type ChangedFile struct {
 	summary.File
 	Session string `json:"session"`
@@ -145,9 +145,16 @@ func StatusOf(sessions []Session, since time.Time) Status {
 	latest := map[string]ChangedFile{}
 	for _, s := range status.Active {
 		for _, file := range s.stored.Summary.Files {
-			if !file.At.Before(filter.Since) && !file.At.Before(latest[file.Path].At) {
-				latest[file.Path] = ChangedFile{file, s.ID}
+			if file.At.Before(filter.Since) {
+				continue
 			}
+			last := latest[file.Path]
+			edits := last.Edits + file.Edits
+			if !file.At.Before(last.At) {
+				last = ChangedFile{file, s.ID}
+			}
+			last.Edits = edits
+			latest[file.Path] = last
 		}
 	}
 	status.Files = slices.SortedFunc(maps.Values(latest), func(a, b ChangedFile) int {

@@ -171,8 +171,8 @@ func prefilter(pattern *regexp.Regexp) func([]byte) bool {
 		if slices.ContainsFunc(worded, func(t string) bool { return bytes.Contains(head, []byte(`"`+t+`"`)) }) {
 			return true
 		}
-		if fold {
-			line = bytes.ToLower(line)
+		if fold { // the long s is the one letter that folds to ASCII without lowering to it
+			return bytes.Contains(bytes.ToLower(line), needle) || bytes.Contains(line, []byte("ſ"))
 		}
 		return bytes.Contains(line, needle)
 	}

@@ -33,7 +33,7 @@ func Headline(payload eventlog.Payload) string {
 		for _, edit := range p.Native.Unproven {
 			line += fmt.Sprintf(", unproven %s of %s", edit.Kind, edit.Path)
 		}
-		if len(p.Native.Unproven) == 0 {
+		if edit := p.Native.ToolName == "write_file" || p.Native.ToolName == "patch"; p.IsError || !edit { // an edit has its own event
 			line += " " + Output(p)
 		}
 		return summary.Clip(line, width)

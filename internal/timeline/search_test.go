@@ -1,0 +1,39 @@
+package timeline
+
+import (
+	"bytes"
+	"regexp"
+	"testing"
+	"time"
+
+	"herma/internal/eventlog"
+	"herma/internal/hermestest"
+)
+
+// The quick test on the stored line never hides a match in the text.
+func FuzzPrefilter(f *testing.F) {
+	f.Add(`say "hi" \w+`, "x\nsay \"hi\" there")
+	f.Add(`(?i)STRAßE k`, "straße \u212a")
+	f.Add(`(?i)class`, "claſſ")
+	f.Add(`out: a`, "a")
+	f.Fuzz(func(t *testing.T, pattern, text string) {
+		compiled, err := regexp.Compile(pattern)
+		if err != nil {
+			return
+		}
+		var line bytes.Buffer
+		if eventlog.NewWriter(&line, "s", eventlog.Position{}).Append(time.Time{}, &eventlog.Result{Output: hermestest.JSON(hermestest.Fields{"out": text})}) != nil {
+			return
+		}
+		e, _ := eventlog.Parse(line.Bytes())
+		if m, ok := (Query{Pattern: compiled}).match(e); ok && (!prefilter(compiled)(line.Bytes()) || m.Start > m.End || m.End > len(m.Text)) {
+			t.Errorf("lost %+v", m)
+		}
+	})
+}
+
+func TestReadable(t *testing.T) {
+	if got := Readable(`{"a": "x\ny", "l": [1, {"b": null}]}` + "\n[Hint]"); got != "a: x\ny\nl: 1\nb: null\n[Hint]" {
+		t.Errorf("got %q", got)
+	}
+}

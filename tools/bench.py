@@ -1,0 +1,87 @@
+#!/usr/bin/env python3
+"""Measures herma beside Hermes on a home made by bighome.py, and prints a Markdown table.
+
+usage: unshare -rn python3 tools/bench.py --hermes HERMES_BIN [--messages N] [--runs N] WORK_DIR
+
+It builds herma, and builds the home in WORK_DIR unless it is there. The commands take turns, so that a busy
+machine slows all alike. Times are medians of wall time; memory is the largest resident size.
+"""
+import argparse
+import gzip
+import os
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@dataclass
+class Command:
+    label: str
+    argv: list[str]
+    clear: Path | None = None  # removed before each run
+    seconds: list[float] = field(default_factory=list)
+    megabytes: float = 0
+
+    def run(self, env: dict[str, str]) -> None:
+        if self.clear:
+            shutil.rmtree(self.clear, ignore_errors=True)
+        os.sync()
+        began = time.perf_counter()
+        process = subprocess.Popen(self.argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        self.seconds.append(time.perf_counter() - began)
+        self.megabytes = max(self.megabytes, usage.ru_maxrss * 1024 / 1e6)
+        if status:
+            sys.exit(f"{self.label} failed")
+
+    def cells(self) -> str:
+        return f"{self.label} | {statistics.median(self.seconds):.2f} s | {self.megabytes:.0f} MB"
+
+
+def build_home(home: Path, messages: int) -> None:
+    template = home.with_name("template.db")
+    template.write_bytes(gzip.decompress((ROOT / "internal/hermestest/testdata/hermes-0.19.0.db.gz").read_bytes()))
+    subprocess.run([sys.executable, ROOT / "tools/bighome.py", "--template", template, home, str(messages)], check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--hermes", required=True)
+    parser.add_argument("--messages", type=int, default=50000)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("work", type=Path)
+    args = parser.parse_args()
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("Hermes calls out: run this inside 'unshare -rn'")
+    work = args.work.resolve()
+    work.mkdir(parents=True, exist_ok=True)
+    home, store, herma = work / f"home-{args.messages}", work / "store", str(work / "herma")
+    if not home.exists():
+        build_home(home, args.messages)
+    subprocess.run(["go", "build", "-o", herma, "./cmd/herma"], cwd=ROOT, check=True)
+    env = {"PATH": os.environ["PATH"], "HOME": str(work), "HERMES_HOME": str(home), "HERMA_HOME": str(store),
+           "DO_NOT_TRACK": "1"}
+
+    export = Command("`hermes sessions export`", [args.hermes, "sessions", "export", str(work / "export.jsonl")])
+    listing = Command("`hermes sessions list`", [args.hermes, "sessions", "list"])
+    pairs = [(Command("`herma import`, from nothing", [herma, "import"], clear=store), export),
+             (Command("`herma import`, nothing new", [herma, "import"]), listing),
+             (Command("`herma ls`", [herma, "ls"]), listing)]
+    commands = list({command.label: command for pair in pairs for command in pair}.values())
+    for _ in range(args.runs):
+        for command in commands:
+            command.run(env)
+    print("| herma | Time | Memory | Hermes | Time | Memory | Hermes's time ÷ herma's |\n|---|--:|--:|---|--:|--:|--:|")
+    for ours, peer in pairs:
+        print(f"| {ours.cells()} | {peer.cells()} | {statistics.median(peer.seconds) / statistics.median(ours.seconds):.1f} |")
+
+
+if __name__ == "__main__":
+    main()
