@@ -101,6 +101,14 @@ func (p *printer) field(label string, value any) {
 	}
 }
 
+// skipped prints what got no event. Most of it, as a rule, is no loss.
+func (p *printer) skipped(counts map[string]int) {
+	p.field("skipped", tally(counts))
+	if strings.Contains(tally(counts), "copy:") {
+		p.field("", p.paint(dim, "(a copy is a row that Hermes saved again; the original is recorded)"))
+	}
+}
+
 // files prints files as their last edits left them.
 func (p *printer) files(files []summary.File) {
 	for _, f := range files {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,7 +12,7 @@ import (
 
 func (a *app) newGc() *cobra.Command {
 	var r removal
-	var before time.Time
+	var age string
 	cmd := &cobra.Command{
 		Use:     "gc --older-than WHEN",
 		Short:   "Remove old sessions from the record",
@@ -19,9 +20,12 @@ func (a *app) newGc() *cobra.Command {
 		Example: "  herma gc --older-than 90d --dry-run\n  herma gc --older-than 90d",
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
-			if before.IsZero() {
-				return usagef("gc needs --older-than, such as --older-than 90d")
+			var before time.Time
+			// Elsewhere "3m" is three minutes. Someone who meant months would lose everything.
+			if (moment{&before, a.now}).Set(age) != nil || strings.HasSuffix(age, "m") {
+				return usagef("gc needs --older-than with hours, days, weeks, years or a date, such as 90d or 2026-03-01")
 			}
+			a.err.say("Sessions last active before %s:", minute(before))
 			l, err := a.list(&view{})
 			if err != nil {
 				return err
@@ -33,7 +37,7 @@ func (a *app) newGc() *cobra.Command {
 			return a.remove(l, r)
 		},
 	}
-	cmd.Flags().Var(moment{&before, a.now}, "older-than", "last active before then: 90d or 2026-03-01")
+	cmd.Flags().StringVar(&age, "older-than", "", "last active before `WHEN`: 90d or 2026-03-01")
 	r.flags(cmd)
 	return cmd
 }

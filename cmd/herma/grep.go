@@ -25,7 +25,8 @@ func (a *app) newGrep() *cobra.Command {
 		Use:   "grep PATTERN",
 		Short: "Search every session",
 		Long: `Search messages, reasoning, tool calls, results and diffs for a regular expression (RE2).
-It prints the first matching line of each event, and exits 1 if there is none.`,
+It prints the first matching line of each event, and exits 1 if there is none.
+What only an earlier revision holds is listed under ID@N.`,
 		Example: "  herma grep -i timeout\n  herma grep 'git push' --type tool.call\n  herma grep 'app\\.ini$' --path",
 		Args:    takes(1, 1, "a pattern"),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.runGrep(args[0], &o) },
@@ -63,6 +64,22 @@ func (o *grepOptions) query(pattern string) (q timeline.Query, err error) {
 	return q, nil
 }
 
+// shownMatches keeps a session's earlier revisions from repeating its matches.
+type shownMatches struct {
+	session string
+	lines   map[string]bool
+}
+
+func (s *shownMatches) add(m timeline.Match) (isNew bool) {
+	session, _, revision := strings.Cut(m.Session, "@")
+	if session != s.session {
+		*s = shownMatches{session, map[string]bool{}}
+	}
+	line := string(m.Type) + m.Text
+	isNew, s.lines[line] = !revision || !s.lines[line], true
+	return isNew
+}
+
 func (a *app) runGrep(pattern string, o *grepOptions) error {
 	q, err := o.query(pattern)
 	if err != nil {
@@ -74,7 +91,7 @@ func (a *app) runGrep(pattern string, o *grepOptions) error {
 	}
 	var ids []string
 	for _, s := range l.sessions {
-		ids = append(ids, s.ID)
+		ids = append(append(ids, s.ID), l.store.Revisions(s.ID)...)
 	}
 	if o.session != "" {
 		id, err := resolve(l.store, o.session)
@@ -84,11 +101,14 @@ func (a *app) runGrep(pattern string, o *grepOptions) error {
 		ids = []string{id}
 	}
 	var matches []timeline.Match
+	var shown shownMatches
 	outcome, p := errReported, a.out
 	for m, err := range timeline.Search(l.store, ids, q) {
 		if err != nil {
 			a.err.say("herma: %s", err)
 			l.incomplete = errReported
+		} else if !shown.add(m) {
+			continue
 		} else if outcome = nil; o.json {
 			matches = append(matches, m)
 		} else {

@@ -158,7 +158,7 @@ func (a *app) printImport(r *ingest.Report, asJSON bool) error {
 		a.out.field("written", fmt.Sprintf("%s: %s, %s, %s", plural(r.Events, "event"),
 			plural(r.Messages, "message"), plural(r.ToolCalls, "tool call"), editsInWords(r.Counts)))
 	}
-	a.out.field("skipped", tally(r.Skipped))
+	a.out.skipped(r.Skipped)
 	a.out.field("redacted", tally(r.Redactions))
 	for _, session := range r.Sessions {
 		if session.Note != "" {

@@ -87,7 +87,7 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 	p.field("models", strings.Join(models, ", "))
 	p.field("tokens", tokensInWords(d.Spend))
 	p.field("cost", moneyInWords(d.Spend))
-	p.field("skipped", tally(d.Skipped))
+	p.skipped(d.Skipped)
 	p.field("redacted", tally(d.Redactions))
 	p.field("revisions", strings.Join(d.Revisions, ", "))
 	for _, note := range d.Notes {

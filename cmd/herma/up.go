@@ -94,6 +94,7 @@ func (a *app) runUp(o *upOptions) error {
 		} else if o.once {
 			return a.printImport(result, o.json)
 		}
+		watcher.Done(result, nil)
 	}
 	return a.serve(ctx, o, st, watcher)
 }

@@ -47,11 +47,7 @@ func SyncDir(dir string) error {
 // Where the system cannot swap two names in one step, the old folder waits at parked while
 // target is missing: after a crash, the caller moves it back.
 func ReplaceDir(fresh, target, parked string) error {
-	entries, err := os.ReadDir(fresh)
-	for _, entry := range entries {
-		err = errors.Join(err, flush(filepath.Join(fresh, entry.Name()), os.O_WRONLY))
-	}
-	if err := errors.Join(err, SyncDir(fresh)); err != nil {
+	if err := flushDir(fresh); err != nil {
 		return err
 	}
 	old := fresh
@@ -70,4 +66,33 @@ func ReplaceDir(fresh, target, parked string) error {
 	}
 	_ = os.RemoveAll(old) // Windows refuses while a reader has it open
 	return nil
+}
+
+// flushDir returns once a folder of files is on the disk.
+func flushDir(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		err = errors.Join(err, flush(filepath.Join(dir, entry.Name()), os.O_WRONLY))
+	}
+	return errors.Join(err, SyncDir(dir))
+}
+
+// AddDirs moves folders of files into parent, under the names that they map to, which must be free.
+// For many folders it waits for the disk once, where the system allows, rather than for each file.
+func AddDirs(parent string, names map[string]string) error {
+	// Flushing a whole file system also waits for what others wrote.
+	const many = 8
+	flushed := len(names) >= many && flushFileSystem(parent) == nil
+	var errs []error
+	for fresh, name := range names {
+		var err error
+		if !flushed {
+			err = flushDir(fresh)
+		}
+		if err == nil {
+			err = os.Rename(fresh, filepath.Join(parent, name))
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(append(errs, SyncDir(parent))...)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"herma/internal/hermestest"
 	"herma/internal/jsonobj"
@@ -167,6 +168,16 @@ func TestPatchAfterRead(t *testing.T) {
 	}
 }
 
+func TestPatchAfterReadingPageByPage(t *testing.T) {
+	for offset, want := range map[int]string{4: edited, 3: edited, 6: no} {
+		a := newAgent(22)
+		a.call("read_file", fields{"path": "f"}, fields{"content": "1|one\n2|2\n3|3\n4|", "file_size": len(text), "total_lines": 7, "truncated": true})
+		lines := []string{"3|3", "4|4", "5|5", "6|6", "7|seven", "8|"}[offset-3:]
+		a.call("read_file", fields{"path": "f", "offset": offset}, fields{"content": strings.Join(lines, "\n"), "file_size": len(text), "total_lines": 7})
+		expect(t, fmt.Sprint(offset), a.patch("f", text, edited), want)
+	}
+}
+
 func TestCommandsBetweenEdits(t *testing.T) {
 	// What each leaves provable: where Hermes watches the file, and where it does not.
 	for command, want := range map[string][2]string{
@@ -182,6 +193,9 @@ func TestCommandsBetweenEdits(t *testing.T) {
 		"bash -c 'date | tee f'":             {no, no},
 		"sed -Ei s/a/b/ *":                   {no, no},
 		"cp other/f .":                       {no, no},
+		"python3 test_all.py; npm run build": {edited, edited},
+		"python3 bump.py":                    {edited, no},
+		"make release":                       {edited, no},
 		"git stash":                          {edited, no},
 		"black .":                            {edited, no},
 		"./fix.sh f":                         {edited, no},
@@ -193,7 +207,7 @@ func TestCommandsBetweenEdits(t *testing.T) {
 			a := newAgent(22)
 			a.write("f", text)
 			if a.run(command); nextTurn {
-				a.NextTurn()
+				a.NextTurn(time.Second)
 			}
 			expect(t, fmt.Sprint(command, " ", nextTurn), a.patch("f", text, edited), want[i])
 		}
@@ -209,11 +223,16 @@ func TestSignsOfUnseenChanges(t *testing.T) {
 		result  fields
 		want    string
 	}{
-		"a sibling":            {nil, sibling("sa-0"), no},
-		"the parent":           {nil, sibling("parent"), edited},
-		"a warning of paths":   {nil, fields{"_warning": "resolved outside the workspace"}, edited},
-		"a page that differs":  {func(a *agent) { a.read("f", "ONE\n", fields{"file_size": len(text), "total_lines": 7}) }, nil, no},
-		"a page that agrees":   {func(a *agent) { a.read("f", "one\n", fields{"file_size": len(text), "total_lines": 7}) }, nil, edited},
+		"a sibling":           {nil, sibling("sa-0"), no},
+		"the parent":          {nil, sibling("parent"), edited},
+		"a warning of paths":  {nil, fields{"_warning": "resolved outside the workspace"}, edited},
+		"a page that differs": {func(a *agent) { a.read("f", "ONE\n", fields{"file_size": len(text), "total_lines": 7}) }, nil, no},
+		"a page that agrees":  {func(a *agent) { a.read("f", "one\n", fields{"file_size": len(text), "total_lines": 7}) }, nil, edited},
+		"a long rest":         {func(a *agent) { a.NextTurn(time.Hour) }, nil, no},
+		"a script, then a page": {func(a *agent) {
+			a.run("sh bump.sh")
+			a.read("f", "one\n", fields{"file_size": len(text), "total_lines": 7})
+		}, nil, no},
 		"a patch that missed":  {func(a *agent) { a.patch("f", "", "", fields{"error": "Could not find a match"}) }, nil, edited},
 		"a write that broke":   {func(a *agent) { a.write("f", "x", fields{"error": "Failed to write file"}) }, nil, no},
 		"a call with no reply": {func(a *agent) { a.Unanswered("patch", jsonobj.Parse([]byte(`{"path":"f"}`))) }, nil, no},
@@ -229,14 +248,19 @@ func TestSignsOfUnseenChanges(t *testing.T) {
 func TestPathsFollowTheShell(t *testing.T) {
 	other := strings.Replace(text, "one", "other", 1)
 	inSub := fields{"resolved_path": "/p/sub/f"}
-	for _, cd := range []string{"cd sub && ls", `cd "$DIR"`, "unseen"} {
+	for _, cd := range []string{"cd sub && ls", `cd "$DIR"`, ". ./go.sh", "unseen"} {
 		a := newAgent(22)
 		a.run(cd)
 		a.read("f", other)
 		expect(t, cd, a.patch("f", text, edited, inSub), strings.Replace(edited, "one", "other", 1))
 		expect(t, cd+", the outer file", a.patch("/p/f", text, edited), no)
 	}
-	a := newAgent(6)
+	a := newAgent(22)
+	a.read("f", text)
+	a.run("unseen")
+	expect(t, "read before the move", a.patch("f", text, edited, inSub), no)
+
+	a = newAgent(6)
 	a.write("f", text)
 	a.run("cd sub")
 	if e := a.patch("f", text, edited)[0]; e.Unproven == "" || e.Path != "sub/f" {
@@ -274,6 +298,9 @@ func TestV4A(t *testing.T) {
 		"y & 1\n\n3 & "+bom+"A\r\nb\r\n & deleted "+bom+"bye\n & "+no)
 	expect(t, "move", a.v4a("*** Move File: same -> d/moved", []string{"/p/same", "/p/d/moved"}, "# Moved: /p/same -> /p/d/moved"), "deleted "+text+" & "+text)
 	expect(t, "after the move", a.patch("d/moved", text, edited), edited)
+	if e := a.v4a("*** Delete File: link", []string{"/p/new"}, "--- a/link\n+++ /dev/null\n@@ -1,3 +0,0 @@\n-1\n-\n-3"); len(e) != 1 || e[0].Path != "/p/link" {
+		t.Errorf("a link: %+v", e)
+	}
 	expect(t, "part done", a.call("patch", fields{"mode": "patch", "patch": "*** Update File: d/moved"}, fields{"error": "Apply phase failed"}), no)
 	expect(t, "after part done", a.patch("d/moved", edited, text), no)
 }

@@ -85,8 +85,8 @@ func (t *Tracker) locate(named, resolved string) string {
 	if dir, ok := strings.CutSuffix(key, "/"+clean(named)); ok && isRelative(named) && isAbs(dir) {
 		var wrong []string
 		for k, f := range t.files {
-			// What was read in an earlier turn may well have been read in the other directory.
-			if f.guessed != "" && f.guessedIn == t.dir && (f.turn == t.turn || !isAbs(t.dir)) {
+			// What was read before a command or in an earlier turn may well have been read in the other directory.
+			if f.guessed != "" && f.guessedIn == t.dir && (f.turn == t.turn && f.order > t.lastCommand || !isAbs(t.dir)) {
 				wrong = append(wrong, k)
 			}
 		}

@@ -2,6 +2,7 @@ package edits
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -37,7 +38,7 @@ func (t *Tracker) read(args, result jsonobj.Object, failed bool) {
 	named := args.String("path")
 	key := join(t.dir, named)
 	size, sized := result.Int("file_size")
-	f := &file{prior: existed, unread: result}
+	f := &file{prior: existed, unread: []jsonobj.Object{result}}
 	switch known := t.files[key]; {
 	case named == "":
 		return
@@ -45,6 +46,8 @@ func (t *Tracker) read(args, result jsonobj.Object, failed bool) {
 		f = &file{prior: absent}
 	case failed || !sized || result.Get("content") == nil: // such as the stub that answers a repeated read
 		return
+	case known != nil && !known.doubted && known.turn == t.turn && known.order > t.lastCommand && nextPage(known.unread, args, size):
+		f.unread = slices.Concat(known.unread, f.unread)
 	case known != nil && t.decode(known).content != nil:
 		v := f.decode()
 		// Reading resets Hermes's watch on the file, so any doubt is now for good.
@@ -59,18 +62,33 @@ func (t *Tracker) read(args, result jsonobj.Object, failed bool) {
 	t.remember(key, f)
 }
 
+// nextPage reports whether a read may go on from earlier ones.
+func nextPage(pages []jsonobj.Object, args jsonobj.Object, size int) bool {
+	offset, _ := args.Int("offset")
+	return len(pages) > 0 && offset > 1 && pages[len(pages)-1].Is("truncated", "true") && pages[0].Is("file_size", strconv.Itoa(size))
+}
+
 // decode turns a read into content, if it shows the whole file. Most files that are read are
 // never edited, so this waits until one is.
 func (f *file) decode() view {
-	result := f.unread
+	pages := f.unread
 	f.unread = nil
-	size, _ := result.Int("file_size")
-	content, exact := result.Text("content")
-	v, numbered := parseView(content)
-	if exact && numbered {
-		f.content = v.whole(size, result)
+	var all view
+	for i, page := range pages {
+		content, exact := page.Text("content")
+		v, numbered := parseView(content)
+		switch {
+		case !exact || !numbered || i > 0 && (all.first != 1 || v.first-1 > len(all.lines)):
+			return view{}
+		case i == 0:
+			all = v
+		default:
+			all.lines = append(all.lines[:v.first-1], v.lines...)
+		}
 	}
-	return v
+	size, _ := pages[0].Int("file_size")
+	f.content = all.whole(size, pages[0])
+	return all
 }
 
 // decode does that for a file that the Tracker holds.
@@ -104,6 +122,9 @@ func (v view) whole(size int, result jsonobj.Object) *string {
 
 // agrees reports whether a partial or masked view could be of the content.
 func (v view) agrees(content string) bool {
+	if v.lines == nil {
+		return false
+	}
 	if !v.padded {
 		content = strings.TrimPrefix(content, bom)
 	}

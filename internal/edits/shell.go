@@ -24,7 +24,7 @@ func oneOf(word, list string) bool { return slices.Contains(strings.Fields(list)
 const (
 	readers = "cat head tail less more grep egrep fgrep rg ag wc ls stat file diff cmp du df tree jq cut tr nl od xxd hexdump " +
 		"strings echo printf test [ which type pwd date true false sleep export mkdir basename dirname realpath readlink " +
-		"md5sum sha1sum sha256sum shasum pytest mypy flake8 pylint shellcheck source . chmod chown touch"
+		"md5sum sha1sum sha256sum shasum pytest mypy flake8 pylint shellcheck chmod chown touch"
 	wrappers     = "sudo env time nice nohup command exec timeout stdbuf npx uv uvx poetry run"
 	shells       = "sh bash zsh dash"
 	interpreters = "python python2 python3 node ruby perl php deno bun"
@@ -49,6 +49,7 @@ func (t *Tracker) command(args, result jsonobj.Object, failed bool) {
 		sh.at = join(t.dir, workdir)
 	}
 	start := sh.at
+	t.lastCommand = t.order
 	sh.script(sh.text)
 	switch reported := result.String("cwd"); {
 	case isAbs(reported):
@@ -189,14 +190,36 @@ func (sh *shell) run(words []string) {
 		sh.doubtMentioned(sh.text) // the code is in an argument or a heredoc
 	case oneOf(program, shells+" "+interpreters) && has("pytest unittest py_compile"), oneOf(program, "go cargo") && has("test vet build run check"):
 	default:
-		if oneOf(program, shells+" "+interpreters) {
-			operands = operands[1:] // running a script does not change it
+		runner := oneOf(program, shells+" "+interpreters+" source .")
+		switch {
+		case runner && len(operands) > 0:
+			sh.runsScript(operands[0])
+			operands = operands[1:]
+		case strings.HasPrefix(words[0], "./") || path.Ext(program) == ".sh":
+			sh.runsScript(words[0])
+		case oneOf(program, "make just npm pnpm yarn") && len(operands) > 0 && !has("test check lint build install ci"):
+			sh.touch(variable, false, false)
+		}
+		if oneOf(program, "source . eval") && (len(args) == 0 || path.Base(args[0]) != "activate") { // which may cd
+			sh.at = sh.lostDir()
 		}
 		for _, operand := range operands {
 			_, value, _ := strings.Cut(operand, "=")
 			sh.touch(operand, false, false)
 			sh.touch(value, false, false)
 		}
+	}
+}
+
+// runsScript doubts the files that a script names, or all if its text is not known. Tests and
+// virtual environments are taken to change none.
+func (sh *shell) runsScript(name string) {
+	if f := sh.files[join(sh.at, name)]; f != nil && sh.decode(f).content != nil {
+		doubted := f.doubted // it may name itself
+		sh.doubtMentioned(*f.content)
+		f.doubted = doubted
+	} else if !strings.Contains(name, "test") && path.Base(name) != "activate" {
+		sh.touch(variable, false, false)
 	}
 }
 

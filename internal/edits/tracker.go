@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"herma/internal/jsonobj"
 )
@@ -16,6 +17,9 @@ import (
 // MaxKnown bounds the file contents that one session keeps in memory. Beyond it the files
 // touched longest ago are forgotten.
 const MaxKnown = 32 << 20
+
+// MaxIdle is the longest rest between two turns over which files are taken to stay as they were.
+const MaxIdle = 5 * time.Minute
 
 // The kinds of edit.
 const (
@@ -47,8 +51,8 @@ type Edit struct {
 // file is what the rows have shown of one path.
 type file struct {
 	content *string
-	// unread is a result of read_file that may hold the content; see decode.
-	unread jsonobj.Object
+	// unread are results of read_file, page by page, that may hold the content; see decode.
+	unread []jsonobj.Object
 	prior  string // without content
 	why    string // without content: what made it unknown, if it once was known
 	// doubted says that something ran which may have changed it.
@@ -63,19 +67,26 @@ func (f *file) size() int {
 	if f.content != nil {
 		return len(*f.content)
 	}
-	return len(f.unread.Get("content"))
+	size := 0
+	for _, page := range f.unread {
+		size += len(page.Get("content"))
+	}
+	return size
 }
 
 // Tracker follows the files of one line of sessions.
 type Tracker struct {
-	schema    int
-	dir       string // the shell's; see paths.go
-	files     map[string]*file
-	byName    map[string][]string // keys of files, by their last element
-	size      int
-	turn      int
-	order     int
-	ancestors []string
+	schema int
+	dir    string // the shell's; see paths.go
+	files  map[string]*file
+	byName map[string][]string // keys of files, by their last element
+	size   int
+	turn   int
+	order  int
+	// lastCommand is the order of the latest shell command.
+	lastCommand int
+	forgotAt    int
+	ancestors   []string
 }
 
 // New returns a Tracker for a database of the schema version.
@@ -93,12 +104,20 @@ func (t *Tracker) Enter(cwd string, ancestors []string) {
 	t.turn++
 }
 
-// NextTurn says that a user spoke. Any turn may run in a new Hermes process, which no longer
-// watches the files of earlier turns.
-func (t *Tracker) NextTurn() { t.turn++ }
+// NextTurn says that a user spoke, after the conversation had rested so long. Any turn may run in
+// a new Hermes process, which no longer watches the files of earlier turns, and no row says so.
+func (t *Tracker) NextTurn(idle time.Duration) {
+	if t.turn++; idle > MaxIdle {
+		t.ForgetAll("anyone may have changed it while the conversation rested")
+	}
+}
 
 // ForgetAll says that any file may have changed.
 func (t *Tracker) ForgetAll(why string) {
+	if t.forgotAt == t.order { // no call since the last time
+		return
+	}
+	t.forgotAt = t.order
 	for _, f := range t.files {
 		t.forget(f, why)
 	}

@@ -90,7 +90,13 @@ func (t *Tracker) patchMany(args, result jsonobj.Object, failed bool) []Edit {
 	var edits []Edit
 	for _, op := range ops {
 		key := t.locate(op.path, resolvedIn(listed, op.path))
-		switch {
+		switch link := join(t.dir, op.path); {
+		case !failed && (op.verb == "Delete" || op.verb == "Move") && baseName(key) != baseName(link):
+			// Hermes lists what the link points to, but it is the link that goes.
+			edits = append(edits, t.unproven(link, Delete, "it is a link"))
+			if op.verb == "Move" {
+				edits = append(edits, t.unproven(join(t.dir, op.to), Move, "it is a link"))
+			}
 		case why != "":
 			edits = append(edits, t.unproven(key, Patch, why))
 			if op.verb == "Move" {

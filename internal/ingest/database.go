@@ -43,6 +43,10 @@ func (r *run) database(ctx context.Context, database Database, report *Report) {
 	for _, outcome := range r.sessions(ctx, database, ids) {
 		report.add(database.Path, outcome)
 	}
+	if err := r.w.Settle(); err != nil {
+		report.Statuses[Failed]++
+		report.fail(database.Path, fmt.Errorf("some of its new sessions could not be stored: %w", err))
+	}
 	if whole && r.depth == statedb.Thorough && len(report.Problems) == 0 && ctx.Err() == nil && (before.State != "" || report.Events > eventsBefore) {
 		_ = r.w.SetSource(database.Path, source) // it only saves time
 	}

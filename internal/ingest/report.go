@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"fmt"
+	"strings"
 
 	"herma/internal/store"
 	"herma/internal/summary"
@@ -73,7 +74,7 @@ func newReport() *Report {
 }
 
 func (r *Report) fail(path string, err error) {
-	r.Problems = append(r.Problems, fmt.Sprintf("%s: %v", path, err))
+	r.Problems = append(r.Problems, path+": "+strings.Split(err.Error(), "\n")[0]) // a full disk fails several steps alike
 }
 
 func (r *Report) addSource(database Database, s store.Source) {

@@ -107,6 +107,7 @@ func (j *job) importSession(id string) (outcome Outcome, err error) {
 	if v.session.ID != id && store.ValidID(id) {
 		j.note(v.session, "another session has the id "+id+", so this one is "+v.session.ID)
 	}
+	v.draft.Queued = true
 	return v.commit(Imported)
 }
 

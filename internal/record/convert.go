@@ -63,6 +63,7 @@ type converter struct {
 	quietUntil int
 	out        Outcome
 	now        time.Time // of the latest row that had a believable time
+	lastAt     time.Time // of the latest message
 
 	sieve sieve
 	calls pairing

@@ -13,9 +13,10 @@ import (
 
 // message emits the events of a row that is no copy.
 func (c *converter) message(m *message) {
-	switch m.role {
+	idle := m.at.Sub(c.lastAt)
+	switch c.lastAt = m.at; m.role {
 	case "user":
-		c.files.NextTurn()
+		c.files.NextTurn(idle)
 		c.send(m.ref.Position, m.at, &eventlog.User{Text: m.text, Native: m.ref})
 	case "assistant":
 		c.reply(m)

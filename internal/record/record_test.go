@@ -117,6 +117,17 @@ func TestOddArgumentsAreKept(t *testing.T) {
 	}
 }
 
+func TestPatchInsideAKeyShowsNoLineOfIt(t *testing.T) {
+	db, line := hermestest.New(t, "0.19.0"), strings.Repeat("MIIE", 16)+"\n"
+	db.Tool("", "write_file", fields{"path": "k.pem", "content": line}, fields{"bytes_written": len(line)})
+	db.Tool("", "patch", fields{"path": "k.pem", "old_string": line}, fields{"success": true, "files_modified": []string{"k.pem"},
+		"diff": "--- a/k.pem\n+++ b/k.pem\n@@ -1 +1,2 @@\n " + line + "+" + line})
+	events, _ := convert(t, db.Path, "s")
+	if got := hermestest.JSON(events[4:7]); strings.Contains(got, "MIIE") || strings.Count(got, `\n+[REDACTED:private-key]\`) != 2 {
+		t.Error(got)
+	}
+}
+
 func TestWhatIsAnError(t *testing.T) {
 	for result, want := range map[string]bool{
 		`{"output": "", "exit_code": 1, "error": null}`:                                     true,

@@ -2,7 +2,12 @@ package record
 
 import (
 	"bytes"
+	"path"
+	"regexp"
+	"slices"
 	"strconv"
+	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -36,9 +41,15 @@ func Redact(payload eventlog.Payload, r *redact.Redactor, counts redact.Counts) 
 		}
 	case *eventlog.Call:
 		text(&p.Name)
+		if p.Name == "patch" && isKeyFile(jsonobj.Parse(p.Input).String("path")) {
+			p.Input = []byte(redactKeyLines(string(p.Input), counts))
+		}
 		p.Input = redactObject(p.Input, r, counts)
 	case *eventlog.Result:
 		text(&p.Output, &p.Native.ToolName)
+		if slices.ContainsFunc(jsonobj.Parse(p.Structured).Strings("files_modified"), isKeyFile) {
+			p.Output = redactKeyLines(p.Output, counts)
+		}
 		for i := range p.Native.Unproven {
 			text(&p.Native.Unproven[i].Path)
 		}
@@ -47,7 +58,9 @@ func Redact(payload eventlog.Payload, r *redact.Redactor, counts redact.Counts) 
 		}
 	case *eventlog.Diff:
 		text(&p.Path)
-		p.Diff = r.Diff(p.Diff, counts)
+		if p.Diff = r.Diff(p.Diff, counts); isKeyFile(p.Path) {
+			p.Diff = redactKeyLines(p.Diff, counts)
+		}
 	case *eventlog.Delete:
 		text(&p.Path)
 	case *eventlog.Cost:
@@ -55,6 +68,24 @@ func Redact(payload eventlog.Payload, r *redact.Redactor, counts redact.Counts) 
 	case *eventlog.End:
 		text(&p.Reason, &p.Native.Title)
 	}
+}
+
+// A patch shows lines from the middle of a key, without the first line by which one is known.
+// Only the file's name tells.
+func isKeyFile(name string) bool {
+	name = strings.ToLower(path.Base(name))
+	return slices.Contains([]string{".pem", ".key", ".p8"}, path.Ext(name)) || strings.HasPrefix(name, "id_") && path.Ext(name) == ""
+}
+
+// keyLine spares an escape and a diff's prefix before the line.
+var keyLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)((?:\\.|^)[ +-]?)?[A-Za-z0-9+/]{60,}=*`) })
+
+func redactKeyLines(text string, counts redact.Counts) string {
+	redacted := keyLine().ReplaceAllString(text, "$1[REDACTED:private-key]")
+	if redacted != text && counts != nil {
+		counts["private-key"]++
+	}
+	return redacted
 }
 
 // redactObject redacts each string of a JSON object. Text that is no object, or that agit's hash

@@ -43,6 +43,10 @@ type sieve struct {
 	live []trace // the conversation as Hermes holds it: the last block and all since
 	head []int   // indexes of the first rows of live that are not undone
 	held []*message
+	// heldAt is the index in live of what each held row may be a copy of.
+	heldAt []int
+	// request is one more than the index in live of the latest message of the user.
+	request int
 	// summary follows the held rows, and waits for one more.
 	summary *message
 	block   *block
@@ -76,7 +80,9 @@ func (s *sieve) add(m *message) {
 	case m.ref.Summary:
 		s.summary = m
 	case len(s.held) < len(s.head) && copies(m, s.live[s.head[len(s.held)]:]) == 1:
-		s.held = append(s.held, m) // a block's head, if a summary follows
+		s.held, s.heldAt = append(s.held, m), append(s.heldAt, s.head[len(s.held)]) // a block's head, if a summary follows
+	case len(s.held) == 0 && s.request > 0 && copies(m, s.live[s.request-1:]) == 1:
+		s.held, s.heldAt = []*message{m}, []int{s.request - 1} // which Hermes puts first in a block that has no other
 	case len(s.held) == 0:
 		s.pass(m)
 	case s.heldIsBlock():
@@ -85,7 +91,7 @@ func (s *sieve) add(m *message) {
 	default:
 		again := append(s.held[1:], m) //nolint:gocritic // held is dropped below
 		first := s.held[0]
-		s.held = nil
+		s.held, s.heldAt = nil, nil
 		s.pass(first)
 		for _, m := range again {
 			s.add(m)
@@ -163,14 +169,16 @@ func (s *sieve) extend(t trace) {
 	if !t.undone && len(s.head) < maxHead {
 		s.head = append(s.head, len(s.live))
 	}
-	s.live = append(s.live, t)
+	if s.live = append(s.live, t); t.role == "user" && !t.undone && !t.summary {
+		s.request = len(s.live)
+	}
 }
 
 func (s *sieve) release() {
 	for _, m := range s.held {
 		s.pass(m)
 	}
-	s.held = nil
+	s.held, s.heldAt = nil, nil
 }
 
 // heldIsBlock reports whether the held rows are copies although no summary follows them.
@@ -187,12 +195,15 @@ func (s *sieve) heldIsBlock() bool {
 func (s *sieve) open() {
 	b := &block{latest: math.Inf(-1)}
 	for i, m := range s.held {
-		b.tight, b.latest, b.next = m.row.Time-b.latest < together, max(b.latest, m.row.Time), s.head[i]+1
-		b.rows = append(b.rows, traceOf(m, s.live[s.head[i]].origin))
+		b.tight, b.latest = m.row.Time-b.latest < together, max(b.latest, m.row.Time)
+		if i < len(s.head) && s.heldAt[i] == s.head[i] {
+			b.next = s.head[i] + 1
+		}
+		b.rows = append(b.rows, traceOf(m, s.live[s.heldAt[i]].origin))
 		b.complete = s.isLast(m)
 		s.drop(m)
 	}
-	s.block, s.held, s.opening = b, nil, false
+	s.block, s.held, s.heldAt, s.opening = b, nil, nil, false
 }
 
 // openAtSummary begins a block at its summary. Tight says that the next row came together with it.
@@ -202,7 +213,7 @@ func (s *sieve) openAtSummary(tight bool) {
 	if n := len(s.held); n > 0 && !s.opening {
 		// A block need not have a head. Then what looks like one is the last real turn.
 		last := s.held[n-1].row
-		apart := summary.row.Time-last.Time >= together && last.Time != s.live[s.head[n-1]].time
+		apart := summary.row.Time-last.Time >= together && last.Time != s.live[s.heldAt[n-1]].time
 		if apart && (tight || last.Compacted != summary.row.Compacted) {
 			s.release()
 		}
@@ -210,7 +221,12 @@ func (s *sieve) openAtSummary(tight bool) {
 	s.open()
 	b := s.block
 	b.tight, b.latest, b.complete = summary.row.Time-b.latest < together, max(b.latest, summary.row.Time), false
-	s.pass(summary)
+	if found, _ := find(summary, s.live, 0); found < 0 {
+		s.pass(summary)
+	} else { // in a head, or where /branch saves a compressed conversation again
+		b.rows = append(b.rows, traceOf(summary, s.live[found].origin))
+		s.drop(summary)
+	}
 }
 
 // inBlock takes a row that belongs to the open block, or else closes the block.
@@ -238,10 +254,12 @@ func (s *sieve) inBlock(m *message) bool {
 		b.next, b.complete, b.strangers = max(b.next, found+length), s.isLast(m) || found+length == len(s.live), 0
 		b.tail, b.rows = append(b.tail, len(b.rows)), append(b.rows, traceOf(m, s.live[found].origin))
 		s.drop(m)
-	case signs > 0 && !tight || m.ref.Summary || b.strangers == maxStrangers:
+	case (signs > 0 || m.ref.Summary) && !tight || signs > 1 || b.strangers == maxStrangers:
 		s.noteGap()
 		s.close()
 		return false
+	case m.ref.Summary: // the new one, after an old one in the head
+		s.pass(m)
 	default:
 		s.noteGap()
 		b.strangers++
@@ -282,7 +300,7 @@ func (s *sieve) close() {
 			}
 		}
 	}
-	s.block, s.live, s.head = nil, nil, nil
+	s.block, s.live, s.head, s.request = nil, nil, nil, 0
 	for _, t := range b.rows {
 		if t.undone {
 			s.undone[t.origin] = true

@@ -23,7 +23,7 @@ func carry(db *hermestest.DB, ids ...string) {
 	db.Step = 1e-6
 	for _, id := range ids {
 		if id == "S" {
-			db.Row("user", summaryText, "", "")
+			db.Row("user", fmt.Sprint(summaryText, db.Now), "", "")
 			continue
 		}
 		db.Exec(`INSERT INTO messages(session_id, role, content, tool_calls, tool_call_id, timestamp)
@@ -86,6 +86,28 @@ func TestCopiesThatHermesJoinedOrMoved(t *testing.T) {
 	db.Now += 0.2
 	db.Row("assistant", "C", "", "")
 	expect(t, db, "a A b B C S todo C")
+}
+
+// Hermes 0.19 does both of these.
+func TestBlocksThatHoldAnEarlierSummary(t *testing.T) {
+	db := hermestest.New(t, "0.19.0")
+	db.Turn("a", "A")
+	db.Turn("b", "B")
+	compress(db, 0, 2)
+	db.Step = 0.01
+	for _, id := range active(db) {
+		carry(db, id)
+	}
+	db.Now++
+	db.Row("user", "c", "", "")
+	db.Tool("id", "t", nil, nil)
+	db.Exec("UPDATE messages SET active = 0, compacted = 1")
+	db.Step = 1e-6
+	db.Row("user", "c", "", "")
+	carry(db, "5")
+	db.Row("user", "[PRIOR CONTEXT — for reference]\nc\n\n[END OF PRIOR CONTEXT — BELOW]\n\n"+summaryText, "", "")
+	carry(db, "12", "13")
+	expect(t, db, "a A b B S c t:id =id S")
 }
 
 func TestContinuationOfAResumedParent(t *testing.T) {

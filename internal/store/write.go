@@ -2,6 +2,7 @@ package store
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -24,6 +26,10 @@ import (
 type Writer struct {
 	*Store
 	lock *flock.Flock
+
+	queueMu  sync.Mutex
+	queue    map[string]string // ids, by the folder of their draft
+	queueErr error
 }
 
 // Lock makes the store if need be, waits until no other process writes to it, and clears up after
@@ -38,7 +44,7 @@ func (s *Store) Lock(ctx context.Context) (*Writer, error) {
 			return nil, fmt.Errorf("cannot make the store: %w", err)
 		}
 	}
-	w := &Writer{s, flock.New(s.path("lock"))}
+	w := &Writer{Store: s, lock: flock.New(s.path("lock"))}
 	if _, err := w.lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("cannot lock the store: %w", err)
 	}
@@ -83,6 +89,8 @@ type Draft struct {
 	store *Writer
 	dir   string
 	file  *os.File
+	// Queued lets a session that is new to the store wait for others, until Writer.Settle.
+	Queued bool
 }
 
 // Draft begins a log.
@@ -95,7 +103,7 @@ func (w *Writer) Draft() (*Draft, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
-	return &Draft{bufio.NewWriterSize(file, 64<<10), w, dir, file}, nil
+	return &Draft{Writer: bufio.NewWriterSize(file, 64<<10), store: w, dir: dir, file: file}, nil
 }
 
 // Inherit begins the draft with the first bytes of a log, which the kernel copies or shares.
@@ -110,7 +118,9 @@ func (d *Draft) Inherit(log *Log, size int64) error {
 // Discard removes whatever was not committed.
 func (d *Draft) Discard() {
 	_ = d.file.Close()
-	_ = os.RemoveAll(d.dir)
+	if d.dir != "" {
+		_ = os.RemoveAll(d.dir)
+	}
 }
 
 // Commit makes the draft the session's folder, in one step.
@@ -148,6 +158,11 @@ func (d *Draft) finish(others, id string) error {
 	if err := errors.Join(d.Flush(), d.file.Close()); err != nil {
 		return err
 	}
+	if d.Queued {
+		d.store.enqueue(d.dir, id)
+		d.dir = ""
+		return nil
+	}
 	entries, _ := os.ReadDir(others)
 	for _, entry := range entries {
 		if _, err := os.Stat(filepath.Join(d.dir, entry.Name())); err == nil || !entry.Type().IsRegular() {
@@ -162,6 +177,33 @@ func (d *Draft) finish(others, id string) error {
 		}
 	}
 	return atomicfile.ReplaceDir(d.dir, d.store.folder(id), d.store.path("tmp", "parked", id))
+}
+
+func (w *Writer) enqueue(dir, id string) {
+	const batch = 100
+	w.queueMu.Lock()
+	if w.queue == nil {
+		w.queue = map[string]string{}
+	}
+	w.queue[dir] = id
+	full := len(w.queue) >= batch
+	if w.queueMu.Unlock(); full {
+		_ = w.Settle() // the last call returns it
+	}
+}
+
+// Settle puts the queued sessions in place, and returns what went wrong with any so far.
+func (w *Writer) Settle() (err error) {
+	w.queueMu.Lock()
+	queue := w.queue
+	w.queue = nil
+	if w.queueMu.Unlock(); len(queue) > 0 {
+		err = atomicfile.AddDirs(w.path("sessions"), queue)
+	}
+	w.queueMu.Lock()
+	defer w.queueMu.Unlock()
+	w.queueErr = cmp.Or(w.queueErr, err)
+	return w.queueErr
 }
 
 // KeepRevision copies a session as it stands to its revisions, and returns the copy's id.

@@ -42,6 +42,8 @@ func Headline(payload eventlog.Payload) string {
 		verb := "changed"
 		if p.Kind == "create" {
 			verb = "wrote"
+		} else if added+removed == 0 {
+			return summary.Clip("wrote "+p.Path+" as it was", width)
 		}
 		return summary.Clip(fmt.Sprintf("%s %s +%d -%d", verb, p.Path, added, removed), width)
 	case *eventlog.Assistant:
@@ -86,10 +88,11 @@ func Text(payload eventlog.Payload) string {
 		u := p.Usage
 		return fmt.Sprintf("%s: %d in, %d out, %d cache read, %d cache written", p.Model, u.Input, u.Output, u.CacheRead, u.CacheWrite)
 	case *eventlog.End:
+		reason := p.Reason
 		if p.Synthesized {
-			return strings.TrimSpace("not closed by the agent\n" + p.Native.Title)
+			reason = "not closed by the agent"
 		}
-		return strings.TrimSpace(p.Reason + "\n" + p.Native.Title)
+		return strings.TrimSuffix(reason+"; title: "+p.Native.Title, "; title: ")
 	}
 	return ""
 }

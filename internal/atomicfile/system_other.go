@@ -5,3 +5,5 @@ package atomicfile
 import "errors"
 
 func exchange(_, _ string) error { return errors.ErrUnsupported }
+
+func flushFileSystem(string) error { return errors.ErrUnsupported }
