@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"filippo.io/age"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"herma/internal/archive"
+	"herma/internal/remote"
+)
+
+func identityFlag(cmd *cobra.Command, files *[]string) {
+	cmd.Flags().StringArrayVar(files, "identity", nil, "decrypt with the age key in this `FILE`")
+}
+
+// archiveKeys has the keys in the files of --identity, and asks for a passphrase if one is needed.
+func (a *app) archiveKeys(identityFiles []string) (archive.Keys, error) {
+	keys := archive.Keys{Passphrase: func() (string, error) { return a.passphrase("Passphrase: ") }}
+	for _, name := range identityFiles {
+		f, err := os.Open(name)
+		if err != nil {
+			return keys, err
+		}
+		identities, err := age.ParseIdentities(f)
+		_ = f.Close()
+		if err != nil { // its message may quote the key
+			return keys, fmt.Errorf("%s is not a key file such as age-keygen writes", name)
+		}
+		keys.Identities = append(keys.Identities, identities...)
+	}
+	return keys, nil
+}
+
+// passphrase is $HERMA_PASSPHRASE, or else what the user types.
+func (a *app) passphrase(prompt string) (string, error) {
+	if passphrase := a.getenv("HERMA_PASSPHRASE"); passphrase != "" {
+		return passphrase, nil
+	}
+	fd := int(a.in.Fd())
+	state, err := term.MakeRaw(fd)
+	if err != nil {
+		return "", errors.New("a passphrase is needed, and there is no terminal to ask on: set HERMA_PASSPHRASE")
+	}
+	defer func() { _ = term.Restore(fd, state) }()
+	// Unlike term.ReadPassword, a Terminal ends on Ctrl-C while signals are being caught.
+	typed, err := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{a.in, unbuffered{a.err}}, "").ReadPassword("\r\x1b[K" + prompt)
+	if errors.Is(err, io.EOF) {
+		return "", context.Canceled
+	} else if errors.Is(err, term.ErrPasteIndicator) {
+		err = nil
+	}
+	return typed, err
+}
+
+type unbuffered struct{ *printer }
+
+func (u unbuffered) Write(p []byte) (int, error) {
+	n, _ := u.w.Write(p) // flush reports the error
+	return n, u.flush()
+}
+
+// openArchive opens a file or s3://bucket/key. The size is 0 if it is not known.
+func (a *app) openArchive(ctx context.Context, name string) (io.ReadCloser, int64, error) {
+	if remote.IsURL(name) {
+		body, err := remote.Open(ctx, name, a.getenv)
+		return body, 0, err
+	}
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil, 0, err
+	} else if info.IsDir() {
+		return nil, 0, fmt.Errorf("%s is a folder: name a backup ('herma backup ls' lists them)", name)
+	}
+	f, err := os.Open(name)
+	return f, info.Size(), err
+}

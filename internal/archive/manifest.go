@@ -1,0 +1,171 @@
+// Package archive reads and writes herma's backup format, and knows nothing of Hermes.
+//
+// # Format, version 1
+//
+// An archive is a tar stream compressed with zstd, perhaps in several frames, and perhaps
+// encrypted as a whole with age. Its first member is herma-manifest.json, a [Manifest]. The others
+// are the manifest's entries in the manifest's order: folders, regular files and symbolic links,
+// under paths relative to the home. No entry lies under a file or a link. A link's target is only
+// text: it may point anywhere, and is never followed.
+//
+// A file's size and SHA-256 are those of the bytes in the archive, which differ from the bytes in
+// the home in three ways:
+//
+//   - A database is a snapshot in rollback-journal mode, perhaps without its search index: see
+//     [Database].
+//   - Unless Secrets is set, secrets are blanked, and [Entry.Blanked] names them. In a .env file the
+//     whole value goes: "NAME=", or "# NAME=" where the line was commented out. In config.yaml the
+//     secret becomes [REDACTED:NAME] inside its scalar, so a value that holds [Marker] is not a real
+//     one. In any other file, and in comments, it becomes [REDACTED:NAME] too.
+//   - In config.yaml, a scalar that is bound to the machine becomes a bare word such as
+//     __HERMA_PATH_1__ or __HERMA_URL_2__. [Entry.Expand] gives back the exact bytes.
+//
+// Fields may be added to the manifest within a version. A reader refuses a newer version.
+package archive
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const (
+	// Version is the newest format that this program reads, and the one that it writes.
+	Version = 1
+	// ManifestName is the first member of an archive.
+	ManifestName = "herma-manifest.json"
+	// Marker starts a blanked secret, outside the values of a .env file.
+	Marker = "[REDACTED:"
+
+	maxManifest = 256 << 20
+)
+
+// Manifest says what an archive holds and where it came from.
+type Manifest struct {
+	Version int       `json:"version"`
+	Created time.Time `json:"created"`
+	Host    string    `json:"host"`
+	// UserHome is the user's home folder, and Home the Hermes home that the paths are relative to.
+	UserHome string `json:"user_home"`
+	Home     string `json:"home"`
+	// Profile is "default" for a root, whose profiles lie under profiles/.
+	Profile string `json:"profile"`
+	// Secrets, Sessions and Logs say whether these were kept.
+	Secrets  bool `json:"secrets"`
+	Sessions bool `json:"sessions"`
+	Logs     bool `json:"logs"`
+	// Excluded is what the user asked to leave out.
+	Excluded []string `json:"excluded,omitempty"`
+	Entries  []Entry  `json:"entries"`
+}
+
+// Type is the kind of an entry.
+type Type string
+
+// The types.
+const (
+	File    Type = "file"
+	Dir     Type = "dir"
+	Symlink Type = "symlink"
+)
+
+// Entry is one member of an archive.
+type Entry struct {
+	// Path has forward slashes, and is relative to the home.
+	Path string `json:"path"`
+	Type Type   `json:"type"`
+	// Mode has the nine permission bits only.
+	Mode    fs.FileMode `json:"mode"`
+	ModTime time.Time   `json:"mtime"`
+	Size    int64       `json:"size,omitzero"`
+	SHA256  string      `json:"sha256,omitempty"`
+	// Link is the target of a Symlink.
+	Link string `json:"link,omitempty"`
+	// RawPath and RawLink carry a name that is not UTF-8 through JSON. Use Path and Link.
+	RawPath []byte `json:"raw_path,omitempty"`
+	RawLink []byte `json:"raw_link,omitempty"`
+
+	// Database is set for a SQLite database.
+	Database *Database `json:"database,omitempty"`
+	// Blanked names the secrets that were taken out. For a .env file they are its variables.
+	Blanked      []string      `json:"blanked,omitempty"`
+	Placeholders []Placeholder `json:"placeholders,omitempty"`
+}
+
+// Database describes a snapshot.
+type Database struct {
+	// Index holds the statements that made the search index that was left out: virtual tables,
+	// views and triggers, in an order in which they can be run. The tables then have to be filled.
+	Index []string `json:"index,omitempty"`
+	// WAL says that the original was in write-ahead-log mode.
+	WAL bool `json:"wal,omitzero"`
+	// Sessions and Messages count the rows of a session database.
+	Sessions int64 `json:"sessions,omitzero"`
+	Messages int64 `json:"messages,omitzero"`
+}
+
+// Placeholder stands for a whole scalar of config.yaml.
+type Placeholder struct {
+	// Token occurs once in the file.
+	Token string `json:"token"`
+	// Key is the setting, such as terminal.cwd or custom_providers[0].base_url.
+	Key string `json:"key"`
+	// Original is the value, and Source its spelling in the file, with any quotes.
+	Original string `json:"original"`
+	Source   string `json:"source"`
+}
+
+// Expand puts the originals back into the entry's bytes.
+func (e *Entry) Expand(data []byte) []byte {
+	for _, p := range e.Placeholders {
+		data = bytes.Replace(data, []byte(p.Token), []byte(p.Source), 1)
+	}
+	return data
+}
+
+// Size is the number of bytes in the files.
+func (m *Manifest) Size() (size int64) {
+	for i := range m.Entries {
+		size += m.Entries[i].Size
+	}
+	return size
+}
+
+// check refuses a manifest whose entries could land outside the folder or on each other.
+func (m *Manifest) check() error {
+	if m.Version > Version {
+		return fmt.Errorf("its format, version %d, is newer than this herma reads (%d): upgrade herma", m.Version, Version)
+	} else if m.Version < 1 {
+		return errors.New("its manifest has no version")
+	}
+	types := make(map[string]Type, len(m.Entries))
+	for _, e := range m.Entries {
+		switch {
+		case !isInside(e.Path):
+			return fmt.Errorf("the entry %q would land outside the home", e.Path)
+		case types[e.Path] != "" || e.Path == ManifestName:
+			return fmt.Errorf("the entry %q occurs twice", e.Path)
+		case e.Type != File && e.Type != Dir && e.Type != Symlink, e.Mode != e.Mode.Perm(),
+			e.Size < 0, e.Type != File && e.Size != 0, (e.Type == Symlink) != (e.Link != ""):
+			return fmt.Errorf("the entry %q is not a plain file, folder or link", e.Path)
+		}
+		types[e.Path] = e.Type
+	}
+	for _, e := range m.Entries {
+		for parent := path.Dir(e.Path); parent != "."; parent = path.Dir(parent) {
+			if t := types[parent]; t == File || t == Symlink {
+				return fmt.Errorf("the entry %q lies under the %s %q, and could land outside the home", e.Path, t, parent)
+			}
+		}
+	}
+	return nil
+}
+
+func isInside(name string) bool {
+	return name != "." && path.Clean(name) == name && filepath.IsLocal(name) && filepath.ToSlash(name) == name && !strings.ContainsRune(name, 0)
+}

@@ -1,0 +1,228 @@
+package archive
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+
+	"filippo.io/age"
+	"github.com/go-json-experiment/json"
+	"github.com/klauspost/compress/zstd"
+)
+
+var (
+	// ErrNotArchive says that the bytes are something else, such as a zip.
+	ErrNotArchive = errors.New("it is not a herma backup")
+	// ErrEncrypted says that Keys had nothing to try.
+	ErrEncrypted = errors.New("it is encrypted")
+)
+
+// Keys opens encrypted archives.
+type Keys struct {
+	Identities []age.Identity
+	// Passphrase is asked only if the archive was encrypted with one. It may be nil.
+	Passphrase func() (string, error)
+}
+
+const (
+	ageMagic  = "age-encryption.org/v1\n"
+	zstdMagic = "\x28\xb5\x2f\xfd"
+	// maxPadding is more than any tar program adds after the last member.
+	maxPadding = 1 << 20
+)
+
+// decrypt returns the zstd stream in r.
+func (k Keys) decrypt(r io.Reader) (io.Reader, error) {
+	in := bufio.NewReaderSize(r, 64<<10)
+	head, err := in.Peek(len(ageMagic + "-> scrypt "))
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case bytes.HasPrefix(head, []byte(zstdMagic)):
+		return in, nil
+	case !bytes.HasPrefix(head, []byte(ageMagic)):
+		return nil, ErrNotArchive
+	}
+	identities, wrong := k.Identities, "it is encrypted to another key than the one given"
+	if bytes.HasSuffix(head, []byte("scrypt ")) {
+		if k.Passphrase == nil {
+			return nil, fmt.Errorf("%w with a passphrase", ErrEncrypted)
+		}
+		passphrase, err := k.Passphrase()
+		if err != nil {
+			return nil, err
+		}
+		identity, err := age.NewScryptIdentity(passphrase)
+		if err != nil {
+			return nil, err
+		}
+		identities, wrong = []age.Identity{identity}, "the passphrase is wrong"
+	} else if len(identities) == 0 {
+		return nil, fmt.Errorf("%w to a key: give its file with --identity", ErrEncrypted)
+	}
+	plain, err := age.Decrypt(in, identities...)
+	if _, noMatch := errors.AsType[*age.NoIdentityMatchError](err); noMatch {
+		return nil, errors.New(wrong)
+	}
+	return plain, damage(err)
+}
+
+// damage blames the archive for an error, unless the fault lies with a disk or the user gave up.
+func damage(err error) error {
+	if _, onDisk := errors.AsType[*fs.PathError](err); err == nil || onDisk || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("it is damaged or cut short: %w", err)
+}
+
+// reader is an archive whose manifest has been read.
+type reader struct {
+	manifest Manifest
+	zstd     *zstd.Decoder
+	tar      *tar.Reader
+}
+
+func open(r io.Reader, keys Keys) (*reader, error) {
+	plain, err := keys.decrypt(r)
+	if err != nil {
+		return nil, err
+	}
+	decoder, err := zstd.NewReader(plain, zstd.WithDecoderMaxWindow(8*window))
+	if err != nil {
+		return nil, err
+	}
+	a := &reader{zstd: decoder, tar: tar.NewReader(decoder)}
+	if err := a.readManifest(); err != nil {
+		decoder.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *reader) readManifest() error {
+	h, err := a.tar.Next()
+	if err != nil {
+		return damage(err)
+	} else if h.Name != ManifestName || h.Size > maxManifest {
+		return fmt.Errorf("%w: it does not start with %s", ErrNotArchive, ManifestName)
+	}
+	// A newer version may not parse, and is then the better thing to say.
+	if err := json.UnmarshalRead(a.tar, &a.manifest); err != nil && a.manifest.Version <= Version {
+		return damage(err)
+	}
+	for i := range a.manifest.Entries {
+		e := &a.manifest.Entries[i]
+		if len(e.RawPath) > 0 {
+			e.Path = string(e.RawPath)
+		}
+		if len(e.RawLink) > 0 {
+			e.Link = string(e.RawLink)
+		}
+	}
+	return a.manifest.check()
+}
+
+// ReadManifest reads only the start of an archive, and so vouches for nothing in it.
+func ReadManifest(r io.Reader, keys Keys) (*Manifest, error) {
+	a, err := open(r, keys)
+	if err != nil {
+		return nil, err
+	}
+	a.zstd.Close()
+	return &a.manifest, nil
+}
+
+// Unpack extracts an archive into dir, an empty private folder, and succeeds only if it is whole
+// and agrees with its manifest. It gives files mode 0600 and folders 0700: the true modes and times
+// are in the manifest. After an error the caller removes dir. Errors speak of the archive as "it".
+func Unpack(ctx context.Context, r io.Reader, keys Keys, dir string) (*Manifest, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	a, err := open(interruptible{ctx, r}, keys)
+	if err != nil {
+		return nil, err
+	}
+	defer a.zstd.Close()
+	buffer := make([]byte, 256<<10)
+	for i := range a.manifest.Entries {
+		if err := a.extract(root, &a.manifest.Entries[i], buffer); err != nil {
+			return nil, err
+		}
+	}
+	if h, err := a.tar.Next(); err == nil {
+		return nil, fmt.Errorf("it holds %q, which its manifest does not list", h.Name)
+	} else if !errors.Is(err, io.EOF) {
+		return nil, damage(err)
+	}
+	// zstd and age check their sums only at the very end.
+	if rest, err := io.ReadAll(io.LimitReader(a.zstd, maxPadding)); err != nil {
+		return nil, damage(err)
+	} else if len(rest) == maxPadding || len(bytes.Trim(rest, "\x00")) > 0 {
+		return nil, errors.New("it goes on past the end of its manifest")
+	}
+	// Links come last, so that no file is written through one where names ignore case.
+	for _, e := range a.manifest.Entries {
+		if e.Type == Symlink {
+			if err := root.Symlink(e.Link, e.Path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return &a.manifest, nil
+}
+
+func (a *reader) extract(root *os.Root, e *Entry, buffer []byte) error {
+	h, err := a.tar.Next()
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("it is cut short: %q is missing", e.Path)
+	} else if err != nil {
+		return damage(err)
+	}
+	if want := e.header(); h.Name != want.Name || h.Typeflag != want.Typeflag || h.Size != want.Size || h.Linkname != want.Linkname || h.Mode != want.Mode {
+		return fmt.Errorf("its member %q differs from %q in its manifest", h.Name, e.Path)
+	}
+	if e.Type == Dir {
+		return root.MkdirAll(e.Path, 0o700)
+	}
+	if err := root.MkdirAll(path.Dir(e.Path), 0o700); err != nil || e.Type == Symlink {
+		return err
+	}
+	f, err := root.OpenFile(e.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	hash := sha256.New()
+	_, err = io.CopyBuffer(io.MultiWriter(f, hash), a.tar, buffer)
+	if err := errors.Join(damage(err), f.Close()); err != nil {
+		return err
+	}
+	if hex.EncodeToString(hash.Sum(nil)) != e.SHA256 {
+		return fmt.Errorf("it is damaged: %q does not match its hash", e.Path)
+	}
+	return nil
+}
+
+// interruptible is a reader that stops when its context ends.
+type interruptible struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
+}

@@ -1,0 +1,136 @@
+package archive
+
+import (
+	"archive/tar"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+	"unicode/utf8"
+
+	"filippo.io/age"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/zstd"
+)
+
+// window is how far back the compressor looks, and most of the memory that it takes.
+const window = 8 << 20
+
+// Writer builds an archive. The manifest comes first but is known last, so the entries wait,
+// compressed, in a spool file.
+type Writer struct {
+	// Manifest is written by Finish. Add appends its entries.
+	Manifest Manifest
+
+	spool  *os.File
+	zstd   *zstd.Encoder
+	tar    *tar.Writer
+	buffer []byte
+}
+
+// NewWriter starts an archive, with its spool file in the private folder dir.
+func NewWriter(dir string, m Manifest) (*Writer, error) {
+	spool, err := os.CreateTemp(dir, "spool-")
+	if err != nil {
+		return nil, err
+	}
+	m.Version, m.Entries = Version, nil
+	w := &Writer{Manifest: m, spool: spool, buffer: make([]byte, 256<<10)}
+	if w.zstd, err = zstd.NewWriter(spool, zstd.WithWindowSize(window)); err != nil {
+		return nil, errors.Join(err, spool.Close())
+	}
+	w.tar = tar.NewWriter(w.zstd)
+	return w, nil
+}
+
+// Add appends an entry. For a file it takes e.Size bytes from content, and works out their hash.
+func (w *Writer) Add(e Entry, content io.Reader) error {
+	e.Mode, e.ModTime = e.Mode.Perm(), e.ModTime.UTC()
+	if err := w.tar.WriteHeader(e.header()); err != nil {
+		return err
+	}
+	if e.Type == File {
+		hash := sha256.New()
+		if n, err := io.CopyBuffer(io.MultiWriter(w.tar, hash), io.LimitReader(content, e.Size), w.buffer); err != nil {
+			return err
+		} else if n < e.Size {
+			return fmt.Errorf("%s shrank while it was read: try again", e.Path)
+		}
+		e.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	}
+	if !utf8.ValidString(e.Path) {
+		e.RawPath = []byte(e.Path)
+	}
+	if !utf8.ValidString(e.Link) {
+		e.RawLink = []byte(e.Link)
+	}
+	w.Manifest.Entries = append(w.Manifest.Entries, e)
+	return nil
+}
+
+func (e *Entry) header() *tar.Header {
+	h := &tar.Header{Typeflag: tar.TypeReg, Name: e.Path, Mode: int64(e.Mode), Size: e.Size, Linkname: e.Link,
+		ModTime: e.ModTime.Truncate(time.Second)}
+	switch e.Type {
+	case Dir:
+		h.Typeflag, h.Name = tar.TypeDir, e.Path+"/"
+	case Symlink:
+		h.Typeflag = tar.TypeSymlink
+	}
+	return h
+}
+
+// Finish writes the archive to out, encrypted if there are recipients.
+func (w *Writer) Finish(out io.Writer, recipients ...age.Recipient) error {
+	if len(recipients) > 0 {
+		encrypted, err := age.Encrypt(out, recipients...)
+		if err != nil {
+			return err
+		}
+		if err := w.Finish(encrypted); err != nil {
+			return err
+		}
+		return encrypted.Close()
+	}
+	if err := w.tar.Close(); err != nil {
+		return err
+	}
+	if err := errors.Join(w.zstd.Close(), w.Manifest.check()); err != nil {
+		return err
+	}
+	data, err := json.Marshal(w.Manifest, jsontext.WithIndent(" "), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	} else if len(data) > maxManifest {
+		return errors.New("too many files for one archive: leave some out with --exclude")
+	}
+	w.zstd.Reset(out)
+	head := tar.NewWriter(w.zstd)
+	first := Entry{Path: ManifestName, Mode: 0o600, ModTime: w.Manifest.Created, Size: int64(len(data))}
+	if err := head.WriteHeader(first.header()); err != nil {
+		return err
+	}
+	if _, err := head.Write(data); err != nil {
+		return err
+	}
+	// Flush and not Close, because the tar stream goes on in the spool's frame.
+	if err := errors.Join(head.Flush(), w.zstd.Close()); err != nil {
+		return err
+	}
+	if _, err := w.spool.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	_, err = io.Copy(out, w.spool)
+	return err
+}
+
+// Close removes the spool file.
+func (w *Writer) Close() {
+	w.zstd.Reset(io.Discard) // waits for its goroutines
+	_ = w.spool.Close()
+	_ = os.Remove(w.spool.Name())
+}
