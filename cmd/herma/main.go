@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -29,6 +30,8 @@ type app struct {
 	getenv    func(string) string
 	now       func() time.Time
 	selection hermes.Selection
+	// logging is held by the goroutines of "up" while they print.
+	logging sync.Mutex
 }
 
 // usageError is a mistake on the command line.
@@ -94,6 +97,7 @@ func (a *app) newRoot() *cobra.Command {
 	}{
 		{"Record:", []*cobra.Command{a.newUp(), a.newImport()}},
 		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newGrep(), a.newStats()}},
+		{"Keep safe:", []*cobra.Command{a.newBackup()}},
 		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newRm(), a.newGc()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/backup"
 	"herma/internal/report"
 	"herma/internal/summary"
 )
@@ -35,10 +36,20 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		return err
 	}
 	s, p := report.StatusOf(l.sessions, since), a.out
+	var backups backup.Status
+	if b, err := a.backups(); err == nil { // the record outlives its home
+		backups = b.Status()
+	}
 	if v.json {
-		return cmp.Or(p.json(s), l.incomplete)
+		return cmp.Or(p.json(struct {
+			report.Status
+			Backup backup.Status `json:"backup"`
+		}{s, backups}), l.incomplete)
 	} else if l.stored == 0 {
 		a.sayEmpty(l)
+		if backups != (backup.Status{}) {
+			p.backupStatus(backups)
+		}
 		return l.incomplete
 	}
 	p.line("%s", p.paint(bold, "Since "+minute(s.Since)))
@@ -55,6 +66,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	if s.Apportioned {
 		p.field("", p.paint(dim, apportionedRemark))
 	}
+	p.backupStatus(backups)
 	if len(s.Active) > 0 {
 		p.line("")
 		p.sessions(s.Active[:min(most, len(s.Active))])
@@ -72,4 +84,18 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	}
 	p.line("\n%s", p.paint(dim, "The record last changed "+minute(l.store.ChangedAt())+". 'herma up' keeps it current."))
 	return l.incomplete
+}
+
+func (p *printer) backupStatus(s backup.Status) {
+	if s.Last == nil {
+		p.field("backup", "none yet: run 'herma backup', or 'herma up' for one a day")
+	} else {
+		p.field("backup", sprintf("%s, %s  %s", minute(s.Last.Created), byteSize(s.Last.Size), p.paint(dim, s.Last.Path)))
+	}
+	if s.Failure != nil {
+		p.field("", p.paint(red, "failed "+minute(s.Failure.At)+": "+s.Failure.Message))
+	}
+	if s.Warning != "" {
+		p.field("", p.paint(yellow, s.Warning))
+	}
 }

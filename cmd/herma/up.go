@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,20 +33,27 @@ type upOptions struct {
 	listen     string
 	hosts      []string
 	once, demo bool
+
+	install, noBackup bool
 }
 
 func (a *app) newUp() *cobra.Command {
 	var o upOptions
 	cmd := &cobra.Command{
 		Use:   "up",
-		Short: "Keep the record current, and serve the page",
+		Short: "Keep the record current and the backup fresh, and serve the page",
 		Long: `Import the Hermes home and its profiles, follow them as Hermes writes, and serve the page.
+Once a day, back the home up into herma's own folder, secrets included.
 The address that it prints holds a token: whoever has it can read the record.`,
-		Example: "  herma up\n  herma up --demo\n  herma up --once",
+		Example: "  herma up\n  herma up --demo\n  herma up --once\n  herma up --install",
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			if o.json && !o.once {
 				return usagef("--json goes with --once")
+			} else if o.install && (o.once || o.demo) {
+				return usagef("--install does not go with --once or --demo")
+			} else if o.install {
+				return a.installUp(&o)
 			}
 			return a.runUp(&o)
 		},
@@ -53,6 +62,8 @@ The address that it prints holds a token: whoever has it can read the record.`,
 	cmd.Flags().StringSliceVar(&o.hosts, "allow-host", nil, "also answer to this host `NAME`, with a --listen beyond loopback")
 	cmd.Flags().BoolVar(&o.once, "once", false, "do one round and exit, without serving")
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "run on a sample, in a throwaway store")
+	cmd.Flags().BoolVar(&o.noBackup, "no-backup", false, "make no daily backup")
+	cmd.Flags().BoolVar(&o.install, "install", false, "write a systemd user unit or a launchd agent that runs this, and exit")
 	o.priceFlag(cmd)
 	jsonFlag(cmd, &o.json)
 	return cmd
@@ -81,6 +92,16 @@ func (a *app) runUp(o *upOptions) error {
 		return err
 	}
 	watcher := &watch.Watcher{Importer: a.importer(st), Homes: homes, Done: a.roundLogger()}
+	var keeper *watch.Keeper
+	if !o.demo && !o.noBackup {
+		if keeper, err = a.keeper(); err != nil {
+			return err
+		}
+	}
+	var backupErr error
+	if o.once && keeper != nil && !keeper.Round(ctx) {
+		backupErr = errReported
+	}
 	if len(ingest.DatabasesOf(found)) == 0 {
 		if o.once {
 			return noDatabase(found[0])
@@ -92,14 +113,14 @@ func (a *app) runUp(o *upOptions) error {
 		if err != nil {
 			return err
 		} else if o.once {
-			return a.printImport(result, o.json)
+			return cmp.Or(a.printImport(result, o.json), backupErr)
 		}
 	}
-	return a.serve(ctx, o, st, watcher)
+	return a.serve(ctx, o, st, watcher, keeper)
 }
 
-// serve runs the watcher and the page until the context ends.
-func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher *watch.Watcher) error {
+// serve runs the watcher, the page and any keeper until the context ends.
+func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher *watch.Watcher, keeper *watch.Keeper) error {
 	prices, err := o.prices(st)
 	if err != nil {
 		return err
@@ -111,9 +132,13 @@ func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	token, address := web.NewToken(), *listener.Addr().(*net.TCPAddr)
+	page := web.Options{Store: st, Prices: prices, Token: token, Addr: listener.Addr(), Hosts: o.hosts,
+		Sample: o.demo, Homes: watcher.Databases, Problems: watcher.Problems, Now: a.now}
+	if keeper != nil {
+		page.Backup = keeper.Status
+	}
 	server := &http.Server{
-		Handler: web.New(web.Options{Store: st, Prices: prices, Token: token, Addr: listener.Addr(), Hosts: o.hosts,
-			Sample: o.demo, Homes: watcher.Databases, Problems: watcher.Problems, Now: a.now}),
+		Handler:           web.New(page),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		ErrorLog:          log.New(io.Discard, "", 0),
@@ -131,7 +156,12 @@ func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher 
 		served <- server.Serve(listener)
 		cancel()
 	}()
+	var keeping sync.WaitGroup
+	if keeper != nil {
+		keeping.Go(func() { keeper.Run(ctx) })
+	}
 	watcher.Run(ctx)
+	keeping.Wait()
 	_ = server.Close()
 	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -166,6 +196,8 @@ func (a *app) roundLogger() func(*ingest.Report, error) {
 	var told []string
 	first := true
 	return func(r *ingest.Report, err error) {
+		a.logging.Lock()
+		defer a.logging.Unlock()
 		if err != nil {
 			r = &ingest.Report{Problems: []string{err.Error()}}
 		}

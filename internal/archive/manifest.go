@@ -51,7 +51,7 @@ type Manifest struct {
 	Created time.Time `json:"created"`
 	Host    string    `json:"host"`
 	// UserHome is the user's home folder, and Home the Hermes home that the paths are relative to.
-	UserHome string `json:"user_home"`
+	UserHome string `json:"userHome"`
 	Home     string `json:"home"`
 	// Profile is "default" for a root, whose profiles lie under profiles/.
 	Profile string `json:"profile"`
@@ -87,8 +87,8 @@ type Entry struct {
 	// Link is the target of a Symlink.
 	Link string `json:"link,omitempty"`
 	// RawPath and RawLink carry a name that is not UTF-8 through JSON. Use Path and Link.
-	RawPath []byte `json:"raw_path,omitempty"`
-	RawLink []byte `json:"raw_link,omitempty"`
+	RawPath []byte `json:"rawPath,omitempty"`
+	RawLink []byte `json:"rawLink,omitempty"`
 
 	// Database is set for a SQLite database.
 	Database *Database `json:"database,omitempty"`

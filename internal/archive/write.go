@@ -38,6 +38,7 @@ func NewWriter(dir string, m Manifest) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	_ = os.Remove(spool.Name()) // so that not even kill -9 leaves it; Windows refuses
 	m.Version, m.Entries = Version, nil
 	w := &Writer{Manifest: m, spool: spool, buffer: make([]byte, 256<<10)}
 	if w.zstd, err = zstd.NewWriter(spool, zstd.WithWindowSize(window)); err != nil {

@@ -23,10 +23,13 @@ type collector struct {
 	seen    map[string]bool
 	secrets []Secret
 	errs    []error
+	// any says that there was a secret, if only one too short to look for elsewhere.
+	any bool
 }
 
 func (c *collector) add(name, value string) {
 	secret := redact.Secret{Name: name, Value: value}
+	c.any = true
 	if !c.seen[value] && len(redact.Fingerprints(nil, secret)) > 0 {
 		c.seen[value] = true
 		c.secrets = append(c.secrets, Secret{secret, c.signIn})

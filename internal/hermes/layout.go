@@ -36,10 +36,10 @@ var layout = []struct {
 	{Conversation, `state.db state.db.* sessions.db sessions.db.* response_store.db verification_evidence.db sessions session-exports
 		.hermes_history pending_messages pastes spawn-trees moa-traces cron/output kanban/logs kanban/boards/*/logs interrupt_debug.log
 		cache/images cache/audio cache/videos cache/documents cache/screenshots
-		image_cache audio_cache video_cache document_cache browser_screenshots images`},
-	{Log, `logs`},
+		image_cache audio_cache video_cache document_cache browser_screenshots browser_recordings images`},
+	{Log, `logs gateway-starts.log`},
 	{Copy, `backups state-snapshots checkpoints debug`},
-	{Regenerable, `hermes-agent node bin lsp lib sandboxes installs tools models runtimes cache/* *_cache.json
+	{Regenerable, `hermes-agent node bin lsp lib sandboxes mcp-installs installs tools models runtimes cache/* *_cache.json
 		context_length_cache.yaml .skills_prompt_snapshot.json channel_directory.json skills/.hub/index-cache`},
 }
 

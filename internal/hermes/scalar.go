@@ -108,6 +108,15 @@ type EnvValue struct {
 	Commented bool
 }
 
+// Text is the value as python-dotenv reads it, or else as it is spelled.
+func (v EnvValue) Text() string {
+	var line envLine
+	if line.readAsDotenv("NAME=" + v.Source); line.Broken {
+		return v.Source
+	}
+	return line.Value
+}
+
 // envAssignment has groups for a comment sign, the name, and the value without a remark after it.
 var envAssignment = lazyRegexp(`(?m)^\x{feff}?[ \t]*(?:(#)[# \t]*)?(?:export[ \t]+)?'?([\w.-]+)'?[ \t]*=[ \t]*` +
 	`('(?:\\'|[^'])*'|"(?:\\"|[^"])*"|[^\r\n]*?)(?:[ \t]+#[^\r\n]*|[ \t]*)\r?$`)

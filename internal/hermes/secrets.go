@@ -119,3 +119,15 @@ func (h Home) eachSecretFile(visit func(string, source), fail func(error)) {
 		}
 	}
 }
+
+var (
+	passwordName = lazyRegexp(`(?i)pass(?:word|wd|phrase)$`)
+	switchValue  = lazyRegexp(`(?i)^(?:|true|false|yes|no|on|off|auto|null|none|~|\d{1,3}|\$\{[^}:]*\})$`)
+)
+
+// HoldsSecret reports whether a setting is a secret or has one inside it, however short.
+func HoldsSecret(name, value string) bool {
+	c := collector{seen: map[string]bool{}}
+	c.setting(name, value)
+	return !switchValue().MatchString(value) && (c.any || passwordName().MatchString(name))
+}

@@ -14,6 +14,7 @@ package redact
 import (
 	"fmt"
 	"regexp"
+	"slices"
 )
 
 // Rules says what to redact besides the built-in shapes.
@@ -26,6 +27,9 @@ type Rules struct {
 	// Allow holds regular expressions. A match of any kind is kept if one of
 	// them matches its whole text.
 	Allow []string
+	// Issued keeps to the shapes of keys that a vendor issues, standing alone. It is for
+	// files that must still work afterwards, where "token = next()" is code.
+	Issued bool
 }
 
 // Counts tallies redacted secrets by label. A nil Counts is allowed.
@@ -37,6 +41,7 @@ type Redactor struct {
 	known    *knownIndex
 	patterns []pattern
 	allow    []*regexp.Regexp
+	issued   bool
 }
 
 // New checks and compiles the rules.
@@ -45,7 +50,7 @@ func New(rules Rules) (*Redactor, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Redactor{shapes: builtinShapes(), known: known}
+	r := &Redactor{shapes: builtinShapes(), known: known, issued: rules.Issued}
 	for i, p := range rules.Patterns {
 		compiled, err := compilePattern(p, len(shapes)+i)
 		if err != nil {
@@ -105,6 +110,9 @@ func (r *Redactor) text(s string, found []span, c Counts) string {
 // find adds every match in s to found, and drops those that are allowed.
 func (r *Redactor) find(s string, found []span) []span {
 	found = r.shapes.find(s, found)
+	if r.issued {
+		found = slices.DeleteFunc(found, func(m span) bool { return !isIssued(s, m) })
+	}
 	found = r.known.find(s, found)
 	for i := range r.patterns {
 		found = r.patterns[i].find(s, found)

@@ -42,6 +42,21 @@ var shapes = [...]shape{
 	{labelAssignment, []string{"apik", "api_", "api-", "secret", "token", "passw", "dsn", "connection", "authorization"}, matchAssignment},
 }
 
+// isIssued reports whether a match is a vendor's key: not a guess from its surroundings, not a
+// stretch of base64, and not an example from a manual.
+func isIssued(s string, m span) bool {
+	text := strings.ToLower(s[m.start:m.end])
+	switch m.label {
+	case "private-key":
+		return true
+	case "bearer", "url-credentials", labelAssignment:
+		return false
+	}
+	afterEscape := m.start > 1 && s[m.start-2] == '\\'
+	return (m.start == 0 || afterEscape || !is(s[m.start-1], alnum)) && (m.end == len(s) || !is(s[m.end], alnum)) &&
+		!strings.Contains(text, "xxxxxx") && !strings.Contains(text, "example") && !strings.Contains(text, "your-")
+}
+
 // A token is a shape made of a prefix and a run of min or more bytes.
 type token struct {
 	label     string

@@ -29,6 +29,7 @@ type Settings struct {
 		Allow    []string
 	}
 	Prices Prices
+	Backup Backup
 }
 
 // Dir returns the folder of herma's own data: $HERMA_HOME, else herma in the
@@ -58,7 +59,7 @@ func dirOn(goos string, getenv func(string) string) (string, error) {
 
 // Load reads config.yaml in dir. A missing file gives the defaults.
 func Load(dir string) (Settings, error) {
-	s := Settings{Version: version}
+	s := Settings{Version: version, Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{Days: 7, Weeks: 4, Months: 6}}}
 	f, err := open(filepath.Join(dir, "config.yaml"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
@@ -74,6 +75,7 @@ func Load(dir string) (Settings, error) {
 		{"version", func(*yaml.Node) error { return nil }},
 		{"redact", func(n *yaml.Node) error { return f.redaction(n, &s) }},
 		{"prices", func(n *yaml.Node) (err error) { s.Prices, err = f.prices(n); return err }},
+		{"backup", func(n *yaml.Node) error { return f.backup(n, &s.Backup) }},
 	})
 	if err != nil {
 		return Settings{}, err

@@ -6,6 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/backup"
 	"herma/internal/eventlog"
 )
 
@@ -20,12 +24,13 @@ const (
 
 // state is what surrounds every view. Stamp changes whenever the views may have.
 type state struct {
-	Stamp    string    `json:"stamp"`
-	Now      time.Time `json:"now"`
-	Sample   bool      `json:"sample"`
-	Store    string    `json:"store"`
-	Homes    []string  `json:"homes"`
-	Problems []string  `json:"problems"`
+	Stamp    string         `json:"stamp"`
+	Now      time.Time      `json:"now"`
+	Sample   bool           `json:"sample"`
+	Store    string         `json:"store"`
+	Homes    []string       `json:"homes"`
+	Problems []string       `json:"problems"`
+	Backup   *backup.Status `json:"backup"`
 }
 
 // state answers once the stamp differs from "after". Only a waiting request polls the store.
@@ -38,6 +43,11 @@ func (s *server) state(r *http.Request) (any, error) {
 		now.Homes, now.Problems = s.Homes(), s.Problems()
 		changed := s.Store.ChangedAt()
 		facts := fmt.Append(nil, changed.UnixNano(), settled(changed), now.Homes, now.Problems, s.logStamp(query.Get("session")))
+		if s.Backup != nil {
+			now.Backup = s.Backup()
+			encoded, _ := json.Marshal(now.Backup, jsontext.AllowInvalidUTF8(true)) // asJSON reports any error
+			facts = append(facts, encoded...)
+		}
 		if now.Stamp = eventlog.Sum(facts).Short(); now.Stamp != query.Get("after") {
 			break
 		}

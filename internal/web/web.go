@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"herma/internal/backup"
 	"herma/internal/settings"
 	"herma/internal/store"
 	"herma/internal/web/transcript"
@@ -40,7 +41,9 @@ type Options struct {
 	// Both are called often and from several goroutines.
 	Homes    func() []string
 	Problems func() []string
-	Now      func() time.Time
+	// Backup is called likewise. It is nil if no daily backup is made.
+	Backup func() *backup.Status
+	Now    func() time.Time
 }
 
 type server struct {

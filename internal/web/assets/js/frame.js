@@ -1,6 +1,6 @@
 // What surrounds every view: the theme, the help, the banners and the footer.
 import { find, h, update } from './dom.js';
-import { plural } from './format.js';
+import { plural, when } from './format.js';
 import { icon } from './icons.js';
 import { banner } from './parts.js';
 /** @import { State } from './types.js' */
@@ -35,15 +35,18 @@ export function showConnection(connection) {
 }
 
 /** @param {State} state */
-export function showState({ sample, problems, homes, store }) {
-  update(stateBanners, { sample, problems }, () => [
+export function showState({ sample, problems, homes, store, backup }) {
+  update(stateBanners, { sample, problems, backup }, () => [
+    backup?.failure && banner('warn', 'The last backup failed.', `${when(backup.failure.at)}: ${backup.failure.message}`),
+    backup?.warning && banner('warn', 'The home may have been emptied:', backup.warning),
     sample && banner('info', 'This is a sample,', 'recorded from real Hermes with a scripted model. Run ', h('code', '', 'herma up'), ' to see your own.'),
     problems.length > 0 && banner('warn', 'Some of the record cannot be read just now.',
       h('ul', '', problems.slice(0, problemsShown).map((problem) => h('li', '', problem))),
       problems.length > problemsShown && `And ${plural(problems.length - problemsShown, 'more problem')}.`),
   ]);
-  update(find('#footer'), { sample, homes, store }, () => sample ? [h('p', '', 'The sample is discarded when herma stops.')] : [
+  update(find('#footer'), { sample, homes, store, backup }, () => sample ? [h('p', '', 'The sample is discarded when herma stops.')] : [
     homes.length > 0 && h('p', '', 'Following ', h('code', '', homes.join(', '))),
     h('p', '', 'Recorded in ', h('code', '', store)),
+    backup?.last && h('p', '', 'Backed up to ', h('code', '', backup.last.path)),
   ]);
 }

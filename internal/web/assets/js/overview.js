@@ -86,7 +86,10 @@ export function overviewView(signal, state) {
     const { status, recorded } = overview;
     body.hidden = recorded === 0;
     update(nothing, [recorded === 0, state()?.homes], () => [recorded === 0 && nothingRecorded(state())]);
-    since.textContent = `Since ${when(status.since).replace('Yesterday', 'yesterday')}`;
+    const inSentence = (/** @type {string} */ time) => when(time).replace('Yesterday', 'yesterday').replace('Today', 'today');
+    const backup = state()?.backup;
+    const backedUp = backup?.last ? ` · Last good backup ${inSentence(backup.last.created)}` : ' · No backup yet';
+    since.textContent = `Since ${inSentence(status.since)}${backup ? backedUp : ''}`;
     update(numbers, status, figures);
     daily.set(overview);
     const partOf = (/** @type {number} */ shown, /** @type {number} */ all) => (all > shown ? `The latest ${count(shown)} of ${count(all)} are listed.` : '');

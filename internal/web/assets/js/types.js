@@ -45,7 +45,8 @@
 
 /** @typedef {{session: string, name: string, seq: number, ts: string, type: string, parts: [string, string, string]}} Hit */
 /** @typedef {{hits: Hit[], more: boolean, problems: string[]}} Hits */
-/** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[]}} State */
+/** @typedef {{last: {path: string, created: string, size: number} | null, failure: {at: string, message: string} | null, warning?: string}} Backup */
+/** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[], backup: Backup | null}} State */
 /** @typedef {{total: number, sessions: Session[], recorded: number, sources: string[], models: string[], profiles: string[]}} SessionPage */
 /**
  * @typedef {object} Overview

@@ -1,0 +1,207 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"filippo.io/age"
+	"github.com/spf13/cobra"
+
+	"herma/internal/backup"
+	"herma/internal/hermes"
+	"herma/internal/remote"
+	"herma/internal/settings"
+)
+
+type backupOptions struct {
+	backup.Options
+	encrypt, noEncrypt, json bool
+	recipients               []string
+}
+
+func (a *app) newBackup() *cobra.Command {
+	var o backupOptions
+	cmd := &cobra.Command{
+		Use:   "backup",
+		Short: "Back up the Hermes home, while Hermes runs",
+		Long: `Write the home and its profiles to backups/hermes-DATE-TIME.tar.zst, and keep that in herma's own
+folder too. Secrets are blanked unless you ask for them. Sign-in tokens, code and caches stay out.`,
+		Example: `  herma backup
+  herma backup --include-secrets --encrypt --output /mnt/usb/
+  herma backup --no-sessions --exclude memories --output setup.tar.zst
+  herma backup --output s3://bucket/hermes/ --recipient age1...`,
+		Args: takes(0, 0, ""),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o.noEncrypt = o.noEncrypt || cmd.Flags().Changed("encrypt") && !o.encrypt
+			switch keeps := cmd.Flags().Changed("keep"); {
+			case keeps && o.Keep < 1:
+				return usagef("--keep takes a number from 1 up")
+			case keeps && (remote.IsURL(o.Output) || !backup.IsFolder(o.Output)):
+				return usagef("--keep needs a local folder as --output, or none")
+			case o.Output == "-":
+				return usagef("--output takes a file, a folder or s3://BUCKET/KEY")
+			case o.NoSessions && o.Logs:
+				return usagef("logs hold conversation text, so --include-logs does not go with --no-sessions")
+			case o.noEncrypt && (o.encrypt || len(o.recipients) > 0):
+				return usagef("--no-encrypt does not go with --encrypt or --recipient")
+			}
+			return a.runBackup(&o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.Output, "output", "o", "", "write to this file, folder or s3://BUCKET/KEY (`PATH`) instead")
+	flags.BoolVar(&o.Secrets, "include-secrets", false, "keep keys and passwords")
+	flags.BoolVar(&o.Logs, "include-logs", false, "keep logs/")
+	flags.BoolVar(&o.NoSessions, "no-sessions", false, "leave out all conversation text")
+	flags.StringArrayVar(&o.Exclude, "exclude", nil, "leave out this `PATH` of the home; may hold a *, and be repeated")
+	flags.BoolVar(&o.KeepIndex, "keep-index", false, "keep the search index: a larger backup, a quicker restore")
+	flags.BoolVar(&o.encrypt, "encrypt", false, "encrypt with a passphrase, typed or in $HERMA_PASSPHRASE")
+	flags.StringArrayVar(&o.recipients, "recipient", nil, "encrypt to this age public `KEY`, or to those in a file; may be repeated")
+	flags.BoolVar(&o.noEncrypt, "no-encrypt", false, "upload without encrypting")
+	flags.IntVar(&o.Keep, "keep", 0, "afterwards remove all but the last `N` backups of this kind")
+	jsonFlag(cmd, &o.json)
+	cmd.AddCommand(a.newBackupLs(), a.newBackupVerify())
+	return cmd
+}
+
+// backups are those of the chosen profile, or else of the root with all its profiles.
+func (a *app) backups() (*backup.Backups, error) {
+	dir, err := settings.Dir(a.getenv)
+	if err != nil {
+		return nil, err
+	}
+	homes, err := a.homes()
+	if err != nil {
+		return nil, err
+	}
+	return &backup.Backups{Home: homes[0], Store: dir, UserHome: cmp.Or(a.getenv("HOME"), a.getenv("USERPROFILE")), Getenv: a.getenv, Now: a.now}, nil
+}
+
+func (a *app) runBackup(o *backupOptions) error {
+	ctx, stop := interruptible()
+	defer stop()
+	b, err := a.backups()
+	if err != nil {
+		return err
+	}
+	config, err := settings.Load(b.Store)
+	if err != nil {
+		return err
+	}
+	if o.Recipients, err = a.backupRecipients(o); err != nil {
+		return err
+	}
+	if all, _ := hermes.FindAll(hermes.Selection{Dir: b.Home.Dir}, a.getenv); a.selection.Profile != "" && len(all) > 1 {
+		o.Exclude = append(o.Exclude, "profiles") // --profile default is the root alone
+	}
+	bar := a.newBar()
+	o.Patterns, o.Progress = config.Redact.Patterns, bar.show
+	result, err := b.Create(ctx, o.Options)
+	bar.clear()
+	if err != nil {
+		return fmt.Errorf("no backup was made: %w", err)
+	}
+	for _, warning := range result.Warnings {
+		a.err.say("herma: warning: %s", warning)
+	}
+	if o.json {
+		return a.out.json(result)
+	}
+	a.out.backupSummary(result)
+	return nil
+}
+
+func (a *app) backupRecipients(o *backupOptions) (recipients []age.Recipient, err error) {
+	for _, text := range o.recipients {
+		if data, err := os.ReadFile(text); err == nil {
+			text = string(data)
+		}
+		more, err := age.ParseRecipients(strings.NewReader(text))
+		if err != nil { // its message may quote a private key
+			return nil, usagef("--recipient takes a public key that starts with age1, or a file of them")
+		}
+		recipients = append(recipients, more...)
+	}
+	if len(recipients) > 0 || o.noEncrypt || !o.encrypt && !remote.IsURL(o.Output) {
+		return recipients, nil
+	}
+	passphrase, err := a.passphrase("Passphrase for the backup: ")
+	if err != nil && !o.encrypt {
+		return nil, fmt.Errorf("uploads are encrypted: %w, or pass --recipient or --no-encrypt", err)
+	} else if err != nil {
+		return nil, err
+	}
+	if again, err := a.passphrase("The same again: "); err != nil {
+		return nil, err
+	} else if again != passphrase {
+		return nil, errors.New("the two passphrases differ")
+	}
+	recipient, err := age.NewScryptRecipient(passphrase)
+	return []age.Recipient{recipient}, err
+}
+
+func contentsInWords(c *backup.Contents) string {
+	text := plural(c.Files, "file")
+	if !c.NoSessions {
+		text += ", " + plural(c.Sessions, "session") + ", " + plural(c.Messages, "message")
+	}
+	return text
+}
+
+func (p *printer) backupSummary(r *backup.Result) {
+	c, size := r.Contents, byteSize(r.Size)
+	if r.Encrypted {
+		size += ", encrypted"
+	}
+	p.line("%s", p.paint(bold, r.Path))
+	p.field("size", size)
+	p.field("holds", contentsInWords(c))
+	p.field("also in", r.Copy)
+	list := func(label string, lines []string) {
+		for _, line := range lines {
+			p.field(label, line)
+			label = ""
+		}
+	}
+	var secrets, leftOut, outside []string
+	switch {
+	case c.IncludesSecrets && r.Encrypted:
+		secrets = []string{"included"}
+	case c.IncludesSecrets:
+		secrets = []string{"included, and not encrypted: keep this file to yourself"}
+	case len(r.Blanked) == 0:
+		secrets = []string{"none found to blank"}
+	default:
+		secrets = []string{"blanked in these files (--include-secrets keeps them):"}
+	}
+	for _, file := range slices.Sorted(maps.Keys(r.Blanked)) {
+		names := r.Blanked[file]
+		if len(names) > 2 {
+			names = []string{plural(len(names), "secret")}
+		}
+		secrets = append(secrets, "  "+file+" ("+strings.Join(names, ", ")+")")
+	}
+	list("secrets", secrets)
+	if c.NoSessions {
+		p.field("sessions", "left out. Memories are personal too: --exclude memories leaves them out")
+	} else {
+		p.field("sessions", "conversations are kept as they are, with any secret in them (--no-sessions leaves them out)")
+	}
+	if n := len(slices.Concat(slices.Collect(maps.Values(r.Placeholders))...)); n > 0 {
+		p.field("config", plural(n, "placeholder")+" for local paths and addresses, which a restore fills in")
+	}
+	for _, omission := range r.LeftOut {
+		leftOut = append(leftOut, omission.Path+" ("+omission.Reason+")")
+	}
+	list("left out", leftOut)
+	for _, place := range r.Outside {
+		outside = append(outside, place.Path+" is not included ("+place.From+")")
+	}
+	list("outside", outside)
+	list("removed", r.Removed)
+}

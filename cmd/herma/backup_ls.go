@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/backup"
+	"herma/internal/settings"
+)
+
+func (a *app) newBackupLs() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List the backups in the home and in herma's own folder",
+		Example: "  herma backup ls",
+		Args:    takes(0, 0, ""),
+		RunE:    func(*cobra.Command, []string) error { return a.runBackupLs(asJSON) },
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) runBackupLs(asJSON bool) error {
+	b, err := a.backups()
+	if err != nil {
+		return err
+	}
+	found, err := b.List()
+	if asJSON {
+		return cmp.Or(a.out.json(found), err)
+	} else if len(found) == 0 {
+		a.err.say("There is no backup yet. Run 'herma backup', or 'herma up' for one a day.")
+		return err
+	}
+	rows := make([][]any, len(found))
+	for i, info := range found {
+		c, sessions := cmp.Or(info.Contents, &backup.Contents{}), "-"
+		if info.Contents != nil && !c.NoSessions {
+			sessions = grouped(c.Sessions)
+		}
+		var kind []string
+		for _, trait := range []struct {
+			has  bool
+			word string
+		}{{info.Daily, "daily"}, {info.Encrypted, "encrypted"}, {info.Problem != "", "damaged"}, {c.IncludesSecrets, "secrets"},
+			{info.Contents != nil && !c.IncludesSecrets, "blanked"}, {len(c.Excluded) > 0, "partial"}} {
+			if trait.has {
+				kind = append(kind, trait.word)
+			}
+		}
+		// An empty last column keeps the path from being cut to fit.
+		rows[i] = []any{minute(info.Created), byteSize(info.Size), sessions, strings.Join(kind, ", "), info.Path, ""}
+	}
+	a.out.table([]string{"CREATED", ">SIZE", ">SESSIONS", "KIND", "PATH", ""}, rows)
+	return err
+}
+
+func (a *app) newBackupVerify() *cobra.Command {
+	var asJSON bool
+	var identities []string
+	cmd := &cobra.Command{
+		Use:     "verify ARCHIVE",
+		Short:   "Read all of a backup, and check its hashes and databases",
+		Example: "  herma backup verify ~/.hermes/backups/hermes-2026-03-01-030000.tar.zst\n  herma backup verify s3://bucket/hermes.tar.zst.age --identity key.txt",
+		Args:    takes(1, 1, "a backup: a file or s3://BUCKET/KEY"),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runBackupVerify(args[0], identities, asJSON) },
+	}
+	identityFlag(cmd, &identities)
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) runBackupVerify(name string, identities []string, asJSON bool) error {
+	ctx, stop := interruptible()
+	defer stop()
+	dir, err := settings.Dir(a.getenv)
+	if err != nil {
+		return err
+	}
+	keys, err := a.archiveKeys(identities)
+	if err != nil {
+		return err
+	}
+	source, size, err := a.openArchive(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+	bar := a.newBar()
+	info, err := backup.Verify(ctx, bar.reader("Verifying", source, size), keys, dir)
+	bar.clear()
+	if asJSON && !errors.Is(err, context.Canceled) {
+		verdict := map[string]any{"path": name, "ok": err == nil}
+		if err != nil {
+			verdict["problem"] = err.Error()
+		} else {
+			verdict["created"], verdict["contents"] = info.Created, info.Contents
+		}
+		if err := a.out.json(verdict); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	} else if !asJSON {
+		a.out.line("%s %s", a.out.paint(green, "ok"), name)
+		a.out.field("made", minute(info.Created)+" on "+info.Contents.Host+", of "+info.Contents.Home)
+		a.out.field("holds", contentsInWords(info.Contents))
+		a.out.field("checked", "every hash, and "+plural(info.Contents.Databases, "database"))
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"herma/internal/backup"
+	"herma/internal/watch"
+)
+
+// keeper makes the daily backup, and tells of it on stderr.
+func (a *app) keeper() (*watch.Keeper, error) {
+	b, err := a.backups()
+	return &watch.Keeper{Backups: b, Done: func(r *backup.Result, err error) {
+		a.logging.Lock()
+		defer a.logging.Unlock()
+		if r != nil {
+			a.err.say("%s backed up to %s (%s)", a.err.paint(dim, a.now().Format(time.TimeOnly)), r.Path, byteSize(r.Size))
+			for _, warning := range r.Warnings {
+				a.err.say("herma: warning: %s", warning)
+			}
+		}
+		if err != nil {
+			a.err.say("herma: the daily backup failed: %s", err)
+		}
+	}}, err
+}
+
+// installUp writes a service that runs "herma up" with these options, on this home and store.
+func (a *app) installUp(o *upOptions) error {
+	b, err := a.backups()
+	if err != nil {
+		return err
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	command := []string{program, "up", "--home", b.Home.Dir}
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				command = append(command, flag, value)
+			}
+		}
+	}
+	if o.price != "" {
+		if o.price, err = filepath.Abs(o.price); err != nil {
+			return err
+		}
+	}
+	add("--profile", a.selection.Profile)
+	add("--listen", o.listen)
+	add("--allow-host", o.hosts...)
+	add("--price", o.price)
+	if o.noBackup {
+		command = append(command, "--no-backup")
+	}
+	done, err := watch.Service{Command: command, Store: b.Store}.Install(runtime.GOOS, a.getenv)
+	if err != nil {
+		return err
+	}
+	a.out.line("Wrote %s\n\nStart it, now and from now on:\n  %s\nThe page's address is then in:\n  %s", done.Path, done.Start, done.Log)
+	return nil
+}

@@ -1,0 +1,259 @@
+// Package backup makes archives of a Hermes home, lists them, thins them, and checks them.
+//
+// It changes nothing in a home outside backups/, and opens databases read-only. An archive gets its
+// name only once it is whole and on the disk: whatever cannot be read fails the backup. One backup of
+// a home runs at a time, and clears what a killed one left behind.
+//
+// Under herma's own folder each home has backups/PROFILE-HASH/, with state.json, the second link to
+// each backup in the home, and the daily backups in daily/.
+package backup
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+	"github.com/gofrs/flock"
+
+	"herma/internal/archive"
+	"herma/internal/atomicfile"
+	"herma/internal/hermes"
+	"herma/internal/redact"
+	"herma/internal/remote"
+)
+
+const partialSuffix = ".herma-partial"
+
+// Backups are those of one home.
+type Backups struct {
+	Home hermes.Home
+	// Store is herma's own folder, and UserHome the user's.
+	Store, UserHome string
+	Getenv          func(string) string
+	Now             func() time.Time
+}
+
+// Options say what goes into a backup, and where that goes.
+type Options struct {
+	Secrets, Logs, NoSessions, KeepIndex bool
+	Exclude                              []string
+	// Patterns are the user's own shapes of secrets.
+	Patterns []redact.Pattern
+	// Output is a file, a folder, or s3://BUCKET/KEY, where an empty key or a final slash makes a
+	// folder. Without one the backup goes into the home and into the store.
+	Output     string
+	Recipients []age.Recipient
+	// Keep, unless it is 0, is how many backups stay in the folder.
+	Keep int
+	// Progress may be nil.
+	Progress func(name string, done, total int64)
+}
+
+// Result describes a new backup.
+type Result struct {
+	Info
+	// Blanked has the names of the secrets that were taken out, by file.
+	Blanked map[string][]string `json:"blanked"`
+	// Placeholders has the settings that became placeholders, by file.
+	Placeholders map[string][]string `json:"placeholders"`
+	LeftOut      []Omission          `json:"leftOut"`
+	Outside      []Outside           `json:"outside"`
+	Removed      []string            `json:"removed"`
+	Warnings     []string            `json:"warnings"`
+
+	// emptied is the warning that the home holds far less than at the backup before.
+	emptied string
+}
+
+func (b *Backups) root() string { return filepath.Join(b.Store, "backups") }
+
+func (b *Backups) dir() string {
+	sum := sha256.Sum256([]byte(b.Home.Dir))
+	return filepath.Join(b.root(), fmt.Sprintf("%s-%x", b.Home.Profile, sum[:4]))
+}
+
+func (b *Backups) scratch() string { return filepath.Join(b.dir(), "tmp") }
+func (b *Backups) inHome() string  { return filepath.Join(b.Home.Dir, "backups") }
+
+// locked runs work as the only backup of the home, with an empty scratch folder.
+func (b *Backups) locked(ctx context.Context, work func() error) error {
+	if err := os.MkdirAll(b.dir(), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(b.dir(), "lock"))
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := errors.Join(os.RemoveAll(b.scratch()), os.Mkdir(b.scratch(), 0o700)); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(b.scratch()) }()
+	return work()
+}
+
+// Create makes a backup.
+func (b *Backups) Create(ctx context.Context, o Options) (r *Result, err error) {
+	err = b.locked(ctx, func() error {
+		p, err := b.walk(&o)
+		if err == nil {
+			r, err = b.create(ctx, &o, p)
+		}
+		if err == nil && o.Keep > 0 {
+			r.thin(b, lastN(o.Keep))
+		}
+		state := b.load()
+		state.note(ctx, r, err, b.Now())
+		_ = b.save(state) // the backup is good without it
+		return err
+	})
+	return r, err
+}
+
+func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, error) {
+	target, err := b.target(o)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // only a hint
+	w, err := archive.NewWriter(b.scratch(), archive.Manifest{Created: b.Now().UTC(), Host: host, UserHome: b.UserHome, Home: b.Home.Dir,
+		Profile: b.Home.Profile, Secrets: o.Secrets, Sessions: !o.NoSessions, Logs: o.Logs, Excluded: p.excluded})
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	r := &Result{LeftOut: p.leftOut, Blanked: map[string][]string{}, Placeholders: map[string][]string{}}
+	packer := &packer{Backups: b, ctx: ctx, options: o, archive: w, result: r, databases: map[string]bool{}}
+	if !o.Secrets {
+		if packer.blanker, r.Warnings, err = newBlanker(b.Home, o.Patterns); err != nil {
+			return nil, err
+		}
+	}
+	for _, pattern := range p.unmatched {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("nothing was excluded by %q: paths start at the top of the home", pattern))
+	}
+	if err := packer.pack(p.items); err != nil {
+		return nil, err
+	}
+	r.Info = Info{Path: target, Encrypted: len(o.Recipients) > 0}
+	r.describe(&w.Manifest)
+	for _, e := range w.Manifest.Entries {
+		if len(e.Blanked) > 0 {
+			r.Blanked[e.Path] = e.Blanked
+		}
+		for _, placeholder := range e.Placeholders {
+			r.Placeholders[e.Path] = append(r.Placeholders[e.Path], placeholder.Key)
+		}
+	}
+	if o.Progress != nil && remote.IsURL(target) {
+		o.Progress("Uploading to "+target, 0, 0)
+	}
+	if r.Size, err = b.deliver(ctx, target, func(out io.Writer) error { return w.Finish(out, o.Recipients...) }); err != nil {
+		return nil, err
+	}
+	if o.Output == "" {
+		b.keepSecond(ctx, r)
+	}
+	return r, nil
+}
+
+// IsFolder reports whether an output is a folder, in which a backup gets a name of its own.
+func IsFolder(output string) bool {
+	if remote.IsURL(output) {
+		return strings.HasSuffix(output, "/") || strings.Count(output, "/") == 2
+	}
+	info, err := os.Stat(output)
+	return output == "" || os.IsPathSeparator(output[len(output)-1]) || err == nil && info.IsDir()
+}
+
+// target chooses the backup's path, and refuses early one that cannot work.
+func (b *Backups) target(o *Options) (string, error) {
+	name := func(at time.Time) string {
+		if len(o.Recipients) > 0 {
+			return at.Format(nameLayout) + ".age"
+		}
+		return at.Format(nameLayout)
+	}
+	if remote.IsURL(o.Output) && IsFolder(o.Output) {
+		return strings.TrimSuffix(o.Output, "/") + "/" + name(b.Now()), remote.Check(o.Output, b.Getenv)
+	} else if remote.IsURL(o.Output) {
+		return o.Output, remote.Check(o.Output, b.Getenv)
+	}
+	target, err := filepath.Abs(o.Output)
+	if err != nil {
+		return "", err
+	} else if o.Output == "" {
+		target = b.inHome()
+	}
+	if IsFolder(o.Output) {
+		at := b.Now()
+		for exists(filepath.Join(target, name(at))) || o.Output == "" && exists(filepath.Join(b.dir(), name(at))) {
+			at = at.Add(time.Second)
+		}
+		target = filepath.Join(target, name(at))
+	} else if info, err := os.Stat(target); err == nil {
+		if _, inHome := within(b.Home.Dir, target); !info.Mode().IsRegular() || inHome && !strings.Contains(info.Name(), ".zst") {
+			return "", fmt.Errorf("%s is there already and is not a backup: choose another --output", target)
+		}
+	}
+	return target, os.MkdirAll(filepath.Dir(target), 0o700)
+}
+
+// deliver writes a file or an object, whole or not at all, and returns its size.
+func (b *Backups) deliver(ctx context.Context, target string, write func(io.Writer) error) (int64, error) {
+	dir := filepath.Dir(target)
+	if remote.IsURL(target) {
+		dir = b.scratch()
+	}
+	// Its name is the same each time, so that the next backup clears what a killed one left.
+	partial := filepath.Join(dir, "."+filepath.Base(b.dir())+partialSuffix)
+	_ = os.Remove(partial)
+	f, err := os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _, _ = f.Close(), os.Remove(partial) }()
+	err = write(f)
+	size, seekErr := f.Seek(0, io.SeekCurrent)
+	if err := errors.Join(err, seekErr); err != nil {
+		return 0, fmt.Errorf("cannot write %s: %w", target, err)
+	} else if remote.IsURL(target) {
+		return size, remote.Upload(ctx, target, b.Getenv, f, size)
+	}
+	if err := errors.Join(f.Sync(), f.Close(), ctx.Err()); err != nil {
+		return 0, err
+	} else if err := os.Rename(partial, target); err != nil {
+		return 0, err
+	}
+	return size, atomicfile.SyncDir(dir)
+}
+
+// keepSecond puts a backup into the store too, where wiping the home does not reach it.
+func (b *Backups) keepSecond(ctx context.Context, r *Result) {
+	second := filepath.Join(b.dir(), filepath.Base(r.Path))
+	err := os.Link(r.Path, second)
+	if err != nil {
+		_, err = b.deliver(ctx, second, func(out io.Writer) error { return copyFile(out, r.Path) })
+	}
+	if err != nil {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("no second copy is kept outside the home: %v", err))
+	} else {
+		r.Copy = second
+	}
+}
+
+func copyFile(out io.Writer, path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, f)
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,116 @@
+package backup
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"herma/internal/archive"
+	"herma/internal/hermes"
+	"herma/internal/redact"
+)
+
+// A blanker takes secrets out of files.
+type blanker struct{ *redact.Redactor }
+
+// newBlanker knows the secrets of the home's root and of all its profiles, since one may quote another's.
+func newBlanker(home hermes.Home, patterns []redact.Pattern) (*blanker, []string, error) {
+	noEnv := func(string) string { return "" }
+	root, err := hermes.Find(hermes.Selection{Dir: home.Dir, Profile: "default"}, noEnv)
+	if err != nil {
+		return nil, nil, err
+	}
+	homes, err := hermes.FindAll(hermes.Selection{Dir: root.Dir}, noEnv)
+	if err != nil {
+		return nil, nil, err
+	}
+	rules := redact.Rules{Patterns: patterns, Issued: true}
+	var warnings []string
+	for _, h := range append([]hermes.Home{home}, slices.DeleteFunc(homes, func(h hermes.Home) bool { return h == home })...) {
+		secrets, faults := h.Secrets()
+		for _, secret := range secrets {
+			rules.Known = append(rules.Known, redact.Fingerprints(nil, secret.Secret)...)
+		}
+		for _, fault := range faults {
+			warnings = append(warnings, fault.Error())
+		}
+	}
+	redactor, err := redact.New(rules)
+	return &blanker{redactor}, warnings, err
+}
+
+// errWithheld says that a file holds a secret which cannot be taken out of it.
+var errWithheld = errors.New("holds a secret that cannot be blanked; goes in with --include-secrets")
+
+// file returns a file without its secrets, and their names.
+func (b *blanker) file(name, data string) (string, []string, error) {
+	text, found := data, redact.Counts{}
+	if strings.HasPrefix(data, "\xff\xfe") || strings.HasPrefix(data, "\xfe\xff") {
+		text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), data) // bad UTF-16 becomes U+FFFD
+	}
+	switch base := path.Base(name); {
+	case strings.HasPrefix(base, ".env") || strings.HasSuffix(base, ".env"):
+		text = b.env(text, found)
+	case strings.HasPrefix(base, "config.yaml"):
+		text = b.yaml(text, found)
+	}
+	if text = b.Text(text, found); len(found) == 0 {
+		return data, nil, nil
+	} else if strings.Contains(text, "\x00") {
+		return "", nil, errWithheld
+	}
+	return text, slices.Sorted(maps.Keys(found)), nil
+}
+
+func (b *blanker) env(text string, found redact.Counts) string {
+	return hermes.ReplaceEnvValues(text, func(v hermes.EnvValue) string {
+		if !hermes.HoldsSecret(v.Name, v.Text()) && b.Text(v.Source, nil) == v.Source {
+			return v.Source
+		}
+		found[v.Name]++
+		return ""
+	})
+}
+
+// yaml leaves a file that does not parse as it is. Its known values are blanked as in any text.
+func (b *blanker) yaml(text string, found redact.Counts) string {
+	blanked, err := hermes.ReplaceScalars(text, func(s hermes.Scalar) string {
+		name, _, _ := strings.Cut(s.Key[strings.LastIndex(s.Key, ".")+1:], "[")
+		value := b.Text(s.Value, nil)
+		if !strings.Contains(value, archive.Marker) && hermes.HoldsSecret(name, value) {
+			value = archive.Marker + name + "]"
+		}
+		if value == s.Value {
+			return ""
+		}
+		found[s.Key]++
+		return strconv.Quote(value)
+	})
+	if err != nil {
+		return text
+	}
+	return blanked
+}
+
+// scan looks through a file that is too large to hold, and returns errWithheld if it has a secret.
+func (b *blanker) scan(file io.ReaderAt) error {
+	const step, overlap = 4 << 20, 64 << 10
+	buffer, found := make([]byte, step+overlap), redact.Counts{}
+	for at := int64(0); ; at += step {
+		n, err := file.ReadAt(buffer, at)
+		if b.Text(string(buffer[:n]), found); len(found) > 0 {
+			return errWithheld
+		} else if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

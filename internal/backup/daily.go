@@ -1,0 +1,105 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+
+	"herma/internal/settings"
+)
+
+// Daily makes the day's backup, with secrets, unless it is made or the home has not changed. It then
+// thins the older ones, and uploads the newest if that is still to do. Without a new backup the
+// result is nil. It can come with an error, which is then the upload's.
+func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result, err error) {
+	// Nothing is wrong if Hermes has yet to make its home.
+	if s := b.load(); !config.Daily || s.isDone(config, b.Now()) || s.Daily.Path == "" && !exists(b.Home.Dir) {
+		return nil, nil
+	}
+	err = b.locked(ctx, func() error {
+		s := b.load()
+		if !s.isFresh(b.Now()) {
+			r, err = b.daily(ctx, config, s)
+		}
+		if target := uploadTarget(config, s.Daily.Path); err == nil && target != "" && target != s.Daily.Uploaded {
+			if err = b.upload(ctx, config, s.Daily.Path, target); err == nil {
+				s.Daily.Uploaded = target
+			}
+		}
+		if err == nil {
+			s.Daily.Failure = nil
+		} else if ctx.Err() == nil {
+			s.Daily.Failure = &Failure{b.Now(), err.Error()}
+		}
+		return cmp.Or(err, b.save(s))
+	})
+	return r, err
+}
+
+func (s *state) isFresh(now time.Time) bool {
+	return s.Daily.Checked.In(now.Location()).Format(time.DateOnly) == now.Format(time.DateOnly) && exists(s.Daily.Path)
+}
+
+func (s *state) isDone(config settings.Backup, now time.Time) bool {
+	return s.isFresh(now) && s.Daily.Failure == nil && (config.Upload == "" || s.Daily.Uploaded == uploadTarget(config, s.Daily.Path))
+}
+
+func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (r *Result, err error) {
+	o := &Options{Secrets: true, Exclude: config.Exclude, Output: filepath.Join(b.dir(), dailyFolder) + string(filepath.Separator)}
+	p, err := b.walk(o)
+	if err != nil {
+		return nil, err
+	}
+	// Taken first, the stamp errs towards one more backup.
+	stamp := p.stamp()
+	if stamp != s.Daily.Stamp || !exists(s.Daily.Path) {
+		if r, err = b.create(ctx, o, p); err != nil {
+			return nil, err
+		}
+		r.Daily = true
+		r.thin(b, calendar(config.Keep))
+		s.note(ctx, r, nil, b.Now())
+		s.Daily.Path, s.Daily.Stamp = r.Path, stamp
+	}
+	s.Daily.Checked = b.Now()
+	return r, nil
+}
+
+func uploadTarget(config settings.Backup, path string) string {
+	if config.Upload == "" {
+		return ""
+	}
+	target := strings.TrimSuffix(config.Upload, "/") + "/" + filepath.Base(path)
+	if config.Encrypt {
+		target += ".age"
+	}
+	return target
+}
+
+func (b *Backups) upload(ctx context.Context, config settings.Backup, path, target string) error {
+	recipients := config.Recipients
+	if config.Encrypt && len(recipients) == 0 {
+		recipient, err := age.NewScryptRecipient(b.Getenv("HERMA_PASSPHRASE"))
+		if err != nil {
+			return errors.New("the backup was not uploaded, because there is nothing to encrypt it with: set backup.recipients in herma's config.yaml, or HERMA_PASSPHRASE")
+		}
+		recipients = []age.Recipient{recipient}
+	}
+	_, err := b.deliver(ctx, target, func(out io.Writer) error {
+		if !config.Encrypt {
+			return copyFile(out, path)
+		}
+		encrypted, err := age.Encrypt(out, recipients...)
+		if err != nil {
+			return err
+		}
+		return errors.Join(copyFile(encrypted, path), encrypted.Close())
+	})
+	return err
+}

@@ -1,0 +1,178 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"herma/internal/archive"
+	"herma/internal/hermes"
+	"herma/internal/statedb"
+)
+
+const (
+	nameLayout  = "hermes-2006-01-02-150405.tar.zst"
+	dailyFolder = "daily"
+)
+
+// Info describes a backup.
+type Info struct {
+	Path string `json:"path"`
+	// Copy is its second path, in herma's own folder.
+	Copy      string    `json:"copy,omitempty"`
+	Created   time.Time `json:"created"`
+	Size      int64     `json:"size"`
+	Encrypted bool      `json:"encrypted"`
+	Daily     bool      `json:"daily"`
+	// Contents is nil if the archive is encrypted or has a Problem.
+	Contents *Contents `json:"contents"`
+	Problem  string    `json:"problem,omitempty"`
+}
+
+// Contents sums up a manifest.
+type Contents struct {
+	Host            string   `json:"host"`
+	Home            string   `json:"home"`
+	Profile         string   `json:"profile"`
+	IncludesSecrets bool     `json:"includesSecrets"`
+	IncludesLogs    bool     `json:"includesLogs"`
+	NoSessions      bool     `json:"noSessions"`
+	Excluded        []string `json:"excluded"`
+	Files           int64    `json:"files"`
+	Bytes           int64    `json:"bytes"`
+	Databases       int64    `json:"databases"`
+	Sessions        int64    `json:"sessions"`
+	Messages        int64    `json:"messages"`
+
+	// parts has the size of each thing whose loss would show that the home was emptied.
+	parts map[string]int64
+}
+
+func (i *Info) describe(m *archive.Manifest) {
+	c := &Contents{Host: m.Host, Home: m.Home, Profile: m.Profile, IncludesSecrets: m.Secrets, IncludesLogs: m.Logs,
+		NoSessions: !m.Sessions, Excluded: m.Excluded, Bytes: m.Size(), parts: map[string]int64{}}
+	for _, e := range m.Entries {
+		if e.Type == archive.Dir {
+			continue
+		}
+		c.Files++
+		if e.Database != nil {
+			c.Databases, c.Sessions, c.Messages = c.Databases+1, c.Sessions+e.Database.Sessions, c.Messages+e.Database.Messages
+		}
+		profile, name := hermes.SplitProfile(e.Path)
+		switch top, _, _ := strings.Cut(name, "/"); {
+		case hermes.IsSessionDatabase(name) && e.Database != nil:
+			c.parts[profile+"sessions"] += e.Database.Messages
+		case top == "memories" || top == ".env" || top == "config.yaml":
+			c.parts[profile+top] += e.Size
+		case top == "skills":
+			c.parts[profile+top]++
+		}
+	}
+	i.Created, i.Contents = m.Created, c
+}
+
+// listFolder returns the backups that bear herma's names, oldest first.
+func listFolder(dir string) ([]Info, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var found []Info
+	for _, entry := range entries {
+		_, nameErr := time.Parse(nameLayout, strings.TrimSuffix(entry.Name(), ".age"))
+		if stat, err := entry.Info(); nameErr == nil && err == nil && stat.Mode().IsRegular() {
+			info := Info{Path: filepath.Join(dir, entry.Name()), Created: stat.ModTime().UTC(), Size: stat.Size(), Daily: filepath.Base(dir) == dailyFolder}
+			if err := info.read(); errors.Is(err, archive.ErrEncrypted) {
+				info.Encrypted = true
+			} else if err != nil {
+				info.Problem = err.Error()
+			}
+			found = append(found, info)
+		}
+	}
+	slices.SortStableFunc(found, byAge)
+	return found, err
+}
+
+func byAge(a, b Info) int { return a.Created.Compare(b.Created) }
+
+func (i *Info) read() error {
+	f, err := os.Open(i.Path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	m, err := archive.ReadManifest(f, archive.Keys{})
+	if err == nil {
+		i.describe(m)
+	}
+	return err
+}
+
+// listKept returns the backups in the home and their second copies, each once.
+func (b *Backups) listKept() ([]Info, error) {
+	found, err := listFolder(b.inHome())
+	seconds, secondErr := listFolder(b.dir())
+	for _, second := range seconds {
+		if i := slices.IndexFunc(found, func(f Info) bool { return filepath.Base(f.Path) == filepath.Base(second.Path) && f.Size == second.Size }); i >= 0 {
+			found[i].Copy = second.Path
+		} else {
+			found = append(found, second)
+		}
+	}
+	slices.SortStableFunc(found, byAge)
+	return found, errors.Join(err, secondErr)
+}
+
+// List returns the backups in the home, and all in the store, whatever their home. The newest is first.
+func (b *Backups) List() ([]Info, error) {
+	found, err := b.listKept()
+	folders, _ := os.ReadDir(b.root()) // listKept has met any error
+	for _, folder := range folders {
+		dir := filepath.Join(b.root(), folder.Name())
+		for _, place := range []string{dir, filepath.Join(dir, dailyFolder)} {
+			if folder.IsDir() && place != b.dir() {
+				more, moreErr := listFolder(place)
+				found, err = append(found, more...), cmp.Or(err, moreErr)
+			}
+		}
+	}
+	slices.SortStableFunc(found, byAge)
+	slices.Reverse(found)
+	return found, err
+}
+
+// Verify reads all of an archive and checks its databases, in a folder under the store that it removes again.
+func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (*Info, error) {
+	if err := os.MkdirAll(store, 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(store, "verify-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	m, err := archive.Unpack(ctx, r, keys, dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range m.Entries {
+		if e.Type == archive.File && (e.Database != nil || hermes.IsSessionDatabase(e.Path)) {
+			if err := statedb.CheckSnapshot(ctx, filepath.Join(dir, e.Path)); err != nil {
+				return nil, fmt.Errorf("its database %s is damaged: %w", e.Path, err)
+			}
+		}
+	}
+	info := &Info{}
+	info.describe(m)
+	return info, nil
+}

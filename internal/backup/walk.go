@@ -1,0 +1,173 @@
+package backup
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"herma/internal/hermes"
+	"herma/internal/statedb"
+)
+
+// An item is something in the home that goes into the archive.
+type item struct {
+	name string // in the archive
+	path string // on disk
+	info fs.FileInfo
+}
+
+// A plan is what a walk of the home found.
+type plan struct {
+	items []item
+	// excluded is Options.Exclude, relative to the home, and unmatched those that matched nothing.
+	excluded, unmatched []string
+	leftOut             []Omission
+}
+
+// An Omission is something that a backup does not hold, and that the user might expect in it.
+type Omission struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// walk lists what goes in, folders before their content.
+func (b *Backups) walk(o *Options) (*plan, error) {
+	top, err := filepath.EvalSymlinks(b.Home.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no Hermes home at %s: pass --home or set HERMES_HOME", b.Home.Dir)
+	} else if err != nil {
+		return nil, err
+	}
+	p := &plan{}
+	for _, pattern := range o.Exclude {
+		if rel, inside := within(b.Home.Dir, pattern); inside {
+			pattern = rel
+		}
+		p.excluded = append(p.excluded, path.Clean(filepath.ToSlash(pattern)))
+	}
+	p.unmatched = slices.Clone(p.excluded)
+	own, _ := os.Stat(b.root()) // herma's own folder may lie in the home
+	output, _ := os.Stat(o.Output)
+	err = filepath.WalkDir(top, func(file string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil {
+			info, err = entry.Info()
+		}
+		if errors.Is(err, fs.ErrNotExist) || file == top && err == nil { // Hermes rotates files
+			return nil
+		}
+		rel, _ := within(top, file)
+		it := item{filepath.ToSlash(rel), file, info}
+		if err != nil {
+			return unreadable(it.name, err)
+		}
+		isOwn := os.SameFile(info, own) || !info.IsDir() && os.SameFile(info, output) || strings.HasSuffix(file, partialSuffix)
+		if !isOwn && !p.excludes(it.name) && p.wants(it, o) {
+			p.items = append(p.items, followed(it, top))
+		} else if entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	if err == nil && len(p.items) == 0 {
+		err = fmt.Errorf("there is nothing to back up in %s", b.Home.Dir)
+	}
+	return p, err
+}
+
+func unreadable(name string, err error) error {
+	return fmt.Errorf("cannot read %s: %w. Mend that, or leave it out with --exclude", name, err)
+}
+
+// within returns a path relative to dir, and whether it lies there.
+func within(dir, file string) (string, bool) {
+	rel, err := filepath.Rel(dir, file)
+	return rel, err == nil && filepath.IsLocal(rel)
+}
+
+// excludes matches patterns from the top of the home, and of each profile. One with a * and no
+// slash matches at any depth.
+func (p *plan) excludes(name string) bool {
+	_, inProfile := hermes.SplitProfile(name)
+	matches := func(pattern string) bool {
+		return slices.ContainsFunc([]string{name, inProfile, path.Base(name)}, func(candidate string) bool {
+			anywhere := strings.Contains(pattern, "*") && !strings.Contains(pattern, "/")
+			ok, _ := path.Match(pattern, candidate)
+			return (ok || pattern == candidate) && (anywhere || candidate == name || candidate == inProfile)
+		}) || hermes.IsSessionDatabase(name) && (pattern == "state.db" || pattern == "sessions.db")
+	}
+	p.unmatched = slices.DeleteFunc(p.unmatched, matches)
+	return slices.ContainsFunc(p.excluded, matches)
+}
+
+func (p *plan) wants(it item, o *Options) bool {
+	omit := func(reason string) bool {
+		p.leftOut = append(p.leftOut, Omission{it.name, reason})
+		return false
+	}
+	switch hermes.Classify(it.name) {
+	case hermes.Runtime, hermes.Regenerable, hermes.Copy:
+		return false
+	case hermes.SignIn:
+		return omit("sign in again after a restore")
+	case hermes.Credential:
+		if !o.Secrets {
+			return omit("goes in with --include-secrets")
+		}
+	case hermes.Log:
+		if !o.Logs {
+			return false
+		}
+	case hermes.Conversation:
+		if o.NoSessions {
+			return false
+		}
+	}
+	if it.info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+		return omit("not a file, folder or link")
+	}
+	// A folder named venv may be a skill. Only Python's own marker makes it an environment.
+	if it.info.IsDir() && exists(filepath.Join(it.path, "pyvenv.cfg")) && !exists(filepath.Join(it.path, "SKILL.md")) {
+		return omit("a Python environment")
+	}
+	return true
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// followed takes the file behind a link, if a backup would be of little use without it.
+func followed(it item, top string) item {
+	_, name := hermes.SplitProfile(it.name)
+	if it.info.Mode().Type() != fs.ModeSymlink || name != "config.yaml" && name != ".env" && !hermes.IsSessionDatabase(name) {
+		return it
+	}
+	target, _ := filepath.EvalSymlinks(it.path)
+	_, inside := within(top, target)
+	if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() && !inside {
+		it.path, it.info = target, info
+	}
+	return it
+}
+
+// stamp changes whenever the backup would. It opens no file.
+func (p *plan) stamp() string {
+	hash := sha256.New()
+	for _, it := range p.items {
+		_, _ = fmt.Fprintln(hash, it.name, it.info.Mode())
+		if !it.info.IsDir() { // whose time moves with every lock file
+			state, _ := statedb.State(it.path, time.Time{})
+			_, _ = fmt.Fprintln(hash, it.info.Size(), it.info.ModTime().UnixNano(), state)
+		}
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}

@@ -1,0 +1,72 @@
+package watch
+
+import (
+	"context"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"herma/internal/backup"
+	"herma/internal/settings"
+)
+
+const (
+	// A timer set for tomorrow would stand still while a laptop sleeps.
+	backupInterval = time.Minute
+	backupRetry    = 30 * time.Minute
+)
+
+// Keeper keeps the daily backup of a home fresh.
+type Keeper struct {
+	Backups *backup.Backups
+	// Done is told of each new backup and each failure.
+	Done func(*backup.Result, error)
+
+	// failure is remembered here too, since a full disk cannot record it.
+	failure atomic.Pointer[backup.Failure]
+}
+
+// Status is how the home's backups stand.
+func (k *Keeper) Status() *backup.Status {
+	status := k.Backups.Status()
+	if failure := k.failure.Load(); failure != nil {
+		status.Failure = failure
+	}
+	return &status
+}
+
+// Round makes the day's backup if it is due, and reports whether all is well.
+func (k *Keeper) Round(ctx context.Context) bool {
+	var result *backup.Result
+	config, err := settings.Load(k.Backups.Store)
+	if err == nil {
+		result, err = k.Backups.Daily(ctx, config.Backup)
+	}
+	if ctx.Err() != nil {
+		return false
+	}
+	k.failure.Store(nil)
+	if err != nil {
+		k.failure.Store(&backup.Failure{At: k.Backups.Now(), Message: err.Error()})
+	}
+	if result != nil || err != nil {
+		k.Done(result, err)
+		debug.FreeOSMemory()
+	}
+	return err == nil
+}
+
+// Run does rounds until the context ends.
+func (k *Keeper) Run(ctx context.Context) {
+	for {
+		wait := backupInterval
+		if !k.Round(ctx) {
+			wait = backupRetry
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}
