@@ -96,3 +96,15 @@ func AddDirs(parent string, names map[string]string) error {
 	}
 	return errors.Join(append(errs, SyncDir(parent))...)
 }
+
+// Edit replaces a file of the user's. It keeps the file's mode, and a link to it stays a link.
+func Edit(path string, data []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	info, missing := os.Stat(path)
+	if err := Write(path, data); err != nil || missing != nil {
+		return err
+	}
+	return os.Chmod(path, info.Mode().Perm())
+}

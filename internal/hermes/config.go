@@ -1,0 +1,197 @@
+package hermes
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A Setting is a value in config.yaml, read as Python reads it. Its zero value is an absent one.
+type Setting struct{ node *yaml.Node }
+
+// ConfigPath is the home's config.yaml.
+func (h Home) ConfigPath() string { return filepath.Join(h.Dir, "config.yaml") }
+
+// Config reads config.yaml. A missing file is an empty one.
+func (h Home) Config() (Setting, error) {
+	text, err := readText(h.ConfigPath())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Setting{}, err
+	}
+	config, err := ParseConfig(text)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", h.ConfigPath(), err)
+	}
+	return config, err
+}
+
+// ParseConfig reads the text of a config.yaml, or of one of Hermes's JSON files.
+func ParseConfig(text string) (Setting, error) {
+	documents, badLine := parseYAML(text)
+	switch {
+	case badLine > 0:
+		return Setting{}, fmt.Errorf("line %d is not valid YAML", badLine)
+	case len(documents) > 1:
+		return Setting{}, fmt.Errorf("line %d starts a second document, and Hermes reads only files of one", documents[1].Line)
+	case len(documents) == 0:
+		return Setting{}, nil
+	}
+	config := settingOf(documents[0].Content[0])
+	if config.IsSet() && !config.IsMap() {
+		return Setting{}, fmt.Errorf("line %d is not of the form \"name: value\"", config.Line())
+	}
+	return config, nil
+}
+
+func settingOf(n *yaml.Node) Setting {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	return Setting{n}
+}
+
+// Get follows names joined by dots. Of a repeated name, the last counts.
+func (s Setting) Get(names string) Setting {
+	for name := range strings.SplitSeq(names, ".") {
+		s = s.member(name, 0)
+	}
+	return s
+}
+
+// Member is Get for one name, which may hold a dot.
+func (s Setting) Member(name string) Setting { return s.member(name, 0) }
+
+func (s Setting) member(name string, depth int) (found Setting) {
+	if key := s.key(name); key >= 0 {
+		return settingOf(s.node.Content[key+1])
+	} else if merge := s.key("<<"); merge >= 0 && depth < 4 {
+		for _, merged := range settingOf(s.node.Content[merge+1]).Items() {
+			if found = merged.member(name, depth+1); found.node != nil {
+				break
+			}
+		}
+	}
+	return found
+}
+
+// key returns the index of a name among a map's nodes, or -1.
+func (s Setting) key(name string) int {
+	if s.IsMap() {
+		for i := len(s.node.Content) - 2; i >= 0; i -= 2 {
+			if s.node.Content[i].Value == name {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+// IsSet reports whether there is a value other than null.
+func (s Setting) IsSet() bool { return s.node != nil && s.node.Tag != "!!null" }
+
+// IsMap reports whether the value has names.
+func (s Setting) IsMap() bool { return s.node != nil && s.node.Kind == yaml.MappingNode }
+
+// IsList reports whether the value is a list.
+func (s Setting) IsList() bool { return s.node != nil && s.node.Kind == yaml.SequenceNode }
+
+// Line is where a value that is set begins.
+func (s Setting) Line() int { return s.node.Line }
+
+// String is a single value's text, or empty.
+func (s Setting) String() string {
+	if !s.IsSet() {
+		return ""
+	}
+	return s.node.Value
+}
+
+// Bool is a value that says yes or no, or else the default.
+func (s Setting) Bool(byDefault bool) bool { return IsTrue(s.String()) || byDefault && !IsFalse(s.String()) }
+
+// IsTrue reports whether Hermes takes a setting's or a variable's text for yes.
+func IsTrue(text string) bool {
+	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(text)))
+}
+
+// IsFalse reports whether it takes it for no.
+func IsFalse(text string) bool {
+	return slices.Contains([]string{"0", "false", "no", "off"}, strings.ToLower(strings.TrimSpace(text)))
+}
+
+// Items are a list's values, or any other value alone.
+func (s Setting) Items() (items []Setting) {
+	if s.IsSet() && !s.IsList() {
+		return []Setting{s}
+	} else if s.IsSet() {
+		for _, n := range s.node.Content {
+			items = append(items, settingOf(n))
+		}
+	}
+	return items
+}
+
+// Strings are the texts of Items.
+func (s Setting) Strings() (texts []string) {
+	for _, item := range s.Items() {
+		texts = append(texts, item.String())
+	}
+	return texts
+}
+
+// Names are those of a map, in order.
+func (s Setting) Names() (names []string) {
+	for i := 0; s.IsMap() && i < len(s.node.Content); i += 2 {
+		names = append(names, s.node.Content[i].Value)
+	}
+	return names
+}
+
+// Env is the variables that a home's .env sets.
+type Env struct {
+	Values map[string]string
+	getenv func(string) string
+}
+
+// Env reads .env, which overrides the process's own variables. An unreadable one sets nothing.
+func (h Home) Env(getenv func(string) string) Env {
+	env := Env{map[string]string{}, getenv}
+	if path := filepath.Join(h.Dir, ".env"); isFile(path) {
+		text, _ := readText(path)
+		for _, line := range parseEnv(text) {
+			if !line.Commented && !line.Inner && !line.Broken {
+				env.Values[line.Name] = line.Value
+			}
+		}
+	}
+	return env
+}
+
+// Get returns a variable as Hermes sees it.
+func (e Env) Get(name string) string {
+	if value, set := e.Values[name]; set {
+		return e.Expand(value)
+	}
+	return e.getenv(name)
+}
+
+// Expand fills in ${NAME}. As in Hermes, one that is not set stays as it is.
+func (e Env) Expand(text string) string {
+	if !strings.Contains(text, "${") {
+		return text
+	}
+	return reference().ReplaceAllStringFunc(text, func(whole string) string {
+		name := reference().FindStringSubmatch(whole)[1]
+		for _, value := range []string{e.Values[name], e.getenv(name)} {
+			if value != "" {
+				return value
+			}
+		}
+		return whole
+	})
+}

@@ -1,0 +1,111 @@
+package hook
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"herma/internal/eventlog"
+	"herma/internal/guard"
+	"herma/internal/jsonobj"
+	"herma/internal/store"
+)
+
+// Outcome is what became of a call that was not simply allowed.
+type Outcome string
+
+// The outcomes.
+const (
+	Blocked      Outcome = "blocked"
+	Refused      Outcome = "refused" // by the posture deny, or for want of a person
+	Passed       Outcome = "passed"  // by the posture yolo
+	Asked        Outcome = "asked"   // and not answered so far
+	LeftToHermes Outcome = "hermes-asked"
+	Approved     Outcome = "approved"
+	Denied       Outcome = "denied"
+)
+
+// Entry is a line of the guard's log. A later line with the same ID holds only the answer.
+type Entry struct {
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	At      time.Time `json:"at"`
+	Session string    `json:"session"` // Hermes's id
+	Profile string    `json:"profile"`
+	Tool    string    `json:"tool"`
+	Subject string    `json:"subject"`
+	guard.Verdict
+	Outcome Outcome `json:"outcome"`
+}
+
+// LogPath is the guard's log in a store.
+func LogPath(st *store.Store) string { return filepath.Join(st.Dir(), "guard.jsonl") }
+
+// log appends in one write and takes no lock, so that an import never holds a tool call up.
+func (h Hook) log(entry Entry) error {
+	entry.Version = 1
+	line, err := json.Marshal(entry, jsonobj.Loose)
+	if err := errors.Join(err, os.MkdirAll(h.Store.Dir(), 0o700)); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(LogPath(h.Store), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	// The newline comes first, so that a line cut off by a full disk spoils only itself.
+	_, err = file.Write(append([]byte{'\n'}, line...))
+	return errors.Join(err, file.Close())
+}
+
+// Activity is what the guard did over a period.
+type Activity struct {
+	// Stopped counts the calls that did not run, and Flagged those that did or may have.
+	Stopped int     `json:"stopped"`
+	Flagged int     `json:"flagged"`
+	Entries []Entry `json:"entries"` // the latest first
+	// Unreadable counts lines of the log that are damaged.
+	Unreadable int `json:"unreadable"`
+}
+
+// ReadLog returns the guard's activity since a time, in one profile or all.
+func ReadLog(st *store.Store, since time.Time, profile string) (Activity, error) {
+	var a Activity
+	file, err := os.Open(LogPath(st))
+	if errors.Is(err, fs.ErrNotExist) {
+		return a, nil
+	} else if err != nil {
+		return a, err
+	}
+	defer func() { _ = file.Close() }()
+	index := map[string]int{}
+	for line, err := range eventlog.Lines(file) {
+		var entry Entry
+		switch {
+		case err != nil:
+			return a, err
+		case line.Blank():
+		case json.Unmarshal(line.Bytes, &entry) != nil:
+			a.Unreadable++
+		case entry.Level == "":
+			if i, ok := index[entry.ID]; ok {
+				a.Entries[i].Outcome = entry.Outcome
+			}
+		case !entry.At.Before(since) && (profile == "" || profile == entry.Profile):
+			index[entry.ID], a.Entries = len(a.Entries), append(a.Entries, entry)
+		}
+	}
+	for _, entry := range a.Entries {
+		if slices.Contains([]Outcome{Blocked, Refused, Denied}, entry.Outcome) {
+			a.Stopped++
+		} else {
+			a.Flagged++
+		}
+	}
+	slices.Reverse(a.Entries)
+	return a, nil
+}

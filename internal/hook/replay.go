@@ -1,0 +1,56 @@
+package hook
+
+import (
+	"time"
+
+	"herma/internal/eventlog"
+	"herma/internal/guard"
+	"herma/internal/jsonobj"
+	"herma/internal/store"
+)
+
+// Replayed is what the rules say about recorded calls.
+type Replayed struct {
+	Calls   int       `json:"calls"`
+	Blocks  int       `json:"blocks"`
+	Asks    int       `json:"asks"`
+	Flagged []Flagged `json:"flagged"`
+}
+
+// Flagged is a recorded call that would not simply have been allowed.
+type Flagged struct {
+	Session string    `json:"session"`
+	Seq     int       `json:"seq"`
+	At      time.Time `json:"at"`
+	Tool    string    `json:"tool"`
+	Subject string    `json:"subject"`
+	guard.Verdict
+}
+
+// Add judges a session's calls since a time, as if each ran in the directory where it started.
+func (r *Replayed) Add(policy *guard.Policy, st *store.Store, id, cwd string, since time.Time) error {
+	log, err := st.Open(id)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	for e, err := range eventlog.Events(log.Reader()) {
+		if err != nil {
+			return err
+		} else if e.Type != eventlog.TypeCall || e.Time().Before(since) {
+			continue
+		}
+		call := e.Decode().(*eventlog.Call)
+		args := jsonobj.Parse(call.Input)
+		verdict := policy.Tool(call.Name, args, cwd)
+		if r.Calls++; verdict.Level == guard.Allow {
+			continue
+		} else if verdict.Level == guard.Block {
+			r.Blocks++
+		} else {
+			r.Asks++
+		}
+		r.Flagged = append(r.Flagged, Flagged{id, e.Seq, e.Time(), call.Name, clip(Subject(args)), verdict})
+	}
+	return nil
+}
