@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,8 @@ import (
 
 	"herma/internal/hermes"
 	"herma/internal/ingest"
+	"herma/internal/remote"
+	"herma/internal/restore"
 )
 
 type importOptions struct {
@@ -23,23 +26,44 @@ type importOptions struct {
 
 func (a *app) newImport() *cobra.Command {
 	var o importOptions
+	var backup restoreOptions
 	cmd := &cobra.Command{
-		Use:   "import [FILE|DIR]",
+		Use:   "import [FILE|DIR|ARCHIVE]",
 		Short: "Record Hermes's sessions once, or adopt an agit log",
 		Long: `Record the sessions of the Hermes home and all its profiles, or of the state.db or home given.
 Hermes may be running: its files are only read.
 
-An agit log, session folder or store is verified and adopted byte for byte.`,
+An agit log, session folder or store is verified and adopted byte for byte.
+
+With a backup, or a zip from 'hermes backup', this is 'herma restore' and takes its flags.`,
 		Example: "  herma import\n  herma import --since 7d\n  herma import copy/state.db --thread 22726f",
 		Args:    takes(0, 1, ""),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.runImport(args, o) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if backup.undo || len(args) > 0 && isBackup(args[0]) {
+				if i := slices.IndexFunc(recordFlagNames, cmd.Flags().Changed); i >= 0 {
+					return usagef("--%s is for recording sessions, not for restoring a backup", recordFlagNames[i])
+				}
+				return a.runRestore(args, backup, o.json)
+			} else if i := slices.IndexFunc(restoreFlagNames, cmd.Flags().Changed); i >= 0 {
+				return usagef("--%s is for restoring a backup: name an archive", restoreFlagNames[i])
+			}
+			return a.runImport(args, o)
+		},
 	}
 	cmd.Flags().StringVar(&o.Thread, "thread", "", "only the session with this `ID`, even if it was removed")
 	cmd.Flags().Var(moment{&o.Since, a.now}, "since", "only sessions active since then: 7d, 12h or 2026-03-01")
 	cmd.Flags().BoolVar(&o.Recheck, "recheck", false, "compare every row and verify every log, even where nothing seems new")
 	cmd.Flags().BoolVar(&o.report, "report", false, "print what a bug report needs, with no content")
+	backup.flags(cmd)
 	jsonFlag(cmd, &o.json)
 	return cmd
+}
+
+var recordFlagNames = []string{"thread", "since", "recheck", "report"}
+
+// isBackup also goes by the name, so that a damaged or missing archive is called one.
+func isBackup(name string) bool {
+	return remote.IsURL(name) || restore.IsArchive(name) || slices.Contains([]string{".zst", ".age", ".zip"}, filepath.Ext(name))
 }
 
 func (a *app) runImport(args []string, o importOptions) error {

@@ -51,11 +51,11 @@ func MemorySize(text string) int {
 }
 
 // MergeMemory appends the entries that local lacks, in the exact form that Hermes writes.
-// Same tells whether a local entry stands for an incoming one.
-func MergeMemory(local, incoming string, same func(local, incoming string) bool) (text string, added int) {
+// An entry with blanked secrets is the same as the one that it was made from.
+func MergeMemory(local, incoming string) (text string, added int) {
 	entries := MemoryEntries(local)
 	for _, entry := range MemoryEntries(incoming) {
-		if !slices.ContainsFunc(entries, func(have string) bool { return same(have, entry) }) {
+		if !slices.ContainsFunc(entries, func(have string) bool { return have == entry || Fits(entry, have) }) {
 			// A lone § at the edge of an entry would join the separator beside it.
 			if grown := append(slices.Clip(entries), entry); slices.Equal(MemoryEntries(strings.Join(grown, memorySeparator)), grown) {
 				entries, added = grown, added+1

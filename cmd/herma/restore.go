@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"herma/internal/restore"
+	"herma/internal/settings"
+)
+
+type restoreOptions struct {
+	strategy                   string
+	only, maps, identities     []string
+	dryRun, rewritePaths, undo bool
+}
+
+// restoreFlagNames are the flags that import takes for a backup only.
+var restoreFlagNames = []string{"dry-run", "strategy", "only", "rewrite-paths", "map", "undo", "identity"}
+
+func (o *restoreOptions) flags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "say what a restore would do, and touch nothing")
+	cmd.Flags().StringVar(&o.strategy, "strategy", "", "`HOW` to settle conflicts, without asking: merge, replace or skip")
+	cmd.Flags().StringArrayVar(&o.only, "only", nil, "restore only this `PATH` in the home, or this section (repeatable)")
+	cmd.Flags().BoolVar(&o.rewritePaths, "rewrite-paths", false, "ask about each restored path that does not exist here")
+	cmd.Flags().StringArrayVar(&o.maps, "map", nil, "move a folder or an address in the restored settings: `OLD=NEW` (repeatable)")
+	cmd.Flags().BoolVar(&o.undo, "undo", false, "put the home back as it was before the last restore")
+	identityFlag(cmd, &o.identities)
+}
+
+func (a *app) newRestore() *cobra.Command {
+	var o restoreOptions
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "restore ARCHIVE|s3://BUCKET/KEY",
+		Short: "Merge a backup into the Hermes home",
+		Long: `Merge a herma backup, or a zip from 'hermes backup', into the Hermes home.
+
+The whole archive is verified before anything is written, and whatever is replaced is kept for
+--undo. On a terminal, herma asks about each section that differs; elsewhere it merges.`,
+		Example: `  herma restore hermes-2026-03-01-120000.tar.zst --dry-run
+  herma restore s3://bucket/hermes.tar.zst.age --only memories --only skills/notes
+  herma restore --undo`,
+		Args: takes(0, 1, ""),
+		RunE: func(_ *cobra.Command, args []string) error { return a.runRestore(args, o, asJSON) },
+	}
+	o.flags(cmd)
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) runRestore(args []string, o restoreOptions, asJSON bool) error {
+	dir, err := settings.Dir(a.getenv)
+	if err != nil {
+		return err
+	}
+	options := restore.Options{Strategy: restore.Strategy(o.strategy), Only: o.only,
+		Target: restore.Target{Selection: a.selection, Getenv: a.getenv, Store: dir, Now: a.now, DryRun: o.dryRun}}
+	for _, pair := range o.maps {
+		from, to, _ := strings.Cut(pair, "=")
+		if strings.Trim(from, `/\`) == "" || to == "" {
+			return usagef("--map takes OLD=NEW, such as /srv/notes=/home/me/notes, not %q", pair)
+		}
+		options.Maps = append(options.Maps, restore.Mapping{Old: from, New: to})
+	}
+	switch {
+	case o.undo && (len(args)+len(o.only)+len(o.maps) > 0 || o.strategy != "" || o.rewritePaths):
+		return usagef("--undo takes back the whole of the last restore, and needs no archive or other choices")
+	case !o.undo && len(args) == 0:
+		return usagef("restore needs an archive ('herma backup ls' lists them), or --undo")
+	case !slices.Contains([]string{"", "merge", "replace", "skip"}, o.strategy):
+		return usagef("--strategy is merge, replace or skip, not %q", o.strategy)
+	case slices.Contains(o.only, ""):
+		return usagef("--only needs a path")
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	if o.undo {
+		undone, err := restore.Undo(ctx, options.Target)
+		if err != nil {
+			return err
+		}
+		return a.printUndone(undone, asJSON)
+	}
+	if options.Keys, err = a.archiveKeys(o.identities); err != nil {
+		return err
+	}
+	options.Name = args[0]
+	report, err := a.restore(ctx, options, o, asJSON)
+	if err != nil {
+		return err
+	}
+	return a.printRestored(report, asJSON)
+}
+
+func (a *app) restore(ctx context.Context, options restore.Options, o restoreOptions, asJSON bool) (*restore.Report, error) {
+	r, size, err := a.openArchive(ctx, options.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = r.Close() }()
+	bar := a.newBar()
+	defer bar.clear()
+	options.Progress = bar.show
+	questions := newQuestions(ctx, a, bar)
+	if o.rewritePaths {
+		options.AskPath = questions.path
+	}
+	if o.strategy == "" && !o.dryRun && !asJSON && a.err.terminal && term.IsTerminal(int(a.in.Fd())) {
+		options.Ask = questions.section
+	}
+	return restore.Run(ctx, bar.reader("verifying", r, size), options)
+}

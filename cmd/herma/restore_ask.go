@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"herma/internal/restore"
+)
+
+// questions are put on stderr and answered on stdin.
+type questions struct {
+	ctx context.Context
+	a   *app
+	bar *bar
+	in  *bufio.Reader
+}
+
+func newQuestions(ctx context.Context, a *app, bar *bar) *questions {
+	return &questions{ctx, a, bar, bufio.NewReader(a.in)}
+}
+
+// ask returns io.EOF if there is no answer to be had.
+func (q *questions) ask(prompt string) (string, error) {
+	_, _ = unbuffered{q.a.err}.Write([]byte(prompt))
+	var line string
+	read := make(chan error, 1)
+	go func() { // reading does not end on Ctrl-C
+		var err error
+		line, err = q.in.ReadString('\n')
+		read <- err
+	}()
+	select {
+	case <-q.ctx.Done():
+		q.a.err.say("")
+		return "", q.ctx.Err()
+	case err := <-read:
+		if err != nil && line == "" {
+			q.a.err.say("")
+			return "", err
+		}
+		return strings.TrimSpace(line), nil
+	}
+}
+
+func (q *questions) section(s restore.Section, diff func() string) (restore.Strategy, error) {
+	q.bar.clear()
+	p := q.a.err
+	p.say("%s: %s here, %s in the backup; %s", p.paint(bold, s.Name), units(s.Here, s.Unit), grouped(s.Backup),
+		plural(s.Conflicts, "file")+" different")
+	for {
+		answer, err := q.ask("  [m]erge, [r]eplace, [s]kip or [d]iff? [m] ")
+		if errors.Is(err, io.EOF) {
+			return "", context.Canceled
+		} else if err != nil {
+			return "", err
+		}
+		switch strings.ToLower(answer) {
+		case "", "m", "merge":
+			return restore.Merge, nil
+		case "r", "replace":
+			return restore.Replace, nil
+		case "s", "skip":
+			return restore.Leave, nil
+		case "d", "diff":
+			for line := range strings.Lines(diff()) {
+				text := block(strings.TrimRight(line, "\r\n"))
+				if colour, ok := map[byte]style{'+': green, '-': red, '@': cyan}[line[0]]; ok {
+					text = p.paint(colour, text)
+				}
+				p.line("%s", text)
+			}
+		}
+	}
+}
+
+// path leaves the path as it is if nobody answers. It is then listed.
+func (q *questions) path(s restore.Stale) (string, error) {
+	q.bar.clear()
+	q.a.err.say("%s does not exist here (%s in %s).", q.a.err.paint(bold, s.Path), s.Key, s.File)
+	answer, err := q.ask("  New path, or Enter to keep it: ")
+	if errors.Is(err, io.EOF) {
+		return "", nil
+	} else if rest, ok := strings.CutPrefix(answer, "~/"); ok {
+		answer = filepath.Join(q.a.getenv("HOME"), rest)
+	}
+	return answer, err
+}

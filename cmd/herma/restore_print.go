@@ -1,0 +1,145 @@
+package main
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"herma/internal/restore"
+)
+
+func units(n int, unit string) string {
+	if unit == "entry" && n != 1 {
+		return grouped(n) + " entries"
+	}
+	return plural(n, unit)
+}
+
+// firstFew joins the start of a list. --json has all of it.
+func firstFew(names []string) string {
+	const most = 8
+	if len(names) > most {
+		return strings.Join(names[:most], ", ") + " and " + grouped(len(names)-most) + " more"
+	}
+	return strings.Join(names, ", ")
+}
+
+func (a *app) printRestored(r *restore.Report, asJSON bool) error {
+	if !asJSON {
+		a.out.restored(r)
+	} else if err := a.out.json(r); err != nil {
+		return err
+	}
+	_ = a.out.flush()
+	for _, problem := range r.Problems {
+		a.err.say("herma: %s", problem)
+	}
+	if len(r.Problems) > 0 {
+		return errReported
+	}
+	return nil
+}
+
+func (p *printer) restored(r *restore.Report) {
+	var rows [][]any
+	for _, s := range r.Sections {
+		actions := map[string]int{}
+		for _, c := range r.Changes {
+			if c.Section == s.Name {
+				actions[c.Action]++
+			}
+		}
+		result := cmp.Or(tally(actions), "nothing new")
+		if s.Strategy == restore.Leave {
+			result = "skipped"
+		}
+		rows = append(rows, []any{s.Name, grouped(s.Here), units(s.Backup, s.Unit), result})
+	}
+	p.table([]string{"SECTION", ">HERE", "IN THE BACKUP", "FILES"}, rows)
+	p.line("")
+	whole := map[string][]string{}
+	for _, c := range r.Changes {
+		if c.Action == "merged" || len(c.Kept) > 0 {
+			p.merged(c)
+		} else if c.Action != "added" || r.DryRun {
+			whole[c.Action] = append(whole[c.Action], c.Path)
+		}
+	}
+	p.field("added", firstFew(whole["added"]))
+	p.field("replaced", firstFew(whole["replaced"]))
+	p.field("left", firstFew(whole["kept"]))
+	for _, m := range r.Moved {
+		p.field("moved", m.Old+" to "+m.New)
+	}
+	for _, s := range r.Stale {
+		p.field("stale", s.Path+" ("+strings.TrimPrefix(s.Key+" in ", " in ")+s.File+")")
+	}
+	if len(r.Stale) > 0 {
+		p.field("", "--map OLD=NEW or --rewrite-paths moves those in settings and jobs")
+	}
+	missing := map[string][]string{}
+	for _, m := range r.Missing {
+		missing[m.File] = append(missing[m.File], m.Name)
+	}
+	for _, file := range slices.Sorted(maps.Keys(missing)) {
+		p.field("missing", p.paint(yellow, "secrets to fill in, in "+file+": "+strings.Join(missing[file], ", ")))
+	}
+	for _, note := range r.Notes {
+		p.field("note", note)
+	}
+	switch {
+	case !r.Changed:
+		p.line("%s", p.paint(bold, "Nothing to change in "+r.Home+"."))
+	case r.DryRun:
+		p.line("%s", p.paint(bold, "Dry run: nothing was changed in "+r.Home+"."))
+	default:
+		p.line("%s 'herma restore --undo' puts it back.", p.paint(bold, "Restored into "+r.Home+"."))
+	}
+}
+
+func (p *printer) merged(c restore.Change) {
+	say := func(label, text string) {
+		if text != "" {
+			p.field(label, c.Path+": "+text)
+		}
+	}
+	say("added", firstFew(c.Added))
+	say("yours win", firstFew(c.Kept))
+	if c.Entries > 0 {
+		say("added", units(c.Entries, "entry"))
+	}
+	m := c.Sessions
+	if m == nil {
+		return
+	}
+	say("merged", plural(len(m.Added), "session")+" added, "+grouped(len(m.Extended))+" extended")
+	for _, id := range slices.Sorted(maps.Keys(m.Forked)) {
+		say("both kept", id+" grew on both sides, and the backup's is now "+m.Forked[id])
+	}
+	var titles []string
+	for _, id := range slices.Sorted(maps.Keys(m.Retitled)) {
+		titles = append(titles, `"`+m.Retitled[id]+`"`)
+	}
+	say("retitled", firstFew(titles))
+}
+
+func (a *app) printUndone(u *restore.Undone, asJSON bool) error {
+	if asJSON {
+		return a.out.json(u)
+	}
+	a.out.field("put back", firstFew(u.PutBack))
+	a.out.field("removed", firstFew(u.Removed))
+	for _, l := range u.Later {
+		a.out.field("changed", l.Path+" changed after the restore; that version is kept in "+cmp.Or(l.Copy, "herma's folder"))
+	}
+	if u.Sessions > 0 {
+		a.out.field("kept", plural(u.Sessions, "session")+" that Hermes wrote after the restore")
+	}
+	verb := "Undid"
+	if u.DryRun {
+		verb = "Dry run: would undo"
+	}
+	a.out.line("%s", a.out.paint(bold, verb+" the restore of "+u.Archive+" into "+u.Home+", made "+minute(u.Restored)+"."))
+	return nil
+}

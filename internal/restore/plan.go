@@ -1,0 +1,236 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"herma/internal/archive"
+	"herma/internal/hermes"
+)
+
+type plan struct {
+	Report
+	steps     []*step
+	conflicts []*pair
+	// refusals stop the whole restore.
+	refusals []error
+	// root is the home with its links followed.
+	root string
+	// claimed has the type that each path will have, where the plan has settled that.
+	claimed map[string]archive.Type
+}
+
+// A pair is an item and what lies in its place.
+type pair struct {
+	*item
+	dest     string
+	local    state
+	strategy Strategy
+	// ours and theirs are the two sides of a text.
+	ours, theirs string
+	change       Change
+}
+
+func (p *plan) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
+		p.Notes = append(p.Notes, note)
+	}
+}
+
+func (p *plan) problemf(format string, args ...any) {
+	if problem := fmt.Sprintf(format, args...); !slices.Contains(p.Problems, problem) {
+		p.Problems = append(p.Problems, problem)
+	}
+}
+
+func (p *plan) refusef(format string, args ...any) {
+	p.refusals = append(p.refusals, fmt.Errorf(format, args...))
+}
+
+// plan decides about every item, and writes nothing.
+func (s *restorer) plan(ctx context.Context, choices map[string]Strategy) (*plan, error) {
+	p := &plan{Report: s.report, root: resolve(s.home), claimed: map[string]archive.Type{}}
+	p.Notes = slices.Clone(p.Notes)
+	for _, section := range sections {
+		section.Strategy = cmp.Or(choices[section.Name], s.Strategy, Merge)
+		present := false
+		for _, it := range s.items {
+			if it.section != section.Name {
+				continue
+			} else if ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
+			s.Progress("comparing "+section.Name, 0, 0)
+			present = present || it.Type != archive.Dir
+			if err := s.planItem(ctx, p, &section, it); err != nil {
+				return nil, err
+			}
+		}
+		if present {
+			s.countFolders(&section)
+			p.Sections = append(p.Sections, section)
+		}
+	}
+	p.Changed = len(p.steps) > 0
+	// A stale path in a file that stays out, or that the home has already, is no news.
+	p.Stale = slices.DeleteFunc(slices.Clone(p.Stale), func(stale Stale) bool {
+		return !slices.ContainsFunc(p.Changes, func(c Change) bool {
+			return c.Path == stale.File && c.Action != "kept" && !slices.Contains(c.Kept, stale.Key)
+		})
+	})
+	return p, nil
+}
+
+// countFolders counts skills and plugins, which take many files each.
+func (s *restorer) countFolders(section *Section) {
+	patterns := map[string][]string{"skills": {"skills/*/SKILL.md", "skills/*/*/SKILL.md", "skills/*/*/*/SKILL.md"}, "plugins": {"plugins/*"}}[section.Name]
+	seen := map[string]bool{}
+	for _, pattern := range patterns {
+		for _, pattern := range []string{pattern, "profiles/*/" + pattern} {
+			here, _ := fs.Glob(os.DirFS(s.home), pattern)
+			section.Here += len(here)
+			for _, it := range s.items {
+				parts := strings.Split(it.Path, "/")
+				head := strings.Join(parts[:min(len(parts), strings.Count(pattern, "/")+1)], "/")
+				if ok, _ := path.Match(pattern, head); ok {
+					seen[head] = true
+				}
+			}
+		}
+	}
+	section.Backup += len(seen)
+}
+
+// place finds where an item goes. Hermes's own files may be links into dotfiles, and are followed.
+func (p *plan) place(it *item) (dest string, allowed bool) {
+	dest = filepath.Join(p.root, it.Path)
+	if _, rest := hermes.SplitProfile(it.Path); it.isText() || it.format == sessions || rest == "SOUL.md" && it.Type == archive.File {
+		return resolve(dest), true
+	}
+	if it.Type == archive.Symlink {
+		dest = filepath.Join(resolve(filepath.Dir(dest)), filepath.Base(dest))
+	} else {
+		dest = resolve(dest)
+	}
+	return dest, within(p.root, dest)
+}
+
+func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *item) (err error) {
+	dest, allowed := p.place(it)
+	if it.Type == archive.Dir {
+		if allowed && section.Strategy != Leave && p.folder(dest) {
+			if i := slices.IndexFunc(p.steps, func(st *step) bool { return st.Path == name(dest) }); i >= 0 {
+				p.steps[i].After.Mode, p.steps[i].After.ModTime = it.Mode, it.ModTime
+			}
+		}
+		return nil
+	}
+	c := &pair{item: it, dest: dest, strategy: section.Strategy, change: Change{Path: it.Path, Section: it.section}}
+	if c.local, err = look(dest); err != nil {
+		return err
+	}
+	after, err := c.incoming(p)
+	if err != nil {
+		return err
+	}
+	here, backup := c.count()
+	section.Here, section.Backup = section.Here+here, section.Backup+backup
+	if c.local.same(after) && (c.strategy != Replace || c.local.Mode == after.Mode || it.Type == archive.Symlink || c.local.Database) &&
+		(it.format != sessions || c.sound() == nil) {
+		section.Unchanged++
+		return nil
+	}
+	if c.local.Type != "" {
+		section.Conflicts, p.conflicts = section.Conflicts+1, append(p.conflicts, c)
+	}
+	st := &step{Name: name(it.Path), Path: name(dest), Before: c.local, After: after, pair: c}
+	switch {
+	case c.strategy == Leave, c.strategy == Skip && c.local.Type != "":
+		c.change.Action = "kept"
+	case !allowed:
+		p.problemf("%s was not restored: a link leads from there out of the home", p.firstLink(it.Path))
+		return nil
+	case p.claimed[dest] != "" || !p.folder(filepath.Dir(dest)):
+		p.problemf("%s was not restored: something else is in its way", it.Path)
+		return nil
+	case c.local.Type == "":
+		c.change.Action = "added"
+	case c.local.Type == archive.Dir || c.local.Type == special:
+		c.change.Action = "kept"
+		p.notef("%s is not a plain file here, and stays", it.Path)
+	default:
+		if err := s.resolveConflict(ctx, p, c, st); err != nil {
+			return err
+		}
+	}
+	if c.change.Action == "" {
+		section.Unchanged++
+		return nil
+	}
+	if c.change.Action != "kept" {
+		s.admit(p, c, st)
+	}
+	p.Changes = append(p.Changes, c.change)
+	return nil
+}
+
+// firstLink returns the shortest head of a path that leads out of the home.
+func (p *plan) firstLink(name string) string {
+	if parent := path.Dir(name); parent != "." && !within(p.root, resolve(filepath.Join(p.root, parent))) {
+		return p.firstLink(parent)
+	}
+	return name
+}
+
+// folder plans the folders down to dir, and reports whether it can be one.
+func (p *plan) folder(dir string) bool {
+	if t, ok := p.claimed[dir]; ok {
+		return t == archive.Dir
+	}
+	if info, err := os.Lstat(dir); err == nil {
+		return info.IsDir()
+	} else if parent := filepath.Dir(dir); parent == dir || !p.folder(parent) {
+		return false
+	}
+	p.claimed[dir] = archive.Dir
+	p.steps = append(p.steps, &step{Path: name(dir), After: state{Type: archive.Dir, Mode: 0o700}})
+	return true
+}
+
+// admit adds a step to the plan, and says what the user should know about it.
+func (s *restorer) admit(p *plan, c *pair, st *step) {
+	p.claimed[c.dest], p.steps = st.After.Type, append(p.steps, st)
+	if !st.Merge && (c.format >= database || c.local.Database) && s.busy(c) {
+		p.refusef("Hermes is running and has %s open, so it cannot be replaced: stop Hermes, or merge", c.Path)
+	}
+	if !within(p.root, c.dest) {
+		p.notef("%s is a link: the link stays, and %s is written", c.Path, c.dest)
+	}
+	if st.Before.Type == archive.File && c.change.Action == "merged" {
+		st.After.Mode, st.After.ModTime = st.Before.Mode, s.Now()
+		if c.format == dotenv || c.format == config { // keys may have come in
+			st.After.Mode &= c.Mode | 0o700
+		}
+	}
+	switch prefix, _ := hermes.SplitProfile(c.Path); {
+	case c.format == jobs && hermes.CountJobs(c.theirs) > hermes.CountJobs(c.ours):
+		p.notef("restored cron jobs also run on the machine that they came from, until you pause them there")
+	case (c.format == config || c.format == dotenv) && hermes.At(filepath.Join(s.home, prefix)).GatewayUp():
+		p.notef("the gateway is running: restart it to use the restored settings")
+	case c.format != config && c.format != dotenv:
+		for _, secret := range c.Blanked {
+			p.Missing = append(p.Missing, Missing{c.Path, secret})
+		}
+	}
+}
+
+func (s *restorer) busy(c *pair) bool {
+	return hermes.InUse(c.dest) || c.format == sessions && c.local.Type != "" && hermes.At(filepath.Join(s.home, path.Dir(c.Path))).GatewayUp()
+}
