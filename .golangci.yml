@@ -32,6 +32,10 @@ linters:
           files: ["**/internal/hermes/**", "**/internal/statedb/**", "**/internal/record/**", "!$test"]
           deny:
             - {pkg: herma/internal/store, desc: sources know nothing of the store}
+        format:
+          files: ["**/internal/archive/**", "**/internal/remote/**", "!$test"]
+          deny:
+            - {pkg: herma/internal, desc: the archive format and S3 know nothing of Hermes}
         views:
           files: ["**/internal/store/**", "**/internal/report/**", "**/internal/timeline/**", "**/internal/web/**", "!$test"]
           deny:

@@ -26,12 +26,18 @@ class Command:
     label: str
     argv: list[str]
     clear: Path | None = None  # removed before each run
+    home: Path | None = None  # an empty home to run on, in place of the large one
+    output: Path | None = None  # a file whose size is reported
     seconds: list[float] = field(default_factory=list)
     megabytes: float = 0
 
     def run(self, env: dict[str, str]) -> None:
         if self.clear:
             shutil.rmtree(self.clear, ignore_errors=True)
+        if self.home:
+            shutil.rmtree(self.home, ignore_errors=True)
+            self.home.mkdir()
+            env = {**env, "HERMES_HOME": str(self.home)}
         os.sync()
         began = time.perf_counter()
         process = subprocess.Popen(self.argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
@@ -42,7 +48,8 @@ class Command:
             sys.exit(f"{self.label} failed")
 
     def cells(self) -> str:
-        return f"{self.label} | {statistics.median(self.seconds):.2f} s | {self.megabytes:.0f} MB"
+        size = f"{self.output.stat().st_size / 1e6:.0f} MB" if self.output else ""
+        return f"{self.label} | {statistics.median(self.seconds):.2f} s | {self.megabytes:.0f} MB | {size}"
 
 
 def build_home(home: Path, messages: int) -> None:
@@ -71,14 +78,23 @@ def main() -> None:
 
     export = Command("`hermes sessions export`", [args.hermes, "sessions", "export", str(work / "export.jsonl")])
     listing = Command("`hermes sessions list`", [args.hermes, "sessions", "list"])
+    slim, whole, zipped, target = work / "slim.tar.zst", work / "whole.tar.zst", work / "hermes.zip", work / "restored"
+    zipping = Command("`hermes backup`", [args.hermes, "backup", "-o", str(zipped)], output=zipped)
+    unzipping = Command("`hermes import`", [args.hermes, "import", str(zipped), "--force"], home=target)
     pairs = [(Command("`herma import`, from nothing", [herma, "import"], clear=store), export),
              (Command("`herma import`, nothing new", [herma, "import"]), listing),
-             (Command("`herma ls`", [herma, "ls"]), listing)]
+             (Command("`herma ls`", [herma, "ls"]), listing),
+             (Command("`herma backup`", [herma, "backup", "--output", str(slim)], output=slim), zipping),
+             (Command("`herma restore`, index rebuilt", [herma, "restore", str(slim)], home=target), unzipping),
+             (Command("`herma backup --keep-index`", [herma, "backup", "--keep-index", "--output", str(whole)],
+                      output=whole), zipping),
+             (Command("`herma restore`, index kept", [herma, "restore", str(whole)], home=target), unzipping)]
     commands = list({command.label: command for pair in pairs for command in pair}.values())
     for _ in range(args.runs):
         for command in commands:
             command.run(env)
-    print("| herma | Time | Memory | Hermes | Time | Memory | Hermes's time ÷ herma's |\n|---|--:|--:|---|--:|--:|--:|")
+    print("| herma | Time | Memory | Size | Hermes | Time | Memory | Size | Hermes's time ÷ herma's |")
+    print("|---|--:|--:|--:|---|--:|--:|--:|--:|")
     for ours, peer in pairs:
         print(f"| {ours.cells()} | {peer.cells()} | {statistics.median(peer.seconds) / statistics.median(ours.seconds):.1f} |")
 

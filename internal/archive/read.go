@@ -38,6 +38,7 @@ const (
 	zstdMagic = "\x28\xb5\x2f\xfd"
 	// maxPadding is more than any tar program adds after the last member.
 	maxPadding = 1 << 20
+	maxWindow  = 64 << 20
 )
 
 // decrypt returns the zstd stream in r.
@@ -96,7 +97,7 @@ func open(r io.Reader, keys Keys) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	decoder, err := zstd.NewReader(plain, zstd.WithDecoderMaxWindow(8*window))
+	decoder, err := zstd.NewReader(plain, zstd.WithDecoderMaxWindow(maxWindow))
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"time"
 	"unicode/utf8"
 
@@ -17,8 +18,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// window is how far back the compressor looks, and most of the memory that it takes.
-const window = 8 << 20
+// The compressor looks back by a window, and each of its workers holds a few of them.
+const (
+	window     = 2 << 20
+	maxWorkers = 3
+)
 
 // Writer builds an archive. The manifest comes first but is known last, so the entries wait,
 // compressed, in a spool file.
@@ -41,7 +45,9 @@ func NewWriter(dir string, m Manifest) (*Writer, error) {
 	_ = os.Remove(spool.Name()) // so that not even kill -9 leaves it; Windows refuses
 	m.Version, m.Entries = Version, nil
 	w := &Writer{Manifest: m, spool: spool, buffer: make([]byte, 256<<10)}
-	if w.zstd, err = zstd.NewWriter(spool, zstd.WithWindowSize(window)); err != nil {
+	w.zstd, err = zstd.NewWriter(spool, zstd.WithWindowSize(window), zstd.WithConcurrentBlocks(true),
+		zstd.WithEncoderConcurrency(min(maxWorkers, runtime.GOMAXPROCS(0))))
+	if err != nil {
 		return nil, errors.Join(err, spool.Close())
 	}
 	w.tar = tar.NewWriter(w.zstd)

@@ -67,7 +67,7 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 		s.note(ctx, r, nil, b.Now())
 		s.Daily.Path, s.Daily.Stamp = r.Path, stamp
 	}
-	s.Daily.Checked = b.Now()
+	s.Daily.Checked, s.Failure = b.Now(), nil
 	return r, nil
 }
 

@@ -181,6 +181,10 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 		return fmt.Errorf("cannot copy the database %s into %s: %w. If it is damaged, --exclude leaves it out", it.name, p.scratch(), err)
 	}
 	p.databases[it.path] = true
+	if p.options.NoSessions && s.Messages > 0 {
+		p.result.LeftOut = append(p.result.LeftOut, Omission{it.name, "holds conversations"})
+		return nil
+	}
 	e.Database = &archive.Database{Index: s.Index, WAL: s.WAL}
 	if sessions {
 		e.Database.Sessions, e.Database.Messages = s.Sessions, s.Messages

@@ -66,9 +66,12 @@ func (b *Backups) save(s *state) error {
 
 // note records how a backup ended. One that the user interrupted did not fail.
 func (s *state) note(ctx context.Context, r *Result, err error, now time.Time) {
-	if err == nil {
+	switch {
+	case err == nil && r.Contents.NoSessions && s.Last != nil: // made to be shared, it protects little
+		s.Failure = nil
+	case err == nil:
 		s.Status = Status{Last: &r.Info, Warning: r.emptied}
-	} else if ctx.Err() == nil {
+	case ctx.Err() == nil:
 		s.Failure = &Failure{now, err.Error()}
 	}
 }

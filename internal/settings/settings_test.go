@@ -39,12 +39,18 @@ redact:
     - '.*EXAMPLE'
 prices:
   qwen3:32b: {input: 0, Output: 1.5, cache_read: 1e-1, cacheWrite: null}
+backup:
+  daily: off
+  keep: {weeks: 1}
+  exclude: [images]
+  upload: s3://b/f
 `
 
 func TestLoad(t *testing.T) {
 	want := Settings{Version: 1, Prices: Prices{"qwen3:32b": {Input: new(0.0), Output: new(1.5), CacheRead: new(0.1)}}}
 	want.Redact.Patterns = []redact.Pattern{{Label: "ticket", Regexp: `ACME-\d+`}, {Regexp: `pin (\d+)`}}
 	want.Redact.Allow = []string{".*EXAMPLE"}
+	want.Backup = Backup{Exclude: []string{"images"}, Keep: Keep{7, 1, 6}, Upload: "s3://b/f", Encrypt: true}
 	for _, text := range savedForms(version1) {
 		dir, _ := write(t, text)
 		if got, err := Load(dir); err != nil || !reflect.DeepEqual(got, want) {
@@ -60,7 +66,7 @@ func TestLoadDefaults(t *testing.T) {
 		dirs = append(dirs, dir)
 	}
 	for _, dir := range dirs {
-		if got, err := Load(dir); err != nil || !reflect.DeepEqual(got, Settings{Version: 1}) {
+		if got, err := Load(dir); err != nil || !reflect.DeepEqual(got, Settings{Version: 1, Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{7, 4, 6}}}) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 	}
@@ -77,6 +83,9 @@ func TestLoadNamesTheFault(t *testing.T) {
 		"redact:\n  patterns:\n    - label: a":     ":3: the pattern has no regexp",
 		"redact: {}\nredact: {}":                   ":2: redact is given twice",
 		"redact: {}\n---\nprices: {}":              ":2: a second document",
+		"backup:\n  keep: {days: -1}":              ":2: expected a whole number",
+		"backup:\n  upload: /mnt":                  ":2: expected s3://",
+		"backup:\n  recipients: [me]":              ":2: expected a public key",
 		"- a":                                      ":1: expected keys",
 		"a: 1\nb: c: d":                            ": line 2: ",
 		"prices:\n  m: {input: -1}":                `:2: the input rate of "m" is "-1"`,

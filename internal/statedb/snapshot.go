@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -34,18 +32,14 @@ type Snapshot struct {
 // copier is a private file, with a database attached as "live" if one is being copied.
 type copier struct{ *sqlite3.Conn }
 
-func snapshotURI(path, options string) string {
-	return (&url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: options}).String()
-}
-
-func openCopy(ctx context.Context, uri string) (copier, error) {
-	conn, err := sqlite3.OpenFlags(uri, sqlite3.OPEN_READWRITE|sqlite3.OPEN_CREATE|sqlite3.OPEN_URI)
+func openCopy(ctx context.Context, path string) (copier, error) {
+	conn, err := sqlite3.OpenFlags(fileURI(path, ""), sqlite3.OPEN_READWRITE|sqlite3.OPEN_CREATE|sqlite3.OPEN_URI)
 	if err != nil {
 		return copier{}, err
 	}
 	conn.SetInterrupt(ctx)
 	// A copy that is cut short is thrown away, so it needs neither journal nor sync.
-	err = errors.Join(fts5.Register(conn), conn.BusyTimeout(30*time.Second),
+	err = errors.Join(conn.BusyTimeout(30*time.Second),
 		conn.Exec("PRAGMA main.journal_mode=OFF; PRAGMA main.synchronous=OFF; PRAGMA foreign_keys=OFF"))
 	if err != nil {
 		return copier{}, errors.Join(err, conn.Close())
@@ -70,16 +64,16 @@ func (c copier) rows(query string) (rows [][]string, err error) {
 }
 
 // TakeSnapshot copies one state of the database at source, which others may be writing, into the new
-// file target. Both paths are absolute. Deleted rows are not copied, and with dropIndex neither is
+// file target. Deleted rows are not copied, and with dropIndex neither is
 // Hermes's search index. The source is opened read-only.
 func TakeSnapshot(ctx context.Context, source, target string, dropIndex bool) (s Snapshot, err error) {
-	c, err := openCopy(ctx, snapshotURI(target, ""))
+	c, err := openCopy(ctx, target)
 	if err != nil {
 		return s, err
 	}
 	defer func() { err = errors.Join(err, c.Close(), ctx.Err()) }()
 	attach := func(options string) error {
-		return c.Exec("ATTACH " + sqlite3.Quote(snapshotURI(source, options)) + " AS live")
+		return c.Exec("ATTACH " + sqlite3.Quote(fileURI(source, options)) + " AS live")
 	}
 	err = attach("mode=ro")
 	if errors.Is(err, sqlite3.CANTOPEN) || errors.Is(err, sqlite3.READONLY) { // see Open
@@ -103,7 +97,7 @@ func TakeSnapshot(ctx context.Context, source, target string, dropIndex bool) (s
 		}
 	}
 	if s.Index == nil {
-		if err := c.Exec("VACUUM live INTO " + sqlite3.Quote(snapshotURI(target, ""))); err != nil {
+		if err := c.Exec("VACUUM live INTO " + sqlite3.Quote(fileURI(target, ""))); err != nil {
 			return s, err
 		}
 	}
@@ -184,7 +178,7 @@ func (c copier) copyPragma(name string) error {
 // ScrubSnapshot passes every text and blob of a snapshot through scrub, and leaves no trace of
 // what that changed.
 func ScrubSnapshot(ctx context.Context, path string, scrub func(string) string) (err error) {
-	c, err := openCopy(ctx, snapshotURI(path, ""))
+	c, err := openCopy(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -199,8 +193,9 @@ func ScrubSnapshot(ctx context.Context, path string, scrub func(string) string) 
 			call.ResultValue(arg[0])
 		}
 	})
-	if _, configErr := c.Config(sqlite3.DBCONFIG_ENABLE_TRIGGER, false); err != nil || configErr != nil {
-		return errors.Join(err, configErr)
+	_, configErr := c.Config(sqlite3.DBCONFIG_ENABLE_TRIGGER, false)
+	if err := errors.Join(err, configErr, fts5.Register(c.Conn)); err != nil {
+		return err
 	}
 	columns, err := c.rows(`SELECT t.name, c.name FROM (SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0 LIMIT -1) t,
 		pragma_table_info(t.name) c WHERE t.name NOT LIKE 'sqlite\_%' ESCAPE '\'`)
@@ -208,7 +203,7 @@ func ScrubSnapshot(ctx context.Context, path string, scrub func(string) string) 
 		return err
 	}
 	for _, column := range columns {
-		if err := c.Exec(fmt.Sprintf("UPDATE %s SET %[2]s = scrub(%[2]s) WHERE length(%[2]s) IS NOT NULL AND %[2]s != scrub(%[2]s)",
+		if err := c.Exec(fmt.Sprintf("UPDATE %s SET %[2]s = scrub(%[2]s) WHERE %[2]s != scrub(%[2]s)",
 			sqlite3.QuoteIdentifier(column[0]), sqlite3.QuoteIdentifier(column[1]))); err != nil {
 			return err
 		}
@@ -228,9 +223,10 @@ func ScrubSnapshot(ctx context.Context, path string, scrub func(string) string) 
 	return c.Exec("VACUUM")
 }
 
-// CheckSnapshot runs SQLite's integrity check on a private copy.
+// CheckSnapshot runs SQLite's integrity check on a private copy. A search index is checked as the
+// tables that hold it, since only Hermes may have its tokenizer.
 func CheckSnapshot(ctx context.Context, path string) (err error) {
-	c, err := openCopy(ctx, snapshotURI(path, ""))
+	c, err := openCopy(ctx, path)
 	if err != nil {
 		return err
 	}
