@@ -1,0 +1,264 @@
+package restore
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"herma/internal/hermes"
+	"herma/internal/hermestest"
+)
+
+func TestEveryReleaseRestoresAndMergesIntoTheOldestAndNewest(t *testing.T) {
+	for _, release := range hermestest.Releases {
+		t.Run(release, func(t *testing.T) {
+			t.Parallel()
+			from := newMachine(t).with(release)
+			from.sql("PRAGMA journal_mode=WAL", "UPDATE messages SET content = char(0) || 'json:[]' WHERE id = 1")
+			data, fresh := from.backUp(true), newMachine(t)
+			fresh.restore(data, Options{})
+			fresh.expectTree(from.tree())
+			fresh.sound()
+			for _, sql := range []string{"PRAGMA journal_mode", "SELECT sql FROM sqlite_schema ORDER BY name", "SELECT k || v FROM messages_fts_config",
+				"SELECT rowid FROM messages_fts('file')"} {
+				if got := fresh.sql(sql); !slices.Equal(got, from.sql(sql)) {
+					t.Errorf("%s: %v", sql, got)
+				}
+			}
+			for _, other := range []string{"0.9.0", "0.20.0"} {
+				to := newMachine(t).with(other)
+				to.restore(data, Options{})
+				to.sound()
+				merged := to.conversations()
+				if slices.ContainsFunc(from.conversations(), func(c string) bool { return !slices.Contains(merged, c) }) || to.restore(data, Options{}).Changed {
+					t.Errorf("into %s: a session is missing, or came twice", other)
+				}
+			}
+		})
+	}
+}
+
+func TestSessionsThatBothSidesHave(t *testing.T) {
+	from, to := newMachine(t).with("0.20.0"), newMachine(t).with("0.20.0")
+	for _, id := range []string{"longer", "shorter", "both", "rewound"} {
+		from.say(id, "a")
+		to.say(id, "a")
+	}
+	from.say("longer", "b")
+	to.say("shorter", "b")
+	from.say("both", "theirs")
+	to.say("both", "ours")
+	from.say("child", "c")
+	to.sql("UPDATE sessions SET input_tokens = 5, title = 'Plan' WHERE id = 'both'", "UPDATE sessions SET input_tokens = 5 WHERE id = 'longer'")
+	from.sql("UPDATE sessions SET input_tokens = 7 WHERE id IN ('longer', 'shorter')", "UPDATE sessions SET title = 'Plan' WHERE id = 'both'",
+		"UPDATE messages SET active = 0 WHERE session_id = 'rewound'", "INSERT INTO system_prompts VALUES('h', 'be kind')",
+		"UPDATE sessions SET parent_session_id = 'both', system_prompt_hash = 'h', handoff_state = 'pending', pinned = 1 WHERE id = 'child'",
+		"INSERT INTO state_meta VALUES('goal:child', 'g'), ('other', 'x')")
+	data := from.backUp(true)
+	fork := to.restore(data, Options{}).Changes[0].Sessions.Forked["both"]
+	to.sound()
+	got := to.sql("SELECT concat_ws(' ', id, input_tokens, title, parent_session_id, handoff_state, (SELECT group_concat(content || active) " +
+		"FROM messages WHERE session_id = s.id), (SELECT value FROM state_meta WHERE key IN ('goal:' || id, 'other'))) FROM sessions s WHERE started_at = 1 ORDER BY id")
+	if want := []string{"both 5 Plan a1,ours1", fork + " 0 Plan (restored) a1,theirs1", "child 0 " + fork + " c1 g", "longer 7 a1,b1", "rewound 0 a0", "shorter 0 a1,b1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	from.say("both", "more")
+	if m := to.restore(from.backUp(true), Options{}).Changes[0].Sessions; m.Changes() != 1 || !slices.Equal(m.Extended, []string{fork}) {
+		t.Errorf("a later backup gave %+v", m)
+	}
+	old := newMachine(t).with("0.9.0")
+	if m := old.restore(data, Options{}).Changes[0].Sessions; !slices.Contains(m.Dropped, "sessions.pinned") ||
+		old.sql("SELECT system_prompt FROM sessions WHERE id = 'child'")[0] != "be kind" {
+		t.Errorf("dropped %v", m.Dropped)
+	}
+}
+
+const fakeKey = "q8Zr2LmX0vTb7NcK4wHs9YdF"
+
+func TestBlankedSecretsNeitherBlankNorShadow(t *testing.T) {
+	from := newMachine(t, ".env", "A_KEY="+fakeKey+"\nB_KEY=b"+fakeKey+"\n", "config.yaml", "model:\n  api_key: c"+fakeKey+"\n", "scripts/s.sh", "use "+fakeKey)
+	data := from.backUp(false)
+	for _, strategy := range []Strategy{Merge, Replace} {
+		to := newMachine(t, ".env", "A_KEY=mine\n", "config.yaml", "model:\n  api_key: \"real\"\n", "scripts/s.sh", "use mine")
+		check(os.Chtimes(to.path("scripts/s.sh"), time.Unix(1, 0), time.Unix(1, 0)))
+		r := to.restore(data, Options{Strategy: strategy})
+		to.expect(".env", "A_KEY=mine\n# B_KEY=\n")
+		to.expect("config.yaml", "model:\n  api_key: \"real\"\n")
+		to.expect("scripts/s.sh", "use mine")
+		if !slices.Equal(r.Missing, []Missing{{".env", "B_KEY"}}) {
+			t.Errorf("%s: missing %v", strategy, r.Missing)
+		}
+	}
+	to := newMachine(t)
+	if r := to.restore(data, Options{}); len(r.Missing) != 4 || len(hermes.EnvValues(to.read(".env"))) > 0 || to.restore(data, Options{}).Changed {
+		t.Errorf("missing %v", r.Missing)
+	}
+	to.restore(from.backUp(true), Options{})
+	to.expect("config.yaml", from.read("config.yaml"))
+	to.expect("scripts/s.sh", from.read("scripts/s.sh"))
+}
+
+func TestQuestionsAndDiffs(t *testing.T) {
+	from := newMachine(t, ".env", "A_KEY="+fakeKey+"\nPIN=4711\n", "config.yaml", "password: pw1\nname: new\n", "skills/a/SKILL.md", "use "+fakeKey+"\n",
+		"skills/b/SKILL.md", "b", "plugins/p/x", "x")
+	to := newMachine(t, ".env", "A_KEY=pw2\n", "config.yaml", "password: pw3\nname: old\n", "skills/a/SKILL.md", "mine\n")
+	var asked, diffs string
+	to.restore(from.backUp(true), Options{Ask: func(s Section, diff func() string) (Strategy, error) {
+		asked, diffs = asked+fmt.Sprintln(s.Name, s.Here, s.Backup), diffs+diff()
+		return map[string]Strategy{"config": Replace, ".env": Merge, "skills": Leave}[s.Name], nil
+	}})
+	if asked != "config 2 2\n.env 1 2\nskills 1 2\n" || exists(to.path("skills/b")) || !exists(to.path("plugins/p/x")) {
+		t.Errorf("asked %s", asked)
+	}
+	to.expect("config.yaml", from.read("config.yaml"))
+	for text, shown := range map[string]bool{fakeKey: false, "pw": false, "4711": false, "+name: new": true, "+PIN=": true, "-mine": true} {
+		if strings.Contains(diffs, text) != shown {
+			t.Errorf("%s in:\n%s", text, diffs)
+		}
+	}
+}
+
+func TestADamagedHomeIsNotMergedInto(t *testing.T) {
+	from := newMachine(t, "config.yaml", "a: 1\n").with("0.19.0")
+	data, database := from.backUp(true), from.read("state.db")
+	for _, files := range [][]string{{"state.db", database[:len(database)/2]}, {"state.db", "text"}, {"config.yaml", "a: [\n"}} {
+		to := newMachine(t, files...)
+		if _, err := to.try(data, Options{}); err == nil || !strings.Contains(err.Error(), "--strategy replace") {
+			t.Fatal(err)
+		}
+		to.restore(data, Options{Strategy: Replace})
+		to.sound()
+		to.undo()
+		to.expect(files[0], files[1])
+	}
+}
+
+func TestUndoKeepsWhatCameLater(t *testing.T) {
+	to := newMachine(t, "memories/USER.md", "ours").with("0.20.0")
+	want := len(to.conversations()) + 1
+	to.restore(newMachine(t, "memories/USER.md", "theirs", "skills/a/x", "x").with("0.19.0").backUp(true), Options{})
+	to.say("later", "hello")
+	to.put("memories/USER.md", "later")
+	to.put("skills/a/y", "y")
+	u := to.undo()
+	to.sound()
+	to.expect("memories/USER.md", "ours")
+	to.expect("skills/a/y", "y")
+	if len(u.Later) != 2 || string(must(os.ReadFile(u.Later[1].Copy))) != "later" || u.Sessions != 1 || len(to.conversations()) != want {
+		t.Errorf("%+v", u)
+	}
+}
+
+func TestUndoReadsAVersion1Journal(t *testing.T) {
+	m := newMachine(t, "SOUL.md", "new", "../herma/restores/000001/before/SOUL.md", "old")
+	sample := string(must(os.ReadFile("testdata/journal-v1.json")))
+	m.put("../herma/restores/000001/journal.json", strings.ReplaceAll(sample, "/home/alice/.hermes", filepath.ToSlash(m.home)))
+	if u := m.undo(); len(u.Later) > 0 {
+		t.Errorf("%+v", u)
+	}
+	m.expect("SOUL.md", "old")
+}
+
+// Two homes grow apart from one start. Whatever they hold, a backup restores as it was, a merge
+// loses nothing from either side, a second one changes nothing, and an undo takes it back.
+func TestBackupRestoreAndMergeProperties(t *testing.T) {
+	empty := map[string]string{}
+	for _, release := range []string{"0.9.0", "0.19.0", "0.20.0"} {
+		m := newMachine(t).with(release)
+		m.sql("DELETE FROM messages", "DELETE FROM sessions", "VACUUM")
+		empty[release] = m.read("state.db")
+	}
+	word := rapid.SampledFrom([]string{"a", "b", "c"})
+	history := rapid.SliceOfN(rapid.SliceOfN(word, 3, 3), 0, 6)
+	grow := func(m *machine, kind int, w []string) {
+		add := func(name, text string) {
+			old, _ := os.ReadFile(m.path(name))
+			m.put(name, string(old)+text)
+		}
+		switch kind % 6 {
+		case 0:
+			add(".env", w[0]+"="+w[1]+"\n")
+			add("memories/MEMORY.md", w[1]+w[2]+"\n§\n")
+		case 1:
+			add("config.yaml", w[0]+":\n  "+w[1]+": "+w[2]+"\n")
+			add("skills/"+w[0]+"/"+w[1], w[2])
+		default:
+			m.say(w[0], w[1])
+		}
+	}
+	for seed := range 20 {
+		from, to := newMachine(t, ".env", "", "memories/MEMORY.md", ""), newMachine(t, ".env", "", "memories/MEMORY.md", "")
+		for side, m := range []*machine{from, to} {
+			m.put("state.db", empty[rapid.SampledFrom([]string{"0.9.0", "0.19.0", "0.20.0"}).Example(2*seed+side)])
+			for i, w := range slices.Concat(history.Example(seed), history.Example(100+2*seed+side), history.Example(200+2*seed+side)) {
+				grow(m, i, w)
+			}
+		}
+		data, fresh, before := from.backUp(true), newMachine(t), to.tree()
+		fresh.restore(data, Options{})
+		fresh.expectTree(from.tree())
+
+		talks, env := slices.Concat(to.conversations(), from.conversations()), hermes.EnvValues(from.read(".env")+to.read(".env"))
+		memories := hermes.MemoryEntries(to.read("memories/MEMORY.md") + from.read("memories/MEMORY.md"))
+		preview := to.restore(data, Options{Target: Target{DryRun: true}})
+		to.expectTree(before)
+		r := to.restore(data, Options{})
+		to.sound()
+		merged, after := to.conversations(), to.tree()
+		for _, talk := range talks {
+			if !slices.ContainsFunc(merged, func(c string) bool { return strings.HasPrefix(c, talk) }) {
+				t.Errorf("seed %d: lost %s", seed, talk)
+			}
+		}
+		have := hermes.MemoryEntries(to.read("memories/MEMORY.md"))
+		if fmt.Sprint(hermes.EnvValues(to.read(".env"))) != fmt.Sprint(env) || slices.ContainsFunc(memories, func(e string) bool { return !slices.Contains(have, e) }) {
+			t.Errorf("seed %d: lost a variable or a memory", seed)
+		}
+		if len(preview.Changes) != len(r.Changes) || to.restore(data, Options{}).Changed {
+			t.Errorf("seed %d: the dry run differs, or the second restore changed something", seed)
+		}
+		if to.expectTree(after); r.Changed {
+			to.undo()
+		}
+		to.expectTree(before)
+	}
+}
+
+func FuzzUnzip(f *testing.F) {
+	f.Add(zipOf("config.yaml", "a: 1", "a/b", "->..", "c/d.sh", "x"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		parent := t.TempDir()
+		dir := filepath.Join(parent, "stage")
+		check(os.Mkdir(dir, 0o700))
+		m, err := unzip(t.Context(), bytes.NewReader(data), int64(len(data)), dir)
+		if len(must(os.ReadDir(parent))) != 1 {
+			t.Error("something landed outside")
+		}
+		for i := 0; err == nil && i < len(m.Entries); i++ {
+			if path := filepath.Join(dir, m.Entries[i].Path); !within(dir, path) || !exists(path) {
+				t.Errorf("%q is not staged", m.Entries[i].Path)
+			}
+		}
+	})
+}
+
+func FuzzMovingNothingKeepsEveryByte(f *testing.F) {
+	f.Add(`{"a": ["/home/a/x", "\u00e9"], "/home/a": 1}`)
+	f.Add("a: '/home/a'\nB=\"/home/a/b\"\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, format := range []format{config, dotenv, jobs} {
+			it := &item{format: format, text: text}
+			it.mapValues(func(_, value string) string { return move(value, []Mapping{{"/home/a", "/home/a"}}, nil) })
+			if it.text != text {
+				t.Errorf("got %q", it.text)
+			}
+		}
+	})
+}
