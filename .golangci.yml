@@ -22,7 +22,7 @@ linters:
           deny:
             - {pkg: github.com/ncruces/go-sqlite3, desc: only statedb opens Hermes's databases}
         pure:
-          files: ["**/internal/eventlog/**", "**/internal/edits/**", "**/internal/jsonobj/**", "**/internal/redact/**", "**/internal/summary/**", "!$test"]
+          files: ["**/internal/eventlog/**", "**/internal/edits/**", "**/internal/guard/**", "**/internal/jsonobj/**", "**/internal/redact/**", "**/internal/summary/**", "!$test"]
           deny:
             - {pkg: os, desc: this package does no I/O}
             - {pkg: herma/internal/hermes, desc: this package does no I/O}

@@ -56,6 +56,7 @@ type Rig struct {
 	HermesHome string
 	HermaHome  string
 	Work       string // where Hermes and herma are started
+	Careful    bool   // start Hermes without --yolo
 
 	t          *testing.T
 	scriptPath string
@@ -213,7 +214,10 @@ func (r *Rig) startModel() string {
 }
 
 func (r *Rig) hermes(flags []string) *exec.Cmd {
-	return r.command(os.Getenv("HERMES_BIN"), append([]string{"chat", "--yolo"}, flags...)...)
+	if !r.Careful {
+		flags = append(flags, "--yolo")
+	}
+	return r.command(os.Getenv("HERMES_BIN"), append([]string{"chat"}, flags...)...)
 }
 
 // command gives a program nothing of the real user's environment but PATH.

@@ -98,6 +98,7 @@ func (a *app) newRoot() *cobra.Command {
 		{"Record:", []*cobra.Command{a.newUp(), a.newImport()}},
 		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newGrep(), a.newStats()}},
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
+		{"Guard:", []*cobra.Command{a.newGuard(), a.newAudit(), a.newRedact()}},
 		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newRm(), a.newGc()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -96,8 +97,15 @@ func (p *printer) paint(s style, text any) safe {
 	return sprintf("\x1b[%sm%v\x1b[0m", safe(s), text)
 }
 
-func (p *printer) json(v any) error {
-	data, err := json.Marshal(v, jsontext.WithIndent("  "), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+func (p *printer) json(v any) error { return p.encode(v, jsontext.WithIndent("  ")) }
+
+// jsonLine is json on one line, which is sent at once.
+func (p *printer) jsonLine(v any) error {
+	return cmp.Or(p.encode(v, jsontext.Multiline(false)), p.flush())
+}
+
+func (p *printer) encode(v any, layout json.Options) error {
+	data, err := json.Marshal(v, layout, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	for _, r := range string(data) {
 		if r != '\n' && obeyed(r) {
 			_, _ = fmt.Fprintf(p.w, `\u%04x`, r)

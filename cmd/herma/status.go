@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/backup"
+	"herma/internal/hook"
 	"herma/internal/report"
 	"herma/internal/summary"
 )
@@ -40,16 +41,22 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	if b, err := a.backups(); err == nil { // the record outlives its home
 		backups = b.Status()
 	}
+	guarded, err := hook.ReadLog(l.store, s.Since, a.selection.Profile)
+	if err != nil {
+		return err
+	}
 	if v.json {
 		return cmp.Or(p.json(struct {
 			report.Status
 			Backup backup.Status `json:"backup"`
-		}{s, backups}), l.incomplete)
+			Guard  hook.Activity `json:"guard"`
+		}{s, backups, guarded}), l.incomplete)
 	} else if l.stored == 0 {
 		a.sayEmpty(l)
 		if backups != (backup.Status{}) {
 			p.backupStatus(backups)
 		}
+		p.guardStatus(guarded)
 		return l.incomplete
 	}
 	p.line("%s", p.paint(bold, "Since "+minute(s.Since)))
@@ -67,6 +74,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		p.field("", p.paint(dim, apportionedRemark))
 	}
 	p.backupStatus(backups)
+	p.guardStatus(guarded)
 	if len(s.Active) > 0 {
 		p.line("")
 		p.sessions(s.Active[:min(most, len(s.Active))])

@@ -19,8 +19,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/demo"
+	"herma/internal/doctor"
 	"herma/internal/hermes"
 	"herma/internal/ingest"
+	"herma/internal/plugin"
 	"herma/internal/store"
 	"herma/internal/watch"
 	"herma/internal/web"
@@ -137,6 +139,14 @@ func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher 
 		Sample: o.demo, Homes: watcher.Databases, Problems: watcher.Problems, Now: a.now}
 	if keeper != nil {
 		page.Backup = keeper.Status
+	}
+	if !o.demo {
+		page.Audit = func() *doctor.Report {
+			if r, err := a.audit(plugin.Inspect); err == nil {
+				return &r
+			}
+			return nil // there is no home yet
+		}
 	}
 	server := &http.Server{
 		Handler:           web.New(page),

@@ -82,7 +82,9 @@ func (audit Audit) Run(homes []hermes.Home) Report {
 		findings = append(findings, a.findings...)
 	}
 	order := []Severity{Serious, Warning, Note}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity)) })
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
+	})
 	return Report{OK: len(findings) == 0 || findings[0].Severity != Serious, Findings: findings}
 }
 

@@ -223,12 +223,13 @@ func TestSignsOfUnseenChanges(t *testing.T) {
 		result  fields
 		want    string
 	}{
-		"a sibling":           {nil, sibling("sa-0"), no},
-		"the parent":          {nil, sibling("parent"), edited},
-		"a warning of paths":  {nil, fields{"_warning": "resolved outside the workspace"}, edited},
-		"a page that differs": {func(a *agent) { a.read("f", "ONE\n", fields{"file_size": len(text), "total_lines": 7}) }, nil, no},
-		"a page that agrees":  {func(a *agent) { a.read("f", "one\n", fields{"file_size": len(text), "total_lines": 7}) }, nil, edited},
-		"a long rest":         {func(a *agent) { a.NextTurn(time.Hour) }, nil, no},
+		"a sibling":                    {nil, sibling("sa-0"), no},
+		"the parent":                   {nil, sibling("parent"), edited},
+		"a warning of paths":           {nil, fields{"_warning": "resolved outside the workspace"}, edited},
+		"a page that differs":          {func(a *agent) { a.read("f", "ONE\n", fields{"file_size": len(text), "total_lines": 7}) }, nil, no},
+		"a page that agrees":           {func(a *agent) { a.read("f", "one\n", fields{"file_size": len(text), "total_lines": 7}) }, nil, edited},
+		"a secret masked by the guard": {nil, fields{"diff": hermesDiff("f", text, text+"<redacted:KEY>\n")}, no},
+		"a long rest":                  {func(a *agent) { a.NextTurn(time.Hour) }, nil, no},
 		"a script, then a page": {func(a *agent) {
 			a.run("sh bump.sh")
 			a.read("f", "one\n", fields{"file_size": len(text), "total_lines": 7})

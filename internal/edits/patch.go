@@ -32,6 +32,9 @@ func (t *Tracker) patched(key, diff string, result jsonobj.Object, restyled bool
 	if old.content == nil {
 		return t.unproven(key, Patch, old.why)
 	}
+	if strings.Contains(diff, guardMask) {
+		return t.unproven(key, Patch, whyMasked)
+	}
 	before := *old.content
 	var after string
 	var ok bool

@@ -147,9 +147,14 @@ var starMask = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)([=:]\s*["']?|(bearer|basic|token) |://)\*\*\*([^*\w]|$)`)
 })
 
+// guardMask begins what herma's own plugin puts into a result in place of a secret.
+const guardMask = "<redacted:"
+
+const whyMasked = "a secret is masked in its diff"
+
 // masked reports whether Hermes may have hidden a secret in the text. Its third kind of mask,
 // "abcdef...wxyz", is always shorter than what it hides, so sizes give it away.
 func masked(text string) bool {
-	return strings.Contains(text, "«redacted") || strings.Contains(text, "[REDACTED PRIVATE KEY]") ||
+	return strings.Contains(text, "«redacted") || strings.Contains(text, guardMask) || strings.Contains(text, "[REDACTED PRIVATE KEY]") ||
 		strings.Contains(text, "***") && starMask().MatchString(text)
 }

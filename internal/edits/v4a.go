@@ -119,6 +119,9 @@ func (t *Tracker) patchMany(args, result jsonobj.Object, failed bool) []Edit {
 
 // added takes a new file: its "+" lines, with no last newline.
 func (t *Tracker) added(key, diff string, result jsonobj.Object) Edit {
+	if strings.Contains(diff, guardMask) {
+		return t.unproven(key, Write, whyMasked)
+	}
 	lines := strings.Split(diff, "\n")[2:]
 	for i, line := range lines {
 		lines[i] = strings.TrimPrefix(line, "+")

@@ -112,7 +112,9 @@ func (s Setting) String() string {
 }
 
 // Bool is a value that says yes or no, or else the default.
-func (s Setting) Bool(byDefault bool) bool { return IsTrue(s.String()) || byDefault && !IsFalse(s.String()) }
+func (s Setting) Bool(byDefault bool) bool {
+	return IsTrue(s.String()) || byDefault && !IsFalse(s.String())
+}
 
 // IsTrue reports whether Hermes takes a setting's or a variable's text for yes.
 func IsTrue(text string) bool {

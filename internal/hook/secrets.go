@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -42,19 +43,18 @@ func Masks(homes ...hermes.Home) (masks [][2]string, problems []error) {
 		secrets, errs := home.Secrets()
 		problems = append(problems, errs...)
 		for _, secret := range secrets {
-			spellings := redact.Spellings(secret.Value)
-			for line := range strings.Lines(secret.Value) { // logs are read line by line
-				if line = strings.TrimSpace(line); len(line) >= 16 && line != secret.Value {
-					spellings = append(spellings, line)
-				}
-			}
-			for _, spelling := range spellings {
+			for _, spelling := range redact.Spellings(secret.Value) {
 				masks = append(masks, [2]string{spelling, "<redacted:" + strings.Map(nameRune, secret.Name) + ">"})
 			}
 		}
 	}
 	slices.SortStableFunc(masks, func(a, b [2]string) int { return cmp.Compare(len(b[0]), len(a[0])) })
 	return masks, problems
+}
+
+// SecretFiles are those whose change calls for new masks, whether or not they exist yet.
+func (h Hook) SecretFiles() []string {
+	return append(h.Home.SecretFiles(), filepath.Join(h.Home.Dir, ".env"), filepath.Join(h.Home.Dir, "auth.json"))
 }
 
 // nameRune keeps a mask valid inside a JSON string.

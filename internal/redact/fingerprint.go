@@ -39,11 +39,11 @@ const (
 	minLineLength  = 16
 )
 
-// Fingerprints returns the fingerprints of a value and of its other spellings:
-// JSON-escaped once and twice, with and without escapes for what is not ASCII,
-// and URL-encoded. It returns none for a value too short to match safely.
-func Fingerprints(salt []byte, s Secret) []Fingerprint {
-	value := strings.TrimSpace(s.Value)
+// Spellings returns a value and its other spellings: JSON-escaped once and
+// twice, with and without escapes for what is not ASCII, and URL-encoded. It
+// returns none for a value too short to match safely.
+func Spellings(value string) []string {
+	value = strings.TrimSpace(value)
 	if !longEnough(value) {
 		return nil
 	}
@@ -58,10 +58,14 @@ func Fingerprints(salt []byte, s Secret) []Fingerprint {
 		}
 	}
 	slices.Sort(texts)
+	return slices.Compact(texts)
+}
 
+// Fingerprints returns the fingerprints of a secret's Spellings.
+func Fingerprints(salt []byte, s Secret) []Fingerprint {
 	h := newHasher(salt)
 	var prints []Fingerprint
-	for _, text := range slices.Compact(texts) {
+	for _, text := range Spellings(s.Value) {
 		sum := h.sum(text)
 		prints = append(prints, Fingerprint{
 			Label: cleanLabel(s.Name), Length: len(text),

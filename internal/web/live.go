@@ -42,7 +42,7 @@ func (s *server) state(r *http.Request) (any, error) {
 	for waiting := true; waiting; {
 		now.Homes, now.Problems = s.Homes(), s.Problems()
 		changed := s.Store.ChangedAt()
-		facts := fmt.Append(nil, changed.UnixNano(), settled(changed), now.Homes, now.Problems, s.logStamp(query.Get("session")))
+		facts := fmt.Append(nil, changed.UnixNano(), settled(changed), now.Homes, now.Problems, s.logStamp(query.Get("session")), s.guardStamp())
 		if s.Backup != nil {
 			now.Backup = s.Backup()
 			encoded, _ := json.Marshal(now.Backup, jsontext.AllowInvalidUTF8(true)) // asJSON reports any error

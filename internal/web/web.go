@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/backup"
+	"herma/internal/doctor"
 	"herma/internal/settings"
 	"herma/internal/store"
 	"herma/internal/web/transcript"
@@ -43,12 +44,15 @@ type Options struct {
 	Problems func() []string
 	// Backup is called likewise. It is nil if no daily backup is made.
 	Backup func() *backup.Status
-	Now    func() time.Time
+	// Audit is called at most once a minute. It may be nil, and return nil.
+	Audit func() *doctor.Report
+	Now   func() time.Time
 }
 
 type server struct {
 	Options
 	listing     listing
+	audited     audited
 	transcripts transcript.Cache
 }
 
@@ -63,6 +67,7 @@ func New(options Options) http.Handler {
 	for route, answer := range map[string]func(*http.Request) (any, error){
 		"state":                       s.state,
 		"overview":                    s.overview,
+		"safety":                      s.safety,
 		"search":                      s.search,
 		"sessions":                    s.sessions,
 		"sessions/{id}":               s.detail,

@@ -1,5 +1,5 @@
 // The routes of herma's server, and the addresses of the views.
-/** @import { Hits, Overview, SessionPage, Source, State } from './types.js' */
+/** @import { Hits, Overview, Safety, SessionPage, Source, State } from './types.js' */
 
 // Views are told apart after the "#", so the token stays in the address through links and reloads.
 const token = new URLSearchParams(location.search).get('token');
@@ -39,6 +39,9 @@ async function get(route, query, signal) {
 
 /** @type {(query: Query, signal: AbortSignal) => Promise<State>} */
 export const getState = (query, signal) => get('state', query, signal);
+
+/** @type {(signal: AbortSignal) => Promise<Safety>} */
+export const getSafety = (signal) => get('safety', {}, signal);
 
 /** @type {(query: Query, signal: AbortSignal) => Promise<Overview>} */
 export const getOverview = (query, signal) => get('overview', query, signal);

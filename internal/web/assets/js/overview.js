@@ -1,10 +1,11 @@
 // The overview: the last 24 hours, and daily use.
-import { getOverview, sessionLink } from './api.js';
+import { getOverview, getSafety, sessionLink } from './api.js';
 import { chart } from './chart.js';
 import { button, h, reconcile, update } from './dom.js';
 import { compact, cost, costNote, count, plural, when } from './format.js';
 import { dated, fileRow, nothingRecorded, sessionRow } from './parts.js';
-/** @import { Overview, State, View } from './types.js' */
+import { findingRow, guardRow } from './safety.js';
+/** @import { Overview, Safety, State, View } from './types.js' */
 
 /** @param {Overview['status']} status */
 function figures(status) {
@@ -77,6 +78,9 @@ export function overviewView(signal, state) {
     row.dataset.stop = '';
     return row;
   });
+  const guard = shortList(5, (/** @type {Safety['guard']['entries'][number]} */ e) => e.id, guardRow);
+  const audit = shortList(4, (/** @type {NonNullable<Safety['audit']>['findings'][number]} */ f) => f.profile + f.problem, findingRow);
+  const safety = h('div', { class: 'columns', hidden: '' }, guard.element, audit.element);
   const nothing = h('div');
   const body = h('div', { hidden: '' },
     h('header', 'heading', h('h1', '', 'Last 24 hours'), since), numbers, daily.element, h('div', 'columns', sessions.element, files.element));
@@ -96,6 +100,10 @@ export function overviewView(signal, state) {
     if (status.active.length) sessions.set('Sessions', status.active.map(dated), partOf(status.active.length, status.sessions));
     else sessions.set('A quiet day. Before it', overview.latest.map(dated), '');
     files.set('Files changed', status.files, status.filesChanged ? partOf(status.files.length, status.filesChanged) : 'No edit was recorded in this time.');
+    const found = await getSafety(signal);
+    safety.hidden = !found.audit && found.guard.entries.length === 0;
+    guard.set('Guard, last 7 days', found.guard.entries, found.guard.entries.length ? '' : 'No call was blocked or asked about.');
+    audit.set('Audit', found.audit?.findings ?? [], found.audit?.findings.length === 0 ? 'This home is fit to run unattended.' : '');
   }
-  return { element: h('div', '', body, nothing), refresh };
+  return { element: h('div', '', body, nothing, safety), refresh };
 }

@@ -77,3 +77,8 @@
  */
 
 export {};
+/**
+ * @typedef {object} Safety
+ * @property {{stopped: number, flagged: number, entries: {id: string, at: string, session: string, subject: string, rule: string, reason: string, outcome: string}[]}} guard
+ * @property {{ok: boolean, findings: {profile: string, severity: string, problem: string, fix: string}[]} | null} audit
+ */

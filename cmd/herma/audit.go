@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/doctor"
+	"herma/internal/hermes"
+	"herma/internal/plugin"
+)
+
+func (a *app) newAudit() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Is this home fit to run unattended?",
+		Long: `Check the guard, approvals, webhook secrets, allowlists, file modes, stray secrets, settings that
+Hermes ignores, and the last backup. It changes nothing, and exits 1 on a serious finding.`,
+		Example: "  herma audit\n  herma audit --profile work --json",
+		Args:    takes(0, 0, ""),
+		RunE: func(*cobra.Command, []string) error {
+			r, err := a.audit(func(home hermes.Home) error { return plugin.Try(context.Background(), home) })
+			if err == nil && asJSON {
+				err = a.out.json(r)
+			} else if err == nil {
+				a.out.audit(r)
+			}
+			if err == nil && !r.OK {
+				return errReported
+			}
+			return err
+		},
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) audit(guard func(hermes.Home) error) (doctor.Report, error) {
+	homes, err := a.homes()
+	if err != nil {
+		return doctor.Report{}, err
+	} else if _, err := os.Stat(homes[0].Dir); err != nil {
+		return doctor.Report{}, noDatabase(homes[0])
+	}
+	audit := doctor.Audit{Getenv: a.getenv, Now: a.now(), Guard: guard}
+	if b, err := a.backups(); err == nil {
+		if last := b.Status().Last; last != nil {
+			audit.LastBackup = last.Created
+		}
+	}
+	return audit.Run(homes), nil
+}
+
+func (p *printer) audit(r doctor.Report) {
+	for _, f := range r.Findings {
+		if f.Profile != "default" {
+			f.Problem = "profile " + f.Profile + ": " + f.Problem
+		}
+		colour := map[doctor.Severity]style{doctor.Serious: red, doctor.Warning: yellow, doctor.Note: dim}[f.Severity]
+		p.line("%s %s\n        %s", p.paint(colour, fmt.Sprintf("%-7s", f.Severity)), f.Problem, p.paint(dim, "fix: "+f.Fix))
+	}
+	if r.OK {
+		p.line("%s", p.paint(green, "Nothing serious was found."))
+	} else {
+		p.line("%s", p.paint(red, "This home is not fit to run unattended."))
+	}
+}

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"herma/internal/doctor"
+	"herma/internal/eventlog"
+	"herma/internal/guard"
+	"herma/internal/hermes"
+	"herma/internal/hook"
+	"herma/internal/jsonobj"
+)
+
+func (a *app) newGuard() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "guard",
+		Short:   "Stop harmful tool calls, even under --yolo",
+		Example: "  herma guard check 'git push --force'\n  herma guard replay\n  herma guard install",
+		Args:    takes(0, 0, ""),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.newGuardCheck(), a.newGuardRules(), a.newGuardReplay(), a.newGuardInstall(), a.newGuardUninstall(),
+		a.newGuardStatus(), a.newGuardLog(), a.newGuardProxy(), a.newGuardHook())
+	return cmd
+}
+
+func (a *app) home() (hermes.Home, error) { return hermes.Find(a.selection, a.getenv) }
+
+// guardSettings reads a home's settings, and tells what is wrong with them.
+func (a *app) guardSettings() (*hook.Settings, error) {
+	home, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	settings := hook.Load(home, a.getenv)
+	for _, problem := range settings.Problems {
+		a.err.say("herma: %s", problem)
+	}
+	return settings, nil
+}
+
+func (a *app) hook() (hook.Hook, error) {
+	home, homeErr := a.home()
+	st, err := a.store()
+	return hook.Hook{Home: home, Store: st, Getenv: a.getenv, Now: a.now}, cmp.Or(homeErr, err)
+}
+
+func (p *printer) level(level guard.Level) safe {
+	return p.paint(map[guard.Level]style{guard.Allow: green, guard.Ask: yellow, guard.Block: red}[level], level)
+}
+
+func (a *app) newGuardCheck() *cobra.Command {
+	var batch, asJSON bool
+	var cwd string
+	cmd := &cobra.Command{
+		Use:   "check COMMAND | --batch",
+		Short: "Say whether a command would be allowed, without running it",
+		Long: `Print allow, ask or block for a shell command, and exit 1 unless it is allow. Nothing is run.
+With --batch, read JSON lines with a "command" and perhaps a "cwd", and write one verdict a line.`,
+		Example: "  herma guard check 'rm -rf build'\n  echo '{\"command\": \"git reset --hard\"}' | herma guard check --batch",
+		Args:    takes(0, 1, ""),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if batch == (len(args) == 1) {
+				return usagef("check needs either one command, in quotes, or --batch")
+			}
+			settings, err := a.guardSettings()
+			if err != nil {
+				return err
+			} else if batch {
+				return a.checkBatch(&settings.Policy, cwd)
+			}
+			return a.printVerdict(settings.Policy.Command(args[0], cwd), asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&batch, "batch", false, "judge JSON lines from standard input")
+	cmd.Flags().StringVar(&cwd, "cwd", "", "the `DIR` that the command would run in (default: some project)")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) printVerdict(v guard.Verdict, asJSON bool) (err error) {
+	if asJSON {
+		err = a.out.json(v)
+	} else {
+		a.out.line("%s", a.out.level(v.Level))
+		a.out.field("rule", v.Rule)
+		a.out.field("reason", v.Reason)
+		a.out.field("safer", v.Safer)
+	}
+	if err == nil && v.Level != guard.Allow {
+		return errReported
+	}
+	return err
+}
+
+func (a *app) checkBatch(policy *guard.Policy, cwd string) (outcome error) {
+	number := 0
+	for line, err := range eventlog.Lines(a.in) {
+		if number++; err != nil {
+			return err
+		} else if line.Blank() {
+			continue
+		}
+		// Every line gets an answer, so that the two streams stay in step.
+		v, row := guard.Verdict{Level: guard.Ask, Rule: "unparsed", Reason: `the line is not a JSON object with a "command"`}, jsonobj.Parse(line.Bytes)
+		if row.Get("command").Kind() == '"' {
+			v = policy.Command(row.String("command"), cmp.Or(row.String("cwd"), cwd))
+		} else {
+			a.err.say("herma: line %d: %s", number, v.Reason)
+			outcome = errReported
+		}
+		if err := a.out.jsonLine(v); err != nil {
+			return err
+		}
+	}
+	return outcome
+}
+
+func (a *app) newGuardRules() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "rules",
+		Short:   "List the rules, by the names that security.approval.exempt takes",
+		Example: "  herma guard rules",
+		Args:    takes(0, 0, ""),
+		RunE: func(*cobra.Command, []string) error {
+			if asJSON {
+				return a.out.json(guard.Rules)
+			}
+			var rows [][]any
+			for _, rule := range guard.Rules {
+				rows = append(rows, []any{rule.Rule, rule.Level, rule.Reason})
+			}
+			a.out.table([]string{"RULE", "VERDICT", "APPLIES WHEN"}, rows)
+			return nil
+		},
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+// newGuardHook is the plugin's end of the guard: one JSON object in, one out.
+func (a *app) newGuardHook() *cobra.Command {
+	return &cobra.Command{
+		Use: "hook start|call|answer", Hidden: true, Args: takes(1, 1, "an event"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			h, err := a.hook()
+			if err != nil {
+				return err
+			}
+			h.Home = hermes.At(cmp.Or(a.selection.Dir, h.Home.Dir)) // the plugin's own, whichever profile is active
+			var request struct {
+				hook.Call
+				ID       string `json:"id"`
+				Approved bool   `json:"approved"`
+			}
+			if err := json.UnmarshalRead(a.in, &request, jsonobj.Loose); err != nil {
+				return err
+			}
+			var answer any = struct{}{}
+			var unlogged error
+			switch args[0] {
+			case "start":
+				masks, problems := hook.Masks(h.Home)
+				answer, unlogged = map[string]any{"masks": masks, "files": h.SecretFiles(), "gatewayRefusal": doctor.GatewayRefusal(h.Home, a.getenv)}, errors.Join(problems...)
+			case "call":
+				answer, unlogged = h.Judge(request.Call)
+			case "answer":
+				unlogged = h.Answer(request.ID, request.Approved)
+			default:
+				return usagef("there is no event %q", args[0])
+			}
+			if unlogged != nil {
+				a.err.say("herma: %s", unlogged)
+			}
+			return a.out.jsonLine(answer)
+		},
+	}
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/hook"
+	"herma/internal/summary"
+)
+
+func (a *app) newGuardLog() *cobra.Command {
+	var since time.Time
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "log",
+		Short:   "List the calls that were blocked or asked about",
+		Example: "  herma guard log --since 7d",
+		Args:    takes(0, 0, ""),
+		RunE: func(*cobra.Command, []string) error {
+			st, err := a.store()
+			if err != nil {
+				return err
+			}
+			activity, err := hook.ReadLog(st, since, a.selection.Profile)
+			if activity.Unreadable > 0 {
+				a.err.say("herma: warning: %s of %s cannot be read", plural(activity.Unreadable, "line"), hook.LogPath(st))
+			}
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return a.out.json(activity)
+			case len(activity.Entries) == 0:
+				a.err.say("The guard has stopped nothing. 'herma guard status' says whether it is installed.")
+			default:
+				a.out.guardEntries(activity.Entries)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().Var(moment{&since, a.now}, "since", "only since then: 7d, 12h or 2026-03-01")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (p *printer) guardEntries(entries []hook.Entry) {
+	var rows [][]any
+	for _, e := range entries {
+		rows = append(rows, []any{minute(e.At), cmp.Or(e.Session, "-"), e.Outcome, e.Rule, summary.Clip(e.Subject, 200)})
+	}
+	p.table([]string{"WHEN", "SESSION", "OUTCOME", "RULE", "CALL"}, rows)
+}
+
+// guardStatus is the guard's part of the morning view.
+func (p *printer) guardStatus(a hook.Activity) {
+	if len(a.Entries) > 0 {
+		p.line("\n%s", p.paint(bold, fmt.Sprintf("The guard stopped %s and flagged %s more", plural(a.Stopped, "call"), grouped(a.Flagged))))
+		p.guardEntries(a.Entries[:min(5, len(a.Entries))])
+	}
+}
+
+func (a *app) newGuardReplay() *cobra.Command {
+	var v view
+	cmd := &cobra.Command{
+		Use:     "replay",
+		Short:   "Show what the guard would have stopped in the record",
+		Example: "  herma guard replay --since 30d",
+		Args:    takes(0, 0, ""),
+		RunE:    func(*cobra.Command, []string) error { return a.runGuardReplay(&v) },
+	}
+	a.filterFlags(cmd, &v.filter)
+	jsonFlag(cmd, &v.json)
+	return cmd
+}
+
+func (a *app) runGuardReplay(v *view) error {
+	settings, err := a.guardSettings()
+	if err != nil {
+		return err
+	}
+	l, err := a.list(v)
+	if err != nil {
+		return err
+	}
+	var r hook.Replayed
+	for _, s := range slices.Backward(l.sessions) {
+		if err := r.Add(&settings.Policy, l.store, s.ID, s.Project, v.filter.Since); err != nil {
+			a.err.say("herma: session %s: %s", s.ID, err)
+			l.incomplete = errReported
+		}
+	}
+	if v.json {
+		return cmp.Or(a.out.json(r), l.incomplete)
+	} else if len(l.sessions) == 0 {
+		a.sayEmpty(l)
+		return l.incomplete
+	}
+	var rows [][]any
+	for _, f := range r.Flagged {
+		rows = append(rows, []any{minute(f.At), f.Session, f.Seq, f.Level, f.Rule, summary.Clip(f.Subject, 200)})
+	}
+	if len(rows) > 0 {
+		a.out.table([]string{"WHEN", "SESSION", ">EVENT", "VERDICT", "RULE", "CALL"}, rows)
+	}
+	a.out.line("Of %s, the guard would have blocked %s and asked about %s.", plural(r.Calls, "tool call"), grouped(r.Blocks), grouped(r.Asks))
+	return l.incomplete
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/hook"
+)
+
+func (a *app) newRedact() *cobra.Command {
+	return &cobra.Command{
+		Use:   "redact [FILE]",
+		Short: "Print a file or a pipe without its secrets",
+		Long: `Print text with the values of the home's secrets as <redacted:NAME>, and whatever else the record
+would redact as [REDACTED:label]. The file itself is not changed.`,
+		Example: "  herma redact ~/.hermes/logs/agent.log\n  hermes logs | herma redact",
+		Args:    takes(0, 1, ""),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runRedact(args) },
+	}
+}
+
+func (a *app) runRedact(args []string) error {
+	h, err := a.hook()
+	if err != nil {
+		return err
+	}
+	homes, err := a.homes()
+	if err != nil {
+		return err
+	}
+	in := a.in
+	if len(args) > 0 && args[0] != "-" {
+		if in, err = os.Open(args[0]); err != nil {
+			return err
+		}
+		defer func() { _ = in.Close() }()
+	}
+	masks, problems := hook.Masks(homes...)
+	for _, problem := range problems {
+		a.err.say("herma: warning: %s", problem)
+	}
+	return h.Redact(passThrough{a.out}, in, masks)
+}
+
+// passThrough writes bytes at once, and as they are unless they go to a terminal.
+type passThrough struct{ *printer }
+
+func (p passThrough) Write(data []byte) (int, error) {
+	if p.terminal {
+		_, _ = p.w.WriteString(string(block(string(data))))
+	} else {
+		_, _ = p.w.Write(data)
+	}
+	return len(data), p.flush()
+}
