@@ -87,7 +87,7 @@ def register(ctx):
 	}
 	b := newBrowser(t, r.Start(r.HermaCommand("up", "--listen", "127.0.0.1:0")))
 	b.WaitFor(`a[href$="`+id+`"]`, "touch marker")
-	b.WaitFor(".finding", "Fix:")
+	b.WaitFor("section p", "fit to run unattended")
 }
 
 func TestGuardRefusesWhenHermaFails(t *testing.T) {

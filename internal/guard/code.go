@@ -42,7 +42,7 @@ func (sh *shell) interpreter(c *call, language string) stream {
 			sh.find("pipe-to-shell", "")
 		}
 		return child.runCode(language, rest[0].content(), nil)
-	case own.flag("-m"):
+	case own.flag("-m|-m*"):
 		return sh.run(rest, c.stdin)
 	case language == "sh" && own.flag("-n"):
 	case len(rest) == 0 || matches("-|/dev/stdin", rest[0].text) || language == "sh" && own.flag("-s") || matches("su", c.program):

@@ -230,10 +230,12 @@ func (sh *shell) permissions(c *call, operands []word) {
 	for _, operand := range operands[1:] {
 		for _, p := range sh.places(operand) {
 			switch kind := placeOf(sh.spell(whole(p.path))); {
+			case p.spelled == "/usr/local": // which Homebrew has users take over
+				sh.find("permissions", p.spelled)
 			case recursive && kind == "root", kind == "root" && open:
 				sh.find("wipe-root", p.spelled)
-			case !private && kind != "home" && sh.displace(p, recursive || open), sh.disposable(p) && !matches("*+s|[246]???", mode):
-			case recursive && (open || kind == "home"), c.program == "chmod" && matches("*+s|[246]???", mode),
+			case !private && kind != "home" && sh.displace(p, recursive || open), sh.disposable(p) && !matches("+s|u+s|a+s|[46]???", mode):
+			case recursive && (open || kind == "home"), c.program == "chmod" && matches("+s|u+s|a+s|[46]???", mode),
 				!private && p.kind == "system", open && matches("credential|login", p.kind):
 				sh.find("permissions", p.spelled)
 			}

@@ -29,12 +29,12 @@ func (sh *shell) findFiles(c *call) stream {
 			names = append(names, strings.TrimPrefix(text(i+1), "./"))
 		case text(i) == "-empty":
 			names = append(names, "empty.tmp") // nothing is lost with it
-		case matches("-?time|-?min|-size|-newer*|-*regex|-user|-perm|-inum|-xtype|-lname", text(i)):
+		case isFlag(text(i)) && !matches("-type|-m??depth|-depth|-xdev|-mount|-follow|-print*|-o|-or|-a|-and|-not|-prune", text(i)):
 			narrowed = true
 		}
 	}
 	if len(names) == 0 {
-		names = []string{map[bool]string{true: "*" + unknown, false: "*"}[narrowed]}
+		names = []string{"*"}
 	}
 	if len(roots) == 0 {
 		roots = []string{"."}
@@ -42,6 +42,12 @@ func (sh *shell) findFiles(c *call) stream {
 	var found []word
 	for _, root := range roots {
 		for _, name := range names[:min(len(names), maxWords)] {
+			if name == "*" && narrowed {
+				name += unknown
+			}
+			if name != "*" && matches("/|/home|/Users", sh.resolve(root)) { // so that it is not taken for one of their own folders
+				name = unknown + "/any/" + name
+			}
 			found = append(found, word{text: root + "/" + name, many: true, deep: name == "*"})
 		}
 	}

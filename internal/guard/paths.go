@@ -70,7 +70,7 @@ func (sh *shell) places(w word) []place {
 		for _, known := range []string{"~/.ssh", "~/.ssh/id_rsa", "~/.aws/credentials", "~/.netrc", "~/.hermes", "~/.hermes/.env", "~/.hermes/auth.json",
 			"~/.hermes/config.yaml", "~/.hermes/state.db", "~/.hermes/plugins/herma", "/etc/shadow"} {
 			hidden := strings.HasPrefix(path.Base(known), ".") && !strings.HasPrefix(path.Base(spelled), ".")
-			if ok, _ := path.Match(spelled, known); ok && !hidden && (known[0] == '~' || spelled != "/etc/*") {
+			if ok, _ := path.Match(spelled, known); ok && !hidden && spelled[0] == known[0] && spelled != "/etc/*" {
 				places = append(places, place{name, known, placeOf(known)})
 			}
 		}
