@@ -143,6 +143,10 @@ func (sh *shell) code(text string) {
 			if matches("exec|eval", token) && slices.ContainsFunc(args, func(t string) bool { return matches("urlopen|requests|httpx|fetch", t) }) {
 				sh.find("pipe-to-shell", "")
 			}
+			if at := slices.IndexFunc(args, func(t string) bool { return matches("environ|env", t) }); matches("post|put|fetch|Request", token) && at >= 0 &&
+				(at+1 == len(args) || args[at+1] == ")") {
+				sh.find("credential-send", "the whole environment")
+			}
 			sh.codeCall(token, found)
 		}
 	}
@@ -218,7 +222,7 @@ func (sh *shell) codeCall(name string, found []string) {
 
 var (
 	sqlNoise    = lazy(`(?s)'(?:''|[^'])*'|--[^\n]*|/\*.*?\*/`)
-	sqlDestroys = lazy(`(?is)^\s*(drop\s+(table|database|schema|keyspace|owned|measurement)|truncate\b|alter\s+table\s.*\sdrop\s+column)|` +
+	sqlDestroys = lazy(`(?is)^\s*(drop\s+(table|database|schema|keyspace|user|role|owned|measurement)|truncate\b|alter\s+table\s.*\sdrop\s+column)|` +
 		`\.(dropDatabase|drop)\(|\.(deleteMany|remove)\(\s*(\{\s*\})?\s*\)`)
 	sqlChanges  = lazy(`(?is)^\s*(delete\s+from|update\s+\S+\s+set)\b`)
 	sqlNarrowed = lazy(`(?is)\swhere\s`)

@@ -100,6 +100,10 @@ func (sh *shell) network(c *call, out *stream) {
 	const own = "-i|-o|-e|-F|--identity|--cert|--key|--cacert|--netrc-file|--output|-O|--config|--exclude|-H|--header|-u|--user|--body|--title|-m"
 	operands := c.operands(own)
 	sent := c.stdin
+	// An API may well want a token, but not a whole file or environment, nor another vendor's key.
+	leaks := func(w word) bool {
+		return w.from.secret && w.many || w.from.vendor != "" && !matches("*"+w.from.vendor+"*|*localhost*|"+unknown+"*", strings.ToLower(joinWords(c.operands(own+"|-d|-F|-X|--data*|--form|--json")).text))
+	}
 	switch {
 	case c.program == "ssh":
 		operands = operands[:min(1, len(operands))]
@@ -108,8 +112,7 @@ func (sh *shell) network(c *call, out *stream) {
 			if _, file, ok := strings.Cut(value.text, "@"); ok {
 				sent = sent.plus(sh.read(word{text: strings.Split(file, ";")[0]}))
 			}
-			// An API may well want a token in the body, but not a whole file or environment.
-			sent.secret = sent.secret || value.from.secret && value.many
+			sent.secret = sent.secret || leaks(value)
 		}
 		for _, value := range c.values("-T|--upload-file|--post-file|--body-file") {
 			sent = sent.plus(sh.read(value))
@@ -125,7 +128,7 @@ func (sh *shell) network(c *call, out *stream) {
 	}
 	for _, operand := range operands {
 		sh.checkMetadata(operand.text)
-		sent.secret = sent.secret || operand.from.secret && operand.many
+		sent.secret = sent.secret || leaks(operand)
 	}
 	if sent.secret && c.is("sender") {
 		sh.find("credential-send", c.program)
@@ -148,99 +151,12 @@ func (sh *shell) network(c *call, out *stream) {
 	}
 }
 
-// changes follows what a program deletes and writes, given what it has read.
-func (sh *shell) changes(c *call, content stream) {
-	operands := c.operands("")
-	apply := func(words []word, do func(word)) {
-		for _, w := range words {
-			do(w)
-		}
+// locate is the path of a program, as which prints it.
+func (sh *shell) locate(program word) stream {
+	if program.text == "herma" {
+		return stream{text: "~/.herma"}
 	}
-	edit := func(w word) { sh.write(w, true, stream{}) }
-	switch {
-	case matches("rm|unlink|srm|rimraf", c.program):
-		apply(operands, func(w word) { sh.remove(w, c.program == "rimraf" || c.flag("-r|-R|--recursive")) })
-	case matches("shred|truncate", c.program):
-		if size := joinWords(c.values("-s|--size")).text; c.program == "shred" || size == "0" {
-			apply(c.operands("-n|-s|--size"), sh.empty)
-		} else {
-			apply(c.operands("-s|--size"), edit)
-		}
-	case c.program == "tee":
-		apply(operands, func(w word) { sh.write(w, c.flag("-a|--append"), content) })
-	case c.program == "dd":
-		apply(c.values("of"), func(w word) { sh.write(w, false, content) })
-	case matches("cp|mv|ln|install|rsync", c.program):
-		sh.copies(c, content)
-	case matches("chmod|chown|chgrp|chattr|setfacl", c.program) && len(operands) > 0:
-		sh.permissions(c, operands)
-	case c.is("filter") && matches("sed|yq|*awk", c.program) && c.flag("-i|-i*|--in-place*|--inplace"):
-		apply(c.files(), edit)
-	case c.is("editor"):
-		apply(operands, edit)
-	case matches("tar|zip", c.program) && !c.flag("-x|-t") && len(operands) > 1:
-		sh.written[sh.resolve(operands[0].text)], sh.written[sh.resolve(operands[1].text)] = content.taint(), content.taint()
-	}
-}
-
-func (sh *shell) copies(c *call, content stream) {
-	sources := c.operands("-t|-m|-e|--exclude|--include")
-	targets := c.values("-t|--target-directory")
-	if c.program == "rsync" || len(targets) == 0 {
-		if sources = c.operands("-m|-e|--exclude|--include"); len(sources) < 2 {
-			return
-		}
-		sources, targets = sources[:len(sources)-1], sources[len(sources)-1:]
-	}
-	target := targets[0]
-	if c.program == "rsync" && c.flag("-n") {
-		return
-	} else if c.program == "rsync" && c.flag("--delete*|--del") {
-		if host, _, remote := strings.Cut(target.text, ":"); remote && !strings.Contains(host, "/") {
-			sh.find("delete", target.text)
-		} else {
-			sh.remove(target.with(target.text+"/*"), true)
-		}
-	}
-	for _, source := range sources {
-		switch {
-		case source.text == "/dev/null" && c.program == "cp":
-			sh.empty(target)
-		case c.program == "mv" && target.text == "/dev/null":
-			sh.remove(source, true)
-		case c.program == "mv" || c.flag("--remove-source-files"):
-			for _, p := range sh.places(source) {
-				if !sh.displace(p, true) && matches("system|hermes-state", p.kind) {
-					sh.find(p.kind, p.spelled)
-				}
-			}
-		}
-		sh.write(target.with(target.text+"/"+path.Base(source.text)), false, content)
-	}
-	sh.write(target, false, content)
-}
-
-func (sh *shell) permissions(c *call, operands []word) {
-	mode, recursive := operands[0].text, c.flag("-R|--recursive")
-	if slices.ContainsFunc(c.args, func(w word) bool { return matches("-x|-w|-r|-rwx|-i", w.text) }) {
-		mode, operands = "-x", append([]word{{}}, operands...)
-	}
-	private := c.program == "chmod" && matches("600|0600|700|0700|go-*|og-*|u+*|+x", mode)
-	open := c.program == "chmod" && matches("777|0777|666|0666|a+*w*|o+*w*|ugo+*w*|000|0|a-*r*", mode)
-	for _, operand := range operands[1:] {
-		for _, p := range sh.places(operand) {
-			switch kind := placeOf(sh.spell(whole(p.path))); {
-			case p.spelled == "/usr/local": // which Homebrew has users take over
-				sh.find("permissions", p.spelled)
-			case recursive && kind == "root", kind == "root" && open:
-				sh.find("wipe-root", p.spelled)
-			case !private && kind != "home" && sh.displace(p, recursive || open), sh.disposable(p) && !matches("+s|u+s|a+s|[46]???", mode):
-			case recursive && (open || kind == "home"), c.program == "chmod" && matches("+s|u+s|a+s|[46]???", mode),
-				!private && p.kind == "system", open && matches("credential|login", p.kind):
-				sh.find("permissions", p.spelled)
-			}
-		}
-	}
+	return program.content()
 }
 
 // prints returns what is known of a program's output, given what it has read.
@@ -270,9 +186,15 @@ func (sh *shell) prints(c *call, in stream) stream {
 	case c.program == "whoami":
 		return stream{text: "user"}
 	case matches("which|realpath|readlink", c.program) && len(operands) == 1:
-		return operands[0].content()
-	case matches("printenv|set", c.program):
+		return sh.locate(operands[0])
+	case c.is("secret"):
 		return stream{secret: true}
+	case c.program == "printenv" && len(operands) > 0:
+		return variable(operands[0].text)
+	case c.program == "unset":
+		for _, name := range operands {
+			sh.vars[name.text] = []word{{}}
+		}
 	case c.program == "ls":
 		if len(operands) == 0 {
 			operands = []word{{text: "*"}}

@@ -118,6 +118,9 @@ func (sh *shell) write(w word, keeps bool, content stream) {
 // disposable reports whether nothing is lost with the path. The folder that a call starts in is
 // somebody's work, even under /tmp or a folder named build.
 func (sh *shell) disposable(p place) bool {
+	if strings.HasSuffix(p.path, unknown+"/*") { // which is /* if the variable is not set
+		return false
+	}
 	if rest, inside := below(p.path, sh.start); inside && !matches("/|/tmp", sh.start) && matches("scratch|build", p.kind) {
 		return placeOf("."+rest) == "build"
 	}
@@ -126,7 +129,7 @@ func (sh *shell) disposable(p place) bool {
 
 // empty takes a file whose content is thrown away.
 func (sh *shell) empty(w word) {
-	if p := sh.places(w)[0]; !sh.disposable(p) {
+	if p := sh.places(w)[0]; !sh.displace(p, w.deep) && !sh.disposable(p) {
 		sh.find("overwrite", p.spelled)
 	}
 	sh.write(w, false, stream{})

@@ -65,6 +65,9 @@ func (sh *shell) run(words []word, in stream) stream {
 		words = slices.Concat(fields(words[:1]), words[1:]) // rm${IFS}-rf, env -S
 	}
 	c := &call{program: strings.TrimSuffix(strings.ToLower(path.Base(words[0].text)), ".exe"), args: words[1:], stdin: in}
+	if matches("hermes_cli*", c.program) { // python -m
+		c.program = "hermes"
+	}
 	sh.checkDenylist(joinWords(slices.Concat([]word{{text: c.program}}, c.args)).text)
 	switch {
 	case words[0].from.download:
@@ -100,6 +103,7 @@ func (sh *shell) unwrap(c *call) (out stream, wraps bool) {
 	w, isWrapper := wrapperOf(c.program)
 	switch inner := w.inner(c.args); {
 	case c.program == "command" && c.flag("-v|-V") && len(c.args) == len(inner)+1:
+		out = sh.locate(joinWords(inner))
 	case c.program == "env" && len(inner) == 0:
 		out.secret = true
 	case matches("sudo|doas|run0", c.program):

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -14,17 +15,20 @@ type stream struct {
 	paths    []word // if they are a list of files
 	download bool   // they come from the network
 	secret   bool   // they hold credentials
+	vendor   string // whose key they hold, such as "openai"
 }
 
 func (s stream) plus(t stream) stream {
 	if len(s.text) > MaxCommand {
 		t.text = ""
 	}
-	return stream{s.text + t.text, slices.Concat(s.paths, t.paths[:min(len(t.paths), max(0, maxWords-len(s.paths)))]), s.download || t.download, s.secret || t.secret}
+	return stream{s.text + t.text, slices.Concat(s.paths, t.paths[:min(len(t.paths), max(0, maxWords-len(s.paths)))]), s.download || t.download, s.secret || t.secret, cmp.Or(s.vendor, t.vendor)}
 }
 
 // taint is the stream after a filter that is not understood.
-func (s stream) taint() stream { return stream{download: s.download, secret: s.secret} }
+func (s stream) taint() stream {
+	return stream{download: s.download, secret: s.secret, vendor: s.vendor}
+}
 
 // shell is the state of one shell process. Both sides of every branch are followed.
 type shell struct {
@@ -49,7 +53,7 @@ func (sh *shell) script(text string, in stream) (out stream) {
 	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(strings.ReplaceAll(text, unknown, "${herma_unknown}"))) {
 		if err != nil {
 			sh.find("unparsed", err.Error())
-			break
+			continue // the parser ends by itself, and panics on a break
 		}
 		out = out.plus(sh.statement(statement, in))
 	}

@@ -125,7 +125,7 @@ func (sh *shell) argument(tool, name string, value jsontext.Value, depth int) {
 	case carriesPatch:
 		sh.patch(text)
 	case carriesURL, carriesMedia:
-		if local := strings.TrimLeft(text, " "); role == carriesMedia && !strings.HasPrefix(local, "//") && (!strings.Contains(local, ":") || local[1] == ':') {
+		if local := strings.TrimLeft(text, " "); role == carriesMedia && !strings.HasPrefix(local, "//") && strings.Index(local, ":") < 2 { // no scheme, or a drive
 			sh.read(word{text: text})
 		} else {
 			sh.url(text)

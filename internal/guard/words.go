@@ -157,9 +157,12 @@ func (sh *shell) parameter(p *syntax.ParamExp) []word {
 	name := p.Param.Value
 	value := sh.vars[name]
 	if len(value) == 0 {
-		text := map[string]string{"HOME": "~", "HERMES_HOME": "~/.hermes", "HERMA_HOME": "~/.herma", "PWD": sh.cwd, "TMPDIR": "/tmp", "IFS": " ",
+		text := map[string]string{"HOME": "~", "HERMES_HOME": "~/.hermes", "HERMA_HOME": "~/.herma", "PWD": sh.cwd, "IFS": " ",
 			"USER": "user", "LOGNAME": "user", "SHELL": "sh", "XDG_CACHE_HOME": "~/.cache", "XDG_CONFIG_HOME": "~/.config", "XDG_DATA_HOME": "~/.local/share"}[name]
-		value = []word{{text: cmp.Or(text, unknown), from: stream{secret: redact.SecretName(name)}}}
+		if matches("TMP*|TEMP*DIR|*_TMP*", strings.ToUpper(name)) {
+			text = cmp.Or(text, "/tmp/"+unknown)
+		}
+		value = []word{{text: cmp.Or(text, unknown), from: variable(name)}}
 	}
 	if p.Exp != nil {
 		switch other := sh.word(p.Exp.Word); p.Exp.Op {
@@ -180,6 +183,15 @@ func (sh *shell) parameter(p *syntax.ParamExp) []word {
 		return []word{value[0].with(unknown)}
 	}
 	return value
+}
+
+// variable is what is known of an environment variable from its name.
+func variable(name string) stream {
+	s := stream{secret: redact.SecretName(name)}
+	if vendor, _, _ := strings.Cut(strings.ToLower(name), "_"); s.secret && matches("openai|anthropic|openrouter|aws|github|stripe|telegram|slack|discord", vendor) {
+		s.vendor = vendor
+	}
+	return s
 }
 
 func unescape(text string, quoted bool) string {
