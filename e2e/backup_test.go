@@ -18,16 +18,16 @@ import (
 	"herma/internal/hermestest"
 )
 
-// withCorpus gives the rig's home the sessions of a release.
-func (r *Rig) withCorpus(release string) {
-	path, _ := hermestest.Corpus(r.t, release)
+// withSessions gives the rig's home a real database.
+func (r *Rig) withSessions() {
+	path, _ := hermestest.Corpus(r.t, "0.19.0")
 	r.WriteFile(filepath.Join(r.HermesHome, "state.db"), r.ReadFile(path))
 }
 
 func TestBackupOntoAFullDiskLeavesNothingThatPassesForOne(t *testing.T) {
 	for _, full := range []string{"output", "store"} {
 		r := newRig(t, nil)
-		r.withCorpus("0.19.0")
+		r.withSessions()
 		disk, resize := smallDisk(t, 8)
 		output := r.Path("out")
 		if full == "output" {
@@ -58,21 +58,21 @@ func (r *Rig) serveBucket() (string, []string) {
 	r.must(err)
 	address := listener.Addr().String()
 	r.must(listener.Close())
-	server := r.command("rclone", "serve", "s3", "--auth-key", "id,secret", "--addr", address, filepath.Dir(dir))
+	server := r.command("rclone", "serve", "s3", "--auth-key", "tester,made-up-secret", "--addr", address, filepath.Dir(dir))
 	r.must(server.Start())
 	r.t.Cleanup(func() { _ = server.Wait() })
 	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
 		if conn, err := net.Dial("tcp", address); err == nil || time.Now().After(deadline) {
 			r.must(err)
 			r.must(conn.Close())
-			return dir, []string{"AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=secret", "AWS_ENDPOINT_URL=http://" + address}
+			return dir, []string{"AWS_ACCESS_KEY_ID=tester", "AWS_SECRET_ACCESS_KEY=made-up-secret", "AWS_ENDPOINT_URL=http://" + address}
 		}
 	}
 }
 
 func TestEncryptedBackupsThroughS3(t *testing.T) {
 	r := newRig(t, nil)
-	r.withCorpus("0.19.0")
+	r.withSessions()
 	bucket, env := r.serveBucket()
 	herma := func(want string, args ...string) {
 		t.Helper()
@@ -119,7 +119,7 @@ func TestEncryptedBackupsThroughS3(t *testing.T) {
 // The recipe is taken from the manual, so that the two cannot drift apart.
 func TestCronRecipe(t *testing.T) {
 	r := newRig(t, nil)
-	r.withCorpus("0.19.0")
+	r.withSessions()
 	manual, err := os.ReadFile("../docs/backup.md")
 	r.must(err)
 	recipe := regexp.MustCompile("(?s)```sh\n(mkdir[^`]*hermes cron create[^`]*)```").FindSubmatch(manual)
@@ -155,7 +155,7 @@ func TestNoSessionsLeavesNoWordOfARealChat(t *testing.T) {
 
 func TestPageShowsTheLastBackupAndAFailure(t *testing.T) {
 	r := newRig(t, nil)
-	r.withCorpus("0.19.0")
+	r.withSessions()
 	r.WriteFile(filepath.Join(r.HermaHome, "config.yaml"), "backup:\n  upload: s3://bucket\n")
 	b := newBrowser(t, r.Start(r.HermaCommand("up", "--listen", "127.0.0.1:0")))
 	b.WaitFor("main", "Last good backup")

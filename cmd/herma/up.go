@@ -48,11 +48,12 @@ The address that it prints holds a token: whoever has it can read the record.`,
 		Example: "  herma up\n  herma up --demo\n  herma up --once\n  herma up --install",
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
-			if o.json && !o.once {
+			switch {
+			case o.json && !o.once:
 				return usagef("--json goes with --once")
-			} else if o.install && (o.once || o.demo) {
+			case o.install && (o.once || o.demo):
 				return usagef("--install does not go with --once or --demo")
-			} else if o.install {
+			case o.install:
 				return a.installUp(&o)
 			}
 			return a.runUp(&o)

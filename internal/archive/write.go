@@ -20,7 +20,7 @@ import (
 
 // The compressor looks back by a window, and each of its workers holds a few of them.
 const (
-	window     = 2 << 20
+	window     = 1 << 20
 	maxWorkers = 3
 )
 

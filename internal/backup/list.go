@@ -156,6 +156,12 @@ func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (
 	if err := os.MkdirAll(store, 0o700); err != nil {
 		return nil, err
 	}
+	entries, _ := os.ReadDir(store) // for what a killed run left
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), "verify-") && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(store, entry.Name()))
+		}
+	}
 	dir, err := os.MkdirTemp(store, "verify-")
 	if err != nil {
 		return nil, err

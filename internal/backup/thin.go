@@ -58,12 +58,18 @@ func lost(before, after *Contents) (parts []string) {
 	return parts
 }
 
-// kind tells apart backups that cannot stand in for each other.
-func (i *Info) kind() string {
-	if c := i.Contents; c != nil {
-		return fmt.Sprint(c.Host, c.Home, c.IncludesSecrets, c.NoSessions, c.Excluded)
+// kind tells apart backups that cannot stand in for each other. The host counts only in a folder
+// that machines may share, since a container's name changes at every start.
+func (i *Info) kind(shared bool) string {
+	c := i.Contents
+	if c == nil {
+		return "encrypted"
 	}
-	return "encrypted"
+	kind := fmt.Sprint(c.Home, c.IncludesSecrets, c.NoSessions, c.Excluded)
+	if shared {
+		kind += c.Host
+	}
+	return kind
 }
 
 // surplus returns what a policy does not keep of backups that are sorted oldest first.
@@ -91,6 +97,7 @@ func surplus(backups []Info, keep policy) (extra []Info) {
 // thin removes the backups of the result's kind, in its folder, that the policy does not keep.
 func (r *Result) thin(b *Backups, keep policy) {
 	dir := filepath.Dir(r.Path)
+	shared := dir != b.inHome() && !r.Daily
 	backups, err := listFolder(dir)
 	if dir == b.inHome() {
 		backups, err = b.listKept()
@@ -101,8 +108,8 @@ func (r *Result) thin(b *Backups, keep policy) {
 		return
 	}
 	// Those that claim to be from the future stay, and cannot push out the new one.
-	kind := backups[newest].kind()
-	backups = slices.DeleteFunc(backups[:newest+1], func(i Info) bool { return i.Problem != "" || i.kind() != kind })
+	kind := backups[newest].kind(shared)
+	backups = slices.DeleteFunc(backups[:newest+1], func(i Info) bool { return i.Problem != "" || i.kind(shared) != kind })
 	if n := len(backups); n > 1 {
 		if parts := lost(backups[n-2].Contents, backups[n-1].Contents); parts != nil {
 			r.emptied = fmt.Sprintf("the home has lost most of its %s since %s, so the backups up to that one are kept", strings.Join(parts, ", "), backups[n-2].Path)
