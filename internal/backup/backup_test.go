@@ -124,6 +124,8 @@ mcp_servers:
       Authorization: >
         Bearer CANARYblock8Zk3Lm9Xw2Pv
 security: {redact_secrets: off}
+terminal:
+  singularity_image: docker://nikolaik/python-nodejs:python3.11-nodejs20
 `
 	code = "token = read_token_from_the_keychain()\n# such as ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx\n"
 )
@@ -171,7 +173,7 @@ func TestSecretsStayOutUnlessAskedFor(t *testing.T) {
 	if u.files[".env"] != blankedEnv || u.files["skills/a/code.py"] != code || fmt.Sprint(u.Blanked["skills/a/run.sh"]) != "[WEBHOOK_SECRET]" {
 		t.Errorf("got %q, %q, %v", u.files[".env"], u.files["skills/a/code.py"], u.Blanked)
 	}
-	for _, want := range []string{"base_url: __HERMA_URL_1__  # the box", "[__HERMA_PATH_2__]", "https://openrouter.ai", "${TEAM}", "redact_secrets: off"} {
+	for _, want := range []string{"base_url: __HERMA_URL_1__  # the box", "[__HERMA_PATH_2__]", "https://openrouter.ai", "${TEAM}", "redact_secrets: off", "image: docker://nikolaik/python-nodejs:"} {
 		if !strings.Contains(u.files["config.yaml"], want) {
 			t.Errorf("no %s in %s", want, u.files["config.yaml"])
 		}

@@ -58,7 +58,9 @@ func isLocalURL(value string) bool {
 		tailnet := netip.MustParsePrefix("100.64.0.0/10")
 		return ip.IsLoopback() || ip.IsPrivate() || ip.IsLinkLocalUnicast() || ip.IsUnspecified() || tailnet.Contains(ip)
 	}
-	return !strings.Contains(host, ".") || slices.ContainsFunc([]string{".local", ".localhost", ".lan", ".internal", ".home", ".home.arpa", ".ts.net"},
+	// A bare name is a machine's, except in such as docker://owner/image and s3://bucket.
+	bare := !strings.Contains(host, ".") && (u.Port() != "" || strings.HasPrefix(u.Scheme, "http"))
+	return bare || slices.ContainsFunc([]string{".local", ".localhost", ".lan", ".internal", ".home", ".home.arpa", ".ts.net"},
 		func(suffix string) bool { return strings.HasSuffix(host, suffix) })
 }
 

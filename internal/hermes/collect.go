@@ -202,6 +202,9 @@ func (c *collector) setting(name, value string) {
 	urls := embeddedURL().FindAllStringSubmatch(value, -1)
 	for _, m := range urls {
 		c.urlPart(name, "password", m[2])
+		if strings.HasSuffix(strings.ToLower(name), "image") { // whose name and tag can look random
+			m[3] = ""
+		}
 		for _, part := range append(strings.Split(m[3], "/"), m[1]) {
 			c.urlPart(name, "", part)
 		}
