@@ -109,14 +109,15 @@ func FuzzMergeJobs(f *testing.F) {
 
 func FuzzMergeMemory(f *testing.F) {
 	f.Add("a\r\n§\r\nb\n", "b\n§\nc\nd")
+	f.Add("0", "1\n§\n§\n00\n§")
 	fuzzMerge(f, func(local, incoming string) (Union, error) {
 		text, _ := MergeMemory(local, incoming)
 		return Union{Text: text}, nil
 	}, func(text string) map[string]string {
-		words := map[string]string{}
-		for _, word := range strings.Fields(Decode(text)) {
-			words[word] = strings.Trim(word, "§")
+		entries := map[string]string{}
+		for _, entry := range MemoryEntries(text) {
+			entries[entry] = entry
 		}
-		return words
+		return entries
 	})
 }

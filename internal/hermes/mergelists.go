@@ -35,15 +35,19 @@ func Decode(data string) string {
 
 const memorySeparator = "\n§\n"
 
-// MemoryEntries splits MEMORY.md or USER.md.
+var memoryBreak = lazyRegexp(`(?m)^[\s\v\x{85}\pZ]*§[\s\v\x{85}\pZ]*$`)
+
+// MemoryEntries splits MEMORY.md or USER.md, also where an editor has left space around a separator.
 func MemoryEntries(text string) (entries []string) {
-	for entry := range strings.SplitSeq(strings.ReplaceAll(Decode(text), "\r\n", "\n"), memorySeparator) {
+	for _, entry := range memoryBreak().Split(lineEnds().ReplaceAllString(Decode(text), "\n"), -1) {
 		if entry = strings.TrimSpace(entry); entry != "" {
 			entries = append(entries, entry)
 		}
 	}
 	return entries
 }
+
+var lineEnds = lazyRegexp(`\r+\n`)
 
 // MemorySize counts characters as Hermes does for its limit.
 func MemorySize(text string) int {
@@ -55,13 +59,14 @@ func MemorySize(text string) int {
 func MergeMemory(local, incoming string) (text string, added int) {
 	entries := MemoryEntries(local)
 	for _, entry := range MemoryEntries(incoming) {
-		if !slices.ContainsFunc(entries, func(have string) bool { return have == entry || Fits(entry, have) }) {
-			// A lone § at the edge of an entry would join the separator beside it.
-			if grown := append(slices.Clip(entries), entry); slices.Equal(MemoryEntries(strings.Join(grown, memorySeparator)), grown) {
-				entries, added = grown, added+1
-			} else if joined := strings.Join(entries, memorySeparator); !strings.Contains(joined, entry) {
-				entries, added = MemoryEntries(joined+memorySeparator+entry), added+1
-			}
+		if slices.ContainsFunc(entries, func(have string) bool { return have == entry || Fits(entry, have) }) {
+			continue
+		}
+		added++
+		if i := slices.IndexFunc(entries, func(have string) bool { return Fits(have, entry) }); i >= 0 && !strings.Contains(entry, redacted) {
+			entries[i] = entry
+		} else {
+			entries = append(entries, entry)
 		}
 	}
 	if added == 0 {

@@ -69,7 +69,7 @@ func (s *restorer) finishDatabases(ctx context.Context, p *plan) (err error) {
 		if st.Merge || c.Database == nil {
 			continue
 		}
-		s.Progress("building the search index of "+c.Path, 0, 0)
+		s.Progress(fmt.Sprintf("indexing %d messages for search", c.Database.Messages), 0, 0)
 		skipped, err := statedb.Reindex(ctx, c.staged, c.Database.Index, c.Database.WAL)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.Path, err)

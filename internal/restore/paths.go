@@ -186,7 +186,9 @@ func (s *restorer) movePaths() error {
 				}
 				answered[moved] = true
 			}
-			s.report.Stale = append(s.report.Stale, stale)
+			if !slices.Contains(s.report.Stale, stale) {
+				s.report.Stale = append(s.report.Stale, stale)
+			}
 			return moved
 		})
 	}

@@ -140,6 +140,19 @@ func TestADamagedHomeIsNotMergedInto(t *testing.T) {
 	}
 }
 
+func TestOtherNamesForTheSameData(t *testing.T) {
+	from := newMachine(t, "pairing/slack.json", "theirs").with("0.19.0")
+	want := len(from.conversations())
+	check(os.Rename(from.path("state.db"), from.path("sessions.db")))
+	to := newMachine(t, "platforms/pairing/telegram.json", "ours").with("0.20.0")
+	want += len(to.conversations())
+	to.restore(from.backUp(true), Options{})
+	to.expect("platforms/pairing/slack.json", "theirs")
+	if len(to.conversations()) != want || exists(to.path("sessions.db")) || exists(to.path("pairing/slack.json")) {
+		t.Error(to.tree())
+	}
+}
+
 func TestUndoKeepsWhatCameLater(t *testing.T) {
 	to := newMachine(t, "memories/USER.md", "ours").with("0.20.0")
 	want := len(to.conversations()) + 1

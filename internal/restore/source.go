@@ -246,6 +246,7 @@ func (s *restorer) choose() error {
 	slices.SortStableFunc(chosen, func(a, b *item) int { return strings.Compare(a.Path, b.Path) })
 	s.items = chosen
 	s.matchDatabaseNames()
+	s.matchPlatformFolders()
 	return nil
 }
 
@@ -275,6 +276,30 @@ func (s *restorer) matchDatabaseNames() {
 		name := path.Join(path.Dir(it.Path), filepath.Base(local))
 		if isSQLite(local) && !slices.ContainsFunc(s.items, func(other *item) bool { return other.Path == name }) {
 			it.Path = name
+		}
+	}
+}
+
+// matchPlatformFolders sends pairings and device logins to the folder that the target uses. Hermes
+// has an old and a new place for each, and the old one hides the new as soon as it has content.
+func (s *restorer) matchPlatformFolders() {
+	filled := func(folder string) bool {
+		entries, _ := os.ReadDir(filepath.Join(s.home, folder))
+		return len(entries) > 0
+	}
+	for _, it := range s.items {
+		prefix, rest := hermes.SplitProfile(it.Path)
+		for _, old := range []string{"pairing/", "whatsapp/session/", "matrix/store/"} {
+			inner, ok := strings.CutPrefix(strings.TrimPrefix(rest, "platforms/"), old)
+			if !ok {
+				continue
+			}
+			places := []string{prefix + old, prefix + "platforms/" + old}
+			if i := slices.IndexFunc(places, filled); i >= 0 && !slices.ContainsFunc(s.manifest.Entries, func(e archive.Entry) bool {
+				return strings.HasPrefix(e.Path, places[i]) && !strings.HasPrefix(it.Path, places[i])
+			}) {
+				it.Path = places[i] + inner
+			}
 		}
 	}
 }

@@ -70,15 +70,15 @@ func Reindex(ctx context.Context, path string, statements []string, wal bool) (s
 }
 
 func (l *link) fill(table, statement string) {
-	// Few large segments cost far less than many small ones that are merged again and again.
-	l.run(fmt.Sprintf("INSERT INTO %s(%[1]s, rank) VALUES('hashsize', %d), ('automerge', 0)", table, 16<<20))
+	// Segments are then merged sixteen at a time and not four, so each is rewritten less often.
+	l.run(fmt.Sprintf("INSERT INTO %s(%[1]s, rank) VALUES('automerge', 0)", table))
 	if externalContent().MatchString(statement) {
 		l.run(fmt.Sprintf("INSERT INTO %s(%[1]s) VALUES('rebuild')", table))
 	} else {
 		l.run("INSERT INTO " + table + "(rowid, content) SELECT id, " +
 			"coalesce(content, '') || ' ' || coalesce(tool_name, '') || ' ' || coalesce(tool_calls, '') FROM messages ORDER BY id")
 	}
-	l.run("DELETE FROM " + table + "_config WHERE k IN ('hashsize', 'automerge')")
+	l.run("DELETE FROM " + table + "_config WHERE k = 'automerge'")
 }
 
 // MoveFolders changes the working folders of the sessions in a private copy of a database.
