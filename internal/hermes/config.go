@@ -32,63 +32,26 @@ func (h Home) Config() (Setting, error) {
 
 // ParseConfig reads the text of a config.yaml, or of one of Hermes's JSON files.
 func ParseConfig(text string) (Setting, error) {
-	documents, badLine := parseYAML(text)
-	switch {
-	case badLine > 0:
-		return Setting{}, fmt.Errorf("line %d is not valid YAML", badLine)
-	case len(documents) > 1:
-		return Setting{}, fmt.Errorf("line %d starts a second document, and Hermes reads only files of one", documents[1].Line)
-	case len(documents) == 0:
-		return Setting{}, nil
-	}
-	config := settingOf(documents[0].Content[0])
-	if config.IsSet() && !config.IsMap() {
-		return Setting{}, fmt.Errorf("line %d is not of the form \"name: value\"", config.Line())
-	}
-	return config, nil
-}
-
-func settingOf(n *yaml.Node) Setting {
-	if n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
-	return Setting{n}
+	root, err := parseConfig(text)
+	return Setting{root}, err
 }
 
 // Get follows names joined by dots. Of a repeated name, the last counts.
 func (s Setting) Get(names string) Setting {
 	for name := range strings.SplitSeq(names, ".") {
-		s = s.member(name, 0)
+		s = s.Member(name)
 	}
 	return s
 }
 
 // Member is Get for one name, which may hold a dot.
-func (s Setting) Member(name string) Setting { return s.member(name, 0) }
-
-func (s Setting) member(name string, depth int) (found Setting) {
-	if key := s.key(name); key >= 0 {
-		return settingOf(s.node.Content[key+1])
-	} else if merge := s.key("<<"); merge >= 0 && depth < 4 {
-		for _, merged := range settingOf(s.node.Content[merge+1]).Items() {
-			if found = merged.member(name, depth+1); found.node != nil {
-				break
-			}
-		}
-	}
-	return found
-}
-
-// key returns the index of a name among a map's nodes, or -1.
-func (s Setting) key(name string) int {
+func (s Setting) Member(name string) Setting {
 	if s.IsMap() {
-		for i := len(s.node.Content) - 2; i >= 0; i -= 2 {
-			if s.node.Content[i].Value == name {
-				return i
-			}
+		if found := findSetting(settingsOf(s.node), name); found != nil {
+			return Setting{found.value}
 		}
 	}
-	return -1
+	return Setting{}
 }
 
 // IsSet reports whether there is a value other than null.
@@ -132,7 +95,7 @@ func (s Setting) Items() (items []Setting) {
 		return []Setting{s}
 	} else if s.IsSet() {
 		for _, n := range s.node.Content {
-			items = append(items, settingOf(n))
+			items = append(items, Setting{target(n)})
 		}
 	}
 	return items
@@ -148,8 +111,10 @@ func (s Setting) Strings() (texts []string) {
 
 // Names are those of a map, in order.
 func (s Setting) Names() (names []string) {
-	for i := 0; s.IsMap() && i < len(s.node.Content); i += 2 {
-		names = append(names, s.node.Content[i].Value)
+	if s.IsMap() {
+		for _, member := range settingsOf(s.node) {
+			names = append(names, member.key.Value)
+		}
 	}
 	return names
 }
@@ -165,11 +130,7 @@ func (h Home) Env(getenv func(string) string) Env {
 	env := Env{map[string]string{}, getenv}
 	if path := filepath.Join(h.Dir, ".env"); isFile(path) {
 		text, _ := readText(path)
-		for _, line := range parseEnv(text) {
-			if !line.Commented && !line.Inner && !line.Broken {
-				env.Values[line.Name] = line.Value
-			}
-		}
+		env.Values = EnvValues(text)
 	}
 	return env
 }

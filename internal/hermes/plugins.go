@@ -61,7 +61,7 @@ func EnablePlugin(text, name string) (string, Splice, error) {
 	var at int
 	var splice Splice
 	switch n := parent.node; {
-	case !config.IsSet() || parent == config && n.Style != yaml.FlowStyle:
+	case parent == config && n.Style != yaml.FlowStyle:
 		at, splice.Inserted = len(text), "plugins:"+eol+"  enabled:"+eol+"    - "+name+eol
 		if strings.TrimPrefix(text, "\ufeff") != "" && !strings.HasSuffix(text, "\n") {
 			splice.Inserted = eol + splice.Inserted
