@@ -31,11 +31,12 @@ func settingsOf(n *yaml.Node) (list []setting) {
 		if i+2 < len(n.Content) {
 			s.next = n.Content[i+2]
 		}
-		if s.key.Tag != "!!merge" {
+		switch {
+		case s.key.Tag != "!!merge":
 			list = append(slices.DeleteFunc(list, func(o setting) bool { return o.key.Value == s.key.Value }), s)
-		} else if s.value.Kind == yaml.MappingNode {
+		case s.value.Kind == yaml.MappingNode:
 			inherited = append(inherited, settingsOf(s.value)...)
-		} else {
+		default:
 			for _, item := range s.value.Content {
 				inherited = append(inherited, settingsOf(target(item))...)
 			}

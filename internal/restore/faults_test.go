@@ -106,6 +106,8 @@ func TestFault6AStaleWAL(t *testing.T) {
 		if to.sound(); !exists(filepath.Join(r.Kept, "before", "state.db-wal")) {
 			t.Error("the WAL was not kept")
 		}
+		to.undo()
+		to.expect("state.db-wal", wal)
 	}
 }
 
@@ -183,7 +185,7 @@ func TestFault17OnlyTheNamedProfileIsRestored(t *testing.T) {
 			t.Errorf("%d: %v", i, to.tree())
 		}
 	}
-	from.profile = "wrok"
+	from.profile = "other"
 	if _, err := from.try(whole, Options{}); err == nil {
 		t.Error("a profile that the backup lacks was restored")
 	}

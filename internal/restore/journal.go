@@ -83,6 +83,9 @@ func (j *journal) sweep() {
 		if st.After.Type != archive.Dir {
 			_ = os.Remove(st.temporary())
 		}
+		if st.isDatabase() {
+			_ = clearSideFiles(st.temporary(), state{})
+		}
 	}
 }
 

@@ -283,9 +283,13 @@ func (s *restorer) matchDatabaseNames() {
 // matchPlatformFolders sends pairings and device logins to the folder that the target uses. Hermes
 // has an old and a new place for each, and the old one hides the new as soon as it has content.
 func (s *restorer) matchPlatformFolders() {
+	known := map[string]bool{}
 	filled := func(folder string) bool {
-		entries, _ := os.ReadDir(filepath.Join(s.home, folder))
-		return len(entries) > 0
+		if _, ok := known[folder]; !ok {
+			entries, _ := os.ReadDir(filepath.Join(s.home, folder))
+			known[folder] = len(entries) > 0
+		}
+		return known[folder]
 	}
 	for _, it := range s.items {
 		prefix, rest := hermes.SplitProfile(it.Path)
@@ -295,9 +299,8 @@ func (s *restorer) matchPlatformFolders() {
 				continue
 			}
 			places := []string{prefix + old, prefix + "platforms/" + old}
-			if i := slices.IndexFunc(places, filled); i >= 0 && !slices.ContainsFunc(s.manifest.Entries, func(e archive.Entry) bool {
-				return strings.HasPrefix(e.Path, places[i]) && !strings.HasPrefix(it.Path, places[i])
-			}) {
+			if i := slices.IndexFunc(places, filled); i >= 0 && !strings.HasPrefix(it.Path, places[i]) &&
+				!slices.ContainsFunc(s.manifest.Entries, func(e archive.Entry) bool { return strings.HasPrefix(e.Path, places[i]) }) {
 				it.Path = places[i] + inner
 			}
 		}

@@ -131,8 +131,10 @@ func (u *Undone) revert(ctx context.Context, j *journal) error {
 func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later string) error {
 	path := string(st.Path)
 	now, err := look(path)
+	// A damaged database and the sound one that replaced it can have the same rows.
+	mended := st.isDatabase() && now.same(st.After)
 	switch {
-	case err != nil, now.same(st.Before) && (now.Mode == st.Before.Mode || now.Type != archive.File) && !(st.isDatabase() && now.same(st.After)):
+	case err != nil, now.same(st.Before) && (now.Mode == st.Before.Mode || now.Type != archive.File) && !mended:
 		return err
 	case st.After.Type == archive.Dir:
 		if now.Type == archive.Dir && !u.DryRun {
@@ -167,7 +169,10 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 				return err
 			}
 		}
-		return os.Remove(path)
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+		return j.putBackSideFiles(st)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -183,10 +188,22 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 	if err != nil {
 		return err
 	}
-	if swapped, err := st.swap(now); err != nil || swapped {
-		return err
+	if swapped, err := st.swap(now); err != nil || !swapped {
+		return cmp.Or(err, errors.New("it changed during the undo"))
 	}
-	return errors.New("it changed during the undo")
+	return j.putBackSideFiles(st)
+}
+
+// putBackSideFiles is for a database that could not be read, and may need its journal to be mended.
+func (j *journal) putBackSideFiles(st *step) error {
+	for _, suffix := range sideFiles {
+		if kept := j.before(st) + suffix; st.After.Database && !st.Before.Database && exists(kept) {
+			if err := copyFile(kept, string(st.Path)+suffix); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // carryOver merges into the old database the sessions that did not come from the backup.

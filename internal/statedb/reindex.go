@@ -45,11 +45,11 @@ func Reindex(ctx context.Context, path string, statements []string, wal bool) (s
 			continue
 		}
 		l.run(statement)
-		if !strings.HasPrefix(strings.ToUpper(m[1]), "VIRTUAL") {
-			continue
-		} else if l.err != nil && strings.Contains(l.err.Error(), "no such tokenizer") {
+		switch {
+		case !strings.HasPrefix(strings.ToUpper(m[1]), "VIRTUAL"):
+		case l.err != nil && strings.Contains(l.err.Error(), "no such tokenizer"):
 			l.err, skipped = nil, append(skipped, m[2])
-		} else {
+		default:
 			tables[m[2]] = statement
 		}
 	}
