@@ -68,7 +68,7 @@ func (p *printer) restored(r *restore.Report) {
 	}
 	p.field("added", firstFew(whole["added"]))
 	p.field("replaced", firstFew(whole["replaced"]))
-	p.field("left", firstFew(whole["kept"]))
+	p.field("yours", firstFew(whole["kept"]))
 	for _, m := range r.Moved {
 		p.field("moved", m.Old+" to "+m.New)
 	}
@@ -89,6 +89,8 @@ func (p *printer) restored(r *restore.Report) {
 		p.field("note", note)
 	}
 	switch {
+	case !r.Changed && len(whole["kept"]) > 0:
+		p.line("%s", p.paint(bold, "Nothing to change in "+r.Home+": where the two differ, yours stay."))
 	case !r.Changed:
 		p.line("%s", p.paint(bold, "Nothing to change in "+r.Home+"."))
 	case r.DryRun:

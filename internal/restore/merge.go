@@ -100,6 +100,7 @@ func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *st
 	case c.section == "sessions" && (!s.manifest.Sessions || c.Type == archive.File && c.Size == 0) && hermes.IsSessionDatabase(c.Path):
 	case c.strategy == Replace && !blanked:
 		action = "replaced"
+		c.noteReplacedRows(p)
 	case c.local.Type != c.Type || c.Type == archive.Symlink:
 		p.notef("%s differs here and one side is a link, so yours stays: --strategy replace takes the backup's", c.Path)
 	case c.isText():
@@ -119,14 +120,28 @@ func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *st
 			return nil
 		}
 		p.notef("%s stays as it is: the backup's copy has blanked secrets", c.Path)
+	case hermes.IsStock(c.dest) != hermes.IsStock(c.staged): // the user's own wins, however old
+		if hermes.IsStock(c.dest) {
+			action = "replaced"
+		}
 	case !c.ModTime.After(c.local.ModTime) && !fits(c.dest, c.staged):
+		if c.section != "skills" { // which an upgrade changes by the hundred
+			p.notef("%s differs and yours is newer, so it stays: '--only %[1]s --strategy replace' takes the backup's", c.Path)
+		}
 	case c.format == database && s.busy(c):
 		p.problemf("%s was not restored: it is in use. Stop Hermes and run this again", c.Path)
 	default:
 		action = "replaced"
+		c.noteReplacedRows(p)
 	}
 	c.change.Action = action
 	return nil
+}
+
+func (c *pair) noteReplacedRows(p *plan) {
+	if c.local.Database && c.local.contents.Rows > 0 {
+		p.notef("%s is replaced whole, so rows that only yours has leave the home. They stay in the copy that 'herma restore --undo' brings back", c.Path)
+	}
 }
 
 // fits reports whether one small file is the other with its secrets blanked.
