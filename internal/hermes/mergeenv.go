@@ -18,6 +18,10 @@ type envPiece struct {
 	live        bool
 }
 
+// onlyRemark matches what blanking leaves of a line with a remark. python-dotenv takes the remark
+// for the value.
+var onlyRemark = lazyRegexp(`^[^=]*=[ \t]+#`)
+
 var lineWithEnd = lazyRegexp(`[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+`)
 
 func envPieces(text string) (pieces []envPiece) {
@@ -37,6 +41,9 @@ func envPieces(text string) (pieces []envPiece) {
 			_, flat, _ = strings.Cut(flat, "\n")
 		}
 		piece.raw, lines = strings.Join(lines[:n], ""), lines[n:]
+		if strings.HasPrefix(piece.value, "# ") && onlyRemark().MatchString(piece.raw) {
+			piece.value = ""
+		}
 		pieces = append(pieces, piece)
 	}
 	return pieces
@@ -79,7 +86,8 @@ func UnblankEnv(incoming, local string, blanked []string) (text string, missing 
 	var out strings.Builder
 	changed := false
 	for _, p := range envPieces(incoming) {
-		if p.name != "" && slices.Contains(blanked, p.name) && p.value == "" || p.live && len(blanked) > 0 && strings.Contains(p.value, redacted) {
+		empty := p.value == "" || onlyRemark().MatchString(p.raw)
+		if p.name != "" && slices.Contains(blanked, p.name) && empty || p.live && len(blanked) > 0 && strings.Contains(p.value, redacted) {
 			changed = true
 			if i := lastLive(ours, p.name); p.live && i >= 0 && ours[i].value != "" {
 				p.raw = withEnd(ours[i].raw, end)
