@@ -54,6 +54,19 @@ func (s Setting) Member(name string) Setting {
 	return Setting{}
 }
 
+// LinesOf finds each place where a name is written in a map, or below the names given. Unlike Get,
+// it sees those that a repeated name hides.
+func (s Setting) LinesOf(name string, below ...string) (lines []int) {
+	for i := 0; s.IsMap() && i < len(s.node.Content); i += 2 {
+		if key := s.node.Content[i]; key.Value == name {
+			lines = append(lines, key.Line)
+		} else if slices.Contains(below, key.Value) {
+			lines = append(lines, Setting{s.node.Content[i+1]}.LinesOf(name, below...)...)
+		}
+	}
+	return lines
+}
+
 // IsSet reports whether there is a value other than null.
 func (s Setting) IsSet() bool { return s.node != nil && s.node.Tag != "!!null" }
 

@@ -154,11 +154,11 @@ func (m *configMerge) mapping(place string, ours, theirs *yaml.Node, ourLimit, t
 			m.took(name, incoming)
 		case local.owner != ours || local.value.Anchor != "": // changing it would change its other uses
 			m.Kept = append(m.Kept, name)
-		case ours.Style&yaml.FlowStyle == 0 && yields(*local, s):
+		case ours.Style&yaml.FlowStyle == 0 && yields(place, *local, s):
 			from, to := local.extent(m.ours, ourLimit)
 			text := m.spell(s, theirLimit, local.key.Column-1, copyable)
-			for _, comment := range []string{local.key.LineComment, local.value.LineComment} {
-				if !strings.Contains(text, comment) {
+			for _, comment := range append([]string{local.key.LineComment}, commentsIn(local.value)...) {
+				if !strings.Contains(text, comment) && !strings.Contains(comment, redacted) {
 					text = strings.Repeat(" ", local.key.Column-1) + comment + m.end + text
 				}
 			}
@@ -197,11 +197,26 @@ func (m *configMerge) took(name string, values map[string]string) {
 }
 
 // yields reports whether a local setting only holds the place of the incoming one.
-func yields(local, incoming setting) bool {
+func yields(place string, local, incoming setting) bool {
 	a, b := local.value, incoming.value
+	if a.Kind == yaml.SequenceNode && b.Kind == yaml.SequenceNode { // the same list but for its blanks
+		return maps.EqualFunc(leaves(map[string]string{}, "", a), leaves(map[string]string{}, "", b), func(x, y string) bool {
+			return x == y || (x == "" || Fits(x, y)) && !strings.Contains(y, redacted)
+		})
+	}
+	secret := redact.SecretName(local.key.Value) || HoldsSecret(local.key.Value, b.Value) ||
+		a.Style != 0 && (strings.HasSuffix(place, "\x00env") || strings.HasSuffix(place, "headers"))
 	if b.Kind == yaml.MappingNode {
 		return len(b.Content) > 0 && (a.Tag == "!!null" || a.Kind == yaml.MappingNode && len(a.Content) == 0)
 	}
 	return a.Kind == yaml.ScalarNode && b.Kind == yaml.ScalarNode && b.Value != "" && b.Tag != "!!null" && !strings.Contains(b.Value, redacted) &&
-		(Fits(a.Value, b.Value) || (a.Value == "" || a.Tag == "!!null") && redact.SecretName(local.key.Value))
+		(Fits(a.Value, b.Value) || (a.Value == "" || a.Tag == "!!null") && secret)
+}
+
+func commentsIn(n *yaml.Node) []string {
+	comments := append(strings.Split(n.HeadComment, "\n"), n.LineComment)
+	for _, child := range n.Content {
+		comments = append(comments, commentsIn(child)...)
+	}
+	return comments
 }

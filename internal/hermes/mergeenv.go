@@ -80,16 +80,18 @@ func lineEnd(text string) string {
 func withEnd(line, end string) string { return strings.TrimRight(line, "\r\n") + end }
 
 // UnblankEnv makes a .env file safe to use whose blanked variables are empty. Each takes local's
-// line, or else is commented out and named: an empty one would override the shell's.
+// line if that is for the same server, or else is commented out and named: an empty one would
+// override the shell's.
 func UnblankEnv(incoming, local string, blanked []string) (text string, missing []string) {
-	ours, end := envPieces(local), lineEnd(incoming)
+	incoming = unblankComments(incoming, local)
+	ours, theirs, end := envPieces(local), envPieces(incoming), lineEnd(incoming)
 	var out strings.Builder
 	changed := false
-	for _, p := range envPieces(incoming) {
+	for _, p := range theirs {
 		empty := p.value == "" || onlyRemark().MatchString(p.raw)
 		if p.name != "" && slices.Contains(blanked, p.name) && empty || p.live && len(blanked) > 0 && strings.Contains(p.value, redacted) {
 			changed = true
-			if i := lastLive(ours, p.name); p.live && i >= 0 && ours[i].value != "" {
+			if i := lastLive(ours, p.name); p.live && i >= 0 && ours[i].value != "" && !otherServer(p.name, theirs, ours, blanked) {
 				p.raw = withEnd(ours[i].raw, end)
 			} else if p.live {
 				p.raw = "# " + strings.Join(lineWithEnd().FindAllString(p.raw, -1), "# ")
@@ -104,6 +106,18 @@ func UnblankEnv(incoming, local string, blanked []string) (text string, missing 
 		return incoming, nil
 	}
 	return out.String(), missing
+}
+
+// otherServer reports whether the two sides send a key such as X_API_KEY to different X_BASE_URLs.
+func otherServer(key string, theirs, ours []envPiece, blanked []string) bool {
+	service, isKey := strings.CutSuffix(key, "_API_KEY")
+	address := func(pieces []envPiece) string {
+		if i := lastLive(pieces, service+"_BASE_URL"); i >= 0 {
+			return strings.TrimRight(pieces[i].value, "/")
+		}
+		return ""
+	}
+	return isKey && !slices.Contains(blanked, service+"_BASE_URL") && address(theirs) != address(ours)
 }
 
 // MergeEnv appends the variables that local lacks, as whole lines with the comments above them.

@@ -14,7 +14,7 @@ type Splice struct {
 	Inserted string `json:"inserted"`
 }
 
-var errLayout = errors.New("plugins.enabled is written in a way that cannot be changed in place")
+var errLayout = errors.New("its layout or encoding keeps herma from editing it safely: put the plugin into plugins.enabled, or take it out, by hand, and run this again")
 
 // EnabledPlugins lists the plugins that Hermes loads.
 func (s Setting) EnabledPlugins() []string {

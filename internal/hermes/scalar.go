@@ -1,6 +1,7 @@
 package hermes
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,10 +18,24 @@ type Scalar struct {
 	// Start and End are its bytes in the file, with any quotes. They are equal if the value is a
 	// block, or is folded over several lines, and so cannot be swapped for another.
 	Start, End int
+	// Flag is the command-line flag before it in a list, without dashes.
+	Flag string
+}
+
+// Name is what the value is called: its flag, or else the last part of its key.
+func (s Scalar) Name() string {
+	name, _, _ := strings.Cut(s.Key[strings.LastIndex(s.Key, ".")+1:], "[")
+	return cmp.Or(s.Flag, name)
 }
 
 // Scalars lists the values of a YAML file in UTF-8, in order.
 func Scalars(text string) ([]Scalar, error) {
+	scalars, err := allScalars(text)
+	return slices.DeleteFunc(scalars, func(s Scalar) bool { return s.Value == "" }), err
+}
+
+// allScalars lists empty strings too.
+func allScalars(text string) ([]Scalar, error) {
 	documents, badLine := parseYAML(text)
 	if badLine > 0 {
 		return nil, fmt.Errorf("line %d is not valid YAML", badLine)
@@ -34,9 +49,9 @@ func Scalars(text string) ([]Scalar, error) {
 	walk = func(key string, n *yaml.Node) {
 		switch n.Kind {
 		case yaml.ScalarNode:
-			if n.Value != "" && n.Line <= len(starts) {
+			if (n.Value != "" || n.Style != 0) && n.Line <= len(starts) {
 				start, end := locateScalar(text, starts[n.Line-1], n)
-				scalars = append(scalars, Scalar{strings.TrimPrefix(key, "."), n.Value, start, end})
+				scalars = append(scalars, Scalar{strings.TrimPrefix(key, "."), n.Value, start, end, ""})
 			}
 		case yaml.MappingNode:
 			for pair := range slices.Chunk(n.Content, 2) {
@@ -44,7 +59,12 @@ func Scalars(text string) ([]Scalar, error) {
 			}
 		case yaml.SequenceNode:
 			for i, item := range n.Content {
+				before := len(scalars)
 				walk(fmt.Sprintf("%s[%d]", key, i), item)
+				if i > 0 && item.Kind == yaml.ScalarNode && len(scalars) > before &&
+					commandFlag().MatchString(n.Content[i-1].Value) && !commandFlag().MatchString(item.Value) {
+					scalars[before].Flag = strings.TrimLeft(n.Content[i-1].Value, "-")
+				}
 			}
 		}
 	}

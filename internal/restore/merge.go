@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -36,30 +35,6 @@ func (c *pair) incoming(p *plan) (s state, err error) {
 		s.Sum, err = hashFile(c.staged)
 	}
 	return s, err
-}
-
-// unblank sees to it that a blanked secret neither blanks nor shadows a real one.
-func (c *pair) unblank(p *plan) {
-	var missing []string
-	switch c.theirs = c.text; {
-	case len(c.Blanked) == 0:
-	case c.format == dotenv:
-		c.theirs, missing = hermes.UnblankEnv(c.text, c.ours, c.Blanked)
-	case c.format == config:
-		if text, names, err := hermes.UnblankConfig(c.text, c.ours); err == nil {
-			c.theirs, missing = text, names
-		} else {
-			missing = c.Blanked
-		}
-	}
-	if c.strategy == Leave || c.strategy == Skip && c.local.Type != "" {
-		return
-	}
-	for _, secret := range missing {
-		if m := (Missing{c.Path, secret}); !slices.Contains(p.Missing, m) {
-			p.Missing = append(p.Missing, m)
-		}
-	}
 }
 
 // count returns the units of its section that each side has.

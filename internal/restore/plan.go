@@ -225,9 +225,7 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 	case (c.format == config || c.format == dotenv) && hermes.At(filepath.Join(s.home, prefix)).GatewayUp():
 		p.notef("the gateway is running: restart it to use the restored settings")
 	case c.format != config && c.format != dotenv:
-		for _, secret := range c.Blanked {
-			p.Missing = append(p.Missing, Missing{c.Path, secret})
-		}
+		p.miss(c.Path, c.Blanked)
 	}
 }
 

@@ -23,3 +23,46 @@ func TestABlankedKeysRemarkIsNotItsValue(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyDoesNotGoToAnotherServer(t *testing.T) {
+	home := func(age string) *machine {
+		return newMachine(t, "config.yaml", strings.ReplaceAll("model: {provider: custom, base_url: 'https://AGE.example.org/v1', api_key: AGEkey12345678}\n"+
+			"mcp_servers:\n  a:\n    url: https://AGE.example.org\n    headers: {Authorization: AGEkey87654321}\n", "AGE", age),
+			".env", strings.ReplaceAll("X_BASE_URL=https://AGE.example.org\nX_API_KEY=AGEkey11223344\n", "AGE", age))
+	}
+	data, to := home("old").backUp(false), home("new")
+	if r := to.restore(data, Options{}); len(r.Missing) > 0 {
+		t.Errorf("a merge misses %v", r.Missing)
+	}
+	r := to.restore(data, Options{Strategy: Replace})
+	if text := to.read("config.yaml") + to.read(".env"); strings.Contains(text, "newkey") ||
+		fmt.Sprint(r.Missing) != "[{config.yaml model.api_key} {config.yaml mcp_servers.a.headers.Authorization} {.env X_API_KEY}]" {
+		t.Errorf("missing %v in %s", r.Missing, text)
+	}
+}
+
+func TestAFullBackupFillsTheBlanksOrListsThem(t *testing.T) {
+	const config = "mcp_servers:\n  a:\n    args: [--token, Zx9qW8eR7tY6uI5oP1]\n    env:\n      NOTION: Qx9qW8eR7tY6uI5oP2\n    headers:\n      X-Custom: Kx9qW8eR7tY6uI5oP3\n"
+	from := newMachine(t, "config.yaml", config, "cron/jobs.json", `{"jobs": [{"id": "a", "prompt": "use Zx9qW8eR7tY6uI5oP1"}]}`)
+	to := newMachine(t)
+	to.restore(from.backUp(false), Options{})
+	blank := to.read("config.yaml")
+	if r := to.restore(from.backUp(true), Options{}); fmt.Sprint(r.Missing) != "[{cron/jobs.json token}]" {
+		t.Errorf("missing %v", r.Missing)
+	}
+	to.expect("config.yaml", config)
+	to.put("config.yaml", strings.Replace(blank, "[--token", "[mine, --token", 1))
+	if r := to.restore(from.backUp(true), Options{Only: []string{"config"}}); fmt.Sprint(r.Missing) != "[{config.yaml mcp_servers.a.args[2]}]" {
+		t.Errorf("missing %v", r.Missing)
+	}
+}
+
+func TestReplaceKeepsSecretsInCommentsAndSaysWhatStays(t *testing.T) {
+	const config = "# api_key: realvalue12345\ndb: \"postgres://app:pw12345678x@%s.example.org/app\"\nargs: [%s--token, \"Zx9qW8eR7tY6uI5oP1\"]\n"
+	to := newMachine(t, "config.yaml", fmt.Sprintf(config, "new", "moved, "))
+	r := to.restore(newMachine(t, "config.yaml", fmt.Sprintf(config, "old", "")).backUp(false), Options{Strategy: Replace})
+	to.expect("config.yaml", fmt.Sprintf(config, "new", ""))
+	if !strings.Contains(fmt.Sprint(r.Notes), "config.yaml keeps your db:") {
+		t.Errorf("notes: %v", r.Notes)
+	}
+}
