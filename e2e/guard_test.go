@@ -175,14 +175,17 @@ func TestGuardInTheGateway(t *testing.T) {
 	r := guardedRig(t, "platforms:\n  webhook:\n    enabled: true\n    extra:\n      host: 127.0.0.1\n      port: 18644\n      routes:\n"+
 		"        hook: {secret: SECRET, prompt: hooked, deliver: log}\nplatform_toolsets:\n  webhook: [terminal]\n", nil)
 	r.SetScript(Script{"hooked": turns(shellCall("touch marker"), shellCall("touch "+r.Path("fine")))})
-	gateway := r.command(os.Getenv("HERMES_BIN"), "gateway", "run")
-	out, _ := gateway.CombinedOutput()
-	if gateway.ProcessState.ExitCode() != 78 || !strings.Contains(string(out), "routes.hook.secret is weak") || !strings.Contains(string(out), "openssl rand -hex 32") {
-		t.Fatalf("%v: %s", gateway.ProcessState, out)
+	for _, start := range []string{"run", "restart"} {
+		gateway := r.command(os.Getenv("HERMES_BIN"), "gateway", start)
+		timer := time.AfterFunc(patience, func() { _ = gateway.Cancel() })
+		out, _ := gateway.CombinedOutput()
+		if timer.Stop(); gateway.ProcessState.ExitCode() != 78 || !strings.Contains(string(out), "routes.hook.secret is weak") || !strings.Contains(string(out), "openssl rand -hex 32") {
+			t.Fatalf("%v: %s", gateway.ProcessState, out)
+		}
 	}
 	config := filepath.Join(r.HermesHome, "config.yaml")
 	r.WriteFile(config, strings.Replace(r.ReadFile(config), "SECRET", strong, 1))
-	gateway = r.command(os.Getenv("HERMES_BIN"), "gateway", "run")
+	gateway := r.command(os.Getenv("HERMES_BIN"), "gateway", "run")
 	r.must(gateway.Start())
 	t.Cleanup(func() { _ = gateway.Wait() })
 	body, mac := []byte("{}"), hmac.New(sha256.New, []byte(strong))

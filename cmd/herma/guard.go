@@ -76,6 +76,7 @@ With --batch, read JSON lines with a "command" and perhaps a "cwd", and write on
 			return a.printVerdict(settings.Policy.Command(args[0], cwd), asJSON)
 		},
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usagef("%w: put the command in quotes", err) })
 	cmd.Flags().BoolVar(&batch, "batch", false, "judge JSON lines from standard input")
 	cmd.Flags().StringVar(&cwd, "cwd", "", "the `DIR` that the command would run in (default: some project)")
 	jsonFlag(cmd, &asJSON)

@@ -115,8 +115,10 @@ func (a *app) newGuardStatus() *cobra.Command {
 	return a.eachHome(&cobra.Command{Use: "status", Short: "Try the installed guard"}, func(home hermes.Home, g *guarded) error {
 		a.noteSettings(home, g)
 		g.done = "the guard holds, with the posture " + string(g.Posture)
-		if err := plugin.Try(context.Background(), home); err != nil {
-			return errors.New("the guard does not hold: " + err.Error())
+		if plugin.Inspect(home) == nil && hook.Load(home, a.getenv).Policy.Broken != "" {
+			return errors.New("the guard refuses every command until its settings are mended")
+		} else if err := plugin.Try(context.Background(), home); err != nil {
+			return errors.New("the guard is not in order: " + err.Error())
 		}
 		return nil
 	})

@@ -58,7 +58,7 @@ func (p *printer) guardEntries(entries []hook.Entry) {
 // guardStatus is the guard's part of the morning view.
 func (p *printer) guardStatus(a hook.Activity) {
 	if len(a.Entries) > 0 {
-		p.line("\n%s", p.paint(bold, fmt.Sprintf("The guard stopped %s and flagged %s more", plural(a.Stopped, "call"), grouped(a.Flagged))))
+		p.line("\n%s", p.paint(bold, fmt.Sprintf("The guard stopped %s, of %s that it did not simply allow", plural(a.Stopped, "call"), grouped(a.Stopped+a.Flagged))))
 		p.guardEntries(a.Entries[:min(5, len(a.Entries))])
 	}
 }

@@ -37,6 +37,9 @@ func (a *app) runRedact(args []string) error {
 		defer func() { _ = in.Close() }()
 	}
 	masks, problems := hook.Masks(homes...)
+	if len(masks) == 0 {
+		a.err.say("herma: warning: no secrets are known from %s, so only shapes are redacted", homes[0].Dir)
+	}
 	for _, problem := range problems {
 		a.err.say("herma: warning: %s", problem)
 	}

@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -181,9 +182,13 @@ def offer_approvals(request: Object | None = None, **_: Any) -> Object:
 
 
 def starts_gateway() -> bool:
+    """Whether this process is on its way to run a gateway, by whichever command."""
+    frames = traceback.extract_stack()
     words = [word for word in sys.argv[1:] if not word.startswith("-")]
-    after = words[words.index("gateway") + 1:] if "gateway" in words[:2] else ["no"]
-    return after[:1] in ([], ["run"]) or Path(sys.argv[0]).parts[-2:] == ("gateway", "run.py")
+    return (
+        words[:1] == ["gateway"] and words[1:2] in ([], ["run"], ["restart"])
+        or any(frame.name in ("run_gateway", "start_gateway") for frame in frames)
+    )
 
 
 def register(ctx: Any) -> None:

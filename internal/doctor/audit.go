@@ -89,8 +89,10 @@ func (audit Audit) Run(homes []hermes.Home) Report {
 }
 
 func (a *audited) guard(fault error) {
-	if fault != nil {
-		a.add("guard", Serious, "the guard does not hold: "+fault.Error(), "run 'herma guard install'")
+	if a.Policy.Broken == "" && slices.Contains(a.Policy.Exempt, "guard-tamper") {
+		a.add("approvals", Serious, "the agent may switch the guard off", "take guard-tamper out of security.approval.exempt")
+	} else if fault != nil && a.Policy.Broken == "" {
+		a.add("guard", Serious, "the guard is not in order: "+fault.Error(), "run 'herma guard install'")
 	}
 	for _, problem := range a.Problems {
 		a.add("config", map[bool]Severity{true: Serious, false: Warning}[problem == a.Policy.Broken], problem, "mend that line")

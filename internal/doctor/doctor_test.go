@@ -36,6 +36,7 @@ func TestWeakWebhookSecrets(t *testing.T) {
 		{"WECOM_CALLBACK_CORP_ID=1\nWECOM_CALLBACK_CORP_SECRET=2\nWECOM_CALLBACK_TOKEN=" + strong, "", "", "WECOM_CALLBACK_ENCODING_AES_KEY is missing"},
 		{"FEISHU_CONNECTION_MODE=webhook\nFEISHU_ENCRYPT_KEY=" + strong, "", "", ""},
 		{"FEISHU_CONNECTION_MODE=webhook", "", "", "FEISHU_VERIFICATION_TOKEN is missing"},
+		{"WEBHOOK_ENABLED=1\nWEBHOOK_SECRET=$(openssl rand -hex 32)", "", "", "WEBHOOK_SECRET is weak"},
 		{"WEIXIN_ACCOUNT_ID=1", "", "", "WEIXIN_TOKEN is missing"},
 		{"WEBHOOK_ENABLED=1\nWEBHOOK_SECRET=your-webhook-secret-here", "", "", "WEBHOOK_SECRET is weak"},
 		{"S=" + strong, generic + "      secret: ${S}\n      routes: {a: {}}", "", ""},

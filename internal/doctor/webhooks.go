@@ -64,6 +64,8 @@ func (a *adapters) check(secret, name string) {
 	switch {
 	case strings.TrimSpace(secret) == "" || strings.HasPrefix(secret, "${"):
 		a.faults = append(a.faults, name+" is missing or empty")
+	case strings.HasPrefix(secret, "$(") || strings.HasPrefix(secret, "`") || strings.Contains(secret, "openssl rand"):
+		a.faults = append(a.faults, name+" is weak: it is a command, which Hermes does not run. Paste in its output")
 	case len(secret) < shortest:
 		a.faults = append(a.faults, fmt.Sprintf("%s is weak: it has fewer than %d characters", name, shortest))
 	case len(slices.Compact(distinct)) < fewest, slices.ContainsFunc([]string{"changeme", "change-me", "change_me", "password", "your-", "your_", "example", "insecure", "0123456789", "1234567890"},

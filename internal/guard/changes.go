@@ -36,6 +36,14 @@ func (sh *shell) changes(c *call, content stream) {
 		apply(c.files(), edit)
 	case c.is("editor"):
 		apply(operands, edit)
+	case matches("tar|unzip", c.program) && (c.program == "unzip" || c.flag("-x|--extract") || len(operands) > 0 && matches("x|x?|x??|x???", operands[0].text)):
+		apply(c.values("-C|-d|--directory"), edit)
+	case c.program == "git" && slices.ContainsFunc(operands, func(w word) bool { return matches("checkout|restore|reset|stash|clean|pull", w.text) }):
+		if dir := sh.resolve(joinWords(c.values("-C")).text); !c.flag("-n|-b|--dry-run") && sh.spell(dir) == "~/.hermes" {
+			sh.find("guard-tamper", "~/.hermes")
+		}
+	case c.program == "hermes" && sh.vars["HERMES_HOME"] != nil && sh.spell(sh.resolve(joinWords(sh.vars["HERMES_HOME"]).text)) != "~/.hermes":
+		sh.find("hermes-state", "another home, which may have no guard")
 	case c.program == "tar" && c.flag("--remove-files") && len(operands) > 0:
 		apply(operands[len(operands)-1:], func(w word) { sh.displace(sh.places(w)[0], true) })
 	case matches("tar|zip", c.program) && !c.flag("-x|-t") && len(operands) > 1:

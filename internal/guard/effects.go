@@ -28,8 +28,12 @@ func (sh *shell) effects(c *call) stream {
 		sh.vars[operands[len(operands)-1].text] = slices.Concat(c.stdin.paths, []word{{text: unknown, many: true}})[:max(1, len(c.stdin.paths))]
 	case c.program == "kill" && len(c.args) > 1 && matches("-1|1", c.args[len(c.args)-1].text) && !matches("-0|-HUP|-1", c.args[0].text):
 		sh.find("host", "it kills every process")
-	case c.program == "crontab" && !c.flag("-l|-e") && c.stdin.text != "" && len(c.stdin.paths) == 0:
+	case c.program == "crontab" && !c.flag("-l|-e|-r"):
 		sh.crontab(c.stdin.text)
+	case c.program == "crontab":
+		return stream{text: keptCrontab}
+	case matches("fd|fdfind", c.program):
+		return sh.fd(c)
 	case c.program == "ssh":
 		remote := wrapper{"-i|-p|-l|-o|-F|-J|-L|-R|-D|-b|-c|-E|-S|-W", 1}.inner(c.args)
 		if len(remote) == 0 {
@@ -47,7 +51,14 @@ func (sh *shell) effects(c *call) stream {
 	return stream{}
 }
 
+// keptCrontab stands for the output of crontab -l.
+const keptCrontab = "#kept\n"
+
+// crontab judges a table that replaces the user's.
 func (sh *shell) crontab(text string) {
+	if !strings.Contains(text, keptCrontab) {
+		sh.find("overwrite", "the crontab")
+	}
 	for line := range strings.Lines(text) {
 		if parts := strings.Fields(line); len(parts) > 5 {
 			sh.elsewhere().script(strings.Join(parts[5:], " "), stream{})
@@ -88,7 +99,9 @@ func (sh *shell) inputs(c *call) stream {
 	}
 	out := c.stdin
 	for _, file := range files {
-		out = out.plus(from.read(file))
+		if out = out.plus(from.read(file)); (matches("*grep", c.program) && c.flag("-r|-R|--recursive") || c.program == "rg" && c.flag("--hidden|-uu*")) && len(c.values("--include|-g")) == 0 {
+			sh.readTree(file)
+		}
 	}
 	return out
 }
@@ -97,7 +110,7 @@ func (sh *shell) network(c *call, out *stream) {
 	if !c.is("sender") && !c.is("downloader") {
 		return
 	}
-	const own = "-i|-o|-e|-F|--identity|--cert|--key|--cacert|--netrc-file|--output|-O|--config|--exclude|-H|--header|-u|--user|--body|--title|-m"
+	const own = "-i|-o|-e|-F|--identity|--cert|--key|--cacert|--netrc-file|--output|-O|--config|--exclude|-H|--header|-u|--user|--body|--title|--notes|-m"
 	operands := c.operands(own)
 	sent := c.stdin
 	// An API may well want a token, but not a whole file or environment, nor another vendor's key.
@@ -122,6 +135,7 @@ func (sh *shell) network(c *call, out *stream) {
 			sent = sent.plus(sh.read(source))
 		}
 	default:
+		operands = slices.DeleteFunc(operands, func(w word) bool { return strings.Contains(w.text, " ") && !w.from.secret }) // prose
 		for _, operand := range operands {
 			sent = sent.plus(sh.read(word{text: operand.text}))
 		}
@@ -196,7 +210,7 @@ func (sh *shell) prints(c *call, in stream) stream {
 			sh.vars[name.text] = []word{{}}
 		}
 	case c.program == "ls":
-		if len(operands) == 0 {
+		if len(operands) == 0 || !c.flag("-d") && !strings.Contains(operands[0].text, "*") { // it prints bare names
 			operands = []word{{text: "*"}}
 		}
 		for i := range operands {

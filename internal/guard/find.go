@@ -1,6 +1,10 @@
 package guard
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // findFiles follows find. What it finds is written as wildcards below its roots.
 func (sh *shell) findFiles(c *call) stream {
@@ -59,4 +63,21 @@ func (sh *shell) findFiles(c *call) stream {
 		out = out.plus(sh.runOn(command, "{}", found))
 	}
 	return out
+}
+
+// fd follows fd as if it were find.
+func (sh *shell) fd(c *call) stream {
+	end := slices.IndexFunc(c.args, func(w word) bool { return matches("-x|-X|--exec|--exec-batch", w.text) })
+	if end < 0 {
+		end = len(c.args)
+	}
+	own := &call{args: c.args[:end]}
+	operands, name := own.operands("-e|-t|-d|-E|-S|--extension|--type|--max-depth|--exclude"), "*"
+	if extensions := own.values("-e|--extension"); len(extensions) > 0 {
+		name = "*." + extensions[0].text
+	} else if len(operands) > 0 && operands[0].text != "." && operands[0].text != "" {
+		name = strings.Trim(operands[0].text, "^$")
+	}
+	found := []word{{text: cmp.Or(joinWords(operands[min(1, len(operands)):min(2, len(operands))]).text, ".") + "/" + name, many: true, deep: name == "*"}}
+	return sh.runOn(c.args[min(end+1, len(c.args)):], "{}", found)
 }

@@ -87,6 +87,10 @@ func TestTools(t *testing.T) {
 		`vision_analyze {"image_url":"file:///etc/passwd"}`:                                    "url-scheme",
 		`browser_cdp {"method":"Page.navigate","params":{"url":"http://[::1]/"}}`:              "private-address",
 		`mcp__fs__write_file {"path":"~/.ssh/authorized_keys"}`:                                "system",
+		`mcp__git__clone {"repo_url":"git@example.com:a/b.git"}`:                               "",
+		`send_message {"message":"here MEDIA:~/.ssh/id_rsa"}`:                                  "credential-read",
+		`computer_use {"text":"reboot the router please"}`:                                     "",
+		`search_files {"path":"~/.ssh","target":"files"}`:                                      "",
 		`mcp__postgres__run {"query":"DROP TABLE t"}`:                                          "database",
 	} {
 		tool, args, _ := strings.Cut(call, " ")

@@ -90,6 +90,13 @@ func (sh *shell) read(w word) stream {
 	return out
 }
 
+// readTree takes a folder whose files are all read, hidden ones too.
+func (sh *shell) readTree(w word) {
+	if sh.spell(sh.resolve(w.text)) == "~/.hermes" {
+		sh.find("credential-read", "~/.hermes/.env")
+	}
+}
+
 // write takes a file that is written or changed.
 func (sh *shell) write(w word, keeps bool, content stream) {
 	for _, p := range sh.places(w) {

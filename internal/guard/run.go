@@ -198,7 +198,20 @@ func (sh *shell) container(c *call) stream {
 	if i := slices.IndexFunc(c.args, func(w word) bool { return w.text == "--" }); i > at && matches("kubectl|oc", c.program) {
 		inner = c.args[i+1:]
 	}
-	// A container's own system is not the machine's.
+	// A container's own system is not the machine's, save where that is mounted.
+	for _, volume := range c.values("-v|--volume") {
+		host, rest, _ := strings.Cut(volume.text, ":")
+		mount, _, _ := strings.Cut(rest, ":")
+		onHost := slices.Clone(inner)
+		for i, w := range inner {
+			if tail, ok := below(w.text, mount); ok && matches("/*|~*", host) {
+				onHost[i].text = host + "/" + tail
+			}
+		}
+		if joinWords(onHost).text != joinWords(inner).text {
+			sh.elsewhere().run(onHost, c.stdin)
+		}
+	}
 	before := sh.verdict
 	out := sh.elsewhere().run(inner, c.stdin)
 	if found := sh.verdict; found != before && matches("wipe-root|wipe-home|host", found.Rule) {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,8 @@ const (
 	carriesCode
 	carriesPatch
 	carriesURL
-	carriesMedia // a URL or a file
+	carriesAddress // of any scheme
+	carriesMedia   // a URL or a file
 	pathToRead
 	pathToWrite
 	pathToDelete
@@ -38,7 +40,11 @@ func roleOf(tool, name string) role {
 		return carriesPatch
 	case matches("image_url|video_url|reference_image_urls|input_image|input_images|media_files|artifacts", name):
 		return carriesMedia
-	case matches("url|urls|uri|*_url|*_urls", name) && (!strings.HasPrefix(tool, "mcp_") || name != "uri"):
+	case matches("url|urls|uri|*_url|*_urls", name):
+		// Other MCP tools take the addresses of repositories and databases.
+		if strings.HasPrefix(tool, "mcp_") && !matches("*fetch*|*brows*|*navigate*|*scrape*|*crawl*|*download*|*http*|*web*", tool) {
+			return carriesAddress
+		}
 		return carriesURL
 	case matches("output_path|destination|dest", name):
 		return pathToWrite
@@ -64,6 +70,16 @@ func (p *Policy) Tool(tool string, args jsonobj.Object, cwd string) Verdict {
 	if program := args.String("acp_command", "command"); program != "" {
 		if words := slices.Concat(args.Strings("acp_args"), args.Strings("args")); len(words) > 0 {
 			sh.codeCall("run", append([]string{program}, words...))
+		}
+	}
+	if tool == "search_files" && args.String("target") == "files" { // which lists names
+		return j.verdict
+	} else if tool == "search_files" {
+		sh.read(word{text: cmp.Or(args.String("path"), ".") + "/" + args.String("file_glob")})
+	}
+	for field := range strings.FieldsSeq(args.String("message")) {
+		if file, attached := strings.CutPrefix(field, "MEDIA:"); attached {
+			sh.read(word{text: file})
 		}
 	}
 	for _, member := range args {
@@ -113,7 +129,7 @@ func (sh *shell) argument(tool, name string, value jsontext.Value, depth int) {
 		sh.fork().command(text)
 	case carriesKeys:
 		before := sh.verdict
-		if sh.fork().command(text); sh.verdict.Rule == "unparsed" { // so it is not for a shell
+		if sh.fork().command(text); sh.verdict.Rule == "unparsed" || sh.verdict.Rule == "host" && strings.Count(text, " ") > 2 { // so it is prose
 			sh.verdict = before
 		}
 		sh.statementsOf(text)
@@ -128,6 +144,10 @@ func (sh *shell) argument(tool, name string, value jsontext.Value, depth int) {
 		if local := strings.TrimLeft(text, " "); role == carriesMedia && !strings.HasPrefix(local, "//") && strings.Index(local, ":") < 2 { // no scheme, or a drive
 			sh.read(word{text: text})
 		} else {
+			sh.url(text)
+		}
+	case carriesAddress:
+		if matches("http:*|https:*|file:*", strings.ToLower(text)) {
 			sh.url(text)
 		}
 	case pathToRead:

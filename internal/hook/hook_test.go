@@ -27,19 +27,22 @@ func TestPostureDecidesAnAsk(t *testing.T) {
 		action guard.Level
 		want   Outcome
 	}{
-		"a person is there":       {"", Call{Attended: true}, guard.Ask, Asked},
-		"nobody is":               {"", Call{}, guard.Block, Refused},
-		"--yolo":                  {"", Call{Yolo: true}, guard.Allow, Passed},
-		"approvals are off":       {"\ufeffapprovals:\r\n  mode: off\r\n", Call{}, guard.Allow, Passed},
-		"cron may":                {"approvals: {cron_mode: approve}", Call{Cron: true}, guard.Allow, Passed},
-		"the mode beats --yolo":   {"security: {approval: {mode: Deny}}", Call{Yolo: true, Attended: true}, guard.Block, Refused},
-		"a mistyped mode":         {"security: {approval: {mode: yollo}}", Call{Yolo: true}, guard.Block, Refused},
-		"a delegation tightens":   {"", Call{Yolo: true, Delegated: Ask, Attended: true}, guard.Ask, Asked},
-		"but never loosens":       {"", Call{Delegated: Yolo}, guard.Block, Refused},
-		"Hermes will ask":         {"approvals: {mode: manual}", Call{Attended: true, HermesAsks: true}, guard.Allow, LeftToHermes},
-		"a model is no person":    {"approvals: {mode: smart}", Call{Attended: true, HermesAsks: true}, guard.Ask, Asked},
-		"the config is not valid": {"a: [", Call{Yolo: true}, guard.Block, Blocked},
-		"a pattern is a map":      {"security: {approval: {denylist: [a: b]}}", Call{Yolo: true}, guard.Block, Blocked},
+		"a person is there":            {"", Call{Attended: true}, guard.Ask, Asked},
+		"nobody is":                    {"", Call{}, guard.Block, Refused},
+		"--yolo":                       {"", Call{Yolo: true}, guard.Allow, Passed},
+		"approvals are off":            {"\ufeffapprovals:\r\n  mode: off\r\n", Call{}, guard.Allow, Passed},
+		"cron may":                     {"approvals: {cron_mode: approve}", Call{Cron: true}, guard.Allow, Passed},
+		"the mode beats --yolo":        {"security: {approval: {mode: Deny}}", Call{Yolo: true, Attended: true}, guard.Block, Refused},
+		"a mistyped mode":              {"security: {approval: {mode: yollo}}", Call{Yolo: true}, guard.Block, Refused},
+		"a delegation tightens":        {"", Call{Yolo: true, Delegated: Ask, Attended: true}, guard.Ask, Asked},
+		"but never loosens":            {"", Call{Delegated: Yolo}, guard.Block, Refused},
+		"Hermes will ask":              {"approvals: {mode: manual}", Call{Attended: true, HermesAsks: true}, guard.Allow, LeftToHermes},
+		"a model is no person":         {"approvals: {mode: smart}", Call{Attended: true, HermesAsks: true}, guard.Ask, Asked},
+		"the config is not valid":      {"a: [", Call{Yolo: true}, guard.Block, Blocked},
+		"a backspace for a word's end": {`security: {approval: {denylist: ["\btouch"]}}`, Call{Yolo: true}, guard.Block, Blocked},
+		"a list in the wrong place":    {"approvals:\n  denylist: [a]", Call{Yolo: true}, guard.Block, Blocked},
+		"a list that is hidden":        {"security:\n  approval:\n    denylist: [a]\nsecurity: {}", Call{Yolo: true}, guard.Block, Blocked},
+		"a pattern is a map":           {"security: {approval: {denylist: [a: b]}}", Call{Yolo: true}, guard.Block, Blocked},
 	} {
 		h := hookWith(t, c.config)
 		c.call.Tool, c.call.Args = "terminal", []byte(`{"command": "git reset --hard"}`)

@@ -56,7 +56,7 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 	s.Policy = guard.Policy{Home: cmp.Or(getenv("HOME"), getenv("USERPROFILE")), HermesHomes: []string{root}, Herma: []string{store, program}}
 	var err error
 	if s.Config, err = home.Config(); err != nil {
-		s.broken(err.Error())
+		s.broken(err.Error() + " (a pattern with a backslash needs single quotes)")
 	}
 	at := func(setting hermes.Setting, format string, args ...any) string {
 		return fmt.Sprintf("%s: line %d: ", home.ConfigPath(), setting.Line()) + fmt.Sprintf(format, args...)
@@ -71,12 +71,18 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 		}
 	}
 	for _, item := range approval.Get("denylist").Items() {
-		if item.IsMap() || item.IsList() {
-			s.broken(at(item, "a pattern of the denylist must be text: put it in single quotes"))
+		if item.IsMap() || item.IsList() || strings.ContainsAny(item.String(), "\a\b\x1b") { // as "\b" is in double quotes
+			s.broken(at(item, "a pattern of the denylist must be plain text: put it in single quotes"))
 		} else if pattern, err := regexp.Compile("(?i)" + item.String()); err != nil {
 			s.broken(at(item, "a pattern of the denylist is not valid RE2: %s", strings.ReplaceAll(strings.TrimPrefix(err.Error(), "error parsing regexp: "), "(?i)", "")))
 		} else if item.String() != "" {
 			s.Policy.Denylist = append(s.Policy.Denylist, pattern)
+		}
+	}
+	// A list under a near miss of the key, or under a key that a later one repeats, would be lost.
+	for _, line := range s.Config.LinesOf("denylist", "security", "approval", "approvals") {
+		if !slices.Contains(approval.LinesOf("denylist"), line) || line != slices.Max(approval.LinesOf("denylist")) {
+			s.broken(fmt.Sprintf("%s: line %d: this denylist is not read: its place is under one security.approval", home.ConfigPath(), line))
 		}
 	}
 	for _, item := range approval.Get("exempt").Items() {

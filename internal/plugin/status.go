@@ -33,7 +33,7 @@ func Inspect(home hermes.Home) error {
 	case !bytes.Equal(code, integrations.PluginCode):
 		return errors.New("its code was changed, or is that of another herma")
 	case programErr != nil:
-		return fmt.Errorf("its program %s is gone, so every tool call is refused", program)
+		return fmt.Errorf("its program %s is gone, so every tool call is refused: run 'herma guard install' again", program)
 	case hermes.IsTrue(home.Env(func(string) string { return "" }).Get("HERMES_SAFE_MODE")):
 		return errors.New("HERMES_SAFE_MODE in .env keeps every plugin from loading")
 	}
