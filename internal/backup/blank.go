@@ -12,7 +12,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"herma/internal/archive"
 	"herma/internal/hermes"
 	"herma/internal/redact"
 )
@@ -57,9 +56,11 @@ func (b *blanker) file(name, data string) (string, []string, error) {
 	}
 	switch base := path.Base(name); {
 	case strings.HasPrefix(base, ".env") || strings.HasSuffix(base, ".env"):
-		text = b.env(text, found)
+		text = hermes.BlankComments(b.Text(b.env(text, found), found), found)
 	case strings.HasPrefix(base, "config.yaml"):
-		text = b.yaml(text, found)
+		text = hermes.BlankComments(b.Text(b.yaml(text, found), found), found)
+	case base == ".gitmodules", base == ".gitconfig", base == ".git-credentials", base == "config" && strings.Contains("/"+name, "/.git/"):
+		text = hermes.BlankGitConfig(text, found)
 	}
 	if text = b.Text(text, found); len(found) == 0 {
 		return data, nil, nil
@@ -79,14 +80,9 @@ func (b *blanker) env(text string, found redact.Counts) string {
 	})
 }
 
-// yaml leaves a file that does not parse as it is. Its known values are blanked as in any text.
 func (b *blanker) yaml(text string, found redact.Counts) string {
 	blanked, err := hermes.ReplaceScalars(text, func(s hermes.Scalar) string {
-		name, _, _ := strings.Cut(s.Key[strings.LastIndex(s.Key, ".")+1:], "[")
-		value := b.Text(s.Value, nil)
-		if !strings.Contains(value, archive.Marker) && hermes.HoldsSecret(name, value) {
-			value = archive.Marker + name + "]"
-		}
+		value := hermes.BlankSetting(s.Name(), b.Text(s.Value, nil))
 		if value == s.Value {
 			return ""
 		}
@@ -94,7 +90,7 @@ func (b *blanker) yaml(text string, found redact.Counts) string {
 		return strconv.Quote(value)
 	})
 	if err != nil {
-		return text
+		return hermes.BlankBroken(b.Text(text, found), found)
 	}
 	return blanked
 }

@@ -14,7 +14,7 @@ func isSecret(name, value string) bool {
 	switch {
 	case isPlain(value):
 		return false
-	case redact.SecretName(name):
+	case redact.SecretName(name), gluedPassword().MatchString(name):
 		// AUTH_PROFILE=production only speaks of secrets.
 		return surelySecretName().MatchString(name) || !onlyWords().MatchString(value) || looksRandom(value)
 	case strings.Contains(value, "PRIVATE KEY-----"):
@@ -26,6 +26,7 @@ func isSecret(name, value string) bool {
 
 var (
 	surelySecretName = lazyRegexp(`(?i)(?:pass(?:word|wd|phrase)?|pwd?|secret|token|.key|pat|credential|authorization|mnemonic)s?[_\d]*$`)
+	gluedPassword    = lazyRegexp(`(?i)(?:^|[_.-])(?:pg|db|sql|mysql|mongo|redis|s?ftp|ssh|smtp|imap|e?mail|ldap|proxy|admin|user|root)(?:pass|pwd?)$`)
 	onlyWords        = lazyRegexp(`^[A-Za-z]+(?:[ _.+-][A-Za-z]+)*$`)
 	// identifierName matches settings whose values look random but are no secret.
 	identifierName = lazyRegexp(`(?i:(?:^|[_.-])(?:id|user|channel|room|group|chat|model|image|voice|path|dir|cwd|` +
@@ -72,6 +73,15 @@ func isPlain(value string) bool {
 	}
 	return !random && has(prompts) && has(secretNouns) || !slices.ContainsFunc(words, func(w string) bool {
 		return !slices.Contains(dummyWords, w) && !slices.Contains(secretNouns, w)
+	})
+}
+
+var longRun = lazyRegexp(`[A-Za-z0-9]{12,}`)
+
+// keyLike is a weaker test than looksRandom, for a place where a key is likely.
+func keyLike(value string) bool {
+	return slices.ContainsFunc(longRun().FindAllString(value, -1), func(run string) bool {
+		return strings.ContainsFunc(run, unicode.IsLetter) && strings.ContainsFunc(run, unicode.IsDigit)
 	})
 }
 

@@ -23,13 +23,13 @@ type collector struct {
 	seen    map[string]bool
 	secrets []Secret
 	errs    []error
-	// any says that there was a secret, if only one too short to look for elsewhere.
-	any bool
+	// all also has the secrets that are too short to look for elsewhere.
+	all []redact.Secret
 }
 
 func (c *collector) add(name, value string) {
 	secret := redact.Secret{Name: name, Value: value}
-	c.any = true
+	c.all = append(c.all, secret)
 	if !c.seen[value] && len(redact.Fingerprints(nil, secret)) > 0 {
 		c.seen[value] = true
 		c.secrets = append(c.secrets, Secret{secret, c.signIn})
@@ -202,6 +202,10 @@ func (c *collector) setting(name, value string) {
 	urls := embeddedURL().FindAllStringSubmatch(value, -1)
 	for _, m := range urls {
 		c.urlPart(name, "password", m[2])
+		// Over HTTP, a user without a password is a token.
+		if keyLike(m[1]) && (strings.Contains(value, "https://"+m[1]+"@") || strings.Contains(value, "http://"+m[1]+"@")) {
+			c.urlPart(name, "token", m[1])
+		}
 		if strings.HasSuffix(strings.ToLower(name), "image") { // whose name and tag can look random
 			m[3] = ""
 		}

@@ -129,5 +129,5 @@ var (
 func HoldsSecret(name, value string) bool {
 	c := collector{seen: map[string]bool{}}
 	c.setting(name, value)
-	return !switchValue().MatchString(value) && (c.any || passwordName().MatchString(name))
+	return !switchValue().MatchString(value) && (len(c.all) > 0 || passwordName().MatchString(name))
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -30,6 +31,13 @@ func (s *restorer) diff(p *plan, section string) string {
 			secretFiles = append(secretFiles, home.SecretFiles()...)
 		}
 	}
+	for _, it := range s.items {
+		if it.format == config { // on the disk, its addresses are still placeholders
+			for _, secret := range hermes.ConfigSecrets(it.text) {
+				rules.Known = append(rules.Known, redact.Fingerprints(rules.Salt, secret)...)
+			}
+		}
+	}
 	redactor, err := redact.New(rules)
 	if err != nil {
 		return err.Error()
@@ -46,7 +54,7 @@ func (s *restorer) diff(p *plan, section string) string {
 		case c.format == sessions:
 			out.WriteString(diffSessions(c))
 		case !shown, class == hermes.SignIn, class == hermes.Credential, strings.HasPrefix(path.Base(c.Path), ".env"),
-			c.format != config && slices.Contains(secretFiles, c.staged):
+			c.format != config && (slices.Contains(secretFiles, c.staged) || strings.HasPrefix(path.Base(c.Path), "config.yaml.")):
 			fmt.Fprintf(&out, "%s differs: changed %s here, and %s in the backup\n", c.Path,
 				c.local.ModTime.Local().Format("2006-01-02 15:04"), c.ModTime.Local().Format("2006-01-02 15:04"))
 		default:
@@ -83,12 +91,15 @@ func (c *pair) sides() (ours, theirs string, shown bool) {
 
 // hideSecrets goes by the place of a value, so it also hides those too short or plain to be known.
 func hideSecrets(text string) (string, error) {
-	return hermes.ReplaceScalars(hermes.Decode(text), func(s hermes.Scalar) string {
-		if redact.SecretName(s.Key[strings.LastIndex(s.Key, ".")+1:]) || strings.Contains(s.Key, ".env.") || strings.Contains(s.Key, "headers.") {
+	text, err := hermes.ReplaceScalars(hermes.Decode(text), func(s hermes.Scalar) string {
+		if redact.SecretName(s.Name()) || strings.Contains(s.Key, ".env.") || strings.Contains(s.Key, "headers.") {
 			return "(hidden)"
+		} else if value := hermes.BlankSetting(s.Name(), s.Value); value != s.Value {
+			return strconv.Quote(value)
 		}
 		return ""
 	})
+	return hermes.BlankComments(text, redact.Counts{}), err
 }
 
 func diffEnv(c *pair) string {

@@ -66,3 +66,16 @@ func TestReplaceKeepsSecretsInCommentsAndSaysWhatStays(t *testing.T) {
 		t.Errorf("notes: %v", r.Notes)
 	}
 }
+
+func TestTheDiffHidesKeysInAddressesAndArguments(t *testing.T) {
+	from := newMachine(t, "config.yaml", "model:\n  base_url: http://192.168.1.4:8000/v1?key=CANARYeR7tY6uI5o\nu: http://localhost:1/?token=CANARYq\n"+
+		"# password: CANARYc\nargs: [\"--password\", \"CANARYp\", --port, '8080']\nnote: see CANARYeR7tY6uI5o\n")
+	var shown string
+	newMachine(t, "config.yaml", "a: 1\n").restore(from.backUp(true), Options{Ask: func(_ Section, diff func() string) (Strategy, error) {
+		shown += diff()
+		return Leave, nil
+	}})
+	if strings.Contains(shown, "CANARY") || !strings.Contains(shown, "192.168.1.4:8000") || !strings.Contains(shown, "8080") {
+		t.Error(shown)
+	}
+}
