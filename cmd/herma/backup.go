@@ -202,6 +202,9 @@ func (p *printer) backupSummary(r *backup.Result) {
 	for _, place := range r.Outside {
 		outside = append(outside, place.Path+" is not included ("+place.From+")")
 	}
+	for _, link := range r.Followed {
+		outside = append(outside, link.Path+" is included as "+link.From+", in place of the link")
+	}
 	list("outside", outside)
 	list("removed", r.Removed)
 }

@@ -65,8 +65,10 @@ type Result struct {
 	Placeholders map[string][]string `json:"placeholders"`
 	LeftOut      []Omission          `json:"leftOut"`
 	Outside      []Outside           `json:"outside"`
-	Removed      []string            `json:"removed"`
-	Warnings     []string            `json:"warnings"`
+	// Followed are the links whose content is in the backup in their place.
+	Followed []Outside `json:"followedLinks"`
+	Removed  []string  `json:"removed"`
+	Warnings []string  `json:"warnings"`
 
 	// emptied is the warning that the home holds far less than at the backup before.
 	emptied string
@@ -129,7 +131,7 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 		return nil, err
 	}
 	defer w.Close()
-	r := &Result{LeftOut: p.leftOut, Blanked: map[string][]string{}, Placeholders: map[string][]string{}}
+	r := &Result{LeftOut: p.leftOut, Followed: p.followed, Blanked: map[string][]string{}, Placeholders: map[string][]string{}}
 	packer := &packer{Backups: b, ctx: ctx, options: o, archive: w, result: r, databases: map[string]bool{}}
 	if !o.Secrets {
 		if packer.blanker, r.Warnings, err = newBlanker(b.Home, o.Patterns); err != nil {

@@ -29,6 +29,7 @@ type plan struct {
 	// excluded is Options.Exclude, relative to the home, and unmatched those that matched nothing.
 	excluded, unmatched []string
 	leftOut             []Omission
+	followed            []Outside
 }
 
 // An Omission is something that a backup does not hold, and that the user might expect in it.
@@ -70,7 +71,7 @@ func (b *Backups) walk(o *Options) (*plan, error) {
 		}
 		isOwn := os.SameFile(info, own) || !info.IsDir() && os.SameFile(info, output) || strings.HasSuffix(file, partialSuffix)
 		if !isOwn && !p.excludes(it.name) && p.wants(it, o) {
-			p.items = append(p.items, followed(it, top))
+			return p.take(it, top, o)
 		} else if entry.IsDir() {
 			return fs.SkipDir
 		}
@@ -145,18 +146,48 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// followed takes the file behind a link, if a backup would be of little use without it.
-func followed(it item, top string) item {
+// followedFiles are those that a restore writes through a link, apart from the session database.
+var followedFiles = []string{"config.yaml", ".env", "SOUL.md", "memories/MEMORY.md", "memories/USER.md", "cron/jobs.json"}
+
+// take adds an item. For a link out of the home it takes what lies behind, if a backup would be of
+// little use without that.
+func (p *plan) take(it item, top string, o *Options) error {
 	_, name := hermes.SplitProfile(it.name)
-	if it.info.Mode().Type() != fs.ModeSymlink || name != "config.yaml" && name != ".env" && !hermes.IsSessionDatabase(name) {
-		return it
+	wanted := slices.Contains(followedFiles, name) || hermes.IsSessionDatabase(name)
+	behind := false
+	if it.info.Mode().Type() == fs.ModeSymlink && (wanted || name == "memories") {
+		target, _ := filepath.EvalSymlinks(it.path)
+		_, inside := within(top, target)
+		if info, err := os.Stat(target); err == nil && !inside && (wanted && info.Mode().IsRegular() || !wanted && info.IsDir()) {
+			it.path, it.info, behind = target, info, true
+			p.followed = append(p.followed, Outside{target, it.name})
+		}
 	}
-	target, _ := filepath.EvalSymlinks(it.path)
-	_, inside := within(top, target)
-	if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() && !inside {
-		it.path, it.info = target, info
+	if p.items = append(p.items, it); !behind || !it.info.IsDir() {
+		return nil
 	}
-	return it
+	entries, err := os.ReadDir(it.path)
+	if err != nil {
+		return unreadable(it.name, err)
+	}
+	for _, entry := range entries {
+		inner := item{name: it.name + "/" + entry.Name(), path: filepath.Join(it.path, entry.Name())}
+		if inner.info, err = entry.Info(); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return unreadable(inner.name, err)
+		}
+		switch {
+		case p.excludes(inner.name) || !p.wants(inner, o):
+		case !slices.Contains(followedFiles, name+"/"+entry.Name()):
+			p.leftOut = append(p.leftOut, Omission{inner.name, "lies behind a link out of the home"})
+		default:
+			if err := p.take(inner, top, o); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // stamp changes whenever the backup would. It opens no file.
