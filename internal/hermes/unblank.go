@@ -143,11 +143,11 @@ var remark = lazyRegexp(`(?m)(?:^\x{feff}?|[ \t])#[^\r\n]*`)
 func unblankComments(text, local string) string {
 	ours := remark().FindAllString(Decode(local), -1)
 	return remark().ReplaceAllStringFunc(text, func(comment string) string {
-		at := strings.Index(comment, "#")
+		before, words, _ := strings.Cut(comment, "#")
 		for i, own := range ours {
-			if own = own[strings.Index(own, "#"):]; Fits(comment[at:], own) {
+			if _, own, _ = strings.Cut(own, "#"); Fits(words, own) {
 				ours = slices.Delete(ours, i, i+1)
-				return comment[:at] + own
+				return before + "#" + own
 			}
 		}
 		return comment
