@@ -4,21 +4,15 @@
 package markdown
 
 import (
-	"bufio"
-	"html"
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	gfm "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/parser"
-	goldhtml "github.com/yuin/goldmark/renderer/html"
-	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	gfm "github.com/yuin/goldmark/v2/extension/ast"
+	goldhtml "github.com/yuin/goldmark/v2/renderer/html"
 )
 
 // Node is an element, or with no Tag a piece of text.
@@ -29,27 +23,6 @@ type Node struct {
 	Start    *int   `json:"start,omitempty"` // of an ol
 	Align    string `json:"align,omitempty"` // of a th or td
 	Children []Node `json:"children,omitempty"`
-}
-
-// The parser is that of GitHub's Markdown without its two rules for HTML.
-var markdownParser = sync.OnceValue(func() parser.Parser {
-	return parser.NewParser(
-		parser.WithBlockParsers(inOrder(parser.NewSetextHeadingParser(), parser.NewThematicBreakParser(),
-			parser.NewListParser(), parser.NewListItemParser(), parser.NewCodeBlockParser(), parser.NewATXHeadingParser(),
-			parser.NewFencedCodeBlockParser(), parser.NewBlockquoteParser(), parser.NewParagraphParser())...),
-		parser.WithInlineParsers(inOrder(extension.NewTaskCheckBoxParser(), parser.NewCodeSpanParser(), parser.NewLinkParser(),
-			parser.NewAutoLinkParser(), parser.NewEmphasisParser(), extension.NewStrikethroughParser(), extension.NewLinkifyParser())...),
-		parser.WithParagraphTransformers(inOrder(parser.LinkReferenceParagraphTransformer, extension.NewTableParagraphTransformer())...),
-		parser.WithASTTransformers(inOrder(extension.NewTableASTTransformer())...),
-	)
-})
-
-func inOrder(rules ...any) []util.PrioritizedValue {
-	values := make([]util.PrioritizedValue, len(rules))
-	for i, rule := range rules {
-		values[i] = util.Prioritized(rule, i)
-	}
-	return values
 }
 
 // Renderer renders the texts of one answer, which share a limit on time. Its zero value is ready.
@@ -63,12 +36,22 @@ func (r *Renderer) Render(source string) []Node {
 	}
 	if r.spent < maxTime && affordable(source) {
 		defer func(start time.Time) { r.spent += time.Since(start) }(time.Now())
-		c := converter{source: []byte(source), room: maxWeight}
-		if nodes := c.children(markdownParser().Parse(text.NewReader(c.source)), 0); c.room >= 0 && len(nodes) > 0 {
+		if nodes := parse([]byte(source)); len(nodes) > 0 {
 			return nodes
 		}
 	}
 	return []Node{{Tag: "p", Text: source}}
+}
+
+// parse returns nothing if the tree is too large or too deep, or if the parser panics: one odd
+// message must not take the rest of its page with it.
+func parse(source []byte) []Node {
+	defer func() { _ = recover() }()
+	c := converter{source: source, room: maxWeight}
+	if nodes := c.children(markdownParser().Parse(source), 0); c.room >= 0 {
+		return nodes
+	}
+	return nil
 }
 
 type converter struct {
@@ -80,7 +63,7 @@ func (c *converter) children(parent ast.Node, depth int) []Node {
 	if depth > maxDepth {
 		c.room = -1
 	}
-	var nodes []Node
+	nodes := checkBox(parent)
 	for child := parent.FirstChild(); child != nil && c.room >= 0; child = child.NextSibling() {
 		for _, node := range c.convert(child, depth+1) {
 			c.room -= nodeWeight + len(node.Text) + len(node.Href)
@@ -94,39 +77,32 @@ func (c *converter) convert(node ast.Node, depth int) []Node {
 	out := Node{Children: c.children(node, depth)}
 	switch n := node.(type) {
 	case *ast.Text:
-		out.Text = string(n.Value(c.source))
-		if !n.IsRaw() {
-			out.Text = unescape(out.Text)
-		}
+		out.Text = n.Value.Value(c.source)
 		if n.SoftLineBreak() || n.HardLineBreak() {
 			out.Text += "\n"
 		}
 	case *ast.Heading:
 		out.Tag = "h" + strconv.Itoa(n.Level)
-	case *ast.CodeBlock, *ast.FencedCodeBlock:
-		out.Tag, out.Text = "pre", strings.TrimSuffix(string(n.Lines().Value(c.source)), "\n")
+	case *ast.Paragraph:
+		if goldhtml.IsInTightBlock(n) {
+			return out.Children
+		}
+		out.Tag = "p"
+	case *ast.CodeBlock:
+		out.Tag, out.Text = "pre", strings.TrimSuffix(n.Value.Str(c.source), "\n")
+	case *ast.CodeSpan:
+		out.Tag, out.Children = "code", []Node{{Text: n.Value.Value(c.source)}}
+		c.room -= nodeWeight + len(out.Children[0].Text)
 	case *ast.List:
 		if out.Tag = "ul"; n.IsOrdered() {
 			out.Tag, out.Start = "ol", new(n.Start)
 		}
-	case *ast.Emphasis:
-		if out.Tag = "em"; n.Level > 1 {
-			out.Tag = "strong"
-		}
 	case *ast.Link:
-		return link(unescape(string(n.Destination)), out.Children)
+		return link(n.Destination.Value(c.source), out.Children)
 	case *ast.Image:
-		return link(unescape(string(n.Destination)), append(append([]Node{{Text: "[image: "}}, out.Children...), Node{Text: "]"}))
+		return link(n.Destination.Value(c.source), append(append([]Node{{Text: "[image: "}}, out.Children...), Node{Text: "]"}))
 	case *ast.AutoLink:
-		target := string(n.URL(c.source))
-		if n.AutoLinkType == ast.AutoLinkEmail && !strings.HasPrefix(target, "mailto:") {
-			target = "mailto:" + target
-		}
-		return link(target, []Node{{Text: string(n.Label(c.source))}})
-	case *gfm.TaskCheckBox:
-		if out.Text = "☐ "; n.IsChecked {
-			out.Text = "☑ "
-		}
+		return link(n.Destination.Value(c.source), []Node{{Text: n.Label.Value(c.source)}})
 	case *gfm.TableCell:
 		if out.Tag = "td"; n.Parent().Kind() == gfm.KindTableHeader {
 			out.Tag = "th"
@@ -144,16 +120,16 @@ func (c *converter) convert(node ast.Node, depth int) []Node {
 
 func tagOf(kind ast.NodeKind) string {
 	switch kind {
-	case ast.KindParagraph:
-		return "p"
 	case ast.KindBlockquote:
 		return "blockquote"
 	case ast.KindListItem:
 		return "li"
 	case ast.KindThematicBreak:
 		return "hr"
-	case ast.KindCodeSpan:
-		return "code"
+	case ast.KindEmphasis:
+		return "em"
+	case ast.KindStrong:
+		return "strong"
 	case gfm.KindStrikethrough:
 		return "del"
 	case gfm.KindTable:
@@ -178,16 +154,16 @@ func link(target string, label []Node) []Node {
 	return append(label, Node{Text: " (" + target + ")"})
 }
 
-// unescape resolves backslashes and entities. goldmark does both at once only on the way to HTML.
-func unescape(text string) string {
-	if !strings.ContainsAny(text, `\&`) {
-		return text
+// checkBox is what the first block of a task opens with. The parser records it on the list item.
+func checkBox(block ast.Node) []Node {
+	status, isTask := extension.TaskStatusOf(block.Parent())
+	switch {
+	case !isTask || block.PreviousSibling() != nil:
+		return nil
+	case status == extension.TaskStatusCompleted:
+		return []Node{{Text: "☑ "}}
 	}
-	var escaped strings.Builder
-	w := bufio.NewWriterSize(&escaped, len(text))
-	goldhtml.DefaultWriter.Write(w, []byte(text))
-	_ = w.Flush() // a Builder cannot fail
-	return html.UnescapeString(escaped.String())
+	return []Node{{Text: "☐ "}}
 }
 
 // joinText merges neighbouring pieces of text, which the parser splits at every word.
@@ -199,7 +175,7 @@ func joinText(nodes []Node) []Node {
 			joined = append(joined, node)
 			continue
 		}
-		if run.WriteString(node.Text); i+1 == len(nodes) || nodes[i+1].Tag != "" {
+		if run.WriteString(node.Text); run.Len() > 0 && (i+1 == len(nodes) || nodes[i+1].Tag != "") {
 			joined = append(joined, Node{Text: run.String()})
 			run.Reset()
 		}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/yuin/goldmark/v2/parser"
 )
 
 // sketch writes a tree as tag(content), with a link's target or a list's start after the tag.
@@ -37,6 +39,13 @@ var examples = map[string]string{
 	"a|b\n-|-:\n1|`x\\|y`":               "table(tr(th(a)th=right(b))tr(td(1)td=right(code(x|y))))",
 	`\*a\* &lt; \&lt; &amp;lt;`:          "p(*a* < &lt; &lt;)",
 	"snake_case_name":                    "p(snake_case_name)",
+
+	"lead  \na|b\n-|-\n---":  "p(lead)table(tr(th(a)th(b)))hr()",
+	"- [x] a\n\n  b":         "ul(li(p(☑ a)p(b)))",
+	"`a\nb`":                 "p(code(a b))",
+	"[](./a.md)":             "p(./a.md)",
+	"(http://example.com)-a": "p((a=http://example.com(http://example.com))-a)",
+	"www.example.com。好":      "p(a=http://www.example.com(www.example.com)。好)",
 
 	"<script>alert(1)</script>":      "p(<script>alert(1)</script>)",
 	"a <img src=x onerror=f()> b":    "p(a <img src=x onerror=f()> b)",
@@ -96,6 +105,15 @@ func TestLongOrdinaryTextIsRendered(t *testing.T) {
 
 func TestRendererStopsWhenItsTimeIsSpent(t *testing.T) {
 	if got := sketch((&Renderer{spent: maxTime}).Render("*a*")); got != "p(*a*)" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestTextStaysPlainIfTheParserPanics(t *testing.T) {
+	working := markdownParser
+	t.Cleanup(func() { markdownParser = working })
+	markdownParser = func() parser.Parser { panic("broken") }
+	if got := sketch(new(Renderer).Render("*a*")); got != "p(*a*)" {
 		t.Errorf("got %s", got)
 	}
 }
