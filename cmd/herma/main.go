@@ -43,16 +43,22 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 var errReported = errors.New("reported")
 
 func main() {
-	// herma keeps little and churns much, so that by default it would collect garbage all the time.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300)
-	}
 	a := &app{in: os.Stdin, out: newPrinter(os.Stdout, os.Getenv), err: newPrinter(os.Stderr, os.Getenv), getenv: os.Getenv, now: time.Now}
 	os.Exit(a.run(os.Args[1:]))
 }
 
 func (a *app) run(args []string) int {
+	// The guard runs before each of Hermes's tool calls, so it pays for no other command.
 	root := a.newRoot()
+	if len(args) > 0 && args[0] == "guard" {
+		root.AddCommand(a.newGuard())
+	} else {
+		a.addCommands(root)
+		// herma keeps little and churns much, so that by default it would collect garbage all the time.
+		if a.getenv("GOGC") == "" {
+			debug.SetGCPercent(300)
+		}
+	}
 	root.SetArgs(args)
 	// Whatever cobra refuses before a command starts is wrong usage.
 	started := false
@@ -91,6 +97,10 @@ func (a *app) newRoot() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.selection.Dir, "home", "", "the Hermes home `DIR` (default: $HERMES_HOME, or ~/.hermes)")
 	root.PersistentFlags().StringVar(&a.selection.Profile, "profile", "", "only the Hermes profile of this `NAME`")
 	cobra.EnableCommandSorting = false
+	return root
+}
+
+func (a *app) addCommands(root *cobra.Command) {
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -107,7 +117,6 @@ func (a *app) newRoot() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	return root
 }
 
 // interruptible is for commands that have something to finish on Ctrl-C. A second one kills them.

@@ -37,13 +37,18 @@ func matches(choices, text string) bool {
 	for choice := range strings.SplitSeq(choices, "|") {
 		if choice == text {
 			return true
-		} else if strings.ContainsAny(choice, "*?") {
+		} else if mayBegin(choice, text) && strings.ContainsAny(choice, "*?") {
 			if ok, _ := path.Match(strings.ReplaceAll(choice, "/", "\x01"), strings.ReplaceAll(text, "/", "\x01")); ok {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// mayBegin rules most patterns out by their first byte.
+func mayBegin(pattern, text string) bool {
+	return pattern == "" || text == "" || pattern[0] == text[0] || pattern[0] == '*' || pattern[0] == '?' || pattern[0] == '['
 }
 
 // call is one program with its arguments.
