@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures herma beside Hermes on a home made by bighome.py, and prints a Markdown table.
 
-usage: unshare -rn python3 tools/bench.py --hermes HERMES_BIN [--messages N] [--runs N] WORK_DIR
+usage: unshare -rn python3 tools/bench.py --hermes HERMES_BIN [--messages N] [--runs N] [--only REGEX] WORK_DIR
 
 It builds herma, and builds the home in WORK_DIR unless it is there. The commands take turns, so that a busy
 machine slows all alike. Times are medians of wall time; memory is the largest resident size.
@@ -9,6 +9,7 @@ machine slows all alike. Times are medians of wall time; memory is the largest r
 import argparse
 import gzip
 import os
+import re
 import shutil
 import socket
 import statistics
@@ -63,6 +64,7 @@ def main() -> None:
     parser.add_argument("--hermes", required=True)
     parser.add_argument("--messages", type=int, default=50000)
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--only", default="", help="only the rows whose herma command matches this")
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -89,6 +91,7 @@ def main() -> None:
              (Command("`herma backup --keep-index`", [herma, "backup", "--keep-index", "--output", str(whole)],
                       output=whole), zipping),
              (Command("`herma restore`, index kept", [herma, "restore", str(whole)], home=target), unzipping)]
+    pairs = [pair for pair in pairs if re.search(args.only, pair[0].label)]
     commands = list({command.label: command for pair in pairs for command in pair}.values())
     for _ in range(args.runs):
         for command in commands:

@@ -55,8 +55,10 @@ func (a *app) run(args []string) int {
 	} else {
 		a.addCommands(root)
 		// herma keeps little and churns much, so that by default it would collect garbage all the time.
-		if a.getenv("GOGC") == "" {
-			debug.SetGCPercent(300)
+		// The soft limit ends that ease where a very long session keeps more.
+		if a.getenv("GOGC")+a.getenv("GOMEMLIMIT") == "" {
+			debug.SetGCPercent(500)
+			debug.SetMemoryLimit(400 << 20)
 		}
 	}
 	root.SetArgs(args)

@@ -3,6 +3,7 @@ package eventlog
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -118,6 +119,9 @@ const shortEscapes, shortEscaped = "\"\\bfnrt", "\"\\\b\f\n\r\t"
 
 // appendString appends the canonical spelling of a valid JSON string.
 func appendString(dst, raw []byte) []byte {
+	if !mayRespell(raw) {
+		return append(dst, raw...)
+	}
 	for rest := raw; ; {
 		// Only these two escapes have another spelling.
 		plain := 0
@@ -140,6 +144,20 @@ func appendString(dst, raw []byte) []byte {
 			dst = utf8.AppendRune(dst, r)
 		}
 	}
+}
+
+// mayRespell reports whether a backslash stands before a "u" or a "/" anywhere. Text full of other
+// escapes defeats bytes.Contains, so this looks at eight places at a time.
+func mayRespell(raw []byte) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; len(raw) > 8; raw = raw[8:] {
+		first, second := binary.LittleEndian.Uint64(raw)^(ones*'\\'), binary.LittleEndian.Uint64(raw[1:])
+		u, slash := first|(second^(ones*'u')), first|(second^(ones*'/'))
+		if ((u-ones)&^u|(slash-ones)&^slash)&highs != 0 { // either has a zero byte
+			return true
+		}
+	}
+	return bytes.Contains(raw, []byte(`\u`)) || bytes.Contains(raw, []byte(`\/`))
 }
 
 func codeUnits(raw []byte) []uint16 {

@@ -35,6 +35,17 @@ func TestCanonicalFormIsJavaScripts(t *testing.T) {
 	}
 }
 
+func TestEscapeIsRespelledAtEveryOffset(t *testing.T) {
+	for offset := range 40 {
+		before, after := `"`+strings.Repeat("x", offset), strings.Repeat("y", 40-offset)+`"`
+		for escape, want := range map[string]string{`\/`: "/", `\u0041`: "A"} {
+			if got := string(appendString(nil, []byte(before+escape+after))); got != before+want+after {
+				t.Errorf("got %s", got)
+			}
+		}
+	}
+}
+
 // Where the library can canonicalise, the two agree.
 func FuzzCanonical(f *testing.F) {
 	f.Add([]byte(`{"b":[1.50,"\u00e9\/"],"a!":{"\n":null,"":true},"a":-2e-9}`))
