@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -79,7 +78,7 @@ func (a *app) backups() (*backup.Backups, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &backup.Backups{Home: homes[0], Store: dir, UserHome: cmp.Or(a.getenv("HOME"), a.getenv("USERPROFILE")), Getenv: a.getenv, Now: a.now}, nil
+	return &backup.Backups{Home: homes[0], Store: dir, UserHome: hermes.UserHome(a.getenv), Getenv: a.getenv, Now: a.now}, nil
 }
 
 func (a *app) runBackup(o *backupOptions) error {

@@ -13,6 +13,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/hook"
 	"herma/internal/jsonobj"
+	"herma/internal/secrets"
 )
 
 func (a *app) newGuard() *cobra.Command {
@@ -166,8 +167,8 @@ func (a *app) newGuardHook() *cobra.Command {
 			var unlogged error
 			switch args[0] {
 			case "start":
-				masks, problems := hook.Masks(h.Home)
-				answer, unlogged = map[string]any{"masks": masks, "files": h.SecretFiles(), "gatewayRefusal": doctor.GatewayRefusal(h.Home, a.getenv)}, errors.Join(problems...)
+				known, problems := secrets.Of(h.Home)
+				answer, unlogged = map[string]any{"masks": known.Masks(), "files": h.SecretFiles(), "gatewayRefusal": doctor.GatewayRefusal(h.Home, a.getenv)}, errors.Join(problems...)
 			case "call":
 				answer, unlogged = h.Judge(request.Call)
 			case "answer":

@@ -3,9 +3,9 @@ package main
 import (
 	"os"
 
-	"github.com/spf13/cobra"
+	"herma/internal/secrets"
 
-	"herma/internal/hook"
+	"github.com/spf13/cobra"
 )
 
 func (a *app) newRedact() *cobra.Command {
@@ -21,7 +21,7 @@ would redact as [REDACTED:label]. The file itself is not changed.`,
 }
 
 func (a *app) runRedact(args []string) error {
-	h, err := a.hook()
+	st, err := a.store()
 	if err != nil {
 		return err
 	}
@@ -36,14 +36,14 @@ func (a *app) runRedact(args []string) error {
 		}
 		defer func() { _ = in.Close() }()
 	}
-	masks, problems := hook.Masks(homes...)
-	if len(masks) == 0 {
+	known, problems := secrets.Of(homes...)
+	if len(known) == 0 {
 		a.err.say("herma: warning: no secrets are known from %s, so only shapes are redacted", homes[0].Dir)
 	}
 	for _, problem := range problems {
 		a.err.say("herma: warning: %s", problem)
 	}
-	return h.Redact(passThrough{a.out}, in, masks)
+	return known.Copy(passThrough{a.out}, in, st)
 }
 
 // passThrough writes bytes at once, and as they are unless they go to a terminal.

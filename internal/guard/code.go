@@ -1,15 +1,11 @@
 package guard
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-)
 
-func lazy(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
+	"herma/internal/lazy"
+)
 
 // interpreter follows a shell or a scripting language to the code that it runs.
 func (sh *shell) interpreter(c *call, language string) stream {
@@ -85,8 +81,8 @@ func (sh *shell) runCode(language string, code stream, args []word) stream {
 
 // Other languages are not parsed. The calls below are found by name, and their strings are judged.
 var (
-	codeToken = lazy(`(?s)""".*?"""|'''.*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|` + "`[^`]*`" + `|(?:^|\s)(?:#|//)[^\n]*|[A-Za-z_$][\w$]*|[()=\n;]`)
-	evaluates = lazy(`\b(exec|eval)\s*\(`)
+	codeToken = lazy.Regexp(`(?s)""".*?"""|'''.*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|` + "`[^`]*`" + `|(?:^|\s)(?:#|//)[^\n]*|[A-Za-z_$][\w$]*|[()=\n;]`)
+	evaluates = lazy.Regexp(`\b(exec|eval)\s*\(`)
 )
 
 const (
@@ -221,12 +217,12 @@ func (sh *shell) codeCall(name string, found []string) {
 }
 
 var (
-	sqlNoise    = lazy(`(?s)'(?:''|[^'])*'|--[^\n]*|/\*.*?\*/`)
-	sqlDestroys = lazy(`(?is)^\s*(drop\s+(table|database|schema|keyspace|user|role|owned|measurement)|truncate\b|alter\s+table\s.*\sdrop\s+column)|` +
+	sqlNoise    = lazy.Regexp(`(?s)'(?:''|[^'])*'|--[^\n]*|/\*.*?\*/`)
+	sqlDestroys = lazy.Regexp(`(?is)^\s*(drop\s+(table|database|schema|keyspace|user|role|owned|measurement)|truncate\b|alter\s+table\s.*\sdrop\s+column)|` +
 		`\.(dropDatabase|drop)\(|\.(deleteMany|remove)\(\s*(\{\s*\})?\s*\)`)
-	sqlChanges  = lazy(`(?is)^\s*(delete\s+from|update\s+\S+\s+set)\b`)
-	sqlNarrowed = lazy(`(?is)\swhere\s`)
-	sqlAlways   = lazy(`(?is)\swhere\s+(1\s*=\s*1|true|1)\s*$`)
+	sqlChanges  = lazy.Regexp(`(?is)^\s*(delete\s+from|update\s+\S+\s+set)\b`)
+	sqlNarrowed = lazy.Regexp(`(?is)\swhere\s`)
+	sqlAlways   = lazy.Regexp(`(?is)\swhere\s+(1\s*=\s*1|true|1)\s*$`)
 )
 
 // query judges what a database client is given.

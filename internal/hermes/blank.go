@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"herma/internal/lazy"
 	"herma/internal/redact"
 )
 
@@ -69,7 +70,7 @@ func BlankComments(text string, found redact.Counts) string {
 }
 
 // gitLogin has groups for what comes before a password in a URL, a token in a URL, and a header's value.
-var gitLogin = lazyRegexp(`(?i)(://[^\s:/@]*:)[^\s/]+@|(https?://)([^\s:/@]+)@|(extraheader[ \t]*=[ \t]*"?[\w-]+:[ \t]*)[^"\r\n]+`)
+var gitLogin = lazy.Regexp(`(?i)(://[^\s:/@]*:)[^\s/]+@|(https?://)([^\s:/@]+)@|(extraheader[ \t]*=[ \t]*"?[\w-]+:[ \t]*)[^"\r\n]+`)
 
 // BlankGitConfig blanks the logins in one of git's settings files.
 func BlankGitConfig(text string, found redact.Counts) string {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"herma/internal/lazy"
 	"herma/internal/redact"
 )
 
@@ -25,22 +26,22 @@ func isSecret(name, value string) bool {
 }
 
 var (
-	surelySecretName = lazyRegexp(`(?i)(?:pass(?:word|wd|phrase)?|pwd?|secret|token|.key|pat|credential|authorization|mnemonic)s?[_\d]*$`)
-	gluedPassword    = lazyRegexp(`(?i)(?:^|[_.-])(?:pg|db|sql|mysql|mongo|redis|s?ftp|ssh|smtp|imap|e?mail|ldap|proxy|admin|user|root)(?:pass|pwd?)$`)
-	onlyWords        = lazyRegexp(`^[A-Za-z]+(?:[ _.+-][A-Za-z]+)*$`)
+	surelySecretName = lazy.Regexp(`(?i)(?:pass(?:word|wd|phrase)?|pwd?|secret|token|.key|pat|credential|authorization|mnemonic)s?[_\d]*$`)
+	gluedPassword    = lazy.Regexp(`(?i)(?:^|[_.-])(?:pg|db|sql|mysql|mongo|redis|s?ftp|ssh|smtp|imap|e?mail|ldap|proxy|admin|user|root)(?:pass|pwd?)$`)
+	onlyWords        = lazy.Regexp(`^[A-Za-z]+(?:[ _.+-][A-Za-z]+)*$`)
 	// identifierName matches settings whose values look random but are no secret.
-	identifierName = lazyRegexp(`(?i:(?:^|[_.-])(?:id|user|channel|room|group|chat|model|image|voice|path|dir|cwd|` +
+	identifierName = lazy.Regexp(`(?i:(?:^|[_.-])(?:id|user|channel|room|group|chat|model|image|voice|path|dir|cwd|` +
 		`fingerprint|public_?key|commit|revision|version)s?$)|[a-z]Id$`)
-	secretIDName = lazyRegexp(`(?i)(?:secret|session)_?id$`)
+	secretIDName = lazy.Regexp(`(?i)(?:secret|session)_?id$`)
 
 	// standIn matches references to a secret kept elsewhere, masks, and values
 	// that are settings whatever their name.
-	standIn = lazyRegexp(`\$\{[^}]*\}|^\$[A-Z_][A-Z_0-9]*$|^\$\(.*\)$|^<.*>$|^\{\{.*\}\}$|^\[REDACTED|^# |` +
+	standIn = lazy.Regexp(`\$\{[^}]*\}|^\$[A-Z_][A-Z_0-9]*$|^\$\(.*\)$|^<.*>$|^\{\{.*\}\}$|^\[REDACTED|^# |` +
 		`(?:\.\.\.|…|\*\*\*)$|(?i:(?:^|[^a-z0-9])x{4,}$)|^[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD)$|` +
 		`^\d+\.\d+$|^\d{4}-\d\d-\d\dT[\d:.+Z-]+$|^(?:ctrl|alt|cmd)\+\w+$|^id_(?:rsa|ecdsa|ed25519)$`)
-	pathLike   = lazyRegexp(`^(?:~|\.\.?|\$HOME|/[\w.-]+)/|^[A-Za-z]:[\\/]|^[\w./-]+\.(?:json|pem|key|txt|ya?ml)$`)
-	base64Like = lazyRegexp(`^[A-Za-z0-9+/]{24,}=*$`)
-	hexLike    = lazyRegexp(`(?i)^[0-9a-f]{8}(?:-?[0-9a-f]{4}){2,}[0-9a-f]*$`)
+	pathLike   = lazy.Regexp(`^(?:~|\.\.?|\$HOME|/[\w.-]+)/|^[A-Za-z]:[\\/]|^[\w./-]+\.(?:json|pem|key|txt|ya?ml)$`)
+	base64Like = lazy.Regexp(`^[A-Za-z0-9+/]{24,}=*$`)
+	hexLike    = lazy.Regexp(`(?i)^[0-9a-f]{8}(?:-?[0-9a-f]{4}){2,}[0-9a-f]*$`)
 )
 
 var (
@@ -76,7 +77,7 @@ func isPlain(value string) bool {
 	})
 }
 
-var longRun = lazyRegexp(`[A-Za-z0-9]{12,}`)
+var longRun = lazy.Regexp(`[A-Za-z0-9]{12,}`)
 
 // keyLike is a weaker test than looksRandom, for a place where a key is likely.
 func keyLike(value string) bool {
@@ -112,8 +113,8 @@ func looksRandom(value string) bool {
 }
 
 var (
-	letterRun  = lazyRegexp(`[A-Z]?[a-z]{3,}|[A-Z]{4,}`)
-	consonants = lazyRegexp(`[^aeiouy]{5}|q[^uw]|[jvx][^aeiouyptc]`)
+	letterRun  = lazy.Regexp(`[A-Z]?[a-z]{3,}|[A-Z]{4,}`)
+	consonants = lazy.Regexp(`[^aeiouy]{5}|q[^uw]|[jvx][^aeiouyptc]`)
 )
 
 func pronounceable(word string) bool {

@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
+	"herma/internal/jsonobj"
+	"herma/internal/lazy"
 	"herma/internal/redact"
 )
 
@@ -77,7 +79,7 @@ func (c *collector) yaml(text string) {
 }
 
 // yamlComment matches a setting that is commented out, and not a sentence.
-var yamlComment = lazyRegexp(`(?m)^[ \t]*#[# \t-]*([\w.-]+:[ \t]+(?:"[^"\n]*"|'[^'\n]*'|\S+))[ \t]*(?:#.*)?\r?$`)
+var yamlComment = lazy.Regexp(`(?m)^[ \t]*#[# \t-]*([\w.-]+:[ \t]+(?:"[^"\n]*"|'[^'\n]*'|\S+))[ \t]*(?:#.*)?\r?$`)
 
 func (c *collector) node(name string, n *yaml.Node) {
 	switch n.Kind {
@@ -107,7 +109,7 @@ func (c *collector) json(text string) {
 		return
 	}
 	var value any
-	if err := json.Unmarshal([]byte(text), &value, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+	if err := json.Unmarshal([]byte(text), &value, jsonobj.Loose); err != nil {
 		line := 1
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			line += strings.Count(text[:min(int(syntax.ByteOffset), len(text))], "\n")
@@ -141,9 +143,9 @@ func (c *collector) jsonValue(name string, value any) {
 var (
 	// loosePair has groups for a name and for the rest of its line, or the next
 	// line where a block scalar or the value of a flag would be.
-	loosePair   = lazyRegexp(`(?:([\w.-]+)["']?[ \t]*[:=](?:[ \t]*[|>][+-]?\s*)?|--([\w-]+)["']?(?:,|\s+-\s))`)
-	looseQuoted = lazyRegexp(`^(?:"(?:\\.|[^"\\])*"|'(?:''|[^'])*')`)
-	looseWord   = lazyRegexp(`[^\s"',\[\]{}]+`)
+	loosePair   = lazy.Regexp(`(?:([\w.-]+)["']?[ \t]*[:=](?:[ \t]*[|>][+-]?\s*)?|--([\w-]+)["']?(?:,|\s+-\s))`)
+	looseQuoted = lazy.Regexp(`^(?:"(?:\\.|[^"\\])*"|'(?:''|[^'])*')`)
+	looseWord   = lazy.Regexp(`[^\s"',\[\]{}]+`)
 )
 
 // maxLooseValue keeps the salvage of one very long line linear.
@@ -177,13 +179,13 @@ func (c *collector) salvage(text string) {
 }
 
 var (
-	commandFlag = lazyRegexp(`^--?[A-Za-z][\w-]*$`)
-	authScheme  = lazyRegexp(`(?i)^(?:bearer|basic|token|bot|apikey)\s+(\S+)$`)
-	headerLine  = lazyRegexp(`^([\w-]+):\s*(\S.*)$`)
+	commandFlag = lazy.Regexp(`^--?[A-Za-z][\w-]*$`)
+	authScheme  = lazy.Regexp(`(?i)^(?:bearer|basic|token|bot|apikey)\s+(\S+)$`)
+	headerLine  = lazy.Regexp(`^([\w-]+):\s*(\S.*)$`)
 	// embeddedURL has groups for the user, the password, and the path.
-	embeddedURL = lazyRegexp(`[A-Za-z0-9]://(?:([^\s:/]*)(?::([^\s/]*|\d*[^\s\d/][^\s@]*))?@)?[^\s/?#]*([^\s?#]*)`)
+	embeddedURL = lazy.Regexp(`[A-Za-z0-9]://(?:([^\s:/]*)(?::([^\s/]*|\d*[^\s\d/][^\s@]*))?@)?[^\s/?#]*([^\s?#]*)`)
 	// embeddedPair matches query parameters, connection strings and flags.
-	embeddedPair = lazyRegexp(`(?:^|[\s?&#;])(?:-*([A-Za-z][\w.-]*)=|--([\w-]+)\s+)("[^"]*"|'[^']*'|[^\s&;"'=-][^\s&;"']*)`)
+	embeddedPair = lazy.Regexp(`(?:^|[\s?&#;])(?:-*([A-Za-z][\w.-]*)=|--([\w-]+)\s+)("[^"]*"|'[^']*'|[^\s&;"'=-][^\s&;"']*)`)
 )
 
 // setting adds a value if it is a secret, and the secrets inside it.

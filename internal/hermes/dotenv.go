@@ -1,9 +1,10 @@
 package hermes
 
 import (
-	"regexp"
 	"strings"
 	"sync"
+
+	"herma/internal/lazy"
 )
 
 // An envLine is a line of a .env file that is neither blank nor a plain comment.
@@ -28,12 +29,12 @@ type envLine struct {
 var (
 	// envBinding has groups for the name, and for the value in single quotes,
 	// in double quotes and bare.
-	envBinding = lazyRegexp(`^[ \t]*(?:export[ \t]+)?('[^'\n]+'|[^=#\s]+)[ \t]*` +
+	envBinding = lazy.Regexp(`^[ \t]*(?:export[ \t]+)?('[^'\n]+'|[^=#\s]+)[ \t]*` +
 		`(?:=[ \t]*(?:'((?:\\'|[^'])*)'|"((?:\\"|[^"])*)"|([^'"\s][^\n]*|)))?[ \t]*(?:#[^\n]*)?(?:\n|$)`)
-	envCommentedOut = lazyRegexp(`^[ \t]*#[# \t]*((?:export[ \t]+)?[A-Za-z_][\w.]*[ \t]*=.*)`)
-	envComment      = lazyRegexp(`\s+#.*`)
+	envCommentedOut = lazy.Regexp(`^[ \t]*#[# \t]*((?:export[ \t]+)?[A-Za-z_][\w.]*[ \t]*=.*)`)
+	envComment      = lazy.Regexp(`\s+#.*`)
 	// reference has groups for the variable and its default.
-	reference = lazyRegexp(`\$\{(?:env:)?([^}:]*)(?::-([^}]*))?\}`)
+	reference = lazy.Regexp(`\$\{(?:env:)?([^}:]*)(?::-([^}]*))?\}`)
 
 	singleQuoteEscapes = sync.OnceValue(func() *strings.Replacer { return strings.NewReplacer(`\\`, `\`, `\'`, `'`) })
 	lineReaderEscapes  = sync.OnceValue(func() *strings.Replacer { return strings.NewReplacer(`\\`, `\`, `\"`, `"`) })
@@ -42,10 +43,6 @@ var (
 			`\a`, "\a", `\b`, "\b", `\f`, "\f", `\n`, "\n", `\r`, "\r", `\t`, "\t", `\v`, "\v")
 	})
 )
-
-func lazyRegexp(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
 
 // parseEnv reads the text of a .env file.
 func parseEnv(text string) []envLine {

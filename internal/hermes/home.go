@@ -105,8 +105,13 @@ func (h Home) Database() string {
 
 func (h Home) isProfile() bool { return filepath.Base(filepath.Dir(h.Dir)) == profilesFolder }
 
-// root returns the folder that holds the home's profiles, or the home among them.
-func (h Home) root() string {
+// UserHome is the folder that "~" stands for.
+func UserHome(getenv func(string) string) string {
+	return cmp.Or(getenv("HOME"), getenv("USERPROFILE"))
+}
+
+// Root returns the folder that holds the home's profiles, or the home among them.
+func (h Home) Root() string {
 	if h.isProfile() {
 		return filepath.Dir(filepath.Dir(h.Dir))
 	}
@@ -125,7 +130,7 @@ func locate(sel Selection, getenv func(string) string) (chosen Home, root string
 	if rel, err := filepath.Rel(standard, chosen.Dir); standard != "" && err == nil && filepath.IsLocal(rel) {
 		return chosen, standard, nil
 	}
-	return chosen, chosen.root(), nil
+	return chosen, chosen.Root(), nil
 }
 
 // standardHome returns the home when nothing overrides it, or "".

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/lazy"
 	"herma/internal/redact"
 )
 
@@ -20,9 +21,9 @@ type envPiece struct {
 
 // onlyRemark matches what blanking leaves of a line with a remark. python-dotenv takes the remark
 // for the value.
-var onlyRemark = lazyRegexp(`^[^=]*=[ \t]+#`)
+var onlyRemark = lazy.Regexp(`^[^=]*=[ \t]+#`)
 
-var lineWithEnd = lazyRegexp(`[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+`)
+var lineWithEnd = lazy.Regexp(`[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+`)
 
 func envPieces(text string) (pieces []envPiece) {
 	text = Decode(text)

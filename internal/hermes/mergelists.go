@@ -9,6 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"herma/internal/jsonobj"
+	"herma/internal/lazy"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
@@ -35,7 +38,7 @@ func Decode(data string) string {
 
 const memorySeparator = "\n§\n"
 
-var memoryBreak = lazyRegexp(`(?m)^[\s\v\x{85}\pZ]*§[\s\v\x{85}\pZ]*$`)
+var memoryBreak = lazy.Regexp(`(?m)^[\s\v\x{85}\pZ]*§[\s\v\x{85}\pZ]*$`)
 
 // MemoryEntries splits MEMORY.md or USER.md, also where an editor has left space around a separator.
 func MemoryEntries(text string) (entries []string) {
@@ -47,7 +50,7 @@ func MemoryEntries(text string) (entries []string) {
 	return entries
 }
 
-var lineEnds = lazyRegexp(`\r+\n`)
+var lineEnds = lazy.Regexp(`\r+\n`)
 
 // MemorySize counts characters as Hermes does for its limit.
 func MemorySize(text string) int {
@@ -84,17 +87,13 @@ type cronFile struct {
 
 var errNotJobs = errors.New("it is not a list of jobs in JSON")
 
-func lenientJSON() json.Options {
-	return json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-}
-
 func parseJobs(text string) (*cronFile, error) {
 	f := &cronFile{text: Decode(text)}
-	if !jsontext.Value(f.text).IsValid(lenientJSON()) {
+	if !jsontext.Value(f.text).IsValid(jsonobj.Loose) {
 		return nil, errNotJobs
 	}
 	// The text is valid, so reading it cannot fail.
-	d := jsontext.NewDecoder(strings.NewReader(f.text), lenientJSON())
+	d := jsontext.NewDecoder(strings.NewReader(f.text), jsonobj.Loose)
 	if d.PeekKind() == '{' {
 		for _, _ = d.ReadToken(); d.PeekKind() == '"'; _ = d.SkipValue() {
 			if name, _ := d.ReadToken(); name.String() == "jobs" {
@@ -123,7 +122,7 @@ func CountJobs(text string) int {
 
 // definition returns what tells a job from others, its name, and the job without its progress.
 func definition(raw jsontext.Value) (id, name string, job map[string]any) {
-	_ = json.Unmarshal(raw, &job, lenientJSON()) // what is no object is known by its text
+	_ = json.Unmarshal(raw, &job, jsonobj.Loose) // what is no object is known by its text
 	id, _ = job["id"].(string)
 	name, _ = job["name"].(string)
 	for field := range job {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/lazy"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -120,7 +122,7 @@ func DisablePlugin(text, name string, added Splice) (string, error) {
 	return text, errLayout
 }
 
-var yamlListItem = lazyRegexp(`^[^,\]\s]*(?:\s*,\s*)?`)
+var yamlListItem = lazy.Regexp(`^[^,\]\s]*(?:\s*,\s*)?`)
 
 // differsByPlugin reports whether two configs hold the same values but for one enabled plugin.
 func differsByPlugin(with, without, name string) bool {

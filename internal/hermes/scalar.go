@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"herma/internal/lazy"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -75,10 +77,10 @@ func allScalars(text string) ([]Scalar, error) {
 }
 
 var (
-	yamlBreak = lazyRegexp(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
+	yamlBreak = lazy.Regexp(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
 	// yamlProperties matches the anchor and the tag before a value.
-	yamlProperties = lazyRegexp(`^(?:[&!]\S*\s+)*`)
-	yamlQuoted     = lazyRegexp(`^(?s:"(?:\\.|[^"\\])*"|'(?:''|[^'])*')`)
+	yamlProperties = lazy.Regexp(`^(?:[&!]\S*\s+)*`)
+	yamlQuoted     = lazy.Regexp(`^(?s:"(?:\\.|[^"\\])*"|'(?:''|[^'])*')`)
 )
 
 func locateScalar(text string, start int, n *yaml.Node) (int, int) {
@@ -138,7 +140,7 @@ func (v EnvValue) Text() string {
 }
 
 // envAssignment has groups for a comment sign, the name, and the value without a remark after it.
-var envAssignment = lazyRegexp(`(?m)^\x{feff}?[ \t]*(?:(#)[# \t]*)?(?:export[ \t]+)?'?([\w.-]+)'?[ \t]*=[ \t]*` +
+var envAssignment = lazy.Regexp(`(?m)^\x{feff}?[ \t]*(?:(#)[# \t]*)?(?:export[ \t]+)?'?([\w.-]+)'?[ \t]*=[ \t]*` +
 	`('(?:\\'|[^'])*'|"(?:\\"|[^"])*"|[^\r\n]*?)(?:[ \t]+#[^\r\n]*|[ \t]*)\r?$`)
 
 // ReplaceEnvValues changes values of a .env file, and no other byte of it. For each value, replace

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/lazy"
 	"herma/internal/redact"
 )
 
@@ -115,14 +116,14 @@ func (h Home) eachSecretFile(visit func(string, source), fail func(error)) {
 	for _, s := range sources {
 		in(filepath.Clean(h.Dir), s)
 		if s.shared && h.isProfile() {
-			in(h.root(), s)
+			in(h.Root(), s)
 		}
 	}
 }
 
 var (
-	passwordName = lazyRegexp(`(?i)pass(?:word|wd|phrase)$`)
-	switchValue  = lazyRegexp(`(?i)^(?:|true|false|yes|no|on|off|auto|null|none|~|\d{1,3}|\$\{[^}:]*\})$`)
+	passwordName = lazy.Regexp(`(?i)pass(?:word|wd|phrase)$`)
+	switchValue  = lazy.Regexp(`(?i)^(?:|true|false|yes|no|on|off|auto|null|none|~|\d{1,3}|\$\{[^}:]*\})$`)
 )
 
 // HoldsSecret reports whether a setting is a secret or has one inside it, however short.
@@ -130,4 +131,14 @@ func HoldsSecret(name, value string) bool {
 	c := collector{seen: map[string]bool{}}
 	c.setting(name, value)
 	return !switchValue().MatchString(value) && (len(c.all) > 0 || passwordName().MatchString(name))
+}
+
+// SecretsIn returns the secrets in a variable or a setting that are long enough to look for.
+func SecretsIn(name, value string) (found []redact.Secret) {
+	c := collector{seen: map[string]bool{}}
+	c.setting(name, value)
+	for _, secret := range c.secrets {
+		found = append(found, secret.Secret)
+	}
+	return found
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"herma/internal/lazy"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -98,7 +100,7 @@ func oneLine(n *yaml.Node) string {
 	return strconv.Quote(n.Value)
 }
 
-var bareWord = lazyRegexp(`^[-+]?[\w.][\w.+-]*$`)
+var bareWord = lazy.Regexp(`^[-+]?[\w.][\w.+-]*$`)
 
 // leaves adds the values under n to a map by their place.
 func leaves(into map[string]string, place string, n *yaml.Node) map[string]string {

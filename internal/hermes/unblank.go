@@ -4,9 +4,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"herma/internal/lazy"
 )
 
-var markerPattern = lazyRegexp(`\[REDACTED:[^\]\n]*\]`)
+var markerPattern = lazy.Regexp(`\[REDACTED:[^\]\n]*\]`)
 
 // Fits reports whether blanked has markers, and is text with the secrets taken out.
 func Fits(blanked, text string) bool {
@@ -24,7 +26,7 @@ func Fits(blanked, text string) bool {
 	return text != parts[len(parts)-1] && strings.HasSuffix(text, parts[len(parts)-1])
 }
 
-var listItem = lazyRegexp(`^.*\[\d+\]\.`)
+var listItem = lazy.Regexp(`^.*\[\d+\]\.`)
 
 // A configIndex finds values by their keys, with an item of a list known by its name or server and
 // not by its position.
@@ -137,7 +139,7 @@ func UnblankConfig(incoming, local string) (text string, kept []string, err erro
 	return text, kept, err
 }
 
-var remark = lazyRegexp(`(?m)(?:^\x{feff}?|[ \t])#[^\r\n]*`)
+var remark = lazy.Regexp(`(?m)(?:^\x{feff}?|[ \t])#[^\r\n]*`)
 
 // unblankComments gives each blanked comment the text of the local one that it was made from.
 func unblankComments(text, local string) string {

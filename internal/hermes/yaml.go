@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"herma/internal/lazy"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -31,7 +33,7 @@ func parseYAML(text string) (documents []*yaml.Node, badLine int) {
 	})
 }
 
-var yamlErrorLine = lazyRegexp(`^yaml: line (\d+):`)
+var yamlErrorLine = lazy.Regexp(`^yaml: line (\d+):`)
 
 func decodeYAML(text string) ([]*yaml.Node, error) {
 	var documents []*yaml.Node

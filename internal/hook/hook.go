@@ -17,6 +17,7 @@ import (
 	"herma/internal/guard"
 	"herma/internal/hermes"
 	"herma/internal/jsonobj"
+	"herma/internal/secrets"
 	"herma/internal/store"
 )
 
@@ -81,7 +82,8 @@ func (h Hook) Judge(call Call) (Directive, error) {
 	if verdict.Level == guard.Allow {
 		return d, nil
 	}
-	redactor := h.redactor()
+	known, _ := secrets.Of(h.Home)
+	redactor := known.Redactor(h.Store)
 	entry := Entry{ID: rand.Text(), At: h.Now().UTC(), Session: call.Session, Profile: h.Home.Profile, Tool: call.Tool, Verdict: verdict}
 	entry.Subject, entry.Reason = clip(redactor.Text(Subject(args), nil)), redactor.Text(verdict.Reason, nil)
 	why := "no approval lifts this"
@@ -164,4 +166,9 @@ func lookUp(host string) []netip.Addr {
 	defer cancel()
 	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	return addresses
+}
+
+// SecretFiles are those whose change calls for new masks, whether or not they exist yet.
+func (h Hook) SecretFiles() []string {
+	return append(h.Home.SecretFiles(), filepath.Join(h.Home.Dir, ".env"), filepath.Join(h.Home.Dir, "auth.json"))
 }

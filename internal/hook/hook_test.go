@@ -3,7 +3,6 @@ package hook
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -71,13 +70,5 @@ func TestLogOfVersion1IsRead(t *testing.T) {
 	_ = h.Answer("A", false)
 	if a, err := ReadLog(h.Store, time.Time{}, ""); err != nil || a.Stopped != 1 || a.Unreadable != 1 || a.Entries[0].Outcome != Denied || a.Entries[0].Rule != "git" {
 		t.Errorf("%+v, %v", a, err)
-	}
-}
-
-func TestRedactKeepsAllElse(t *testing.T) {
-	var out strings.Builder
-	in := "a\r\n\xff k3y-value\n-----BEGIN PRIVATE KEY-----\n" + strings.Repeat("MIIE", 16) + "\n-----END PRIVATE KEY-----\nend"
-	if err := hookWith(t, "").Redact(&out, strings.NewReader(in), [][2]string{{"k3y-value", "<redacted:K>"}}); err != nil || out.String() != "a\r\n\xff <redacted:K>\n[REDACTED:private-key]\nend" {
-		t.Errorf("%q, %v", out.String(), err)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,13 +46,9 @@ type Settings struct {
 // Load reads a home's settings. The home need not exist.
 func Load(home hermes.Home, getenv func(string) string) *Settings {
 	s := &Settings{Env: home.Env(getenv)}
-	root := home.Dir
-	if home.Profile != "default" {
-		root = filepath.Dir(filepath.Dir(root))
-	}
 	store, _ := settings.Dir(getenv)
 	program, _ := os.Executable()
-	s.Policy = guard.Policy{Home: cmp.Or(getenv("HOME"), getenv("USERPROFILE")), HermesHomes: []string{root}, Herma: []string{store, program}}
+	s.Policy = guard.Policy{Home: hermes.UserHome(getenv), HermesHomes: []string{home.Root()}, Herma: []string{store, program}}
 	var err error
 	if s.Config, err = home.Config(); err != nil {
 		s.broken(err.Error() + " (a pattern with a backslash needs single quotes)")

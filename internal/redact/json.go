@@ -3,6 +3,8 @@ package redact
 import (
 	"strings"
 
+	"herma/internal/jsonobj"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -51,7 +53,7 @@ func unicodeEscapeAround(s string, floor, i int) int {
 func withinJSON(s string, spans []span) []span {
 	text := strings.TrimSpace(s)
 	if len(spans) == 0 || text == "" || strings.IndexByte(`{["`, text[0]) < 0 ||
-		!jsontext.Value(s).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		!jsontext.Value(s).IsValid(jsonobj.Loose) {
 		return spans
 	}
 	var out []span

@@ -14,6 +14,7 @@ import (
 
 	"herma/internal/archive"
 	"herma/internal/hermes"
+	"herma/internal/jsonobj"
 	"herma/internal/redact"
 	"herma/internal/statedb"
 )
@@ -103,7 +104,7 @@ func mapJSONStrings(text string, change func(key, value string) string) string {
 	at := len(text) - len(strings.TrimPrefix(text, "\ufeff"))
 	start := at
 	out.WriteString(text[:at])
-	d := jsontext.NewDecoder(strings.NewReader(text[start:]), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	d := jsontext.NewDecoder(strings.NewReader(text[start:]), jsonobj.Loose)
 	for {
 		before := start + int(d.InputOffset())
 		token, err := d.ReadToken()
@@ -151,7 +152,7 @@ func exists(name string) bool {
 
 // movePaths rewrites the paths in settings, jobs, links and sessions, and lists the stale ones.
 func (s *restorer) movePaths() error {
-	oldUser, newUser := s.manifest.UserHome, cmp.Or(s.Getenv("HOME"), s.Getenv("USERPROFILE"))
+	oldUser, newUser := s.manifest.UserHome, hermes.UserHome(s.Getenv)
 	own := []Mapping{{s.oldHome, s.home}, {oldUser, newUser}}
 	if s.manifest.Home == "" {
 		if oldUser = s.guessUserHome(); oldUser != "" && hermes.At(s.home).Profile == "default" {
