@@ -17,4 +17,9 @@ export default [
       'no-restricted-properties': ['error', ...markupSinks.map((property) => ({ property, message: 'Build elements with h().' }))],
     },
   },
+  {
+    files: ['integrations/**/*.{js,cjs}', 'e2e/**/*.mjs', 'tools/**/*.mjs'],
+    languageOptions: { globals: globals.node },
+    rules: { eqeqeq: 'error', 'no-eval': 'error', 'prefer-const': 'error' },
+  },
 ];

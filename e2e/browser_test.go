@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"testing"
 
@@ -22,6 +24,14 @@ type Browser struct {
 
 func newBrowser(t *testing.T, url string) *Browser {
 	t.Helper()
+	b := openBrowser(t, url, func(message string) { t.Errorf("console: %s", message) })
+	b.WaitFor("main[aria-busy=false]", "")
+	return b
+}
+
+// openBrowser opens any page, and passes the errors on its console on.
+func openBrowser(t *testing.T, url string, complain func(string)) *Browser {
+	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
@@ -31,7 +41,7 @@ func newBrowser(t *testing.T, url string) *Browser {
 		defer close(done)
 		for message, err := range console {
 			if err == nil && (message.IsException() || message.Type == chromedp.ConsoleError) {
-				t.Errorf("console: %s", message)
+				complain(fmt.Sprint(message))
 			}
 		}
 	}()
@@ -42,7 +52,6 @@ func newBrowser(t *testing.T, url string) *Browser {
 	})
 	b := &Browser{t, ctx}
 	b.Do(chromedp.Navigate(url))
-	b.WaitFor("main[aria-busy=false]", "")
 	return b
 }
 
@@ -108,4 +117,15 @@ func evaluate[T any](b *Browser, expression string) T {
 		b.t.Fatalf("%s: %v", expression, err)
 	}
 	return value
+}
+
+// Screenshot saves the page for a person to look at, if HERMA_SCREENSHOTS names a folder.
+func (b *Browser) Screenshot(name string) {
+	b.t.Helper()
+	if dir := os.Getenv("HERMA_SCREENSHOTS"); dir != "" {
+		picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+		if err := cmp.Or(err, os.WriteFile(filepath.Join(dir, name+".png"), picture, 0o600)); err != nil {
+			b.t.Fatal(err)
+		}
+	}
 }

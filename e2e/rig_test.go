@@ -32,6 +32,8 @@ type Turn struct {
 	Calls  []Call  `json:"calls,omitzero"`
 	Sleep  float64 `json:"sleep,omitzero"`  // seconds before the reply
 	Status int     `json:"status,omitzero"` // an HTTP error in place of a reply
+	// PromptTokens replaces the count that the model reports, which can set a compression off.
+	PromptTokens int `json:"prompt_tokens,omitzero"`
 }
 
 // A Call is a tool's name and its arguments.

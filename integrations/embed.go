@@ -1,7 +1,10 @@
 // Package integrations holds the shims that herma installs into other programs.
 package integrations
 
-import _ "embed"
+import (
+	"embed"
+	"io/fs"
+)
 
 // The files of the Hermes plugin.
 var (
@@ -10,3 +13,12 @@ var (
 	//go:embed hermes_plugin/plugin.yaml
 	PluginManifest []byte
 )
+
+//go:embed paperclip_adapter
+var paperclipAdapter embed.FS
+
+// PaperclipAdapter is the JavaScript package for Paperclip, less the herma.json that herma adds.
+func PaperclipAdapter() fs.FS {
+	files, _ := fs.Sub(paperclipAdapter, "paperclip_adapter") // the name is valid
+	return files
+}

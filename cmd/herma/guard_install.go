@@ -74,7 +74,7 @@ func (a *app) noteSettings(home hermes.Home, g *guarded) {
 func program() (string, error) {
 	self, err := os.Executable()
 	if err == nil && strings.Contains(self, "go-build") {
-		return "", errors.New("this herma is a temporary build, which the plugin could not find later: run 'go install ./cmd/herma', and use that")
+		return "", errors.New("this herma is a temporary build, which could not be found later: run 'go install ./cmd/herma', and use that")
 	}
 	onPath, _ := exec.LookPath("herma")
 	linked, _ := os.Stat(onPath)

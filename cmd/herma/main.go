@@ -111,6 +111,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newGrep(), a.newStats()}},
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newAudit(), a.newRedact()}},
+		{"Manage a team:", []*cobra.Command{a.newPaperclip()}},
 		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newRm(), a.newGc()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/eventlog"
+	"herma/internal/paperclip"
+	"herma/internal/store"
+)
+
+// runs lists the recorded runs. The last error is errReported if some could not be read.
+func (a *app) runs() (*paperclip.Adapter, []*paperclip.Run, error) {
+	adapter, err := a.adapter()
+	if err != nil {
+		return nil, nil, err
+	}
+	runs, problems := adapter.Runs()
+	for _, problem := range problems {
+		a.err.say("herma: %s", problem)
+		err = errReported
+	}
+	return adapter, runs, err
+}
+
+// names reports whether the user's text is a thing's name, or a start or an end of its id.
+func names(text, name, id string) bool {
+	return text == "" || strings.EqualFold(text, name) || len(text) >= 4 && (strings.HasPrefix(id, text) || strings.HasSuffix(id, text)) || text == id
+}
+
+func (a *app) newPaperclipRuns() *cobra.Command {
+	var issue, agent string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "runs [RUN]",
+		Short:   "List Paperclip's runs, with their sessions in the record",
+		Example: "  herma paperclip runs\n  herma paperclip runs --issue ACM-12\n  herma paperclip runs --agent Ada --json",
+		Args:    takes(0, 1, ""),
+		RunE: func(_ *cobra.Command, args []string) error {
+			adapter, all, incomplete := a.runs()
+			if adapter == nil {
+				return incomplete
+			}
+			var rows [][]any
+			runs := slices.DeleteFunc(slices.Clone(all), func(r *paperclip.Run) bool {
+				return !names(cmp.Or(args...), "", r.ID) || !names(issue, r.Issue, r.IssueID) || !names(agent, r.Agent, r.AgentID)
+			})
+			for _, r := range runs {
+				session := "-"
+				for i := range r.Logs {
+					session, r.Logs[i].Closing = r.Logs[0].ID, nil
+				}
+				rows = append(rows, []any{fmt.Sprintf("%.8s", r.ID), minute(r.StartedAt), cmp.Or(r.Agent, r.AgentID), cmp.Or(r.Issue, r.IssueID, "-"), r.Outcome, compact(r.Tokens), money(r.Spend), session})
+			}
+			switch {
+			case asJSON:
+				return cmp.Or(a.out.json(runs), incomplete)
+			case len(all) == 0:
+				a.err.say("No Paperclip run is recorded in %s yet. 'herma paperclip install' sets the adapter up.", adapter.Store.Dir())
+			case len(runs) == 0:
+				a.err.say("None of the %s matches.", plural(len(all), "recorded run"))
+			default:
+				a.out.table([]string{"RUN", "STARTED", "AGENT", "ISSUE", "OUTCOME", ">TOKENS", ">COST", "SESSION"}, rows)
+			}
+			return incomplete
+		},
+	}
+	cmd.Flags().StringVar(&issue, "issue", "", "only runs on this `ISSUE`: its identifier, such as ACM-12, or its id")
+	cmd.Flags().StringVar(&agent, "agent", "", "only runs of this `AGENT`: its name or its id")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) newPaperclipVerify() *cobra.Command {
+	var head string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "verify RUN",
+		Short: "Check that the record still leads to a run's head hash",
+		Long: `Work out again the head hash that each of the run's sessions had when the run ended. That holds after
+later runs have added to the session. With --head, it must also be the hash that Paperclip shows for
+the run, which somebody who can write only to herma's folder cannot change.`,
+		Example: "  herma paperclip verify 06835516\n  herma paperclip verify 06835516 --head HASH",
+		Args:    takes(1, 1, "a run's id"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.verifyRun(args[0], eventlog.Hash(strings.ToLower(head)), asJSON)
+		},
+	}
+	cmd.Flags().StringVar(&head, "head", "", "the `HASH` in the run's result in Paperclip")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) verifyRun(name string, head eventlog.Hash, asJSON bool) error {
+	adapter, runs, err := a.runs()
+	if adapter == nil {
+		return err
+	}
+	ids := make([]string, len(runs))
+	for i, run := range runs {
+		ids[i] = run.ID
+	}
+	id, err := store.Match(name, ids)
+	if errors.Is(err, store.ErrNoSession) {
+		return fmt.Errorf("no run matches %q: 'herma paperclip runs' lists them", name)
+	} else if err != nil {
+		return err
+	}
+	run := runs[slices.Index(ids, id)]
+	if len(run.Logs) == 0 {
+		return fmt.Errorf("run %s has no session in the record, so there is nothing to verify", id)
+	}
+	var results []verified
+	for i, log := range run.Logs {
+		problem := adapter.Verify(log)
+		if i == 0 && head != "" && head != log.Head {
+			problem = fmt.Errorf("the run's head is %s, not %s", log.Head, head)
+		}
+		result := verified{ID: log.ID}
+		if result.OK, result.Events, result.Head = problem == nil, log.Events, log.Head; problem != nil {
+			result.Problem, err = problem.Error(), errReported
+		}
+		results = append(results, result)
+	}
+	if asJSON {
+		return cmp.Or(a.out.json(map[string]any{"ok": err == nil, "runId": id, "logs": results}), err)
+	}
+	a.out.verdicts(results, false, 0)
+	return err
+}

@@ -1,0 +1,1 @@
+export declare function printHermesStreamEvent(raw: string, debug?: boolean): void;

@@ -1,0 +1,71 @@
+package paperclip
+
+import (
+	"fmt"
+	"strings"
+)
+
+const defaultTimeoutSec, defaultGraceSec = 1800, 10
+
+// field describes a key of adapterConfig, in the shape of Paperclip's config schema.
+type field struct {
+	Key     string   `json:"key"`
+	Label   string   `json:"label"`
+	Type    string   `json:"type"`
+	Default any      `json:"default,omitzero"`
+	Options []Object `json:"options,omitempty"`
+	Hint    string   `json:"hint"`
+}
+
+// fields lists the keys. Those without a Type are left out of the form: Paperclip has its own
+// control for them, or they are another name for a key.
+func fields() []field {
+	return []field{
+		{Key: "model", Hint: "The model. Without one, Hermes uses its own default."},
+		{"provider", "Provider", "text", nil, nil, "Any provider that Hermes knows. Without one it follows from config.yaml or the model's name."},
+		{"approvals", "Approvals", "select", "yolo", []Object{{"value": "yolo", "label": "Skip them (yolo)"}, {"value": "deny", "label": "Deny what needs one"}},
+			"yolo runs risky commands unasked; deny refuses them."},
+		{"timeoutSec", "Timeout, in seconds", "number", defaultTimeoutSec, nil, "A run that takes longer is stopped, and the next one resumes it."},
+		{"graceSec", "Grace, in seconds", "number", defaultGraceSec, nil, "How long a stopped Hermes has before it is killed."},
+		{"maxIterations", "Most steps in a run", "number", nil, nil, "Hermes's --max-turns."},
+		{Key: "maxTurnsPerRun", Hint: "The same. If both are set, the lower counts."},
+		{"toolsets", "Toolsets", "text", nil, nil, "Names with commas between them, such as terminal,file."},
+		{Key: "enabledToolsets", Hint: "The same as a list. toolsets wins."},
+		{"persistSession", "Resume the session", "toggle", true, nil, "Go on with the same conversation at the next heartbeat."},
+		{"worktreeMode", "Own git worktree", "toggle", false, nil, "Hermes's --worktree."},
+		{"checkpoints", "Checkpoints", "toggle", false, nil, "Hermes's --checkpoints."},
+		{"quiet", "Quiet", "toggle", true, nil, "Switched off, what Hermes prints is added to the transcript."},
+		{"verbose", "Verbose", "toggle", false, nil, "Hermes's --verbose, with what it prints added to the transcript."},
+		{"paperclipApiUrl", "API address in prompts", "text", nil, nil, "The value of {{paperclipApiUrl}}."},
+		{Key: "promptTemplate", Hint: "Replaces the default prompt."},
+		{Key: "instructionsFilePath", Hint: "A file whose text leads the prompt. Paperclip sets it."},
+		{Key: "hermesCommand", Hint: "The program; by default hermes, on the PATH."},
+		{Key: "command", Hint: "The same. hermesCommand wins."},
+		{Key: "cwd", Hint: "The working directory, unless the issue has a workspace."},
+		{Key: "workspaceDir", Hint: "The same. cwd wins."},
+		{Key: "extraArgs", Hint: "A list of further arguments of hermes chat."},
+		{Key: "env", Hint: "Variables for Hermes. HERMES_HOME chooses the home or the profile."},
+	}
+}
+
+// description is what the JavaScript package must know without asking herma.
+func description() Object {
+	var doc strings.Builder
+	doc.WriteString("# Hermes Agent, run by herma\n\nRuns `hermes chat` on this machine, and reads the answer, the tokens and the cost from Hermes's own database.\n\n" +
+		"| Key | Default | Meaning |\n|---|---|---|\n")
+	var form []field
+	for _, f := range fields() {
+		byDefault := ""
+		if f.Default != nil {
+			byDefault = fmt.Sprint(f.Default)
+		}
+		fmt.Fprintf(&doc, "| %s | %s | %s |\n", f.Key, byDefault, f.Hint)
+		if f.Type != "" {
+			form = append(form, f)
+		}
+	}
+	doc.WriteString("\nA promptTemplate can hold {{agentId}}, {{agentName}}, {{companyId}}, {{companyName}}, {{runId}}, {{taskId}}, {{taskTitle}}, " +
+		"{{taskBody}}, {{projectName}}, {{paperclipApiUrl}}, {{commentId}} and {{wakeReason}}, and sections such as " +
+		"{{#taskId}}…{{/taskId}}, {{#noTask}}…{{/noTask}} and {{#commentId}}…{{/commentId}}.\n")
+	return Object{"type": AdapterType, "label": "Hermes Agent", "fields": form, "doc": doc.String()}
+}

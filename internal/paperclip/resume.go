@@ -1,0 +1,76 @@
+package paperclip
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// Paperclip keeps the session of a successful run only. A carry holds that of an agent's latest
+// run on a task while the run is unfinished: under way, timed out, cancelled or failed.
+type carry struct {
+	Version int    `json:"version"`
+	Session string `json:"session"`
+	// Given is what Paperclip asked that run to resume. If it now asks for another, it knows better.
+	Given string `json:"given"`
+}
+
+func (j *job) carryPath() string {
+	return j.path("unfinished", keyOf(j.home.Dir, j.Agent.text("id"), cmp.Or(j.Runtime.text("taskKey"), j.taskID()))+".json")
+}
+
+func (j *job) givenSession() string {
+	id := strings.TrimSpace(j.Runtime.text("sessionParams.sessionId", "sessionParams.session_id", "sessionId"))
+	if strings.HasPrefix(id, "-") {
+		return ""
+	}
+	return id
+}
+
+// sessionToResume is empty for a fresh start. Unfinished says that its last run did not end well.
+func (j *job) sessionToResume() (id string, unfinished bool) {
+	if !j.config.persist || j.Context["forceFreshSession"] == true {
+		return "", false
+	}
+	var c carry
+	if load(j.carryPath(), &c, &c.Version) == nil && (c.Given == j.givenSession() || c.Session == j.givenSession()) {
+		return c.Session, true
+	}
+	return j.givenSession(), false
+}
+
+func (j *job) keepCarry(session string) {
+	if !j.config.persist {
+		return
+	}
+	if err := save(j.carryPath(), carry{formatVersion, session, j.givenSession()}); err != nil {
+		j.warn("if this run is cut short, the next cannot resume it: %v", err)
+	}
+}
+
+func (j *job) dropCarry() { _ = os.Remove(j.carryPath()) }
+
+// claim keeps other runs from resuming a session until this one ends, for two runs in one session
+// could not tell their tokens apart. It reports false if another run has it.
+func (j *job) claim(session string) bool {
+	path := j.path("locks", keyOf(j.home.Dir, session))
+	if j.claims[path] != nil {
+		return true
+	}
+	_ = os.MkdirAll(filepath.Dir(path), 0o700)
+	lock := flock.New(path)
+	held, err := lock.TryLock()
+	if held {
+		j.claims[path] = lock
+	}
+	return held || err != nil // a store that cannot be written to must not stop the work
+}
+
+func (j *job) release() {
+	for _, lock := range j.claims {
+		_ = lock.Close()
+	}
+}

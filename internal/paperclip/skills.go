@@ -1,0 +1,236 @@
+package paperclip
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"herma/internal/hermes"
+)
+
+// apiSkill teaches Paperclip's API, so every agent gets it.
+const apiSkill = "paperclipai/paperclip/paperclip"
+
+// Skill is an entry of Paperclip's list of an agent's skills.
+type Skill struct {
+	Key         string `json:"key"`
+	RuntimeName string `json:"runtimeName"`
+	Desired     bool   `json:"desired"`
+	Managed     bool   `json:"managed"`
+	State       string `json:"state"`
+	Origin      string `json:"origin"`
+	OriginLabel string `json:"originLabel"`
+	Location    string `json:"locationLabel,omitempty"`
+	ReadOnly    bool   `json:"readOnly"`
+	Source      string `json:"sourcePath,omitempty"`
+	Target      string `json:"targetPath,omitempty"`
+	Detail      string `json:"detail,omitempty"`
+}
+
+// Skills is that list.
+type Skills struct {
+	AdapterType string   `json:"adapterType"`
+	Supported   bool     `json:"supported"`
+	Mode        string   `json:"mode"`
+	Desired     []string `json:"desiredSkills"`
+	Entries     []Skill  `json:"entries"`
+	Warnings    []string `json:"warnings"`
+}
+
+// links are the links that herma made in one home. Nothing else there is ever changed.
+type links struct {
+	Version int               `json:"version"`
+	Sources map[string]string `json:"sources"` // by name
+}
+
+// shelf is a home's skills folder, and what Paperclip offers for it.
+type shelf struct {
+	dir, linksPath string
+	offered        []Skill
+	desired        []string
+	made           links
+}
+
+func offeredIn(items []any) (offered []Skill) {
+	for _, item := range items {
+		fields, _ := item.(map[string]any)
+		if o := Object(fields); o.text("key") != "" {
+			offered = append(offered, Skill{Key: o.text("key"), RuntimeName: cmp.Or(o.text("runtimeName", "name"), path.Base(o.text("key"))), Source: o.text("source"),
+				Desired: o["required"] == true || o.text("key") == apiSkill, Managed: true, Origin: "company_managed", OriginLabel: "Managed by Paperclip"})
+		}
+	}
+	return offered
+}
+
+// desiredKeys resolves references, which are keys, names or objects with a key.
+func desiredKeys(references []any, offered []Skill) (keys []string) {
+	for _, skill := range offered {
+		if skill.Desired {
+			keys = append(keys, skill.Key)
+		}
+	}
+	for _, reference := range references {
+		key := strings.TrimSpace(Object{"r": reference}.text("r", "r.key"))
+		for _, name := range []func(Skill) string{func(s Skill) string { return s.Key }, func(s Skill) string { return s.RuntimeName }, func(s Skill) string { return path.Base(s.Key) }} {
+			if i := slices.IndexFunc(offered, func(s Skill) bool { return strings.EqualFold(name(s), key) }); i >= 0 {
+				key = offered[i].Key
+				break
+			}
+		}
+		if key != "" && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (a *Adapter) skills(values Object, s *setup) *shelf {
+	sh := &shelf{dir: filepath.Join(s.home.Dir, "skills"), linksPath: a.path("skills", keyOf(s.home.Dir)+".json"), offered: offeredIn(values.list("paperclipRuntimeSkills"))}
+	sh.desired = desiredKeys(values.list("paperclipSkillSync.desiredSkills"), sh.offered)
+	if load(sh.linksPath, &sh.made, &sh.made.Version) != nil || sh.made.Sources == nil {
+		sh.made = links{formatVersion, map[string]string{}}
+	}
+	return sh
+}
+
+// state says what stands at a skill's place: its link (installed), a link of Paperclip's to an
+// earlier source (stale), something else (external), or nothing.
+func (sh *shelf) state(skill Skill) string {
+	target := filepath.Join(sh.dir, skill.RuntimeName)
+	to, notLink := os.Readlink(target)
+	_, dangling := os.Stat(target)
+	switch {
+	case errors.Is(notLink, fs.ErrNotExist):
+		return ""
+	case notLink != nil:
+		return "external"
+	case to == skill.Source:
+		return "installed"
+	case to == sh.made.Sources[skill.RuntimeName], errors.Is(dangling, fs.ErrNotExist) && filepath.Base(to) == filepath.Base(skill.Source):
+		return "stale"
+	}
+	return "external"
+}
+
+// problem says why a desired skill cannot be linked, or is empty.
+func (sh *shelf) problem(skill Skill) string {
+	info, err := os.Stat(skill.Source)
+	switch name := skill.RuntimeName; {
+	case !filepath.IsLocal(name) || filepath.Base(name) != name || name == ".":
+		return fmt.Sprintf("the skill %s has the name %q, which no folder can have", skill.Key, name)
+	case err != nil || !info.IsDir() || !filepath.IsAbs(skill.Source):
+		return fmt.Sprintf("Paperclip has no files for the skill %s", skill.Key)
+	case sh.state(skill) == "external":
+		return fmt.Sprintf("the skill %s is not linked, because %s is Hermes's own", skill.Key, filepath.Join(sh.dir, name))
+	}
+	return ""
+}
+
+// link links the desired skills. Only an explicit sync also unlinks the others: at the start of a
+// run they may be those of another agent in the same home.
+func (sh *shelf) link(unlink bool) (problems []string) {
+	before := maps.Clone(sh.made.Sources)
+	skills := slices.Clone(sh.offered)
+	for name, source := range before { // Paperclip may no longer offer it
+		if !slices.ContainsFunc(skills, func(s Skill) bool { return s.RuntimeName == name }) {
+			skills = append(skills, Skill{RuntimeName: name, Source: source})
+		}
+	}
+	for _, skill := range skills {
+		var err error
+		target, state := filepath.Join(sh.dir, skill.RuntimeName), sh.state(skill)
+		switch desired, problem := slices.Contains(sh.desired, skill.Key), sh.problem(skill); {
+		case desired && problem != "":
+			problems = append(problems, problem)
+		case desired:
+			if state == "stale" {
+				_ = os.Remove(target) // linking reports it
+			}
+			if state != "installed" {
+				err = cmp.Or(os.MkdirAll(sh.dir, 0o700), os.Symlink(skill.Source, target))
+			}
+			if sh.state(skill) == "installed" { // perhaps by another run
+				sh.made.Sources[skill.RuntimeName], err = skill.Source, nil
+			}
+		case unlink && filepath.Dir(target) == sh.dir && (state == "installed" || state == "stale"):
+			err = os.Remove(target)
+			delete(sh.made.Sources, skill.RuntimeName)
+		}
+		if err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	if !maps.Equal(before, sh.made.Sources) {
+		if err := save(sh.linksPath, sh.made); err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	return problems
+}
+
+func (sh *shelf) list(warnings []string) *Skills {
+	list := &Skills{AdapterType: AdapterType, Supported: true, Mode: "persistent", Desired: sh.desired}
+	for _, skill := range sh.offered {
+		skill.Desired, skill.Target, skill.State = slices.Contains(sh.desired, skill.Key), filepath.Join(sh.dir, skill.RuntimeName), sh.state(skill)
+		problem := sh.problem(skill)
+		if skill.Desired && problem != "" {
+			skill.Detail, warnings = problem, append(warnings, problem)
+		}
+		switch {
+		case skill.State == "external":
+		case skill.Desired && problem != "":
+			skill.State = "missing"
+		case skill.Desired && skill.State != "installed":
+			skill.State, skill.Detail = "configured", "It is linked at the next run."
+		case skill.State == "":
+			skill.State = "available"
+		case !skill.Desired:
+			skill.State, skill.Detail = "stale", "It is linked, perhaps for another agent in this Hermes home."
+		}
+		list.Entries = append(list.Entries, skill)
+	}
+	for _, key := range sh.desired {
+		if !slices.ContainsFunc(sh.offered, func(s Skill) bool { return s.Key == key }) {
+			warnings = append(warnings, "Paperclip does not offer the skill "+key)
+			list.Entries = append(list.Entries, Skill{Key: key, RuntimeName: path.Base(key), Desired: true, Managed: true, State: "missing", Origin: "external_unknown", OriginLabel: "Not on offer"})
+		}
+	}
+	list.Entries, list.Warnings = append(list.Entries, sh.own("", 3)...), slices.Compact(slices.Sorted(slices.Values(warnings)))
+	return list
+}
+
+// own lists Hermes's own skills, which it keeps in folders of categories.
+func (sh *shelf) own(folder string, depth int) (skills []Skill) {
+	entries, _ := os.ReadDir(filepath.Join(sh.dir, folder))
+	for _, entry := range entries {
+		name := filepath.Join(folder, entry.Name())
+		if strings.HasPrefix(entry.Name(), ".") || slices.ContainsFunc(sh.offered, func(s Skill) bool { return s.RuntimeName == name && sh.state(s) != "external" }) {
+			continue
+		}
+		text, err := os.ReadFile(filepath.Join(sh.dir, name, "SKILL.md"))
+		if err == nil {
+			skills = append(skills, Skill{Key: entry.Name(), RuntimeName: entry.Name(), State: "installed", Origin: "user_installed", OriginLabel: "Hermes skill",
+				Location: filepath.ToSlash(filepath.Join("skills", name)), ReadOnly: true, Source: filepath.Join(sh.dir, name), Detail: descriptionIn(string(text))})
+		} else if depth > 1 {
+			skills = append(skills, sh.own(name, depth-1)...)
+		}
+	}
+	return skills
+}
+
+// descriptionIn reads the front matter of a SKILL.md.
+func descriptionIn(text string) string {
+	text, fenced := strings.CutPrefix(strings.TrimSpace(hermes.Decode(text)), "---")
+	matter, _, _ := strings.Cut(text, "\n---")
+	if config, err := hermes.ParseConfig(matter); fenced && err == nil {
+		return strings.TrimSpace(config.Get("description").String())
+	}
+	return ""
+}
