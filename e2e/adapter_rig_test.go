@@ -89,7 +89,7 @@ func (e *Employee) Wake(task string, more object) *Heartbeat {
 		"runtime": object{"sessionParams": object{"sessionId": e.Session}},
 		"context": object{"taskId": "issue-" + e.ID, "paperclipWorkspace": object{"cwd": e.Work},
 			"paperclipIssue":       object{"identifier": "ACM-1", "title": "A task", "description": task},
-			"paperclipWakeComment": object{"id": "comment", "body": task[:min(len(task), 100)]}}}
+			"paperclipWakeComment": object{"id": "comment", "body": fmt.Sprintf("%.100s", task)}}}
 	maps.Copy(run, more)
 	input, err := json.Marshal(run)
 	e.must(err)

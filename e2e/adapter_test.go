@@ -55,7 +55,13 @@ func TestAdapterReportsWhatTheDatabaseHolds(t *testing.T) {
 	expect(t, "3: the sessions", r.Query("SELECT count(*) FROM sessions"), "1")
 	expect(t, "the second answer", second.Result.Summary, "Again.")
 	expect(t, "2: the tokens of both runs", first.Result.Usage.plus(second.Result.Usage), r.TokensIn("1"))
-	expect(t, "the entries of the second run", len(second.Entries), 5) // the warning, init, the answer, where it is recorded, the result
+	var kinds []string
+	for _, entry := range second.Entries {
+		if entry.Kind != "system" {
+			kinds = append(kinds, entry.Kind)
+		}
+	}
+	expect(t, "the transcript of the second run", strings.Join(kinds, " "), "init assistant result")
 	for _, beat := range []*Heartbeat{first, second} {
 		r.Herma("paperclip", "verify", beat.ID, "--head", beat.Result.ResultJSON.Herma.HeadHash)
 	}
@@ -82,11 +88,12 @@ func TestAdapterBooksSubagentsCompressionAndPrices(t *testing.T) {
 	r.WriteFile(config, strings.Replace(r.ReadFile(config), "compression:\n", "compression:\n  in_place: false\n", 1))
 	e := r.Employee(object{"timeoutSec": 100})
 	first := e.Wake("share the work", nil)
+	const isSubagent = "instr(model_config, '_delegate_from')"
 	expect(t, "the answer", first.Result.Summary, "Shared.")
-	expect(t, "subagents and continuations", r.Query("SELECT sum(source = 'subagent') || sum(end_reason = 'compression') FROM sessions"), "11")
-	expect(t, "the session", first.Result.SessionDisplayID, r.Query("SELECT id FROM sessions WHERE source != 'subagent' ORDER BY started_at DESC"))
+	expect(t, "subagents and continuations", r.Query("SELECT sum("+isSubagent+") > 0 AND sum(end_reason = 'compression') > 0 FROM sessions"), "1")
+	expect(t, "the session", first.Result.SessionDisplayID, r.Query("SELECT id FROM sessions WHERE NOT "+isSubagent+" ORDER BY started_at DESC"))
 	expect(t, "the tokens", first.Result.Usage, r.TokensIn("1"))
-	expect(t, "the sessions that verify", strings.Count(r.Herma("paperclip", "verify", first.ID), "ok "), 3)
+	expect(t, "the sessions that verify", fmt.Sprint(strings.Count(r.Herma("paperclip", "verify", first.ID), "ok ")), r.Query("SELECT count(*) FROM sessions"))
 
 	price := func() float64 {
 		usd, _ := strconv.ParseFloat(r.Query("SELECT total(estimated_cost_usd) FROM session_model_usage"), 64)

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"github.com/go-json-experiment/json"
 )
 
@@ -159,6 +160,8 @@ func TestRealPaperclipEmploysHermes(t *testing.T) {
 	page := openBrowser(t, paperclipURL+"/ACM/agents/"+agent+"/runs/"+first.ID, func(string) {}) // its console is not ours to judge
 	page.WaitFor("body", "Recorded as "+first.SessionIDAfter)
 	expect(t, "the page shows raw lines", evaluate[bool](page, `document.body.innerText.includes("[herma]\ttool_call")`), false)
+	page.WaitFor("body", "missing.txt")
+	page.Do(chromedp.EmulateViewport(1400, 2400))
 	page.Screenshot("paperclip-run")
 
 	r.SetScript(Script{"Take your time": {{Calls: []Call{shellCall("echo $$ > " + r.Path("command.pid") + "; sleep 300")}}}})

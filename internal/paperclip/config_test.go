@@ -139,14 +139,14 @@ func TestAWrongValueIsNamed(t *testing.T) {
 func TestEnvironment(t *testing.T) {
 	u := newUser(t, "", "PAPERCLIP_AGENT_JWT_SECRET=s", "PAPERCLIP_HOME=/p", "PAPERCLIP_API_KEY=server", "DATABASE_URL=postgres://db/p", "BETTER_AUTH_SECRET=s",
 		"AWS_SECRET_ACCESS_KEY=wJalrXUtnFEMIK7MDENG", "SMTP_PASSWORD=hunter2", "REDIS_URL=redis://u:hunter2hunter2@cache", "OPENROUTER_API_KEY=for-hermes-123",
-		"MY_LLM_KEY=referred-to-1234", "LANG=C", "PAPERCLIP_LISTEN_HOST=::1", "PAPERCLIP_LISTEN_PORT=3200")
+		"MY_LLM_KEY=referred-to-1234", "LANG=C", "MANPATH=/nix/store/9xk2v7qj4m1zb8c3hw5dn6rf0ys2lp7a/man", "PAPERCLIP_LISTEN_HOST=::1", "PAPERCLIP_LISTEN_PORT=3200")
 	u.write(".hermes/config.yaml", "model:\n  api_key: ${MY_LLM_KEY}\n")
 	j := u.job(`{"runId": "r", "agent": {"id": "a"}, "context": {"issueId": "i", "issueIds": ["x", "y"], "paperclipWake": {"reason": "xxxxxxxxxx", "big": "` + strings.Repeat("x", 200_000) + `"}},
 		"config": {"env": {"A": {"type": "plain", "value": "b"}, "N": 5, "PAPERCLIP_API_KEY": "from-config", "PAPERCLIP_TMPDIR": "/t"}}}`)
 	delete(j.env, "PATH")
 	delete(j.env, "HOME")
 	delete(j.env, "PWD")
-	want := `A=b LANG=C MY_LLM_KEY=referred-to-1234 N=5 OPENROUTER_API_KEY=for-hermes-123 PAPERCLIP_AGENT_ID=a PAPERCLIP_API_URL=http://[::1]:3200 ` + // 16, 17
+	want := `A=b LANG=C MANPATH=/nix/store/9xk2v7qj4m1zb8c3hw5dn6rf0ys2lp7a/man MY_LLM_KEY=referred-to-1234 N=5 OPENROUTER_API_KEY=for-hermes-123 PAPERCLIP_AGENT_ID=a PAPERCLIP_API_URL=http://[::1]:3200 ` + // 16, 17
 		`PAPERCLIP_LINKED_ISSUE_IDS=x,y PAPERCLIP_LISTEN_HOST=::1 PAPERCLIP_LISTEN_PORT=3200 PAPERCLIP_RUN_ID=r PAPERCLIP_TASK_ID=i PAPERCLIP_TMPDIR=/t ` +
 		`PAPERCLIP_WAKE_PAYLOAD_JSON={"fallbackFetchNeeded":true,"issue":{"id":"i"},"reason":"xxxxxxxxxx","truncated":true} PAPERCLIP_WAKE_REASON=xxxxxxxxxx`
 	if got := strings.Join(j.env.environ(), " "); got != want {

@@ -12,6 +12,7 @@ import (
 
 	"herma/internal/hermes"
 	"herma/internal/lazy"
+	"herma/internal/redact"
 )
 
 // variables is an environment. Windows ignores the case of a name, so there it is upper case.
@@ -70,11 +71,12 @@ func inherit(server variables, home hermes.Home, provider string) (env variables
 	}
 	env = variables{}
 	for name, value := range server {
-		switch {
+		switch isPath := strings.ContainsAny(value, `/\`) && !strings.Contains(value, "://"); {
 		case slices.Contains([]string{"PAPERCLIP_RUNTIME_API_URL", "PAPERCLIP_LISTEN_HOST", "PAPERCLIP_LISTEN_PORT"}, name):
 		case startsWithAny(name, "PAPERCLIP_ BETTER_AUTH_ DATABASE_URL DATABASE_MIGRATION_URL PGPASS OTEL_EXPORTER_ SENTRY_"):
 			continue
 		case startsWithAny(name, hermesKeys), referred[name], strings.EqualFold(provider, "bedrock") && strings.HasPrefix(name, "AWS_"):
+		case isPath && !redact.SecretName(name): // which can look as random as a key does
 		case hermes.HoldsSecret(name, value):
 			withheld = append(withheld, name)
 			continue

@@ -59,7 +59,7 @@ func TestPrompt(t *testing.T) {
 		{assigned + `}, "config": {"instructionsFilePath": "` + u.home + `/AGENTS.md"}`, false,
 			[]string{".\n\nBe {{brief}}.\n", "--the {{agentName}} body", "Work on the issue", server.URL + "/api/issues/i"}, []string{"A comment", "No issue"}},
 		{assigned + commented + "}", true,
-			[]string{"A comment on your issue", "````\na ``` b\n````", `{"novel":{"x":1}}`}, []string{"body", "Work on the issue", "empty"}},
+			[]string{"A comment on your issue", "````\na ``` b\n````", `{"novel":{"x":1}}`}, []string{"--the", "Work on the issue", "empty"}},
 		{assigned + commented + `, "paperclipTaskMarkdown": "FULL", "paperclipTaskMarkdownCompact": "SHORT"}`, false, []string{"FULL"}, []string{"SHORT"}},
 		{`"agent": {"id": "a"}, "context": {"paperclipWake": {"connectorSkillInstructions": ""}}`, false, []string{"No issue woke you", "assigneeAgentId=a"}, []string{"woken", "status`"}},
 	} {
