@@ -109,6 +109,8 @@ func (a *app) addCommands(root *cobra.Command) {
 	}{
 		{"Record:", []*cobra.Command{a.newUp(), a.newImport()}},
 		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newGrep(), a.newStats()}},
+		{"Share:", a.shareCommands()},
+		{"Prove and take back:", a.proveCommands()},
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newAudit(), a.newRedact()}},
 		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newRm(), a.newGc()}},

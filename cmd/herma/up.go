@@ -37,6 +37,7 @@ type upOptions struct {
 	once, demo bool
 
 	install, noBackup bool
+	signing           upSigning
 }
 
 func (a *app) newUp() *cobra.Command {
@@ -67,6 +68,7 @@ The address that it prints holds a token: whoever has it can read the record.`,
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "run on a sample, in a throwaway store")
 	cmd.Flags().BoolVar(&o.noBackup, "no-backup", false, "make no daily backup")
 	cmd.Flags().BoolVar(&o.install, "install", false, "write a systemd user unit or a launchd agent that runs this, and exit")
+	o.signing.flags(cmd)
 	o.priceFlag(cmd)
 	jsonFlag(cmd, &o.json)
 	return cmd
@@ -95,6 +97,9 @@ func (a *app) runUp(o *upOptions) error {
 		return err
 	}
 	watcher := &watch.Watcher{Importer: a.importer(st), Homes: homes, Done: a.roundLogger()}
+	if err := o.signing.attach(a, watcher.Importer); err != nil {
+		return err
+	}
 	var keeper *watch.Keeper
 	if !o.demo && !o.noBackup {
 		if keeper, err = a.keeper(); err != nil {

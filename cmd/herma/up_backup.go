@@ -55,6 +55,11 @@ func (a *app) installUp(o *upOptions) error {
 	add("--listen", o.listen)
 	add("--allow-host", o.hosts...)
 	add("--price", o.price)
+	signing, err := o.signing.args()
+	if err != nil {
+		return err
+	}
+	command = append(command, signing...)
 	if o.noBackup {
 		command = append(command, "--no-backup")
 	}
