@@ -61,6 +61,7 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 	} else {
 		p.field("record", p.paint(red, "DOES NOT VERIFY: "+d.Verification.Problem))
 	}
+	p.signatures(d.Verification.Signatures)
 	p.field("time", fmt.Sprintf("%s to %s (%s)", minute(d.StartedAt), minute(d.LastActiveAt), cmp.Or(d.EndReason, "not closed")))
 	p.field("source", d.Source)
 	p.field("profile", d.Profile)

@@ -1,17 +1,52 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
 	"github.com/spf13/cobra"
+	"golang.org/x/crypto/ssh"
 
 	"herma/internal/ingest"
+	"herma/internal/keys"
 )
 
 // upSigning is the part of "up" that signs what it records.
-type upSigning struct{}
+type upSigning struct {
+	sign bool
+	key  string
+}
 
-func (s *upSigning) flags(*cobra.Command) {}
+func (s *upSigning) flags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&s.sign, "sign", false, "sign each session as it is recorded; --key implies it")
+	keyFlag(cmd, &s.key)
+}
 
-func (s *upSigning) attach(*app, *ingest.Importer) error { return nil }
+func (s *upSigning) attach(a *app, importer *ingest.Importer) (err error) {
+	if !s.sign && s.key == "" {
+		return nil
+	}
+	if importer.Key, err = a.signingKey(s.key); err == nil {
+		a.err.say("Signing with %s.", ssh.FingerprintSHA256(importer.Key.PublicKey()))
+	}
+	return err
+}
 
-// args repeats the flags for the service of --install.
-func (s *upSigning) args() ([]string, error) { return nil, nil }
+// args repeats the flags for the service of --install, which has neither a terminal nor an agent.
+func (s *upSigning) args() ([]string, error) {
+	if s.key == "" && s.sign {
+		return nil, usagef("a service signs only with a key file that has no passphrase: name one with --key")
+	} else if s.key == "" {
+		return nil, nil
+	}
+	file, err := filepath.Abs(s.key)
+	if err != nil {
+		return nil, err
+	}
+	locked := func(string) (string, error) { return "", errors.New("it has a passphrase") }
+	if _, err := (keys.Source{File: file, Passphrase: locked}).Open(); err != nil {
+		return nil, fmt.Errorf("a service cannot sign with %w", err)
+	}
+	return []string{"--sign", "--key", file}, nil
+}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"os"
 	"slices"
@@ -9,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/eventlog"
+	"herma/internal/keys"
 	"herma/internal/store"
 )
 
@@ -18,25 +21,57 @@ type verified struct {
 	eventlog.Verdict
 	// SetAside marks a revision that is kept because it was found damaged. It fails no check of the store.
 	SetAside bool `json:"setAside,omitzero"`
+	// TrustedBy names the keys of --signers that signed it.
+	TrustedBy []string `json:"trustedBy,omitempty"`
+	untrusted bool
+}
+
+// require fails a log that none of the keys has signed.
+func (r *verified) require(trusted keys.Trusted) {
+	var others []string
+	for _, signed := range r.Signatures {
+		if name, ok := trusted[signed.Fingerprint]; ok {
+			r.TrustedBy = append(r.TrustedBy, cmp.Or(name, signed.Fingerprint))
+		} else {
+			others = append(others, signed.Fingerprint)
+		}
+	}
+	switch r.untrusted = r.OK && len(r.TrustedBy) == 0; {
+	case !r.untrusted:
+	case len(others) == 0:
+		r.OK, r.Problem = false, "it is not signed"
+	default:
+		r.OK, r.Problem = false, "no trusted key signed it, only "+strings.Join(others, " and ")
+	}
 }
 
 func (a *app) newVerify() *cobra.Command {
 	var all, asJSON bool
+	var signers string
 	cmd := &cobra.Command{
 		Use:   "verify ID|FILE... | --all",
 		Short: "Check that logs are whole and unchanged",
 		Long: `Recompute every hash of a session, a log file or a session folder, and compare the count and
-the head with its meta.json. It names the first bad event, and exits 1 if there is one.`,
-		Example: "  herma verify --all\n  herma verify 22726f\n  herma verify ./events.jsonl",
+the head with its meta.json, whose signatures are checked too. It names the first bad event, and
+exits 1 if there is one. Only --signers tells a good signature from a forger's own.`,
+		Example: "  herma verify --all\n  herma verify 22726f\n  herma verify ./events.jsonl\n  herma verify 22726f --signers ~/.ssh/id_ed25519.pub",
 		Args:    takes(0, math.MaxInt, ""),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if all == (len(args) > 0) {
 				return usagef("verify needs either ids and files, or --all")
 			}
-			return a.runVerify(args, asJSON)
+			var trusted keys.Trusted
+			if cmd.Flags().Changed("signers") { // an unset shell variable must not switch the check off
+				var err error
+				if trusted, err = keys.ReadTrusted(signers); err != nil {
+					return fmt.Errorf("--signers: %w", err)
+				}
+			}
+			return a.runVerify(args, trusted, asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "every session in the store, and its earlier revisions")
+	cmd.Flags().StringVar(&signers, "signers", "", "require a signature by one of the SSH public keys in this `FILE`")
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
@@ -81,7 +116,7 @@ func verifyStore(st *store.Store) (results []verified, err error) {
 	return results, err
 }
 
-func (a *app) runVerify(names []string, asJSON bool) error {
+func (a *app) runVerify(names []string, trusted keys.Trusted, asJSON bool) error {
 	st, err := a.store()
 	if err != nil {
 		return err
@@ -98,6 +133,12 @@ func (a *app) runVerify(names []string, asJSON bool) error {
 			return err
 		}
 		results = append(results, result)
+	}
+	for i := range results {
+		// --all asks it of the sessions: a revision may date from before there was a key.
+		if trusted != nil && (len(names) > 0 || !strings.Contains(results[i].ID, "@")) {
+			results[i].require(trusted)
+		}
 	}
 	failed := len(slices.DeleteFunc(slices.Clone(results), func(r verified) bool { return r.OK || r.SetAside }))
 	if asJSON {
@@ -126,11 +167,22 @@ func (p *printer) verdicts(results []verified, all bool, failed int) {
 			sound, events = sound+1, events+r.Events
 		default:
 			p.line("%s %s: %s, head %s", p.paint(green, "ok"), r.ID, plural(r.Events, "event"), r.Head)
+			p.signatures(r.Signatures)
+			p.field("trusted", strings.Join(r.TrustedBy, ", "))
 		}
 	}
-	if all && failed > 0 {
+	damaged := slices.ContainsFunc(results, func(r verified) bool { return !r.OK && !r.SetAside && !r.untrusted })
+	if all && failed > 0 && !damaged {
+		p.line("%s of %s failed for want of a trusted signature.", grouped(failed), plural(len(results), "log"))
+	} else if all && failed > 0 {
 		p.line("%s of %s failed. Where Hermes still has the session, 'herma import --thread ID' records it anew.", grouped(failed), plural(len(results), "log"))
 	} else if all {
 		p.line("%s %s verified, %s", p.paint(green, "ok"), plural(sound, "log"), plural(events, "event"))
+	}
+}
+
+func (p *printer) signatures(signatures []eventlog.Signed) {
+	for _, signed := range signatures {
+		p.field("signed", signed.Fingerprint+", which gives the time as "+signed.At)
 	}
 }

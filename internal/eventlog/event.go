@@ -1,4 +1,4 @@
-// Package eventlog is the agit log format: events, their canonical hash, and verification.
+// Package eventlog is the agit log format: events, their canonical hash, signatures and verification.
 //
 // A log is one JSON event a line. Each event's hash covers the previous event's hash, so the
 // last hash, the head, stands for the whole log. Versions 1 and 2 are read and version 2 is

@@ -15,6 +15,8 @@ type Verdict struct {
 	// BadSeq is the first event that is wrong or missing, where one can be named.
 	BadSeq  *int   `json:"badSeq"`
 	Problem string `json:"problem,omitempty"`
+	// Signatures are those in meta.json. One that does not fit fails the log.
+	Signatures []Signed `json:"signatures,omitempty"`
 }
 
 // Err is the problem as an error, or nil.
@@ -116,6 +118,12 @@ func (v *Verifier) Finish(meta *Meta) Verdict {
 	case meta != nil && v.head != meta.HeadHash:
 		verdict.BadSeq = nil
 		verdict.Problem = "the head hash is not the one in meta.json: one of the two was rewritten"
+	case meta != nil:
+		var err error
+		if verdict.Signatures, err = meta.Signers(); err != nil {
+			verdict.Problem = err.Error()
+		}
+		verdict.OK, verdict.BadSeq = err == nil, nil
 	default:
 		verdict.OK, verdict.BadSeq = true, nil
 	}

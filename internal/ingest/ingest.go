@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/crypto/ssh"
+
 	"herma/internal/hermes"
 	"herma/internal/redact"
 	"herma/internal/statedb"
@@ -58,7 +60,11 @@ type Options struct {
 type Importer struct {
 	Store *store.Store
 	Now   func() time.Time
+	// Key, if set, signs each log that is written from Hermes's rows.
+	Key ssh.Signer
 
+	// signedBodies holds where each log that Key signed ended, which spares verifying it at each round.
+	signedBodies sync.Map // id to eventlog.Position
 	// settled holds outcomes that the store does not, so that a watcher need not find them again.
 	settled sync.Map // settledKey to settledOutcome
 }

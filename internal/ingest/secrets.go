@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"herma/internal/eventlog"
 	"herma/internal/hermes"
@@ -134,9 +135,12 @@ func (r *run) reredact(id string) (Outcome, error) {
 	if len(found) == 0 {
 		return Outcome{}, nil
 	}
-	// Chaining such a log anew would hide that it was tampered with, or void its signature.
-	if !log.Verify().OK || len(log.Meta.Signatures) > 0 {
-		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it is signed or does not verify, so it was left as it is"}, nil
+	// Chaining such a log anew would hide that it was tampered with, or void what it is kept for.
+	verdict := log.Verify()
+	if !verdict.OK {
+		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it does not verify, so it was left as it is"}, nil
+	} else if len(verdict.Signatures) > 0 && strings.Contains(id, "@") {
+		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it is a signed revision, so it was left as it is"}, nil
 	}
 	draft, err := r.w.Draft()
 	if err != nil {
@@ -160,8 +164,20 @@ func (r *run) reredact(id string) (Outcome, error) {
 		}
 	}
 	meta := *log.Meta
-	note := r.note(session, "a secret that was learnt later was taken out; the head hash was "+string(meta.HeadHash))
-	session.Log, meta.HeadHash = w.Position, w.Head
+	note := "a secret that was learnt later was taken out; the head hash was " + string(meta.HeadHash)
+	session.Log, meta.HeadHash, meta.Signatures = w.Position, w.Head, nil
 	meta.Redactions = addCounts(maps.Clone(found), meta.Redactions, 1)
-	return Outcome{ID: id, Status: Reredacted, Note: note, redactions: found}, draft.Commit(session, &meta)
+	outcome := Outcome{ID: id, Status: Reredacted, redactions: found}
+	if slices.ContainsFunc(verdict.Signatures, r.signs) {
+		outcome.problems = r.sign(&meta)
+	}
+	if !renews(&meta, log.Meta) {
+		revision, err := r.w.KeepRevision(log)
+		if err != nil {
+			return Outcome{}, err
+		}
+		note += "; the signed log, which still holds the secret, is kept as " + revision
+	}
+	outcome.Note = r.note(session, note)
+	return outcome, draft.Commit(session, &meta)
 }

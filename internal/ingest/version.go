@@ -3,6 +3,7 @@ package ingest
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"herma/internal/eventlog"
@@ -18,6 +19,8 @@ type version struct {
 	session *store.Session
 	meta    *eventlog.Meta
 	outcome *record.Outcome
+	// unsigned is why the key did not sign it.
+	unsigned []error
 	// hashAtMark is the head that the log had at the count of events asked for.
 	hashAtMark eventlog.Hash
 	// What follows is of the log that this one takes over from.
@@ -35,6 +38,9 @@ type earlier struct {
 
 // convert writes the session's log, whole or after the body of an earlier one.
 func (j *job) convert(id string, after *earlier, mark int) (*version, error) {
+	if after != nil && !j.mayBuildOn(after) {
+		return nil, record.ErrRewritten
+	}
 	draft, err := j.w.Draft()
 	if err != nil {
 		return nil, err
@@ -105,8 +111,14 @@ func (v *version) replace(old *store.Session, log *store.Log) (Outcome, error) {
 		return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, err
 	case tokensOf(v.session) < tokensOf(old):
 		return v.revise(log, "Hermes now counts fewer tokens than were recorded")
-	case len(log.Meta.Signatures) > 0:
-		return v.revise(log, "the session grew after it was signed")
+	}
+	if v.signOnce(); !renews(v.meta, log.Meta) {
+		revision, outdated := v.outdatedRevision(old.ID, log)
+		if !outdated {
+			return v.revise(log, "the session grew after it was signed")
+		} else if err := v.w.KeepRevisionAs(log, revision); err != nil {
+			return Outcome{}, fmt.Errorf("cannot keep its signed revision: %w", err)
+		}
 	}
 	if old.Origin != nil {
 		v.inherited = old.Origin.Body.Events
@@ -129,10 +141,19 @@ func (v *version) revise(log *store.Log, why string) (Outcome, error) {
 	return v.commit(Revised)
 }
 
+func (v *version) signOnce() {
+	if v.unsigned == nil {
+		v.unsigned = v.sign(v.meta)
+	}
+}
+
 func (v *version) commit(status Status) (Outcome, error) {
+	if v.signOnce(); len(v.meta.Signatures) > 0 {
+		v.signedBodies.Store(v.session.ID, v.session.Origin.Body)
+	}
 	outcome := Outcome{ID: v.session.ID, Status: status, Events: v.session.Log.Events - v.inherited,
 		added: v.session.Summary.Total().Minus(v.countsBefore), skipped: addCounts(maps.Clone(v.outcome.Skipped), v.skippedBefore, -1),
-		redactions: v.outcome.Redactions, problems: v.outcome.Damage}
+		redactions: v.outcome.Redactions, problems: slices.Concat(v.outcome.Damage, v.unsigned)}
 	if notes := v.session.Notes[v.notesBefore:]; len(notes) > 0 {
 		outcome.Note = notes[0].Text
 	}

@@ -45,7 +45,7 @@ func (w *Writer) Readmit(identity Identity) error {
 	return w.save(w.path(removedFile), removedList{formatVersion, removed})
 }
 
-// Remove deletes sessions with their revisions, and remembers that it did.
+// Remove deletes sessions with their revisions and undos, and remembers that it did.
 func (w *Writer) Remove(ids []string) error {
 	removed, err := w.Removed()
 	if err != nil {
@@ -67,7 +67,7 @@ func (w *Writer) Remove(ids []string) error {
 	}
 	// A folder leaves in one step, so that no half of a session is ever seen.
 	for _, id := range ids {
-		for _, kind := range []string{"revisions", "sessions"} {
+		for _, kind := range []string{"undos", "revisions", "sessions"} {
 			if err := os.Rename(w.path(kind, id), filepath.Join(bin, kind+"-"+id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}

@@ -51,6 +51,12 @@ func (s *Store) folder(id string) string {
 	return s.path("sessions", id)
 }
 
+// UndoDir is where the undos of a session, or of a revision of it, keep what they replaced.
+func (s *Store) UndoDir(id string) string {
+	session, _, _ := strings.Cut(id, "@")
+	return s.path("undos", session)
+}
+
 // ValidID reports whether agit's layout allows the id as a folder's name.
 func ValidID(id string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"

@@ -217,19 +217,24 @@ func (w *Writer) KeepRevision(log *Log) (string, error) {
 			}
 		}
 	}
+	id := log.id + "@" + strconv.Itoa(len(revisions)+1)
+	return id, w.KeepRevisionAs(log, id)
+}
+
+// KeepRevisionAs copies a session as it stands to the revision with the id, replacing any.
+func (w *Writer) KeepRevisionAs(log *Log, id string) error {
 	if err := os.MkdirAll(w.path("revisions", log.id), 0o700); err != nil {
-		return "", err
+		return err
 	}
 	d, err := w.Draft()
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer d.Discard()
 	if err := errors.Join(atomicfile.SyncDir(w.path("revisions")), d.Inherit(log, log.Info.Size())); err != nil {
-		return "", err
+		return err
 	}
-	id := log.id + "@" + strconv.Itoa(len(revisions)+1)
-	return id, d.finish(w.folder(log.id), id)
+	return d.finish(w.folder(log.id), id)
 }
 
 // Update rewrites what herma knows about a session, and leaves its log alone.
