@@ -62,6 +62,29 @@ func (t *Tracker) read(args, result jsonobj.Object, failed bool) {
 	t.remember(key, f)
 }
 
+// Reads puts whole files together from the results of read_file. Its zero value is ready.
+type Reads struct{ pages map[string][]jsonobj.Object }
+
+// Add takes the next read, and returns the file's content if the read completes it.
+func (r *Reads) Add(args, result jsonobj.Object) (content string, whole bool) {
+	named := args.String("path")
+	size, _ := result.Int("file_size")
+	f := file{unread: []jsonobj.Object{result}}
+	if nextPage(r.pages[named], args, size) {
+		f.unread = slices.Concat(r.pages[named], f.unread)
+	}
+	if delete(r.pages, named); result.Is("truncated", "true") {
+		if r.pages == nil {
+			r.pages = map[string][]jsonobj.Object{}
+		}
+		r.pages[named] = f.unread
+	}
+	if f.decode(); f.content == nil {
+		return "", false
+	}
+	return *f.content, true
+}
+
 // nextPage reports whether a read may go on from earlier ones.
 func nextPage(pages []jsonobj.Object, args jsonobj.Object, size int) bool {
 	offset, _ := args.Int("offset")

@@ -41,6 +41,51 @@ type shell struct {
 	depth int
 	// branched says that a later cd may not run.
 	branched bool
+	effect   Effect
+}
+
+// Effect is what a command may do to files, as far as its text shows.
+type Effect struct {
+	// May is false for a command that only reads, or runs tests.
+	May bool
+	// written are the words that name what it plainly writes, and emptied those for which that
+	// takes in all that is below them.
+	written, emptied []string
+}
+
+// EffectOf reads a shell command.
+func EffectOf(command string) Effect {
+	sh := &shell{Tracker: New(0), text: command}
+	sh.script(command)
+	return sh.effect
+}
+
+// Writes reports whether the command plainly writes a file of that name, or a folder above it.
+// Where the command ran is not known, so only the ends of paths are compared.
+func (e Effect) Writes(file string) bool {
+	if slices.ContainsFunc(e.written, func(word string) bool { return mayName(word, file) }) {
+		return true
+	}
+	for folder := path.Dir(file); len(e.emptied) > 0 && folder != path.Dir(folder); folder = path.Dir(folder) {
+		if slices.ContainsFunc(e.emptied, func(word string) bool { return mayName(word, folder) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayName compares a word with a path from their ends, for as far as both go.
+func mayName(word, file string) bool {
+	patterns, names := strings.Split(path.Clean(word), "/"), strings.Split(file, "/")
+	for n := 1; n <= min(len(patterns), len(names)); n++ {
+		pattern := patterns[len(patterns)-n]
+		if n > 1 && (pattern == ".." || pattern == "~" || strings.Contains(pattern, variable)) {
+			break
+		} else if matched, _ := path.Match(pattern, names[len(names)-n]); !matched {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *Tracker) command(args, result jsonobj.Object, failed bool) {
@@ -70,6 +115,7 @@ func (sh *shell) script(text string) {
 		}
 	}
 	if script == nil {
+		sh.effect.May = true
 		sh.doubtMentioned(text)
 	} else {
 		syntax.Walk(script, sh.visit)
@@ -172,6 +218,7 @@ func (sh *shell) run(words []string) {
 		}
 		sh.touch(target, true, false)
 	case oneOf(program, readers), oneOf(program, "sed awk gawk yq"), program == "find" && !has("-exec -execdir -delete"):
+		sh.effect.May = sh.effect.May || oneOf(program, "mkdir chmod chown touch")
 	case oneOf(program, shells) && len(operands) > 0 && has("-c -lc -ec"):
 		at := sh.at
 		sh.script(operands[0])
@@ -187,9 +234,11 @@ func (sh *shell) run(words []string) {
 	case oneOf(program, rewriters), has(rewriters), has("fmt format fix --fix --write generate"):
 		sh.touch(variable, false, false)
 	case oneOf(program, shells+" "+interpreters) && (len(operands) == 0 || has("-c -e -")):
+		sh.effect.May = true
 		sh.doubtMentioned(sh.text) // the code is in an argument or a heredoc
 	case oneOf(program, shells+" "+interpreters) && has("pytest unittest py_compile"), oneOf(program, "go cargo") && has("test vet build run check"):
 	default:
+		sh.effect.May = true
 		runner := oneOf(program, shells+" "+interpreters+" source .")
 		switch {
 		case runner && len(operands) > 0:
@@ -233,6 +282,12 @@ func (sh *shell) writes(words ...string) {
 func (sh *shell) touch(word string, sure, sureBelow bool) {
 	if word == "" || strings.HasPrefix(word, "/dev/") {
 		return
+	}
+	if sh.effect.May = true; sure {
+		sh.effect.written = append(sh.effect.written, word)
+	}
+	if sureBelow {
+		sh.effect.emptied = append(sh.effect.emptied, word)
 	}
 	key := join(sh.at, word)
 	for known, f := range sh.files {

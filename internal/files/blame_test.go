@@ -1,0 +1,90 @@
+package files
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"herma/internal/edits"
+)
+
+func (r *rig) blame(name string) string {
+	b, err := NewLibrary(r.st).Blame(r.path(name))
+	r.check(err)
+	var authors []string
+	for _, line := range b.Lines {
+		if line.Edit == nil {
+			authors = append(authors, "-")
+		} else {
+			authors = append(authors, fmt.Sprint(line.Edit.Session, line.Edit.Seq))
+		}
+	}
+	return "[" + strings.Join(authors, " ") + "]"
+}
+
+func TestBlameFollowsSessionsPeopleAndMoves(t *testing.T) {
+	r := newRig(t)
+	r.write("a", "first\n")
+	r.look("a")
+	r.change("a", "first\none\ntwo\n")
+	r.end()
+	r.write("a", "mine\nfirst\none\ntwo\n")
+	r.look("a")
+	r.change("a", "mine\nfirst\none\nTWO\n")
+	r.edit("a", "mine\nfirst\none\nTWO\nthree\n", true)
+	r.move("a", "b")
+	r.change("b", "mine\nfirst\none\nTWO\nthree\nfour\n")
+	r.end()
+	r.says(r.blame("b"), "[- - s4 ss4 ss5 ss8]")
+	r.write("b", "\ufeffone\r\nmine too\r\nTWO\r\nthree\r\nfour")
+	r.says(r.blame("b"), "[s4 - ss4 ss5 ss8]")
+}
+
+func TestBlameAndCompareWithARedactedFile(t *testing.T) {
+	r := newRig(t)
+	r.edit("conf", secretLine+"port = 1\n", true)
+	r.change("only", "x\n")
+	a := r.end()
+	r.change("conf", secretLine+"port = 2\n")
+	b := r.end()
+	r.says(r.blame("conf"), "[s2 ss2]")
+	if d := Compare(a, b); len(d) != 2 || d[0].Status != "different" || d[0].Diff != "" || d[0].A.Reason == "" || d[1].Status != "onlyA" || !strings.Contains(d[1].Diff, "\n-x\n") {
+		t.Errorf("%+v", d)
+	}
+}
+
+func roundTrip(t interface{ Errorf(string, ...any) }, before, after string) {
+	diff := edits.Edit{Path: "f", Before: &before, After: after}.Unified()
+	if got, _ := patch(before, diff, false); got != after {
+		t.Errorf("forward gives %q:\n%s", got, diff)
+	}
+	if got, _ := patch(after, diff, true); got != before {
+		t.Errorf("back gives %q:\n%s", got, diff)
+	}
+}
+
+func TestRecordedDiffsApplyBothWays(t *testing.T) {
+	lines := rapid.SliceOfN(rapid.SampledFrom([]string{"a\n", "b\n", "c\r\n", "\n", "-- x\n", "@@ -1 +1 @@\n", "\\ No\n", "\ufeff", "open", "\r"}), 0, 60)
+	rapid.Check(t, func(t *rapid.T) {
+		old := lines.Draw(t, "old")
+		var after strings.Builder
+		for _, line := range old {
+			if rapid.IntRange(0, 9).Draw(t, "keep") == 5 {
+				line = rapid.SampledFrom([]string{"", "new\n", "x\ny\n", "end"}).Draw(t, "new")
+			}
+			after.WriteString(line)
+		}
+		roundTrip(t, strings.Join(old, ""), after.String())
+	})
+}
+
+func FuzzPatch(f *testing.F) {
+	f.Add("a\nb", "@@ -1,2 +1 @@\n a\n-b\n\\ No newline at end of file\n")
+	f.Fuzz(func(t *testing.T, text, other string) {
+		patch(text, other, true)
+		carry(make([]*Edit, len(text)), other, nil)
+		roundTrip(t, text, other)
+	})
+}

@@ -1,0 +1,321 @@
+// Package files rebuilds file contents from logs, for blame, fork, diff and undo.
+//
+// It reads only logs that verify, and gives no bytes that it has not checked against a recorded
+// hash. So a diff that was redacted, or is forged, yields nothing rather than something wrong.
+// A path in a log is a claim: it is confined before anything is written there.
+package files
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"herma/internal/edits"
+	"herma/internal/eventlog"
+	"herma/internal/jsonobj"
+	"herma/internal/store"
+	"herma/internal/summary"
+	"herma/internal/timeline"
+)
+
+// maxAncestors matches the number that recording reads.
+const maxAncestors = 16
+
+// Message is something that the user or the agent said.
+type Message struct {
+	Session string `json:"session"`
+	Seq     int    `json:"seq"`
+	Text    string `json:"text"`
+}
+
+// Edit is one change to one file, and what led to it.
+type Edit struct {
+	Session string    `json:"session"`
+	Seq     int       `json:"seq"`
+	At      time.Time `json:"at"`
+	Path    string    `json:"path"`
+	Tool    string    `json:"tool"`
+	// Unproven is why the bytes are not known.
+	Unproven string `json:"unproven,omitempty"`
+	// Prompt is the user's last message before it, and Said the agent's last since then.
+	Prompt *Message `json:"prompt"`
+	Said   *Message `json:"said"`
+
+	// before and after are empty where there is no file, or its content is not known.
+	before, after eventlog.Hash
+	wasAbsent     bool
+	deleted       bool
+	diff, call    string
+	// movedFrom is the deletion that is the other half of a move.
+	movedFrom *Edit
+}
+
+// blind reports whether the edit wrote the whole file over something unknown.
+func (e *Edit) blind() bool { return e.Unproven == "" && e.before == "" && !e.wasAbsent }
+
+// Command is a call that may have changed files and left no edit in the log.
+type Command struct {
+	Seq  int    `json:"seq"`
+	Tool string `json:"tool"`
+	Text string `json:"text"`
+
+	at     time.Time
+	effect edits.Effect
+}
+
+// History is what one session did to files.
+type History struct {
+	ID string
+	// Project is the working directory, or that of the nearest ancestor with one, or empty.
+	Project string
+	Events  int
+
+	stored   *store.Session
+	started  time.Time
+	edits    []*Edit
+	commands []Command
+	prompts  []*Message
+	replies  []*Message
+	hashes   []eventlog.Hash // of the events
+	// parent is the session whose conversation and files this one goes on from.
+	parent   *History
+	contents *contents
+}
+
+// Database is the Hermes database that the log was made from, or empty for an adopted log.
+func (h *History) Database() string {
+	if h.stored.Origin == nil {
+		return ""
+	}
+	return h.stored.Origin.Database
+}
+
+// Library reads histories from a store, each once.
+type Library struct {
+	store    *store.Store
+	sessions []*store.Session
+	loaded   map[string]*History
+	contents *contents
+}
+
+// NewLibrary lists the store.
+func NewLibrary(st *store.Store) *Library {
+	sessions, _ := st.List() // a session that cannot be listed fails if it is asked for
+	return &Library{st, sessions, map[string]*History{}, newContents()}
+}
+
+// History reads a session, with the ancestors that it goes on from.
+func (l *Library) History(id string) (*History, error) { return l.load(id, 0) }
+
+func (l *Library) load(id string, depth int) (*History, error) {
+	if h := l.loaded[id]; h != nil {
+		return h, nil
+	}
+	log, err := l.store.Open(id)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	if err := log.Verify().Err(); err != nil {
+		return nil, fmt.Errorf("session %s does not verify: %w", id, err)
+	}
+	h := &History{ID: id, contents: l.contents}
+	if h.stored, err = log.Session(); err != nil {
+		return nil, err
+	}
+	if parent := l.parentOf(h.stored); parent != nil && depth < maxAncestors && h.stored.Summary.Relation != eventlog.Subagent {
+		h.parent, _ = l.load(parent.ID, depth+1) // without it, less is proven
+	}
+	if err := h.read(log); err != nil {
+		return nil, fmt.Errorf("session %s: %w", id, err)
+	}
+	for s, n := l.parentOf(h.stored), 0; h.Project == "" && s != nil && n < maxAncestors; s, n = l.parentOf(s), n+1 {
+		h.Project = s.Summary.Cwd
+	}
+	h.Project, l.loaded[id] = slashed(h.Project), h
+	return h, nil
+}
+
+func (l *Library) parentOf(child *store.Session) (parent *store.Session) {
+	for _, s := range l.sessions {
+		if child.Summary.Parent != "" && s.Summary.NativeID == child.Summary.Parent && s.ID != child.ID && (parent == nil || sameSource(s, child)) {
+			parent = s
+		}
+	}
+	return parent
+}
+
+func sameSource(a, b *store.Session) bool {
+	return a.Origin == b.Origin || a.Origin != nil && b.Origin != nil && a.Origin.Database == b.Origin.Database
+}
+
+// Children lists the subagents, branches and continuations of a session that edited files.
+func (l *Library) Children(h *History) (ids []string) {
+	for _, s := range l.sessions {
+		if s.Summary.Parent == h.stored.Summary.NativeID && len(s.Summary.Files) > 0 {
+			if parent := l.parentOf(s); parent != nil && parent.ID == h.ID {
+				ids = append(ids, s.ID)
+			}
+		}
+	}
+	return ids
+}
+
+// reader is the state of one pass over a log.
+type reader struct {
+	*History
+	prompt, said *Message
+	// waiting are the calls of file tools that have no result yet.
+	waiting map[string]waitingCall
+	reads   edits.Reads
+}
+
+type waitingCall struct {
+	Command
+	args jsonobj.Object
+}
+
+func (h *History) read(log *store.Log) error {
+	r := reader{History: h, waiting: map[string]waitingCall{}}
+	for e, err := range eventlog.Events(log.Reader()) {
+		if err != nil {
+			return err
+		}
+		h.Events, h.hashes = h.Events+1, append(h.hashes, e.Hash)
+		r.event(e)
+	}
+	for _, call := range r.waiting {
+		if call.Tool != "read_file" { // it may have run before Hermes was killed
+			h.commands = append(h.commands, call.Command)
+		}
+	}
+	slices.SortFunc(h.commands, func(a, b Command) int { return a.Seq - b.Seq })
+	for _, edit := range h.edits {
+		h.contents.link(edit)
+	}
+	return nil
+}
+
+func (r *reader) event(e eventlog.Event) {
+	add := func(edit Edit) {
+		edit.Session, edit.Seq, edit.At, edit.Path, edit.Prompt, edit.Said = r.ID, e.Seq, e.Time(), slashed(edit.Path), r.prompt, r.said
+		if n := len(r.edits); edit.wasAbsent && n > 0 {
+			if last := r.edits[n-1]; last.deleted && last.call == edit.call && last.before == edit.after {
+				edit.movedFrom = last
+			}
+		}
+		r.edits = append(r.edits, &edit)
+	}
+	switch p := e.Decode().(type) {
+	case *eventlog.Start:
+		if r.started = e.Time(); p.Cwd != nil {
+			r.Project = *p.Cwd
+		}
+		// Compression can begin a session in the middle of a turn.
+		if p.Native.Relation == eventlog.Continuation && r.parent != nil {
+			r.prompt = r.parent.lastPrompt()
+		}
+	case *eventlog.User:
+		if !p.Native.Summary {
+			r.prompt, r.said = &Message{r.ID, e.Seq, p.Text}, nil
+			r.prompts = append(r.prompts, r.prompt)
+		}
+	case *eventlog.Assistant:
+		if !p.Native.Summary {
+			r.said = &Message{r.ID, e.Seq, timeline.Text(p)}
+			r.replies = append(r.replies, r.said)
+		}
+	case *eventlog.Call:
+		r.call(e, p)
+	case *eventlog.Result:
+		if call := r.waiting[p.ToolUseID]; call.Tool == "read_file" && !p.IsError {
+			if content, whole := r.reads.Add(call.args, jsonobj.Parse([]byte(p.Output))); whole {
+				r.contents.know(content)
+			}
+		}
+		delete(r.waiting, p.ToolUseID)
+		for _, u := range p.Native.Unproven {
+			add(Edit{Path: u.Path, Tool: p.Native.ToolName, Unproven: cmp.Or(u.Reason, "no reason is given"), deleted: u.Kind == edits.Delete})
+		}
+	case *eventlog.Diff:
+		edit := Edit{Path: p.Path, Tool: p.Source, after: p.AfterHash, diff: p.Diff, call: p.ToolUseID}
+		if p.BeforeHash != nil {
+			edit.before = *p.BeforeHash
+		}
+		if edit.wasAbsent = edit.before == "" && p.Native.Before == "absent"; edit.after == "" {
+			edit.Unproven = "its event has no hash"
+		}
+		add(edit)
+	case *eventlog.Delete:
+		add(Edit{Path: p.Path, Tool: p.Source, before: p.BeforeHash, deleted: true, call: p.ToolUseID})
+	}
+}
+
+func (r *reader) call(e eventlog.Event, p *eventlog.Call) {
+	args := jsonobj.Parse(p.Input)
+	command := Command{Seq: e.Seq, Tool: p.Name, at: e.Time()}
+	describe := func() Command {
+		command.Text = summary.Clip(timeline.Subject(p), 200)
+		return command
+	}
+	switch p.Name {
+	case "read_file", "write_file", "patch":
+		r.waiting[p.ToolUseID] = waitingCall{describe(), args}
+	case "execute_code", "skill_manage", "memory":
+		r.commands = append(r.commands, describe())
+	default:
+		if !summary.IsShell(p.Name) {
+			return
+		}
+		text := args.String("command")
+		if command.effect = edits.EffectOf(text); command.effect.May || text == "" {
+			r.commands = append(r.commands, describe())
+		}
+	}
+}
+
+func (h *History) lastPrompt() *Message {
+	for ; h != nil; h = h.parent {
+		if n := len(h.prompts); n > 0 {
+			return h.prompts[n-1]
+		}
+	}
+	return nil
+}
+
+// checkEvent refuses a number that names no event.
+func (h *History) checkEvent(seq int) error {
+	if seq < 0 || seq >= h.Events {
+		return fmt.Errorf("session %s has no event %d: they run from 0 to %d", h.ID, seq, h.Events-1)
+	}
+	return nil
+}
+
+func hasDrive(p string) bool { return len(p) > 2 && p[1] == ':' && (p[2] == '/' || p[2] == '\\') }
+
+// slashed is a recorded path in its one spelling, whichever system it is from.
+func slashed(p string) string {
+	if hasDrive(p) {
+		p = strings.ReplaceAll(p, `\`, "/")
+	}
+	if p == "" {
+		return ""
+	}
+	return path.Clean(p)
+}
+
+func isAbs(p string) bool { return path.IsAbs(p) || hasDrive(p) }
+
+// inProject returns a recorded path relative to the project, if it lies there.
+func (h *History) inProject(p string) (string, bool) {
+	if !isAbs(p) {
+		first, _, _ := strings.Cut(p, "/")
+		return p, first != ".." && !strings.HasPrefix(first, "~")
+	} else if h.Project == "" {
+		return p, false
+	}
+	return strings.CutPrefix(p, strings.TrimSuffix(h.Project, "/")+"/")
+}

@@ -1,0 +1,154 @@
+package files
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"herma/internal/eventlog"
+)
+
+// File is a file as it stood at an event.
+type File struct {
+	Path    string        `json:"path"`
+	Hash    eventlog.Hash `json:"hash"` // empty if deleted or not known
+	Deleted bool          `json:"deleted"`
+	// Session and Seq name the edit that tells: the last before the event, or else the first after it.
+	Session string `json:"session"`
+	Seq     int    `json:"seq"`
+	// Reason is why its bytes cannot be given.
+	Reason string `json:"reason,omitempty"`
+}
+
+// filesAfter returns the files as the session's own edits up to a point left them.
+func (h *History) filesAfter(files map[string]File, happened func(seq int, at time.Time) bool) {
+	commands := h.commands
+	runUntil := func(seq int) {
+		for ; len(commands) > 0 && commands[0].Seq < seq && happened(commands[0].Seq, commands[0].at); commands = commands[1:] {
+			for p, f := range files {
+				if commands[0].effect.Writes(p) {
+					files[p] = File{Path: p, Session: f.Session, Seq: f.Seq, Reason: fmt.Sprintf("the shell command of event %d changed it", commands[0].Seq)}
+				}
+			}
+		}
+	}
+	for _, e := range h.edits {
+		if happened(e.Seq, e.At) {
+			runUntil(e.Seq)
+			files[e.Path] = File{e.Path, e.after, e.deleted, e.Session, e.Seq, e.Unproven}
+		}
+	}
+	runUntil(h.Events)
+}
+
+// inherited returns the files as the ancestors had left them when the session began.
+func (h *History) inherited() map[string]File {
+	if h.parent == nil {
+		return map[string]File{}
+	}
+	files := h.parent.inherited()
+	h.parent.filesAfter(files, func(_ int, at time.Time) bool { return !at.After(h.started) })
+	return files
+}
+
+// filesAt returns, by path, every file of which the log tells how it stood after the event.
+func (h *History) filesAt(seq int) []File {
+	files, seen := h.inherited(), map[string]bool{}
+	h.filesAfter(files, func(n int, _ time.Time) bool { return n <= seq })
+	for _, e := range h.edits {
+		first := !seen[e.Path]
+		seen[e.Path] = true
+		if _, told := files[e.Path]; e.Seq <= seq || !first || told || e.before == "" {
+			continue
+		}
+		f := File{Path: e.Path, Hash: e.before, Session: e.Session, Seq: e.Seq}
+		for _, c := range h.commands {
+			if seq < c.Seq && c.Seq < e.Seq && c.effect.Writes(e.Path) {
+				f.Hash, f.Reason = "", fmt.Sprintf("it is known only after the shell command of event %d changed it", c.Seq)
+			}
+		}
+		files[e.Path] = f
+	}
+	var list []File
+	for _, p := range slices.Sorted(maps.Keys(files)) {
+		list = append(list, files[p])
+	}
+	return list
+}
+
+// Difference is how two sessions left one file.
+type Difference struct {
+	// Path is relative to each session's project, if the file lies there.
+	Path string `json:"path"`
+	// Status is same, different, onlyA, onlyB, or unproven if either side's hash is not known.
+	Status string `json:"status"`
+	A      *File  `json:"a"`
+	B      *File  `json:"b"`
+	// Diff leads from A's file to B's. A session that left it alone stands for it as the other found it.
+	Diff string `json:"diff,omitempty"`
+}
+
+// Compare compares the files that two sessions edited, as each left them.
+func Compare(a, b *History) []Difference {
+	sides := [2]*History{a, b}
+	byPath, found := map[string]*[2]*File{}, map[string]*Edit{}
+	for i, h := range sides {
+		files := map[string]File{}
+		h.filesAfter(files, func(int, time.Time) bool { return true })
+		for _, e := range h.edits {
+			p, _ := h.inProject(e.Path)
+			if byPath[p] == nil {
+				byPath[p], found[p] = new([2]*File), e
+			}
+			byPath[p][i] = new(files[e.Path])
+		}
+	}
+	var differences []Difference
+	for _, p := range slices.Sorted(maps.Keys(byPath)) {
+		d := Difference{Path: p, Status: "different", A: byPath[p][0], B: byPath[p][1]}
+		switch {
+		case d.B == nil:
+			d.Status = "onlyA"
+		case d.A == nil:
+			d.Status = "onlyB"
+		case d.A.Hash == "" && !d.A.Deleted || d.B.Hash == "" && !d.B.Deleted:
+			d.Status = "unproven"
+		case d.A.Hash == d.B.Hash:
+			d.Status = "same"
+		}
+		textA, okA := a.side(d.A, found[p])
+		if textB, okB := b.side(d.B, found[p]); okA && okB {
+			d.Diff = udiff.Unified(label("a/", p), label("b/", p), textA, textB)
+		}
+		differences = append(differences, d)
+	}
+	return differences
+}
+
+func label(side, p string) string {
+	quoted := fmt.Sprintf("%q", side+p)
+	if quoted[1:len(quoted)-1] != side+p {
+		return quoted
+	}
+	return side + p
+}
+
+// side is one side of a Difference. With no file, it is what the other side's first edit started from.
+func (h *History) side(f *File, first *Edit) (string, bool) {
+	switch {
+	case f == nil && first.before == "":
+		return "", first.Unproven == ""
+	case f == nil:
+		return h.contents.get(first.before)
+	case f.Deleted:
+		return "", true
+	}
+	text, ok := h.contents.get(f.Hash)
+	if !ok && f.Reason == "" {
+		f.Reason = whyNoContent
+	}
+	return text, ok
+}
