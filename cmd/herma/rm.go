@@ -28,7 +28,7 @@ func (a *app) newRm() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rm ID...",
 		Short: "Remove sessions from the record",
-		Long: `Remove sessions and their earlier revisions from the record. Hermes's own copy stays.
+		Long: `Remove sessions, with their revisions and undos, from the record. Hermes's own copy stays.
 A removed session is imported again only by 'herma import --thread ID'.`,
 		Example: "  herma rm 22726f",
 		Args:    takes(1, math.MaxInt, "the id of a session"),

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/files"
+)
+
+func (a *app) newDiff() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "diff A B",
+		Short:   "Compare what two sessions did to the files",
+		Long:    "Compare the files that either session edited, as each left them. Paths are taken relative to each\nsession's working directory, so two copies of a project compare.",
+		Example: "  herma diff 22726f 9091be",
+		Args:    takes(2, 2, "the ids of two sessions"),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runDiff(args[0], args[1], asJSON) },
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) runDiff(nameA, nameB string, asJSON bool) error {
+	st, err := a.store()
+	if err != nil {
+		return err
+	}
+	library := files.NewLibrary(st)
+	first, err := history(st, library, nameA)
+	if err != nil {
+		return err
+	}
+	second, err := history(st, library, nameB)
+	if err != nil {
+		return err
+	}
+	differences, p := files.Compare(first, second), a.out
+	if asJSON {
+		return p.json(struct {
+			A     string             `json:"a"`
+			B     string             `json:"b"`
+			Files []files.Difference `json:"files"`
+		}{first.ID, second.ID, differences})
+	} else if len(differences) == 0 {
+		p.line("Neither session edited a file.")
+		return nil
+	}
+	var rows [][]any
+	for _, d := range differences {
+		rows = append(rows, []any{d.Status, fileState(d.A), fileState(d.B), d.Path})
+	}
+	p.table([]string{"STATUS", "A: " + first.ID, "B: " + second.ID, "FILE"}, rows)
+	for _, d := range differences {
+		for _, side := range []*files.File{d.A, d.B} {
+			if side != nil && side.Reason != "" && !side.Deleted {
+				p.line("\n%s in %s: %s", d.Path, side.Session, side.Reason)
+			}
+		}
+		if d.Diff != "" {
+			p.line("")
+		}
+		for line := range strings.Lines(d.Diff) {
+			text := block(strings.TrimSuffix(line, "\n"))
+			if colour, ok := map[byte]style{'+': green, '-': red, '@': cyan}[line[0]]; ok {
+				text = p.paint(colour, text)
+			}
+			p.line("%s", text)
+		}
+	}
+	return nil
+}
+
+func fileState(f *files.File) string {
+	switch {
+	case f == nil:
+		return "-"
+	case f.Deleted:
+		return "deleted"
+	case f.Hash == "":
+		return "unproven"
+	}
+	return f.Hash.Short()
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/eventlog"
+	"herma/internal/export"
+	"herma/internal/record"
+	"herma/internal/redact"
+	"herma/internal/settings"
+	"herma/internal/store"
+)
+
+type exportOptions struct {
+	view
+	format, out, endpoint string
+	noContent             bool
+}
+
+func (a *app) newExport() *cobra.Command {
+	var o exportOptions
+	cmd := &cobra.Command{
+		Use:   "export ID",
+		Short: "Write a session as a log, a report, a page, spans or a trajectory",
+		Long: `Write a session to standard output, or to --out. A log that does not verify is refused.
+
+  jsonl  the log, byte for byte; --out DIR/ adds meta.json, which holds its signatures
+  md     a Markdown report
+  html   one page that loads nothing
+  otlp   OpenTelemetry GenAI spans, as OTLP JSON; --endpoint sends them
+  atif   a trajectory in Harbor's format`,
+		Example: "  herma export 22726f --format html --out session.html\n  herma export 22726f --out signed/\n  herma export 22726f --format otlp --endpoint http://localhost:4318",
+		Args:    takes(1, 1, "the id of a session"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.endpoint != "" && !cmd.Flags().Changed("format") {
+				o.format = "otlp"
+			}
+			switch {
+			case !slices.Contains([]string{"jsonl", "md", "html", "otlp", "atif"}, o.format):
+				return usagef("--format takes jsonl, md, html, otlp or atif, not %q", o.format)
+			case o.format != "otlp" && (o.endpoint != "" || o.noContent):
+				return usagef("--endpoint and --no-content go with --format otlp")
+			case o.endpoint != "" && o.out != "":
+				return usagef("--endpoint and --out do not go together")
+			}
+			return a.runExport(args[0], &o)
+		},
+	}
+	cmd.Flags().StringVar(&o.format, "format", "jsonl", "the `FORMAT`: jsonl, md, html, otlp or atif")
+	cmd.Flags().StringVarP(&o.out, "out", "o", "", "write to this `PATH`")
+	cmd.Flags().StringVar(&o.endpoint, "endpoint", "", "send the spans to this OTLP/HTTP `URL`, with $OTEL_EXPORTER_OTLP_HEADERS")
+	cmd.Flags().BoolVar(&o.noContent, "no-content", false, "leave messages, arguments and results out of the spans")
+	o.priceFlag(cmd)
+	return cmd
+}
+
+// storeRedactor knows the secrets that the store has met, and the user's patterns.
+func storeRedactor(st *store.Store) (*redact.Redactor, error) {
+	config, err := settings.Load(st.Dir())
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := st.Secrets()
+	if err != nil {
+		return nil, err
+	}
+	return redact.New(redact.Rules{Salt: []byte(secrets.Salt), Known: secrets.Known, Patterns: config.Redact.Patterns, Allow: config.Redact.Allow})
+}
+
+func (a *app) runExport(name string, o *exportOptions) error {
+	st, log, err := a.open(name)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	prices, err := o.prices(st)
+	if err != nil {
+		return err
+	}
+	redactor, err := storeRedactor(st)
+	if err != nil {
+		return err
+	}
+	found := redact.Counts{}
+	session, err := export.Read(st, log, prices, func(p eventlog.Payload) { record.Redact(p, redactor, found) })
+	if err != nil {
+		return fmt.Errorf("%s is not exported: %w", name, err)
+	}
+	var text bytes.Buffer
+	switch o.format {
+	case "jsonl":
+		if len(found) > 0 {
+			return fmt.Errorf("%s is not exported: it holds secrets (%s), and taking them out would change its hashes; the other formats redact them", name, tally(found))
+		}
+		return a.exportLog(log, o.out)
+	case "md":
+		err = session.Markdown(&text, plainText)
+	case "html":
+		err = session.HTML(&text, plainText)
+	case "atif":
+		err = session.ATIF(&text)
+	default:
+		trace := session.Trace(!o.noContent)
+		if o.endpoint != "" {
+			return a.sendTrace(trace, o.endpoint)
+		}
+		err = trace.Write(&text)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is not exported: %w", name, err)
+	}
+	return a.deliver(&text, o.out)
+}
+
+func (a *app) exportLog(log *store.Log, out string) error {
+	if info, err := os.Stat(out); out == "" || !os.IsPathSeparator(out[len(out)-1]) && (err != nil || !info.IsDir()) {
+		if len(log.Meta.Signatures) > 0 {
+			a.err.say("herma: its signatures are in meta.json, which --out DIR/ writes beside the log")
+		}
+		return a.deliver(log.Reader(), out)
+	}
+	if err := os.MkdirAll(out, 0o700); err != nil {
+		return err
+	}
+	if err := a.deliver(log.Reader(), filepath.Join(out, store.LogFile)); err != nil {
+		return err
+	}
+	return a.deliver(bytes.NewReader(log.MetaText()), filepath.Join(out, store.MetaFile))
+}
+
+// deliver copies to standard output, or to a file, which is replaced only by a whole one.
+func (a *app) deliver(from io.Reader, out string) error {
+	if out == "" && a.out.terminal {
+		text, err := io.ReadAll(from) // whole, so that no character is cut in two
+		_, printErr := passThrough{a.out}.Write(text)
+		return cmp.Or(err, printErr)
+	} else if out == "" {
+		_, err := io.Copy(a.out.w, from)
+		return err
+	}
+	if info, err := os.Stat(out); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("--out: %s is not a plain file", out)
+	} else if target, err := filepath.EvalSymlinks(out); err == nil {
+		out = target
+	}
+	beside, err := os.CreateTemp(filepath.Dir(out), ".herma-export-")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", out, errors.Unwrap(err))
+	}
+	defer func() { _ = os.Remove(beside.Name()) }()
+	_, err = io.Copy(beside, from)
+	if err = errors.Join(err, beside.Sync(), beside.Close()); err != nil {
+		return fmt.Errorf("cannot write %s: %w", out, err)
+	}
+	return os.Rename(beside.Name(), out)
+}
+
+func (a *app) sendTrace(trace *export.Trace, endpoint string) error {
+	collector, err := export.NewCollector(endpoint, cmp.Or(a.getenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS"), a.getenv("OTEL_EXPORTER_OTLP_HEADERS")))
+	if err != nil {
+		return usageError{err}
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	if err := collector.Send(ctx, trace); err != nil {
+		return err
+	}
+	a.out.line("Sent %s of trace %s.", plural(trace.Len(), "span"), trace.ID())
+	return nil
+}

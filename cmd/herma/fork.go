@@ -1,0 +1,76 @@
+package main
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/export"
+	"herma/internal/files"
+)
+
+func (a *app) newFork() *cobra.Command {
+	var at int
+	var out string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "fork ID --out DIR",
+		Short: "Write a session's files as they were at an event",
+		Long: `Rebuild from the log the files that a session edited, as they stood after an event, and check each
+against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and what is missing.`,
+		Example: "  herma fork 22726f --at 12 --out retry",
+		Args:    takes(1, 1, "the id of a session"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if out == "" {
+				return usagef("fork needs --out, a new or empty folder")
+			}
+			st, err := a.store()
+			if err != nil {
+				return err
+			}
+			h, err := history(st, files.NewLibrary(st), args[0])
+			if err != nil {
+				return err
+			}
+			if !cmd.Flags().Changed("at") {
+				at = h.Events - 1
+			}
+			redactor, err := storeRedactor(st)
+			if err != nil {
+				return err
+			}
+			fork, err := h.Fork(at, out, func(fork *files.Fork) string {
+				return export.Brief(fork, func(text string) string { return plainText(redactor.Text(text, nil)) })
+			})
+			if err != nil {
+				return err
+			} else if asJSON {
+				return a.out.json(fork)
+			}
+			a.out.fork(fork, out)
+			return nil
+		},
+	}
+	cmd.Flags().IntVar(&at, "at", 0, "after event `N`, as 'herma replay --timeline' counts them (default: the last)")
+	cmd.Flags().StringVarP(&out, "out", "o", "", "the new or empty `DIR` to write to")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (p *printer) fork(fork *files.Fork, dir string) {
+	written, missing := 0, 0
+	for _, f := range fork.Files {
+		switch name := cmp.Or(f.Written, f.Path); {
+		case f.Written != "":
+			written++
+			p.line("  %s  %s", p.paint(green, f.Hash.Short()), name)
+		case f.Deleted:
+			p.line("  %s  %s", p.paint(dim, "deleted     "), name)
+		default:
+			missing++
+			p.line("  %s  %s: %s", p.paint(yellow, "missing     "), name, f.Reason)
+		}
+	}
+	p.line("Wrote %s as of event %d; %s missing. Go on from %s.", plural(written, "file"), fork.At, grouped(missing), filepath.Join(dir, files.BriefFile))
+}

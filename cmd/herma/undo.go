@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"herma/internal/files"
+	"herma/internal/hermes"
+	"herma/internal/store"
+)
+
+type undoOptions struct {
+	scope                   files.Scope
+	redo, yes, dryRun, json bool
+}
+
+// undoReport is what undo prints.
+type undoReport struct {
+	*files.Plan
+	// Children edited files too, and are undone on their own.
+	Children []string `json:"children"`
+	Redo     bool     `json:"redo"`
+	DryRun   bool     `json:"dryRun"`
+	Changed  int      `json:"changed"`
+	Left     int      `json:"left"`
+}
+
+func (a *app) newUndo() *cobra.Command {
+	var o undoOptions
+	cmd := &cobra.Command{
+		Use:   "undo ID",
+		Short: "Revert a session's file edits on disk",
+		Long: `Put files back as they were before a session edited them. undo shows its plan and asks.
+It touches a file only if that still has the recorded hash and its earlier content is proven.
+It lists what it leaves and why, and exits 1 if that includes a file. --redo takes an undo back.`,
+		Example: "  herma undo 22726f --dry-run\n  herma undo 22726f --to 12\n  herma undo 22726f --redo",
+		Args:    takes(1, 1, "the id of a session"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.redo && (cmd.Flags().Changed("to") || o.scope.Dir != "") {
+				return usagef("--redo does not go with --to or --dir")
+			}
+			return a.runUndo(args[0], o)
+		},
+	}
+	cmd.Flags().IntVar(&o.scope.To, "to", 0, "keep the edits up to event `N`, as 'herma replay --timeline' counts them")
+	cmd.Flags().StringVar(&o.scope.Dir, "dir", "", "take this `DIR` for the session's working directory, and touch nothing outside it")
+	cmd.Flags().BoolVar(&o.redo, "redo", false, "take back the session's last undo")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
+	jsonFlag(cmd, &o.json)
+	return cmd
+}
+
+// recordedHere reports whether the database is that of one of this machine's Hermes homes.
+func (a *app) recordedHere(database string) bool {
+	homes, _ := a.homes() // with none, no log is local
+	recorded, err := os.Stat(database)
+	return err == nil && slices.ContainsFunc(homes, func(home hermes.Home) bool {
+		own, err := os.Stat(home.Database())
+		return err == nil && os.SameFile(own, recorded)
+	})
+}
+
+func (a *app) planUndo(st *store.Store, id string, o undoOptions) (r undoReport, err error) {
+	if r.Redo, r.DryRun = o.redo, o.dryRun; o.redo {
+		r.Plan, err = files.PlanRedo(id, st.UndoDir(id))
+		return r, err
+	}
+	library := files.NewLibrary(st)
+	h, err := library.History(id)
+	if err != nil {
+		return r, err
+	}
+	r.Children, o.scope.Local = library.Children(h), a.recordedHere(h.Database())
+	if r.Plan, err = h.PlanUndo(o.scope); errors.Is(err, files.ErrNeedsDir) {
+		err = usageError{err}
+	}
+	return r, err
+}
+
+func (a *app) runUndo(name string, o undoOptions) error {
+	st, err := a.store()
+	if err != nil {
+		return err
+	}
+	id, err := resolve(st, name)
+	if err != nil {
+		return err
+	}
+	r, err := a.planUndo(st, id, o)
+	if err != nil {
+		return err
+	}
+	if !o.dryRun {
+		if err := a.applyUndo(st, r, o.yes); err != nil {
+			return err
+		}
+	}
+	if r.Changed, r.Left = r.Pending(), r.Count(files.Leave); o.json {
+		err = a.out.json(r)
+	} else {
+		a.out.undo(r)
+		a.out.undoOutcome(r)
+	}
+	if err == nil && r.Left > 0 && !o.dryRun {
+		return errReported
+	}
+	return err
+}
+
+func (a *app) applyUndo(st *store.Store, r undoReport, yes bool) error {
+	ctx, stop := interruptible()
+	defer stop()
+	if count := plural(r.Pending(), "file"); r.Pending() > 0 && !yes {
+		if a.err.undo(r); !term.IsTerminal(int(a.in.Fd())) {
+			return usagef("there is no terminal to ask on: add --yes to change %s", count)
+		}
+		answer, err := newQuestions(ctx, a, nil).ask(fmt.Sprintf("Change %s? [y/N] ", count))
+		if errors.Is(err, context.Canceled) {
+			return err
+		} else if answer = strings.ToLower(answer); answer != "y" && answer != "yes" {
+			return errors.New("no file was changed")
+		}
+	}
+	w, err := st.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer w.Unlock()
+	return r.Apply(st.UndoDir(r.Session))
+}
+
+func (p *printer) undo(r undoReport) {
+	const mostCommands = 20
+	for _, c := range r.Files {
+		switch action := fmt.Sprintf("%-8s", c.Action); c.Action {
+		case files.Leave:
+			p.line("  %s  %s: %s", p.paint(yellow, action), c.Path, c.Reason)
+		case files.Already:
+			p.line("  %s  %s", p.paint(dim, action), c.Path)
+		case files.Remove:
+			p.line("  %s  %s", p.paint(red, action), c.Path)
+		default:
+			p.line("  %s  %s", p.paint(green, action), c.Path)
+		}
+	}
+	if len(r.Commands) > 0 {
+		p.line("Not reverted, because the log does not show what these changed, if anything:")
+	}
+	for _, c := range r.Commands[:min(mostCommands, len(r.Commands))] {
+		p.line("  event %d  %s  %s", c.Seq, c.Tool, c.Text)
+	}
+	if more := len(r.Commands) - mostCommands; more > 0 {
+		p.line("  and %s more, which --json lists", grouped(more))
+	}
+	for _, child := range r.Children {
+		p.line("Not reverted: the edits of its child session %s, which has its own undo.", child)
+	}
+}
+
+func (p *printer) undoOutcome(r undoReport) {
+	switch changed, left := plural(r.Changed, "file"), grouped(r.Left); {
+	case len(r.Files) == 0:
+		p.line("There is no file edit to undo.")
+	case r.DryRun:
+		p.line("Would change %s, and leave %s.", changed, left)
+	case r.Changed > 0 && !r.Redo:
+		p.line("Changed %s, and left %s. 'herma undo %s --redo' takes this back.", changed, left, r.Session)
+	default:
+		p.line("Changed %s, and left %s.", changed, left)
+	}
+}
