@@ -74,6 +74,21 @@ func (e Effect) Writes(file string) bool {
 	return false
 }
 
+// AnyName stands among Names for a pattern.
+const AnyName = "*"
+
+// Names lists last elements, one of which is in every path that the command Writes.
+func (e Effect) Names() (names []string) {
+	for _, word := range e.written {
+		name := path.Base(path.Clean(word))
+		if strings.ContainsAny(name, `*?[\`) {
+			name = AnyName
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
 // mayName compares a word with a path from their ends, for as far as both go.
 func mayName(word, file string) bool {
 	patterns, names := strings.Split(path.Clean(word), "/"), strings.Split(file, "/")

@@ -8,9 +8,7 @@ package files
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"herma/internal/edits"
@@ -77,6 +75,7 @@ type History struct {
 	started  time.Time
 	edits    []*Edit
 	commands []Command
+	writers  map[string][]*Command // by the names of what they plainly write
 	prompts  []*Message
 	replies  []*Message
 	hashes   []eventlog.Hash // of the events
@@ -193,6 +192,12 @@ func (h *History) read(log *store.Log) error {
 		}
 	}
 	slices.SortFunc(h.commands, func(a, b Command) int { return a.Seq - b.Seq })
+	h.writers = map[string][]*Command{}
+	for i, c := range h.commands {
+		for _, name := range c.effect.Names() {
+			h.writers[name] = append(h.writers[name], &h.commands[i])
+		}
+	}
 	for _, edit := range h.edits {
 		h.contents.link(edit)
 	}
@@ -292,30 +297,4 @@ func (h *History) checkEvent(seq int) error {
 		return fmt.Errorf("session %s has no event %d: they run from 0 to %d", h.ID, seq, h.Events-1)
 	}
 	return nil
-}
-
-func hasDrive(p string) bool { return len(p) > 2 && p[1] == ':' && (p[2] == '/' || p[2] == '\\') }
-
-// slashed is a recorded path in its one spelling, whichever system it is from.
-func slashed(p string) string {
-	if hasDrive(p) {
-		p = strings.ReplaceAll(p, `\`, "/")
-	}
-	if p == "" {
-		return ""
-	}
-	return path.Clean(p)
-}
-
-func isAbs(p string) bool { return path.IsAbs(p) || hasDrive(p) }
-
-// inProject returns a recorded path relative to the project, if it lies there.
-func (h *History) inProject(p string) (string, bool) {
-	if !isAbs(p) {
-		first, _, _ := strings.Cut(p, "/")
-		return p, first != ".." && !strings.HasPrefix(first, "~")
-	} else if h.Project == "" {
-		return p, false
-	}
-	return strings.CutPrefix(p, strings.TrimSuffix(h.Project, "/")+"/")
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"herma/internal/edits"
 	"herma/internal/eventlog"
 )
 
@@ -25,23 +27,31 @@ type File struct {
 
 // filesAfter returns the files as the session's own edits up to a point left them.
 func (h *History) filesAfter(files map[string]File, happened func(seq int, at time.Time) bool) {
-	commands := h.commands
-	runUntil := func(seq int) {
-		for ; len(commands) > 0 && commands[0].Seq < seq && happened(commands[0].Seq, commands[0].at); commands = commands[1:] {
-			for p, f := range files {
-				if commands[0].effect.Writes(p) {
-					files[p] = File{Path: p, Session: f.Session, Seq: f.Seq, Reason: fmt.Sprintf("the shell command of event %d changed it", commands[0].Seq)}
-				}
-			}
-		}
-	}
 	for _, e := range h.edits {
 		if happened(e.Seq, e.At) {
-			runUntil(e.Seq)
 			files[e.Path] = File{e.Path, e.after, e.deleted, e.Session, e.Seq, e.Unproven}
 		}
 	}
-	runUntil(h.Events)
+	for p, f := range files {
+		since := 0
+		if f.Session == h.ID {
+			since = f.Seq
+		}
+		if c := h.nextWriter(p, since); c != nil && happened(c.Seq, c.at) {
+			files[p] = File{Path: p, Session: f.Session, Seq: f.Seq, Reason: fmt.Sprintf("the shell command of event %d changed it", c.Seq)}
+		}
+	}
+}
+
+// nextWriter returns the first command after an event that plainly writes the file, or nil.
+func (h *History) nextWriter(file string, after int) (first *Command) {
+	for _, name := range append(strings.Split(file, "/"), edits.AnyName) {
+		i := slices.IndexFunc(h.writers[name], func(c *Command) bool { return c.Seq > after && c.effect.Writes(file) })
+		if i >= 0 && (first == nil || h.writers[name][i].Seq < first.Seq) {
+			first = h.writers[name][i]
+		}
+	}
+	return first
 }
 
 // inherited returns the files as the ancestors had left them when the session began.
@@ -65,10 +75,8 @@ func (h *History) filesAt(seq int) []File {
 			continue
 		}
 		f := File{Path: e.Path, Hash: e.before, Session: e.Session, Seq: e.Seq}
-		for _, c := range h.commands {
-			if seq < c.Seq && c.Seq < e.Seq && c.effect.Writes(e.Path) {
-				f.Hash, f.Reason = "", fmt.Sprintf("it is known only after the shell command of event %d changed it", c.Seq)
-			}
+		if c := h.nextWriter(e.Path, seq); c != nil && c.Seq < e.Seq {
+			f.Hash, f.Reason = "", fmt.Sprintf("it is known only after the shell command of event %d changed it", c.Seq)
 		}
 		files[e.Path] = f
 	}
