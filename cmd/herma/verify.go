@@ -172,11 +172,13 @@ func (p *printer) verdicts(results []verified, all bool, failed int) {
 		}
 	}
 	damaged := slices.ContainsFunc(results, func(r verified) bool { return !r.OK && !r.SetAside && !r.untrusted })
-	if all && failed > 0 && !damaged {
+	switch {
+	case !all:
+	case failed > 0 && !damaged:
 		p.line("%s of %s failed for want of a trusted signature.", grouped(failed), plural(len(results), "log"))
-	} else if all && failed > 0 {
+	case failed > 0:
 		p.line("%s of %s failed. Where Hermes still has the session, 'herma import --thread ID' records it anew.", grouped(failed), plural(len(results), "log"))
-	} else if all {
+	default:
 		p.line("%s %s verified, %s", p.paint(green, "ok"), plural(sound, "log"), plural(events, "event"))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"herma/internal/edits"
+	"herma/internal/eventlog"
 )
 
 func (r *rig) blame(name string) string {
@@ -87,4 +88,25 @@ func FuzzPatch(f *testing.F) {
 		carry(make([]*Edit, len(text)), other, nil)
 		roundTrip(t, text, other)
 	})
+}
+
+func TestForkLeavesOutWhatACommandWrote(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"a.txt", "b.log", "sub/c", "d"} {
+		r.change(name, name)
+	}
+	r.payloads = append(r.payloads, &eventlog.Call{Name: "terminal", Input: []byte(`{"command":"echo x >> a.txt; rm -r *.log sub"}`)})
+	h := r.end()
+	for seq, want := range map[int]string{5: "files/a.txt files/b.log files/d files/sub/c", 6: "files/d"} {
+		fork, _ := r.fork(h, seq)
+		var written []string
+		for _, f := range fork.Files {
+			if f.Written != "" {
+				written = append(written, f.Written)
+			}
+		}
+		if strings.Join(written, " ") != want {
+			t.Errorf("event %d: %v", seq, written)
+		}
+	}
 }

@@ -38,7 +38,8 @@ func trueHash(truth hermestest.Truth, recorded string, row int64) (hash string, 
 	for _, e := range truth.Edits {
 		if !strings.HasSuffix("/"+e.Path, "/"+recorded) {
 			continue
-		} else if e.Row <= row {
+		}
+		if e.Row <= row {
 			hash = e.After
 		} else if !edited {
 			hash = e.Before

@@ -151,12 +151,12 @@ func (r *rig) apply(plan *Plan) string {
 	return strings.Join(lines, "\n")
 }
 
-func (r *rig) undo(h *History) string { return r.apply(r.plan(h, Scope{Local: true})) }
+func (r *rig) undo(h *History) { r.apply(r.plan(h, Scope{Local: true})) }
 
-func (r *rig) redo(h *History) string {
+func (r *rig) redo(h *History) {
 	plan, err := PlanRedo(h.ID, r.st.UndoDir(h.ID))
 	r.check(err)
-	return r.apply(plan)
+	r.apply(plan)
 }
 
 func (r *rig) says(text string, parts ...string) {
