@@ -212,7 +212,7 @@ func (r *Rig) startModel() string {
 	r.t.Helper()
 	model, err := filepath.Abs("../tools/model.py")
 	r.must(err)
-	return r.Start(r.command("python3", model, r.scriptPath, "0"))
+	return r.Start(r.command("python3", model, r.scriptPath, "0", r.scriptPath+".requests"))
 }
 
 func (r *Rig) hermes(flags []string) *exec.Cmd {

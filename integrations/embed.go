@@ -4,21 +4,32 @@ package integrations
 import (
 	"embed"
 	"io/fs"
+	"slices"
 )
 
-// The files of the Hermes plugin.
-var (
-	//go:embed hermes_plugin/__init__.py
-	PluginCode []byte
-	//go:embed hermes_plugin/plugin.yaml
-	PluginManifest []byte
-)
+//go:embed hermes_plugin/*.py hermes_plugin/plugin.yaml paperclip_adapter
+var files embed.FS
 
-//go:embed paperclip_adapter
-var paperclipAdapter embed.FS
+// File is a file of a shim. Its name starts at the shim's folder.
+type File struct {
+	Name string
+	Data []byte
+}
 
-// PaperclipAdapter is the JavaScript package for Paperclip, less the herma.json that herma adds.
-func PaperclipAdapter() fs.FS {
-	files, _ := fs.Sub(paperclipAdapter, "paperclip_adapter") // the name is valid
-	return files
+// HermesPlugin is the Python plugin, less the herma.json that herma adds. Its entry point comes last.
+func HermesPlugin() []File { return filesIn("hermes_plugin") }
+
+// PaperclipAdapter is the JavaScript package, less the herma.json that herma adds.
+func PaperclipAdapter() []File { return filesIn("paperclip_adapter") }
+
+func filesIn(folder string) (list []File) {
+	// What is embedded can always be read.
+	_ = fs.WalkDir(files, folder, func(path string, entry fs.DirEntry, _ error) error {
+		if data, _ := files.ReadFile(path); !entry.IsDir() {
+			list = append(list, File{path[len(folder)+1:], data})
+		}
+		return nil
+	})
+	slices.Reverse(list)
+	return list
 }

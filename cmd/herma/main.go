@@ -113,6 +113,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"Prove and take back:", a.proveCommands()},
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newAudit(), a.newRedact()}},
+		{"Keep sharp:", []*cobra.Command{a.newCompress(), a.newEngine()}},
 		{"Manage a team:", []*cobra.Command{a.newPaperclip()}},
 		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newRm(), a.newGc()}},
 	} {

@@ -1,3 +1,3 @@
 name: herma
-version: 1.0.0
-description: The herma guard. It judges each tool call and keeps secrets out of logs and results.
+version: 1.1.0
+description: herma's guard and context engine, each if switched on, and the /herma command.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -30,22 +29,14 @@ func (a *Adapter) WritePackage(dir, program string) error {
 	}
 	link := description()
 	link["version"], link["program"], link["store"] = formatVersion, program, a.Store.Dir()
-	write := func(name string, data []byte) error {
-		path := filepath.Join(dir, name)
+	for _, file := range append([]integrations.File{{Name: linkFile, Data: []byte(encode(link) + "\n")}}, integrations.PaperclipAdapter()...) {
 		// Paperclip may run as another user, and nothing here is secret.
-		return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), atomicfile.Write(path, data), os.Chmod(path, 0o644))
-	}
-	if err := write(linkFile, []byte(encode(link)+"\n")); err != nil {
-		return err
-	}
-	files := integrations.PaperclipAdapter()
-	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		path := filepath.Join(dir, file.Name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), atomicfile.Write(path, file.Data), os.Chmod(path, 0o644)); err != nil {
 			return err
 		}
-		data, err := fs.ReadFile(files, name)
-		return cmp.Or(err, write(name, data))
-	})
+	}
+	return nil
 }
 
 // PackageDir is where "install" keeps the package.

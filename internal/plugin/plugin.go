@@ -1,9 +1,11 @@
 // Package plugin puts herma's plugin into a Hermes home, takes it out again, and tries it.
 //
-// It changes one item of config.yaml and no other byte, and checks that before it writes anything.
+// The plugin holds the guard and the context engine, and either can be on alone. In config.yaml it
+// changes their settings and no other byte, and checks that before it writes anything.
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,6 +30,12 @@ type link struct {
 	// Added is the change to config.yaml. MadeConfig says that there was no such file.
 	Added      hermes.Splice `json:"added"`
 	MadeConfig bool          `json:"madeConfig"`
+	// NoGuard says that the plugin is there for the context engine alone.
+	NoGuard bool `json:"noGuard,omitzero"`
+	// Engine is the context engine that was chosen, with its program and its change to config.yaml.
+	Engine        string        `json:"engine,omitzero"`
+	EngineProgram string        `json:"engineProgram,omitzero"`
+	EngineSet     hermes.Splice `json:"engineSet,omitzero"`
 }
 
 func folder(home hermes.Home) string { return filepath.Join(home.Dir, "plugins", name) }
@@ -38,8 +46,24 @@ func readLink(home hermes.Home) (l link) {
 	return l
 }
 
-// Install installs or updates the plugin, which will run the program on the store.
+func writeLink(home hermes.Home, l link) error {
+	data, err := json.Marshal(l)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(folder(home), linkFile), data)
+}
+
+// Install installs or updates the plugin with the guard on. It will run the program on the store.
 func Install(home hermes.Home, program, store string) error {
+	return install(home, program, store, func(l *link, text string) (string, error) {
+		l.NoGuard = false
+		return text, nil
+	})
+}
+
+// install lets set change the link and the text of config.yaml, and then writes everything.
+func install(home hermes.Home, program, store string, set func(*link, string) (string, error)) error {
 	if _, err := os.Stat(home.Dir); err != nil {
 		return fmt.Errorf("there is no Hermes home at %s: run Hermes once, or name the home with --home", home.Dir)
 	}
@@ -51,28 +75,43 @@ func Install(home hermes.Home, program, store string) error {
 	if config, _ := hermes.ParseConfig(edited); err == nil && !slices.Contains(config.EnabledPlugins(), name) {
 		err = errors.New("plugins.disabled names herma, which overrides plugins.enabled: take it out")
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", home.ConfigPath(), err)
-	}
 	l := readLink(home)
+	l.NoGuard = l.NoGuard || l.Version == 0 || edited != string(text) // it was not loaded, so nothing was guarded
 	if l.Version, l.Program, l.Store = 1, program, store; edited != string(text) {
 		l.Added, l.MadeConfig = added, readErr != nil
 	}
-	encoded, err := json.Marshal(l)
-	if err := errors.Join(err, os.MkdirAll(folder(home), 0o700)); err != nil {
-		return err
+	if err == nil {
+		edited, err = set(&l, edited)
 	}
-	// The config comes last, so that Hermes never loads half a plugin.
-	if err := errors.Join(atomicfile.Write(filepath.Join(folder(home), linkFile), encoded),
-		atomicfile.Write(filepath.Join(folder(home), "__init__.py"), integrations.PluginCode),
-		atomicfile.Write(filepath.Join(folder(home), "plugin.yaml"), integrations.PluginManifest)); err != nil || edited == string(text) {
+	if err != nil {
+		return fmt.Errorf("%s: %w", home.ConfigPath(), err)
+	}
+	err = cmp.Or(os.MkdirAll(folder(home), 0o700), writeLink(home, l))
+	// The entry point and then the config come last, so that Hermes never loads half a plugin.
+	for _, file := range integrations.HermesPlugin() {
+		if err == nil {
+			err = atomicfile.Write(filepath.Join(folder(home), file.Name), file.Data)
+		}
+	}
+	if err != nil || edited == string(text) {
 		return err
 	}
 	return atomicfile.Edit(home.ConfigPath(), []byte(edited))
 }
 
-// Uninstall removes the plugin, and reports whether there was any trace of it.
+// Uninstall switches the guard off, and reports whether there was any trace of it. The plugin goes
+// too, unless it serves the context engine.
 func Uninstall(home hermes.Home) (bool, error) {
+	l := readLink(home)
+	if engine, _ := EngineOf(home); !engine.Served || l.Version == 0 || !isCurrent(home) {
+		return remove(home)
+	}
+	was := !l.NoGuard
+	l.NoGuard = true
+	return was, writeLink(home, l)
+}
+
+func remove(home hermes.Home) (bool, error) {
 	text, err := os.ReadFile(home.ConfigPath())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err

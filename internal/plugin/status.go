@@ -13,11 +13,32 @@ import (
 	"time"
 
 	"herma/integrations"
+	"herma/internal/eventlog"
 	"herma/internal/hermes"
 )
 
-// Inspect checks the plugin's files and the config, without running anything.
+// firstGuard is the SHA-256 of the plugin as it was when it was one file. It still guards.
+const firstGuard = "a41ea9ee82976867ecc3d53c77dca4a25a377ecc963db0e5bc6ec1927d61c974"
+
+func isCurrent(home hermes.Home) bool {
+	return !slices.ContainsFunc(integrations.HermesPlugin(), func(file integrations.File) bool {
+		data, _ := os.ReadFile(filepath.Join(folder(home), file.Name))
+		return strings.HasSuffix(file.Name, ".py") && !bytes.Equal(data, file.Data)
+	})
+}
+
+// Inspect checks the guard's files and the config, without running anything.
 func Inspect(home hermes.Home) error {
+	if readLink(home).NoGuard {
+		return errors.New("it is not installed")
+	}
+	return inspect(home, firstGuard, "so every tool call is refused: run 'herma guard install' again")
+}
+
+// InspectEngine is Inspect for the context engine.
+func InspectEngine(home hermes.Home) error { return inspect(home, "", "so Hermes uses its own engine") }
+
+func inspect(home hermes.Home, earlier eventlog.Hash, withoutProgram string) error {
 	code, err := os.ReadFile(filepath.Join(folder(home), "__init__.py"))
 	_, manifestErr := os.Stat(filepath.Join(folder(home), "plugin.yaml"))
 	config, configErr := home.Config()
@@ -30,10 +51,10 @@ func Inspect(home hermes.Home) error {
 		return fmt.Errorf("no plugin is loaded: %w", configErr)
 	case !slices.Contains(config.EnabledPlugins(), name):
 		return errors.New("config.yaml does not enable it")
-	case !bytes.Equal(code, integrations.PluginCode):
+	case !isCurrent(home) && eventlog.Sum(code) != earlier:
 		return errors.New("its code was changed, or is that of another herma")
 	case programErr != nil:
-		return fmt.Errorf("its program %s is gone, so every tool call is refused: run 'herma guard install' again", program)
+		return fmt.Errorf("its program %s is gone, %s", program, withoutProgram)
 	case hermes.IsTrue(home.Env(func(string) string { return "" }).Get("HERMES_SAFE_MODE")):
 		return errors.New("HERMES_SAFE_MODE in .env keeps every plugin from loading")
 	}
@@ -44,7 +65,7 @@ func Inspect(home hermes.Home) error {
 const trial = `
 import importlib.util, sys
 spec = importlib.util.spec_from_file_location("herma_plugin", sys.argv[1])
-plugin = importlib.util.module_from_spec(spec)
+plugin = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(plugin)
 hooks = {}
 plugin.register(type("Context", (), {"register_hook": staticmethod(hooks.__setitem__)}))

@@ -18,6 +18,8 @@ type trace struct {
 	origin    int // the position of the original, or 0 if it is an ancestor's
 
 	summary, undone, compacted bool
+	// cut says that herma's context engine shortened the text, and that size is the original's.
+	cut bool
 }
 
 var seed = maphash.MakeSeed()
@@ -45,6 +47,9 @@ func traceOf(m *message, origin int) trace {
 	default:
 		text := strings.TrimSpace(m.text)
 		t.size, t.text = len(text), maphash.String(seed, text)
+		if size, _ := CutFrom(text); size > 0 {
+			t.size, t.cut = size, true
+		}
 	}
 	return t
 }
@@ -60,7 +65,7 @@ func argumentsStart(arguments []byte) string {
 }
 
 func (t trace) equals(u trace) bool {
-	return t.role == u.role && t.ids == u.ids && t.size == u.size && t.text == u.text &&
+	return t.role == u.role && t.ids == u.ids && t.size == u.size && (t.text == u.text || t.cut || u.cut) &&
 		(strings.HasPrefix(t.arguments, u.arguments) || strings.HasPrefix(u.arguments, t.arguments))
 }
 

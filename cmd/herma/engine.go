@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"herma/internal/compress"
+	"herma/internal/engine"
+	"herma/internal/hermes"
+	"herma/internal/jsonobj"
+	"herma/internal/plugin"
+)
+
+func (a *app) newEngine() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "engine",
+		Short:   "Show or choose the context engine that compresses Hermes's conversations",
+		Example: "  herma engine\n  herma engine use herma",
+		Args:    takes(0, 0, ""),
+		RunE:    func(*cobra.Command, []string) error { return a.runEngine(asJSON, nil) },
+	}
+	use := &cobra.Command{
+		Use:   "use [herma|PROGRAM|default]",
+		Short: "Choose the context engine",
+		Long: `Set context.engine in Hermes's config.yaml, and install herma's plugin if need be. That does not switch
+the guard on. PROGRAM is an engine of your own: a path, or a name on the PATH. Without a choice, the one
+under a top-level context_engine is taken. A Hermes that is running must be restarted.`,
+		Example: "  herma engine use herma\n  herma engine use examples/keep_recent.py\n  herma engine use default",
+		Args:    takes(0, 1, ""),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.runEngine(asJSON, func(home hermes.Home) error { return a.useEngine(home, cmp.Or(args...)) })
+		},
+	}
+	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.AddCommand(use, a.newEngineHook())
+	return cmd
+}
+
+func (a *app) useEngine(home hermes.Home, word string) error {
+	config, err := home.Config()
+	if word = cmp.Or(word, config.Get("context_engine").String()); err != nil {
+		return err
+	} else if word == "" {
+		return usagef("use needs an engine: herma, default, or a program of your own")
+	}
+	chosen, err := plugin.FindEngine(word)
+	if err != nil {
+		return err
+	}
+	st, storeErr := a.store()
+	self, err := program()
+	if err := errors.Join(storeErr, err); err != nil {
+		return err
+	}
+	return plugin.UseEngine(home, chosen, self, st.Dir())
+}
+
+// runEngine reports on the home that Hermes would use, after any change to it.
+func (a *app) runEngine(asJSON bool, change func(hermes.Home) error) error {
+	home, err := hermes.Find(a.selection, a.getenv)
+	if err == nil && change != nil {
+		err = change(home)
+	}
+	if err != nil {
+		return err
+	}
+	var state struct {
+		Home string `json:"home"`
+		plugin.Engine
+		Problem string `json:"problem,omitempty"`
+	}
+	if state.Engine, err = plugin.EngineOf(home); err != nil {
+		return err
+	}
+	if state.Home = home.Dir; state.Served {
+		if problem := plugin.InspectEngine(home); problem != nil {
+			state.Problem, err = fmt.Sprintf("herma's plugin is needed for it, but %v. Run 'herma engine use %s'.", problem, cmp.Or(state.Program, state.Name)), errReported
+		} else if _, gone := plugin.FindEngine(state.Program); gone != nil {
+			state.Problem, err = "Its program is gone.", errReported
+		}
+	}
+	if asJSON {
+		return cmp.Or(a.out.json(state), err)
+	}
+	what := cmp.Or(state.Program, map[string]string{plugin.OwnEngine: "herma's own", plugin.DefaultEngine: "Hermes's own"}[state.Name], "not one that herma runs")
+	a.out.line("%s: the context engine is %s (%s)", home.Dir, state.Name, what)
+	if state.Problem != "" {
+		a.out.line("%s", a.out.paint(red, state.Problem))
+	} else if change != nil {
+		a.out.line("It holds from Hermes's next start.")
+	}
+	if state.Ignored != "" {
+		a.err.line("herma: warning: context.engine overrides the top-level context_engine: %s. 'herma engine use' chooses that one.", state.Ignored)
+	}
+	return err
+}
+
+// newEngineHook is the plugin's end of the engine: one JSON object in, one out.
+func (a *app) newEngineHook() *cobra.Command {
+	return &cobra.Command{
+		Use: "hook start|compress|turn|recall", Hidden: true, Args: takes(1, 1, "an event"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			st, err := a.store()
+			if err != nil {
+				return err
+			}
+			var request struct {
+				engine.Request
+				Arguments jsontext.Value `json:"arguments"`
+			}
+			if err := json.UnmarshalRead(a.in, &request, jsonobj.Loose); err != nil {
+				return err
+			}
+			home := hermes.At(a.selection.Dir) // the plugin's own, whichever profile is active
+			chosen, _ := plugin.EngineOf(home)
+			e := &engine.Engine{Home: home, Importer: a.importer(st), Program: chosen.Program}
+			var answer engine.Answer
+			switch ctx := context.Background(); args[0] {
+			case "start":
+				config, _ := home.Config()
+				return a.out.jsonLine(struct {
+					plugin.Engine
+					Threshold float64 `json:"threshold"`
+				}{chosen, engine.Threshold(config)})
+			case "recall":
+				arguments := jsonobj.Parse(request.Arguments)
+				offset, _ := strconv.Atoi(cmp.Or(arguments.String("offset"), string(arguments.Get("offset"))))
+				found, err := e.Recall(ctx, request.Session, compress.Question{Ref: arguments.String("ref"), Query: arguments.String("query"), Offset: offset})
+				if err != nil {
+					return a.out.jsonLine(map[string]string{"error": err.Error()})
+				}
+				return a.out.jsonLine(found)
+			case "compress":
+				answer = e.Compress(ctx, &request.Request)
+			case "turn":
+				answer = e.Turn(ctx, &request.Request)
+			default:
+				return usagef("there is no event %q", args[0])
+			}
+			if answer.Warning != "" {
+				a.err.say("herma: %s", answer.Warning)
+			}
+			return a.out.jsonLine(answer)
+		},
+	}
+}

@@ -1,0 +1,48 @@
+package compress
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"herma/internal/eventlog"
+)
+
+// Recorded reads a log as the messages that were sent, without Hermes's summaries and what was undone.
+func Recorded(log io.Reader, undone eventlog.Ranges) (messages []Message, err error) {
+	reply := 0 // the position of the row that the last message came from, if that is a reply
+	for e, err := range eventlog.Events(log) {
+		if err != nil {
+			return nil, err
+		}
+		switch p := e.Decode().(type) {
+		case *eventlog.User:
+			if reply = 0; !p.Native.Summary && !undone.Has(p.Native.Position) {
+				messages = append(messages, Say("user", p.Text))
+			}
+		case *eventlog.Assistant:
+			var texts []string
+			for _, block := range p.Blocks {
+				if block.Type == "text" {
+					texts = append(texts, block.Text)
+				}
+			}
+			if reply = 0; len(texts) > 0 && !p.Native.Summary && !undone.Has(p.Native.Position) {
+				messages, reply = append(messages, Say("assistant", strings.Join(texts, "\n"))), p.Native.Position+1
+			}
+		case *eventlog.Call:
+			if undone.Has(p.Native.Position) {
+				continue
+			} else if reply != p.Native.Position+1 {
+				messages, reply = append(messages, Say("assistant", "")), p.Native.Position+1
+			}
+			last := &messages[len(messages)-1]
+			*last = last.withCalls(append(slices.Clone(last.Calls), Call{p.ToolUseID, p.Name, string(p.Input)}))
+		case *eventlog.Result:
+			if reply = 0; !undone.Has(p.Native.Position) {
+				messages = append(messages, Say("tool", p.Output).with("tool_call_id", p.ToolUseID))
+			}
+		}
+	}
+	return messages, nil
+}
