@@ -36,16 +36,14 @@ func (r *run) adopt(path string) (Outcome, error) {
 		return Outcome{}, err
 	}
 	defer log.Close()
-	verdict := log.Verify()
-	if !verdict.OK {
-		return Outcome{}, fmt.Errorf("not adopted, for it does not verify: %w", verdict.Err())
+	session, err := verified(log)
+	if err != nil {
+		return Outcome{}, fmt.Errorf("not adopted, for %w", err)
 	}
-	session := &store.Session{Summary: summary.Of(log.Reader()),
-		Log: eventlog.Position{Events: verdict.Events, Bytes: log.Info.Size(), Head: verdict.Head}}
 	if theirs, err := log.Session(); err == nil {
 		session.Money = theirs.Money
 	}
-	outcome := Outcome{Status: Adopted, Events: verdict.Events, added: session.Summary.Total()}
+	outcome := Outcome{Status: Adopted, Events: session.Log.Events, added: session.Summary.Total()}
 	for _, old := range r.recorded[session.Summary.NativeID] {
 		status, err := r.compare(log, session, old)
 		if err != nil || status == Unchanged || status == Kept {
@@ -55,6 +53,22 @@ func (r *run) adopt(path string) (Outcome, error) {
 			break
 		}
 	}
+	return r.takeIn(log, session, outcome, path)
+}
+
+// verified describes a log from its events alone, if it verifies.
+func verified(log *store.Log) (*store.Session, error) {
+	verdict := log.Verify()
+	if !verdict.OK {
+		return nil, fmt.Errorf("it does not verify: %w", verdict.Err())
+	}
+	return &store.Session{Summary: summary.Of(log.Reader()),
+		Log: eventlog.Position{Events: verdict.Events, Bytes: log.Info.Size(), Head: verdict.Head}}, nil
+}
+
+// takeIn copies a verified log into the store, under a free id if the session has none yet.
+// The source is named in the meta.json that a log without one is given.
+func (r *run) takeIn(log *store.Log, session *store.Session, outcome Outcome, source string) (Outcome, error) {
 	var first eventlog.Event
 	for first = range eventlog.Events(log.Reader()) {
 		break
@@ -71,7 +85,7 @@ func (r *run) adopt(path string) (Outcome, error) {
 	}
 	defer draft.Discard()
 	// What is stored is what is verified, should the file change meanwhile.
-	if copied := eventlog.Verify(io.TeeReader(log.Reader(), draft), log.Meta); copied.Head != verdict.Head || !copied.OK {
+	if copied := eventlog.Verify(io.TeeReader(log.Reader(), draft), log.Meta); copied.Head != session.Log.Head || !copied.OK {
 		return Outcome{}, fmt.Errorf("cannot copy it: %s", copied.Problem)
 	}
 	if log.Meta != nil {
@@ -79,8 +93,8 @@ func (r *run) adopt(path string) (Outcome, error) {
 	}
 	start, _ := first.Decode().(*eventlog.Start)
 	return outcome, draft.Commit(session, &eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: first.Session, Adapter: start.Adapter,
-		ImportedAt: r.Now().UTC().Format(time.RFC3339), EventCount: verdict.Events, HeadHash: verdict.Head,
-		Source: eventlog.MetaSource{Path: path, Bytes: log.Info.Size(), Records: verdict.Events}})
+		ImportedAt: r.Now().UTC().Format(time.RFC3339), EventCount: session.Log.Events, HeadHash: session.Log.Head,
+		Source: eventlog.MetaSource{Path: source, Bytes: log.Info.Size(), Records: session.Log.Events}})
 }
 
 // compare finds out whether a log is another version of a stored one. If it is the later, the stored

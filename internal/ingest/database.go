@@ -13,12 +13,18 @@ import (
 	"herma/internal/store"
 )
 
+// resolved names the database as the record does.
+func (d Database) resolved() Database {
+	d.Path, _ = filepath.Abs(d.Path)
+	if resolved, err := filepath.EvalSymlinks(d.Path); err == nil {
+		d.Path = resolved
+	}
+	return d
+}
+
 // database imports what is new in one database.
 func (r *run) database(ctx context.Context, database Database, report *Report) {
-	database.Path, _ = filepath.Abs(database.Path)
-	if resolved, err := filepath.EvalSymlinks(database.Path); err == nil {
-		database.Path = resolved
-	}
+	database = database.resolved()
 	before := r.w.Source(database.Path)
 	var source store.Source
 	source.State, source.Still = statedb.State(database.Path, time.Now())

@@ -196,21 +196,7 @@ func tokensOf(session *store.Session) (tokens int64) {
 	return tokens
 }
 
-// bodyOf returns the count and the head of the events before a log's closing costs and end.
-func bodyOf(log *store.Log) (body eventlog.Position) {
-	for e, err := range eventlog.Events(log.Reader()) {
-		if err == nil && e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd {
-			body = eventlog.Position{Events: e.Seq + 1, Head: e.Hash}
-		}
-	}
-	return body
-}
+// bodyOf returns where a log's closing costs and end begin.
+func bodyOf(log *store.Log) eventlog.Position { return log.Body() }
 
-func hashAt(log *store.Log, seq int) eventlog.Hash {
-	for e, err := range eventlog.Events(log.Reader()) {
-		if err == nil && e.Seq == seq {
-			return e.Hash
-		}
-	}
-	return ""
-}
+func hashAt(log *store.Log, seq int) eventlog.Hash { return log.HashAt(seq) }

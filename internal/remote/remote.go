@@ -74,9 +74,14 @@ func Open(ctx context.Context, url string, getenv func(string) string) (io.ReadC
 	} else if o.key == "" {
 		return nil, fmt.Errorf("%s names a bucket: add the name of a backup", url)
 	}
+	body, err := o.open(ctx)
+	return body, explain("download", url, err)
+}
+
+func (o *object) open(ctx context.Context) (io.ReadCloser, error) {
 	out, err := o.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &o.bucket, Key: &o.key})
 	if err != nil {
-		return nil, explain("download", url, err)
+		return nil, err
 	}
 	return out.Body, nil
 }
@@ -87,11 +92,15 @@ func Upload(ctx context.Context, url string, getenv func(string) string, content
 	if err != nil {
 		return err
 	}
+	return explain("upload to", url, o.upload(ctx, content, size))
+}
+
+func (o *object) upload(ctx context.Context, content io.ReaderAt, size int64) error {
 	if size > partSize {
-		return explain("upload to", url, o.uploadInParts(ctx, content, size))
+		return o.uploadInParts(ctx, content, size)
 	}
-	_, err = o.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &o.bucket, Key: &o.key, Body: io.NewSectionReader(content, 0, size)})
-	return explain("upload to", url, err)
+	_, err := o.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &o.bucket, Key: &o.key, Body: io.NewSectionReader(content, 0, size)})
+	return err
 }
 
 func (o *object) uploadInParts(ctx context.Context, content io.ReaderAt, size int64) (err error) {

@@ -25,6 +25,8 @@ type Session struct {
 	Runtime  string `json:"runtime"`
 	Source   string `json:"source"`
 	Profile  string `json:"profile"`
+	// Host is the machine that the session was pulled from, or store.LocalHost.
+	Host string `json:"host"`
 	// Project is the working directory, or the nearest ancestor's.
 	Project      string            `json:"project"`
 	Parent       string            `json:"parent"`
@@ -54,7 +56,7 @@ func Sessions(stored []*store.Session, prices settings.Prices) []Session {
 	// Two homes can use one id, so a parent from the same database is preferred.
 	parentOf := func(s *store.Session) (parent *store.Session) {
 		for _, candidate := range byNativeID[s.Summary.Parent] {
-			if s.Summary.Parent != "" && (parent == nil || origin(candidate).Database == origin(s).Database) {
+			if s.Summary.Parent != "" && (parent == nil || origin(candidate).Database == origin(s).Database && remote(candidate) == remote(s)) {
 				parent = candidate
 			}
 		}
@@ -81,11 +83,18 @@ func origin(s *store.Session) store.Origin {
 	return *s.Origin
 }
 
+func remote(s *store.Session) store.Remote {
+	if s.Remote == nil {
+		return store.Remote{Host: store.LocalHost}
+	}
+	return *s.Remote
+}
+
 func describe(s *store.Session, prices settings.Prices) Session {
 	sum := &s.Summary
 	out := Session{
 		ID: s.ID, NativeID: sum.NativeID, Title: sum.Title, Prompt: sum.Prompt, Runtime: sum.Runtime,
-		Source: cmp.Or(sum.Source, sum.Runtime), Profile: origin(s).Profile, Project: sum.Cwd,
+		Source: cmp.Or(sum.Source, sum.Runtime), Profile: cmp.Or(origin(s).Profile, remote(s).Profile), Host: remote(s).Host, Project: sum.Cwd,
 		Parent: sum.Parent, Relation: sum.Relation, StartedAt: sum.StartedAt, LastActiveAt: sum.LastAt,
 		EndReason: sum.EndReason, Events: s.Log.Events, HeadHash: s.Log.Head,
 		Counts: sum.Total(), FilesChanged: len(sum.Files), stored: s,
@@ -101,6 +110,7 @@ func describe(s *store.Session, prices settings.Prices) Session {
 type Filter struct {
 	Since, Until    time.Time // active at some time between them
 	Source, Profile string    // whole, in any case
+	Host            string    // likewise
 	Model, Project  string    // any part, in any case
 	Words           string    // each somewhere in the id, title, prompt, project, source, models or changed files
 }
@@ -123,6 +133,7 @@ func (f Filter) passes(s Session) bool {
 	return !s.LastActiveAt.Before(f.Since) && (f.Until.IsZero() || s.StartedAt.Before(f.Until)) &&
 		(f.Source == "" || strings.EqualFold(s.Source, f.Source)) &&
 		(f.Profile == "" || strings.EqualFold(s.Profile, f.Profile)) &&
+		(f.Host == "" || strings.EqualFold(s.Host, f.Host)) &&
 		(f.Model == "" || usesModel(f.Model)) && holds(s.Project, f.Project)
 }
 

@@ -61,7 +61,7 @@ func activity(s Session, since, until time.Time) (slots []summary.Slot, from, to
 }
 
 // Groupings are the values that Stats takes for by.
-var Groupings = []string{"day", "model", "source", "project"}
+var Groupings = []string{"day", "model", "source", "project", "host"}
 
 // Group is one line of Stats. Under "model" only the sessions and the spend are counted,
 // since Hermes does not say which model made a call.
@@ -95,6 +95,8 @@ func StatsOf(sessions []Session, filter Filter, by string, zone *time.Location) 
 		switch by {
 		case "source":
 			group(s.Source).add(s, slots, from, to)
+		case "host":
+			group(s.Host).add(s, slots, from, to)
 		case "project":
 			group(s.Project).add(s, slots, from, to)
 		case "model":

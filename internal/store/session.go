@@ -24,7 +24,9 @@ type Session struct {
 	Log     eventlog.Position `json:"log"`
 	Summary summary.Summary   `json:"summary"`
 	// Origin is nil for a log that was adopted rather than made here.
-	Origin *Origin          `json:"origin,omitempty"`
+	Origin *Origin `json:"origin,omitempty"`
+	// Remote is nil for a log that was not pulled.
+	Remote *Remote          `json:"remote,omitempty"`
 	Money  map[string]Money `json:"money,omitempty"` // by model
 	Notes  []Note           `json:"notes,omitempty"`
 	// Resized says that the log is no longer the size that was written.

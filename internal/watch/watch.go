@@ -32,6 +32,8 @@ type Watcher struct {
 	Importer *ingest.Importer
 	// Homes is asked at every poll, so that new profiles are found.
 	Homes func() ([]hermes.Home, error)
+	// Only, if set, is the one session to follow. The homes then give their secrets alone.
+	Only *ingest.Thread
 	// Done is told of each round.
 	Done func(*ingest.Report, error)
 
@@ -59,6 +61,9 @@ func (w *Watcher) Round(ctx context.Context, options ingest.Options) (*ingest.Re
 	var report *ingest.Report
 	homes, err := w.Homes()
 	databases := ingest.DatabasesOf(homes)
+	if w.Only != nil {
+		databases, options.Thread = []ingest.Database{w.Only.Database}, w.Only.ID
+	}
 	if err == nil {
 		report, err = w.Importer.Import(ctx, databases, homes, options)
 	}
@@ -122,10 +127,16 @@ func (w *Watcher) state(now time.Time) (state string, still bool) {
 	homes, err := w.Homes()
 	state, still = fmt.Sprintln(err), true
 	files := []string{filepath.Join(w.Importer.Store.Dir(), "config.yaml")}
+	var databases []string
 	for _, home := range homes {
-		database, databaseStill := statedb.State(home.Database(), now)
-		state, still = state+home.Dir+database, still && databaseStill
-		files = append(files, home.SecretFiles()...)
+		databases, files = append(databases, home.Database()), append(files, home.SecretFiles()...)
+	}
+	if w.Only != nil {
+		databases, files = []string{w.Only.Database.Path}, append(files, w.Only.Database.Home.SecretFiles()...)
+	}
+	for _, path := range databases {
+		database, databaseStill := statedb.State(path, now)
+		state, still = state+path+database, still && databaseStill
 	}
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil {
