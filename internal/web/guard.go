@@ -17,8 +17,8 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // NewToken returns a secret of at least 128 bits that needs no escaping in a URL.
 func NewToken() string { return rand.Text() }
 
-// guard sets the headers of every answer, and refuses a Host that another site could point here.
-func (s *server) guard(next http.Handler) http.Handler {
+// Hardened sets the headers that every answer of herma's servers carries.
+func Hardened(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)
@@ -27,6 +27,13 @@ func (s *server) guard(next http.Handler) http.Handler {
 		header.Set("X-Frame-Options", "DENY")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// guard refuses a Host that another site could point here.
+func (s *server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !s.expectsHost(r.Host) {
 			http.Error(w, "herma does not answer to this host name. Open the address that `herma up` printed.", http.StatusForbidden)
 			return

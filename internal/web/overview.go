@@ -18,6 +18,7 @@ type overview struct {
 	Zone     string           `json:"zone"`
 	Days     []string         `json:"days"` // with the idle ones, which Daily leaves out
 	Daily    report.Stats     `json:"daily"`
+	Hosts    []report.Host    `json:"hosts"` // over the time of Status
 }
 
 func (s *server) overview(r *http.Request) (any, error) {
@@ -33,6 +34,7 @@ func (s *server) overview(r *http.Request) (any, error) {
 	now := s.Now()
 	o := overview{Recorded: len(all), Status: report.StatusOf(all, now.Add(-24*time.Hour)), Latest: first(all, 5), Zone: zone.String()}
 	o.Status.Active, o.Status.Files = first(o.Status.Active, overviewRows), first(o.Status.Files, overviewRows)
+	o.Hosts = report.HostsOf(all, o.Status.Since)
 	year, month, today := now.In(zone).Date()
 	for day := today - days + 1; day <= today; day++ {
 		o.Days = append(o.Days, time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly))

@@ -42,7 +42,8 @@ func pageOf(r *http.Request) (offset, limit int, err error) {
 
 func filterOf(r *http.Request) report.Filter {
 	query := r.URL.Query()
-	return report.Filter{Source: query.Get("source"), Profile: query.Get("profile"), Model: query.Get("model"), Project: query.Get("project")}
+	return report.Filter{Source: query.Get("source"), Profile: query.Get("profile"), Host: query.Get("host"),
+		Model: query.Get("model"), Project: query.Get("project")}
 }
 
 func first[T any](list []T, n int) []T { return list[:min(n, len(list))] }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"herma/internal/report"
+	"herma/internal/store"
 	"herma/internal/timeline"
 )
 
@@ -34,18 +35,23 @@ type hits struct {
 }
 
 func (s *server) search(r *http.Request) (any, error) {
+	all := s.list()
+	if id := r.URL.Query().Get("session"); id != "" {
+		only := sessionNamed(all, id)
+		only.ID = id
+		return searchIn(r, s.Store, []report.Session{only}, maxHits+1)
+	}
+	return searchIn(r, s.Store, filterOf(r).Apply(all), hitsPerSession)
+}
+
+// searchIn finds the request's phrase, up to limit times in each session.
+func searchIn(r *http.Request, st *store.Store, sessions []report.Session, limit int) (any, error) {
 	phrase := strings.TrimSpace(r.URL.Query().Get("q"))
 	pattern, err := regexp.Compile("(?i)" + regexp.QuoteMeta(phrase))
 	if err != nil || phrase == "" || len(phrase) > maxPhrase {
 		return nil, fmt.Errorf("%w: q must be text of 1 to %d bytes", errParameter, maxPhrase)
 	}
-	all := s.list()
-	query, sessions := timeline.Query{Pattern: pattern, Limit: hitsPerSession}, filterOf(r).Apply(all)
-	if id := r.URL.Query().Get("session"); id != "" {
-		only := sessionNamed(all, id)
-		only.ID = id
-		query.Limit, sessions = maxHits+1, []report.Session{only}
-	}
+	query := timeline.Query{Pattern: pattern, Limit: limit}
 	var found hits
 	for batch := range slices.Chunk(sessions, searchBatch) {
 		if err := r.Context().Err(); err != nil {
@@ -55,7 +61,7 @@ func (s *server) search(r *http.Request) (any, error) {
 		for i, session := range batch {
 			ids[i] = session.ID
 		}
-		for m, err := range timeline.Search(s.Store, ids, query) {
+		for m, err := range timeline.Search(st, ids, query) {
 			if err != nil {
 				found.Problems = append(found.Problems, err.Error())
 				continue

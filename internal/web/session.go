@@ -72,33 +72,29 @@ func sessionNamed(all []report.Session, id string) report.Session {
 	return report.Session{}
 }
 
-func (s *server) items(r *http.Request) (any, error) {
+// transcriptRoutes page through a session, in the record or in a share.
+func transcriptRoutes() map[string]func(*http.Request, *transcript.Transcript) (any, error) {
+	return map[string]func(*http.Request, *transcript.Transcript) (any, error){"items": items, "items/{index}": item, "locate": locate}
+}
+
+func items(r *http.Request, t *transcript.Transcript) (any, error) {
 	offset, limit, err := pageOf(r)
 	if err != nil {
 		return nil, err
 	}
-	return s.withTranscript(r, transcript.ByStat, func(_ *store.Log, t *transcript.Transcript) (any, error) {
-		items, err := t.Page(offset, limit)
-		return itemPage{t.Len(), items}, err
-	})
+	items, err := t.Page(offset, limit)
+	return itemPage{t.Len(), items}, err
 }
 
-func (s *server) item(r *http.Request) (any, error) {
+func item(r *http.Request, t *transcript.Transcript) (any, error) {
 	index, err := number(r, "index", 0, 0, maxPosition)
 	if err != nil {
 		return nil, err
 	}
-	return s.withTranscript(r, transcript.ByStat, func(_ *store.Log, t *transcript.Transcript) (any, error) {
-		return t.Whole(index)
-	})
+	return t.Whole(index)
 }
 
-func (s *server) locate(r *http.Request) (any, error) {
+func locate(r *http.Request, t *transcript.Transcript) (any, error) {
 	seq, err := number(r, "seq", 0, 0, maxPosition)
-	if err != nil {
-		return nil, err
-	}
-	return s.withTranscript(r, transcript.ByStat, func(_ *store.Log, t *transcript.Transcript) (any, error) {
-		return map[string]int{"index": t.Locate(seq)}, nil
-	})
+	return map[string]int{"index": t.Locate(seq)}, err
 }

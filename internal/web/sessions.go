@@ -50,6 +50,7 @@ type sessionPage struct {
 	Sources  []string `json:"sources"`
 	Models   []string `json:"models"`
 	Profiles []string `json:"profiles"`
+	Hosts    []string `json:"hosts"`
 }
 
 func (s *server) sessions(r *http.Request) (any, error) {
@@ -58,9 +59,9 @@ func (s *server) sessions(r *http.Request) (any, error) {
 		return nil, err
 	}
 	all := s.list()
-	sources, models, profiles := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	sources, models, profiles, hosts := map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, session := range all {
-		sources[session.Source], profiles[session.Profile] = true, true
+		sources[session.Source], profiles[session.Profile], hosts[session.Host] = true, true, true
 		for _, model := range session.Models {
 			models[model.Model] = true
 		}
@@ -70,7 +71,7 @@ func (s *server) sessions(r *http.Request) (any, error) {
 	chosen := filter.Apply(all)
 	return sessionPage{
 		Total: len(chosen), Sessions: first(chosen[min(offset, len(chosen)):], limit),
-		Recorded: len(all), Sources: names(sources), Models: names(models), Profiles: names(profiles),
+		Recorded: len(all), Sources: names(sources), Models: names(models), Profiles: names(profiles), Hosts: names(hosts),
 	}, nil
 }
 

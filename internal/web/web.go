@@ -1,4 +1,5 @@
 // Package web serves the page of `herma up` and the JSON behind it. docs/page.md lists the routes.
+// It also lends the session view to the relay, for the page behind a share's link.
 //
 // It only reads. Data leaves it only for a request with the token and an expected Host. The token
 // travels in the address or a header and never in a cookie, which a browser would also send to
@@ -65,19 +66,21 @@ func New(options Options) http.Handler {
 		http.ServeFileFS(w, r, assets, "assets/page.html")
 	}))
 	for route, answer := range map[string]func(*http.Request) (any, error){
-		"state":                       s.state,
-		"overview":                    s.overview,
-		"safety":                      s.safety,
-		"search":                      s.search,
-		"sessions":                    s.sessions,
-		"sessions/{id}":               s.detail,
-		"sessions/{id}/items":         s.items,
-		"sessions/{id}/items/{index}": s.item,
-		"sessions/{id}/locate":        s.locate,
+		"state":         s.state,
+		"overview":      s.overview,
+		"safety":        s.safety,
+		"search":        s.search,
+		"sessions":      s.sessions,
+		"sessions/{id}": s.detail,
 	} {
 		mux.Handle("GET /api/"+route, s.needToken(asJSON(answer)))
 	}
-	return s.guard(mux)
+	for route, answer := range transcriptRoutes() {
+		mux.Handle("GET /api/sessions/{id}/"+route, s.needToken(asJSON(func(r *http.Request) (any, error) {
+			return s.withTranscript(r, transcript.ByStat, func(_ *store.Log, t *transcript.Transcript) (any, error) { return answer(r, t) })
+		})))
+	}
+	return Hardened(s.guard(mux))
 }
 
 func asJSON(answer func(*http.Request) (any, error)) http.HandlerFunc {

@@ -96,3 +96,9 @@ export function splitPath(path) {
   const cut = Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1;
   return { folder: path.slice(0, cut), name: path.slice(cut) };
 }
+
+/**
+ * The machine that a session came from, unless it is this one.
+ * @param {{host: string}} session
+ */
+export const pulledFrom = ({ host }) => host !== 'local' && host;

@@ -1,5 +1,6 @@
 // Following the store: one request waits at the server until something changes.
-import { Refusal, getState } from './api.js';
+import { getState } from './api.js';
+import { Refusal } from './http.js';
 /** @import { State } from './types.js' */
 
 const retryMs = 1500;
@@ -9,7 +10,7 @@ const retryMs = 1500;
  * @param {AbortSignal} signal
  * @returns {Promise<AbortSignal>} ends when the tab is hidden again
  */
-async function whileVisible(signal) {
+export async function whileVisible(signal) {
   if (document.hidden) {
     await new Promise((resolve) => document.addEventListener('visibilitychange', resolve, { once: true, signal }));
   }

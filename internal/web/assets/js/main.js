@@ -1,8 +1,9 @@
 // Chooses the view from the address and keeps it current.
-import { Refusal, serverSource } from './api.js';
+import { serverSource } from './api.js';
 import { find, h } from './dom.js';
 import { setNow } from './format.js';
 import { setUpFrame, showConnection, showState } from './frame.js';
+import { Refusal } from './http.js';
 import { listenForKeys } from './keys.js';
 import { follow } from './live.js';
 import { overviewView } from './overview.js';

@@ -3,6 +3,7 @@ import { getOverview, getSafety, sessionLink } from './api.js';
 import { chart } from './chart.js';
 import { button, h, reconcile, update } from './dom.js';
 import { compact, cost, costNote, count, plural, when } from './format.js';
+import { fleet } from './fleet.js';
 import { dated, fileRow, nothingRecorded, sessionRow } from './parts.js';
 import { findingRow, guardRow } from './safety.js';
 /** @import { Overview, Safety, State, View } from './types.js' */
@@ -71,6 +72,7 @@ export function overviewView(signal, state) {
   document.title = 'Overview · herma';
   const since = h('p', 'quiet');
   const numbers = h('div');
+  const hosts = fleet();
   const daily = chart(refresh);
   const sessions = shortList(8, (/** @type {ReturnType<typeof dated>} */ s) => s.id, (s) => sessionRow(s, sessionLink(s.id)));
   const files = shortList(13, (/** @type {Overview['status']['files'][number]} */ f) => f.path, (f) => {
@@ -83,7 +85,7 @@ export function overviewView(signal, state) {
   const safety = h('div', { class: 'columns', hidden: '' }, guard.element, audit.element);
   const nothing = h('div');
   const body = h('div', { hidden: '' },
-    h('header', 'heading', h('h1', '', 'Last 24 hours'), since), numbers, daily.element, h('div', 'columns', sessions.element, files.element));
+    h('header', 'heading', h('h1', '', 'Last 24 hours'), since), numbers, hosts.element, daily.element, h('div', 'columns', sessions.element, files.element));
 
   async function refresh() {
     const overview = await getOverview({ tz: Intl.DateTimeFormat().resolvedOptions().timeZone, days: daily.days() }, signal);
@@ -95,6 +97,7 @@ export function overviewView(signal, state) {
     const backedUp = backup?.last ? ` · Last good backup ${inSentence(backup.last.created)}` : ' · No backup yet';
     since.textContent = `Since ${inSentence(status.since)}${backup ? backedUp : ''}`;
     update(numbers, status, figures);
+    hosts.set(overview.hosts);
     daily.set(overview);
     const partOf = (/** @type {number} */ shown, /** @type {number} */ all) => (all > shown ? `The latest ${count(shown)} of ${count(all)} are listed.` : '');
     if (status.active.length) sessions.set('Sessions', status.active.map(dated), partOf(status.active.length, status.sessions));

@@ -1,6 +1,6 @@
 // Small pieces that several views share.
 import { h } from './dom.js';
-import { compact, cost, costNote, isActive, nameOf, plural, splitPath, when } from './format.js';
+import { compact, cost, costNote, isActive, nameOf, plural, pulledFrom, splitPath, when } from './format.js';
 import { icon } from './icons.js';
 /** @import { Child } from './dom.js' */
 /** @import { ChangedFile, Session, State } from './types.js' */
@@ -82,6 +82,7 @@ export function sessionRow(session, href) {
     session.models[0]?.model, session.filesChanged > 0 && plural(session.filesChanged, 'file')];
   return h('a', { class: 'session-row', href, 'data-stop': '' },
     h('span', 'title', h('span', 'clip', nameOf(session)),
+      pulledFrom(session) && tag('plain', session.host),
       session.active && tag('good', 'active'),
       session.failures > 0 && tag('bad', `${session.failures} failed`)),
     h('span', 'time', session.time),

@@ -48,10 +48,10 @@ function chooser(name, chosen, changed) {
  */
 export function sessionsView(query, signal, state) {
   document.title = 'Sessions · herma';
-  const [source, model, profile] = ['source', 'model', 'profile'].map((name) => chooser(name, query.get(name) ?? '', filterChanged));
+  const [host, source, model, profile] = ['host', 'source', 'model', 'profile'].map((name) => chooser(name, query.get(name) ?? '', filterChanged));
   const box = searchBox('Search titles, files and conversations', filterChanged, () => stopIn(element), signal);
   box.input.value = query.get('q') ?? '';
-  const filter = () => ({ q: box.input.value.trim(), source: source.element.value, model: model.element.value, profile: profile.element.value });
+  const filter = () => ({ q: box.input.value.trim(), host: host.element.value, source: source.element.value, model: model.element.value, profile: profile.element.value });
 
   const tally = h('p', { class: 'quiet', role: 'status' });
   const nothing = h('div');
@@ -76,7 +76,8 @@ export function sessionsView(query, signal, state) {
    * @param {SessionPage} page
    * @param {boolean} brief
    */
-  function describe({ total, recorded, sources, models, profiles }, brief) {
+  function describe({ total, recorded, hosts, sources, models, profiles }, brief) {
+    host.offer(hosts);
     source.offer(sources);
     model.offer(models);
     profile.offer(profiles);
@@ -109,7 +110,7 @@ export function sessionsView(query, signal, state) {
   searchInside();
   const element = h('div', 'narrow',
     h('header', 'heading', h('h1', '', 'Sessions'), tally),
-    h('div', { class: 'filters', role: 'search' }, box.element, source.element, model.element, profile.element),
+    h('div', { class: 'filters', role: 'search' }, box.element, host.element, source.element, model.element, profile.element),
     list.element, nothing, more, inside);
 
   let resume = left?.address === listLink(filter()) ? left.index : -1;

@@ -13,7 +13,7 @@
 
 /**
  * @typedef {Counts & Spend & {
- *   id: string, title: string, prompt: string, source: string, profile: string, project: string,
+ *   id: string, title: string, prompt: string, source: string, profile: string, host: string, project: string,
  *   parent: string, relation: string, startedAt: string, lastActiveAt: string, endReason: string,
  *   events: number, filesChanged: number, models: ModelSpend[]}} Session
  */
@@ -23,7 +23,8 @@
  * @typedef {Session & {
  *   files: ChangedFile[], children: Session[], childCount: number, parentName: string, revisions: string[],
  *   notes: {at: string, text: string, damaged?: string}[], skipped: Record<string, number>, redactions: Record<string, number>,
- *   verification: Verdict, items: number, digest: string}} Detail
+ *   verification: Verdict, items: number, digest: string, withheld?: boolean}} Detail
+ *   withheld says that a live share has not sent its totals yet
  */
 
 /** @typedef {{tag?: string, text?: string, href?: string, start?: number, align?: string, children?: MarkdownNode[]}} MarkdownNode */
@@ -47,12 +48,15 @@
 /** @typedef {{hits: Hit[], more: boolean, problems: string[]}} Hits */
 /** @typedef {{last: {path: string, created: string, size: number} | null, failure: {at: string, message: string} | null, warning?: string}} Backup */
 /** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[], backup: Backup | null}} State */
-/** @typedef {{total: number, sessions: Session[], recorded: number, sources: string[], models: string[], profiles: string[]}} SessionPage */
+/** @typedef {{total: number, sessions: Session[], recorded: number, sources: string[], models: string[], profiles: string[], hosts: string[]}} SessionPage */
+/** @typedef {Totals & {host: string, recorded: number, latest: Session}} Host */
+/** @typedef {{live: boolean, viewers: number, events: number, expiresAt: string, next?: string}} ShareInfo */
 /**
  * @typedef {object} Overview
  * @property {number} recorded
  * @property {Totals & {since: string, filesChanged: number, files: (ChangedFile & {session: string})[], active: Session[]}} status
  * @property {Session[]} latest
+ * @property {Host[]} hosts
  * @property {string} zone
  * @property {string[]} days
  * @property {{groups: (Totals & {key: string})[], total: Totals}} daily

@@ -1,6 +1,6 @@
 // The facts beside a transcript.
 import { h, reconcile } from '../dom.js';
-import { compact, cost, costNote, count, nameOf, plural } from '../format.js';
+import { compact, cost, costNote, count, nameOf, plural, pulledFrom } from '../format.js';
 import { fileRow, pathOf, tag } from '../parts.js';
 /** @import { Child } from '../dom.js' */
 /** @import { Detail, ModelSpend, Source } from '../types.js' */
@@ -50,6 +50,7 @@ export function drawAside(parent, detail, source) {
     { title: 'Earlier revisions', data: revisions, body: () =>
       revisions.map((revision, i) => h('a', { class: 'file-row', href: source.link(revision) }, `Revision ${i + 1}`)) },
     { title: 'Record', data: [verification, skipped, redactions, project], body: () => [definitions([
+      ['Host', pulledFrom(detail)],
       ['Source', detail.source],
       ['Profile', detail.profile],
       ['Project', project && pathOf(project)],

@@ -23,8 +23,8 @@ export function heading(detail, source) {
       h('span', '', when(detail.startedAt)),
       h('span', '', duration(detail)),
       h('span', '', plural(detail.toolCalls, 'tool call'), detail.failures > 0 && h('span', 'failed', `, ${detail.failures} failed`)),
-      h('span', '', `${compact(detail.tokens)} tokens`),
-      h('span', { title: costNote(detail) || undefined }, `${detail.costUsd === null ? 'cost ' : ''}${cost(detail)}`)),
+      h('span', '', detail.withheld ? 'totals follow at the end' : `${compact(detail.tokens)} tokens`),
+      !detail.withheld && h('span', { title: costNote(detail) || undefined }, `${detail.costUsd === null ? 'cost ' : ''}${cost(detail)}`)),
   ];
 }
 
@@ -47,6 +47,6 @@ export function warnings({ id, verification, notes }, source) {
 /** @param {Detail} detail */
 export function ending(detail) {
   let words = `Ended: ${detail.endReason.replaceAll('_', ' ')}`;
-  if (!detail.endReason) words = isActive(detail) ? 'New steps appear here as they happen' : 'Hermes has not closed this session';
+  if (!detail.endReason) words = isActive(detail) || detail.withheld ? 'New steps appear here as they happen' : 'Hermes has not closed this session';
   return h('p', 'ending', h('span', '', detail.items === 0 && 'No messages. ', words, ' · ', when(detail.lastActiveAt)));
 }

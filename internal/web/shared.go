@@ -1,0 +1,76 @@
+package web
+
+import (
+	"io/fs"
+	"net/http"
+
+	"herma/internal/eventlog"
+	"herma/internal/report"
+	"herma/internal/store"
+	"herma/internal/web/transcript"
+)
+
+// Shared is one log that is shown to whoever has its link. Nothing else in its Store is.
+type Shared struct {
+	Store *store.Store
+	ID    string
+	// Open returns the log as it stands, and what its sender says that it cost.
+	Open func() (*store.Log, map[string]store.Money, error)
+
+	transcripts transcript.Cache
+}
+
+// ServeShared adds a share's page, and the JSON behind it, to a relay's routes. find returns the
+// log that the path's {share} names, or nil.
+func ServeShared(mux *http.ServeMux, find func(*http.Request) *Shared) {
+	mux.Handle("GET /assets/", http.FileServerFS(assets))
+	mux.HandleFunc("GET /s/{share}", func(w http.ResponseWriter, r *http.Request) {
+		if find(r) == nil {
+			http.Error(w, "This link has expired or was revoked.", http.StatusNotFound)
+			return
+		}
+		http.ServeFileFS(w, r, assets, "assets/share.html")
+	})
+	route := func(path string, answer func(*http.Request, *Shared) (any, error)) {
+		mux.Handle("GET /api/shares/{share}/view"+path, asJSON(func(r *http.Request) (any, error) {
+			if s := find(r); s != nil {
+				return answer(r, s)
+			}
+			return nil, fs.ErrNotExist
+		}))
+	}
+	route("", func(r *http.Request, s *Shared) (any, error) { return s.withTranscript(r, sharedDetail) })
+	route("/search", func(r *http.Request, s *Shared) (any, error) {
+		return searchIn(r, s.Store, []report.Session{{ID: s.ID}}, maxHits+1)
+	})
+	for path, answer := range transcriptRoutes() {
+		route("/"+path, func(r *http.Request, s *Shared) (any, error) {
+			return s.withTranscript(r, func(t *transcript.Transcript, _ *eventlog.Meta, _ map[string]store.Money) (any, error) {
+				return answer(r, t)
+			})
+		})
+	}
+}
+
+func (s *Shared) withTranscript(r *http.Request, answer func(*transcript.Transcript, *eventlog.Meta, map[string]store.Money) (any, error)) (any, error) {
+	log, money, err := s.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	// Only the relay writes the file, so one reading serves every viewer until it does so again.
+	t, release, err := s.transcripts.Open(r.Context(), s.ID, log, transcript.ByStat)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return answer(t, log.Meta, money)
+}
+
+func sharedDetail(t *transcript.Transcript, meta *eventlog.Meta, money map[string]store.Money) (any, error) {
+	alone := &store.Session{ID: t.Summary.NativeID, Summary: t.Summary, Money: money, Log: eventlog.Position{Events: meta.EventCount, Head: meta.HeadHash}}
+	return detail{Items: t.Len(), Digest: t.Digest, Detail: report.Detail{
+		Session: report.Sessions([]*store.Session{alone}, nil)[0], Files: first(t.Summary.Files, detailRows), Undone: t.Summary.Undone,
+		Skipped: meta.Skipped, Redactions: meta.Redactions, Verification: t.Verdict,
+	}}, nil
+}
