@@ -1,0 +1,92 @@
+package relay
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	maxText = 4000
+	maxName = 40
+	// A minute's messages, from one sender and from all.
+	perSender = 30
+	perShare  = 300
+	// keptMessages is how many wait for a stream that is behind, or a sharer who is away.
+	keptMessages = 300
+)
+
+// audience is who watches a share and what they wrote. It does not outlast the process.
+type audience struct {
+	viewers, inboxes int
+	recounting       bool
+
+	messages []Message // the latest
+	// posted counts all messages so far, and delivered those that went to an inbox.
+	posted, delivered int
+
+	minute       time.Time
+	postedBefore int // that minute
+	sent         map[netip.Addr]int
+}
+
+// since returns the messages after the first n, as far as they are kept.
+func (a *audience) since(n int) []Message {
+	return a.messages[max(0, len(a.messages)-(a.posted-n)):]
+}
+
+// post reports whether the sender may still write in this minute.
+func (a *audience) post(sender netip.Addr, now time.Time, message Message) bool {
+	if now.Sub(a.minute) >= time.Minute {
+		a.minute, a.postedBefore, a.sent = now, a.posted, map[netip.Addr]int{}
+	}
+	if a.sent[sender] >= perSender || a.posted-a.postedBefore >= perShare {
+		return false
+	}
+	a.sent[sender]++
+	a.messages, a.posted = append(a.since(a.posted-keptMessages+1), message), a.posted+1
+	return true
+}
+
+func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) error {
+	var message Message
+	if err := readBody(w, req, smallBody, &message); err != nil {
+		return err
+	} else if strings.TrimSpace(message.Text) == "" {
+		return refuse(http.StatusBadRequest, `a message needs a "text"`)
+	}
+	now := r.Now()
+	message = Message{cmp.Or(clip(message.Name, maxName), "viewer"), clip(message.Text, maxText), now.UTC().Format("2006-01-02T15:04:05.000Z")}
+	s.mu.Lock()
+	posted, listening := s.post(r.sender(req), now, message), s.inboxes > 0
+	if posted {
+		s.announce()
+	}
+	s.mu.Unlock()
+	if !posted {
+		return refuse(http.StatusTooManyRequests, "too many messages: wait a minute")
+	}
+	return reply(w, http.StatusOK, map[string]bool{"delivered": listening})
+}
+
+func clip(text string, characters int) string {
+	runes := []rune(strings.TrimSpace(text))
+	return string(runes[:min(len(runes), characters)])
+}
+
+// sender is the nearest address that is not one of the operator's proxies.
+func (r *Relay) sender(req *http.Request) netip.Addr {
+	peer, _ := netip.ParseAddrPort(req.RemoteAddr)
+	sender := peer.Addr().Unmap()
+	for _, hop := range slices.Backward(strings.Split(strings.Join(req.Header.Values("X-Forwarded-For"), ","), ",")) {
+		before, err := netip.ParseAddr(strings.TrimSpace(hop))
+		if err != nil || !slices.Contains(r.Proxies, sender) {
+			break
+		}
+		sender = before.Unmap()
+	}
+	return sender
+}

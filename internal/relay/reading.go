@@ -1,0 +1,73 @@
+package relay
+
+import (
+	"io"
+	"net/http"
+	"time"
+)
+
+// patient is a response that drops a client which stops reading.
+type patient struct {
+	http.ResponseWriter
+	stall time.Duration
+}
+
+func (p patient) Write(data []byte) (written int, err error) {
+	for len(data) > written && err == nil {
+		_ = http.NewResponseController(p.ResponseWriter).SetWriteDeadline(time.Now().Add(p.stall))
+		var n int
+		n, err = p.ResponseWriter.Write(data[written:min(len(data), written+64<<10)])
+		written += n
+	}
+	return written, err
+}
+
+// flush sends what is buffered. The deadline then goes, for HTTP/2 would end an idle stream at it.
+func (p patient) flush() error {
+	controller := http.NewResponseController(p.ResponseWriter)
+	_ = controller.SetWriteDeadline(time.Now().Add(p.stall))
+	if err := controller.Flush(); err != nil {
+		return err
+	}
+	return controller.SetWriteDeadline(time.Time{})
+}
+
+func (r *Relay) getLog(w http.ResponseWriter, req *http.Request, s *share) error {
+	s.mu.Lock()
+	size := s.chain.size()
+	s.mu.Unlock()
+	w.Header().Set("Content-Type", "application/jsonl; charset=utf-8")
+	out := patient{w, r.Limits.Stall}
+	http.ServeContent(out, req, "", time.Time{}, io.NewSectionReader(s.file, 0, size))
+	_ = out.flush() // a client that has left needs no answer
+	return nil
+}
+
+func getLabel(w http.ResponseWriter, _ *http.Request, s *share) error {
+	s.mu.Lock()
+	label := s.record.Label
+	s.mu.Unlock()
+	if label == nil {
+		return refuse(http.StatusNotFound, "the share has no label")
+	}
+	return reply(w, http.StatusOK, label)
+}
+
+func (r *Relay) getPushed(w http.ResponseWriter, req *http.Request) error {
+	if r.Token == "" {
+		return refuse(http.StatusForbidden, "a relay that has no token lists nothing: pull a link, or start the relay with %s set", TokenVariable)
+	} else if err := r.admit(req); err != nil {
+		return err
+	}
+	r.expire()
+	var pushed []Pushed
+	for _, s := range r.all() {
+		s.mu.Lock()
+		rec, session := s.record, s.chain.session
+		s.mu.Unlock()
+		if rec.Host != "" && rec.Ended && rec.Label != nil {
+			pushed = append(pushed, Pushed{s.id, rec.Host, session, rec.Label.Stamp()})
+		}
+	}
+	return reply(w, http.StatusOK, pushed)
+}

@@ -1,0 +1,146 @@
+package relay
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	heartbeat = 15 * time.Second
+	// recount is how long news of the number of viewers waits. Told at once, n arrivals cost n² frames.
+	recount = 250 * time.Millisecond
+)
+
+// cursor is how far one stream has come.
+type cursor struct {
+	// event is the next to send, or negative if the stream carries none.
+	event   int
+	message int
+	inbox   bool
+}
+
+func (r *Relay) getStream(w http.ResponseWriter, req *http.Request, s *share) error {
+	var at cursor
+	if last, err := strconv.ParseUint(req.Header.Get("Last-Event-ID"), 10, 30); err == nil {
+		at.event = int(last) + 1
+	}
+	if req.URL.Query().Get("events") == "none" {
+		at.event = -1
+	}
+	s.mu.Lock()
+	full := s.viewers >= r.Limits.Viewers
+	if at.message = s.posted; !full {
+		s.countViewers(1)
+	}
+	s.mu.Unlock()
+	if full {
+		return refuse(http.StatusServiceUnavailable, "the share has its limit of %d viewers", r.Limits.Viewers)
+	}
+	s.stream(patient{w, r.Limits.Stall}, req, at)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.countViewers(-1)
+	return nil
+}
+
+// getInbox begins with the messages that came while no sharer was listening.
+func (r *Relay) getInbox(w http.ResponseWriter, req *http.Request, s *share) error {
+	s.mu.Lock()
+	at := cursor{event: -1, message: s.delivered, inbox: true}
+	s.inboxes++
+	s.mu.Unlock()
+	s.stream(patient{w, r.Limits.Stall}, req, at)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inboxes--
+	return nil
+}
+
+// countViewers needs mu.
+func (s *share) countViewers(more int) {
+	if s.viewers += more; !s.recounting {
+		s.recounting = true
+		time.AfterFunc(recount, func() { s.publish(func() { s.recounting = false }) })
+	}
+}
+
+// stream sends server-sent events until the client leaves or stalls, or the share is gone.
+func (s *share) stream(w patient, req *http.Request, at cursor) {
+	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
+	w.Header().Set("X-Accel-Buffering", "no")
+	beat := time.NewTicker(heartbeat)
+	defer beat.Stop()
+	var told Info
+	for began := -1; ; {
+		s.mu.Lock()
+		events, changed, closed, reopenings := s.chain, s.changed, s.closed, s.reopenings
+		info := Info{!s.record.Ended, s.viewers, len(events.ends), s.expiresAt, s.record.Next}
+		messages := s.since(at.message)
+		if at.message = s.posted; at.inbox {
+			s.delivered = s.posted
+		}
+		s.mu.Unlock()
+		first := began < 0
+		if first {
+			began = reopenings
+		}
+		if closed || began != reopenings && at.event >= 0 {
+			return
+		}
+		if first {
+			told = info
+			frame(w, "info", info)
+		}
+		for ; at.event >= 0 && at.event < len(events.ends); at.event++ {
+			if s.sendEvent(w, &events, at.event) != nil {
+				return
+			}
+		}
+		if info != told { // after the events, so that a viewer who hears of the end has them all
+			told = info
+			frame(w, "info", info)
+		}
+		for _, message := range messages {
+			frame(w, "msg", message)
+		}
+		if w.flush() != nil {
+			return
+		}
+		select {
+		case <-changed:
+		case <-beat.C:
+			_, _ = io.WriteString(w, ":\n\n")
+		case <-req.Context().Done():
+			return
+		}
+	}
+}
+
+// frame leaves a failure to the next flush.
+func frame(w io.Writer, name string, data any) {
+	encoded, _ := json.Marshal(data, jsontext.AllowInvalidUTF8(true))
+	_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", name, encoded)
+}
+
+// copyBuffers are lent to streams while they send, so that an idle one holds none.
+var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+func (s *share) sendEvent(w io.Writer, events *chain, seq int) error {
+	buffer := copyBuffers.Get().(*[32 << 10]byte)
+	defer copyBuffers.Put(buffer)
+	_, _ = fmt.Fprintf(w, "event: ev\nid: %d\ndata: ", seq)
+	size := events.ends[seq] - events.offset(seq)
+	if n, err := io.CopyBuffer(w, io.NewSectionReader(s.file, events.offset(seq), size), buffer[:]); err != nil || n < size {
+		return cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	_, err := io.WriteString(w, "\n")
+	return err
+}
