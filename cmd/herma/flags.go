@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/relay"
 	"herma/internal/report"
 	"herma/internal/settings"
 	"herma/internal/store"
@@ -31,15 +32,47 @@ func (m moment) Set(text string) error {
 			return nil
 		}
 	}
+	ago, ok := parseSpan(text)
+	if !ok {
+		return errors.New("give a time ago, such as 30m, 12h, 7d or 2w, or a date, such as 2026-03-01")
+	}
+	*m.at = m.now().Add(-ago)
+	return nil
+}
+
+// parseSpan reads a number with a unit, such as 7d.
+func parseSpan(text string) (time.Duration, bool) {
 	const day = 24 * time.Hour
 	for suffix, unit := range map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day, "y": 365 * day} {
 		number, ok := strings.CutSuffix(text, suffix)
 		if n, err := strconv.ParseFloat(number, 64); ok && err == nil && n >= 0 {
-			*m.at = m.now().Add(-time.Duration(math.Min(n*float64(unit), float64(200*365*day))))
-			return nil
+			return time.Duration(math.Min(n*float64(unit), float64(200*365*day))), true
 		}
 	}
-	return errors.New("give a time ago, such as 30m, 12h, 7d or 2w, or a date, such as 2026-03-01")
+	return 0, false
+}
+
+// span is a flag that takes a length of time, from a second to a week.
+type span struct{ length *time.Duration }
+
+func (s span) String() string { return strings.NewReplacer("h0m0s", "h").Replace(s.length.String()) }
+func (s span) Type() string   { return "TIME" }
+
+func (s span) Set(text string) error {
+	length, ok := parseSpan(text)
+	if !ok {
+		length, _ = time.ParseDuration(text)
+	}
+	if length < time.Second || length > relay.MaxTTL {
+		return errors.New("give a time from 1s to 7d, such as 30m or 24h")
+	}
+	*s.length = length
+	return nil
+}
+
+func ttlFlag(cmd *cobra.Command, ttl *time.Duration, standard time.Duration) {
+	*ttl = standard
+	cmd.Flags().Var(span{ttl}, "ttl", "how long a link on a relay works, at most 7d")
 }
 
 // view is the flags that the reading commands share.
@@ -59,6 +92,7 @@ func (a *app) filterFlags(cmd *cobra.Command, f *report.Filter) {
 	cmd.Flags().Var(moment{&f.Since, a.now}, "since", "only sessions active since then: 7d, 12h or 2026-03-01")
 	cmd.Flags().Var(moment{&f.Until, a.now}, "until", "only sessions started before then")
 	cmd.Flags().StringVar(&f.Source, "source", "", "only sessions from this `SOURCE`: cli, cron, telegram, subagent, ...")
+	cmd.Flags().StringVar(&f.Host, "host", "", "only sessions pulled from the machine of this `NAME`, or with \"local\" those that were not")
 	cmd.Flags().StringVar(&f.Model, "model", "", "only sessions that used a model with this `TEXT` in its name")
 	cmd.Flags().StringVar(&f.Project, "project", "", "only sessions with this `TEXT` in their working directory")
 }

@@ -1,6 +1,13 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/report"
+	"herma/internal/store"
+)
 
 func (a *app) newLs() *cobra.Command {
 	var v view
@@ -41,10 +48,21 @@ func (a *app) runLs(v *view, limit int) error {
 	case len(shown) == 0:
 		a.sayEmpty(l)
 	default:
-		a.out.sessions(shown)
+		a.out.sessions(withHosts(shown))
 		if _ = a.out.flush(); len(shown) < len(l.sessions) {
 			a.err.say("%s more: add --limit 0", grouped(len(l.sessions)-len(shown)))
 		}
 	}
 	return l.incomplete
+}
+
+// withHosts puts its machine before the name of each session that was pulled.
+func withHosts(sessions []report.Session) []report.Session {
+	sessions = slices.Clone(sessions)
+	for i, s := range sessions {
+		if s.Host != store.LocalHost {
+			sessions[i].Title = "[" + s.Host + "] " + s.Name()
+		}
+	}
+	return sessions
 }

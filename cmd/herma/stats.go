@@ -18,7 +18,7 @@ func (a *app) newStats() *cobra.Command {
 	var by string
 	cmd := &cobra.Command{
 		Use:     "stats",
-		Short:   "Add up tokens and cost by day, model, source or project",
+		Short:   "Add up tokens and cost by day, model, source, project or host",
 		Example: "  herma stats --since 30d\n  herma stats --by model --price prices.yaml",
 		Args:    takes(0, 0, ""),
 		RunE:    func(*cobra.Command, []string) error { return a.runStats(&v, by) },

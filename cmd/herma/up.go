@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"maps"
 	"net"
 	"net/http"
@@ -38,6 +36,7 @@ type upOptions struct {
 
 	install, noBackup bool
 	signing           upSigning
+	fleet             upFleet
 }
 
 func (a *app) newUp() *cobra.Command {
@@ -48,7 +47,7 @@ func (a *app) newUp() *cobra.Command {
 		Long: `Import the Hermes home and its profiles, follow them as Hermes writes, and serve the page.
 Once a day, back the home up into herma's own folder, secrets included.
 The address that it prints holds a token: whoever has it can read the record.`,
-		Example: "  herma up\n  herma up --demo\n  herma up --once\n  herma up --install",
+		Example: "  herma up\n  herma up --demo\n  herma up --once\n  herma up --install\n  herma up --push s3://BUCKET/fleet --pull s3://BUCKET/fleet",
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			switch {
@@ -56,6 +55,8 @@ The address that it prints holds a token: whoever has it can read the record.`,
 				return usagef("--json goes with --once")
 			case o.install && (o.once || o.demo):
 				return usagef("--install does not go with --once or --demo")
+			case o.demo && o.fleet.wanted():
+				return usagef("--demo does not go with --push or --pull")
 			case o.install:
 				return a.installUp(&o)
 			}
@@ -69,6 +70,7 @@ The address that it prints holds a token: whoever has it can read the record.`,
 	cmd.Flags().BoolVar(&o.noBackup, "no-backup", false, "make no daily backup")
 	cmd.Flags().BoolVar(&o.install, "install", false, "write a systemd user unit or a launchd agent that runs this, and exit")
 	o.signing.flags(cmd)
+	o.fleet.flags(cmd)
 	o.priceFlag(cmd)
 	jsonFlag(cmd, &o.json)
 	return cmd
@@ -100,8 +102,14 @@ func (a *app) runUp(o *upOptions) error {
 	if err := o.signing.attach(a, watcher.Importer); err != nil {
 		return err
 	}
+	if err := o.fleet.open(a, st); err != nil {
+		return err
+	}
+	// A machine that only shows a fleet need not have Hermes.
+	_, noHome := os.Stat(found[0].Dir)
+	onlyPulls := len(o.fleet.pull) > 0 && noHome != nil
 	var keeper *watch.Keeper
-	if !o.demo && !o.noBackup {
+	if !o.demo && !o.noBackup && !onlyPulls {
 		if keeper, err = a.keeper(); err != nil {
 			return err
 		}
@@ -110,8 +118,8 @@ func (a *app) runUp(o *upOptions) error {
 	if o.once && keeper != nil && !keeper.Round(ctx) {
 		backupErr = errReported
 	}
-	if len(ingest.DatabasesOf(found)) == 0 {
-		if o.once {
+	if len(ingest.DatabasesOf(found)) == 0 && !onlyPulls {
+		if o.once && len(o.fleet.pull) == 0 {
 			return noDatabase(found[0])
 		}
 		a.err.say("herma: %s. Waiting for it.", noDatabase(found[0]))
@@ -121,7 +129,7 @@ func (a *app) runUp(o *upOptions) error {
 		if err != nil {
 			return err
 		} else if o.once {
-			return cmp.Or(a.printImport(result, o.json), backupErr)
+			return cmp.Or(a.printImport(result, o.json), o.fleet.round(ctx), backupErr)
 		}
 		watcher.Done(result, nil)
 	}
@@ -142,7 +150,8 @@ func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher 
 	defer cancel()
 	token, address := web.NewToken(), *listener.Addr().(*net.TCPAddr)
 	page := web.Options{Store: st, Prices: prices, Token: token, Addr: listener.Addr(), Hosts: o.hosts,
-		Sample: o.demo, Homes: watcher.Databases, Problems: watcher.Problems, Now: a.now}
+		Sample: o.demo, Homes: watcher.Databases, Now: a.now,
+		Problems: func() []string { return slices.Concat(watcher.Problems(), o.fleet.problems()) }}
 	if keeper != nil {
 		page.Backup = keeper.Status
 	}
@@ -154,12 +163,7 @@ func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher 
 			return nil // there is no home yet
 		}
 	}
-	server := &http.Server{
-		Handler:           web.New(page),
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 10 * time.Second,
-		ErrorLog:          log.New(io.Discard, "", 0),
-	}
+	server := newServer(ctx, web.New(page))
 	if !address.IP.IsLoopback() {
 		a.err.say("herma: warning: %s is open to the network, in plain HTTP. An SSH tunnel to loopback is safer.", listener.Addr())
 	}
@@ -177,6 +181,7 @@ func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher 
 	if keeper != nil {
 		keeping.Go(func() { keeper.Run(ctx) })
 	}
+	o.fleet.start(ctx, &keeping, watcher)
 	watcher.Run(ctx)
 	keeping.Wait()
 	_ = server.Close()

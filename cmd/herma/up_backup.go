@@ -60,6 +60,11 @@ func (a *app) installUp(o *upOptions) error {
 		return err
 	}
 	command = append(command, signing...)
+	fleet, err := o.fleet.args()
+	if err != nil {
+		return err
+	}
+	command = append(command, fleet...)
 	if o.noBackup {
 		command = append(command, "--no-backup")
 	}

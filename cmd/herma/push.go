@@ -1,0 +1,200 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/fleet"
+	"herma/internal/ingest"
+	"herma/internal/relay"
+	"herma/internal/remote"
+	"herma/internal/store"
+)
+
+const remoteHelp = `REMOTE is s3://BUCKET/FOLDER, with the keys in $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY, or the
+address of a relay, with its token in $` + relay.TokenVariable + `.`
+
+type pushOptions struct {
+	host  string
+	since time.Time
+	ttl   time.Duration
+	json  bool
+}
+
+func (a *app) newPush() *cobra.Command {
+	var o pushOptions
+	cmd := &cobra.Command{
+		Use:   "push [ID] REMOTE",
+		Short: "Send the record, or one session, to a bucket or a relay",
+		Long: `Send what the remote lacks of one recorded session, or of all that were not pulled.
+A log that does not verify is not sent. On a relay, each session gets a link.
+
+` + remoteHelp,
+		Example: "  herma push s3://BUCKET/fleet\n  herma push 22726f https://relay.example.com",
+		Args:    takes(1, 2, "a REMOTE, such as s3://BUCKET/fleet"),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runPush(&o, args) },
+	}
+	hostFlag(cmd, &o.host)
+	cmd.Flags().Var(moment{&o.since, a.now}, "since", "only sessions active since then: 7d, 12h or 2026-03-01")
+	ttlFlag(cmd, &o.ttl, relay.MaxTTL)
+	jsonFlag(cmd, &o.json)
+	return cmd
+}
+
+func hostFlag(cmd *cobra.Command, host *string) {
+	cmd.Flags().StringVar(host, "host", "", "push under this `NAME` (default: the machine's host name)")
+}
+
+// hostName checks the name that was given, or finds the machine's.
+func hostName(given string) (string, error) {
+	own, _ := os.Hostname()
+	host := cmp.Or(given, own)
+	if !store.ValidHost(host) {
+		return "", usagef("%q cannot name a host: give --host up to 100 letters, digits, dots, dashes and underscores, other than %q", host, store.LocalHost)
+	}
+	return host, nil
+}
+
+func (a *app) remote(st *store.Store, address string, ttl time.Duration) (*fleet.Remote, error) {
+	r, err := fleet.Open(address, a.importer(st), a.getenv, ttl)
+	if err != nil && !remote.IsURL(address) {
+		err = usageError{err}
+	}
+	return r, err
+}
+
+func (a *app) runPush(o *pushOptions, args []string) error {
+	st, err := a.store()
+	if err != nil {
+		return err
+	}
+	host, err := hostName(o.host)
+	if err != nil {
+		return err
+	}
+	to, err := a.remote(st, args[len(args)-1], o.ttl)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	// Importing nothing takes out the secrets that have been added to the homes since the last import.
+	homes, err := a.homes()
+	if err != nil {
+		return err
+	}
+	swept, err := a.importer(st).Import(ctx, nil, homes, ingest.Options{})
+	if err != nil {
+		return err
+	} else if err := a.sayProblems(swept); err != nil {
+		return err
+	}
+	var ids []string
+	var unreadable []error
+	if len(args) == 2 {
+		id, err := resolve(st, args[0])
+		if err != nil {
+			return err
+		} else if strings.Contains(id, "@") {
+			return usagef("an earlier revision cannot be pushed: 'herma share %s' gives it a link", id)
+		}
+		ids = []string{id}
+	} else {
+		var own []*store.Session
+		own, unreadable = fleet.Own(st)
+		for _, session := range own {
+			if !session.Summary.LastAt.Before(o.since) {
+				ids = append(ids, session.ID)
+			}
+		}
+	}
+	report, err := to.Push(ctx, host, ids)
+	if err != nil {
+		return err
+	}
+	for _, problem := range unreadable {
+		report.Problems = append(report.Problems, problem.Error())
+	}
+	return a.printMoved(report, o.json)
+}
+
+func (a *app) newPull() *cobra.Command {
+	var session string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "pull LINK|REMOTE",
+		Short: "Take in a shared session, or what other machines have pushed",
+		Long: `Fetch what is new, verify it, and only then store it, byte for byte and with its signatures.
+A session that is recorded on this machine is never replaced.
+
+` + remoteHelp,
+		Example: "  herma pull https://relay.example.com/s/LINK\n  herma pull s3://BUCKET/fleet",
+		Args:    takes(1, 1, "a link, or a REMOTE such as s3://BUCKET/fleet"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			st, err := a.store()
+			if err != nil {
+				return err
+			}
+			from, err := a.remote(st, args[0], 0)
+			if err != nil {
+				return err
+			}
+			ctx, stop := interruptible()
+			defer stop()
+			report, err := from.Pull(ctx, session)
+			if err != nil {
+				return err
+			}
+			return a.printMoved(report, asJSON)
+		},
+	}
+	cmd.Flags().StringVar(&session, "thread", "", "only the session with this `ID`, even if it was removed")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+// moved says what happened to how many sessions.
+func moved(r *fleet.Report) string {
+	var parts []string
+	for _, s := range []struct {
+		status ingest.Status
+		words  string
+	}{
+		{fleet.Pushed, "pushed"}, {fleet.Pulled, "verified and pulled"}, {ingest.Extended, "brought up to date"},
+		{ingest.Revised, "revised, with the earlier revision kept"}, {ingest.Kept, "kept as it was"}, {ingest.Unchanged, "up to date already"},
+		{ingest.Removed, "removed earlier (--thread ID brings one back)"}, {ingest.Failed, "failed"},
+	} {
+		if n := r.Statuses[s.status]; n > 0 {
+			parts = append(parts, plural(n, "session")+" "+s.words)
+		}
+	}
+	if len(parts) == 0 {
+		return "no sessions found"
+	} else if r.Bytes > 0 {
+		return strings.Join(parts, ", ") + " (" + byteSize(r.Bytes) + ")"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (a *app) printMoved(r *fleet.Report, asJSON bool) error {
+	problems := &ingest.Report{Problems: r.Problems}
+	if asJSON {
+		return cmp.Or(a.out.json(r), a.sayProblems(problems))
+	}
+	a.out.line("%s", a.out.paint(bold, moved(r)))
+	for _, session := range r.Sessions {
+		if session.Link != "" {
+			a.out.line("  %s  %s", session.ID, session.Link)
+		} else if len(r.Sessions) == 1 && session.Status != ingest.Failed {
+			a.out.field("session", session.ID)
+		}
+		if session.Note != "" && session.Status != ingest.Failed {
+			a.out.field("note", session.ID+": "+session.Note)
+		}
+	}
+	return a.sayProblems(problems)
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"cmp"
+
+	"herma/internal/share"
+)
+
+func (a *app) listShares(tickets share.Tickets, asJSON bool) error {
+	found, err := tickets.List()
+	var shares []share.Share
+	var rows [][]any
+	for _, t := range found {
+		state := "finished"
+		if t.Host != "" {
+			state = "pushed"
+		} else if t.Live {
+			state = "live"
+		}
+		shares, rows = append(shares, t.Share), append(rows, []any{t.Link, t.Session, state, minute(t.ExpiresAt)})
+	}
+	switch {
+	case asJSON:
+		return cmp.Or(a.out.json(shares), err)
+	case len(rows) == 0:
+		a.err.say("Nothing is shared.")
+	default:
+		a.out.table([]string{"LINK", "SESSION", "STATE", "EXPIRES"}, rows)
+	}
+	return err
+}
+
+func (a *app) revokeShares(tickets share.Tickets, name string, asJSON bool) error {
+	ctx, stop := interruptible()
+	defer stop()
+	found, unreadable := tickets.List()
+	found, err := share.Named(found, name)
+	if err != nil {
+		return cmp.Or(unreadable, err)
+	}
+	var revoked []share.Share
+	for _, t := range found {
+		if tickets.Has(t) { // it may have gone with the one before
+			gone, failure := tickets.Revoke(ctx, t)
+			revoked, err = append(revoked, gone...), cmp.Or(err, failure)
+		}
+	}
+	if asJSON {
+		return cmp.Or(a.out.json(revoked), err)
+	}
+	for _, s := range revoked {
+		a.out.line("Revoked %s, of session %s", s.Link, s.Session)
+	}
+	return err
+}

@@ -1,0 +1,227 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/eventlog"
+	"herma/internal/ingest"
+	"herma/internal/relay"
+	"herma/internal/remote"
+	"herma/internal/store"
+)
+
+// A bucket holds objects that are never changed:
+//
+//	heads/HOST/ID.BIRTH.SERIAL.STAMP.json   a manifest: the label, and the parts in order
+//	parts/HOST/ID.BIRTH/SHA256.jsonl        a run of the log's bytes
+//
+// BIRTH tells sessions with one id apart. The manifest with the highest SERIAL counts. It is written
+// after its parts, and what it replaces is deleted after it. One listing thus shows what is new.
+type bucket struct{ folder *remote.Folder }
+
+// head is the name of a manifest.
+type head struct {
+	host, id, birth string
+	serial          int
+	stamp           string
+}
+
+func (h head) key() string  { return h.host + "/" + h.id + "." + h.birth }
+func (h head) name() string { return fmt.Sprintf("heads/%s.%d.%s.json", h.key(), h.serial, h.stamp) }
+
+func partName(key string, hash eventlog.Hash) string {
+	return "parts/" + key + "/" + string(hash) + ".jsonl"
+}
+
+var headName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([^/]+)/([^/]+)\.([0-9a-f]{12})\.([1-9][0-9]{0,8})\.([0-9a-f]{32})\.json$`)
+})
+
+// parseHead reads a name below heads/.
+func parseHead(name string) (h head, ok bool) {
+	m := headName().FindStringSubmatch(name)
+	if m == nil || !store.ValidHost(m[1]) || !store.ValidID(m[2]) {
+		return h, false
+	}
+	serial, _ := strconv.Atoi(m[4])
+	return head{m[1], m[2], m[3], serial, m[5]}, true
+}
+
+// heads lists the manifests of one host, or of all, by key and with the one that counts last.
+// Objects with other names are not herma's.
+func (b bucket) heads(ctx context.Context, host string) (map[string][]head, error) {
+	if host != "" {
+		host += "/"
+	}
+	names, err := b.folder.List(ctx, "heads/"+host)
+	slices.Sort(names)
+	heads := map[string][]head{}
+	for _, name := range names {
+		if h, ok := parseHead(host + name); ok {
+			heads[h.key()] = append(heads[h.key()], h)
+		}
+	}
+	for _, versions := range heads {
+		slices.SortStableFunc(versions, func(a, b head) int { return a.serial - b.serial })
+	}
+	return heads, err
+}
+
+func (b bucket) manifest(ctx context.Context, name string) (*manifest, error) {
+	data, err := b.folder.Read(ctx, name, maxManifest)
+	if err != nil {
+		return nil, err
+	}
+	m, err := parseManifest(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w: %w", b.folder.URL(name), errManifest, err)
+	}
+	return m, nil
+}
+
+var errManifest = errors.New("it is not a manifest")
+
+func (b bucket) sender(ctx context.Context, host string) (sender, error) {
+	heads, err := b.heads(ctx, host)
+	return func(ctx context.Context, p parcel) (Outcome, error) {
+		birth := eventlog.Sum(fmt.Append(nil, p.session.Summary.NativeID, " ", p.session.Summary.StartedAt.UnixMilli())).Short()
+		next := head{host, p.session.ID, birth, 1, p.label.Stamp()}
+		return b.send(ctx, p, next, heads[next.key()])
+	}, err
+}
+
+func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (Outcome, error) {
+	earlier := new(manifest)
+	if len(before) > 0 {
+		last := before[len(before)-1]
+		if last.stamp == next.stamp && len(before) == 1 && !p.session.Resized {
+			return Outcome{Status: ingest.Unchanged}, nil
+		}
+		next.serial = last.serial + 1
+		if m, err := b.manifest(ctx, last.name()); err == nil {
+			earlier = m
+		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errManifest) || errors.Is(err, errNewer) {
+			return Outcome{}, err
+		}
+	}
+	if err := relay.Fit(p.log); err != nil {
+		return Outcome{}, err
+	}
+	body := p.log.Body()
+	if body.Events < earlier.BodyEvents && !revisedSince(p.session, earlier) {
+		return Outcome{Status: ingest.Kept, Note: "the bucket holds more of it than this store does"}, nil
+	}
+	m := &manifest{Version: manifestVersion, Label: p.label, BodyEvents: body.Events, Notes: len(p.session.Notes)}
+	var err error
+	if m.Parts, err = cut(p.log.Reader(), body.Bytes, earlier.Parts); err != nil {
+		return Outcome{}, err
+	}
+	sent, unused, err := b.upload(ctx, p.log, next.key(), m.Parts)
+	if err != nil {
+		return Outcome{}, err
+	}
+	data, err := json.Marshal(m, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		err = b.folder.Write(ctx, next.name(), data)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	// The old manifests go last, so that a run that is killed here is made again.
+	outcome := Outcome{Status: Pushed, Bytes: sent}
+	for _, h := range before {
+		unused = append(unused, h.name())
+	}
+	for _, name := range unused {
+		if err := b.folder.Delete(ctx, name); err != nil {
+			outcome.Note = "its earlier version stays in the bucket, with any secret that was taken out since: " + err.Error()
+			break
+		}
+	}
+	return outcome, nil
+}
+
+// revisedSince tells a log that Hermes made shorter, which leaves a note, from a store that is out of date.
+func revisedSince(session *store.Session, earlier *manifest) bool {
+	return len(session.Notes) > earlier.Notes
+}
+
+// upload sends the parts that the bucket lacks, and names those that it no longer needs.
+func (b bucket) upload(ctx context.Context, log *store.Log, key string, parts []part) (sent int64, unused []string, err error) {
+	prefix := "parts/" + key + "/"
+	names, err := b.folder.List(ctx, prefix)
+	if err != nil {
+		return 0, nil, err
+	}
+	needed := map[string]bool{}
+	for _, name := range names {
+		if hash, ok := strings.CutSuffix(name, ".jsonl"); ok && isHash(hash) {
+			needed[prefix+name] = false
+		}
+	}
+	var offset int64
+	for _, part := range parts {
+		name := partName(key, part.SHA256)
+		if _, there := needed[name]; !there {
+			data, ok := part.in(log.Reader(), offset)
+			if !ok {
+				return sent, nil, errors.New("the log changed while it was read")
+			} else if err := b.folder.Write(ctx, name, data); err != nil {
+				return sent, nil, err
+			}
+			sent += part.Bytes
+		}
+		needed[name], offset = true, offset+part.Bytes
+	}
+	maps.DeleteFunc(needed, func(_ string, needed bool) bool { return needed })
+	return sent, slices.Collect(maps.Keys(needed)), nil
+}
+
+func (b bucket) offers(ctx context.Context) (offers []offer, err error) {
+	heads, err := b.heads(ctx, "")
+	for key, versions := range heads {
+		h := versions[len(versions)-1]
+		offers = append(offers, offer{key: key, stamp: h.stamp, host: h.host, session: h.id, address: h.name()})
+	}
+	return offers, err
+}
+
+func (b bucket) fetch(ctx context.Context, o offer, earlier *store.Log, to io.Writer) (label *store.Label, size int64, err error) {
+	m, err := b.manifest(ctx, o.address)
+	if err != nil {
+		return nil, 0, err
+	}
+	var offset int64
+	for _, part := range m.Parts {
+		var data []byte
+		var have bool
+		if earlier != nil {
+			data, have = part.in(earlier.Reader(), offset)
+		}
+		if name := partName(o.key, part.SHA256); !have {
+			if data, err = b.folder.Read(ctx, name, part.Bytes); err != nil {
+				return nil, size, err
+			} else if size += int64(len(data)); partOf(data) != part {
+				return nil, size, fmt.Errorf("not stored, for %s does not match its hash", b.folder.URL(name))
+			}
+		}
+		if _, err := to.Write(data); err != nil {
+			return nil, size, err
+		}
+		offset += part.Bytes
+	}
+	return &m.Label, size, nil
+}

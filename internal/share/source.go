@@ -1,0 +1,161 @@
+package share
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"herma/internal/hermes"
+	"herma/internal/ingest"
+	"herma/internal/relay"
+	"herma/internal/store"
+)
+
+// Source is a recorded session that is fit to publish.
+type Source struct {
+	Session string
+	// Thread is where it may still grow. It is nil if Hermes has closed the session, or no longer has it.
+	Thread *ingest.Thread
+}
+
+// Find takes a session's id, or the path of a database with perhaps a thread in it, and brings the
+// record of that session up to date.
+func (s *Sharer) Find(ctx context.Context, name, thread string) (Source, error) {
+	if info, err := os.Stat(name); err == nil && (!info.IsDir() || thread != "" || !store.ValidID(name)) {
+		target, err := ingest.Inspect(name)
+		if err != nil {
+			return Source{}, err
+		} else if len(target.Databases) == 0 {
+			return Source{}, fmt.Errorf("%s is an agit log: adopt it with 'herma import', then share its id", name)
+		}
+		return s.findThread(ctx, target.Databases, thread)
+	} else if thread != "" || filepath.Ext(name) == ".db" || filepath.Base(name) != name {
+		return Source{}, err
+	}
+	id, err := s.Importer.Store.Resolve(name)
+	if err == nil {
+		return s.findRecorded(ctx, id)
+	} else if !errors.Is(err, store.ErrNoSession) {
+		return Source{}, err
+	}
+	homes, homesErr := s.Homes()
+	if homesErr != nil {
+		return Source{}, homesErr
+	}
+	source, err := s.findThread(ctx, ingest.DatabasesOf(homes), name)
+	if errors.Is(err, store.ErrNoSession) {
+		err = fmt.Errorf("%w %q, in the record or in Hermes", store.ErrNoSession, name)
+	}
+	return source, err
+}
+
+func (s *Sharer) findRecorded(ctx context.Context, id string) (Source, error) {
+	session, err := s.describe(id)
+	if err != nil {
+		return Source{}, err
+	}
+	var databases []ingest.Database
+	if session.Origin != nil && !strings.Contains(id, "@") {
+		databases = append(databases, databaseAt(session.Origin.Database))
+		if thread, err := ingest.FindThread(databases, session.Summary.NativeID); err == nil && thread.ID == session.Summary.NativeID {
+			// Hermes may by now have given the id to another session.
+			if now, err := s.Importer.Recorded(thread); err == nil && now == id {
+				return s.record(ctx, thread)
+			}
+		}
+	}
+	// Importing nothing still takes out the secrets that have been added to the homes since.
+	if _, err := s.importing(ctx, nil, ""); err != nil {
+		return Source{}, err
+	}
+	return Source{Session: id}, s.vet(ctx, id)
+}
+
+func databaseAt(path string) ingest.Database {
+	return ingest.Database{Path: path, Home: hermes.At(filepath.Dir(path))}
+}
+
+func (s *Sharer) findThread(ctx context.Context, databases []ingest.Database, name string) (Source, error) {
+	thread, err := ingest.FindThread(databases, name)
+	if err != nil {
+		return Source{}, err
+	}
+	return s.record(ctx, thread)
+}
+
+func (s *Sharer) record(ctx context.Context, thread ingest.Thread) (Source, error) {
+	report, err := s.importing(ctx, []ingest.Database{thread.Database}, thread.ID)
+	if err != nil {
+		return Source{}, err
+	}
+	id, err := s.Importer.Recorded(thread)
+	if err != nil {
+		return Source{}, fmt.Errorf("%w: %s", err, strings.Join(report.Problems, "; "))
+	}
+	session, err := s.describe(id)
+	if err != nil {
+		return Source{}, err
+	} else if session.Summary.EndReason != "" {
+		return Source{Session: id}, s.vet(ctx, id)
+	}
+	return Source{id, &thread}, s.vet(ctx, id)
+}
+
+func (s *Sharer) importing(ctx context.Context, databases []ingest.Database, thread string) (*ingest.Report, error) {
+	homes, err := s.Homes()
+	if err != nil {
+		return nil, err
+	}
+	report, err := s.Importer.Import(ctx, databases, homes, ingest.Options{Thread: thread})
+	s.imported(report, nil)
+	return report, err
+}
+
+// imported passes on what an import has to say.
+func (s *Sharer) imported(report *ingest.Report, err error) {
+	if err != nil {
+		s.warn(err.Error())
+	} else if report != nil {
+		for _, problem := range slices.Concat(report.Problems, report.Warnings) {
+			s.warn(problem)
+		}
+		for _, outcome := range report.Sessions {
+			if outcome.Note != "" {
+				s.warn(outcome.ID + ": " + outcome.Note)
+			}
+		}
+	}
+}
+
+func (s *Sharer) describe(id string) (*store.Session, error) {
+	log, err := s.Importer.Store.Open(id)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	return log.Session()
+}
+
+// vet refuses a log that does not verify, or that was made here and still holds a secret.
+func (s *Sharer) vet(ctx context.Context, id string) error {
+	log, err := s.Importer.Store.Open(id)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	if err := relay.Fit(log); err != nil {
+		return fmt.Errorf("session %s: %w", id, err)
+	}
+	if holds, err := s.Importer.HoldsSecret(ctx, log); err != nil || !holds {
+		return err
+	}
+	if session, err := log.Session(); err != nil || session.Origin != nil {
+		return fmt.Errorf("session %s: %w, for it holds a secret that was learnt after it was signed", id, relay.ErrUnfit)
+	}
+	s.warn(id + " was recorded elsewhere, and holds what herma would redact: it is shared as it is")
+	return nil
+}
