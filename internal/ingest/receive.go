@@ -112,7 +112,7 @@ func (r *run) succeed(log *store.Log, session, old *store.Session) (Outcome, err
 		return Outcome{ID: old.ID, Status: Kept, Note: "it is recorded on this machine, so the other version of it was not taken"}, nil
 	case !sound:
 		why = "the log did not verify, so it was pulled anew"
-	case same && !lacksSignature(stored, log, "sig") && (!sameHost(old, session) || maps.Equal(old.Money, session.Money)):
+	case same && !lacksSignature(stored, log, "sig") && (!sameHost(old, session) || sameLabel(log, stored, session, old)):
 		return Outcome{ID: old.ID, Status: Unchanged}, nil
 	case !extends && !sameHost(old, session):
 		return Outcome{}, nil
@@ -138,6 +138,13 @@ func (r *run) succeed(log *store.Log, session, old *store.Session) (Outcome, err
 		session.Notes[len(session.Notes)-1].Damaged = revision
 	}
 	return outcome, err
+}
+
+// sameLabel reports whether a delivery brings nothing new beside its events.
+func sameLabel(log, stored *store.Log, session, old *store.Session) bool {
+	label, _ := log.Label()
+	before, _ := stored.Label()
+	return label.Meta == "" || label.Meta == before.Meta && maps.Equal(session.Money, old.Money)
 }
 
 // lacksSignature reports whether the other log has a signature that, by one field, the log has not.
