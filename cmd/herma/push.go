@@ -181,7 +181,11 @@ func moved(r *fleet.Report) string {
 }
 
 func (a *app) printMoved(r *fleet.Report, asJSON bool) error {
+	const most = 9
 	problems := &ingest.Report{Problems: r.Problems}
+	if more := len(r.Problems) - most; more > 1 {
+		problems.Problems = append(r.Problems[:most:most], "and "+plural(more, "more problem")+"; --json lists them all")
+	}
 	if asJSON {
 		return cmp.Or(a.out.json(r), a.sayProblems(problems))
 	}

@@ -33,7 +33,7 @@ With $` + relay.TokenVariable + ` set, only those who have that token can create
 		Args:    takes(0, 0, ""),
 		RunE:    func(*cobra.Command, []string) error { return a.runRelay(&o) },
 	}
-	o.exposure.flags(cmd, "127.0.0.1:7717")
+	o.flags(cmd, "127.0.0.1:7717")
 	cmd.Flags().StringVar(&o.dir, "store", "", "keep the shares in this `DIR` (default: relay in herma's folder)")
 	cmd.Flags().StringSliceVar(&o.proxies, "trusted-proxy", nil, "believe X-Forwarded-For from this `IP`, to tell viewers apart")
 	cmd.Flags().IntVar(&o.limits.Shares, "max-shares", o.limits.Shares, "hold at most `N` shares")

@@ -66,7 +66,7 @@ A relay that needs a token gets it from $` + relay.TokenVariable + `.`,
 	cmd.Flags().BoolVar(&o.resume, "resume", false, "go on with a share that was cut off, under the same link")
 	cmd.Flags().BoolVar(&o.revoke, "revoke", false, "delete a share, named by its link, its id or its session")
 	cmd.Flags().BoolVar(&o.list, "list", false, "list the shares that have not expired")
-	o.exposure.flags(cmd, "127.0.0.1:0")
+	o.flags(cmd, "127.0.0.1:0")
 	jsonFlag(cmd, &o.json)
 	return cmd
 }

@@ -63,7 +63,7 @@ func TestASharerIsItsOwnRelay(t *testing.T) {
 	db.Turn("question", "answer")
 	sharer := herma(t, dir, db.Path, "share", db.Path)
 	link := started(t, sharer)("http://")
-	if status, _ := relaytest.Do(t, "POST", link[:strings.Index(link, "/s/")]+"/api/shares", "", ""); status != http.StatusUnauthorized {
+	if status, _ := relaytest.Do(t, "POST", strings.Split(link, "/s/")[0]+"/api/shares", "", ""); status != http.StatusUnauthorized {
 		t.Errorf("a stranger creating a share got %d", status)
 	}
 	if out, err := herma(t, dir, db.Path, "share", "--resume").CombinedOutput(); err == nil || !strings.Contains(string(out), "still sharing") {

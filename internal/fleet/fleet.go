@@ -117,6 +117,8 @@ type Remote struct {
 
 	importer *ingest.Importer
 	place    place
+	// refused holds the offers that failed, by key, under the lock of pulling.
+	refused map[string]refusal
 }
 
 // Open reads an address, without connecting. What is pushed to a relay stays there for ttl.
@@ -126,7 +128,7 @@ func Open(address string, importer *ingest.Importer, getenv func(string) string,
 		if err != nil {
 			return nil, err
 		}
-		return &Remote{Name: strings.TrimSuffix(folder.URL(""), "/"), importer: importer, place: bucket{folder}}, nil
+		return &Remote{Name: strings.TrimSuffix(folder.URL(""), "/"), importer: importer, refused: map[string]refusal{}, place: bucket{folder}}, nil
 	}
 	client, link, err := relay.Locate(address)
 	if err != nil {
@@ -134,7 +136,7 @@ func Open(address string, importer *ingest.Importer, getenv func(string) string,
 	} else if link == "" { // a link may lead to a stranger's relay
 		client.Token = getenv(relay.TokenVariable)
 	}
-	return &Remote{Name: client.URL, IsLink: link != "", importer: importer,
+	return &Remote{Name: client.URL, IsLink: link != "", importer: importer, refused: map[string]refusal{},
 		place: relayed{client, link, ttl, share.Tickets{Store: importer.Store, Now: importer.Now}}}, nil
 }
 

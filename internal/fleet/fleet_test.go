@@ -203,11 +203,12 @@ func TestPullRefusesForgeriesFromARelay(t *testing.T) {
 				if r.Header.Get("Authorization") != "" {
 					t.Error("a link's relay was given the token")
 				}
-				if strings.HasSuffix(r.URL.Path, ".jsonl") {
+				switch {
+				case strings.HasSuffix(r.URL.Path, ".jsonl"):
 					_, _ = io.WriteString(w, forged)
-				} else if label != "" {
+				case label != "":
 					_, _ = io.WriteString(w, label)
-				} else {
+				default:
 					http.NotFound(w, r)
 				}
 			}))
@@ -217,7 +218,31 @@ func TestPullRefusesForgeriesFromARelay(t *testing.T) {
 				t.Errorf("%s: stored %v: %s", kind, ids, o.Note)
 			}
 			liar.Close()
+			if again := b.pulls("", ingest.Failed); again != o {
+				t.Errorf("%s was fetched again at once: %+v", kind, again)
+			}
 		}
+	}
+}
+
+func TestTwoMachinesCarryOneSessionOn(t *testing.T) {
+	url := startRelay(t)
+	old, moved, b := newMachine(t, "old", url), newMachine(t, "moved", url), newMachine(t, "b", url)
+	old.db.Turn("question", "answer")
+	moved.db.Turn("question", "answer")
+	moved.db.Turn("after the move", "answer")
+	old.record()
+	moved.record()
+	old.pushes(Pushed)
+	b.pulls("", Pulled)
+	moved.pushes(Pushed)
+	for _, name := range []string{"", "s"} { // asked by name, it meets the shorter copy again
+		_, err := b.Pull(t.Context(), name)
+		must(t, err)
+		b.mirrors(moved)
+	}
+	if ids, _ := b.importer.Store.IDs(); len(ids) != 1 || len(b.importer.Store.Revisions("s")) != 1 {
+		t.Errorf("b holds %v", ids)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -38,6 +39,14 @@ type seen struct {
 	Stamp string `json:"stamp"`
 	// ID is the session's in this store. It is empty if the user has removed it.
 	ID string `json:"id"`
+}
+
+// refusal keeps a process that pulls all day from fetching a bad log at every round.
+type refusal struct {
+	stamp   string
+	until   time.Time
+	pause   time.Duration
+	outcome Outcome
 }
 
 // Pull takes in what is new. With a name it takes only the session that it matches, even if that
@@ -109,12 +118,23 @@ func (p *puller) wanted(ctx context.Context) ([]offer, error) {
 		}
 		offers = slices.DeleteFunc(offers, func(o offer) bool { return o.session != id })
 	}
+	if !p.asked() {
+		offered := map[string]bool{}
+		for _, o := range offers {
+			offered[o.key] = true
+		}
+		maps.DeleteFunc(p.Sessions, func(key string, _ seen) bool { return !offered[key] })
+	}
 	here := map[string]bool{"": true}
 	sessions, _ := p.importer.Store.List() // one that cannot be read is pulled again
 	for _, session := range sessions {
 		here[session.ID] = !session.Resized
 	}
 	return slices.DeleteFunc(offers, func(o offer) bool {
+		if r := p.refused[o.key]; r.stamp == o.stamp && p.importer.Now().Before(r.until) {
+			p.outcomes[o.key] = r.outcome
+			return true
+		}
 		before := p.Sessions[o.key]
 		known := !p.asked() && o.stamp != "" && before.Stamp == o.stamp && here[before.ID]
 		if _, told := p.outcomes[o.key]; known && !told {
@@ -159,8 +179,13 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 			got.Status = Pulled
 		}
 		p.outcomes[o.key] = Outcome{ID: cmp.Or(got.ID, o.session), Host: o.host, Status: got.Status, Bytes: fetched[i].bytes, Note: got.Note}
-		if got.Status != ingest.Failed && o.stamp != "" {
+		switch {
+		case got.Status != ingest.Failed && o.stamp != "":
 			p.Sessions[o.key] = seen{o.stamp, got.ID}
+			delete(p.refused, o.key)
+		case got.Status == ingest.Failed && !errors.Is(fetched[i].err, fs.ErrNotExist):
+			pause := min(max(2*p.refused[o.key].pause, 15*time.Second), time.Hour)
+			p.refused[o.key] = refusal{o.stamp, p.importer.Now().Add(pause), pause, p.outcomes[o.key]}
 		}
 	}
 	data, err := json.Marshal(p.pulled, json.Deterministic(true))

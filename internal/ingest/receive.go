@@ -80,7 +80,7 @@ func (r *run) receive(d Delivery) (Outcome, error) {
 	}
 	if outcome, err = r.takeIn(log, session, outcome, d.Source); err == nil {
 		others := slices.DeleteFunc(r.recorded[identity.NativeID], func(s *store.Session) bool { return s.ID == session.ID })
-		r.recorded[identity.NativeID] = append(others, session) //nolint:gocritic // others is that same list
+		r.recorded[identity.NativeID] = append(others, session)
 	}
 	return outcome, err
 }
@@ -112,14 +112,14 @@ func (r *run) succeed(log *store.Log, session, old *store.Session) (Outcome, err
 		return Outcome{ID: old.ID, Status: Kept, Note: "it is recorded on this machine, so the other version of it was not taken"}, nil
 	case !sound:
 		why = "the log did not verify, so it was pulled anew"
-	case same && !lacksSignature(stored, log, "sig") && (!sameHost(old, session) || sameLabel(log, stored, session, old)):
+	case same && !lacksSignature(stored, log) && (!sameHost(old, session) || sameLabel(log, stored, session, old)):
 		return Outcome{ID: old.ID, Status: Unchanged}, nil
 	case !extends && !sameHost(old, session):
 		return Outcome{}, nil
 	case !extends:
 		why = "its sender rewrote it, as herma does to take out a secret, which the earlier log would then still hold"
-	case lacksSignature(log, stored, "key"):
-		why = "a later version came without one of its signers"
+	case lacksSignature(log, stored):
+		why = "it was signed, and a later version came"
 	case !same && !sameHost(old, session):
 		why = "a later version came from " + session.Remote.Host
 	case same:
@@ -147,14 +147,19 @@ func sameLabel(log, stored *store.Log, session, old *store.Session) bool {
 	return label.Meta == "" || label.Meta == before.Meta && maps.Equal(session.Money, old.Money)
 }
 
-// lacksSignature reports whether the other log has a signature that, by one field, the log has not.
-func lacksSignature(log, other *store.Log, field string) bool {
+// lacksSignature reports whether the other log has a signature that the log neither has nor renews.
+// A rolling one, which is made while recording, is renewed by any other of its key.
+func lacksSignature(log, other *store.Log) bool {
 	if other.Meta == nil {
 		return false
 	}
-	return slices.ContainsFunc(other.Meta.Signatures, func(theirs jsontext.Value) bool {
+	return slices.ContainsFunc(other.Meta.Signatures, func(raw jsontext.Value) bool {
+		theirs, field := jsonobj.Parse(raw), "sig"
+		if theirs.Is("rolling", "true") {
+			field = "key"
+		}
 		return log.Meta == nil || !slices.ContainsFunc(log.Meta.Signatures, func(own jsontext.Value) bool {
-			return jsonobj.Parse(own).String(field) == jsonobj.Parse(theirs).String(field)
+			return jsonobj.Parse(own).String(field) == theirs.String(field)
 		})
 	})
 }

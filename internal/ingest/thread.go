@@ -30,7 +30,7 @@ func FindThread(databases []Database, name string) (Thread, error) {
 			return Thread{}, err
 		}
 	}
-	return latest(databases, func(s *statedb.Session) bool { return s.ID == name || name == "" && s.Source != "subagent" })
+	return latest(databases, name, func(s *statedb.Session) bool { return name != "" || s.Source != "subagent" })
 }
 
 // Continuation finds the session that Hermes went on in when it compressed this one by rotation.
@@ -46,12 +46,13 @@ func (t Thread) Continuation() (Thread, error) {
 	} else if parent.EndReason != "compression" {
 		return Thread{}, store.ErrNoSession
 	}
-	return latest([]Database{t.Database}, func(s *statedb.Session) bool {
+	return latest([]Database{t.Database}, "", func(s *statedb.Session) bool {
 		return s.Parent == t.ID && s.Source == parent.Source && s.StartedAt >= parent.EndedAt-1
 	})
 }
 
-func latest(databases []Database, fits func(*statedb.Session) bool) (Thread, error) {
+// latest picks among the sessions that fit, and that have the id unless it is empty.
+func latest(databases []Database, only string, fits func(*statedb.Session) bool) (Thread, error) {
 	var found Thread
 	at, missing := math.Inf(-1), fmt.Errorf("%w in Hermes", store.ErrNoSession)
 	for _, database := range databases {
@@ -62,6 +63,9 @@ func latest(databases []Database, fits func(*statedb.Session) bool) (Thread, err
 		}
 		ids, _ := db.SessionIDs() // those that can be read will do
 		for _, id := range ids {
+			if only != "" && id != only {
+				continue
+			}
 			if s, err := db.Session(id, statedb.Quick); err == nil && fits(s) && s.LastAt >= at {
 				found, at = Thread{database.resolved(), id}, s.LastAt
 			}

@@ -88,16 +88,14 @@ func (w Writer) Send(ctx context.Context, log *store.Log, count int) (sent Sent,
 	}
 	seq := -1
 	for line, err := range eventlog.Lines(log.Reader()) {
-		if seq++; err != nil {
+		switch seq++; {
+		case err != nil:
 			return sent, err
-		} else if seq < head.Events {
+		case seq < head.Events || seq >= count || line.Blank():
 			continue
-		} else if seq >= count || line.Blank() {
-			break
-		} else if len(opening)+len(line.Bytes)+len(closing) > MaxPush {
+		case len(opening)+len(line.Bytes)+len(closing) > MaxPush:
 			return sent, fmt.Errorf("%w: event %d is over a relay's limit of %d MB", ErrUnfit, seq, MaxPush>>20)
-		}
-		if len(batch)+len(line.Bytes) > batchSize {
+		case len(batch)+len(line.Bytes) > batchSize:
 			if err := flush(); err != nil {
 				return sent, err
 			}

@@ -162,6 +162,7 @@ func (r *Relay) remove(s *share) error {
 	r.mu.Lock()
 	delete(r.shares, s.id)
 	r.mu.Unlock()
+	s.publish(func() { s.removed = true })
 	s.close()
 	return errors.Join(s.forget(), os.RemoveAll(s.dir))
 }

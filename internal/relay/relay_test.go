@@ -219,7 +219,9 @@ func TestSharesOutlastARestartUntilTheyExpire(t *testing.T) {
 	read := create(t, server.URL, relay.Request{TTLMs: 1000}).watch("")
 	passed.Add(int64(time.Second))
 	go server.Run(t.Context())
-	read("") // expiry ends a stream
+	if got := read(""); !strings.HasSuffix(got, "event: gone\ndata: {}\n\n") {
+		t.Errorf("at expiry the stream ends with %q", got)
+	}
 	server.Stop()
 	relaytest.Start(t, options)
 	if left, _ := os.ReadDir(filepath.Join(options.Dir, "sessions")); len(left) > 0 {

@@ -70,7 +70,8 @@ type share struct {
 	record record
 	// changed is closed, and replaced, when streams have something to send.
 	changed chan struct{}
-	closed  bool
+	// closed says that the file is, and removed that it is for good.
+	closed, removed bool
 	// reopenings counts the times that events were taken back, which ends the streams of that time.
 	reopenings int
 	audience

@@ -81,7 +81,7 @@ func (s *share) stream(w patient, req *http.Request, at cursor) {
 	var told Info
 	for began := -1; ; {
 		s.mu.Lock()
-		events, changed, closed, reopenings := s.chain, s.changed, s.closed, s.reopenings
+		events, changed, closed, removed, reopenings := s.chain, s.changed, s.closed, s.removed, s.reopenings
 		info := Info{!s.record.Ended, s.viewers, len(events.ends), s.expiresAt, s.record.Next}
 		messages := s.since(at.message)
 		if at.message = s.posted; at.inbox {
@@ -92,7 +92,10 @@ func (s *share) stream(w patient, req *http.Request, at cursor) {
 		if first {
 			began = reopenings
 		}
-		if closed || began != reopenings && at.event >= 0 {
+		if removed {
+			frame(w, "gone", struct{}{})
+			return
+		} else if closed || began != reopenings && at.event >= 0 {
 			return
 		}
 		if first {

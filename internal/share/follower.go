@@ -92,7 +92,13 @@ func (f *follower) send(ctx context.Context) (closed bool, err error) {
 		return false, err
 	}
 	if session.Log.Head != f.head || f.head == "" {
-		if _, err := f.ticket.Writer().Send(ctx, log, log.Body().Events); err != nil {
+		var body eventlog.Position
+		if session.Origin != nil {
+			body = session.Origin.Body
+		} else {
+			body = log.Body()
+		}
+		if _, err := f.ticket.Writer().Send(ctx, log, body.Events); err != nil {
 			return false, err
 		}
 		f.head, f.since = session.Log.Head, time.Now()

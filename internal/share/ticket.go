@@ -113,13 +113,13 @@ func (ts Tickets) List() (tickets []*Ticket, problem error) {
 		if !ok {
 			continue
 		}
-		if t, err := ts.read(id); errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
+		switch t, err := ts.read(id); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
 			problem = errors.Join(problem, fmt.Errorf("%s: %w", ts.Path(entry.Name()), err))
-		} else if ts.Now().Before(t.ExpiresAt) {
+		case ts.Now().Before(t.ExpiresAt):
 			tickets = append(tickets, t)
-		} else {
+		default:
 			expired = append(expired, t)
 		}
 	}

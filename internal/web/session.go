@@ -25,9 +25,9 @@ type detail struct {
 	Digest eventlog.Hash `json:"digest"`
 }
 
-type itemPage struct {
-	Total int               `json:"total"`
-	Items []transcript.Item `json:"items"`
+type itemPage[Item any] struct {
+	Total int    `json:"total"`
+	Items []Item `json:"items"`
 }
 
 // withTranscript answers from the session that the path names.
@@ -83,7 +83,7 @@ func items(r *http.Request, t *transcript.Transcript) (any, error) {
 		return nil, err
 	}
 	items, err := t.Page(offset, limit)
-	return itemPage{t.Len(), items}, err
+	return itemPage[transcript.Item]{t.Len(), items}, err
 }
 
 func item(r *http.Request, t *transcript.Transcript) (any, error) {

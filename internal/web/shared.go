@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"net/http"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"herma/internal/eventlog"
 	"herma/internal/report"
 	"herma/internal/store"
@@ -18,6 +20,55 @@ type Shared struct {
 	Open func() (*store.Log, map[string]store.Money, error)
 
 	transcripts transcript.Cache
+	// rendered is guarded by the transcript, which one request holds at a time.
+	rendered rendered
+}
+
+// maxRendered bounds the bytes of a share's rendered items.
+const maxRendered = 2 << 20
+
+// rendered holds items of one state of a log, as JSON. At each change, every viewer asks for the same ones.
+type rendered struct {
+	digest eventlog.Hash
+	items  map[int]jsontext.Value
+	size   int
+}
+
+// page answers as the route "items" does.
+func (c *rendered) page(r *http.Request, t *transcript.Transcript) (any, error) {
+	offset, limit, err := pageOf(r)
+	if err != nil {
+		return nil, err
+	}
+	if c.digest != t.Digest || c.size > maxRendered {
+		*c = rendered{digest: t.Digest, items: map[int]jsontext.Value{}}
+	}
+	page := itemPage[jsontext.Value]{Total: t.Len()}
+	for i := offset; i < min(offset+limit, t.Len()); i++ {
+		if c.items[i] == nil {
+			if err := c.render(t, i, offset+limit); err != nil {
+				return nil, err
+			}
+		}
+		page.Items = append(page.Items, c.items[i])
+	}
+	return page, nil
+}
+
+// render fills the gap that starts at an item. One page bounds the time spent on hostile Markdown.
+func (c *rendered) render(t *transcript.Transcript, from, end int) error {
+	to := from + 1
+	for to < end && c.items[to] == nil {
+		to++
+	}
+	items, err := t.Page(from, to-from)
+	for _, item := range items {
+		if c.items[item.Index], err = encode(item); err != nil {
+			break
+		}
+		c.size += len(c.items[item.Index])
+	}
+	return err
 }
 
 // ServeShared adds a share's page, and the JSON behind it, to a relay's routes. find returns the
@@ -46,6 +97,9 @@ func ServeShared(mux *http.ServeMux, find func(*http.Request) *Shared) {
 	for path, answer := range transcriptRoutes() {
 		route("/"+path, func(r *http.Request, s *Shared) (any, error) {
 			return s.withTranscript(r, func(t *transcript.Transcript, _ *eventlog.Meta, _ map[string]store.Money) (any, error) {
+				if path == "items" {
+					return s.rendered.page(r, t)
+				}
 				return answer(r, t)
 			})
 		})

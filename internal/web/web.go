@@ -88,7 +88,7 @@ func asJSON(answer func(*http.Request) (any, error)) http.HandlerFunc {
 		var body []byte
 		value, err := answer(r)
 		if err == nil {
-			body, err = json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+			body, err = encode(value)
 		}
 		if err != nil {
 			http.Error(w, err.Error(), statusOf(err))
@@ -97,6 +97,10 @@ func asJSON(answer func(*http.Request) (any, error)) http.HandlerFunc {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(body) // a client that has left needs no answer
 	}
+}
+
+func encode(value any) ([]byte, error) {
+	return json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 }
 
 func statusOf(err error) int {

@@ -192,7 +192,7 @@ func TestDetailLinksRelatives(t *testing.T) {
 	s.equal([]any{d.Items, d.ChildCount, d.Children[0].ID, d.Revisions}, []any{9, 1, "c", []string{"p@1"}})
 	s.equal(get[detail](s, "/api/sessions/c").ParentName, "The parent")
 	s.equal(get[detail](s, "/api/sessions/p@1").Items, 6)
-	page := get[itemPage](s, "/api/sessions/p/items?offset=6&limit=2")
+	page := get[itemPage[transcript.Item]](s, "/api/sessions/p/items?offset=6&limit=2")
 	s.equal([]any{page.Total, len(page.Items), page.Items[0].Text, page.Items[1].Clipped}, []any{9, 2, "question 2.", true})
 	s.equal(get[transcript.Item](s, "/api/sessions/p/items/7").Clipped, false)
 }

@@ -102,3 +102,6 @@ export function splitPath(path) {
  * @param {{host: string}} session
  */
 export const pulledFrom = ({ host }) => host !== 'local' && host;
+
+/** What to call whoever talked to Hermes, who is not the reader of a share. */
+export const userName = () => document.documentElement.dataset.user ?? 'You';

@@ -1,13 +1,13 @@
 // The search box, and the matches of a search inside conversations.
 import { h } from './dom.js';
-import { when } from './format.js';
+import { userName, when } from './format.js';
 import { icon } from './icons.js';
 /** @import { Hits, Source } from './types.js' */
 
 const pauseMs = 160;
 
 /** @type {Record<string, string | undefined>} */
-const speakers = { 'message.user': 'You', 'message.assistant': 'Hermes', 'tool.call': 'Call', 'tool.result': 'Result', 'file.diff': 'Edit', 'file.delete': 'Edit' };
+const speakers = { 'message.user': userName(), 'message.assistant': 'Hermes', 'tool.call': 'Call', 'tool.result': 'Result', 'file.diff': 'Edit', 'file.delete': 'Edit' };
 
 /**
  * @param {string} label

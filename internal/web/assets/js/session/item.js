@@ -1,6 +1,6 @@
 // One step of a conversation.
 import { button, h, stopIn } from '../dom.js';
-import { when } from '../format.js';
+import { userName, when } from '../format.js';
 import { tag } from '../parts.js';
 import { markdown } from './markdown.js';
 import { toolCard } from './tool.js';
@@ -21,7 +21,7 @@ function content(item, folds, more) {
     folds.make({ key: `${item.seq} ${kind}`, kind: `aside-note ${kind}` }, [label], () => [body, more()]);
   switch (item.kind) {
     case 'user':
-      return [speaker('You'), message(h('p', 'verbatim', item.text))];
+      return [speaker(userName()), message(h('p', 'verbatim', item.text))];
     case 'assistant':
       return [item.body && speaker('Hermes'), item.reasoning && fold('reasoning', 'Reasoning', markdown(item.reasoning)), item.body && message(markdown(item.body))];
     case 'summary':

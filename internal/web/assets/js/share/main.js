@@ -43,22 +43,23 @@ function showStatus(connected) {
   if (connected && info) words = info.live ? `Live · ${plural(info.viewers, 'viewer')}` : 'Finished';
   update(find('#connection'), words, () => [h('span', `connection ${connected ? 'on' : 'off'}`, h('span', '', words))]);
   update(notice, [connected, info?.next], () => [
-    !connected && banner('warn', 'The relay is not answering.', 'This is the last that the page heard. It keeps trying.'),
+    !connected && banner('warn', 'The relay is not answering, or has no room for another viewer.', 'This is the last that the page heard. It keeps trying.'),
     info?.next && banner('info', 'The conversation goes on in another log.', h('a', { href: `./${encodeURIComponent(info.next)}` }, 'Follow it')),
   ]);
   update(find('#footer'), info?.expiresAt, (at) => [at && h('p', '', `Link expires: ${when(at)}`),
     h('p', '', 'The relay checks each hash. To check them yourself, download the log and run ', h('code', '', 'herma verify'), ' on it.')]);
 }
 
-/** @param {unknown} error */
-function failed(error) {
-  if (!(error instanceof Refusal) || error.status !== 404) return showStatus(false);
+function showGone() {
   gone.abort();
   document.title = 'herma';
   for (const part of ['#connection', '#banners', '#footer', '#download']) find(part).hidden = true;
   main.replaceChildren(empty('This link no longer works', 'It has expired, or was revoked.'));
   main.ariaBusy = 'false';
 }
+
+/** @param {unknown} error */
+const failed = (error) => (error instanceof Refusal && error.status === 404 ? showGone() : showStatus(false));
 
 let drawing = Promise.resolve();
 let queued = false;
@@ -92,6 +93,7 @@ function redraw() {
 function listen(visible) {
   const stream = new EventSource(`${api}/stream?events=none`);
   let first = true;
+  stream.addEventListener('gone', showGone);
   stream.addEventListener('msg', ({ data }) => board.add(JSON.parse(data)));
   stream.addEventListener('info', ({ data }) => {
     const before = info;
@@ -113,7 +115,7 @@ async function follow() {
     await listen(visible);
     if (visible.aborted) continue;
     // A stream does not say why it broke.
-    await routes.detail().catch(failed);
+    await routes.detail().then(() => showStatus(false), failed);
     if (!signal.aborted) await new Promise((resolve) => setTimeout(resolve, retryMs));
   }
 }
