@@ -199,12 +199,14 @@ func TestPullRefusesForgeriesFromARelay(t *testing.T) {
 	forgeries["cut short"] = log[:strings.LastIndex(strings.TrimSpace(log), "\n")+1]
 	for kind, forged := range forgeries {
 		for _, label := range []string{label, ""} {
+			downloads := 0
 			liar := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.Header.Get("Authorization") != "" {
 					t.Error("a link's relay was given the token")
 				}
 				switch {
 				case strings.HasSuffix(r.URL.Path, ".jsonl"):
+					downloads++
 					_, _ = io.WriteString(w, forged)
 				case label != "":
 					_, _ = io.WriteString(w, label)
@@ -217,9 +219,9 @@ func TestPullRefusesForgeriesFromARelay(t *testing.T) {
 			if ids, _ := b.importer.Store.IDs(); len(ids) > 0 || !strings.Contains(o.Note, "not stored") {
 				t.Errorf("%s: stored %v: %s", kind, ids, o.Note)
 			}
-			liar.Close()
-			if again := b.pulls("", ingest.Failed); again != o {
-				t.Errorf("%s was fetched again at once: %+v", kind, again)
+			b.pulls("", ingest.Failed)
+			if liar.Close(); downloads != 1 {
+				t.Errorf("%s was fetched %d times in two rounds", kind, downloads)
 			}
 		}
 	}
