@@ -200,5 +200,6 @@ func (a *app) printMoved(r *fleet.Report, asJSON bool) error {
 			a.out.field("note", session.ID+": "+session.Note)
 		}
 	}
+	_ = a.out.flush()
 	return a.sayProblems(problems)
 }

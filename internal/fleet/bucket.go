@@ -23,7 +23,7 @@ import (
 	"herma/internal/store"
 )
 
-// A bucket holds objects that are never changed:
+// A bucket holds objects whose names tell their content:
 //
 //	heads/HOST/ID.BIRTH.SERIAL.STAMP.json   a manifest: the label, and the parts in order
 //	parts/HOST/ID.BIRTH/SHA256.jsonl        a run of the log's bytes
@@ -110,7 +110,9 @@ func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (O
 		if last.stamp == next.stamp && len(before) == 1 && !p.session.Resized {
 			return Outcome{Status: ingest.Unchanged}, nil
 		}
-		next.serial = last.serial + 1
+		if next.serial = last.serial + 1; last.stamp == next.stamp { // only the clearing up is left
+			next, before = last, before[:len(before)-1]
+		}
 		if m, err := b.manifest(ctx, last.name()); err == nil {
 			earlier = m
 		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errManifest) || errors.Is(err, errNewer) {

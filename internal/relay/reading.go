@@ -22,7 +22,7 @@ func (p patient) Write(data []byte) (written int, err error) {
 	return written, err
 }
 
-// flush sends what is buffered. The deadline then goes, for HTTP/2 would end an idle stream at it.
+// flush sends what is buffered. The deadline then goes, for the connection may rest.
 func (p patient) flush() error {
 	controller := http.NewResponseController(p.ResponseWriter)
 	_ = controller.SetWriteDeadline(time.Now().Add(p.stall))
