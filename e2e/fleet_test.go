@@ -144,6 +144,10 @@ func TestPullRefusesForgeriesFromS3(t *testing.T) {
 	write("rotten", strings.ToUpper(log), eventlog.Sum([]byte(log)))
 	write("local", log, eventlog.Sum([]byte(log)))
 	write("\x1b[2J", log, eventlog.Sum([]byte(log)))
+	a.WriteFile(filepath.Join(a.HermaHome, "sessions", "s", "events.jsonl"), relaytest.Forgeries(log)["changed"])
+	if a.moves("failed:1", "push", "--host", "again"); len(objects(a.Rig, bucket)) != 3 {
+		t.Error("part of a damaged log was pushed")
+	}
 	bucket, env = a.serveBucket()
 	a.must(os.CopyFS(filepath.Dir(bucket), os.DirFS(forged)))
 	b := newMember(t, env, 5)
@@ -162,6 +166,7 @@ func TestOnePageShowsAFleet(t *testing.T) {
 	_, viewer.env = viewer.serveBucket()
 	viewer.HermesHome = viewer.Path("no-hermes")
 	b := newBrowser(t, viewer.Start(viewer.herma("up", "--listen", "127.0.0.1:0", "--pull", fleetURL, "--sync-every", "1s")))
+	defer b.leave()
 	var members []member
 	var ups []*exec.Cmd
 	for i := range 4 {

@@ -27,6 +27,9 @@ func (r *Rig) eventually(what string, holds func() bool) {
 	}
 }
 
+// leave closes the page before the test's end kills its server, of which the console would complain.
+func (b *Browser) leave() { b.Do(chromedp.Navigate("about:blank")) }
+
 // sharer starts "herma share" with its terminal in a file, and returns the link.
 func (r *Rig) sharer(args ...string) (*exec.Cmd, string) {
 	r.t.Helper()
@@ -70,6 +73,7 @@ func TestShareFollowsRealHermesThroughACrash(t *testing.T) {
 	url := r.Start(r.HermaCommand("relay", "--listen", "127.0.0.1:0"))
 	sharer, link := r.sharer(filepath.Join(r.HermesHome, "state.db"), "--relay", url)
 	b := newBrowser(t, link)
+	defer b.leave()
 	b.WaitFor(".prose", "answered 0!")
 	b.WaitFor(".speaker", "User")
 	b.WaitFor(".byline", "totals follow at the end")
@@ -114,6 +118,7 @@ func TestShareLeadsOnWhenRealHermesRotates(t *testing.T) {
 	turns(5)
 	_, link := r.sharer(chat.ID)
 	b := newBrowser(t, link)
+	defer b.leave()
 	chat.Send("/compress", "Compressed")
 	turns(1)
 	b.WaitFor("#banners", "goes on in another log")
@@ -134,6 +139,7 @@ func TestSharePageSearchesAndNoticesRevocation(t *testing.T) {
 	url := r.Start(r.HermaCommand("relay", "--listen", "127.0.0.1:0"))
 	link := strings.TrimSpace(r.Herma("share", "s", "--relay", url))
 	b := newBrowser(t, link)
+	defer b.leave()
 	b.Press("/question 250.")
 	b.WaitFor(".hit", "question 250.")
 	b.Click(".hit")

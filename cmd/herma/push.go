@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -184,7 +185,7 @@ func (a *app) printMoved(r *fleet.Report, asJSON bool) error {
 	const most = 9
 	problems := &ingest.Report{Problems: r.Problems}
 	if more := len(r.Problems) - most; more > 1 {
-		problems.Problems = append(r.Problems[:most:most], "and "+plural(more, "more problem")+"; --json lists them all")
+		problems.Problems = append(slices.Clone(r.Problems[:most]), "and "+plural(more, "more problem")+"; --json lists them all")
 	}
 	if asJSON {
 		return cmp.Or(a.out.json(r), a.sayProblems(problems))
