@@ -77,7 +77,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	p.guardStatus(guarded)
 	if len(s.Active) > 0 {
 		p.line("")
-		p.sessions(s.Active[:min(most, len(s.Active))])
+		p.sessions(withHosts(s.Active[:min(most, len(s.Active))]))
 	}
 	if len(s.Active) > most {
 		p.line("%s", p.paint(dim, fmt.Sprintf("and %s more: herma ls --since %s", grouped(len(s.Active)-most), s.Since.Local().Format("2006-01-02T15:04"))))
