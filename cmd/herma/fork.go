@@ -8,6 +8,7 @@ import (
 
 	"herma/internal/export"
 	"herma/internal/files"
+	"herma/internal/store"
 )
 
 func (a *app) newFork() *cobra.Command {
@@ -73,4 +74,13 @@ func (p *printer) fork(fork *files.Fork, dir string) {
 		}
 	}
 	p.line("Wrote %s as of event %d; %s missing. Go on from %s.", plural(written, "file"), fork.At, grouped(missing), filepath.Join(dir, files.BriefFile))
+}
+
+// history reads what the session that the user named did to files.
+func history(st *store.Store, library *files.Library, name string) (*files.History, error) {
+	id, err := resolve(st, name)
+	if err != nil {
+		return nil, err
+	}
+	return library.History(id)
 }

@@ -109,8 +109,9 @@ func (a *app) addCommands(root *cobra.Command) {
 	}{
 		{"Record:", []*cobra.Command{a.newUp(), a.newImport()}},
 		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newGrep(), a.newStats()}},
-		{"Share:", a.shareCommands()},
-		{"Prove and take back:", a.proveCommands()},
+		{"Share:", []*cobra.Command{a.newShare(), a.newRelay(), a.newPush(), a.newPull()}},
+		{"Prove:", []*cobra.Command{a.newSign(), a.newExport()}},
+		{"Take back:", []*cobra.Command{a.newBlame(), a.newWhy(), a.newFork(), a.newDiff(), a.newUndo()}},
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newAudit(), a.newRedact()}},
 		{"Keep sharp:", []*cobra.Command{a.newCompress(), a.newEngine()}},

@@ -158,3 +158,6 @@ func (p *printer) table(headings []string, rows [][]any) {
 		}
 	}
 }
+
+// plainText is session text for a file that may well be shown in a terminal.
+func plainText(text string) string { return string(block(text)) }

@@ -91,8 +91,8 @@ func (p *plan) choose(room int) (chosen []int) {
 		if weighty().MatchString(passage.text) {
 			worth[i] *= 1.5
 		}
-		if passage.speaker == "user" || passage.speaker == "assistant" {
-			worth[i] *= 2 + 2*asked[u.turn]
+		if worth[i] *= 1 + 2*asked[u.turn]; passage.speaker == "user" || passage.speaker == "assistant" {
+			worth[i] *= 2
 		}
 		for near := max(i-2, 0); near <= min(i+2, len(p.passages)-1); near++ {
 			if other := p.passages[near]; other.unit == passage.unit && other.match >= bears && near != i && !u.summary {

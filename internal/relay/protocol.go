@@ -72,6 +72,7 @@ func refuse(status int, format string, args ...any) error {
 }
 
 var (
-	errNoShare = &Refusal{http.StatusNotFound, "there is no such share: it may have expired or been revoked"}
-	errEnded   = &Refusal{http.StatusConflict, "the share has ended"}
+	errNoShare   = &Refusal{http.StatusNotFound, "there is no such share: it may have expired or been revoked"}
+	errNotWriter = &Refusal{http.StatusUnauthorized, "the writer's token is missing or wrong"}
+	errEnded     = &Refusal{http.StatusConflict, "the share has ended"}
 )

@@ -68,12 +68,15 @@ type Relay struct {
 	shares map[string]*share
 	// pushes bounds how many bodies of MaxPush are in memory.
 	pushes chan struct{}
+
+	bundling sync.Mutex
+	bundles  map[string]bundle
 }
 
 // Open loads the shares in the folder, which no other relay may be using. Close the relay.
 func Open(options Options) (*Relay, error) {
 	r := &Relay{Options: options, logs: store.New(options.Dir), lock: flock.New(filepath.Join(options.Dir, lockFile)),
-		shares: map[string]*share{}, pushes: make(chan struct{}, 16)}
+		shares: map[string]*share{}, bundles: map[string]bundle{}, pushes: make(chan struct{}, 16)}
 	if err := os.MkdirAll(r.folder(""), 0o700); err != nil {
 		return nil, err
 	}
@@ -96,6 +99,7 @@ func Open(options Options) (*Relay, error) {
 			r.shares[id] = s
 		}
 	}
+	r.loadBundles()
 	r.expire()
 	return r, nil
 }
@@ -131,6 +135,7 @@ func (r *Relay) Run(ctx context.Context) {
 }
 
 func (r *Relay) expire() {
+	r.expireBundles()
 	for _, s := range r.all() {
 		if !r.Now().Before(s.expiresAt) {
 			_ = r.remove(s) // the next start tries again

@@ -27,6 +27,9 @@ func (r *Relay) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /api/shares", handler(r.postShare))
 	mux.Handle("GET /api/pushed", handler(r.getPushed))
+	mux.Handle("POST /api/bundles", handler(r.postBundle))
+	mux.Handle("DELETE /api/bundles/{bundle}", handler(r.deleteBundle))
+	mux.Handle("GET /d/{bundle}", handler(r.getBundle))
 	for route, answer := range map[string]shareHandler{
 		"POST /events":      asWriter(r.postEvents),
 		"POST /end":         asWriter(postEnd),
@@ -78,19 +81,36 @@ func reply(w http.ResponseWriter, status int, answer any) error {
 	return nil
 }
 
-// readBody decodes a request. An empty one leaves v as it is.
-func readBody(w http.ResponseWriter, req *http.Request, limit int64, v any) error {
+func readBytes(w http.ResponseWriter, req *http.Request, limit int64) ([]byte, error) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(2 * time.Minute))
 	data, err := io.ReadAll(http.MaxBytesReader(w, req.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d KB", limit>>10)
-	} else if err == nil && len(data) > 0 {
-		err = json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true))
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d KB", limit>>10)
+	} else if err != nil {
+		return nil, refuse(http.StatusBadRequest, "the request cannot be read: %v", err)
 	}
-	if err != nil {
+	return data, nil
+}
+
+// readBody decodes a request. An empty one leaves v as it is.
+func readBody(w http.ResponseWriter, req *http.Request, limit int64, v any) error {
+	data, err := readBytes(w, req, limit)
+	if len(data) == 0 {
+		return err
+	} else if err := json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return refuse(http.StatusBadRequest, "the request cannot be read: %v", err)
 	}
 	return nil
+}
+
+// awaitTurn waits until there is room in memory for another large request.
+func (r *Relay) awaitTurn(req *http.Request) (done func(), err error) {
+	select {
+	case r.pushes <- struct{}{}:
+		return func() { <-r.pushes }, nil
+	case <-req.Context().Done():
+		return nil, refuse(http.StatusServiceUnavailable, "the relay is stopping")
+	}
 }
 
 // bears reports whether the request carries the token that has the hash.
@@ -102,7 +122,7 @@ func bears(req *http.Request, hash eventlog.Hash) bool {
 func asWriter(next shareHandler) shareHandler {
 	return func(w http.ResponseWriter, req *http.Request, s *share) error {
 		if !bears(req, s.writer) {
-			return refuse(http.StatusUnauthorized, "the writer's token is missing or wrong")
+			return errNotWriter
 		}
 		return next(w, req, s)
 	}

@@ -32,12 +32,11 @@ func (r *Relay) postShare(w http.ResponseWriter, req *http.Request) error {
 }
 
 func (r *Relay) postEvents(w http.ResponseWriter, req *http.Request, s *share) error {
-	select {
-	case r.pushes <- struct{}{}:
-		defer func() { <-r.pushes }()
-	case <-req.Context().Done():
-		return refuse(http.StatusServiceUnavailable, "the relay is stopping")
+	done, err := r.awaitTurn(req)
+	if err != nil {
+		return err
 	}
+	defer done()
 	var body struct {
 		Events []jsontext.Value `json:"events"`
 	}

@@ -37,6 +37,8 @@ type Share struct {
 	Live bool `json:"live"`
 	// Host is set if the session was pushed rather than shared.
 	Host string `json:"host,omitempty"`
+	// Bundle is the name of a debug bundle that is shared in place of a session.
+	Bundle string `json:"bundle,omitempty"`
 }
 
 // Ticket is the right to write a share.
@@ -158,6 +160,9 @@ func Named(tickets []*Ticket, name string) ([]*Ticket, error) {
 	}
 	var ids []string
 	for _, t := range tickets {
+		if t.Link == strings.TrimSpace(name) {
+			name = t.ID
+		}
 		ids = append(ids, t.ID, t.Session)
 	}
 	slices.Sort(ids)
@@ -219,7 +224,7 @@ func (ts Tickets) Revoke(ctx context.Context, t *Ticket) (revoked []Share, err e
 		return ts.revokeOwn(ctx, t.Own)
 	}
 	for err == nil {
-		if err := t.Writer().Revoke(ctx); err != nil {
+		if err := t.revoke(ctx); err != nil {
 			return revoked, err
 		} else if err := ts.Drop(t); err != nil {
 			return revoked, err
