@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -57,10 +58,12 @@ type Rig struct {
 	Home       string // the user's HOME
 	HermesHome string
 	HermaHome  string
-	Work       string // where Hermes and herma are started
-	Careful    bool   // start Hermes without --yolo
+	Work       string   // where Hermes and herma are started
+	Careful    bool     // start Hermes without --yolo
+	Env        []string // further variables
 
 	t          *testing.T
+	program    string // herma, if not the one built from the checkout
 	scriptPath string
 	models     []map[string]any // replaces the model list, if set
 }
@@ -185,7 +188,7 @@ func (r *Rig) HermaCommand(args ...string) *exec.Cmd {
 	r.t.Helper()
 	path, err := buildHerma()
 	r.must(err)
-	return r.command(path, args...)
+	return r.command(cmp.Or(r.program, path), args...)
 }
 
 // Start starts a server in the background and returns the first line that it
@@ -224,10 +227,10 @@ func (r *Rig) hermes(flags []string) *exec.Cmd {
 
 // command gives a program nothing of the real user's environment but PATH.
 func (r *Rig) command(name string, args ...string) *exec.Cmd {
-	return commandIn(r.t.Context(), r.Work, []string{
+	return commandIn(r.t.Context(), r.Work, append([]string{
 		"HOME=" + r.Home, "HERMES_HOME=" + r.HermesHome, "HERMA_HOME=" + r.HermaHome, "PATH=" + os.Getenv("PATH"),
 		"LANG=C.UTF-8", "TERM=xterm", "TZ=UTC", "DO_NOT_TRACK=1", "PROMPT_TOOLKIT_NO_CPR=1",
-	}, name, args...)
+	}, r.Env...), name, args...)
 }
 
 // commandIn makes a command that ends with ctx, together with its children.

@@ -1,4 +1,4 @@
-// Command herma records what Hermes Agent did, and proves it.
+// Command herma records and proves what Hermes Agent did, backs its home up, and guards it.
 //
 // Each command has a file here, with its flags, its printing and its exit code. The work is done
 // in internal/.
@@ -54,6 +54,7 @@ func (a *app) run(args []string) int {
 		root.AddCommand(a.newGuard())
 	} else {
 		a.addCommands(root)
+		root.Version = version()
 		// herma keeps little and churns much, so that by default it would collect garbage all the time.
 		// The soft limit ends that ease where a very long session keeps more.
 		if a.getenv("GOGC")+a.getenv("GOMEMLIMIT") == "" {
@@ -88,7 +89,7 @@ func (a *app) run(args []string) int {
 func (a *app) newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "herma",
-		Short: "herma keeps a tamper-evident record of what Hermes Agent did",
+		Short: "herma lets you leave Hermes Agent running unattended: it records, backs up and guards it",
 		Example: `  herma up --demo   look around a sample
   herma up          record your Hermes, and serve the page
   herma status      what happened since yesterday`,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"sync"
 )
 
 // MaxLine is the size of the largest event.
@@ -24,12 +25,16 @@ type Line struct {
 // Blank reports whether the line holds nothing but white space.
 func (l Line) Blank() bool { return len(bytes.TrimSpace(l.Bytes)) == 0 }
 
+var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
 // Lines yields the lines of a log. An error ends the sequence.
 func Lines(r io.Reader) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
 		var offset, next int64
 		scanner := bufio.NewScanner(r)
-		scanner.Buffer(make([]byte, 64<<10), MaxLine)
+		buffer := buffers.Get().(*[256 << 10]byte)
+		defer buffers.Put(buffer)
+		scanner.Buffer(buffer[:], MaxLine)
 		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 			advance, token, err := bufio.ScanLines(data, atEOF)
 			offset, next = next, next+int64(advance)

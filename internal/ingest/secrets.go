@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,11 +27,7 @@ func withRoots(homes []hermes.Home, databases []Database) []hermes.Home {
 		if slices.Contains(found, home) {
 			continue
 		}
-		root := home.Dir
-		if home.Profile != "default" {
-			root = filepath.Dir(filepath.Dir(root))
-		}
-		family, _ := hermes.FindAll(hermes.Selection{Dir: root}, func(string) string { return "" })
+		family, _ := hermes.FindAll(hermes.Selection{Dir: home.Root()}, func(string) string { return "" })
 		for _, member := range append(family, home) {
 			if !slices.Contains(found, member) {
 				found = append(found, member)

@@ -1,14 +1,11 @@
 package timeline
 
 import (
-	"bytes"
 	"iter"
 	"regexp"
-	"regexp/syntax"
 	"runtime"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"herma/internal/eventlog"
@@ -43,7 +40,7 @@ func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
 		err     error
 	}
 	return func(yield func(Match, error) bool) {
-		mayMatch := prefilter(q.Pattern)
+		need := needsOf(q.Pattern)
 		ahead, stop := make(chan chan found, 2*runtime.GOMAXPROCS(0)), make(chan struct{})
 		defer close(stop)
 		go func() {
@@ -56,7 +53,7 @@ func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
 					return
 				}
 				go func() {
-					matches, err := q.search(st, id, mayMatch)
+					matches, err := q.search(st, id, &prefilter{need: need})
 					result <- found{matches, err}
 				}()
 			}
@@ -75,14 +72,14 @@ func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
 	}
 }
 
-func (q Query) search(st *store.Store, id string, mayMatch func([]byte) bool) (matches []Match, problem error) {
+func (q Query) search(st *store.Store, id string, filter *prefilter) (matches []Match, problem error) {
 	log, err := st.Open(id)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	for line, err := range eventlog.Lines(log.Reader()) {
-		if err == nil && (line.Blank() || !mayMatch(line.Bytes)) {
+		if err == nil && (line.Blank() || !filter.passes(line.Bytes) && !isWorded(line.Bytes)) {
 			continue
 		}
 		var e eventlog.Event
@@ -92,7 +89,7 @@ func (q Query) search(st *store.Store, id string, mayMatch func([]byte) bool) (m
 		if err != nil {
 			problem = &DamagedError{id}
 		} else if len(q.Types) == 0 || slices.Contains(q.Types, e.Type) {
-			if match, ok := q.match(e); ok {
+			if match, ok := q.match(e, filter); ok {
 				match.Session = id
 				if matches = append(matches, match); len(matches) == q.Limit {
 					break
@@ -110,7 +107,7 @@ func (e *DamagedError) Error() string {
 	return "session " + e.Session + " has lines that are no events: see herma verify " + e.Session
 }
 
-func (q Query) match(e eventlog.Event) (Match, bool) {
+func (q Query) match(e eventlog.Event, filter *prefilter) (Match, bool) {
 	const before, after = 60, 140
 	var text string
 	if q.Paths {
@@ -119,7 +116,9 @@ func (q Query) match(e eventlog.Event) (Match, bool) {
 		text = Text(e.Decode())
 	}
 	for line := range strings.Lines(text) {
-		line = strings.TrimRight(line, "\r\n")
+		if line = strings.TrimRight(line, "\r\n"); !filter.passes([]byte(line)) {
+			continue
+		}
 		at := q.Pattern.FindStringIndex(line)
 		if at == nil {
 			continue
@@ -137,43 +136,4 @@ func (q Query) match(e eventlog.Event) (Match, bool) {
 		return Match{Seq: e.Seq, TS: e.TS, Type: e.Type, Text: strings.Clone(line[from:to]), Start: at[0] - from, End: min(to, at[1]) - from}, true
 	}
 	return Match{}, false
-}
-
-// prefilter returns a quick test that no stored line with a match can fail, so that most lines
-// are never decoded. It looks for the longest run of letters and digits that the pattern needs:
-// JSON escapes none of them.
-func prefilter(pattern *regexp.Regexp) func([]byte) bool {
-	parsed, _ := syntax.Parse(pattern.String(), syntax.Perl)
-	parts := []*syntax.Regexp{parsed}
-	if parsed.Op == syntax.OpConcat {
-		parts = parsed.Sub
-	}
-	var needle []byte
-	var fold bool
-	for _, part := range parts {
-		if part.Op != syntax.OpLiteral {
-			continue
-		}
-		separates := func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }
-		for word := range strings.FieldsFuncSeq(string(part.Rune), separates) {
-			if len(word) > len(needle) {
-				needle, fold = []byte(word), part.Flags&syntax.FoldCase != 0
-			}
-		}
-	}
-	// The wording of these events is herma's own, so it is not in their lines.
-	worded := []string{string(eventlog.TypeStart), string(eventlog.TypeDelete), string(eventlog.TypeCost), string(eventlog.TypeEnd)}
-	if fold {
-		needle = bytes.ToLower(needle)
-	}
-	return func(line []byte) bool {
-		head := line[:min(len(line), 320)]
-		if slices.ContainsFunc(worded, func(t string) bool { return bytes.Contains(head, []byte(`"`+t+`"`)) }) {
-			return true
-		}
-		if fold { // the long s is the one letter that folds to ASCII without lowering to it
-			return bytes.Contains(bytes.ToLower(line), needle) || bytes.Contains(line, []byte("ſ"))
-		}
-		return bytes.Contains(line, needle)
-	}
 }

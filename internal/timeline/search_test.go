@@ -16,6 +16,7 @@ func FuzzPrefilter(f *testing.F) {
 	f.Add(`(?i)STRAßE k`, "straße \u212a")
 	f.Add(`(?i)class`, "claſſ")
 	f.Add(`out: a`, "a")
+	f.Add(` a(b|c d)+|x{2}`, "ac d")
 	f.Fuzz(func(t *testing.T, pattern, text string) {
 		compiled, err := regexp.Compile(pattern)
 		if err != nil {
@@ -26,7 +27,8 @@ func FuzzPrefilter(f *testing.F) {
 			return
 		}
 		e, _ := eventlog.Parse(line.Bytes())
-		if m, ok := (Query{Pattern: compiled}).match(e); ok && (!prefilter(compiled)(line.Bytes()) || m.Start > m.End || m.End > len(m.Text)) {
+		filter := &prefilter{need: needsOf(compiled)}
+		if m, ok := (Query{Pattern: compiled}).match(e, &prefilter{}); ok && (!filter.passes(line.Bytes()) || !filter.passes([]byte(Text(e.Decode()))) || m.Start > m.End || m.End > len(m.Text)) {
 			t.Errorf("lost %+v", m)
 		}
 	})

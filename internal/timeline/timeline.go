@@ -11,10 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/eventlog"
+	"herma/internal/jsonobj"
 	"herma/internal/summary"
 )
-
-var loose = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // Headline says on one line what happened.
 func Headline(payload eventlog.Payload) string {
@@ -99,7 +98,7 @@ func Text(payload eventlog.Payload) string {
 
 // Subject is the argument that says most about a call, such as its command or path.
 func Subject(call *eventlog.Call) string {
-	return cmp.Or(firstString(call.Input, "command", "pattern", "query", "path", "file_path", "url", "goal", "code", "patch", "name", "action"),
+	return cmp.Or(jsonobj.Parse(call.Input).String("command", "pattern", "query", "path", "file_path", "url", "goal", "code", "patch", "name", "action"),
 		Readable(string(call.Input)))
 }
 
@@ -107,9 +106,9 @@ func Subject(call *eventlog.Call) string {
 func Output(result *eventlog.Result) string {
 	text := []byte(result.Output)
 	if _, isCommand := ExitCode(result); isCommand {
-		return strings.TrimSpace(firstString(text, "output") + "\n" + firstString(text, "error"))
+		return strings.TrimSpace(jsonobj.Parse(text).String("output") + "\n" + jsonobj.Parse(text).String("error"))
 	}
-	if heart := firstString(text, "error", "output", "content", "diff"); heart != "" {
+	if heart := jsonobj.Parse(text).String("error", "output", "content", "diff"); heart != "" {
 		return heart
 	}
 	return Readable(result.Output)
@@ -120,7 +119,7 @@ func ExitCode(result *eventlog.Result) (int, bool) {
 	var status struct {
 		Code *int `json:"exit_code"`
 	}
-	if json.Unmarshal(result.Structured, &status, loose) != nil || status.Code == nil {
+	if json.Unmarshal(result.Structured, &status, jsonobj.Loose) != nil || status.Code == nil {
 		return 0, false
 	}
 	return *status.Code, true
@@ -131,7 +130,7 @@ func Paths(payload eventlog.Payload) []string {
 	var paths []string
 	switch p := payload.(type) {
 	case *eventlog.Call:
-		if path := firstString(p.Input, "path", "file_path"); path != "" {
+		if path := jsonobj.Parse(p.Input).String("path", "file_path"); path != "" {
 			paths = append(paths, path)
 		}
 	case *eventlog.Result:
@@ -152,21 +151,6 @@ func DiffSize(diff string) (added, removed int) {
 	return strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")
 }
 
-// firstString returns the first of the object's named members that is a string and not empty.
-func firstString(object []byte, names ...string) string {
-	var members map[string]jsontext.Value
-	if json.Unmarshal(object, &members, loose) != nil {
-		return ""
-	}
-	for _, name := range names {
-		var s string
-		if json.Unmarshal(members[name], &s, loose) == nil && s != "" {
-			return s
-		}
-	}
-	return ""
-}
-
 // Readable writes the JSON object that a text starts with as "name: value" lines, with its strings
 // unescaped. Any other text is returned as it is.
 func Readable(text string) string {
@@ -174,7 +158,7 @@ func Readable(text string) string {
 		return text
 	}
 	var out strings.Builder
-	dec := jsontext.NewDecoder(strings.NewReader(text), loose)
+	dec := jsontext.NewDecoder(strings.NewReader(text), jsonobj.Loose)
 	for name := ""; ; {
 		kind, length := dec.StackIndex(dec.StackDepth())
 		token, err := dec.ReadToken()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"herma/internal/jsonobj"
 	"herma/internal/summary"
 )
 
@@ -38,9 +39,8 @@ func member(text, name string) string {
 
 // members gives strings unescaped and other values as JSON. It leaves out those that are null.
 func members(text string) []Field {
-	loose := []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 	plain := []Field{{Value: text}}
-	dec := jsontext.NewDecoder(strings.NewReader(text), loose...)
+	dec := jsontext.NewDecoder(strings.NewReader(text), jsonobj.Loose)
 	if open, err := dec.ReadToken(); text == "" {
 		return nil
 	} else if err != nil || open.Kind() != '{' {
@@ -60,7 +60,7 @@ func members(text string) []Field {
 			return plain
 		}
 		if value.Kind() != 'n' {
-			fields = append(fields, Field{name, readable(value, loose)})
+			fields = append(fields, Field{name, readable(value)})
 		}
 	}
 	if rest := strings.TrimSpace(text[dec.InputOffset():]); rest != "" {
@@ -69,7 +69,7 @@ func members(text string) []Field {
 	return fields
 }
 
-func readable(value jsontext.Value, options []jsontext.Options) string {
+func readable(value jsontext.Value) string {
 	// Indenting can square the size of a deeply nested value, so a long one stays as it is.
 	const shortest, longest = 80, 4 << 10
 	if value.Kind() == '"' {
@@ -78,7 +78,7 @@ func readable(value jsontext.Value, options []jsontext.Options) string {
 	}
 	if len(value) > shortest && len(value) < longest {
 		value = value.Clone()
-		_ = value.Indent(append(options, jsontext.WithIndent("  "))...) // the decoder found it valid
+		_ = value.Indent(jsonobj.Loose, jsontext.WithIndent("  ")) // the decoder found it valid
 	}
 	return string(value)
 }
