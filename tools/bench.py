@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Measures herma beside Hermes on a home made by bighome.py, and prints a Markdown table.
+"""Measures herma beside its peers on a home made by bighome.py, and then on larger ones. It prints Markdown tables.
 
-usage: unshare -rn python3 tools/bench.py --hermes HERMES_BIN [--messages N] [--runs N] [--only REGEX] WORK_DIR
+usage: unshare -rn sh -c 'ip link set lo up && python3 tools/bench.py [--runs N] [--only REGEX] WORK_DIR'
 
-It builds herma, and builds the home in WORK_DIR unless it is there. The commands take turns, so that a busy
-machine slows all alike. Times are medians of wall time; memory is the largest resident size.
+It builds herma, and builds the homes in WORK_DIR unless they are there. It needs hermes and zstd on the PATH, and
+measures restic and agentsview if they are too. The commands of a task take turns, so that a busy machine slows all
+alike. Times are medians of wall time, with the files in the page cache; memory is the largest resident size.
 """
 import argparse
 import gzip
@@ -12,94 +13,183 @@ import os
 import re
 import shutil
 import socket
+import sqlite3
 import statistics
 import subprocess
 import sys
 import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+QUIET = {"DO_NOT_TRACK": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0", "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1",
+         "AGENTSVIEW_NO_DAEMON": "1", "RESTIC_PASSWORD": "benchmark"}
+# The least that any import or backup must do: read the rows, and hash or compress them.
+FLOOR = """
+import hashlib, sqlite3, sys
+write = hashlib.sha256().update if sys.argv[2] == "hash" else sys.stdout.buffer.write
+for row in sqlite3.connect(f"file:{sys.argv[1]}?mode=ro", uri=True).execute(
+        "SELECT CAST(content AS BLOB), CAST(tool_calls AS BLOB), CAST(reasoning AS BLOB) FROM messages"):
+    write(b"".join(filter(None, row)))
+"""
+Env = dict[str, str]
 
 
 @dataclass
 class Command:
     label: str
-    argv: list[str]
-    clear: Path | None = None  # removed before each run
-    home: Path | None = None  # an empty home to run on, in place of the large one
-    output: Path | None = None  # a file whose size is reported
+    line: str  # for sh, in WORK_DIR
+    before: str = ":"  # not timed
+    output: str = ""  # a file or folder whose size is reported
     seconds: list[float] = field(default_factory=list)
     megabytes: float = 0
 
-    def run(self, env: dict[str, str]) -> None:
-        if self.clear:
-            shutil.rmtree(self.clear, ignore_errors=True)
-        if self.home:
-            shutil.rmtree(self.home, ignore_errors=True)
-            self.home.mkdir()
-            env = {**env, "HERMES_HOME": str(self.home)}
+    def run(self, env: Env) -> None:
+        subprocess.run(self.before, shell=True, env=env, check=True, stdout=subprocess.DEVNULL)
         os.sync()
         began = time.perf_counter()
-        process = subprocess.Popen(self.argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(self.line, shell=True, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         self.seconds.append(time.perf_counter() - began)
         self.megabytes = max(self.megabytes, usage.ru_maxrss * 1024 / 1e6)
         if status:
             sys.exit(f"{self.label} failed")
 
-    def cells(self) -> str:
-        size = f"{self.output.stat().st_size / 1e6:.0f} MB" if self.output else ""
-        return f"{self.label} | {statistics.median(self.seconds):.2f} s | {self.megabytes:.0f} MB | {size}"
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    def size(self) -> str:
+        files = [Path(self.output), *Path(self.output).rglob("*")] if self.output else []
+        return f"{sum(file.stat().st_size for file in files) / 1e6:.0f} MB" if files else ""
 
 
-def build_home(home: Path, messages: int) -> None:
-    template = home.with_name("template.db")
-    template.write_bytes(gzip.decompress((ROOT / "internal/hermestest/testdata/hermes-0.19.0.db.gz").read_bytes()))
-    subprocess.run([sys.executable, ROOT / "tools/bighome.py", "--template", template, home, str(messages)], check=True)
+def own(arguments: str, before: str = ":", output: str = "") -> Command:
+    return Command(f"`herma {arguments}`", f"./herma {arguments}", before, output)
+
+
+def tasks() -> dict[str, list[Command]]:
+    empty = "rm -rf restored; mkdir restored"
+    search = "agentsview session search --include-one-shot --include-automated --include-children --limit 500"
+    return {
+        "First import": [
+            own("import", "rm -rf store", "store"),
+            Command("`hermes sessions export`", "hermes sessions export export.jsonl", output="export.jsonl"),
+            Command("`agentsview sync`", "agentsview sync", "rm -rf .agentsview", ".agentsview"),
+            Command("Floor: read and hash the rows", "python3 floor.py .hermes/state.db hash")],
+        "List": [own("ls"), own("import"), Command("`hermes sessions list`", "hermes sessions list")],
+        "Search, few matches": [own("grep Traceback"), Command("`agentsview session search`", f"{search} Traceback")],
+        "Search, many matches": [own("grep -i timeout"), Command("`agentsview session search`", f"{search} timeout")],
+        "Backup": [
+            own("backup --output slim.tar.zst", output="slim.tar.zst"),
+            own("backup --keep-index --output whole.tar.zst", output="whole.tar.zst"),
+            Command("`hermes backup`", "hermes backup -o hermes.zip", output="hermes.zip"),
+            Command("`restic backup`", "restic -q -r repo backup .hermes/", "rm -rf repo; restic -r repo init", "repo"),
+            Command("Floor: read and compress the rows", "python3 floor.py .hermes/state.db copy | zstd -qfo rows.zst", output="rows.zst")],
+        "Restore": [
+            own("restore slim.tar.zst --home restored", empty),
+            own("restore whole.tar.zst --home restored", empty),
+            Command("`hermes import`", "HERMES_HOME=$PWD/restored hermes import hermes.zip --force", empty),
+            Command("`restic restore`", "restic -q -r repo restore latest --target restored", empty)],
+    }
+
+
+@contextmanager
+def serving(argv: list[str], env: Env, ready: str) -> Iterator[str]:
+    """Runs a server, and gives the first address that it prints on a line that matches."""
+    with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
+        try:
+            yield next(found[0] for line in server.stdout or () if (found := re.search(ready, line)))
+        finally:
+            server.terminate()
+            server.communicate()
+
+
+def beside_peers(env: Env, runs: int, only: str) -> None:
+    print("| Task | Command | Time | Memory | Size | Time ÷ the first's |\n|---|---|--:|--:|--:|--:|")
+    for task, commands in tasks().items():
+        commands = [c for c in commands if c.line.split()[0] not in ("restic", "agentsview") or shutil.which(c.line.split()[0])]
+        if not re.search(only, task, re.IGNORECASE):
+            continue
+        with ExitStack() as stack:
+            if any("session search" in c.line for c in commands):  # its search needs its server
+                stack.enter_context(serving(["agentsview", "serve", "--no-browser"], env, r"listening at http\S+"))
+            for _ in range(runs):
+                for c in commands:
+                    c.run(env)
+        for c in commands:
+            print(f"| {task * (c is commands[0])} | {c.label} | {c.median():.2f} s | {c.megabytes:.0f} MB | {c.size()} "
+                  f"| {c.median() / commands[0].median():.3g} |", flush=True)
+
+
+def multiply(home: Path, copies: int, one_session: bool) -> None:
+    """Makes a home of copies of the first one's rows. It has no search index, which herma does not read."""
+    home.mkdir()
+    with closing(sqlite3.connect(home / "state.db")) as db:
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; ATTACH '.hermes/state.db' AS first")
+        for (sql,) in db.execute("SELECT sql FROM first.sqlite_schema WHERE tbl_name IN ('sessions', 'messages', 'schema_version')"
+                                 " AND type != 'trigger' AND sql NOT LIKE '%UNIQUE INDEX%'").fetchall():
+            db.execute(sql)
+        for copy in range(copies):
+            named = "'long'" if one_session else f"{{}} || '_{copy}'"
+            changes = {"sessions": {"id": named.format("id"), "parent_session_id": "NULL"}, "schema_version": {},
+                       "messages": {"id": "NULL", "session_id": named.format("session_id")}}
+            for table, changed in changes.items():
+                columns = [changed.get(row[1], row[1]) for row in db.execute(f"PRAGMA first.table_info({table})")]
+                db.execute(f"INSERT OR IGNORE INTO main.{table} SELECT {', '.join(columns)} FROM first.{table} ORDER BY rowid")
+        db.commit()
+
+
+def at_scale(env: Env, runs: int) -> None:
+    homes = {"50,000 messages": ("x1", 1, False), "500,000 messages": ("x10", 10, False), "One session of 200,000": ("long", 4, True)}
+    rows: dict[str, list[str]] = {}
+    for name, copies, one_session in homes.values():
+        if not Path(name).exists():
+            multiply(Path(name), copies, one_session)
+        env = {**env, "HERMES_HOME": os.path.abspath(name), "HERMA_HOME": os.path.abspath("large-store")}
+        first = Command("`herma import`, from nothing", "./herma import", "rm -rf large-store")
+        for c in [first, own("import"), own("ls"), own("status"), own("grep Traceback"), own("verify --all"), own("backup --output large.tar.zst")]:
+            for _ in range(runs):
+                c.run(env)
+            rows.setdefault(c.label, []).append(f"{c.median():.2f} s, {c.megabytes:.0f} MB")
+        with serving(["./herma", "up", "--no-backup"], env, r"http://\S+") as address:
+            origin, _, token = address.partition("/?")
+            session = max(Path("large-store/sessions").iterdir(), key=lambda folder: (folder / "events.jsonl").stat().st_size).name
+            for label, route in {"overview": "overview", "list": "sessions", "largest session": f"sessions/{session}/items"}.items():
+                seconds = []
+                for _ in range(2):
+                    began = time.perf_counter()
+                    with urllib.request.urlopen(f"{origin}/api/{route}?{token}") as answer:
+                        answer.read()
+                    seconds.append(f"{time.perf_counter() - began:.2f} s")
+                rows.setdefault(f"The page's {label}, twice", []).append(", ".join(seconds))
+    print(f"\n| | {' | '.join(homes)} |\n|---|--:|--:|--:|")
+    for label, cells in rows.items():
+        print(f"| {label} | {' | '.join(cells)} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--hermes", required=True)
-    parser.add_argument("--messages", type=int, default=50000)
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--only", default="", help="only the rows whose herma command matches this")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--only", default="", help="only the tasks that match, or 'scale'; a task needs the output of earlier ones")
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("Hermes calls out: run this inside 'unshare -rn'")
     work = args.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
-    home, store, herma = work / f"home-{args.messages}", work / "store", str(work / "herma")
-    if not home.exists():
-        build_home(home, args.messages)
-    subprocess.run(["go", "build", "-o", herma, "./cmd/herma"], cwd=ROOT, check=True)
-    env = {"PATH": os.environ["PATH"], "HOME": str(work), "HERMES_HOME": str(home), "HERMA_HOME": str(store),
-           "DO_NOT_TRACK": "1"}
-
-    export = Command("`hermes sessions export`", [args.hermes, "sessions", "export", str(work / "export.jsonl")])
-    listing = Command("`hermes sessions list`", [args.hermes, "sessions", "list"])
-    slim, whole, zipped, target = work / "slim.tar.zst", work / "whole.tar.zst", work / "hermes.zip", work / "restored"
-    zipping = Command("`hermes backup`", [args.hermes, "backup", "-o", str(zipped)], output=zipped)
-    unzipping = Command("`hermes import`", [args.hermes, "import", str(zipped), "--force"], home=target)
-    pairs = [(Command("`herma import`, from nothing", [herma, "import"], clear=store), export),
-             (Command("`herma import`, nothing new", [herma, "import"]), listing),
-             (Command("`herma ls`", [herma, "ls"]), listing),
-             (Command("`herma backup`", [herma, "backup", "--output", str(slim)], output=slim), zipping),
-             (Command("`herma restore`, index rebuilt", [herma, "restore", str(slim)], home=target), unzipping),
-             (Command("`herma backup --keep-index`", [herma, "backup", "--keep-index", "--output", str(whole)],
-                      output=whole), zipping),
-             (Command("`herma restore`, index kept", [herma, "restore", str(whole)], home=target), unzipping)]
-    pairs = [pair for pair in pairs if re.search(args.only, pair[0].label)]
-    commands = list({command.label: command for pair in pairs for command in pair}.values())
-    for _ in range(args.runs):
-        for command in commands:
-            command.run(env)
-    print("| herma | Time | Memory | Size | Hermes | Time | Memory | Size | Hermes's time ÷ herma's |")
-    print("|---|--:|--:|--:|---|--:|--:|--:|--:|")
-    for ours, peer in pairs:
-        print(f"| {ours.cells()} | {peer.cells()} | {statistics.median(peer.seconds) / statistics.median(ours.seconds):.1f} |")
+    subprocess.run(["go", "build", "-o", work / "herma", "./cmd/herma"], cwd=ROOT, check=True)
+    os.chdir(work)
+    Path("floor.py").write_text(FLOOR)
+    if not Path(".hermes").exists():
+        Path("template.db").write_bytes(gzip.decompress((ROOT / "internal/hermestest/testdata/hermes-0.19.0.db.gz").read_bytes()))
+        subprocess.run([sys.executable, ROOT / "tools/bighome.py", "--template", "template.db", ".hermes", "50000"], check=True)
+    env = {**QUIET, "PATH": os.environ["PATH"], "HOME": str(work), "HERMA_HOME": str(work / "store")}
+    beside_peers(env, args.runs, args.only)
+    if re.search(args.only, "scale"):
+        at_scale(env, args.runs)
 
 
 if __name__ == "__main__":
