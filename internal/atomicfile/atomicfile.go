@@ -2,6 +2,7 @@
 package atomicfile
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -9,18 +10,23 @@ import (
 )
 
 // Write replaces the file with the data, readable by its owner alone.
-// The caller must be the only writer of the path.
+// It is for herma's own folders: the caller must be the only writer of the path, and of PATH.new.
 func Write(path string, data []byte) error {
-	beside := path + ".new"
-	err := os.WriteFile(beside, data, 0o600)
-	if err == nil {
-		err = flush(beside, os.O_WRONLY)
+	beside, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = os.Rename(beside, path)
+	return swapIn(beside, path, data)
+}
+
+// swapIn fills a new file and renames it to path. After an error the new file is gone.
+func swapIn(beside *os.File, path string, data []byte) error {
+	_, err := beside.Write(data)
+	if err = cmp.Or(err, beside.Sync(), beside.Close()); err == nil {
+		err = os.Rename(beside.Name(), path)
 	}
 	if err != nil {
-		_ = os.Remove(beside)
+		_ = os.Remove(beside.Name())
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
@@ -102,9 +108,15 @@ func Edit(path string, data []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	info, missing := os.Stat(path)
-	if err := Write(path, data); err != nil || missing != nil {
+	// Any fixed name beside it could be another file of the user's.
+	beside, err := os.CreateTemp(filepath.Dir(path), ".herma-*")
+	if err != nil {
 		return err
 	}
-	return os.Chmod(path, info.Mode().Perm())
+	if info, err := os.Stat(path); err == nil {
+		if err := beside.Chmod(info.Mode().Perm()); err != nil {
+			return errors.Join(err, beside.Close(), os.Remove(beside.Name()))
+		}
+	}
+	return swapIn(beside, path, data)
 }
