@@ -5,7 +5,7 @@
 // a home runs at a time, and clears what a killed one left behind.
 //
 // Under herma's own folder each home has backups/PROFILE-HASH/, with state.json, the second link to
-// each backup in the home, and the daily backups in daily/.
+// each backup in the home, the daily backups in daily/, and those made before updates in updates/.
 package backup
 
 import (
@@ -44,6 +44,8 @@ type Backups struct {
 type Options struct {
 	Secrets, Logs, NoSessions, KeepIndex bool
 	Exclude                              []string
+	// signIns keeps the sign-in tokens, which are of use on this machine only.
+	signIns bool
 	// Patterns are the user's own shapes of secrets.
 	Patterns []redact.Pattern
 	// Output is a file, a folder, or s3://BUCKET/KEY, where an empty key or a final slash makes a

@@ -139,7 +139,7 @@ func (b *Backups) List() ([]Info, error) {
 	folders, _ := os.ReadDir(b.root()) // listKept has met any error
 	for _, folder := range folders {
 		dir := filepath.Join(b.root(), folder.Name())
-		for _, place := range []string{dir, filepath.Join(dir, dailyFolder)} {
+		for _, place := range []string{dir, filepath.Join(dir, dailyFolder), filepath.Join(dir, updateFolder)} {
 			if folder.IsDir() && place != b.dir() {
 				more, moreErr := listFolder(place)
 				found, err = append(found, more...), cmp.Or(err, moreErr)

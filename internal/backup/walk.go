@@ -38,8 +38,17 @@ type Omission struct {
 	Reason string `json:"reason"`
 }
 
-// walk lists what goes in, folders before their content.
+// walk is list for a backup, which must hold something.
 func (b *Backups) walk(o *Options) (*plan, error) {
+	p, err := b.list(o)
+	if err == nil && len(p.items) == 0 {
+		err = fmt.Errorf("there is nothing to back up in %s", b.Home.Dir)
+	}
+	return p, err
+}
+
+// list finds what goes in, folders before their content.
+func (b *Backups) list(o *Options) (*plan, error) {
 	top, err := filepath.EvalSymlinks(b.Home.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no Hermes home at %s: pass --home or set HERMES_HOME", b.Home.Dir)
@@ -77,9 +86,6 @@ func (b *Backups) walk(o *Options) (*plan, error) {
 		}
 		return nil
 	})
-	if err == nil && len(p.items) == 0 {
-		err = fmt.Errorf("there is nothing to back up in %s", b.Home.Dir)
-	}
 	return p, err
 }
 
@@ -117,7 +123,9 @@ func (p *plan) wants(it item, o *Options) bool {
 	case hermes.Runtime, hermes.Regenerable, hermes.Copy:
 		return false
 	case hermes.SignIn:
-		return omit("sign in again after a restore")
+		if !o.signIns {
+			return omit("sign in again after a restore")
+		}
 	case hermes.Credential:
 		if !o.Secrets {
 			return omit("goes in with --include-secrets")

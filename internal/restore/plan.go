@@ -140,6 +140,9 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 	if err != nil {
 		return err
 	}
+	if s.Touched != nil {
+		c.rollBack(p, s.Touched(it.Path), &after)
+	}
 	here, backup := c.count()
 	section.Here, section.Backup = section.Here+here, section.Backup+backup
 	if c.local.same(after) && (c.strategy != Replace || c.local.Mode == after.Mode || it.Type == archive.Symlink || c.local.Database) &&

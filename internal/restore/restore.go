@@ -66,6 +66,9 @@ type Options struct {
 	// Ask chooses for a section with conflicts. Diff describes them without secrets.
 	Ask      func(s Section, diff func() string) (Strategy, error)
 	Progress func(label string, done, total int64)
+	// Touched makes the restore a rollback, which chooses a strategy for each file. It reports
+	// whether what is rolled back changed a path.
+	Touched func(path string) bool
 }
 
 // Section is a part of a home, and what a restore does to it.

@@ -1,0 +1,52 @@
+package statedb
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// An Outline tells of a session without a word of what was said.
+type Outline struct {
+	ID, Parent, Source, Model, Provider, EndReason string
+	// The times are epoch seconds, or 0.
+	StartedAt, EndedAt, LastAt float64
+	Messages, ToolCalls        int64
+}
+
+// Outlines lists the sessions, the last to be active first. With an error it returns those that it could read.
+func (db *DB) Outlines() (outlines []Outline, err error) {
+	const ofSession = " FROM messages WHERE session_id = sessions.id)"
+	err = db.each("SELECT "+db.pick("sessions", "id parent_session_id source model billing_provider end_reason started_at ended_at tool_call_count")+
+		", (SELECT max("+db.pick("messages", "timestamp")+")"+ofSession+", (SELECT count(*)"+ofSession+" FROM sessions", nil, func(s *sqlite3.Stmt) {
+		outlines = append(outlines, Outline{s.ColumnText(0), s.ColumnText(1), s.ColumnText(2), s.ColumnText(3), s.ColumnText(4), s.ColumnText(5),
+			s.ColumnFloat(6), s.ColumnFloat(7), s.ColumnFloat(9), s.ColumnInt64(10), s.ColumnInt64(8)})
+	})
+	slices.SortStableFunc(outlines, func(a, b Outline) int { return cmp.Compare(max(b.LastAt, b.StartedAt), max(a.LastAt, a.StartedAt)) })
+	return outlines, err
+}
+
+// A Mark stands for the first so many messages of a session.
+type Mark struct {
+	Messages int    `json:"messages"`
+	Print    string `json:"print"`
+}
+
+// Marks returns a mark for each session. It goes no further than the session's earlier mark, so the
+// two are equal unless a message was lost or changed.
+func Marks(path string, earlier map[string]Mark) (map[string]Mark, error) {
+	l, err := dial(path, traceless(path))
+	if err != nil {
+		return nil, err
+	}
+	marks := map[string]Mark{}
+	for _, id := range l.run("SELECT id FROM sessions") {
+		t := l.thread("main", id, false)
+		if mark, ok := earlier[id]; ok {
+			t = t[:max(0, min(len(t), mark.Messages))]
+		}
+		marks[id] = Mark{len(t), t.print(id)}
+	}
+	return marks, l.close()
+}
