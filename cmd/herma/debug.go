@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/backup"
+	"herma/internal/bundle"
+	"herma/internal/hermes"
+	"herma/internal/plugin"
+	"herma/internal/remote"
+)
+
+// savedBundle is what debug prints as JSON.
+type savedBundle struct {
+	Path string `json:"path"`
+	*bundle.Bundle
+	// Texts has the members that show was asked for, by name.
+	Texts map[string]string `json:"texts,omitempty"`
+}
+
+func (a *app) newDebug() *cobra.Command {
+	var o bundle.Options
+	var output string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "debug",
+		Short: "Make a debug bundle that is safe to post",
+		Long: `Write versions, settings, logs and the audit to debug/debug-DATE-TIME.tar.gz in the home. It holds
+no secret and, without --full, no conversation. Nothing is uploaded.`,
+		Example: "  herma debug\n  herma debug --full --lines 1000 --output bug.tar.gz\n  herma debug show bug.tar.gz",
+		Args:    takes(0, 0, ""),
+		RunE: func(*cobra.Command, []string) error {
+			switch {
+			case o.Lines < 0 || o.Lines > bundle.MaxLines:
+				return usagef("--lines takes a number from 0 to %s", grouped(bundle.MaxLines))
+			case o.Session != "" && !o.Full:
+				return usagef("--session goes with --full")
+			case output == "-" || remote.IsURL(output):
+				return usagef("--output takes a file or a folder")
+			}
+			saved, err := a.makeBundle(o, output)
+			if err != nil {
+				return fmt.Errorf("no bundle was made: %w", err)
+			} else if asJSON {
+				return a.out.json(saved)
+			}
+			a.out.checklist(saved)
+			a.out.line("Nothing was uploaded. Read it first: herma debug show %s", saved.Path)
+			return nil
+		},
+	}
+	cmd.Flags().IntVar(&o.Lines, "lines", 200, "take the last `N` lines of each log")
+	cmd.Flags().BoolVar(&o.Full, "full", false, "add the active session's messages, tool arguments and saved requests")
+	cmd.Flags().StringVar(&o.Session, "session", "", "with --full, take the session of this `ID` instead")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this file or folder (`PATH`) instead")
+	jsonFlag(cmd, &asJSON)
+	cmd.AddCommand(a.newDebugShow())
+	return cmd
+}
+
+func (a *app) makeBundle(o bundle.Options, output string) (saved savedBundle, err error) {
+	ctx, stop := interruptible()
+	defer stop()
+	if o.Home, err = hermes.Find(a.selection, a.getenv); err != nil {
+		return saved, err
+	} else if o.Store, err = a.store(); err != nil {
+		return saved, err
+	} else if o.Audit, err = a.audit(func(home hermes.Home) error { return plugin.Try(ctx, home) }); err != nil {
+		return saved, err
+	}
+	o.Getenv, o.Environ, o.Now = a.getenv, os.Environ(), a.now()
+	if saved.Bundle, err = bundle.Make(ctx, o); err != nil {
+		return saved, err
+	}
+	path, err := filepath.Abs(cmp.Or(output, filepath.Join(o.Home.Dir, "debug")))
+	if err == nil {
+		saved.Path, err = saved.Save(path, backup.IsFolder(output))
+	}
+	if err != nil {
+		err = fmt.Errorf("%w: choose another place with --output", err)
+	}
+	return saved, err
+}
+
+func (p *printer) checklist(b savedBundle) {
+	p.line("%s", p.paint(bold, b.Path))
+	for _, m := range b.Members {
+		if m.Problem == "" {
+			p.line("  %s %-22s %s", p.paint(green, "✓"), m.Name, m.About)
+		} else {
+			p.line("  %s %-22s %s", p.paint(yellow, "!"), m.Name, m.Problem)
+		}
+	}
+	if b.Caught > 0 {
+		p.line("The last scan took out %s.", plural(b.Caught, "secret"))
+	}
+	if b.Full {
+		p.line("%s", p.paint(yellow, "It holds a conversation. Secrets that herma knows or recognises were taken out."))
+	} else {
+		p.line("It holds no secret and no conversation.")
+	}
+}
+
+func (a *app) newDebugShow() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "show BUNDLE [MEMBER]",
+		Short:   "Check a bundle, and print all that it holds",
+		Example: "  herma debug show bug.tar.gz | less\n  herma debug show bug.tar.gz logs/errors.log",
+		Args:    takes(1, 2, "a bundle, which 'herma debug' makes"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			b, err := bundle.Open(args[0])
+			if err != nil {
+				return err
+			}
+			whole := len(args) == 1
+			if b.Members = slices.DeleteFunc(b.Members, func(m bundle.Member) bool { return !whole && m.Name != args[1] }); !whole && len(b.Members) == 0 {
+				return fmt.Errorf("%s has no member %s: without a name, all are shown", args[0], args[1])
+			}
+			saved := savedBundle{args[0], b, map[string]string{}}
+			if asJSON {
+				for _, m := range b.Members {
+					saved.Texts[m.Name] = m.Text
+				}
+				return a.out.json(saved)
+			} else if whole {
+				a.out.checklist(saved)
+			}
+			for _, m := range b.Members {
+				if whole {
+					a.out.line("\n%s", a.out.paint(bold, "==> "+m.Name+" <=="))
+				}
+				a.out.line("%s", block(strings.TrimSuffix(m.Text, "\n")))
+			}
+			return nil
+		},
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
