@@ -111,6 +111,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newGrep(), a.newStats()}},
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newAudit(), a.newRedact()}},
+		{"Mend and upgrade:", []*cobra.Command{a.newDebug(), a.newUpdate()}},
 		{"Manage a team:", []*cobra.Command{a.newPaperclip()}},
 		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newRm(), a.newGc()}},
 	} {

@@ -1,0 +1,141 @@
+package update
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"herma/internal/hermes"
+)
+
+// Areas are the parts of a home that are compared, in the order of a report.
+func Areas() []string {
+	return []string{"sessions", "memories", "skills", "plugins", "cron", "keys", "config", "files", "guard"}
+}
+
+// A Kind is what became of something.
+type Kind string
+
+// The kinds.
+const (
+	Lost    Kind = "lost"
+	Changed Kind = "changed"
+	Damaged Kind = "damaged"
+)
+
+// A Difference is something that a home had, and no longer has as it was.
+type Difference struct {
+	Area string `json:"area"`
+	Kind Kind   `json:"kind"`
+	// File is a path in the root, or for the guard a profile.
+	File string `json:"file"`
+	// Items name what in the file is meant. Without any it is the whole file.
+	Items []string `json:"items"`
+	// Harm is false for what an update or a running Hermes may well do.
+	Harm bool `json:"harm"`
+}
+
+func (d Difference) lostData() bool { return d.Harm && d.Area != "guard" && d.Area != "hermes" }
+
+func (inv *inventory) counts() map[string]int {
+	counts := map[string]int{}
+	for name, f := range inv.Files {
+		switch {
+		case f.Area == "skills" && path.Base(name) != "SKILL.md", f.Area == "plugins" && path.Base(name) != "plugin.yaml":
+		case f.Area == "skills" || f.Area == "plugins" || f.Area == "files":
+			counts[f.Area]++
+		default:
+			counts[f.Area] += len(f.Items) + len(f.Sessions)
+		}
+	}
+	for _, fault := range inv.Guard {
+		if fault == "" {
+			counts["guard"]++
+		}
+	}
+	return counts
+}
+
+// touched lists the files that are no longer as they were, whether or not that is worth a report.
+func (inv *inventory) touched(after *inventory) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(inv.Files)) {
+		if was, is := inv.Files[name], after.Files[name]; is == nil || is.Sum != was.Sum || len(was.compare(name, is)) > 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (inv *inventory) compare(after *inventory) (all []Difference) {
+	for _, name := range slices.Sorted(maps.Keys(inv.Files)) {
+		if was := inv.Files[name]; !was.Own {
+			all = append(all, was.compare(name, after.Files[name])...)
+		}
+	}
+	for _, profile := range slices.Sorted(maps.Keys(inv.Guard)) {
+		if fault := after.Guard[profile]; inv.Guard[profile] == "" && fault != "" {
+			all = append(all, Difference{"guard", Lost, profile, []string{fault}, true})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Difference) int { return slices.Index(Areas(), a.Area) - slices.Index(Areas(), b.Area) })
+	return all
+}
+
+// compare takes nil for a file that is gone.
+func (f *file) compare(name string, is *file) (all []Difference) {
+	add := func(kind Kind, items ...string) {
+		// Migrations change settings, and a running Hermes changes its other files.
+		harmless := kind == Changed && (f.Area == "config" || f.Area == "files" && !isScript(name))
+		all = append(all, Difference{f.Area, kind, name, items, !harmless})
+	}
+	gone := is == nil
+	if gone {
+		is = &file{}
+	} else if is.Damaged && !f.Damaged {
+		add(Damaged)
+		return all
+	}
+	items := map[Kind][]string{}
+	for key, was := range f.Items {
+		if was.Name == "" {
+			was.Name = key
+		}
+		if now, ok := is.Items[key]; !ok {
+			items[Lost] = append(items[Lost], was.Name)
+		} else if now.Sum != was.Sum && key != configVersion {
+			items[Changed] = append(items[Changed], was.Name)
+		}
+	}
+	for id, was := range f.Sessions {
+		if now, ok := is.Sessions[id]; !ok {
+			items[Lost] = append(items[Lost], id)
+		} else if now.Messages < was.Messages {
+			items[Changed] = append(items[Changed], id+" lost "+strconv.Itoa(was.Messages-now.Messages)+" of its messages")
+		} else if now != was {
+			items[Changed] = append(items[Changed], id)
+		}
+	}
+	for _, kind := range []Kind{Lost, Changed} {
+		if slices.Sort(items[kind]); len(items[kind]) > 0 {
+			add(kind, items[kind]...)
+		}
+	}
+	switch listed := len(f.Items)+len(f.Sessions) > 0 || is.Items != nil; {
+	case listed, f.Empty:
+	case gone, is.Empty:
+		add(Lost)
+	case is.Rows < f.Rows && !isLogin(name):
+		add(Lost, strconv.Itoa(f.Rows-is.Rows)+" of its rows")
+	case is.Sum != f.Sum:
+		add(Changed)
+	}
+	return all
+}
+
+// isScript reports whether a file is code of the user's that Hermes runs.
+func isScript(name string) bool {
+	_, name = hermes.SplitProfile(name)
+	return strings.HasPrefix(name, "scripts/") || strings.HasPrefix(name, "hooks/")
+}

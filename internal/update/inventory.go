@@ -1,0 +1,203 @@
+package update
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"herma/internal/backup"
+	"herma/internal/hermes"
+	"herma/internal/statedb"
+)
+
+const configVersion = "_config_version"
+
+// An inventory is what a root holds, as names and hashes.
+type inventory struct {
+	Files map[string]*file `json:"files"`
+	// Guard has for each profile what is wrong with its guard, or "".
+	Guard map[string]string `json:"guard"`
+}
+
+type file struct {
+	Area string `json:"area"`
+	// Sum changes with the content and the mode.
+	Sum string `json:"sum"`
+	// Items are the settings, variables, memories or jobs in it, with a hash of each.
+	Items map[string]item `json:"items,omitempty"`
+	// Sessions are those of a session database.
+	Sessions map[string]statedb.Mark `json:"sessions,omitempty"`
+	// Rows counts those of another database.
+	Rows    int  `json:"rows,omitzero"`
+	Empty   bool `json:"empty,omitzero"`
+	Damaged bool `json:"damaged,omitzero"`
+	// Own says that Hermes ships it or keeps its books in it, so that an update may change it.
+	Own bool `json:"own,omitzero"`
+}
+
+type item struct {
+	// Name is what a report calls it, where its key would say nothing.
+	Name string `json:"name,omitempty"`
+	Sum  string `json:"sum"`
+}
+
+func hash(parts ...any) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, parts...)))[:24]
+}
+
+// survey takes stock. What cannot be read counts as damaged.
+func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, error) {
+	files, err := u.Files()
+	if err != nil {
+		return nil, err
+	}
+	inv, stock := &inventory{map[string]*file{}, map[string]string{}}, map[string]bool{}
+	for i, found := range files {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		} else if hermes.Classify(found.Name) == hermes.Log {
+			continue
+		}
+		u.Progress("taking stock", int64(i), int64(len(files)))
+		var marks map[string]statedb.Mark
+		if earlier != nil && earlier.Files[found.Name] != nil {
+			marks = earlier.Files[found.Name].Sessions
+		}
+		f := &file{Area: areaOf(found.Name), Empty: found.Info.Size() == 0}
+		f.Damaged = f.read(found, marks) != nil
+		if _, name := hermes.SplitProfile(found.Name); f.Area == "skills" {
+			dir := filepath.Dir(found.Path)
+			if _, seen := stock[dir]; !seen {
+				stock[dir] = hermes.IsStock(found.Path)
+			}
+			f.Own = stock[dir] || path.Base(name) == "DESCRIPTION.md" || strings.HasPrefix(name, "skills/.") && !strings.HasPrefix(name, "skills/.archive/")
+		} else if name == "SOUL.md" {
+			f.Own = hermes.IsStock(found.Path)
+		}
+		inv.Files[found.Name] = f
+	}
+	in, _ := u.Home.Install(u.Getenv) // without it the guard is tried alone
+	for _, home := range u.homes() {
+		if inv.Guard[home.Profile] = ""; lacksHook(in.Release, guardHook) {
+			inv.Guard[home.Profile] = "Hermes " + in.Version + " has no " + guardHook + " hook"
+		} else if err := u.Guard(home); err != nil {
+			inv.Guard[home.Profile] = err.Error()
+		}
+	}
+	return inv, nil
+}
+
+func areaOf(name string) string {
+	_, rest := hermes.SplitProfile(name)
+	switch top, _, _ := strings.Cut(rest, "/"); {
+	case hermes.IsSessionDatabase(name):
+		return "sessions"
+	case rest == "config.yaml":
+		return "config"
+	case rest == ".env", rest == ".op.env", isLogin(name):
+		return "keys"
+	case rest == "memories/MEMORY.md", rest == "memories/USER.md", rest == "SOUL.md":
+		return "memories"
+	case rest == "cron/jobs.json":
+		return "cron"
+	case top == "skills", top == "plugins":
+		return top
+	}
+	return "files"
+}
+
+// isLogin reports whether a file holds tokens that Hermes renews. An older value is then of no use.
+func isLogin(name string) bool {
+	return slices.Contains([]hermes.Class{hermes.SignIn, hermes.Credential}, hermes.Classify(name)) && path.Base(name) != "vault.key"
+}
+
+func (f *file) read(found backup.File, marks map[string]statedb.Mark) (err error) {
+	if found.Info.Mode().Type() == fs.ModeSymlink {
+		target, err := os.Readlink(found.Path)
+		f.Sum = hash(target)
+		return err
+	} else if f.Area == "sessions" {
+		if err = statedb.Sound(found.Path); err == nil && !f.Empty {
+			f.Sessions, err = statedb.Marks(found.Path, marks)
+		}
+		return err
+	}
+	in, err := os.Open(found.Path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	head := make([]byte, len(statedb.Header))
+	if _, _ = in.ReadAt(head, 0); string(head) == statedb.Header {
+		contents, err := statedb.Survey(found.Path)
+		if f.Rows = contents.Rows; !isLogin(found.Name) {
+			f.Sum = contents.Sum
+		}
+		return err
+	}
+	var text strings.Builder
+	sum, parse := sha256.New(), f.parser(found.Name)
+	if parse == nil {
+		_, err = io.Copy(sum, in)
+	} else if _, err = io.Copy(io.MultiWriter(sum, &text), in); err == nil {
+		f.Items = map[string]item{}
+		err = parse(hermes.Decode(text.String()))
+	}
+	if !isLogin(found.Name) {
+		f.Sum = hash(sum.Sum(nil), found.Info.Mode().Perm())
+	}
+	return err
+}
+
+// parser returns what fills Items from the text of a file, or nil.
+func (f *file) parser(name string) func(text string) error {
+	switch login := isLogin(name); {
+	case f.Area == "config", login && path.Ext(name) == ".json":
+		return func(text string) error {
+			settings, err := hermes.ParseConfig(text)
+			for key, value := range settings.Leaves() {
+				if !login {
+					f.Items[key] = item{Sum: hash(value)}
+				} else if hermes.HoldsSecret(key[strings.LastIndex(key, ".")+1:], value) {
+					f.Items[key] = item{}
+				}
+			}
+			return err
+		}
+	case f.Area == "keys" && strings.HasSuffix(name, ".env"):
+		return func(text string) error {
+			for key, value := range hermes.EnvValues(text) {
+				if value != "" {
+					f.Items[key] = item{Sum: hash(value)}
+				}
+			}
+			return nil
+		}
+	case f.Area == "memories" && path.Base(name) != "SOUL.md":
+		return func(text string) error {
+			for i, entry := range hermes.MemoryEntries(text) {
+				f.Items[hash(entry)] = item{Name: fmt.Sprint("entry ", i+1)}
+			}
+			return nil
+		}
+	case f.Area == "cron":
+		return func(text string) error {
+			jobs, err := hermes.Jobs(text)
+			for _, job := range jobs {
+				// A job that runs once switches itself off, so only a pause counts as a change.
+				paused := !job.Enabled && job.Fields.String("state") != "completed"
+				f.Items[cmp.Or(job.Fields.String("id"), hash(job.ID))] = item{job.Name, hash(job.Definition, paused)}
+			}
+			return err
+		}
+	}
+	return nil
+}
