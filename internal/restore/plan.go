@@ -223,7 +223,7 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 		}
 	}
 	switch prefix, _ := hermes.SplitProfile(c.Path); {
-	case c.format == jobs && hermes.CountJobs(c.theirs) > hermes.CountJobs(c.ours):
+	case c.format == jobs && s.Touched == nil && hermes.CountJobs(c.theirs) > hermes.CountJobs(c.ours):
 		p.notef("restored cron jobs also run on the machine that they came from, until you pause them there")
 	case (c.format == config || c.format == dotenv) && hermes.At(filepath.Join(s.home, prefix)).GatewayUp():
 		p.notef("the gateway is running: restart it to use the restored settings")

@@ -183,8 +183,9 @@ func (f *file) parser(name string) func(text string) error {
 		}
 	case f.Area == "memories" && path.Base(name) != "SOUL.md":
 		return func(text string) error {
-			for i, entry := range hermes.MemoryEntries(text) {
-				f.Items[hash(entry)] = item{Name: fmt.Sprint("entry ", i+1)}
+			entries := hermes.MemoryEntries(text)
+			for i, entry := range entries { // padded, so that the names sort
+				f.Items[hash(entry)] = item{Name: fmt.Sprintf("entry %0*d", len(fmt.Sprint(len(entries))), i+1)}
 			}
 			return nil
 		}
