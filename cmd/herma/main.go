@@ -116,6 +116,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newAudit(), a.newRedact()}},
 		{"Keep sharp:", []*cobra.Command{a.newCompress(), a.newEngine()}},
+		{"Mend and upgrade:", []*cobra.Command{a.newDebug(), a.newUpdate()}},
 		{"Manage a team:", []*cobra.Command{a.newPaperclip()}},
 		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newRm(), a.newGc()}},
 	} {

@@ -140,6 +140,9 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 	if err != nil {
 		return err
 	}
+	if s.Touched != nil {
+		c.rollBack(p, s.Touched(it.Path), &after)
+	}
 	here, backup := c.count()
 	section.Here, section.Backup = section.Here+here, section.Backup+backup
 	if c.local.same(after) && (c.strategy != Replace || c.local.Mode == after.Mode || it.Type == archive.Symlink || c.local.Database) &&
@@ -220,7 +223,7 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 		}
 	}
 	switch prefix, _ := hermes.SplitProfile(c.Path); {
-	case c.format == jobs && hermes.CountJobs(c.theirs) > hermes.CountJobs(c.ours):
+	case c.format == jobs && s.Touched == nil && hermes.CountJobs(c.theirs) > hermes.CountJobs(c.ours):
 		p.notef("restored cron jobs also run on the machine that they came from, until you pause them there")
 	case (c.format == config || c.format == dotenv) && hermes.At(filepath.Join(s.home, prefix)).GatewayUp():
 		p.notef("the gateway is running: restart it to use the restored settings")
