@@ -82,7 +82,7 @@ func TestEngineKeepsTheTopicAndRecallsTheRest(t *testing.T) {
 
 	chat.Send("/herma status", "session")
 	chat.Send("/herma backup", ".tar.zst")
-	//chat.Send("/herma debug", ".tar.gz")
+	chat.Send("/herma debug", ".tar.gz")
 	chat.Exit()
 	r.expectRecorded(8, 6)
 	if _, err := os.Stat(filepath.Join(r.HermaHome, "guard.jsonl")); err == nil {

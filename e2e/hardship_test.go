@@ -41,6 +41,8 @@ func (r *Rig) state() map[string]string {
 		// Archives differ by their time, a database by its bytes, and herma.json by the home's path.
 		if name := filepath.Base(path); path == r.HermaHome || name == "backups" || name == "debug" {
 			return fs.SkipDir
+		} else if strings.Contains(path, "/.herma-") { // what a kill leaves of an unfinished file
+			return nil
 		} else if err == nil && entry.Type().IsRegular() && !strings.Contains(name, ".db") && name != "herma.json" && name != "meta.json" {
 			state[path] = string(eventlog.Sum([]byte(r.ReadFile(path))))
 		}

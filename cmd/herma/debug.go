@@ -61,7 +61,7 @@ no secret and, without --full, no conversation. Nothing is uploaded.`,
 	cmd.Flags().StringVar(&o.Session, "session", "", "with --full, take the session of this `ID` instead")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this file or folder (`PATH`) instead")
 	jsonFlag(cmd, &asJSON)
-	cmd.AddCommand(a.newDebugShow())
+	cmd.AddCommand(a.newDebugShow(), a.newDebugShare())
 	return cmd
 }
 

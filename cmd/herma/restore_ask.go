@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -10,41 +9,6 @@ import (
 
 	"herma/internal/restore"
 )
-
-// questions are put on stderr and answered on stdin.
-type questions struct {
-	ctx context.Context
-	a   *app
-	bar *bar
-	in  *bufio.Reader
-}
-
-func newQuestions(ctx context.Context, a *app, bar *bar) *questions {
-	return &questions{ctx, a, bar, bufio.NewReader(a.in)}
-}
-
-// ask returns io.EOF if there is no answer to be had.
-func (q *questions) ask(prompt string) (string, error) {
-	_, _ = unbuffered{q.a.err}.Write([]byte(prompt))
-	var line string
-	read := make(chan error, 1)
-	go func() { // reading does not end on Ctrl-C
-		var err error
-		line, err = q.in.ReadString('\n')
-		read <- err
-	}()
-	select {
-	case <-q.ctx.Done():
-		q.a.err.say("")
-		return "", q.ctx.Err()
-	case err := <-read:
-		if err != nil && line == "" {
-			q.a.err.say("")
-			return "", err
-		}
-		return strings.TrimSpace(line), nil
-	}
-}
 
 func (q *questions) section(s restore.Section, diff func() string) (restore.Strategy, error) {
 	q.bar.clear()

@@ -1,15 +1,13 @@
 package main
 
 import (
-	"bufio"
-	"errors"
+	"context"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"herma/internal/report"
 )
@@ -72,7 +70,7 @@ func (a *app) remove(l *listing, r removal) error {
 	}
 	if len(ids) > 0 && !r.dryRun {
 		if !r.yes {
-			if err := a.confirm(l.sessions); err != nil {
+			if err := a.confirmRemoval(l.sessions); err != nil {
 				return err
 			}
 		}
@@ -104,22 +102,12 @@ func (a *app) remove(l *listing, r removal) error {
 	return nil
 }
 
-func (a *app) confirm(sessions []report.Session) error {
+func (a *app) confirmRemoval(sessions []report.Session) error {
 	const most = 20
-	count := plural(len(sessions), "session")
-	if !term.IsTerminal(int(a.in.Fd())) {
-		return usagef("there is no terminal to ask on: add --yes to remove %s, or --dry-run to list", count)
-	}
 	a.err.sessions(sessions[:min(most, len(sessions))])
 	if len(sessions) > most {
 		a.err.line("and %s more", grouped(len(sessions)-most))
 	}
 	a.err.line("If Hermes has pruned a session, the record is its only copy.")
-	_, _ = fmt.Fprintf(a.err.w, "Remove %s for good? [y/N] ", count)
-	_ = a.err.flush()
-	answer, _ := bufio.NewReader(a.in).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("nothing was removed")
-	}
-	return nil
+	return a.confirm(context.Background(), "remove "+plural(len(sessions), "session")+" for good", "nothing was removed")
 }

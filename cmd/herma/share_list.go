@@ -14,10 +14,12 @@ func (a *app) listShares(tickets share.Tickets, asJSON bool) error {
 		state := "finished"
 		if t.Host != "" {
 			state = "pushed"
+		} else if t.Bundle != "" {
+			state = "bundle"
 		} else if t.Live {
 			state = "live"
 		}
-		shares, rows = append(shares, t.Share), append(rows, []any{t.Link, t.Session, state, minute(t.ExpiresAt)})
+		shares, rows = append(shares, t.Share), append(rows, []any{t.Link, cmp.Or(t.Session, t.Bundle), state, minute(t.ExpiresAt)})
 	}
 	switch {
 	case asJSON:
@@ -49,7 +51,7 @@ func (a *app) revokeShares(tickets share.Tickets, name string, asJSON bool) erro
 		return cmp.Or(a.out.json(revoked), err)
 	}
 	for _, s := range revoked {
-		a.out.line("Revoked %s, of session %s", s.Link, s.Session)
+		a.out.line("Revoked %s, of %s", s.Link, cmp.Or(s.Bundle, "session "+s.Session))
 	}
 	return err
 }

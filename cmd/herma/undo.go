@@ -1,15 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"herma/internal/files"
 	"herma/internal/hermes"
@@ -119,14 +116,9 @@ func (a *app) applyUndo(st *store.Store, r undoReport, yes bool) error {
 	ctx, stop := interruptible()
 	defer stop()
 	if count := plural(r.Pending(), "file"); r.Pending() > 0 && !yes {
-		if a.err.undo(r); !term.IsTerminal(int(a.in.Fd())) {
-			return usagef("there is no terminal to ask on: add --yes to change %s", count)
-		}
-		answer, err := newQuestions(ctx, a, nil).ask(fmt.Sprintf("Change %s? [y/N] ", count))
-		if errors.Is(err, context.Canceled) {
+		a.err.undo(r)
+		if err := a.confirm(ctx, "change "+count, "no file was changed"); err != nil {
 			return err
-		} else if answer = strings.ToLower(answer); answer != "y" && answer != "yes" {
-			return errors.New("no file was changed")
 		}
 	}
 	w, err := st.Lock(ctx)

@@ -93,27 +93,32 @@ func UseEngine(home hermes.Home, engine Engine, program, store string) error {
 }
 
 func useDefault(home hermes.Home) error {
+	l := readLink(home)
+	unset := func(text string) (string, error) {
+		if undone, ok := hermes.UndoKey(text, "context", "engine", l.EngineSet); ok {
+			text = undone
+		}
+		config, err := hermes.ParseConfig(text)
+		if config.Get("context.engine").IsSet() || config.Get("context_engine").IsSet() {
+			text, _, err = hermes.SetKey(text, "context", "engine", hermesEngine)
+		}
+		return text, err
+	}
+	if l.NoGuard {
+		_, err := remove(home, unset)
+		return err
+	}
 	data, err := os.ReadFile(home.ConfigPath())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	text, l := string(data), readLink(home)
-	if undone, ok := hermes.UndoKey(text, "context", "engine", l.EngineSet); ok {
-		text = undone
-	}
-	config, err := hermes.ParseConfig(text)
-	if config.Get("context.engine").IsSet() || config.Get("context_engine").IsSet() {
-		text, _, err = hermes.SetKey(text, "context", "engine", hermesEngine)
-	}
+	text, err := unset(string(data))
 	if err != nil {
 		return fmt.Errorf("%s: %w", home.ConfigPath(), err)
 	} else if text != string(data) {
 		err = atomicfile.Edit(home.ConfigPath(), []byte(text))
 	}
 	if l.Engine, l.EngineProgram, l.EngineSet = "", "", (hermes.Splice{}); err != nil || l.Version == 0 {
-		return err
-	} else if l.NoGuard {
-		_, err := remove(home)
 		return err
 	}
 	return writeLink(home, l)

@@ -104,20 +104,24 @@ func install(home hermes.Home, program, store string, set func(*link, string) (s
 func Uninstall(home hermes.Home) (bool, error) {
 	l := readLink(home)
 	if engine, _ := EngineOf(home); !engine.Served || l.Version == 0 || !isCurrent(home) {
-		return remove(home)
+		return remove(home, func(text string) (string, error) { return text, nil })
 	}
 	was := !l.NoGuard
 	l.NoGuard = true
 	return was, writeLink(home, l)
 }
 
-func remove(home hermes.Home) (bool, error) {
+// remove takes the plugin out, in one write with another edit of config.yaml.
+func remove(home hermes.Home, edit func(string) (string, error)) (bool, error) {
 	text, err := os.ReadFile(home.ConfigPath())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
 	l := readLink(home)
-	edited, err := hermes.DisablePlugin(string(text), name, l.Added)
+	edited, err := edit(string(text))
+	if err == nil {
+		edited, err = hermes.DisablePlugin(edited, name, l.Added)
+	}
 	switch {
 	case err != nil:
 		err = fmt.Errorf("%s: %w", home.ConfigPath(), err)

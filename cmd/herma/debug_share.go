@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"herma/internal/bundle"
+	"herma/internal/relay"
+	"herma/internal/share"
+)
+
+func (a *app) newDebugShare() *cobra.Command {
+	var address string
+	var yes, revoke, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "share BUNDLE",
+		Short: "Upload a bundle to a herma relay, and print a link that lasts 14 days",
+		Long: `Ask, and then upload a bundle. Whoever has the link can download it. There is no default relay: name
+yours with --relay or $` + relayVariable + `. One that needs a token gets it from $` + relay.TokenVariable + `.`,
+		Example: "  herma debug share bug.tar.gz --relay https://relay.example.com\n  herma debug share --revoke LINK",
+		Args:    takes(1, 1, "a bundle, or with --revoke its link"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			st, err := a.store()
+			if err != nil {
+				return err
+			}
+			tickets := share.Tickets{Store: st, Now: a.now}
+			if revoke {
+				return a.revokeShares(tickets, args[0], asJSON)
+			} else if address = cmp.Or(address, a.getenv(relayVariable)); address == "" {
+				return usagef("herma has no server of its own: name a relay with --relay URL ('herma relay' runs one)")
+			}
+			client, link, err := relay.Locate(address)
+			if err != nil || link != "" {
+				return usagef("--relay: %w", cmp.Or(err, errors.New("give the relay's address, not a link")))
+			}
+			client.Token = a.getenv(relay.TokenVariable)
+			ticket, err := a.shareBundle(tickets, client, args[0], yes)
+			if err != nil {
+				return err
+			} else if asJSON {
+				return a.out.json(ticket.Share)
+			}
+			a.out.say("%s", ticket.Link)
+			a.err.say("It works until %s. To end it sooner: herma debug share --revoke %s", minute(ticket.ExpiresAt), ticket.ID)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&address, "relay", "", "upload to the relay at this `URL`")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "delete an uploaded bundle, named by its link or its id")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+const relayVariable = "HERMA_RELAY"
+
+// shareBundle uploads the very bytes that it has checked and listed.
+func (a *app) shareBundle(tickets share.Tickets, client relay.Client, path string, yes bool) (*share.Ticket, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, relay.MaxPush+1))
+	if err != nil {
+		return nil, err
+	} else if len(data) > relay.MaxPush {
+		return nil, fmt.Errorf("%s is over a relay's limit of %d MB: make one with fewer --lines", path, relay.MaxPush>>20)
+	}
+	b, err := bundle.Read(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s is not uploaded: %w", path, err)
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	if !yes {
+		a.err.checklist(savedBundle{Path: path, Bundle: b})
+		if err := a.confirm(ctx, "upload it to "+client.URL, "nothing was uploaded"); err != nil {
+			return nil, err
+		}
+	}
+	return tickets.CreateBundle(ctx, client, filepath.Base(path), data)
+}
