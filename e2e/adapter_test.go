@@ -221,7 +221,7 @@ for (const value of [type, label, models, agentConfigurationDoc.includes('maxIte
   server.sessionCodec.getDisplayId({ sessionId: '20260101_120000_abc123' }),
   (await server.detectModel()).model, await server.detectModel('missing.yaml'), buildHermesConfig({ model: ' m ', thinkingEffort: 'high' }),
 ]) console.log(JSON.stringify(value));
-printHermesStreamEvent('[herma]\tassistant\tone \\ntwo\x1b[2J');
+printHermesStreamEvent('┊ 💬\tone\rtwo\x1b[2J');
 process.env.HERMA_BIN = 'no-such-herma';
 console.log((await server.execute({ config: {} })).errorMessage, (await server.testEnvironment({ config: {} })).status);
 `)

@@ -158,11 +158,19 @@ func TestRealPaperclipEmploysHermes(t *testing.T) {
 	expect(t, "the runs listed", strings.Count(r.Herma("paperclip", "runs", "--issue", "acm-1", "--agent", "Ada"), "succeeded"), 2)
 
 	page := openBrowser(t, paperclipURL+"/ACM/agents/"+agent+"/runs/"+first.ID, func(string) {}) // its console is not ours to judge
-	page.WaitFor("body", "Recorded as "+first.SessionIDAfter)
-	expect(t, "the page shows raw lines", evaluate[bool](page, `document.body.innerText.includes("[herma]\ttool_call")`), false)
-	page.WaitFor("body", "missing.txt")
 	page.Do(chromedp.EmulateViewport(1400, 2400))
+	page.WaitFor("pre, code", "price = 499") // the answer keeps its lines
 	page.Screenshot("paperclip-run")
+	expect(t, "the raw marks on the page", evaluate[string](page, `String(document.body.innerText.match(/┊|💬|\[tool\]|tool_call/g))`), "null")
+	page.Wait(`/3 (commands|tools)|2 commands/i.test(document.body.innerText)`)
+
+	// The package's own parser reads the log as Paperclip stored it, after its masking.
+	r.WriteFile("log.jsonl", api[struct{ Content string }](r, "GET", "heartbeat-runs/"+first.ID+"/log", nil).Content)
+	cards, _ := r.run(r.command("node", "-e", `const {parseStdoutLine} = require(process.argv[1]);
+		const lines = fs.readFileSync('log.jsonl', 'utf8').trim().split('\n').flatMap(l => JSON.parse(l).chunk.split('\n'));
+		console.log(lines.flatMap(l => parseStdoutLine(l, '')).filter(e => e.toolUseId).map(e => e.input ? Object.keys(e.input).sort() : e.isError).join(' '))`,
+		filepath.Join(r.HermaHome, "paperclip/adapter/ui-parser.cjs")))
+	expect(t, "6: the cards", cards, "content,path false command true command false\n")
 
 	r.SetScript(Script{"Take your time": {{Calls: []Call{shellCall("echo $$ > " + r.Path("command.pid") + "; sleep 300")}}}})
 	api[thing](r, "POST", issue+"/comments", object{"body": "Take your time", "reopen": true})

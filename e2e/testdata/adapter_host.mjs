@@ -21,7 +21,7 @@ seen.result = await createServerAdapter().execute({
   onMeta: async (meta) => { seen.meta = meta; },
   onLog: async (_, chunk) => {
     seen.entries.push(...parseStdoutLine(chunk.replace(/\n$/, ''), ''));
-    if (seen.entries.at(-1).kind === 'tool_call') writeFileSync(`${ctx.context.paperclipWorkspace.cwd}/carded`, '');
+    if (seen.entries.at(-1)?.kind === 'tool_call') writeFileSync(`${ctx.context.paperclipWorkspace.cwd}/carded`, '');
   },
 });
 console.log(JSON.stringify(seen));

@@ -37,7 +37,7 @@ export const detectModel = (configPath) => ask('detectModel', { text: configPath
 export const listSkills = ({ config }) => ask('listSkills', { config });
 
 /** @type {Server['syncSkills']} */
-export const syncSkills = ({ config }, desiredSkills) => ask('syncSkills', { config, skills: desiredSkills });
+export const syncSkills = ({ agentId, config }, desiredSkills) => ask('syncSkills', { agent: { id: agentId }, config, skills: desiredSkills });
 
 /** @type {Server['parseModelFromConfig']} */
 export const parseModelFromConfig = (content) => askSync('parseModelFromConfig', { text: content });

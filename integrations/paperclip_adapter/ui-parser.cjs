@@ -4,6 +4,8 @@
 /** @type {Record<string, string>} */
 const escapes = { ' \\n': '\n', ' \\t': '\t', ' \\r': '\r', '\\\\': '\\' };
 
+const kinds = new Map([['┊ 💬', 'assistant'], ['💭', 'thinking'], ['[hermes]', 'system'], ['Error:', 'stderr']]);
+
 /**
  * Paperclip's masking of secrets may have broken a value that is JSON.
  * @param {string[]} fields each argument's name, type and value
@@ -25,11 +27,12 @@ function argumentsOf(fields) {
 function parseStdoutLine(line, ts) {
   const [mark, kind, ...fields] = line.split('\t').map((field) => field.replace(/ \\[ntr]|\\\\/g, (escape) => escapes[escape]));
   const [first = '', second = '', third = '', fourth = '', fifth = '', sixth = ''] = fields;
-  switch (mark === '[herma]' && kind) {
+  const textKind = kinds.get(mark);
+  if (textKind) return [{ kind: textKind, ts, text: line.slice(mark.length + 1).replaceAll('\r', '\n') }];
+  if (mark === '┊') return []; // a card for Paperclip's own parser
+  switch (mark === '[tool]' && kind) {
     case 'init':
       return [{ kind, ts, model: first, sessionId: second }];
-    case 'assistant': case 'thinking': case 'system': case 'stderr': case 'stdout':
-      return [{ kind, ts, text: first }];
     case 'tool_call':
       return [{ kind, ts, toolUseId: first, name: second, input: argumentsOf(fields.slice(2)) }];
     case 'tool_result':

@@ -41,7 +41,7 @@ func (a *Adapter) Answer(ctx context.Context, method string, call *Call) (any, e
 		if err != nil {
 			return nil, err
 		}
-		sh := a.skills(call.Config, s)
+		sh := a.skills(&call.Request, s)
 		if method == "listSkills" {
 			return sh.list(nil), nil
 		}

@@ -91,9 +91,15 @@ func (t *Test) program(ctx context.Context, s *setup) {
 
 // spelling finds what is ignored although it was meant. Other unknown keys are Paperclip's own.
 func (t *Test) spelling(values Object, c *config) {
+	bare := func(key string) string {
+		return strings.TrimSuffix(strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(key)), "s")
+	}
+	if _, err := os.Stat(c.instructions); err != nil && filepath.IsAbs(c.instructions) {
+		t.add("warn", "hermes_instructions", "The agent would run without its instructions: "+err.Error(), "")
+	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		for _, f := range fields() {
-			if key != f.Key && strings.EqualFold(strings.NewReplacer("_", "", "-", "").Replace(key), f.Key) {
+			if key != f.Key && bare(key) == bare(f.Key) {
 				t.add("warn", "hermes_config_ignored", "Nothing reads adapterConfig."+key, "The key is "+f.Key+".")
 			}
 		}

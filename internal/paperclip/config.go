@@ -158,6 +158,9 @@ func readConfig(values Object) (*config, error) {
 		worktree: r.toggle("worktreeMode", false), checkpoints: r.toggle("checkpoints", false),
 		extraArgs: r.list("extraArgs", strings.Fields), env: r.env(),
 	}
+	if effort := r.word("effort"); effort != "" && !strings.Contains(strings.Join(c.extraArgs, " "), "--reasoning") {
+		c.extraArgs = append(c.extraArgs, "--reasoning-effort", effort)
+	}
 	if strings.EqualFold(c.model, auto) { // the built-in adapter's word for none
 		c.model = ""
 	}
@@ -173,9 +176,13 @@ func readConfig(values Object) (*config, error) {
 	}
 	for _, arg := range c.extraArgs {
 		flag, _, _ := strings.Cut(arg, "=")
-		if slices.Contains([]string{"-q", "--query", "--query-file", "-z", "-r", "--resume", "-c", "--continue"}, flag) {
+		// Hermes takes any start of a long flag, and a value joined to a short one.
+		is := func(name string) bool {
+			return len(name) > 2 && len(flag) > 2 && strings.HasPrefix(name, flag) || len(name) == 2 && strings.HasPrefix(flag, name)
+		}
+		if slices.ContainsFunc([]string{"-q", "--query-file", "-z", "-r", "--resume", "-c", "--continue"}, is) {
 			r.problems = append(r.problems, fmt.Errorf("adapterConfig.extraArgs may not hold %s: the adapter chooses the prompt and the session", flag))
-		} else if c.denyApproval && len(flag) > 2 && strings.HasPrefix("--yolo", flag) { // Hermes takes any start of a flag
+		} else if c.denyApproval && is("--yolo") {
 			r.problems = append(r.problems, fmt.Errorf(`adapterConfig.extraArgs holds %s, which would undo approvals: "deny"`, flag))
 		}
 	}

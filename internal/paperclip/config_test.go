@@ -63,6 +63,7 @@ func TestKeysBecomeArguments(t *testing.T) {
 	for config, want := range map[string]string{
 		`{}`: " --yolo", // 9
 		`{"model": "auto", "provider": "auto", "timeoutSec": 0, "toolsets": "", "maxIterations": null, "env": null}`: " --yolo",
+		`{"effort": "high"}`:                                                     " --yolo --reasoning high",
 		`{"model": "glm-5"}`:                                                     " -m glm-5 --provider zai --yolo",
 		`{"model": "glm-5", "provider": "custom"}`:                               " -m glm-5 --provider custom --yolo", // 10
 		`{"maxIterations": 2, "maxTurnsPerRun": 1000}`:                           " --max-turns 2 --yolo",              // 12
@@ -103,18 +104,21 @@ func TestAWrongValueIsNamed(t *testing.T) {
 	u := newUser(t, `touch "$HOME/ran"`)
 	u.write("off/config.yaml", "approvals:\n  mode: off\n")
 	for config, want := range map[string]string{
-		`{"timeoutSec": "soon"}`:     `timeoutSec must be a number of seconds, 0 or more, not "soon"`,
-		`{"graceSec": -1}`:           "graceSec must be",
-		`{"timeoutSec": "NaN"}`:      "timeoutSec must be",
-		`{"maxIterations": 2.5}`:     "maxIterations must be a whole number",
-		`{"persistSession": "sure"}`: "persistSession must be true or false",
-		`{"model": ["a"]}`:           `model must be text, not ["a"]`,
-		`{"model": "--yolo"}`:        "model must be a name",
-		`{"enabledToolsets": [1]}`:   "enabledToolsets must be a list of text",
-		`{"approvals": "ask"}`:       `approvals must be "yolo" or "deny", not "ask"`,
-		`{"extraArgs": ["-c"]}`:      "extraArgs may not hold -c",
-		`{"cwd": "here"}`:            "cwd must be an absolute path",
-		`{"env": ["A=b"]}`:           "env must be an object",
+		`{"timeoutSec": "soon"}`:        `timeoutSec must be a number of seconds, 0 or more, not "soon"`,
+		`{"graceSec": -1}`:              "graceSec must be",
+		`{"timeoutSec": "NaN"}`:         "timeoutSec must be",
+		`{"maxIterations": 2.5}`:        "maxIterations must be a whole number",
+		`{"persistSession": "sure"}`:    "persistSession must be true or false",
+		`{"model": ["a"]}`:              `model must be text, not ["a"]`,
+		`{"model": "--yolo"}`:           "model must be a name",
+		`{"enabledToolsets": [1]}`:      "enabledToolsets must be a list of text",
+		`{"approvals": "ask"}`:          `approvals must be "yolo" or "deny", not "ask"`,
+		`{"extraArgs": ["-c"]}`:         "extraArgs may not hold -c",
+		`{"cwd": "~/bin/hermes"}`:       "cwd must be a folder",
+		`{"extraArgs": ["--res", "x"]}`: "may not hold --res",
+		`{"extraArgs": ["-qhi"]}`:       "may not hold -qhi",
+		`{"cwd": "here"}`:               "cwd must be an absolute path",
+		`{"env": ["A=b"]}`:              "env must be an object",
 		`{"env": {"A": {"type": "secret_ref", "secretId": "1"}}}`:       "env.A must be text",
 		`{"hermesCommand": "nowhere"}`:                                  `cannot find the program "nowhere"`,
 		`{"extraArgs": ["-p", "nobody"]}`:                               `no profile "nobody"`,
@@ -179,9 +183,9 @@ func TestEnvironmentTestWarns(t *testing.T) {
 	u := newUser(t, "echo Hermes Agent v9")
 	u.write(".hermes/config.yaml", "model: {default: a, provider: openrouter}\n")
 	for config, want := range map[string]string{
-		`{"env": {"OPENROUTER_API_KEY": "0123456789abcdef"}}`:                                      "hermes_yolo_unguarded", // 26
-		`{"env": {"OPENROUTER_API_KEY": "0123456789abcdef"}, "approvals": "deny"}`:                 "",
-		`{"approvals": "deny", "model": "glm-5", "max_iterations": 3, "promptTemplate": "{{#a}}"}`: "hermes_config_ignored hermes_template hermes_provider_mismatch hermes_no_api_keys",
+		`{"env": {"OPENROUTER_API_KEY": "0123456789abcdef"}}`:                                     "hermes_yolo_unguarded", // 26
+		`{"env": {"OPENROUTER_API_KEY": "0123456789abcdef"}, "approvals": "deny"}`:                "",
+		`{"approvals": "deny", "model": "glm-5", "max_iteration": 3, "promptTemplate": "{{#a}}"}`: "hermes_config_ignored hermes_template hermes_provider_mismatch hermes_no_api_keys",
 	} {
 		var warned []string
 		test := u.test(t.Context(), &Request{Config: parse[Object](t, config)})

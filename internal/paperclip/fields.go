@@ -32,7 +32,7 @@ func fields() []field {
 		{"toolsets", "Toolsets", "text", nil, nil, "Names with commas between them, such as terminal,file."},
 		{Key: "enabledToolsets", Hint: "The same as a list. toolsets wins."},
 		{"persistSession", "Resume the session", "toggle", true, nil, "Go on with the same conversation at the next heartbeat."},
-		{"worktreeMode", "Own git worktree", "toggle", false, nil, "Hermes's --worktree."},
+		{"worktreeMode", "Own git worktree", "toggle", false, nil, "Hermes's --worktree. The workspace must be a git repository, and what is not committed is gone when the run ends."},
 		{"checkpoints", "Checkpoints", "toggle", false, nil, "Hermes's --checkpoints."},
 		{"quiet", "Quiet", "toggle", true, nil, "Switched off, what Hermes prints is added to the transcript."},
 		{"verbose", "Verbose", "toggle", false, nil, "Hermes's --verbose, with what it prints added to the transcript."},
@@ -43,6 +43,7 @@ func fields() []field {
 		{Key: "command", Hint: "The same. hermesCommand wins."},
 		{Key: "cwd", Hint: "The working directory, unless the issue has a workspace."},
 		{Key: "workspaceDir", Hint: "The same. cwd wins."},
+		{Key: "effort", Hint: "The reasoning effort, where Hermes has --reasoning."},
 		{Key: "extraArgs", Hint: "A list of further arguments of hermes chat."},
 		{Key: "env", Hint: "Variables for Hermes. HERMES_HOME chooses the home or the profile."},
 	}

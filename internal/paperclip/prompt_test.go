@@ -74,7 +74,7 @@ func TestPrompt(t *testing.T) {
 
 func TestALineIsOneLineWithinTheLimit(t *testing.T) {
 	long := strings.Repeat("\n\té", 100_000)
-	got := line("tool_call", "id", "write_file", "content", "text", long, "other", "text", long, "path", "text", "a.txt")
+	got := fieldsLine("tool_call", "id", "write_file", "content", "text", long, "other", "text", long, "path", "text", "a.txt")
 	if len([]rune(got)) > 65_000 || strings.Count(got, "\n") != 1 || !strings.HasSuffix(got, "\tpath\ttext\ta.txt\n") {
 		t.Errorf("%d bytes, ending %q", len(got), got[len(got)-100:])
 	}

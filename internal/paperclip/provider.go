@@ -3,6 +3,7 @@ package paperclip
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
 	"herma/internal/hermes"
@@ -19,11 +20,13 @@ type Model struct {
 	Source   string `json:"source"`
 }
 
-// modelOf reads the section, which may also be just the model's name.
+// modelOf reads the section, which may also be just the model's name. Hermes falls back on the
+// top-level keys that it once had.
 func modelOf(config hermes.Setting) Model {
 	section := config.Get("model")
 	value := func(name string) string { return strings.TrimSpace(section.Get(name).String()) }
-	return Model{cmp.Or(value("default"), value("model"), strings.TrimSpace(section.String())), value("provider"), value("base_url"), value("api_mode"), "config"}
+	return Model{cmp.Or(value("default"), value("model"), strings.TrimSpace(section.String())),
+		cmp.Or(value("provider"), config.Get("provider").String()), cmp.Or(value("base_url"), value("api_base"), config.Get("base_url").String()), value("api_mode"), "config"}
 }
 
 // parseModel returns nil unless the text is valid and names a model.
@@ -65,13 +68,16 @@ func (c Choice) resolve() Route {
 }
 
 // isRouted reports whether config.yaml says where this model goes, although it is not the default:
-// to an endpoint of the user's own, or to a reseller that names models as this one is named.
+// to an endpoint of the user's own, to a reseller that names models as this one is named, or to
+// another door of the model's own maker.
 func (c Choice) isRouted() bool {
 	provider := strings.ToLower(cmp.Or(c.ConfigProvider, auto))
 	host, reseller := vendor(provider)
 	address, err := url.Parse(c.ConfigBaseURL)
 	ownEndpoint := c.ConfigBaseURL != "" && (err != nil || host == "" || !strings.HasSuffix("."+address.Hostname(), "."+host))
-	return ownEndpoint || host == "" && provider != auto || reseller && strings.Contains(c.Model, "/") && routeIn(c.Model) == ""
+	sibling := map[string]string{"copilot": "openai-codex", "copilot-acp": "openai-codex copilot", "openai-codex": "copilot", "minimax-cn": "minimax"}[provider]
+	return ownEndpoint || slices.Contains(strings.Fields(sibling), inferProvider(c.Model)) ||
+		host == "" && provider != auto || reseller && strings.Contains(c.Model, "/") && routeIn(c.Model) == ""
 }
 
 // vendor gives the domain of a provider that inference may leave for another. For any other

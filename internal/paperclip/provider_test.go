@@ -18,6 +18,8 @@ func TestResolveProvider(t *testing.T) {
 		{"", "openrouter/anthropic/claude-x", "", "", ""}:                           {"openrouter", "modelInference"},
 		{"", "HuggingFace/foo", "openrouter", "other", ""}:                          {"huggingface", "modelInference"},
 		{"", "openai/o3-mini", "", "", ""}:                                          {"openai-codex", "modelInference"},
+		{"", "gpt-5.4", "openai-codex", "gpt-5", ""}:                                {"openai-codex", "hermesConfig"},
+		{"", "MiniMax-M2.5", "minimax-cn", "other", ""}:                             {"minimax-cn", "hermesConfig"},
 		{"", "qwen3", "", "", ""}:                                                   {"auto", "modelInference"},
 		{"", "unheard-of", "zai", "glm-5", ""}:                                      {"auto", "auto"},
 		{"", "", "custom", "other", ""}:                                             {"auto", "auto"}, // 9
@@ -30,9 +32,10 @@ func TestResolveProvider(t *testing.T) {
 
 func TestParseModel(t *testing.T) {
 	for text, want := range map[string]Model{
-		"model: gpt-5":                  {Model: "gpt-5"}, // 23
-		"model: {default: a}":           {Model: "a"},
-		"model: # note\n  default: a\n": {Model: "a"},
+		"model: gpt-5": {Model: "gpt-5"}, // 23
+		"model: a\nprovider: custom\nbase_url: u": {Model: "a", Provider: "custom", BaseURL: "u"},
+		"model: {default: a}":                     {Model: "a"},
+		"model: # note\n  default: a\n":           {Model: "a"},
 		"model:\n  provider: zai\n  default: \"a#b\"\n  fallback:\n    provider: nous\n":            {Model: "a#b", Provider: "zai"}, // 24
 		"\ufeffmodel:\r\n\r\n  default: a # note\r\n  base_url: 'http://h/#x'\r\n  api_mode: m\r\n": {Model: "a", BaseURL: "http://h/#x", APIMode: "m"},
 		"x: &x {default: a}\nmodel: {default: b}\nmodel: *x\n":                                      {Model: "a"},

@@ -54,7 +54,7 @@ const perRun = "per_run"
 
 // refusal is the result of a run whose Hermes never started.
 func (j *job) refusal(code string, err error) *Result {
-	j.tell(Message{Log: line("stderr", err.Error())})
+	j.log(textLine(errorMark, err.Error()))
 	return &Result{ExitCode: new(1), ErrorCode: code, ErrorMessage: err.Error(), UsageBasis: perRun, ResultJSON: Object{},
 		Recovery: Object{"kind": "bootstrap", "providerWorkStarted": false}}
 }
@@ -105,7 +105,7 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 	if r.CostUSD != nil {
 		cost = strconv.FormatFloat(*r.CostUSD, 'f', -1, 64)
 	}
-	j.tell(Message{Log: line("result", run.Outcome, fmt.Sprint(usage.Input), fmt.Sprint(usage.Output), fmt.Sprint(usage.Cached), cost, r.ErrorMessage)})
+	j.log(fieldsLine("result", run.Outcome, fmt.Sprint(usage.Input), fmt.Sprint(usage.Output), fmt.Sprint(usage.Cached), cost, r.ErrorMessage))
 	return r
 }
 
@@ -130,9 +130,10 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 		r.Summary = j.known.Masker().Replace(at.answer)
 		r.ErrorCode, r.ErrorMessage = "max_turns_exhausted", "Hermes reached its limit of steps (maxIterations) before it finished"
 		return limited
-	case !at.State.Success():
+	case !at.State.Success(), at.session == "" && at.named == "": // it exits 0 when it refuses --worktree
 		reason := j.redactor.Text(reasonIn(at.stdout, at.stderr), nil)
-		r.ErrorCode, r.ErrorMessage = "hermes_failed", strings.TrimSuffix("Hermes ended with "+at.State.String()+": "+reason, ": ")
+		how := map[bool]string{true: "before it began to work", false: "with " + at.State.String()}[at.State.Success()]
+		r.ErrorCode, r.ErrorMessage = "hermes_failed", strings.TrimSuffix("Hermes ended "+how+": "+reason, ": ")
 		r.ErrorFamily = familyOf(reason)
 		return failed
 	case at.session == "":
@@ -144,7 +145,7 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 }
 
 var (
-	chatter   = lazy.Regexp(`(?m)^\s*(?:session_id: |↻ ).*$`)
+	chatter   = lazy.Regexp(`(?m)^\s*(?:session_id: |↻ ).*$|^usage: .*(?:\n +.*)*`)
 	quota     = lazy.Regexp(`(?i)(?:HTTP|error code:?|status(?: code)?:?) 402\b|insufficient[_ ](?:quota|credits)|credits? exhausted|exceeded your current quota`)
 	transient = lazy.Regexp(`(?i)(?:HTTP|error code:?|status(?: code)?:?) (?:429|50[0234]|529)\b|rate.?limit|overloaded|connection error`)
 )

@@ -16,10 +16,16 @@ type carry struct {
 	Session string `json:"session"`
 	// Given is what Paperclip asked that run to resume. If it now asks for another, it knows better.
 	Given string `json:"given"`
+	// Setup stands for the settings on whose change Paperclip starts afresh too.
+	Setup string `json:"setup"`
 }
 
 func (j *job) carryPath() string {
 	return j.path("unfinished", keyOf(j.home.Dir, j.Agent.text("id"), cmp.Or(j.Runtime.text("taskKey"), j.taskID()))+".json")
+}
+
+func (j *job) setupKey() string {
+	return keyOf(j.config.model, j.config.provider, j.config.toolsets, j.config.template, j.config.instructions)
 }
 
 func (j *job) givenSession() string {
@@ -33,10 +39,11 @@ func (j *job) givenSession() string {
 // sessionToResume is empty for a fresh start. Unfinished says that its last run did not end well.
 func (j *job) sessionToResume() (id string, unfinished bool) {
 	if !j.config.persist || j.Context["forceFreshSession"] == true {
+		j.dropCarry()
 		return "", false
 	}
 	var c carry
-	if load(j.carryPath(), &c, &c.Version) == nil && (c.Given == j.givenSession() || c.Session == j.givenSession()) {
+	if load(j.carryPath(), &c, &c.Version) == nil && c.Setup == j.setupKey() && (c.Given == j.givenSession() || c.Session == j.givenSession()) {
 		return c.Session, true
 	}
 	return j.givenSession(), false
@@ -46,7 +53,7 @@ func (j *job) keepCarry(session string) {
 	if !j.config.persist {
 		return
 	}
-	if err := save(j.carryPath(), carry{formatVersion, session, j.givenSession()}); err != nil {
+	if err := save(j.carryPath(), carry{formatVersion, session, j.givenSession(), j.setupKey()}); err != nil {
 		j.warn("if this run is cut short, the next cannot resume it: %v", err)
 	}
 }

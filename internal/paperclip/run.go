@@ -38,9 +38,10 @@ type job struct {
 	importer *ingest.Importer
 	claims   map[string]*flock.Flock
 
-	sending  sync.Mutex
-	send     func(Message)
-	warnings []string
+	transcript transcript
+	sending    sync.Mutex
+	send       func(Message)
+	warnings   []string
 }
 
 // attempt is one start of Hermes.
@@ -48,8 +49,9 @@ type attempt struct {
 	proctree.Ending
 	findings
 	stdout, stderr string
-	// session is where the conversation goes on. It is empty if none was found.
-	session          string
+	// session is where the conversation goes on. It is empty if none was found. named is the one
+	// that Hermes printed, which it does whenever it has run a turn.
+	session, named   string
 	resumed, limited bool
 	timedOut         bool
 }
@@ -125,7 +127,7 @@ func (j *job) prepare() (code string, err error) {
 	j.known = append(append(j.known, j.lastingSecrets()...),
 		redact.Secret{Name: "PAPERCLIP_API_KEY", Value: j.AuthToken}, redact.Secret{Name: "PAPERCLIP_RUNTIME_TOOLS_TOKEN", Value: j.env["PAPERCLIP_RUNTIME_TOOLS_TOKEN"]})
 	j.redactor = j.known.Redactor(j.Store)
-	for _, problem := range j.skills(j.Config, j.setup).link(false) {
+	for _, problem := range j.skills(j.Request, j.setup).link(false) {
 		j.warn("%s", problem)
 	}
 	return "", nil
@@ -134,6 +136,12 @@ func (j *job) prepare() (code string, err error) {
 // lastingSecrets are the keys in Hermes's environment. Paperclip's tokens are new at every run, so
 // they are left to the redactor's shapes where those find them.
 func (j *job) lastingSecrets() (found []redact.Secret) {
+	// Paperclip says which variables it filled from its secrets, whatever they are called.
+	for _, entry := range j.Context.list("paperclipSecrets.manifest") {
+		if name := (Object{"entry": entry}).text("entry.envKey"); j.env[name] != "" {
+			found = append(found, redact.Secret{Name: name, Value: j.env[name]})
+		}
+	}
 	for name, value := range j.env {
 		isToken := name == "PAPERCLIP_API_KEY" || name == "PAPERCLIP_RUNTIME_TOOLS_TOKEN"
 		if isToken && !strings.HasPrefix(value, "eyJ") || !strings.HasPrefix(name, "PAPERCLIP_") && redact.SecretName(name) {
@@ -143,7 +151,10 @@ func (j *job) lastingSecrets() (found []redact.Secret) {
 	return found
 }
 
-var sessionLine = lazy.Regexp(`(?m)^session_id: (\S+)`)
+var (
+	sessionLine     = lazy.Regexp(`(?m)^session_id: (\S+)`)
+	unknownToolsets = lazy.Regexp(`Unknown toolsets: [\w, -]+`)
+)
 
 // attempt starts Hermes, in the session if that can be resumed, and waits for its end.
 func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attempt, error) {
@@ -164,7 +175,7 @@ func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attemp
 
 	var stdout, stderr output
 	if !j.config.quiet || j.config.verbose {
-		stdout.pass = func(text string) { j.tell(Message{Log: line("stdout", j.redactor.Text(text, nil))}) }
+		stdout.pass = func(text string) { j.log(textLine(systemMark, j.redactor.Text(text, nil))) }
 		stderr.pass = stdout.pass
 	}
 	cmd := exec.Command(j.program, append(args, query)...)
@@ -182,12 +193,15 @@ func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attemp
 		return nil, fmt.Errorf("cannot start Hermes: %w", err)
 	}
 	at.stdout, at.stderr = plain(stdout.tail), plain(stderr.tail)
-	named := ""
 	if all := sessionLine().FindAllStringSubmatch(at.stderr, -1); all != nil {
-		named = all[len(all)-1][1]
+		at.named = all[len(all)-1][1]
 	}
-	if at.findings, err = f.end(named); err != nil {
+	if at.findings, err = f.end(at.named); err != nil {
 		j.warn("the answer and the tokens may be incomplete, because %s cannot be read: %v", f.database, err)
+	}
+	j.log(j.transcript.unanswered()...)
+	if unknown := unknownToolsets().FindString(at.stdout + "\n" + at.stderr); unknown != "" {
+		j.warn("%s", unknown)
 	}
 	at.session, at.limited = f.tip, f.limited
 	return at, nil
@@ -196,15 +210,11 @@ func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attemp
 // follow readies a follower. The session is the one to resume, and has no ID for a fresh start.
 func (j *job) follow(resume string) (*follower, *statedb.Session, error) {
 	f := &follower{database: j.home.Database(), opening: j.opening(), redactor: j.redactor}
-	f.show = func(payload eventlog.Payload) {
-		for _, text := range lines(payload) {
-			j.tell(Message{Log: text})
-		}
-	}
+	f.show = func(payload eventlog.Payload) { j.log(j.transcript.lines(payload)...) }
 	announced := false
 	f.found = func(id string) {
 		if j.claim(id); !announced {
-			j.tell(Message{Log: line("init", cmp.Or(j.config.model, modelOf(j.settings).Model), id)})
+			j.log(fieldsLine("init", cmp.Or(j.config.model, modelOf(j.settings).Model), id))
 		}
 		announced = true
 		j.keepCarry(id)
@@ -256,8 +266,14 @@ func (j *job) tell(message Message) {
 	j.send(message)
 }
 
+func (j *job) log(lines ...string) {
+	for _, line := range lines {
+		j.tell(Message{Log: line})
+	}
+}
+
 func (j *job) say(format string, args ...any) {
-	j.tell(Message{Log: line("system", fmt.Sprintf(format, args...))})
+	j.log(textLine(systemMark, fmt.Sprintf(format, args...)))
 }
 
 // warn notes a fault that does not fail the run.
@@ -267,6 +283,6 @@ func (j *job) warn(format string, args ...any) {
 	defer j.sending.Unlock()
 	if !slices.Contains(j.warnings, text) {
 		j.warnings = append(j.warnings, text)
-		j.send(Message{Log: line("system", "Warning: "+text)})
+		j.send(Message{Log: textLine(systemMark, "Warning: "+text)})
 	}
 }

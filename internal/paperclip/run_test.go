@@ -153,8 +153,9 @@ func TestAHermesThatWillNotStopIsKilled(t *testing.T) {
 
 func TestAKnownSecretStaysOutOfTheAnswer(t *testing.T) {
 	s := newStage(t, "0.19.0")
-	r := s.run(`"config": {"env": {"MY_TOKEN": "9c1f77e2b04d"}}`, s.turn("It is 9c1f77e2b04d.", "output_tokens = 1", ""))
-	if r.Summary != "It is <redacted:MY_TOKEN>." {
+	r := s.run(`"config": {"env": {"MY_TOKEN": "9c1f77e2b04d", "THING": "plain-value"}}, "context": {"paperclipSecrets": {"manifest": [{"envKey": "THING"}]}}`,
+		s.turn("It is 9c1f77e2b04d, plain-value.", "output_tokens = 1", ""))
+	if r.Summary != "It is <redacted:MY_TOKEN>, <redacted:THING>." {
 		t.Error(r.Summary)
 	}
 }
@@ -193,5 +194,25 @@ func TestARunVerifiesUntilItsPartOfTheLogChanges(t *testing.T) {
 		if err := s.Verify(run.Logs[0]); err != nil {
 			t.Errorf("%s, after Hermes rewrote a row: %v", run.ID, err)
 		}
+	}
+}
+
+func TestAHermesThatNeverBeganHasFailed(t *testing.T) {
+	s := newStage(t, "0.19.0")
+	for ending, want := range map[string]string{
+		"echo '--worktree requires a git repository'":                       "Hermes ended before it began to work: --worktree requires a git repository",
+		`printf 'usage: hermes\n   [-h]\nhermes: error: bad\n' >&2; exit 2`: "Hermes ended with exit status 2: hermes: error: bad",
+	} {
+		if r := s.run("", func(string) string { return ending }); r.ErrorMessage != want || r.Summary != "" {
+			t.Error(encode(r))
+		}
+	}
+}
+
+func TestAnotherModelDoesNotResumeAnUnfinishedRun(t *testing.T) {
+	s := newStage(t, "0.19.0")
+	s.run("", s.turn("half", "output_tokens = 5", "exit 1"))
+	if s.run(`"config": {"model": "other"}`, func(string) string { return "" }); strings.Contains(s.args, "--resume") {
+		t.Error(s.args)
 	}
 }

@@ -138,6 +138,8 @@ func (s *setup) workingDirectory(context Object) (string, error) {
 	if s.config.cwd != "" && (dir == "" || context.text("paperclipWorkspace.source") == "agent_home") {
 		if dir = expandHome(s.config.cwd, s.env); !filepath.IsAbs(dir) {
 			return "", fmt.Errorf("adapterConfig.cwd must be an absolute path, not %q", dir)
+		} else if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+			return "", fmt.Errorf("adapterConfig.cwd must be a folder, and %s is a file", dir)
 		}
 	}
 	return dir, nil

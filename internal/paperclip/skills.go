@@ -48,14 +48,16 @@ type Skills struct {
 type links struct {
 	Version int               `json:"version"`
 	Sources map[string]string `json:"sources"` // by name
+	// Wanted has the keys that each agent of the home wants.
+	Wanted map[string][]string `json:"wanted"`
 }
 
 // shelf is a home's skills folder, and what Paperclip offers for it.
 type shelf struct {
-	dir, linksPath string
-	offered        []Skill
-	desired        []string
-	made           links
+	dir, linksPath, agent string
+	offered               []Skill
+	desired               []string
+	made                  links
 }
 
 func offeredIn(items []any) (offered []Skill) {
@@ -91,11 +93,12 @@ func desiredKeys(references []any, offered []Skill) (keys []string) {
 	return keys
 }
 
-func (a *Adapter) skills(values Object, s *setup) *shelf {
-	sh := &shelf{dir: filepath.Join(s.home.Dir, "skills"), linksPath: a.path("skills", keyOf(s.home.Dir)+".json"), offered: offeredIn(values.list("paperclipRuntimeSkills"))}
+func (a *Adapter) skills(r *Request, s *setup) *shelf {
+	values := r.Config
+	sh := &shelf{agent: r.Agent.text("id"), dir: filepath.Join(s.home.Dir, "skills"), linksPath: a.path("skills", keyOf(s.home.Dir)+".json"), offered: offeredIn(values.list("paperclipRuntimeSkills"))}
 	sh.desired = desiredKeys(values.list("paperclipSkillSync.desiredSkills"), sh.offered)
-	if load(sh.linksPath, &sh.made, &sh.made.Version) != nil || sh.made.Sources == nil {
-		sh.made = links{formatVersion, map[string]string{}}
+	if load(sh.linksPath, &sh.made, &sh.made.Version) != nil || sh.made.Sources == nil || sh.made.Wanted == nil {
+		sh.made = links{formatVersion, map[string]string{}, map[string][]string{}}
 	}
 	return sh
 }
@@ -133,10 +136,11 @@ func (sh *shelf) problem(skill Skill) string {
 	return ""
 }
 
-// link links the desired skills. Only an explicit sync also unlinks the others: at the start of a
-// run they may be those of another agent in the same home.
+// link links the desired skills. An explicit sync also unlinks those that no agent of the home wants.
 func (sh *shelf) link(unlink bool) (problems []string) {
-	before := maps.Clone(sh.made.Sources)
+	before, wantedBefore := maps.Clone(sh.made.Sources), sh.made.Wanted[sh.agent]
+	sh.made.Wanted[sh.agent] = sh.desired
+	wanted := slices.Concat(slices.Collect(maps.Values(sh.made.Wanted))...)
 	skills := slices.Clone(sh.offered)
 	for name, source := range before { // Paperclip may no longer offer it
 		if !slices.ContainsFunc(skills, func(s Skill) bool { return s.RuntimeName == name }) {
@@ -159,7 +163,7 @@ func (sh *shelf) link(unlink bool) (problems []string) {
 			if sh.state(skill) == "installed" { // perhaps by another run
 				sh.made.Sources[skill.RuntimeName], err = skill.Source, nil
 			}
-		case unlink && filepath.Dir(target) == sh.dir && (state == "installed" || state == "stale"):
+		case unlink && !slices.Contains(wanted, skill.Key) && filepath.Dir(target) == sh.dir && (state == "installed" || state == "stale"):
 			err = os.Remove(target)
 			delete(sh.made.Sources, skill.RuntimeName)
 		}
@@ -167,7 +171,7 @@ func (sh *shelf) link(unlink bool) (problems []string) {
 			problems = append(problems, err.Error())
 		}
 	}
-	if !maps.Equal(before, sh.made.Sources) {
+	if !maps.Equal(before, sh.made.Sources) || !slices.Equal(wantedBefore, sh.desired) {
 		if err := save(sh.linksPath, sh.made); err != nil {
 			problems = append(problems, err.Error())
 		}

@@ -15,6 +15,7 @@ func TestSkillsGoIntoTheRightProfile(t *testing.T) { // 22
 		const skills = ".hermes/profiles/work/skills/"
 		u.write(skills+"writing/notes/SKILL.md", "\ufeff---\r\ndescription: >\r\n  Keeps notes\r\n---\r\n")
 		u.write(skills+"taken/SKILL.md", "mine")
+		agent := "a"
 		ask := func(method, version string, desired ...any) string {
 			var offered []string
 			for _, name := range []string{"paperclip", "plans", "taken", "../out"} {
@@ -22,7 +23,7 @@ func TestSkillsGoIntoTheRightProfile(t *testing.T) { // 22
 				offered = append(offered, fmt.Sprintf(`{"key": "paperclipai/paperclip/%s", "runtimeName": %q, "source": %q}`, name, name, filepath.Join(u.home, version, "s", name)))
 			}
 			config := parse[Object](t, "{"+chosen+`, "paperclipRuntimeSkills": [`+strings.Join(offered, ",")+"]}")
-			list, err := u.Answer(t.Context(), method, &Call{Request: Request{Config: config}, Skills: desired})
+			list, err := u.Answer(t.Context(), method, &Call{Request: Request{Config: config, Agent: Object{"id": agent}}, Skills: desired})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -48,6 +49,11 @@ func TestSkillsGoIntoTheRightProfile(t *testing.T) { // 22
 			if step[0] != step[1] {
 				t.Errorf("%s:\ngot  %s\nwant %s", chosen, step[0], step[1])
 			}
+		}
+		ask("syncSkills", "v2", "plans")
+		agent = "b"
+		if ask("syncSkills", "v2"); read("plans") != "v2" {
+			t.Errorf("%s: one agent's sync took another's skill", chosen)
 		}
 		if _, err := os.Stat(filepath.Join(u.home, ".hermes", "skills")); err == nil {
 			t.Errorf("%s: the root got skills", chosen)

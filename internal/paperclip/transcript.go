@@ -1,36 +1,55 @@
 package paperclip
 
 import (
-	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"herma/internal/eventlog"
 	"herma/internal/jsonobj"
-	"herma/internal/lazy"
 	"herma/internal/timeline"
 )
 
-// A line of the transcript is "[herma]", a kind and its fields, with tabs between them.
-// ui-parser.cjs reads it. It is no JSON, because Paperclip masks what looks like a secret in each
-// line, quotes and backslashes with it; a mask ends at white space, so here it harms only text.
+// The transcript has two readers. ui-parser.cjs is one. The other is Paperclip's own parser of
+// Hermes's terminal output, which its page keeps where its sandbox for parsers fails to start, as it
+// does in Chromium with Paperclip 2026.916.1. So text is marked as Hermes marks it, with CR for a
+// line break, and a call is told twice: as a card of one line, and in full under the mark "[tool]",
+// which Paperclip's parser skips:
 //
-//	init MODEL SESSION | assistant TEXT | thinking TEXT | system TEXT | stderr TEXT | stdout TEXT
+//	init MODEL SESSION | result SUBTYPE INPUT OUTPUT CACHED COST ERROR
 //	tool_call ID NAME (KEY text|json VALUE)... | tool_result ID NAME ok|error TEXT
-//	result SUBTYPE INPUT OUTPUT CACHED COST ERROR
+//
+// Tabs part the fields. They are no JSON, because Paperclip masks what looks like a secret in each
+// line, quotes and backslashes with it; a mask ends at white space, so here it harms only text.
+const (
+	answerMark   = "┊ 💬"
+	thinkingMark = "💭"
+	systemMark   = "[hermes]"
+	errorMark    = "Error:"
+	cardMark     = "┊"
+	fieldsMark   = "[tool]"
+)
 
 // maxLine keeps a line, escaped, below the size at which Paperclip cuts its middle out.
 const maxLine = 20_000
 
-func line(kind string, fields ...string) string {
+func clip(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%s\n[%d more bytes are in herma's record]", strings.ToValidUTF8(text[:most], ""), len(text)-most)
+}
+
+func textLine(mark, text string) string {
+	return mark + "\t" + strings.NewReplacer("\r\n", "\r", "\n", "\r", "\x00", "\ufffd").Replace(clip(text, maxLine)) + "\n"
+}
+
+func fieldsLine(kind string, fields ...string) string {
 	escape := strings.NewReplacer(`\`, `\\`, "\n", ` \n`, "\t", ` \t`, "\r", ` \r`, "\x00", "\ufffd")
-	out, room := "[herma]\t"+kind, maxLine
+	out, room := fieldsMark+"\t"+kind, maxLine
 	for _, field := range fields {
-		// A long field leaves room for the short ones after it.
-		if most := max(room*3/4, 100); len(field) > most {
-			field = fmt.Sprintf("%s\n[%d more bytes are in herma's record]", strings.ToValidUTF8(field[:most], ""), len(field)-most)
-		}
+		field = clip(field, max(room*3/4, 100)) // a long field leaves room for the short ones after it
 		if room -= len(field) + 1; room < 0 {
 			break
 		}
@@ -39,12 +58,25 @@ func line(kind string, fields ...string) string {
 	return out + "\n"
 }
 
-// lines words an event that the record has redacted.
-func lines(payload eventlog.Payload) (out []string) {
+// cardLine spells brackets wide: Paperclip's parser drops what stands in round ones, and takes
+// "[error]" anywhere for a failure.
+func cardLine(call *eventlog.Call, output string, failed bool) string {
+	oneLine := strings.NewReplacer("(", "（", ")", "）", "[e", "［e", "[f", "［f", "\r\n", " ⏎ ", "\n", " ⏎ ", "\r", " ⏎ ", "💬", "")
+	text := call.Name + " " + oneLine.Replace(clip(timeline.Subject(call), 500)+" → "+clip(output, 1500))
+	if failed {
+		text += " [error]"
+	}
+	return textLine(cardMark, text)
+}
+
+// A transcript words events that the record has redacted.
+type transcript struct{ waiting []*eventlog.Call }
+
+func (t *transcript) lines(payload eventlog.Payload) (out []string) {
 	switch p := payload.(type) {
 	case *eventlog.Assistant:
 		for _, block := range p.Blocks {
-			out = append(out, line(map[string]string{"text": "assistant", "thinking": "thinking"}[block.Type], block.Text))
+			out = append(out, textLine(map[string]string{"text": answerMark, "thinking": thinkingMark}[block.Type], block.Text))
 		}
 	case *eventlog.Call:
 		fields := []string{p.ToolUseID, p.Name}
@@ -55,7 +87,7 @@ func lines(payload eventlog.Payload) (out []string) {
 				fields = append(fields, member.Name, "json", string(member.Value))
 			}
 		}
-		out = append(out, line("tool_call", fields...))
+		t.waiting, out = append(t.waiting, p), append(out, fieldsLine("tool_call", fields...))
 	case *eventlog.Result:
 		status, output := "ok", timeline.Output(p)
 		if p.IsError {
@@ -64,40 +96,20 @@ func lines(payload eventlog.Payload) (out []string) {
 		if code, _ := timeline.ExitCode(p); code != 0 {
 			output = strings.TrimSpace(output + "\nexit code " + strconv.Itoa(code))
 		}
-		out = append(out, line("tool_result", p.ToolUseID, p.Native.ToolName, status, output))
+		out = append(out, fieldsLine("tool_result", p.ToolUseID, p.Native.ToolName, status, output))
+		if i := slices.IndexFunc(t.waiting, func(call *eventlog.Call) bool { return call.ToolUseID == p.ToolUseID }); i >= 0 {
+			out = append(out, cardLine(t.waiting[i], output, p.IsError))
+			t.waiting = slices.Delete(t.waiting, i, i+1)
+		}
 	}
 	return out
 }
 
-// output keeps the end of what Hermes prints on one stream, and can pass whole lines on.
-type output struct {
-	tail    []byte
-	pending []byte
-	pass    func(line string)
-}
-
-func (o *output) Write(data []byte) (int, error) {
-	const kept = 64 << 10
-	if o.tail = append(o.tail, data...); len(o.tail) > 2*kept {
-		o.tail = o.tail[len(o.tail)-kept:]
+// unanswered has the cards of the calls that never got a result.
+func (t *transcript) unanswered() (out []string) {
+	for _, call := range t.waiting {
+		out = append(out, cardLine(call, "no result", true))
 	}
-	if o.pass != nil {
-		o.pending = append(o.pending, data...)
-		if end := bytes.LastIndexByte(o.pending, '\n'); end >= 0 || len(o.pending) > kept {
-			if end < 0 {
-				end = len(o.pending) - 1
-			}
-			if text := plain(o.pending[:end+1]); text != "" {
-				o.pass(text)
-			}
-			o.pending = o.pending[end+1:]
-		}
-	}
-	return len(data), nil
-}
-
-var terminalCodes = lazy.Regexp(`\x1b\[[0-?]*[ -/]*[@-~]|\r`)
-
-func plain(printed []byte) string {
-	return strings.TrimSpace(terminalCodes().ReplaceAllString(strings.ToValidUTF8(string(printed), "\ufffd"), ""))
+	t.waiting = nil
+	return out
 }

@@ -83,7 +83,7 @@ export declare function execute(ctx: ExecutionContext): Promise<ExecutionResult>
 export declare function testEnvironment(ctx: { config: Config; executionTarget?: object | null }): Promise<EnvironmentTest>;
 export declare function detectModel(configPath?: string): Promise<DetectedModel | null>;
 export declare function listSkills(ctx: { config: Config }): Promise<SkillSnapshot>;
-export declare function syncSkills(ctx: { config: Config }, desiredSkills: string[]): Promise<SkillSnapshot>;
+export declare function syncSkills(ctx: { agentId?: string; config: Config }, desiredSkills: string[]): Promise<SkillSnapshot>;
 export declare function parseModelFromConfig(content: string): DetectedModel | null;
 export declare function inferProviderFromModel(model: string): string | undefined;
 export declare function resolveProvider(options: {
