@@ -123,7 +123,7 @@ func TestEveryExampleRuns(t *testing.T) {
 		herma debug -o bug.tar.gz; herma backup --output backup.tar.zst; herma backup --output s3://bucket/hermes.tar.zst.age --encrypt; herma push s3://bucket/fleet --host web-2
 		herma backup --output s3://bucket/to-a-key.tar.zst.age --recipient ` + identity.Recipient().String())
 	standIns := strings.NewReplacer(
-		"https://relay.example.com/s/LINK", shell("herma share 22726f --finished --relay "+server.URL), "https://relay.example.com", server.URL,
+		"https://relay.example.com/s/LINK", shell("herma share 9091be --finished --relay "+server.URL), "https://relay.example.com", server.URL,
 		"LINK", shell("herma debug share bug.tar.gz --yes --relay "+server.URL), "http://localhost:4318", collector.URL, "0.0.0.0", "127.0.0.1",
 		"s3://BUCKET", "s3://bucket", "REMOTE", "s3://bucket/fleet", "BUNDLE", "bug.tar.gz", "FILE", "backup.tar.zst", "BACKUP", "backup.tar.zst",
 		"~/.hermes/backups/hermes-2026-03-01-030000.tar.zst", "backup.tar.zst", "hermes-2026-03-01-120000.tar.zst", "backup.tar.zst",

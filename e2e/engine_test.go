@@ -80,11 +80,20 @@ func TestEngineKeepsTheTopicAndRecallsTheRest(t *testing.T) {
 	chat.Send("what was that", "Recalled.")
 	expectIn(t, "what was recalled", r.Query("SELECT content FROM messages WHERE role = 'tool' ORDER BY id DESC"), "crate 2345")
 
+	// It reads the conversation at hand, and no other.
+	const lastResult = "SELECT content FROM messages WHERE role = 'tool' ORDER BY id DESC"
+	chat.Send("/new", "ession")
+	chat.Send("what was that", "Recalled.")
+	expect(t, "what is recalled in a new session", r.Query(lastResult), `{"matches": []}`)
+	chat.Send("/resume "+chat.ID, "Resumed")
+	chat.Send("what was that", "Recalled.")
+	expectIn(t, "what is recalled after /resume", r.Query(lastResult), "crate 2345")
+
 	chat.Send("/herma status", "session")
 	chat.Send("/herma backup", ".tar.zst")
 	chat.Send("/herma debug", ".tar.gz")
 	chat.Exit()
-	r.expectRecorded(8, 6)
+	r.expectRecorded(10, 8)
 	if _, err := os.Stat(filepath.Join(r.HermaHome, "guard.jsonl")); err == nil {
 		t.Error("the guard is on")
 	}

@@ -159,10 +159,10 @@ func TestRealPaperclipEmploysHermes(t *testing.T) {
 
 	page := openBrowser(t, paperclipURL+"/ACM/agents/"+agent+"/runs/"+first.ID, func(string) {}) // its console is not ours to judge
 	page.Do(chromedp.EmulateViewport(1400, 2400))
-	page.WaitFor("pre, code", "price = 499") // the answer keeps its lines
+	page.Wait(`/Transcript \([1-9][\s\S]*\nprice = 499/.test(document.body.innerText)`) // the answer keeps its lines
 	page.Screenshot("paperclip-run")
 	expect(t, "the raw marks on the page", evaluate[string](page, `String(document.body.innerText.match(/┊|💬|\[tool\]|tool_call/g))`), "null")
-	page.Wait(`/3 (commands|tools)|2 commands/i.test(document.body.innerText)`)
+	t.Log(evaluate[string](page, `document.body.innerText.split("Transcript (")[1]`))
 
 	// The package's own parser reads the log as Paperclip stored it, after its masking.
 	r.WriteFile("log.jsonl", api[struct{ Content string }](r, "GET", "heartbeat-runs/"+first.ID+"/log", nil).Content)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A context engine for herma: it keeps the task, and the latest turns that fit.
+"""A context engine for herma: it keeps the task, and the latest messages that fit.
 
 herma engine use examples/keep_recent.py
 """
@@ -15,10 +15,9 @@ def tokens(messages: list[Any]) -> int:
 
 request = json.load(sys.stdin.buffer)
 messages = request["messages"]
-# A turn starts at a message of the user, so a cut there parts no call from its result.
-starts = [i for i, message in enumerate(messages) if message["role"] == "user"]
-head = messages[: starts[0] + 1]
-for start in starts[1:]:
-    if tokens(messages) > request["budget"]:
-        messages = head + request["messages"][start:]
-json.dump({"messages": messages}, sys.stdout)
+# A cut before any message but a tool's result parts no call from its result.
+head = messages[: [message["role"] for message in messages].index("user") + 1]
+rest = messages[len(head) :]
+while rest and (tokens(head + rest) > request["budget"] or rest[0]["role"] == "tool"):
+    rest = rest[1:]
+json.dump({"messages": head + rest}, sys.stdout)

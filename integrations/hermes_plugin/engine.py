@@ -3,6 +3,7 @@
 import importlib
 import json
 import logging
+import threading
 from typing import Any
 
 from . import link
@@ -54,6 +55,9 @@ def engine_class(base: Any, ctx: Any, chosen: Object) -> Any:
             log.warning("the compression goes without the model's summary: %s", type(error).__name__)
             return ""
 
+    turn = threading.local()  # the session of the turn that a thread runs
+    ctx.register_hook("pre_llm_call", lambda session_id="", **_: setattr(turn, "session", session_id))
+
     class Engine(base):  # type: ignore[misc]
         name = chosen["engine"]
         threshold_percent = chosen["threshold"]
@@ -62,6 +66,17 @@ def engine_class(base: Any, ctx: Any, chosen: Object) -> Any:
 
         def on_session_start(self, session_id: str, **_: Any) -> None:
             self.session, self.stuck_at = session_id, 0
+
+        # After /new, /resume and /branch, Hermes 0.19 calls these two. Earlier releases call only the first.
+        def on_session_reset(self) -> None:
+            super().on_session_reset()
+            self.on_session_start("")
+
+        def bind_session_state(self, session_db: Any = None, session_id: str = "") -> None:
+            self.on_session_start(session_id)
+
+        def current_session(self) -> str:
+            return self.session or str(getattr(turn, "session", ""))
 
         def update_from_response(self, usage: Object) -> None:
             self.last_prompt_tokens = usage.get("prompt_tokens", 0)
@@ -74,8 +89,9 @@ def engine_class(base: Any, ctx: Any, chosen: Object) -> Any:
 
         def compress(self, messages: list[Object], current_tokens: int | None = None, focus_topic: str | None = None,
                      force: bool = False, memory_context: str = "", **_: Any) -> list[Object]:
-            request = {"session": self.session, "messages": messages, "topic": focus_topic or "", "limit": self.threshold_tokens,
-                       "manual": bool(force or focus_topic), "canSummarize": hasattr(ctx, "llm"), "memory": memory_context}
+            request = {"session": self.current_session(), "messages": messages, "topic": focus_topic or "",
+                       "limit": self.threshold_tokens, "manual": bool(force or focus_topic),
+                       "canSummarize": hasattr(ctx, "llm"), "memory": memory_context}
             answer = herma("compress", request)
             if answer.get("ask") and (summary := summarize(answer)):
                 answer = herma("compress", {**request, "summary": summary}) or answer
@@ -95,7 +111,7 @@ def engine_class(base: Any, ctx: Any, chosen: Object) -> Any:
             return [RECALL]
 
         def handle_tool_call(self, name: str, args: Object, **_: Any) -> str:
-            return recall(args, self.session)
+            return recall(args, self.current_session())
 
         def update_model(self, model: str, context_length: int, *_: Any, **__: Any) -> None:
             self.context_length = chosen["context"] = context_length

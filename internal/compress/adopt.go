@@ -54,10 +54,10 @@ func Adopt(before, after []Message, budget int, redactor *redact.Redactor) (*Res
 		if len(units) > 0 {
 			reference = fmt.Sprintf("[%s..%s]\n", units[0].ref, units[len(units)-1].ref)
 		}
-		r.Messages = slices.Insert(r.Messages, head, Say(role, frameOf(r.Condensed, reference)))
+		r.Messages = slices.Insert(r.Messages, head, Say(role, frameOf(reference)))
 	}
 	if size := Size(r.Messages); size > budget {
-		return nil, fmt.Errorf("it takes %d tokens, and the budget is %d", Size(after), budget-NoteTokens)
+		return nil, fmt.Errorf("it takes %d tokens, and the budget is %d, of which herma's note needs %d", Size(after), budget, NoteTokens)
 	}
 	return r, Check(r.Messages)
 }

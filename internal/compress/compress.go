@@ -133,7 +133,7 @@ func (p *plan) keepRequired() error {
 		u.kept = true
 		return seen
 	})
-	frame := Say("user", frameOf(1<<30, "")).Tokens + (len(required)+1)*rangeTokens
+	frame := Say("user", frameOf("")).Tokens + (len(required)+1)*rangeTokens
 	if p.spent = frame + squeeze(required, min(p.Budget*requiredShare/100, p.Budget-frame)); p.spent > p.Budget {
 		return &BudgetError{p.spent}
 	}
@@ -245,7 +245,7 @@ func (p *plan) assemble() *Result {
 			r.Messages = append(r.Messages, u.messages...)
 		}
 		if i == after {
-			r.Messages = append(r.Messages, Say(role, p.summary(r.Condensed, r.SummaryTokens)))
+			r.Messages = append(r.Messages, Say(role, p.summary(r.SummaryTokens)))
 		}
 	}
 	return r

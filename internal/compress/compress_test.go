@@ -141,7 +141,7 @@ func TestAdopt(t *testing.T) {
 		"no call":    {[]Message{before[0], before[2]}, "message 2 is the result of no call"},
 		"a new call": {slices.Concat(before[:1], step("other", "ls", "")), "message 2 is a call that was never made, or is out of order"},
 		"nothing":    {nil, "there is no message of the user"},
-		"everything": {before, "it takes 906 tokens, and the budget is 420"},
+		"everything": {before, "it takes 906 tokens, and the budget is 500, of which herma's note needs 80"},
 	} {
 		r, err := Adopt(before, c.after, 500, shapes)
 		got := fmt.Sprint(err)

@@ -16,7 +16,7 @@ type Splice struct {
 	Inserted string `json:"inserted"`
 }
 
-var errLayout = errors.New("its layout or encoding keeps herma from editing it safely: put the plugin into plugins.enabled, or take it out, by hand, and run this again")
+var errLayout = errors.New("its layout or encoding keeps herma from editing it safely: add herma to the list plugins.enabled by hand (to uninstall, take it out), and run this again")
 
 // EnabledPlugins lists the plugins that Hermes loads.
 func (s Setting) EnabledPlugins() []string {

@@ -216,3 +216,11 @@ func TestAnotherModelDoesNotResumeAnUnfinishedRun(t *testing.T) {
 		t.Error(s.args)
 	}
 }
+
+func TestVersion1OfAnUnfinishedRunIsResumed(t *testing.T) {
+	s := newStage(t, "0.19.0")
+	write(t, s.job("{}").carryPath(), `{"version":1,"session":"s","given":"","setup":"df3f619804a92fdb4057192dc43dd748"}`)
+	if s.run("", func(string) string { return "" }); !strings.Contains(s.args, "--resume s") {
+		t.Error(s.args)
+	}
+}

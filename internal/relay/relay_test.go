@@ -237,6 +237,9 @@ func TestTheFirstStoredFormatStillOpens(t *testing.T) {
 	l.expect("GET", "/head", "", 200, `"ended":true`)
 	l.expect("GET", "/view", "", 200, `"ok":true`)
 	l.expect("GET", "/label", "", 200, "headHash")
+	if status, _ := relaytest.Do(t, "GET", server.URL+"/d/sample", "", ""); status != 200 {
+		t.Errorf("its bundle answers %d", status)
+	}
 }
 
 func TestLimits(t *testing.T) {
