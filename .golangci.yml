@@ -22,7 +22,7 @@ linters:
           deny:
             - {pkg: github.com/ncruces/go-sqlite3, desc: only statedb opens Hermes's databases}
         pure:
-          files: ["**/internal/eventlog/**", "**/internal/edits/**", "**/internal/guard/**", "**/internal/jsonobj/**", "**/internal/redact/**", "**/internal/summary/**", "!$test"]
+          files: ["**/internal/eventlog/**", "**/internal/edits/**", "**/internal/guard/**", "**/internal/compress/**", "**/internal/jsonobj/**", "**/internal/redact/**", "**/internal/summary/**", "!$test"]
           deny:
             - {pkg: os, desc: this package does no I/O}
             - {pkg: herma/internal/hermes, desc: this package does no I/O}
@@ -37,7 +37,7 @@ linters:
           deny:
             - {pkg: herma/internal, desc: the archive format and S3 know nothing of Hermes}
         views:
-          files: ["**/internal/store/**", "**/internal/report/**", "**/internal/timeline/**", "**/internal/web/**", "!$test"]
+          files: ["**/internal/store/**", "**/internal/report/**", "**/internal/timeline/**", "**/internal/web/**", "**/internal/files/**", "**/internal/export/**", "**/internal/relay/**", "!$test"]
           deny:
             - {pkg: herma/internal/statedb, desc: views read the store alone}
             - {pkg: herma/internal/record, desc: views read the store alone}

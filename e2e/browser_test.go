@@ -123,7 +123,7 @@ func evaluate[T any](b *Browser, expression string) T {
 func (b *Browser) Screenshot(name string) {
 	b.t.Helper()
 	if dir := os.Getenv("HERMA_SCREENSHOTS"); dir != "" {
-		picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 		if err := cmp.Or(err, os.WriteFile(filepath.Join(dir, name+".png"), picture, 0o600)); err != nil {
 			b.t.Fatal(err)
 		}

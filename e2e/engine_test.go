@@ -53,6 +53,7 @@ func TestEngineKeepsTheTopicAndRecallsTheRest(t *testing.T) {
 	script := Script{
 		"where do we host": {{Text: "The migration to Fly.io goes to region ams, with volume shop_data."}},
 		"what was that":    {{Calls: []Call{{"recall", map[string]string{"query": "crate 2345"}}}}, {Text: "Recalled."}},
+		"once more":        {{Calls: []Call{{"recall", map[string]string{"query": "crate 2345"}}}}, {Text: "Recalled again."}},
 		"carry on":         {{Text: "Carrying on."}},
 		"*being put aside": {{Text: "The model's own notes."}},
 	}
@@ -86,7 +87,7 @@ func TestEngineKeepsTheTopicAndRecallsTheRest(t *testing.T) {
 	chat.Send("what was that", "Recalled.")
 	expect(t, "what is recalled in a new session", r.Query(lastResult), `{"matches": []}`)
 	chat.Send("/resume "+chat.ID, "Resumed")
-	chat.Send("what was that", "Recalled.")
+	chat.Send("once more", "Recalled again.")
 	expectIn(t, "what is recalled after /resume", r.Query(lastResult), "crate 2345")
 
 	chat.Send("/herma status", "session")

@@ -160,9 +160,10 @@ func TestRealPaperclipEmploysHermes(t *testing.T) {
 	page := openBrowser(t, paperclipURL+"/ACM/agents/"+agent+"/runs/"+first.ID, func(string) {}) // its console is not ours to judge
 	page.Do(chromedp.EmulateViewport(1400, 2400))
 	page.Wait(`/Transcript \([1-9][\s\S]*\nprice = 499/.test(document.body.innerText)`) // the answer keeps its lines
+	evaluate[bool](page, "!"+matching("[role=button]", "(3 calls)")+".click()")
+	page.Wait(`/cat missing.txt → .*No such file/.test(document.body.innerText)`)
 	page.Screenshot("paperclip-run")
 	expect(t, "the raw marks on the page", evaluate[string](page, `String(document.body.innerText.match(/┊|💬|\[tool\]|tool_call/g))`), "null")
-	t.Log(evaluate[string](page, `document.body.innerText.split("Transcript (")[1]`))
 
 	// The package's own parser reads the log as Paperclip stored it, after its masking.
 	r.WriteFile("log.jsonl", api[struct{ Content string }](r, "GET", "heartbeat-runs/"+first.ID+"/log", nil).Content)

@@ -57,6 +57,10 @@ print(json.dumps(read))`))
 	r.must(json.Unmarshal([]byte(printed), &read))
 	expect(t, "Hermes's reading of the plain files", fmt.Sprint(read["plain"]), "[/my models/café true /my files/café a b#c]")
 	for name, save := range saved {
+		if strings.HasPrefix(name, "BOM") {
+			// Hermes 0.19 loses the first variable to it. herma must still know it for a secret, and its audit warns.
+			read[name][2] = read["plain"][2]
+		}
 		// Hermes tidies .env as it reads it.
 		r.WriteFile(filepath.Join("homes", name, ".env"), save(env))
 		home := hermes.At(r.Path(filepath.Join("homes", name)))

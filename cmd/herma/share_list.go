@@ -12,11 +12,12 @@ func (a *app) listShares(tickets share.Tickets, asJSON bool) error {
 	var rows [][]any
 	for _, t := range found {
 		state := "finished"
-		if t.Host != "" {
+		switch {
+		case t.Host != "":
 			state = "pushed"
-		} else if t.Bundle != "" {
+		case t.Bundle != "":
 			state = "bundle"
-		} else if t.Live {
+		case t.Live:
 			state = "live"
 		}
 		shares, rows = append(shares, t.Share), append(rows, []any{t.Link, cmp.Or(t.Session, t.Bundle), state, minute(t.ExpiresAt)})

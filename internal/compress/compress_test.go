@@ -94,7 +94,7 @@ func TestAResultIsValidAndWithinTheBudget(t *testing.T) {
 			if last := r.Messages[len(r.Messages)-1]; last.Role == "user" {
 				r.Messages = append(r.Messages, Say("assistant", "Yes."))
 			}
-			messages = append(r.Messages, Say("user", "And now?"), Say("assistant", "Now this."))
+			messages = slices.Concat(r.Messages, []Message{Say("user", "And now?"), Say("assistant", "Now this.")})
 		}
 	})
 }

@@ -26,7 +26,7 @@ type stage struct {
 
 func newStage(t *testing.T, release string) *stage {
 	db := hermestest.New(t, release)
-	return &stage{user: newUser(t, `until [ -e "$HOME/ending" ]; do sleep 0.01; done; . "$HOME/ending"`, "HERMES_HOME="+filepath.Dir(db.Path)), db: db}
+	return &stage{user: newUser(t, `[ "$2" = --help ] || . "$HOME/ending"`, "HERMES_HOME="+filepath.Dir(db.Path)), db: db}
 }
 
 // run calls play at each start of Hermes, with the prompt. What play returns ends the script.

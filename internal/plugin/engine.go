@@ -16,7 +16,11 @@ import (
 )
 
 // The names of context engines: herma's own, and Hermes's, as the user and as config.yaml call it.
-const OwnEngine, DefaultEngine, hermesEngine = "herma", "default", "compressor"
+const (
+	OwnEngine     = "herma"
+	DefaultEngine = "default"
+	hermesEngine  = "compressor"
+)
 
 // Engine is the context engine that a home's config.yaml chooses.
 type Engine struct {

@@ -41,11 +41,12 @@ func (r *Relay) loadBundles() {
 		id, _, _ := strings.Cut(entry.Name(), ".")
 		var b bundle
 		data, err := os.ReadFile(r.bundlePath(id + ".json"))
-		if errors.Is(err, os.ErrNotExist) {
+		switch {
+		case errors.Is(err, os.ErrNotExist):
 			_ = os.Remove(r.bundlePath(entry.Name()))
-		} else if err == nil && json.Unmarshal(data, &b) == nil && b.Version == 1 {
+		case err == nil && json.Unmarshal(data, &b) == nil && b.Version == 1:
 			r.bundles[id] = b
-		} else if entry.Name() == id+".json" {
+		case entry.Name() == id+".json":
 			r.Problems = append(r.Problems, fmt.Errorf("%s is damaged, or from a newer herma", r.bundlePath(entry.Name())))
 		}
 	}
