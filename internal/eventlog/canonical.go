@@ -38,14 +38,18 @@ type member struct{ name, value jsontext.Value }
 
 // hash is the hash of the event on the line, leaving out its own "hash" member.
 // The line must be valid JSON.
-func (h *hasher) hash(line []byte) (Hash, error) {
-	if !utf8.Valid(line) {
+func (h *hasher) hash(line []byte) (Hash, error) { return h.hashWithin("", line, 0, "") }
+
+// hashWithin hashes a value that lies at a depth in an event, with the canonical text around it.
+func (h *hasher) hashWithin(before string, value []byte, depth int, after string) (Hash, error) {
+	if !utf8.Valid(value) {
 		return "", errors.New("it is not UTF-8")
 	}
-	h.out, h.members = h.out[:0], h.members[:0]
-	if err := h.value(line, 0); err != nil {
+	h.out, h.members = append(h.out[:0], before...), h.members[:0]
+	if err := h.value(value, depth); err != nil {
 		return "", err
 	}
+	h.out = append(h.out, after...)
 	return Sum(h.out), nil
 }
 

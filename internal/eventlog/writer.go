@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -21,41 +22,37 @@ type Position struct {
 type Writer struct {
 	Position
 	w       io.Writer
-	session string
+	session []byte // as JSON
 	line    bytes.Buffer
 	hasher  hasher
 }
 
 // NewWriter returns a Writer that continues the session's log at the position, which is zero for a new log.
 func NewWriter(w io.Writer, session string, at Position) *Writer {
-	return &Writer{Position: at, w: w, session: session}
+	quoted, _ := jsontext.AppendQuote(nil, session) // invalid UTF-8 becomes U+FFFD
+	return &Writer{Position: at, w: w, session: quoted}
 }
 
-// Append writes one event.
+// Append writes one event. The members around the payload are spelt here, once in the line's order
+// and once in the canonical one, which spares a second pass over the payload.
 func (w *Writer) Append(at time.Time, p Payload) error {
-	event := struct {
-		V       int     `json:"v"`
-		Seq     int     `json:"seq"`
-		TS      string  `json:"ts"`
-		Session string  `json:"session"`
-		Type    Type    `json:"type"`
-		Payload Payload `json:"payload"`
-		Prev    *Hash   `json:"prev"`
-	}{Version, w.Events, at.UTC().Format(timeLayout), w.session, p.Type(), p, nil}
+	v, seq, ts, prev := strconv.Itoa(Version), strconv.Itoa(w.Events), at.UTC().Format(timeLayout), "null"
 	if w.Events > 0 {
-		event.Prev = &w.Head
+		prev = `"` + string(w.Head) + `"`
 	}
 	w.line.Reset()
-	err := json.MarshalWrite(&w.line, &event, looseText, jsontext.PreserveRawStrings(true), json.Deterministic(true))
+	w.line.WriteString(`{"v":` + v + `,"seq":` + seq + `,"ts":"` + ts + `","session":` + string(w.session) + `,"type":"` + string(p.Type()) + `","payload":`)
+	start := w.line.Len()
+	err := json.MarshalWrite(&w.line, p, looseText, jsontext.PreserveRawStrings(true), json.Deterministic(true))
+	var hash Hash
+	if err == nil {
+		hash, err = w.hasher.hashWithin(`{"payload":`, w.line.Bytes()[start:], 1,
+			`,"prev":`+prev+`,"seq":`+seq+`,"session":`+string(w.session)+`,"ts":"`+ts+`","type":"`+string(p.Type())+`","v":`+v+`}`)
+	}
 	if err != nil {
 		return fmt.Errorf("event %d: %w", w.Events, err)
 	}
-	hash, err := w.hasher.hash(w.line.Bytes())
-	if err != nil {
-		return fmt.Errorf("event %d: %w", w.Events, err)
-	}
-	w.line.Truncate(w.line.Len() - 1)
-	w.line.WriteString(`,"hash":"` + string(hash) + "\"}\n")
+	w.line.WriteString(`,"prev":` + prev + `,"hash":"` + string(hash) + "\"}\n")
 	if w.line.Len() > MaxLine {
 		return fmt.Errorf("event %d: %w", w.Events, ErrLineTooLong)
 	}
