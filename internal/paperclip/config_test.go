@@ -199,3 +199,11 @@ func TestEnvironmentTestWarns(t *testing.T) {
 		}
 	}
 }
+
+func TestABrokenConfigIsNamedInTheRun(t *testing.T) {
+	u := newUser(t, "")
+	u.write(".hermes/config.yaml", "model:\n\tdefault: a\n")
+	if warnings := u.job("{}").warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "config.yaml: line 2") {
+		t.Error(warnings)
+	}
+}

@@ -110,6 +110,9 @@ func (j *job) prepare() (code string, err error) {
 	j.known = append(append(j.known, j.lastingSecrets()...),
 		redact.Secret{Name: "PAPERCLIP_API_KEY", Value: j.AuthToken}, redact.Secret{Name: "PAPERCLIP_RUNTIME_TOOLS_TOKEN", Value: j.env["PAPERCLIP_RUNTIME_TOOLS_TOKEN"]})
 	j.redactor = j.known.Redactor(j.Store)
+	if j.settingsErr != nil {
+		j.warn("Hermes runs on its defaults: %v", j.settingsErr)
+	}
 	for _, problem := range j.skills(j.Request, j.setup).link(false) {
 		j.warn("%s", problem)
 	}
