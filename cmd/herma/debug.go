@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -101,7 +102,7 @@ func (p *printer) checklist(b savedBundle) {
 	if b.Caught > 0 {
 		p.line("The last scan took out %s.", plural(b.Caught, "secret"))
 	}
-	if b.Full {
+	if b.HoldsConversation() {
 		p.line("%s", p.paint(yellow, "It holds a conversation. Secrets that herma knows or recognises were taken out."))
 	} else {
 		p.line("It holds no secret and no conversation.")
@@ -116,6 +117,9 @@ func (a *app) newDebugShow() *cobra.Command {
 		Example: "  herma debug show bug.tar.gz | less\n  herma debug show bug.tar.gz logs/errors.log",
 		Args:    takes(1, 2, "a bundle, which 'herma debug' makes"),
 		RunE: func(_ *cobra.Command, args []string) error {
+			if strings.HasPrefix(args[0], "https://") || strings.HasPrefix(args[0], "http://") {
+				return errors.New("show takes a file: download the link first, as with 'curl -fo bundle.tar.gz LINK'")
+			}
 			b, err := bundle.Open(args[0])
 			if err != nil {
 				return err

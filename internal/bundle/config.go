@@ -19,6 +19,10 @@ var (
 	// harmless matches a switch, a reference to a variable, and the absence of a value.
 	harmless   = lazy.Regexp(`^(?i:true|false|yes|no|on|off|null|~|)$|^\$\{(?:env:)?[A-Z][A-Z0-9_]*\}$`)
 	configured = lazy.Regexp(`^-?\d{1,7}(?:\.\d{1,4})?$`)
+	longNumber = lazy.Regexp(`^-?\d{4,}$`)
+	// amount matches the name of a setting that measures something.
+	amount = lazy.Regexp(`(?i)(?:^|[_-])(?:max|min|limit|timeout|port|tokens|size|length|window|ms|seconds|minutes|hours|days|chars|bytes|[kmg]b|` +
+		`interval|ttl|budget|threshold|version|count|width|height|rate|delay|memory|disk)(?:$|[_-])`)
 	brokenLine = lazy.Regexp(`^([ \t]*(?:- +)*)(?:([\w.-]+)(:(?:[ \t]+|$)))?(["'\[{|>]*)(.*?)(["'\]}]*)[ \t]*$`)
 )
 
@@ -87,9 +91,10 @@ func (s *sieve) setting(path []string, value string) string {
 		return value
 	case err == nil && u.Host != "" && slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme):
 		return s.address(u)
-	case hermes.HoldsSecret(name, value):
+	case hermes.HoldsSecret(name, value), codeName().MatchString(name):
 		return "[REDACTED:secret]"
 	case foreign:
+	case longNumber().MatchString(value) && !s.names[name] && !amount().MatchString(name): // it may be a code or an id
 	case configured().MatchString(value) && (!personal().MatchString(name) && identifier().MatchString(name) || strings.HasSuffix(name, "_limit")):
 		return value
 	case naming().MatchString(strings.Join(path, ".")):

@@ -21,6 +21,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,6 +62,11 @@ type Member struct {
 	About   string `json:"about"`
 	Problem string `json:"problem,omitempty"`
 	Text    string `json:"-"`
+}
+
+// HoldsConversation reports whether a full bundle found one to take.
+func (b *Bundle) HoldsConversation() bool {
+	return slices.ContainsFunc(b.Members, func(m Member) bool { return strings.HasPrefix(m.Name, fullFolder) && m.Text != "[]\n" })
 }
 
 func sum(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

@@ -60,8 +60,9 @@ func readEnd(path string) (string, error) {
 var (
 	logLine   = lazy.Regexp(`^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:,\d{3})? (DEBUG|INFO|WARNING|ERROR|CRITICAL))(?: \[([^\]]*)\])? (?:([\w.-]+): ?)?(.*)$`)
 	frameLine = lazy.Regexp(`^([ |]*)File "(.*)", line (\d+)(?:, in ([\w<>.]+))?$`)
-	// publicFile matches the paths of Python's, a package's and Hermes's files.
-	publicFile = lazy.Regexp(`^(?:.*/(?:site-packages|dist-packages|hermes-agent|lib/python3\.\d+|Lib)/([\w/.-]+\.py)|(<frozen [\w.]+>))$`)
+	// publicFile matches the paths of Python's, a package's, Hermes's and herma's files.
+	publicFile = lazy.Regexp(`^(?:.*/(?:site-packages|dist-packages|hermes-agent|lib/python3\.\d+|Lib)/([\w/.-]+\.py)|(<frozen [\w.]+>)|` +
+		`.*/(plugins/herma/\w+\.py))$`)
 	raisedLine = lazy.Regexp(`^([ |]*)((?:\w+\.)*[A-Z]\w*)(?:(: )(.*))?$`)
 	// codeFault matches the errors of Python and SQLite that name nothing but code.
 	codeFault = lazy.Regexp(`^(?:No module named '[\w.]+'|cannot import name '\w+' from '[\w.]+'|name '\w+' is not defined|` +
@@ -94,8 +95,10 @@ func (s *sieve) log(lines []string) string {
 		} else if m := raisedLine().FindStringSubmatch(line); m != nil && inFrames && !strings.HasSuffix(m[1], "   ") {
 			if inFrames = false; file != "" && codeFault().MatchString(m[4]) {
 				kept = m[1] + m[2] + m[3] + codeFault().FindString(m[4])
-			} else if file != "" || s.known(m[2]) {
+			} else if file != "" || s.known(strings.TrimPrefix(m[2], "sqlite3.")) {
 				kept = m[1] + m[2] + m[3] + s.message(m[4], true)
+			} else {
+				kept = noted(symptom().FindAllString(m[4], 5))
 			}
 		} else if inFrames && file != "" && sourceLine(file, at) == strings.Trim(line, " |") {
 			kept = line
@@ -120,7 +123,7 @@ func (s *sieve) record(head, level, session, logger, message string) string {
 // publicName returns a file's path inside its package, or "" if it may be the user's own.
 func (s *sieve) publicName(path string) string {
 	if m := publicFile().FindStringSubmatch(strings.ReplaceAll(path, `\`, "/")); m != nil {
-		return m[1] + m[2]
+		return m[1] + m[2] + m[3]
 	} else if rel, err := filepath.Rel(s.code, path); s.code != "" && err == nil && filepath.IsLocal(rel) && strings.HasSuffix(rel, ".py") {
 		return filepath.ToSlash(rel)
 	}

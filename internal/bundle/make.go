@@ -51,7 +51,7 @@ func Make(ctx context.Context, o Options) (*Bundle, error) {
 	// The config and the sessions come first: they tell the sieve which models are in use.
 	m.addSystem(ctx)
 	m.addConfig()
-	sessions := m.addSessions()
+	sessions, problem := m.addSessions()
 	m.addGateway(sessions)
 	for _, name := range []string{"agent.log", "errors.log", "gateway.log"} {
 		lines, err := tail(filepath.Join(o.Home.Dir, "logs", name), o.Lines)
@@ -59,7 +59,7 @@ func Make(ctx context.Context, o Options) (*Bundle, error) {
 	}
 	m.addAudit()
 	if o.Full {
-		if err := m.addFull(sessions); err != nil {
+		if err := m.addFull(sessions, problem); err != nil {
 			return nil, err
 		}
 	}
@@ -106,18 +106,6 @@ func (m *maker) addConfig() {
 	data, err := os.ReadFile(m.Home.ConfigPath())
 	text, problem := m.config(hermes.Decode(string(data)))
 	m.add("config.yaml", text, "settings, without secrets, comments or free text", cmp.Or(m.problem(err), problem))
-}
-
-func (m *maker) addAudit() {
-	report := doctor.Report{OK: m.Audit.OK}
-	for _, f := range m.Audit.Findings {
-		if f.Check == "config" { // which may quote a pattern of the user's
-			f.Problem = quotedText().ReplaceAllString(f.Problem, gap)
-		}
-		f.Problem, f.Fix = m.withoutPlaces(f.Problem), m.withoutPlaces(f.Fix)
-		report.Findings = append(report.Findings, f)
-	}
-	m.add("audit.json", encode(report), count(len(report.Findings), "finding")+" of 'herma audit'", "")
 }
 
 // seal scans the finished members once more, and writes the manifest.

@@ -19,8 +19,9 @@ const partMarker = "[REDACTED:part]"
 // ones that are left where Hermes cuts a text short, or masks a key's middle.
 type scrubber struct {
 	*redact.Redactor
-	known secrets.Known
-	parts map[string]bool
+	known     secrets.Known
+	parts     map[string]bool
+	variables []variable
 }
 
 func newScrubber(o Options) *scrubber {
@@ -32,7 +33,12 @@ func newScrubber(o Options) *scrubber {
 			known = append(known, hermes.SecretsIn(name, value)...)
 		}
 	}
-	s := &scrubber{known.Redactor(o.Store), known, map[string]bool{}}
+	s := &scrubber{known.Redactor(o.Store), known, map[string]bool{}, nil}
+	for _, home := range append(homes, o.Home) {
+		s.addVariables(home.Env(o.Getenv).Values)
+	}
+	// The longest first, so that none breaks up another.
+	slices.SortStableFunc(s.variables, func(a, b variable) int { return len(b.value) - len(a.value) })
 	for _, secret := range known {
 		for at := 0; at+partSize <= len(secret.Value); at++ {
 			s.parts[secret.Value[at:at+partSize]] = true
@@ -48,8 +54,10 @@ var (
 
 func (s *scrubber) text(text string) string { return s.field("", text) }
 
-func (s *scrubber) field(name, text string) string {
-	text = authHeader().ReplaceAllString(s.Field(name, text, nil), "$1[REDACTED:header]")
+func (s *scrubber) field(name, text string) string { return s.plain(name, s.encoded(text)) }
+
+func (s *scrubber) plain(name, text string) string {
+	text = authHeader().ReplaceAllString(s.passwords(s.Field(name, text, nil)), "$1[REDACTED:header]")
 	text = maskedKey().ReplaceAllStringFunc(text, func(masked string) string {
 		head, end, _ := strings.Cut(masked, "...")
 		if slices.ContainsFunc(s.known, func(k redact.Secret) bool {

@@ -13,7 +13,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"herma/internal/eventlog"
 	"herma/internal/jsonobj"
+	"herma/internal/record"
 	"herma/internal/statedb"
 )
 
@@ -55,12 +57,20 @@ func moment(seconds float64) time.Time {
 	return time.Time{}
 }
 
-func (m *maker) addSessions() (outlines []statedb.Outline) {
+func (m *maker) addSessions() (outlines []statedb.Outline, problem string) {
 	var list sessionList
 	db, err := statedb.Open(m.Home.Database())
 	if err == nil {
 		outlines, err = db.Outlines()
 		list.Schema = db.Schema
+		for i, o := range outlines[:min(len(outlines), maxSessions)] {
+			if !o.Compacted {
+				continue
+			} else if s, err := db.Session(o.ID, statedb.WithRows); err == nil {
+				ids, calls := m.originals(db, s)
+				outlines[i].Messages, outlines[i].ToolCalls = int64(len(ids)), calls
+			}
+		}
 		db.Close()
 		err = cmp.Or(err, statedb.Sound(m.Home.Database()))
 	}
@@ -75,7 +85,30 @@ func (m *maker) addSessions() (outlines []statedb.Outline) {
 			moment(o.StartedAt), moment(o.EndedAt), word(o.EndReason), o.Messages, o.ToolCalls})
 	}
 	m.add("session-metadata.json", encode(list), "ids, models and counts of "+count(len(list.Sessions), "session"), list.Problem)
-	return outlines
+	return outlines, list.Problem
+}
+
+// originals returns a compacted session's rows without the copies, and counts their tool calls.
+// If the record cannot tell them apart, all are taken.
+func (m *maker) originals(db *statedb.DB, s *statedb.Session) (ids []int64, calls int64) {
+	_, err := record.Convert(db, s, record.Progress{}, m.scrubber.Redactor, func(_ time.Time, payload eventlog.Payload) error {
+		switch p := payload.(type) {
+		case *eventlog.User:
+			ids = append(ids, p.Native.RowID)
+		case *eventlog.Assistant:
+			ids = append(ids, p.Native.RowID)
+		case *eventlog.Result:
+			ids = append(ids, p.Native.RowID)
+		case *eventlog.Call:
+			ids, calls = append(ids, p.Native.RowID), calls+1
+		}
+		return nil
+	})
+	if err != nil {
+		return s.RowIDs, calls
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), calls
 }
 
 // active returns the id of the session that a full bundle takes, or "".
@@ -117,20 +150,26 @@ type call struct {
 	Arguments any       `json:"arguments"`
 }
 
-func (m *maker) addFull(sessions []statedb.Outline) error {
+func (m *maker) addFull(sessions []statedb.Outline, problem string) error {
 	id, err := m.active(sessions)
 	if err != nil {
 		return err
 	}
-	messages, calls, err := m.conversation(id)
+	if id != "" {
+		problem = ""
+	} else if problem == "" {
+		problem = "there is no session"
+	}
+	messages, calls, err := m.conversation(id, slices.ContainsFunc(sessions, func(s statedb.Outline) bool { return s.ID == id && s.Compacted }))
+	problem = cmp.Or(m.problem(err), problem)
 	calls = calls[max(0, len(calls)-maxCalls):]
-	m.add(fullFolder+"messages.json", encode(messages), "the last "+count(len(messages), "message")+" of "+cmp.Or(m.session(id), "no session"), m.problem(err))
-	m.add(fullFolder+"tool-calls.json", encode(calls), "the arguments of its last "+count(len(calls), "tool call"), "")
+	m.add(fullFolder+"messages.json", encode(messages), "the last "+count(len(messages), "message")+" of "+cmp.Or(m.session(id), "no session"), problem)
+	m.add(fullFolder+"tool-calls.json", encode(calls), "the arguments of its last "+count(len(calls), "tool call"), problem)
 	m.addDumps(id)
 	return nil
 }
 
-func (m *maker) conversation(id string) (messages []message, calls []call, err error) {
+func (m *maker) conversation(id string, compacted bool) (messages []message, calls []call, err error) {
 	if id == "" {
 		return nil, nil, nil
 	}
@@ -143,7 +182,11 @@ func (m *maker) conversation(id string) (messages []message, calls []call, err e
 	if err != nil {
 		return nil, nil, err
 	}
-	ids, size := s.RowIDs[max(0, len(s.RowIDs)-maxMessages):], 0
+	ids, size := s.RowIDs, 0
+	if compacted {
+		ids, _ = m.originals(db, s)
+	}
+	ids = ids[max(0, len(ids)-maxMessages):]
 	slices.Reverse(ids)
 	for row, rowErr := range db.Rows(ids) {
 		if err = cmp.Or(err, rowErr); rowErr != nil {
@@ -157,6 +200,9 @@ func (m *maker) conversation(id string) (messages []message, calls []call, err e
 		var made []call
 		for _, item := range jsonobj.Items([]byte(row.Calls)) {
 			o := jsonobj.Parse(item)
+			if len(o) == 0 {
+				continue
+			}
 			function := jsonobj.Parse(o.Get("function"))
 			var arguments any = cmp.Or(function.String("arguments"), string(function.Get("arguments")))
 			if decoded := new(any); json.Unmarshal([]byte(arguments.(string)), decoded, jsonobj.Loose) == nil {

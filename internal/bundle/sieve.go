@@ -31,8 +31,14 @@ func (s *sieve) session(id string) string {
 
 // use keeps the name of a model, a provider or a platform, here and in the logs.
 func (s *sieve) use(name string) string {
-	if name != "" && !modelName().MatchString(name) {
+	public := name
+	if m := ownedModel().FindStringSubmatch(name); m != nil && !strings.HasPrefix(name, "accounts/fireworks/") {
+		public = strings.Join(m[1:], "")
+	}
+	if name != "" && !modelName().MatchString(public) {
 		return gap
+	} else if public != name {
+		return public + gap
 	}
 	s.used[name] = true
 	return name
@@ -60,6 +66,8 @@ func (s *sieve) message(text string, fault bool) string {
 				label, private = m[1], personal().MatchString(m[1])
 			}
 			switch {
+			case private && fault && i == len(values)-1 && strings.HasSuffix(t.pieces[i], ": ") && !strings.ContainsAny(value[:min(1, len(value))], `'"`):
+				value = noted(symptom().FindAllString(value, 5)) // as a rule an error's text
 			case private && !ownID().MatchString(value) && value != "" && value != "None" && value != "''":
 				value = gap
 			case t.numeric[i] && quantity().MatchString(value):
@@ -89,6 +97,12 @@ func (s *sieve) unexplained(text string, fault bool) string {
 	for i, word := range words {
 		bare := strings.Trim(word, ":,.()[]")
 		if !s.safe(label, bare) && (len(bare) > 4 || !quantity().MatchString(bare)) || personal().MatchString(label) && !plainWords()[bare] {
+			// A symptom that starts with plain words stays in one piece.
+			for _, at := range symptom().FindAllStringIndex(text, 20) {
+				if cut := len(strings.Join(words[:i], " ")); fault && at[0] < cut && cut < at[1] {
+					i = strings.Count(text[:at[0]], " ")
+				}
+			}
 			return strings.Join(append(words[:i:i], s.clues(strings.Join(words[i:], " "), fault)), " ")
 		}
 		label = bare
@@ -117,6 +131,10 @@ func (s *sieve) clues(text string, fault bool) string {
 			}
 		}
 	}
+	return noted(clues)
+}
+
+func noted(clues []string) string {
 	if len(clues) == 0 {
 		return gap
 	}

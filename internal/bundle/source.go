@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/integrations"
 	"herma/internal/lazy"
 )
 
@@ -18,7 +19,7 @@ type template struct {
 	numeric []bool
 }
 
-// source is what Hermes's own code says. That is public, and so safe to repeat.
+// source is what the code of Hermes and of herma's plugin says. That is public, and so safe to repeat.
 type source struct {
 	code      string
 	templates []template
@@ -55,6 +56,9 @@ func after(text string, pattern *regexp.Regexp, visit func(string), marks ...str
 // readSource reads the code in a folder, which may be "" or hold other packages too.
 func readSource(code string) *source {
 	s := &source{code: code, names: map[string]bool{}}
+	for _, file := range integrations.HermesPlugin() {
+		after(string(file.Data), messageCall(), s.addTemplate, ".warning", ".error", ".exception")
+	}
 	if code == "" {
 		return s
 	}

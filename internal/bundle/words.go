@@ -52,6 +52,11 @@ var (
 		`connection (?:refused|reset|error|closed)|timed out|rate.limit(?:ed)?|too many requests|unauthorized|forbidden|not found|overloaded|` +
 		`invalid.api.key|insufficient.(?:credits|quota)|context.(?:length|window)|permission denied|no such (?:file|table|column)|no space left|` +
 		`database is locked|disk image is malformed|certificate.verify.failed|name resolution|address already in use|broken pipe|no module named|` +
+		`credit balance is too low|exceeded your current quota|payment required|improper token has been passed|privileged intents|` +
+		`terminated by other getUpdates request|(?:invalid|expired|revoked).(?:token|grant|auth)|token.(?:has.)?(?:expired|revoked)|` +
+		`incorrect api key|invalid x-api-key|prompt is too long|service unavailable|bad gateway|network is unreachable|` +
+		`too many open files|out of memory|read-?only (?:database|file system)|disk I/O error|database or disk is full|` +
+		`unable to open database file|file is not a database|database table is locked|` +
 		`has no attribute|could not find a match)\b`)
 	exceptionName = lazy.Regexp(`\b[A-Z]\w*(?:Error|Exception)\b`)
 	namedValue    = lazy.Regexp(`(?:^|\s)(\w+)=([^\s,]+)`)
@@ -60,6 +65,10 @@ var (
 	// ownID matches the session ids that Hermes makes up. Others can hold a chat's id.
 	ownID = lazy.Regexp(`^(?:(?:cron_[0-9a-f]{12}_)?\d{8}_\d{6}(?:_[0-9a-f]{6,8})?|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 	// modelName matches the name of a model or a provider, and no path or sentence.
-	modelName  = lazy.Regexp(`^[A-Za-z][\w.:+-]{0,63}(?:/[\w.:+-]{1,63}){0,3}$`)
+	modelName = lazy.Regexp(`^[A-Za-z][\w.:+-]{0,63}(?:/[\w.:+-]{1,63}){0,3}$`)
+	// ownedModel matches a model's name that goes on with an account, an organisation or a project.
+	// Its groups hold what comes before that.
+	ownedModel = lazy.Regexp(`^(.*?arn:[\w-]+:[\w-]+:[\w-]*:)|^(.*?\bft:[\w.-]+:)|^(.*?:ft-)|^(.*?\.ft-)|` +
+		`^(.*?\b(?:accounts|projects|organizations|deployments|endpoints|tunedModels))/|^(.*?)\d{12}`)
 	identifier = lazy.Regexp(`^[A-Za-z_][A-Za-z_.-]*(?:\d{1,3}[A-Za-z_.-]+)*\d{0,3}$`)
 )
