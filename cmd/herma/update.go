@@ -163,6 +163,11 @@ func (p *printer) differences(r *update.Outcome) {
 			p.field(area, p.paint(map[bool]style{true: red, false: yellow}[harm], line))
 		}
 	}
+	for _, d := range r.Differences {
+		if d.NotInBackup {
+			p.field("note", "what "+d.File+" held is not in the backup, so herma cannot bring it back")
+		}
+	}
 }
 
 func (p *printer) updated(r *update.Outcome) {
@@ -180,10 +185,17 @@ func (p *printer) updated(r *update.Outcome) {
 	if r.Failure != "" {
 		p.line("%s", p.paint(red, "Hermes's updater failed: "+r.Failure+"."))
 	}
-	if slices.ContainsFunc(r.Differences, func(d update.Difference) bool { return d.Harm }) {
-		p.line("%s 'herma update --rollback' brings it back.", p.paint(red, "The update lost or changed something of yours."))
-	} else {
+	harmed := p.paint(red, "The update lost or changed something of yours.")
+	switch {
+	case slices.ContainsFunc(r.Differences, func(d update.Difference) bool { return d.Harm && !d.NotInBackup }):
+		p.line("%s 'herma update --rollback' brings it back.", harmed)
+	case slices.ContainsFunc(r.Differences, func(d update.Difference) bool { return d.Harm }):
+		p.line("%s", harmed)
+	default:
 		p.line("%s", p.paint(green, "Nothing was lost."))
+	}
+	if r.EarlierBackup != "" {
+		p.line("What an earlier update lost is in %s. Run 'herma update --rollback' twice to bring it back.", r.EarlierBackup)
 	}
 }
 
@@ -198,6 +210,9 @@ func (p *printer) rolledBack(r *update.Outcome) {
 	for _, c := range r.Restored.Changes {
 		if c.Sessions != nil {
 			p.merged(c)
+			if mended := slices.Concat(c.Sessions.Mended, c.Sessions.Reindexed); len(mended) > 0 {
+				p.field("mended", firstFew(mended))
+			}
 		}
 	}
 	for _, note := range slices.Concat(r.Restored.Notes, r.Restored.Problems) {
@@ -206,8 +221,13 @@ func (p *printer) rolledBack(r *update.Outcome) {
 	p.line("Compared with before the update:")
 	p.differences(r)
 	switch {
+	case r.EarlierBackup != "" && len(r.Restored.Problems) == 0:
+		p.line("%s Its backup is %s.", p.paint(red, "The last update is rolled back, but not an earlier one that lost data."), r.EarlierBackup)
+		p.line("Run 'herma update --rollback' again to take that one back too.")
 	case !r.OK:
 		p.line("%s The backup is %s.", p.paint(red, "Not all of it could be brought back."), r.Backup)
+	case !r.Restored.Changed && len(r.Restored.Notes) > 0:
+		p.line("%s", p.paint(bold, "Nothing else to bring back in "+r.Restored.Home+"."))
 	case !r.Restored.Changed:
 		p.line("%s", p.paint(bold, "Nothing to bring back in "+r.Restored.Home+"."))
 	default:

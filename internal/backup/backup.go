@@ -46,6 +46,8 @@ type Options struct {
 	Exclude                              []string
 	// signIns keeps the sign-in tokens, which are of use on this machine only.
 	signIns bool
+	// links takes what lies behind a link in one of Hermes's own folders.
+	links bool
 	// Patterns are the user's own shapes of secrets.
 	Patterns []redact.Pattern
 	// Output is a file, a folder, or s3://BUCKET/KEY, where an empty key or a final slash makes a

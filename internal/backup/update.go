@@ -17,7 +17,7 @@ func (b *Backups) UpdateDir() string { return filepath.Join(b.dir(), updateFolde
 
 // whole is all that can be brought back. A live browser keeps its profile's databases locked.
 func (b *Backups) whole() Options {
-	return Options{Secrets: true, Logs: true, signIns: true, Output: b.UpdateDir() + string(filepath.Separator),
+	return Options{Secrets: true, Logs: true, signIns: true, links: true, Output: b.UpdateDir() + string(filepath.Separator),
 		Exclude: []string{"chrome-debug", "browser-profile", "browser-profiles"}}
 }
 
@@ -46,6 +46,9 @@ type File struct {
 	// Name is its path in an archive, and Path the one on the disk.
 	Name, Path string
 	Info       fs.FileInfo
+	// Behind is where a link out of the home leads, and Saved says that the backup holds that.
+	Behind string
+	Saved  bool
 }
 
 // Files lists what BeforeUpdate would take. A home that is empty or gone has none.
@@ -60,8 +63,9 @@ func (b *Backups) Files() (files []File, err error) {
 	}
 	for _, it := range p.items {
 		if !it.info.IsDir() {
-			files = append(files, File{it.name, it.path, it.info})
+			behind, _ := p.behind(it)
+			files = append(files, File{Name: it.name, Path: it.path, Info: it.info, Behind: behind})
 		}
 	}
-	return files, nil
+	return append(files, p.entered...), nil
 }

@@ -30,6 +30,9 @@ type plan struct {
 	excluded, unmatched []string
 	leftOut             []Omission
 	followed            []Outside
+	// entered are the links whose folders were walked.
+	entered []File
+	top     string
 }
 
 // An Omission is something that a backup does not hold, and that the user might expect in it.
@@ -55,7 +58,7 @@ func (b *Backups) list(o *Options) (*plan, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	p := &plan{}
+	p := &plan{top: top}
 	for _, pattern := range o.Exclude {
 		if rel, inside := within(b.Home.Dir, pattern); inside {
 			pattern = rel
@@ -63,30 +66,39 @@ func (b *Backups) list(o *Options) (*plan, error) {
 		p.excluded = append(p.excluded, path.Clean(filepath.ToSlash(pattern)))
 	}
 	p.unmatched = slices.Clone(p.excluded)
+	return p, b.descend(p, o, top, "")
+}
+
+// descend adds what is in a folder, which has the name in the archive.
+func (b *Backups) descend(p *plan, o *Options, dir, name string) error {
 	own, _ := os.Stat(b.root()) // herma's own folder may lie in the home
 	output, _ := os.Stat(o.Output)
-	err = filepath.WalkDir(top, func(file string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
 		if err == nil {
 			info, err = entry.Info()
 		}
-		if errors.Is(err, fs.ErrNotExist) || file == top && err == nil { // Hermes rotates files
+		if errors.Is(err, fs.ErrNotExist) || file == dir && err == nil { // Hermes rotates files
 			return nil
 		}
-		rel, _ := within(top, file)
-		it := item{filepath.ToSlash(rel), file, info}
+		rel, _ := within(dir, file)
+		it := item{path.Join(name, filepath.ToSlash(rel)), file, info}
 		if err != nil {
 			return unreadable(it.name, err)
 		}
 		isOwn := os.SameFile(info, own) || !info.IsDir() && os.SameFile(info, output) || strings.HasSuffix(file, partialSuffix)
 		if !isOwn && !p.excludes(it.name) && p.wants(it, o) {
-			return p.take(it, top, o)
+			if target, behind := p.behind(it); o.links && behind != nil && behind.IsDir() && p.enters(it.name, target, b.Store) {
+				p.entered = append(p.entered, File{Name: it.name, Path: file, Info: info, Behind: target, Saved: true})
+				p.items = append(p.items, item{it.name, target, behind})
+				return b.descend(p, o, target, it.name)
+			}
+			return p.take(it, p.top, o)
 		} else if entry.IsDir() {
 			return fs.SkipDir
 		}
 		return nil
 	})
-	return p, err
 }
 
 func unreadable(name string, err error) error {

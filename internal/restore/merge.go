@@ -187,7 +187,7 @@ func (s *restorer) previewSessions(ctx context.Context, p *plan, c *pair, st *st
 		p.refusef("the home's %s cannot be merged into: %w. '--only %[1]s --strategy replace' sets it aside for the backup's", c.Path, err)
 		return nil
 	}
-	merged, err := statedb.Merge(ctx, c.dest, c.staged, statedb.MergeOptions{Preview: true})
+	merged, err := statedb.Merge(ctx, c.dest, c.staged, statedb.MergeOptions{Preview: true, Mend: s.Touched != nil})
 	if err != nil || merged.Changes() == 0 {
 		return err
 	}

@@ -22,7 +22,8 @@ type plan struct {
 	// refusals stop the whole restore.
 	refusals []error
 	// root is the home with its links followed.
-	root string
+	root  string
+	links map[string]Link
 	// claimed has the type that each path will have, where the plan has settled that.
 	claimed map[string]archive.Type
 }
@@ -56,7 +57,7 @@ func (p *plan) refusef(format string, args ...any) {
 
 // plan decides about every item, and writes nothing.
 func (s *restorer) plan(ctx context.Context, choices map[string]Strategy) (*plan, error) {
-	p := &plan{Report: s.report, root: resolve(s.home), claimed: map[string]archive.Type{}}
+	p := &plan{Report: s.report, root: resolve(s.home), links: s.Links, claimed: map[string]archive.Type{}}
 	p.Notes = slices.Clone(p.Notes)
 	for _, section := range sections {
 		section.Strategy = cmp.Or(choices[section.Name], s.Strategy, Merge)
@@ -110,7 +111,8 @@ func (s *restorer) countFolders(section *Section) {
 
 // place finds where an item goes. Hermes's own files may be links into dotfiles, and are followed.
 func (p *plan) place(it *item) (dest string, allowed bool) {
-	dest = filepath.Join(p.root, it.Path)
+	top, inner := p.top(it.Path)
+	dest = filepath.Join(top, inner)
 	if _, rest := hermes.SplitProfile(it.Path); it.isText() || it.format == sessions || rest == "SOUL.md" && it.Type == archive.File {
 		return resolve(dest), true
 	}
@@ -119,7 +121,7 @@ func (p *plan) place(it *item) (dest string, allowed bool) {
 	} else {
 		dest = resolve(dest)
 	}
-	return dest, within(p.root, dest)
+	return dest, within(top, dest)
 }
 
 func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *item) (err error) {
@@ -146,7 +148,7 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 	here, backup := c.count()
 	section.Here, section.Backup = section.Here+here, section.Backup+backup
 	if c.local.same(after) && (c.strategy != Replace || c.local.Mode == after.Mode || it.Type == archive.Symlink || c.local.Database) &&
-		(it.format != sessions || c.sound() == nil) {
+		(it.format != sessions || c.sound() == nil && !s.lacksIndex(c)) {
 		section.Unchanged++
 		return nil
 	}
@@ -213,7 +215,9 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 	if !st.Merge && (c.format >= database || c.local.Database) && s.busy(c) {
 		p.refusef("Hermes is running and has %s open, so it cannot be replaced: stop Hermes, or merge", c.Path)
 	}
-	if !within(p.root, c.dest) {
+	if top, inner := p.top(c.Path); top != p.root {
+		p.notef("%s is a link, so its files are written to %s", strings.TrimSuffix(c.Path, "/"+inner), top)
+	} else if !within(p.root, c.dest) {
 		p.notef("%s is a link: the link stays, and %s is written", c.Path, c.dest)
 	}
 	if st.Before.Type == archive.File && c.change.Action == "merged" {

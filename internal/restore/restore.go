@@ -10,7 +10,8 @@
 //     crash. Running the restore again finishes it, and Undo takes both runs back.
 //   - All new files are written beside their places before the first is renamed, so a full disk
 //     stops a restore that has replaced nothing.
-//   - A link that leads out of the home is followed only for Hermes's own settings and sessions.
+//   - A link that leads out of the home is followed only for Hermes's own settings and sessions,
+//     and where a rollback names it.
 //   - Restoring twice changes nothing.
 package restore
 
@@ -69,6 +70,9 @@ type Options struct {
 	// Touched makes the restore a rollback, which chooses a strategy for each file. It reports
 	// whether what is rolled back changed a path.
 	Touched func(path string) bool
+	// Links are those whose content the archive holds in their place, by path. Each is made again,
+	// and its content goes back to where it was.
+	Links map[string]Link
 }
 
 // Section is a part of a home, and what a restore does to it.
@@ -172,6 +176,7 @@ func (s *restorer) prepare(ctx context.Context, r io.Reader) (*plan, error) {
 	if err := s.unpack(ctx, r); err != nil {
 		return nil, err
 	}
+	s.relink()
 	if err := s.choose(); err != nil {
 		return nil, err
 	}

@@ -1,9 +1,48 @@
 package restore
 
 import (
+	"path"
+
 	"herma/internal/archive"
 	"herma/internal/hermes"
+	"herma/internal/statedb"
 )
+
+// A Link led from the home to a folder outside it.
+type Link struct {
+	// Target is the link's text, and Folder the real path that it led to.
+	Target string `json:"target"`
+	Folder string `json:"folder"`
+}
+
+// relink turns the folders that stand for links back into links.
+func (s *restorer) relink() {
+	for _, it := range s.items {
+		if link, ok := s.Links[it.Path]; ok && it.Type == archive.Dir {
+			it.Type, it.Link = archive.Symlink, link.Target
+		}
+	}
+}
+
+// top returns the folder that a path belongs in, which is the home unless it lay behind a link,
+// and the rest of the path.
+func (p *plan) top(name string) (folder, inner string) {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if link, ok := p.links[dir]; ok {
+			return link.Folder, name[len(dir)+1:]
+		}
+	}
+	return p.root, name
+}
+
+// lacksIndex reports whether a rollback has a search index to fill.
+func (s *restorer) lacksIndex(c *pair) bool {
+	if s.Touched == nil {
+		return false
+	}
+	tables, _ := statedb.Unindexed(c.dest) // what cannot be read cannot be filled
+	return len(tables) > 0
+}
 
 // rollBack chooses a file's strategy in a rollback. What was touched returns to the backup's state,
 // what changed only later stays, and sessions, memories, jobs and variables made since are kept.

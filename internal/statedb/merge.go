@@ -18,6 +18,8 @@ type MergeOptions struct {
 	// Live commits every few sessions and pauses, so that a running Hermes gets its turn.
 	// Otherwise the merge is one transaction.
 	Live bool
+	// Mend also brings back what was cleared in the target's sessions, and fills its search index.
+	Mend bool
 	// Except holds the Prints of sessions to leave out.
 	Except   []string
 	Progress func(done, total int)
@@ -33,10 +35,15 @@ type Merged struct {
 	Retitled map[string]string `json:"retitled"`
 	// Dropped names the tables and columns whose values the target has no place for.
 	Dropped []string `json:"dropped"`
+	// Mended are the sessions that got cleared values back, and Reindexed the indexes that were filled.
+	Mended    []string `json:"mended,omitempty"`
+	Reindexed []string `json:"reindexed,omitempty"`
 }
 
-// Changes counts the sessions that were written.
-func (m *Merged) Changes() int { return len(m.Added) + len(m.Extended) + len(m.Forked) }
+// Changes counts the sessions and indexes that were written.
+func (m *Merged) Changes() int {
+	return len(m.Added) + len(m.Extended) + len(m.Forked) + len(m.Mended) + len(m.Reindexed)
+}
 
 // A thread is a session's messages, as far as they tell one from another. Ids and times do not:
 // Hermes deletes rows and inserts them again.
@@ -128,7 +135,9 @@ func Merge(ctx context.Context, target, source string, options MergeOptions) (*M
 	m.visit(func(s *sqlite3.Stmt) {
 		ids, m.parents[s.ColumnText(0)] = append(ids, s.ColumnText(0)), s.ColumnText(1)
 	}, "SELECT id, parent_session_id FROM theirs.sessions WHERE id IS NOT NULL ORDER BY started_at, id")
-	m.run(begin)
+	if m.run(begin); options.Mend {
+		m.mendIndex()
+	}
 	began := time.Now()
 	for i, id := range ids {
 		if m.place(id); m.err != nil {
@@ -144,6 +153,9 @@ func Merge(ctx context.Context, target, source string, options MergeOptions) (*M
 			m.run(begin)
 			began = time.Now()
 		}
+	}
+	if options.Mend && !options.Preview && m.Changes() > 0 { // the triggers may be gone too
+		m.mendIndex()
 	}
 	m.run("COMMIT")
 	if err = m.close(); err != nil && ctx.Err() != nil {
@@ -172,6 +184,9 @@ func (m *merger) place(id string) {
 		m.Added = append(m.Added, id)
 		m.add(id, id)
 		return
+	}
+	if m.options.Mend {
+		m.mend(id)
 	}
 	// An earlier restore may have put this side under another id. A fork that the source has too
 	// is a session of its own, and is not grown from this one.

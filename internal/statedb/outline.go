@@ -13,15 +13,18 @@ type Outline struct {
 	// The times are epoch seconds, or 0.
 	StartedAt, EndedAt, LastAt float64
 	Messages, ToolCalls        int64
+	// Compacted says that some of the Messages are copies.
+	Compacted bool
 }
 
 // Outlines lists the sessions, the last to be active first. With an error it returns those that it could read.
 func (db *DB) Outlines() (outlines []Outline, err error) {
 	const ofSession = " FROM messages WHERE session_id = sessions.id)"
 	err = db.each("SELECT "+db.pick("sessions", "id parent_session_id source model billing_provider end_reason started_at ended_at tool_call_count")+
-		", (SELECT max("+db.pick("messages", "timestamp")+")"+ofSession+", (SELECT count(*)"+ofSession+" FROM sessions", nil, func(s *sqlite3.Stmt) {
+		", (SELECT max("+db.pick("messages", "timestamp")+")"+ofSession+", (SELECT count(*)"+ofSession+
+		", (SELECT max("+db.pick("messages", "compacted")+")"+ofSession+" FROM sessions", nil, func(s *sqlite3.Stmt) {
 		outlines = append(outlines, Outline{s.ColumnText(0), s.ColumnText(1), s.ColumnText(2), s.ColumnText(3), s.ColumnText(4), s.ColumnText(5),
-			s.ColumnFloat(6), s.ColumnFloat(7), s.ColumnFloat(9), s.ColumnInt64(10), s.ColumnInt64(8)})
+			s.ColumnFloat(6), s.ColumnFloat(7), s.ColumnFloat(9), s.ColumnInt64(10), s.ColumnInt64(8), s.ColumnBool(11)})
 	})
 	slices.SortStableFunc(outlines, func(a, b Outline) int { return cmp.Compare(max(b.LastAt, b.StartedAt), max(a.LastAt, a.StartedAt)) })
 	return outlines, err
@@ -31,22 +34,25 @@ func (db *DB) Outlines() (outlines []Outline, err error) {
 type Mark struct {
 	Messages int    `json:"messages"`
 	Print    string `json:"print"`
+	// Held counts the lasting values in those messages and in the session, and Rewinds the user's undos.
+	Held    map[string]int `json:"held,omitempty"`
+	Rewinds int            `json:"rewinds,omitzero"`
 }
 
 // Marks returns a mark for each session. It goes no further than the session's earlier mark, so the
-// two are equal unless a message was lost or changed.
+// two have one Print unless a message was lost or changed.
 func Marks(path string, earlier map[string]Mark) (map[string]Mark, error) {
 	l, err := dial(path, traceless(path))
 	if err != nil {
 		return nil, err
 	}
-	marks := map[string]Mark{}
+	marks, tables := map[string]Mark{}, l.tableColumns("main")
 	for _, id := range l.run("SELECT id FROM sessions") {
 		t := l.thread("main", id, false)
 		if mark, ok := earlier[id]; ok {
 			t = t[:max(0, min(len(t), mark.Messages))]
 		}
-		marks[id] = Mark{len(t), t.print(id)}
+		marks[id] = l.mark("main", tables, id, t)
 	}
 	return marks, l.close()
 }

@@ -1,6 +1,7 @@
 package update
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -35,15 +36,19 @@ type Difference struct {
 	Items []string `json:"items"`
 	// Harm is false for what an update or a running Hermes may well do.
 	Harm bool `json:"harm"`
+	// NotInBackup says that a rollback cannot bring it back.
+	NotInBackup bool `json:"notInBackup,omitzero"`
 }
 
-func (d Difference) lostData() bool { return d.Harm && d.Area != "guard" && d.Area != "hermes" }
+func (d Difference) lostData() bool {
+	return d.Harm && !d.NotInBackup && d.Area != "guard" && d.Area != "hermes"
+}
 
 func (inv *inventory) counts() map[string]int {
 	counts := map[string]int{}
 	for name, f := range inv.Files {
 		switch {
-		case f.Area == "skills" && path.Base(name) != "SKILL.md", f.Area == "plugins" && path.Base(name) != "plugin.yaml":
+		case f.Unsaved, f.Area == "skills" && path.Base(name) != "SKILL.md", f.Area == "plugins" && path.Base(name) != "plugin.yaml":
 		case f.Area == "skills" || f.Area == "plugins" || f.Area == "files":
 			counts[f.Area]++
 		default:
@@ -72,11 +77,14 @@ func (inv *inventory) compare(after *inventory) (all []Difference) {
 	for _, name := range slices.Sorted(maps.Keys(inv.Files)) {
 		if was := inv.Files[name]; !was.Own {
 			all = append(all, was.compare(name, after.Files[name])...)
+			if is := after.Files[name]; was.opened(is) != 0 {
+				all = append(all, Difference{Area: was.Area, Kind: Changed, File: name, Items: []string{fmt.Sprintf("mode %04o became %04o", was.Mode, is.Mode)}, Harm: true})
+			}
 		}
 	}
 	for _, profile := range slices.Sorted(maps.Keys(inv.Guard)) {
 		if fault := after.Guard[profile]; inv.Guard[profile] == "" && fault != "" {
-			all = append(all, Difference{"guard", Lost, profile, []string{fault}, true})
+			all = append(all, Difference{"guard", Lost, profile, []string{fault}, true, false})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Difference) int { return slices.Index(Areas(), a.Area) - slices.Index(Areas(), b.Area) })
@@ -88,10 +96,13 @@ func (f *file) compare(name string, is *file) (all []Difference) {
 	add := func(kind Kind, items ...string) {
 		// Migrations change settings, and a running Hermes changes its other files.
 		harmless := kind == Changed && (f.Area == "config" || f.Area == "files" && !isScript(name))
-		all = append(all, Difference{f.Area, kind, name, items, !harmless})
+		all = append(all, Difference{f.Area, kind, name, items, !harmless, kind == Lost && f.Unsaved && (is != nil || f.Sum == "")})
 	}
 	gone := is == nil
-	if gone {
+	if gone && f.Unsaved { // a link, which the backup has, or a folder of copies
+		add(Lost)
+		return all
+	} else if gone {
 		is = &file{}
 	} else if is.Damaged && !f.Damaged {
 		add(Damaged)
@@ -113,8 +124,15 @@ func (f *file) compare(name string, is *file) (all []Difference) {
 			items[Lost] = append(items[Lost], id)
 		} else if now.Messages < was.Messages {
 			items[Changed] = append(items[Changed], id+" lost "+strconv.Itoa(was.Messages-now.Messages)+" of its messages")
-		} else if now != was {
+		} else if now.Print != was.Print {
 			items[Changed] = append(items[Changed], id)
+		} else if lacks := now.Lacks(was); len(lacks) > 0 {
+			items[Lost] = append(items[Lost], id+" ("+strings.Join(lacks, ", ")+")")
+		}
+	}
+	for _, table := range is.Unindexed {
+		if len(f.Sessions) > 0 && !slices.Contains(f.Unindexed, table) {
+			items[Lost] = append(items[Lost], "the search index "+table)
 		}
 	}
 	for _, kind := range []Kind{Lost, Changed} {
@@ -123,6 +141,8 @@ func (f *file) compare(name string, is *file) (all []Difference) {
 		}
 	}
 	switch listed := len(f.Items)+len(f.Sessions) > 0 || is.Items != nil; {
+	case f.Unsaved && is.Sum != f.Sum:
+		add(Changed)
 	case listed, f.Empty:
 	case gone, is.Empty:
 		add(Lost)

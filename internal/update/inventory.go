@@ -13,8 +13,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"herma/internal/backup"
 	"herma/internal/hermes"
+	"herma/internal/jsonobj"
+	"herma/internal/restore"
 	"herma/internal/statedb"
 )
 
@@ -25,6 +29,8 @@ type inventory struct {
 	Files map[string]*file `json:"files"`
 	// Guard has for each profile what is wrong with its guard, or "".
 	Guard map[string]string `json:"guard"`
+	// Links are those whose folders are in the backup.
+	Links map[string]restore.Link `json:"links,omitempty"`
 }
 
 type file struct {
@@ -40,7 +46,12 @@ type file struct {
 	Empty   bool `json:"empty,omitzero"`
 	Damaged bool `json:"damaged,omitzero"`
 	// Own says that Hermes ships it or keeps its books in it, so that an update may change it.
-	Own bool `json:"own,omitzero"`
+	Own  bool        `json:"own,omitzero"`
+	Mode fs.FileMode `json:"mode,omitzero"`
+	// Unindexed names the search indexes that lack messages.
+	Unindexed []string `json:"unindexed,omitempty"`
+	// Unsaved says that the backup does not hold it, or for a link what lies behind that.
+	Unsaved bool `json:"unsaved,omitzero"`
 }
 
 type item struct {
@@ -59,7 +70,7 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	if err != nil {
 		return nil, err
 	}
-	inv, stock := &inventory{map[string]*file{}, map[string]string{}}, map[string]bool{}
+	inv, stock := &inventory{map[string]*file{}, map[string]string{}, map[string]restore.Link{}}, map[string]bool{}
 	for i, found := range files {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -68,11 +79,22 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 		}
 		u.Progress("taking stock", int64(i), int64(len(files)))
 		var marks map[string]statedb.Mark
+		var was *file
 		if earlier != nil && earlier.Files[found.Name] != nil {
-			marks = earlier.Files[found.Name].Sessions
+			was = earlier.Files[found.Name]
+			marks = was.Sessions
 		}
 		f := &file{Area: areaOf(found.Name), Empty: found.Info.Size() == 0}
 		f.Damaged = f.read(found, marks) != nil
+		switch {
+		case found.Saved:
+			target, _ := os.Readlink(found.Path) // read has noted a failure
+			inv.Links[found.Name] = restore.Link{Target: target, Folder: found.Behind}
+		case found.Behind != "":
+			f.noteBehind(found, was)
+		case found.Info.Mode().IsRegular():
+			f.Mode = found.Info.Mode().Perm()
+		}
 		if _, name := hermes.SplitProfile(found.Name); f.Area == "skills" {
 			dir := filepath.Dir(found.Path)
 			if _, seen := stock[dir]; !seen {
@@ -86,6 +108,7 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	}
 	in, _ := u.Home.Install(u.Getenv) // without it the guard is tried alone
 	for _, home := range u.homes() {
+		inv.noteCopies(u.Home.Dir, home)
 		if inv.Guard[home.Profile] = ""; lacksHook(in.Release, guardHook) {
 			inv.Guard[home.Profile] = "Hermes " + in.Version + " has no " + guardHook + " hook"
 		} else if err := u.Guard(home); err != nil {
@@ -119,6 +142,16 @@ func isLogin(name string) bool {
 	return slices.Contains([]hermes.Class{hermes.SignIn, hermes.Credential}, hermes.Classify(name)) && path.Base(name) != "vault.key"
 }
 
+// isRegister reports whether a file lists whom or what the user has let in.
+func isRegister(name string) bool {
+	return path.Base(path.Dir(name)) == "pairing" && strings.HasSuffix(name, "-approved.json") || path.Base(name) == "webhook_subscriptions.json"
+}
+
+// isQueue reports whether a running Hermes empties a file.
+func isQueue(name string) bool {
+	return path.Base(path.Dir(name)) == "pairing" && !isRegister(name) || strings.Contains(name, "pending") || path.Base(name) == "sessions.json"
+}
+
 func (f *file) read(found backup.File, marks map[string]statedb.Mark) (err error) {
 	if found.Info.Mode().Type() == fs.ModeSymlink {
 		target, err := os.Readlink(found.Path)
@@ -126,7 +159,9 @@ func (f *file) read(found backup.File, marks map[string]statedb.Mark) (err error
 		return err
 	} else if f.Area == "sessions" {
 		if err = statedb.Sound(found.Path); err == nil && !f.Empty {
-			f.Sessions, err = statedb.Marks(found.Path, marks)
+			if f.Sessions, err = statedb.Marks(found.Path, marks); err == nil {
+				f.Unindexed, err = statedb.Unindexed(found.Path)
+			}
 		}
 		return err
 	}
@@ -142,6 +177,9 @@ func (f *file) read(found backup.File, marks map[string]statedb.Mark) (err error
 			f.Sum = contents.Sum
 		}
 		return err
+	}
+	if found.Info.Size() <= int64(len(head)) && f.Area == "files" && !isQueue(found.Name) {
+		f.Empty = slices.Contains([]string{"", "{}", "[]", "null"}, strings.Trim(string(head), "\x00 \t\r\n"))
 	}
 	var text strings.Builder
 	sum, parse := sha256.New(), f.parser(found.Name)
@@ -188,6 +226,15 @@ func (f *file) parser(name string) func(text string) error {
 				f.Items[hash(entry)] = item{Name: fmt.Sprintf("entry %0*d", len(fmt.Sprint(len(entries))), i+1)}
 			}
 			return nil
+		}
+	case isRegister(name):
+		return func(text string) error {
+			var entries map[string]any
+			err := json.Unmarshal([]byte(text), &entries, jsonobj.Loose)
+			for key, value := range entries {
+				f.Items[key] = item{Sum: hash(value)}
+			}
+			return err
 		}
 	case f.Area == "cron":
 		return func(text string) error {

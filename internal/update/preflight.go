@@ -168,8 +168,15 @@ func (c *checker) disk() {
 		c.add("backup", Blocker, "no backup can be made: "+err.Error(), "make it readable")
 	}
 	var all, largest int64
+	var unsaved []string
 	for _, f := range files {
 		all, largest = all+f.Info.Size(), max(largest, f.Info.Size())
+		if f.Behind != "" && !f.Saved && hermes.Classify(f.Name) != hermes.Log {
+			unsaved = append(unsaved, f.Name)
+		}
+	}
+	if len(unsaved) > 0 {
+		c.add("links", Warning, "what lies behind these links out of the home is not in the backup: "+some(unsaved), "copy it yourself, if nothing else keeps it")
 	}
 	const mb = 1_000_000
 	for _, need := range []struct {
@@ -216,8 +223,8 @@ func (c *checker) backups() {
 	if within(c.Home.Dir, c.Store) {
 		c.add("backup", Blocker, "herma's folder lies in the home, so an update that wipes the home takes the backup along", "move it out, and set HERMA_HOME")
 	}
-	// The next update's backup would be of the harmed home, and --rollback would lead only there.
-	if r, _ := c.load(); r != nil && (r.Harmed || !r.Finished) {
+	// The next update's backup would be of the harmed home.
+	if r, _ := c.load(); r.open() {
 		what := map[bool]string{true: "lost or changed data", false: "did not finish"}[r.Finished]
 		c.add("last-update", Blocker, "the update of "+r.Started.Local().Format(time.DateOnly)+" "+what+", and was not rolled back",
 			"run 'herma update --rollback', or accept the home as it is with 'herma update --force'")

@@ -33,7 +33,12 @@ type record struct {
 	Touched  []string `json:"touched"`
 	// Harmed says that it lost data, and has not been rolled back.
 	Harmed bool `json:"harmed"`
+	// Earlier is the open update that this one was forced over. It is the next to be rolled back.
+	Earlier *record `json:"earlier,omitempty"`
 }
+
+// open reports whether there was an update, and it may have left something to bring back.
+func (r *record) open() bool { return r != nil && (r.Harmed || !r.Finished) }
 
 func (u *Updater) recordPath() string { return filepath.Join(u.UpdateDir(), "update.json") }
 
@@ -56,7 +61,7 @@ func (u *Updater) load() (*record, error) {
 	var r record
 	if err := json.Unmarshal(data, &r, jsonobj.Loose); r.Version > recordVersion {
 		return nil, fmt.Errorf("%s needs a newer herma", u.recordPath())
-	} else if err != nil || r.Before == nil {
+	} else if err != nil || r.Before == nil || r.Earlier != nil && r.Earlier.Before == nil {
 		return nil, fmt.Errorf("%s is damaged: 'herma restore' takes the backups beside it", u.recordPath())
 	}
 	return &r, nil

@@ -66,6 +66,8 @@ type Outcome struct {
 	Restored    *restore.Report `json:"restored,omitempty"`
 	// WayBack tells how to return to the earlier Hermes.
 	WayBack []string `json:"wayBack,omitempty"`
+	// EarlierBackup is that of an earlier update whose loss is still to be rolled back.
+	EarlierBackup string `json:"earlierBackup,omitempty"`
 }
 
 func (u *Updater) homes() []hermes.Home {
@@ -107,6 +109,11 @@ func (u *Updater) Run(ctx context.Context, o Options) (*Outcome, error) {
 		return &Outcome{Preflight: preflight, From: in.Version, To: in.Version}, nil
 	}
 	r := &record{Version: recordVersion, Started: u.Now(), Hermes: in}
+	if last, _ := u.load(); last.open() {
+		r.Earlier = last
+	} else if last != nil && o.Force {
+		r.Earlier = last.Earlier
+	}
 	if in.Method == "git" {
 		r.Commit, _ = git(ctx, in.Code, "rev-parse", "HEAD") // the preflight has said why not
 	}
@@ -144,6 +151,9 @@ func (u *Updater) compare(ctx context.Context, r *record) (*Outcome, *inventory,
 	}
 	now, _ := u.Home.Install(u.Getenv) // what is gone has no version
 	o := &Outcome{Backup: r.Backup, From: r.Hermes.Version, To: now.Version, Compared: r.Before.counts(), Differences: r.Before.compare(after)}
+	if r.Earlier != nil {
+		o.EarlierBackup = r.Earlier.Backup
+	}
 	if o.From != "" && o.To == "" {
 		o.Differences = append(o.Differences, Difference{Area: "hermes", Kind: Lost, File: r.Hermes.Code, Harm: true})
 	}
@@ -185,11 +195,12 @@ func (u *Updater) Rollback(ctx context.Context) (*Outcome, error) {
 		return nil, fmt.Errorf("the backup from before the update is gone: %w", err)
 	}
 	defer func() { _ = archive.Close() }()
-	restored, err := restore.Run(ctx, archive, restore.Options{Name: r.Backup, Progress: u.Progress, Touched: func(name string) bool { return touched[name] },
+	restored, err := restore.Run(ctx, archive, restore.Options{Name: r.Backup, Progress: u.Progress, Links: r.Before.Links, Touched: func(name string) bool { return touched[name] },
 		Target: restore.Target{Selection: hermes.Selection{Dir: u.Home.Dir}, Getenv: u.Getenv, Store: u.Store, Now: u.Now}})
 	if err != nil {
 		return nil, err
 	}
+	restored.Notes = append(restored.Notes, r.Before.close(u.Home.Dir, now)...)
 	o, _, err := u.compare(ctx, r)
 	if err != nil {
 		return nil, err
@@ -197,10 +208,15 @@ func (u *Updater) Rollback(ctx context.Context) (*Outcome, error) {
 	// What changed only after the update was meant. Hermes's code is for the user to bring back.
 	for i, d := range o.Differences {
 		merged := d.Area == "sessions" && hermes.IsSessionDatabase(d.File) && d.Kind == Changed // which keeps both sides
-		o.Differences[i].Harm = d.Harm && !merged && (d.Area == "guard" || touched[d.File])
+		o.Differences[i].Harm = d.Harm && !merged && hermes.Classify(d.File) != hermes.Copy && (d.Area == "guard" || touched[d.File])
 	}
 	o.OK = len(restored.Problems) == 0 && !slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Harm })
 	o.Restored, o.WayBack = restored, r.wayBack(ctx, o.To)
 	r.Finished, r.Harmed = true, len(restored.Problems) > 0 || slices.ContainsFunc(o.Differences, Difference.lostData)
+	if r.Earlier != nil {
+		if o.OK = false; len(restored.Problems) == 0 {
+			r = r.Earlier
+		}
+	}
 	return o, u.save(r)
 }

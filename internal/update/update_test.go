@@ -39,7 +39,7 @@ const (
 func homeFiles() map[string]string {
 	return map[string]string{"config.yaml": config, ".env": "A_KEY=one\nB_KEY=two\n", "cron/jobs.json": jobs, "memories/MEMORY.md": "tea\n§\ncat",
 		"SOUL.md": "kind", "skills/notes/SKILL.md": "notes", "scripts/run.sh": "true", "auth.json": `{"access_token": "Zq8vT3kLw9Xb2NcR7yHd"}`,
-		"profiles/work/memories/USER.md": "boss"}
+		"profiles/work/memories/USER.md": "boss", "pairing/telegram-approved.json": `{"42": {"user_name": "a"}}`, "contacts.json": `["a"]`}
 }
 
 func newSite(t *testing.T) *site {
@@ -146,6 +146,10 @@ func TestEachHarmIsCaughtAndRolledBack(t *testing.T) {
 		"edit 's/large/small/;s/33/34/' config.yaml": "config changed config.yaml [model.default] false",
 		"echo ': [' > config.yaml":                   "config damaged config.yaml [] true",
 		"echo this is no database at all > state.db": "sessions damaged state.db [] true",
+		"chmod 644 .env":                             "keys changed .env [mode 0700 became 0644] true",
+		"chmod 644 auth.json":                        "keys changed auth.json [mode 0700 became 0644] true",
+		"echo {} > pairing/telegram-approved.json":   "files lost pairing/telegram-approved.json [42] true",
+		"echo [] > contacts.json":                    "files lost contacts.json [] true",
 		": > state.db":                               "sessions lost state.db",
 		`cd /; rm -r "${HERMES_HOME:?}"`:             "sessions lost state.db",
 	} {
