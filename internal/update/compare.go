@@ -99,12 +99,13 @@ func (f *file) compare(name string, is *file) (all []Difference) {
 		all = append(all, Difference{f.Area, kind, name, items, !harmless, kind == Lost && f.Unsaved && (is != nil || f.Sum == "")})
 	}
 	gone := is == nil
-	if gone && f.Unsaved { // a link, which the backup has, or a folder of copies
+	switch {
+	case gone && f.Unsaved: // a link, which the backup has, or a folder of copies
 		add(Lost)
 		return all
-	} else if gone {
+	case gone:
 		is = &file{}
-	} else if is.Damaged && !f.Damaged {
+	case is.Damaged && !f.Damaged:
 		add(Damaged)
 		return all
 	}
