@@ -57,7 +57,9 @@ func (a *app) runCompress(name string, options compress.Options, engineName stri
 		return err
 	}
 	shorten := compress.Compress
-	if options.Redactor = secrets.Known(nil).Redactor(st); options.Budget == 0 {
+	if options.Redactor, err = secrets.OfStore(st); err != nil {
+		return err
+	} else if options.Budget == 0 {
 		const usualLimit = 100_000
 		options.Budget, shorten = engine.Budget(messages, usualLimit), engine.Shorten
 	}

@@ -16,7 +16,7 @@ import (
 	"herma/internal/export"
 	"herma/internal/record"
 	"herma/internal/redact"
-	"herma/internal/settings"
+	"herma/internal/secrets"
 	"herma/internal/store"
 )
 
@@ -63,19 +63,6 @@ func (a *app) newExport() *cobra.Command {
 	return cmd
 }
 
-// storeRedactor knows the secrets that the store has met, and the user's patterns.
-func storeRedactor(st *store.Store) (*redact.Redactor, error) {
-	config, err := settings.Load(st.Dir())
-	if err != nil {
-		return nil, err
-	}
-	secrets, err := st.Secrets()
-	if err != nil {
-		return nil, err
-	}
-	return redact.New(redact.Rules{Salt: []byte(secrets.Salt), Known: secrets.Known, Patterns: config.Redact.Patterns, Allow: config.Redact.Allow})
-}
-
 func (a *app) runExport(name string, o *exportOptions) error {
 	st, log, err := a.open(name)
 	if err != nil {
@@ -86,7 +73,7 @@ func (a *app) runExport(name string, o *exportOptions) error {
 	if err != nil {
 		return err
 	}
-	redactor, err := storeRedactor(st)
+	redactor, err := secrets.OfStore(st)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"herma/internal/export"
 	"herma/internal/files"
+	"herma/internal/secrets"
 	"herma/internal/store"
 )
 
@@ -37,7 +38,7 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			if !cmd.Flags().Changed("at") {
 				at = h.Events - 1
 			}
-			redactor, err := storeRedactor(st)
+			redactor, err := secrets.OfStore(st)
 			if err != nil {
 				return err
 			}

@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"herma/internal/hermes"
 	"herma/internal/hook"
+	"herma/internal/plugin"
 )
 
 // Severity is how much a finding matters.
@@ -149,8 +151,11 @@ func (a *audited) ignored() {
 	if a.Config.Get("security.approval").IsSet() && !guarded {
 		a.add("ignored-setting", Warning, "Hermes ignores security.approval, and with it the denylist", "run 'herma guard install', which enforces it")
 	}
-	if a.Config.Get("context_engine").IsSet() {
-		a.add("ignored-setting", Warning, "Hermes ignores context_engine", "its key is context.engine")
+	if engine, _ := plugin.EngineOf(a.home); engine.Ignored != "" || engine.Key == "context_engine" && (!engine.Served || plugin.InspectEngine(a.home) != nil) {
+		a.add("ignored-setting", Warning, "Hermes ignores context_engine", "run 'herma engine use', which sets its real key, context.engine")
+	}
+	if first, marked := strings.CutPrefix(head(filepath.Join(a.home.Dir, ".env")), "\ufeff"); marked && len(hermes.EnvValues(strings.SplitN(first, "\n", 2)[0])) > 0 {
+		a.add("ignored-setting", Warning, "Hermes 0.19 ignores the first variable of .env, because a byte order mark stands before it", "save .env as UTF-8 without a BOM")
 	}
 	if mode := a.Config.Get("approvals.mode").String(); !slices.Contains([]string{"", "manual", "smart"}, mode) && !hermes.IsFalse(mode) {
 		a.add("ignored-setting", Warning, "Hermes does not know approvals.mode "+mode, "it takes manual, smart or off; ask, yolo and deny belong in security.approval.mode")

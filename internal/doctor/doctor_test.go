@@ -64,8 +64,9 @@ func TestAudit(t *testing.T) {
 		"redaction warning":       {"config.yaml": "security: {redact_secrets: no}"},
 		"private-urls warning":    {".env": "HERMES_ALLOW_PRIVATE_URLS=true"},
 		"ignored-setting warning": {"config.yaml": "approvals: {mode: deny}"},
-		"stray-secret serious":    {".env": "KEY_TOKEN=" + strong, "skills/a/run.sh": strong},
-		"stray-secret warning":    {"memories/MEMORY.md": "AKIAFAKEFAKEFAKE0000"},
+		"ignored-setting warningignored-setting warning": {"config.yaml": "context_engine: herma", ".env": "\ufeffA=b\n"},
+		"stray-secret serious":                           {".env": "KEY_TOKEN=" + strong, "skills/a/run.sh": strong},
+		"stray-secret warning":                           {"memories/MEMORY.md": "AKIAFAKEFAKEFAKE0000"},
 	} {
 		r, got := audit.Run([]hermes.Home{homeWith(t, files)}), ""
 		for _, f := range r.Findings {

@@ -1,7 +1,7 @@
 // Package secrets gathers what is known to be secret, for text that leaves herma without passing
 // through the record: the guard's log, a Paperclip transcript, a debug bundle.
 //
-// It takes no lock and writes nothing. What cannot be read is left out, and the rest still serves.
+// It takes no lock and writes nothing.
 package secrets
 
 import (
@@ -33,22 +33,36 @@ func Of(homes ...hermes.Home) (known Known, problems []error) {
 	return known, problems
 }
 
-// Redactor knows these values, those that the store has met, the shapes, and the user's patterns.
-func (k Known) Redactor(st *store.Store) *redact.Redactor {
+// rules are the store's: the values that it has met, and the user's patterns. With an error they are
+// what could be read.
+func rules(st *store.Store) (redact.Rules, error) {
+	config, configErr := settings.Load(st.Dir())
 	met, err := st.Secrets()
 	if err != nil {
 		met = &store.Secrets{}
 	}
-	config, _ := settings.Load(st.Dir())
-	rules := redact.Rules{Salt: []byte(met.Salt), Patterns: config.Redact.Patterns, Allow: config.Redact.Allow}
-	for _, secret := range k {
-		rules.Known = append(rules.Known, redact.Fingerprints(rules.Salt, secret)...)
-	}
-	own := rules
-	rules.Known = slices.Concat(met.Known, rules.Known)
-	redactor, err := redact.New(rules)
+	return redact.Rules{Salt: []byte(met.Salt), Known: met.Known, Patterns: config.Redact.Patterns, Allow: config.Redact.Allow}, cmp.Or(configErr, err)
+}
+
+// OfStore is the store's redactor, for a command that would rather fail than let a secret by.
+func OfStore(st *store.Store) (*redact.Redactor, error) {
+	all, err := rules(st)
 	if err != nil {
-		redactor, _ = redact.New(own)
+		return nil, err
+	}
+	return redact.New(all)
+}
+
+// Redactor knows these values besides the store's. What cannot be read is left out.
+func (k Known) Redactor(st *store.Store) *redact.Redactor {
+	all, _ := rules(st)
+	met := len(all.Known)
+	for _, secret := range k {
+		all.Known = append(all.Known, redact.Fingerprints(all.Salt, secret)...)
+	}
+	redactor, err := redact.New(all)
+	if all.Known = all.Known[met:]; err != nil { // a stored fingerprint is damaged
+		redactor, _ = redact.New(all)
 	}
 	return redactor
 }
