@@ -78,6 +78,9 @@ func (a *audited) straySecrets() {
 }
 
 func head(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe would wait for its writer
+		return ""
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
