@@ -33,7 +33,7 @@ func (a *app) newWhy() *cobra.Command {
 		Use:     "why FILE:LINE",
 		Short:   "Show the prompt behind a line of a file",
 		Long:    "Show the session and the event that wrote a line, what the user had asked, and what the agent said.\nIt exits 1 if no proven edit wrote the line.",
-		Example: "  herma why config/app.ini:2",
+		Example: "  herma why config/app.ini:7",
 		Args:    takes(1, 1, "a file and a line, as FILE:LINE"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			colon := strings.LastIndex(args[0], ":")

@@ -155,6 +155,8 @@ type tracing struct {
 	contents *contents
 	hash     eventlog.Hash
 	authors  []*Edit
+	// text saves a walk through the diffs, if it has the hash that is wanted.
+	text string
 }
 
 func (t *tracing) edit(e *Edit) {
@@ -163,10 +165,37 @@ func (t *tracing) edit(e *Edit) {
 		t.moveTo(e.after, nil)
 	case e.before != "":
 		t.moveTo(e.before, nil)
-		t.hash, t.authors = e.after, carry(t.authors, e.diff, e)
+		t.hash, t.authors = e.after, t.after(e)
 	case e.wasAbsent || !t.moveTo(e.after, e):
 		t.hash, t.authors = e.after, carry(nil, e.diff, e)
 	}
+}
+
+// after returns the authors after an edit of the present version. Where lines repeat, a diff can
+// put a change in several places, so the text that the call replaced decides if it can.
+func (t *tracing) after(e *Edit) []*Edit {
+	if e.replaced.old == "" {
+		return carry(t.authors, e.diff, e)
+	}
+	if sum(t.text) != e.before {
+		t.text, _ = t.contents.get(e.before)
+	}
+	from := plainLines(t.text)
+	t.text, _ = patch(t.text, e.diff, false)
+	to, lf := plainLines(t.text), strings.NewReplacer("\r\n", "\n")
+	head, tail, found := strings.Cut(from, lf.Replace(e.replaced.old))
+	if !found || head+lf.Replace(e.replaced.new)+tail != to {
+		return carry(t.authors, e.diff, e)
+	}
+	// Only whole lines are outside the replacement.
+	head = head[:strings.LastIndexByte(head, '\n')+1]
+	if !strings.HasSuffix(from, "\n"+tail) || !strings.HasSuffix(to, "\n"+tail) {
+		_, tail, _ = strings.Cut(tail, "\n")
+	}
+	inner := func(text string) string { return text[len(head) : len(text)-len(tail)] }
+	above := make([]*Edit, strings.Count(head, "\n"))
+	rest := t.authors[copy(above, t.authors):]
+	return slices.Concat(above, carry(rest, udiff.Unified("a", "b", inner(from), inner(to)), e))
 }
 
 // moveTo goes to a version to which no recorded diff leads. Without both texts, no author carries over.

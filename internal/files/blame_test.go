@@ -9,6 +9,7 @@ import (
 
 	"herma/internal/edits"
 	"herma/internal/eventlog"
+	"herma/internal/hermestest"
 )
 
 func (r *rig) blame(name string) string {
@@ -109,4 +110,38 @@ func TestForkLeavesOutWhatACommandWrote(t *testing.T) {
 			t.Errorf("event %d: %v", seq, written)
 		}
 	}
+}
+
+func TestBlamePutsARepeatedLineWhereTheCallDid(t *testing.T) {
+	for _, c := range []struct{ before, old, new, want string }{
+		{"a:\n 1\n\nb:\n 1\n", "b:", "c:\n 1\n\nb:", "[- - - s5 s5 s5 - -]"},
+		{"a:\n 1\n\nb:\n 1\n", "a:\n", "a:\n 1\n\nc:\n", "[- s5 s5 s5 - - - -]"},
+		{"a\r\nx\r\nx\r\nb\r\n", "a", "a\r\nx", "[- s5 - - -]"},
+		{"a\nx\nx\nb", "b", "x\nb", "[- - - s5 -]"},
+		{"a\nb\nc\n", "b\n", "", "[- -]"},
+		{"a\nb\nc\n", "a\n", "a", "[s5 -]"},
+	} {
+		r := newRig(t)
+		r.write("f", c.before)
+		r.look("f")
+		r.payloads = append(r.payloads, &eventlog.Call{Name: "patch", Input: []byte(hermestest.JSON(hermestest.Fields{"old_string": c.old, "new_string": c.new}))})
+		r.change("f", strings.Replace(c.before, c.old, c.new, 1))
+		r.end()
+		r.says(r.blame("f"), c.want)
+	}
+}
+
+func TestForkNamesAFileThatWasThereButIsUnknown(t *testing.T) {
+	r := newRig(t)
+	r.edit("overwritten", "new\n", true)
+	r.payloads[0].(*eventlog.Diff).Native.Before = "existed"
+	r.edit("perhaps new", "new\n", true)
+	result := new(eventlog.Result)
+	result.Native.Unproven = []eventlog.Unproven{{Path: r.path("patched"), Kind: edits.Patch}}
+	r.payloads = append(r.payloads, result)
+	h := r.end()
+	if fork, _ := r.fork(h, 1); len(fork.Files) != 2 || fork.Files[0].Reason == "" || fork.Files[1].Reason == "" {
+		t.Errorf("%+v", fork.Files)
+	}
+	r.says(r.apply(r.plan(h, Scope{Local: true})), "overwritten the log does not hold", "perhaps new it may have existed")
 }

@@ -44,12 +44,17 @@ type Edit struct {
 
 	// before and after are empty where there is no file, or its content is not known.
 	before, after eventlog.Hash
-	wasAbsent     bool
-	deleted       bool
-	diff, call    string
+	// With no before, the log may still tell that there was no file, or that there was one.
+	wasAbsent, existed bool
+	// replaced is what a patch call asked for.
+	replaced   replacement
+	deleted    bool
+	diff, call string
 	// movedFrom is the deletion that is the other half of a move.
 	movedFrom *Edit
 }
+
+type replacement struct{ old, new string }
 
 // blind reports whether the edit wrote the whole file over something unknown.
 func (e *Edit) blind() bool { return e.Unproven == "" && e.before == "" && !e.wasAbsent }
@@ -168,8 +173,9 @@ type reader struct {
 	*History
 	prompt, said *Message
 	// waiting are the calls of file tools that have no result yet.
-	waiting map[string]waitingCall
-	reads   edits.Reads
+	waiting      map[string]waitingCall
+	replacements map[string]replacement // by call
+	reads        edits.Reads
 }
 
 type waitingCall struct {
@@ -178,7 +184,7 @@ type waitingCall struct {
 }
 
 func (h *History) read(log *store.Log) error {
-	r := reader{History: h, waiting: map[string]waitingCall{}}
+	r := reader{History: h, waiting: map[string]waitingCall{}, replacements: map[string]replacement{}}
 	for e, err := range eventlog.Events(log.Reader()) {
 		if err != nil {
 			return err
@@ -243,10 +249,12 @@ func (r *reader) event(e eventlog.Event) {
 		}
 		delete(r.waiting, p.ToolUseID)
 		for _, u := range p.Native.Unproven {
-			add(Edit{Path: u.Path, Tool: p.Native.ToolName, Unproven: cmp.Or(u.Reason, "no reason is given"), deleted: u.Kind == edits.Delete})
+			add(Edit{Path: u.Path, Tool: p.Native.ToolName, Unproven: cmp.Or(u.Reason, "no reason is given"),
+				deleted: u.Kind == edits.Delete, existed: u.Kind == edits.Delete || u.Kind == edits.Patch})
 		}
 	case *eventlog.Diff:
-		edit := Edit{Path: p.Path, Tool: p.Source, after: p.AfterHash, diff: p.Diff, call: p.ToolUseID}
+		edit := Edit{Path: p.Path, Tool: p.Source, after: p.AfterHash, diff: p.Diff, call: p.ToolUseID,
+			existed: p.Native.Before == "existed", replaced: r.replacements[p.ToolUseID]}
 		if p.BeforeHash != nil {
 			edit.before = *p.BeforeHash
 		}
@@ -269,6 +277,7 @@ func (r *reader) call(e eventlog.Event, p *eventlog.Call) {
 	switch p.Name {
 	case "read_file", "write_file", "patch":
 		r.waiting[p.ToolUseID] = waitingCall{describe(), args}
+		r.replacements[p.ToolUseID] = replacement{args.String("old_string"), args.String("new_string")}
 	case "execute_code", "skill_manage", "memory":
 		r.commands = append(r.commands, describe())
 	default:

@@ -71,11 +71,13 @@ func (h *History) filesAt(seq int) []File {
 	for _, e := range h.edits {
 		first := !seen[e.Path]
 		seen[e.Path] = true
-		if _, told := files[e.Path]; e.Seq <= seq || !first || told || e.before == "" {
+		if _, told := files[e.Path]; e.Seq <= seq || !first || told || e.before == "" && !e.existed {
 			continue
 		}
 		f := File{Path: e.Path, Hash: e.before, Session: e.Session, Seq: e.Seq}
-		if c := h.nextWriter(e.Path, seq); c != nil && c.Seq < e.Seq {
+		if e.before == "" {
+			f.Reason = fmt.Sprintf("the log does not hold what it had before event %d", e.Seq)
+		} else if c := h.nextWriter(e.Path, seq); c != nil && c.Seq < e.Seq {
 			f.Hash, f.Reason = "", fmt.Sprintf("it is known only after the shell command of event %d changed it", c.Seq)
 		}
 		files[e.Path] = f

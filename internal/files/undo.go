@@ -230,6 +230,8 @@ func (c *Change) aim(edits []*Edit) {
 	switch {
 	case first.Unproven != "":
 		c.leave("the edit of event %d is unproven: %s", first.Seq, first.Unproven)
+	case first.blind() && first.existed:
+		c.leave("the log does not hold what it had before event %d wrote it: Hermes did not show all of it, or masked a secret", first.Seq)
 	case first.blind():
 		c.leave("it may have existed before event %d wrote it, and the log does not hold what it had", first.Seq)
 	default:
