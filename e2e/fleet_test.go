@@ -197,3 +197,18 @@ func TestOnePageShowsAFleet(t *testing.T) {
 		}
 	}
 }
+
+func TestARecheckMendsTheBucket(t *testing.T) {
+	bucket, env := newRig(t, nil).serveBucket()
+	a, b := newMember(t, env, 9), newMember(t, env, 5)
+	a.db.Turn("question", "answer")
+	a.Herma("import")
+	a.moves("pushed:1", "push", "--host", "a")
+	a.moves("unchanged:1", "push", "--host", "a", "--recheck")
+	for path, content := range objects(a.Rig, filepath.Join(bucket, "fleet", "parts")) {
+		a.WriteFile(path, strings.ToUpper(content))
+	}
+	expectIn(t, "the problem", b.moves("failed:1", "pull").Problems[0], "--recheck")
+	a.moves("pushed:1", "push", "--host", "a", "--recheck")
+	b.moves("pulled:1", "pull")
+}

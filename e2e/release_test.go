@@ -16,7 +16,7 @@ func TestAnInstalledBinaryNeedsNoCheckout(t *testing.T) {
 		"from an archive": {`"$1/tools/release.sh" 1.2.3 dist linux/` + runtime.GOARCH + ` && cd dist && sha256sum -c SHA256SUMS &&
 			tar -xzf *.tar.gz --strip-components 1 && grep -q cobra THIRD-PARTY-LICENSES && bash -n completions/herma.bash && mv herma ..`, "herma version 1.2.3 linux/"},
 		// -trimpath shares the build cache with the archive.
-		"from a clone": {`git clone -q "file://$1" clone && GOBIN=$PWD CGO_ENABLED=0 go install -C clone -trimpath ./cmd/herma && rm -rf clone`, "herma version v0.0.0-"},
+		"from a clone": {`git clone -q "file://$1" clone && GOBIN=$PWD CGO_ENABLED=0 go install -C clone -trimpath -buildvcs=auto ./cmd/herma && rm -rf clone`, "herma version v0.0.0-"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, Script{"leave a mark": turns(shellCall("touch marker"))})

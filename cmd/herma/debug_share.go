@@ -41,7 +41,7 @@ yours with --relay or $` + relayVariable + `. One that needs a token gets it fro
 			if err != nil || link != "" {
 				return usagef("--relay: %w", cmp.Or(err, errors.New("give the relay's address, not a link")))
 			}
-			client.Token = a.getenv(relay.TokenVariable)
+			client.Token = relay.Token(a.getenv)
 			ticket, err := a.shareBundle(tickets, client, args[0], yes)
 			if err != nil {
 				return err

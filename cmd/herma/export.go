@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -43,19 +44,23 @@ func (a *app) newExport() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.endpoint != "" && !cmd.Flags().Changed("format") {
 				o.format = "otlp"
+			} else if ending := strings.ToLower(filepath.Ext(o.out)); !cmd.Flags().Changed("format") && (ending == ".md" || ending == ".html") {
+				o.format = ending[1:]
 			}
 			switch {
 			case !slices.Contains([]string{"jsonl", "md", "html", "otlp", "atif"}, o.format):
 				return usagef("--format takes jsonl, md, html, otlp or atif, not %q", o.format)
 			case o.format != "otlp" && (o.endpoint != "" || o.noContent):
 				return usagef("--endpoint and --no-content go with --format otlp")
+			case o.format != "jsonl" && o.out != "" && os.IsPathSeparator(o.out[len(o.out)-1]):
+				return usagef("--format %s writes one file: give --out its name", o.format)
 			case o.endpoint != "" && o.out != "":
 				return usagef("--endpoint and --out do not go together")
 			}
 			return a.runExport(args[0], &o)
 		},
 	}
-	cmd.Flags().StringVar(&o.format, "format", "jsonl", "the `FORMAT`: jsonl, md, html, otlp or atif")
+	cmd.Flags().StringVar(&o.format, "format", "jsonl", "the `FORMAT`: jsonl, md, html, otlp or atif; --out FILE.md or FILE.html implies it")
 	cmd.Flags().StringVarP(&o.out, "out", "o", "", "write to this `PATH`")
 	cmd.Flags().StringVar(&o.endpoint, "endpoint", "", "send the spans to this OTLP/HTTP `URL`, with $OTEL_EXPORTER_OTLP_HEADERS")
 	cmd.Flags().BoolVar(&o.noContent, "no-content", false, "leave messages, arguments and results out of the spans")

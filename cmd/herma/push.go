@@ -20,10 +20,10 @@ const remoteHelp = `REMOTE is s3://BUCKET/FOLDER, with the keys in $AWS_ACCESS_K
 address of a relay, with its token in $` + relay.TokenVariable + `.`
 
 type pushOptions struct {
-	host  string
-	since time.Time
-	ttl   time.Duration
-	json  bool
+	host          string
+	since         time.Time
+	ttl           time.Duration
+	json, recheck bool
 }
 
 func (a *app) newPush() *cobra.Command {
@@ -41,6 +41,7 @@ A log that does not verify is not sent. On a relay, each session gets a link.
 	}
 	hostFlag(cmd, &o.host)
 	cmd.Flags().Var(moment{&o.since, a.now}, "since", "only sessions active since then: 7d, 12h or 2026-03-01")
+	cmd.Flags().BoolVar(&o.recheck, "recheck", false, "read back what the bucket holds, and send again what is lost or damaged")
 	ttlFlag(cmd, &o.ttl, relay.MaxTTL)
 	jsonFlag(cmd, &o.json)
 	return cmd
@@ -113,6 +114,9 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 			}
 		}
 	}
+	if to.Recheck = o.recheck; len(ids) == 0 {
+		a.err.say("herma: nothing to push: 'herma import' records sessions, and a pulled one is pushed only by its id")
+	}
 	report, err := to.Push(ctx, host, ids)
 	if err != nil {
 		return err
@@ -149,6 +153,8 @@ A session that is recorded on this machine is never replaced.
 			report, err := from.Pull(ctx, session)
 			if err != nil {
 				return err
+			} else if len(report.Statuses) == 0 {
+				a.err.say("herma: nothing has been pushed to %s", from.Name)
 			}
 			return a.printMoved(report, asJSON)
 		},

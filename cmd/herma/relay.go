@@ -49,7 +49,7 @@ func (a *app) runRelay(o *relayOptions) error {
 		return usagef("each --max flag takes a number from 1 up")
 	}
 	o.limits.Bytes = min(o.sizeMB, 1<<30) << 20
-	options := relay.Options{Dir: o.dir, Token: a.getenv(relay.TokenVariable), Limits: o.limits, Now: a.now}
+	options := relay.Options{Dir: o.dir, Token: relay.Token(a.getenv), Limits: o.limits, Now: a.now}
 	for _, proxy := range o.proxies {
 		address, err := netip.ParseAddr(proxy)
 		if err != nil {

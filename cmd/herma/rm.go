@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/report"
+	"herma/internal/share"
 )
 
 // removal is the flags that rm and gc share.
@@ -83,6 +84,12 @@ func (a *app) remove(l *listing, r removal) error {
 		defer w.Unlock()
 		if err := w.Remove(ids); err != nil {
 			return fmt.Errorf("cannot remove: %w", err)
+		}
+		tickets, _ := share.Tickets{Store: l.store, Now: a.now}.List()
+		for _, t := range tickets {
+			if slices.Contains(ids, t.Session) {
+				a.err.say("herma: %s is still shared; 'herma share --revoke %s' ends that", t.Session, t.Link)
+			}
 		}
 	}
 	switch {

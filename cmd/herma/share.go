@@ -120,7 +120,7 @@ func (a *app) runShare(o *shareOptions, st *store.Store, name string) error {
 	if s.Client, link, err = relay.Locate(o.relay); err != nil || link != "" {
 		return usagef("--relay: %w", cmp.Or(err, errors.New("give the relay's address, not a link")))
 	}
-	s.Client.Token, s.Base = a.getenv(relay.TokenVariable), s.Client.URL
+	s.Client.Token, s.Base = relay.Token(a.getenv), s.Client.URL
 	if ticket == nil {
 		if ticket, err = s.Create(stop, source, o.ttl); err != nil {
 			return err

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"herma/internal/hermestest"
+	"herma/internal/relay"
 	"herma/internal/relay/relaytest"
 )
 
@@ -109,7 +110,7 @@ func TestSharingPushingAndRevokingOnARelayWithTLS(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("SSL_CERT_FILE", pair)
-	t.Setenv("HERMA_RELAY_TOKEN", "made-up")
+	t.Setenv("HERMA_RELAY_TOKEN", "made-up\r")
 	path, truths := hermestest.Corpus(t, "0.20.0")
 	dir, puller := t.TempDir(), t.TempDir()
 	url := started(t, herma(t, t.TempDir(), path, "relay", "--listen", "127.0.0.1:0", "--cert", pair, "--key", pair))("https://")
@@ -137,5 +138,21 @@ func TestSharingPushingAndRevokingOnARelayWithTLS(t *testing.T) {
 func TestMessagesBreakBeforeTheTerminalWould(t *testing.T) {
 	if got := fmt.Sprint(messageLines("0123456789abc\n\n\n字字字字字字", 15)); got != "[0123456789 abc 字字字字字 字]" {
 		t.Error(got)
+	}
+}
+
+func TestExportFollowsTheEndingAndRmNamesALinkThatStays(t *testing.T) {
+	path, _ := hermestest.Corpus(t, "0.20.0")
+	dir := t.TempDir()
+	succeed(t, herma(t, dir, path, "import"))
+	for name, start := range map[string]string{"a.HTML": "<!doctype", "a.md": "# ", "a.txt": `{"v":2,`} {
+		succeed(t, herma(t, dir, path, "export", "22726f", "--out", filepath.Join(dir, name)))
+		if text, _ := os.ReadFile(filepath.Join(dir, name)); !strings.HasPrefix(string(text), start) {
+			t.Errorf("%s begins %.20s", name, text)
+		}
+	}
+	link := printed(t, herma(t, dir, path, "share", "22726f", "--finished", "--relay", relaytest.Start(t, relay.Options{}).URL))
+	if said, err := herma(t, dir, path, "rm", "22726f", "--yes").CombinedOutput(); err != nil || !strings.Contains(string(said), "--revoke "+strings.TrimSpace(link)) {
+		t.Errorf("%v: %s", err, said)
 	}
 }

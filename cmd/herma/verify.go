@@ -38,6 +38,8 @@ func (r *verified) require(trusted keys.Trusted) {
 	}
 	switch r.untrusted = r.OK && len(r.TrustedBy) == 0; {
 	case !r.untrusted:
+	case len(others) == 0 && strings.HasSuffix(r.ID, ".jsonl"):
+		r.OK, r.Problem = false, "it is not signed, or came without its meta.json, which 'herma pull LINK' fetches too"
 	case len(others) == 0:
 		r.OK, r.Problem = false, "it is not signed"
 	default:

@@ -107,7 +107,7 @@ func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (O
 	earlier := new(manifest)
 	if len(before) > 0 {
 		last := before[len(before)-1]
-		if last.stamp == next.stamp && len(before) == 1 && !p.session.Resized {
+		if last.stamp == next.stamp && len(before) == 1 && !p.session.Resized && !p.recheck {
 			return Outcome{Status: ingest.Unchanged}, nil
 		}
 		if next.serial = last.serial + 1; last.stamp == next.stamp { // only the clearing up is left
@@ -131,9 +131,11 @@ func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (O
 	if m.Parts, err = cut(p.log.Reader(), body.Bytes, earlier.Parts); err != nil {
 		return Outcome{}, err
 	}
-	sent, unused, err := b.upload(ctx, p.log, next.key(), m.Parts)
+	sent, unused, err := b.upload(ctx, p, next.key(), m.Parts)
 	if err != nil {
 		return Outcome{}, err
+	} else if p.recheck && sent == 0 && len(before)+len(unused) == 0 && slices.Equal(m.Parts, earlier.Parts) {
+		return Outcome{Status: ingest.Unchanged}, nil
 	}
 	data, err := json.Marshal(m, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err == nil {
@@ -162,7 +164,7 @@ func revisedSince(session *store.Session, earlier *manifest) bool {
 }
 
 // upload sends the parts that the bucket lacks, and names those that it no longer needs.
-func (b bucket) upload(ctx context.Context, log *store.Log, key string, parts []part) (sent int64, unused []string, err error) {
+func (b bucket) upload(ctx context.Context, p parcel, key string, parts []part) (sent int64, unused []string, err error) {
 	prefix := "parts/" + key + "/"
 	names, err := b.folder.List(ctx, prefix)
 	if err != nil {
@@ -177,8 +179,13 @@ func (b bucket) upload(ctx context.Context, log *store.Log, key string, parts []
 	var offset int64
 	for _, part := range parts {
 		name := partName(key, part.SHA256)
-		if _, there := needed[name]; !there {
-			data, ok := part.in(log.Reader(), offset)
+		_, there := needed[name]
+		if there && p.recheck { // one that cannot be read is sent again too
+			held, _ := b.folder.Read(ctx, name, part.Bytes)
+			there = partOf(held) == part
+		}
+		if !there {
+			data, ok := part.in(p.log.Reader(), offset)
 			if !ok {
 				return sent, nil, errors.New("the log changed while it was read")
 			} else if err := b.folder.Write(ctx, name, data); err != nil {
@@ -206,6 +213,7 @@ func (b bucket) fetch(ctx context.Context, o offer, earlier *store.Log, to io.Wr
 	if err != nil {
 		return nil, 0, err
 	}
+	const remedy = "; 'herma push --recheck' on its host sends a bad part again"
 	var offset int64
 	for _, part := range m.Parts {
 		var data []byte
@@ -215,9 +223,9 @@ func (b bucket) fetch(ctx context.Context, o offer, earlier *store.Log, to io.Wr
 		}
 		if name := partName(o.key, part.SHA256); !have {
 			if data, err = b.folder.Read(ctx, name, part.Bytes); err != nil {
-				return nil, size, err
+				return nil, size, fmt.Errorf("%w%s", err, remedy)
 			} else if size += int64(len(data)); partOf(data) != part {
-				return nil, size, fmt.Errorf("not stored, for %s does not match its hash", b.folder.URL(name))
+				return nil, size, fmt.Errorf("not stored, for %s does not match its hash%s", b.folder.URL(name), remedy)
 			}
 		}
 		if _, err := to.Write(data); err != nil {

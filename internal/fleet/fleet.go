@@ -84,6 +84,7 @@ type parcel struct {
 	log     *store.Log
 	session *store.Session
 	label   store.Label
+	recheck bool
 }
 
 // offer is a session that a remote holds.
@@ -114,6 +115,8 @@ type Remote struct {
 	Name string
 	// IsLink says that the address is that of one share.
 	IsLink bool
+	// Recheck makes a push read back what a bucket holds. A relay checks its own copy.
+	Recheck bool
 
 	importer *ingest.Importer
 	place    place
@@ -134,7 +137,7 @@ func Open(address string, importer *ingest.Importer, getenv func(string) string,
 	if err != nil {
 		return nil, fmt.Errorf("%w; a bucket's is s3://BUCKET/FOLDER", err)
 	} else if link == "" { // a link may lead to a stranger's relay
-		client.Token = getenv(relay.TokenVariable)
+		client.Token = relay.Token(getenv)
 	}
 	return &Remote{Name: client.URL, IsLink: link != "", importer: importer, refused: map[string]refusal{},
 		place: relayed{client, link, ttl, share.Tickets{Store: importer.Store, Now: importer.Now}}}, nil
@@ -170,7 +173,8 @@ func each(ctx context.Context, n int, do func(context.Context, int) error) error
 			for i := int(taken.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(taken.Add(1)) - 1 {
 				limited, cancel := context.WithTimeout(ctx, patience)
 				err := do(limited, i)
-				if cancel(); isUnreachable(err) {
+				stalled := errors.Is(err, context.DeadlineExceeded) && limited.Err() == nil
+				if cancel(); stalled || isUnreachable(err) {
 					giveUp(err)
 				}
 			}

@@ -61,7 +61,7 @@ func (r *Remote) pushOne(ctx context.Context, id string, send sender) (Outcome, 
 		return Outcome{}, err
 	}
 	defer log.Close()
-	p := parcel{log: log}
+	p := parcel{log: log, recheck: r.Recheck}
 	if p.session, err = log.Session(); err != nil {
 		return Outcome{}, err
 	} else if p.label, err = log.Label(); err != nil {

@@ -187,10 +187,10 @@ func parseTrusted(text string) (Trusted, error) {
 			return strings.Contains(word, "=") || strings.EqualFold(word, "cert-authority") || strings.HasPrefix(word, "@")
 		})
 		if err != nil || limited {
-			return nil, fmt.Errorf("line %d is not of the form [NAME] ssh-ed25519 KEY [COMMENT], which has no options", i+1)
+			return nil, fmt.Errorf("line %d is not of the form [NAME] ssh-ed25519 KEY [COMMENT], with a NAME that has spaces in quotes, and no options", i+1)
 		}
 		if len(before) > 0 {
-			name = strings.Join(before, ",")
+			name = strings.Trim(strings.Join(before, ","), `"`)
 		}
 		if checkType(key) == nil {
 			trusted[ssh.FingerprintSHA256(key)] = name

@@ -112,13 +112,13 @@ func TestAgentWithTwoKeysIsNotGuessedAt(t *testing.T) {
 func TestReadTrusted(t *testing.T) {
 	_, a := newKey()
 	_, b := newKey()
-	for _, text := range asSaved("# ours\nada@example.com " + a + "\n" + strings.TrimSpace(b) + " build host\n") {
+	for _, text := range asSaved("# ours\n\"Ada L\" " + a + "\n" + strings.TrimSpace(b) + " build host\n") {
 		trusted, err := ReadTrusted(saved(t, text))
 		names := map[string]bool{}
 		for _, name := range trusted {
 			names[name] = true
 		}
-		if err != nil || len(trusted) != 2 || !names["ada@example.com"] || !names["build host"] {
+		if err != nil || len(trusted) != 2 || !names["Ada L"] || !names["build host"] {
 			t.Errorf("%q: %v, %v", text, trusted, err)
 		}
 	}

@@ -22,6 +22,9 @@ import (
 // TokenVariable holds a relay's token, for the relay and for those who create shares on it.
 const TokenVariable = "HERMA_RELAY_TOKEN"
 
+// Token reads it, without the line end that a saved file may have left.
+func Token(getenv func(string) string) string { return strings.TrimSpace(getenv(TokenVariable)) }
+
 const (
 	// maxAnswer bounds every answer but a log or a stream.
 	maxAnswer = 64 << 20

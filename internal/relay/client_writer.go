@@ -76,7 +76,7 @@ func (w Writer) Send(ctx context.Context, log *store.Log, count int) (sent Sent,
 	} else if !head.Holds(log) {
 		return sent, ErrDiverged
 	}
-	const opening, closing = `{"events":[`, "]}"
+	const opening, closing = `{"verbatim":true,"events":[`, "]}"
 	var batch []byte
 	flush := func() error {
 		if len(batch) == 0 {

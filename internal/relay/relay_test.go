@@ -104,7 +104,7 @@ func TestAgitsProtocol(t *testing.T) {
 	}
 	l := create(t, server.URL, relay.Request{})
 	l.expect("GET", "/head", "", 200, `{"events":0,"lastHash":null,"ended":false}`)
-	l.expect("POST", "/events", events(lines[0]+lines[1]), 200, `{"stored":2}`)
+	l.expect("POST", "/events", strings.ReplaceAll(events(lines[0]+lines[1]), `"v":2,`, `"v": 2, `), 200, `{"stored":2}`)
 	read := l.watch("0")
 	if got := read(`"seq":1`); !strings.HasPrefix(got, "event: info\ndata: {\"live\":true,\"viewers\":1,\"events\":2,\"expiresAt\":\"") ||
 		!strings.HasSuffix(got, "\n\nevent: ev\nid: 1\ndata: "+lines[1]) || strings.Contains(got, "id: 0") {

@@ -39,6 +39,8 @@ func (r *Relay) postEvents(w http.ResponseWriter, req *http.Request, s *share) e
 	defer done()
 	var body struct {
 		Events []jsontext.Value `json:"events"`
+		// Verbatim keeps the spacing of a log that another program wrote.
+		Verbatim bool `json:"verbatim"`
 	}
 	if err := readBody(w, req, MaxPush, &body); err != nil {
 		return err
@@ -47,8 +49,7 @@ func (r *Relay) postEvents(w http.ResponseWriter, req *http.Request, s *share) e
 	}
 	lines := make([][]byte, len(body.Events))
 	for i, event := range body.Events {
-		// An event is kept byte for byte, unless it would not be one line.
-		if bytes.ContainsAny(event, "\r\n") {
+		if !body.Verbatim || bytes.ContainsAny(event, "\r\n") {
 			_ = event.Compact() // it has been parsed already
 		}
 		lines[i] = event
