@@ -43,7 +43,17 @@ const (
 	Marker = "[REDACTED:"
 
 	maxManifest = 256 << 20
+	// maxWeight bounds a manifest in memory, where the three bytes "{}," become a whole Entry.
+	maxWeight = 3 * maxManifest
+	// maxPath is the longest path of any system.
+	maxPath = 32_767
 )
+
+// weigh estimates the memory that a piece of a manifest takes once it is parsed, apart from its texts.
+func weigh(data []byte) int {
+	const entry, text = 208, 16
+	return entry*bytes.Count(data, []byte("{")) + text*bytes.Count(data, []byte(","))
+}
 
 // Manifest says what an archive holds and where it came from.
 type Manifest struct {
@@ -146,6 +156,8 @@ func (m *Manifest) check() error {
 	types := make(map[string]Type, len(m.Entries))
 	for _, e := range m.Entries {
 		switch {
+		case len(e.Path) > maxPath:
+			return fmt.Errorf("the path that starts with %.40q is too long", e.Path)
 		case !isInside(e.Path):
 			return fmt.Errorf("the entry %q would land outside the home", e.Path)
 		case types[e.Path] != "" || e.Path == ManifestName:
@@ -157,7 +169,8 @@ func (m *Manifest) check() error {
 		types[e.Path] = e.Type
 	}
 	for _, e := range m.Entries {
-		for parent := path.Dir(e.Path); parent != "."; parent = path.Dir(parent) {
+		for parent := e.Path; strings.Contains(parent, "/"); {
+			parent = parent[:strings.LastIndexByte(parent, '/')]
 			if t := types[parent]; t == File || t == Symlink {
 				return fmt.Errorf("the entry %q lies under the %s %q, and could land outside the home", e.Path, t, parent)
 			}

@@ -113,11 +113,18 @@ func (a *reader) readManifest() error {
 	h, err := a.tar.Next()
 	if err != nil {
 		return damage(err)
-	} else if h.Name != ManifestName || h.Size > maxManifest {
+	} else if h.Name != ManifestName {
 		return fmt.Errorf("%w: it does not start with %s", ErrNotArchive, ManifestName)
+	} else if h.Size > maxManifest {
+		return fmt.Errorf("%w: its manifest is over %d MiB", ErrNotArchive, maxManifest>>20)
 	}
+	// herma writes no shorter entry, and a list that has to grow takes over twice the memory.
+	const shortestEntry = 70
+	a.manifest.Entries = make([]Entry, 0, h.Size/shortestEntry)
 	// A newer version may not parse, and is then the better thing to say.
-	if err := json.UnmarshalRead(a.tar, &a.manifest); err != nil && a.manifest.Version <= Version {
+	if err := json.UnmarshalRead(&scale{Reader: a.tar}, &a.manifest); errors.Is(err, errTooHeavy) {
+		return errTooHeavy
+	} else if err != nil && a.manifest.Version <= Version {
 		return damage(err)
 	}
 	for i := range a.manifest.Entries {
@@ -130,6 +137,22 @@ func (a *reader) readManifest() error {
 		}
 	}
 	return a.manifest.check()
+}
+
+var errTooHeavy = errors.New("its manifest has too many entries")
+
+// A scale is a reader of a manifest that stops at maxWeight.
+type scale struct {
+	io.Reader
+	weight int
+}
+
+func (s *scale) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p[:min(len(p), 1<<20)])
+	if s.weight += weigh(p[:n]); s.weight > maxWeight {
+		return 0, errTooHeavy
+	}
+	return n, err
 }
 
 // ReadManifest reads only the start of an archive, and so vouches for nothing in it.

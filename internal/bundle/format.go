@@ -36,6 +36,8 @@ const (
 	Version = 1
 	// MaxSize is how large a bundle may be, unpacked.
 	MaxSize = 256 << 20
+	// maxManifest is far more than any needs. Parsed, a manifest can take many times its size.
+	maxManifest = 1 << 20
 
 	manifestName = "manifest.json"
 	fullFolder   = "full/"
@@ -150,7 +152,7 @@ func Read(r io.Reader) (*Bundle, error) {
 		return string(data), err == nil
 	}
 	var b Bundle
-	if text, ok := next(manifestName); !ok || json.Unmarshal([]byte(text), &b) != nil || b.Version < 1 {
+	if text, ok := next(manifestName); !ok || len(text) > maxManifest || json.Unmarshal([]byte(text), &b) != nil || b.Version < 1 {
 		return nil, errForeign
 	} else if b.Version > Version {
 		return nil, fmt.Errorf("its format, version %d, needs a newer herma", b.Version)
