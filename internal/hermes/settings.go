@@ -23,11 +23,15 @@ type setting struct {
 // maxConfigDepth ends aliases that refer to themselves, and maxConfigNodes those that multiply.
 const maxConfigDepth, maxConfigNodes = 64, 200_000
 
+// nodeBytes is how much text counts as one more node, so that aliases cannot multiply a long text.
+const nodeBytes = 256
+
 func target(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
 
 // settingsOf lists a mapping as Python reads it: the last of two keys wins, and << fills gaps.
 func settingsOf(n *yaml.Node) (list []setting) {
 	var inherited []setting
+	last := map[string]*yaml.Node{}
 	for i := 0; n.Kind == yaml.MappingNode && i+1 < len(n.Content); i += 2 {
 		s := setting{key: n.Content[i], value: target(n.Content[i+1]), owner: n}
 		if i+2 < len(n.Content) {
@@ -35,7 +39,7 @@ func settingsOf(n *yaml.Node) (list []setting) {
 		}
 		switch {
 		case s.key.Tag != "!!merge":
-			list = append(slices.DeleteFunc(list, func(o setting) bool { return o.key.Value == s.key.Value }), s)
+			list, last[s.key.Value] = append(list, s), s.key
 		case s.value.Kind == yaml.MappingNode:
 			inherited = append(inherited, settingsOf(s.value)...)
 		default:
@@ -44,9 +48,10 @@ func settingsOf(n *yaml.Node) (list []setting) {
 			}
 		}
 	}
+	list = slices.DeleteFunc(list, func(s setting) bool { return last[s.key.Value] != s.key })
 	for _, s := range inherited {
-		if findSetting(list, s.key.Value) == nil {
-			list = append(list, s)
+		if last[s.key.Value] == nil {
+			list, last[s.key.Value] = append(list, s), s.key
 		}
 	}
 	return list
@@ -60,7 +65,7 @@ func findSetting(list []setting, key string) *setting {
 }
 
 func bounded(n *yaml.Node, depth int, room *int) bool {
-	*room--
+	*room -= 1 + len(target(n).Value)/nodeBytes
 	return *room > 0 && depth < maxConfigDepth && !slices.ContainsFunc(target(n).Content, func(c *yaml.Node) bool { return !bounded(c, depth+1, room) })
 }
 
@@ -68,12 +73,17 @@ func parseConfig(text string) (*yaml.Node, error) {
 	documents, badLine := parseYAML(text)
 	room := maxConfigNodes
 	switch {
+	case len(text) > maxYAML:
+		return nil, fmt.Errorf("its YAML is over %d MiB", maxYAML>>20)
 	case badLine > 0:
 		return nil, fmt.Errorf("line %d is not valid YAML", badLine)
 	case len(documents) == 0 || len(documents) == 1 && documents[0].Content[0].Tag == "!!null":
 		return &yaml.Node{Kind: yaml.MappingNode}, nil
-	case len(documents) > 1 || documents[0].Content[0].Kind != yaml.MappingNode || !bounded(documents[0], 0, &room):
+	case len(documents) > 1 || documents[0].Content[0].Kind != yaml.MappingNode:
 		return nil, errors.New("it is not one YAML mapping of settings")
+	case !bounded(documents[0], 0, &room):
+		return nil, fmt.Errorf("its YAML is too large: with aliases filled in, it has over %d keys and values, %d MB of text or %d levels",
+			maxConfigNodes, maxConfigNodes*nodeBytes/1_000_000, maxConfigDepth)
 	}
 	return documents[0].Content[0], nil
 }

@@ -12,10 +12,16 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// maxYAML is the size of the largest text that is parsed. Its nodes can take a hundred times as much.
+const maxYAML = 4 << 20
+
 // parseYAML returns the documents of text as nodes, which, as in Python, may
 // repeat a key. If text is not valid it returns the line of the fault. The
 // parser's own message is not passed on, because it can quote a value.
 func parseYAML(text string) (documents []*yaml.Node, badLine int) {
+	if len(text) > maxYAML {
+		return nil, 1 + strings.Count(text[:maxYAML], "\n")
+	}
 	documents, err := decodeYAML(text)
 	if err == nil {
 		return documents, 0

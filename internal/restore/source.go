@@ -41,6 +41,10 @@ type item struct {
 	contents statedb.Contents
 }
 
+// maxText is the size of the largest file that is merged, which happens in memory. A larger one is
+// restored as any other file is.
+const maxText = 16 << 20
+
 func (it *item) isText() bool { return config <= it.format && it.format <= jobs }
 
 var sections = []Section{{Name: "config", Unit: "setting"}, {Name: ".env", Unit: "variable"}, {Name: "memories", Unit: "entry"},
@@ -132,6 +136,10 @@ func (s *restorer) inspect(it *item) error {
 	switch {
 	case it.Type != archive.File:
 		it.format = opaque
+	case it.isText() && it.Size > maxText:
+		if it.format = opaque; len(it.Placeholders) > 0 {
+			return fmt.Errorf("it is over %d MiB, and has placeholders", maxText>>20)
+		}
 	case it.isText():
 		data, err := os.ReadFile(it.staged)
 		it.text = string(it.Expand(data))
