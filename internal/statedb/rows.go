@@ -2,6 +2,7 @@ package statedb
 
 import (
 	"errors"
+	"fmt"
 	"iter"
 
 	"github.com/ncruces/go-sqlite3"
@@ -69,6 +70,9 @@ func (db *DB) row(id int64) (*Row, error) {
 			*field = s.ColumnText(i)
 		}
 	})
+	if errors.Is(err, sqlite3.TOOBIG) {
+		err = fmt.Errorf("a value in it is over %d MB: %w", MaxValue>>20, err)
+	}
 	if damaged(err) {
 		return &Row{ID: id, Damage: err}, nil
 	} else if err == nil && r == nil {
