@@ -111,11 +111,12 @@ func open(r io.Reader, keys Keys) (*reader, error) {
 
 func (a *reader) readManifest() error {
 	h, err := a.tar.Next()
-	if err != nil {
+	switch {
+	case err != nil:
 		return damage(err)
-	} else if h.Name != ManifestName {
+	case h.Name != ManifestName:
 		return fmt.Errorf("%w: it does not start with %s", ErrNotArchive, ManifestName)
-	} else if h.Size > maxManifest {
+	case h.Size > maxManifest:
 		return fmt.Errorf("%w: its manifest is over %d MiB", ErrNotArchive, maxManifest>>20)
 	}
 	// herma writes no shorter entry, and a list that has to grow takes over twice the memory.
