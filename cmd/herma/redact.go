@@ -4,6 +4,7 @@ import (
 	"os"
 
 	"herma/internal/secrets"
+	"herma/internal/settings"
 
 	"github.com/spf13/cobra"
 )
@@ -23,6 +24,10 @@ would redact as [REDACTED:label]. The file itself is not changed.`,
 func (a *app) runRedact(args []string) error {
 	st, err := a.store()
 	if err != nil {
+		return err
+	}
+	// The redactor would go on without the user's patterns.
+	if _, err := settings.Load(st.Dir()); err != nil {
 		return err
 	}
 	homes, err := a.homes()
