@@ -57,7 +57,7 @@ func limitTrials() []trial {
 		{"event/1 GB", withFile("input", 1<<30), "verify input", 1, "256 MB"},
 		{"event/250 deep", withEvent(nested(250), "", 0, ""), "verify input", 1, first},
 		{"event/a million deep", withEvent(nested(1e6), "", 0, ""), "verify input", 1, "event 0.*depth"},
-		{"event/millions of values", withEvent("[", "[],", 4*mib, "[]]"), "verify input", 1, first},
+		{"event/millions of values", withEvent("[", "[],", 20*mib, "[]]"), "verify input", 1, first},
 
 		{"guard/just under 1 MB", withCommand("echo " + strings.Repeat("x", mib-10)), "guard check --batch", 0, `"allow"`},
 		{"guard/20 MB", withCommand("echo " + strings.Repeat("x", 20*mib)), "guard check --batch", 0, `"ask".*unparsed`},

@@ -71,31 +71,43 @@ func (h *hasher) container(raw []byte, opener byte, depth int) error {
 	if depth == maxDepth {
 		return fmt.Errorf("it is nested more than %d deep", maxDepth)
 	}
+	if h.out = append(h.out, opener); opener == '[' {
+		return h.elements(raw, depth)
+	}
 	base := len(h.members)
 	for name, value := range jsonobj.Items(raw) {
 		if depth > 0 || compareNames(name, []byte(`"hash"`)) != 0 {
 			h.members = append(h.members, member{name, value})
 		}
 	}
-	members, closer := h.members[base:], byte(']')
-	if opener == '{' {
-		closer = '}'
-		slices.SortFunc(members, func(a, b member) int { return compareNames(a.name, b.name) })
-	}
-	h.out = append(h.out, opener)
+	members := h.members[base:]
+	slices.SortFunc(members, func(a, b member) int { return compareNames(a.name, b.name) })
 	for i, m := range members {
 		if i > 0 {
 			h.out = append(h.out, ',')
 		}
-		if m.name != nil {
-			h.out = append(appendString(h.out, m.name), ':')
-		}
+		h.out = append(appendString(h.out, m.name), ':')
 		if err := h.value(m.value, depth+1); err != nil {
 			return err
 		}
 	}
-	h.out, h.members = append(h.out, closer), h.members[:base]
+	h.out, h.members = append(h.out, '}'), h.members[:base]
 	return nil
+}
+
+// elements finishes an array, which needs no sorting and so no memory for its length.
+func (h *hasher) elements(raw []byte, depth int) (err error) {
+	start := len(h.out)
+	for _, value := range jsonobj.Items(raw) {
+		if len(h.out) > start {
+			h.out = append(h.out, ',')
+		}
+		if err = h.value(value, depth+1); err != nil {
+			break
+		}
+	}
+	h.out = append(h.out, ']')
+	return err
 }
 
 // compareNames orders valid JSON strings by their UTF-16 code units.
