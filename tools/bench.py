@@ -116,6 +116,7 @@ def beside_peers(env: Env, runs: int, only: str) -> None:
         with ExitStack() as stack:
             if any("session search" in c.line for c in commands):  # its search needs its server
                 stack.enter_context(serving(["agentsview", "serve", "--no-browser"], env, r"listening at http\S+"))
+                subprocess.run(["agentsview", "sync"], env=env, check=True, capture_output=True)  # it syncs as it starts
             for _ in range(runs):
                 for c in commands:
                     c.run(env)

@@ -15,6 +15,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/lazy"
 	"herma/internal/redact"
+	"herma/internal/secrets"
 	"herma/internal/store"
 )
 
@@ -45,6 +46,11 @@ type maker struct {
 
 // Make gathers a bundle in memory.
 func Make(ctx context.Context, o Options) (*Bundle, error) {
+	if o.Full {
+		if _, err := secrets.OfStore(o.Store); err != nil {
+			return nil, fmt.Errorf("a full bundle needs all of herma's redaction rules: %w", err)
+		}
+	}
 	m := &maker{Options: o, scrubber: newScrubber(o)}
 	m.install, _ = o.Home.Install(o.Getenv) // system says what is missing
 	m.sieve = newSieve(readSource(m.install.Code))

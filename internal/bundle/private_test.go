@@ -2,12 +2,15 @@ package bundle
 
 import (
 	"encoding/base64"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"herma/internal/doctor"
+	"herma/internal/hermes"
 	"herma/internal/hermestest"
+	"herma/internal/store"
 )
 
 func TestNamesAndAccountsStayOut(t *testing.T) {
@@ -70,4 +73,11 @@ func TestCommonCausesStay(t *testing.T) {
 	}
 	const own = "herma did not answer, so every tool call will be refused"
 	expect(t, newSieve(readSource("")).log([]string{stamp + "ERROR a: " + own}), []string{own}, nil)
+}
+
+func TestAFullBundleIsNotMadeWithoutTheUsersPatterns(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, map[string]string{"config.yaml": "redakt: {}\n"})
+	_, err := Make(t.Context(), Options{Full: true, Home: hermes.At(t.TempDir()), Store: store.New(dir), Getenv: func(string) string { return "" }})
+	expect(t, fmt.Sprint(err), []string{"redakt"}, nil)
 }

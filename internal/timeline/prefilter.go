@@ -3,6 +3,7 @@ package timeline
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -14,15 +15,15 @@ import (
 // escapes, or all of some needs, or any of them. So it holds for a stored line too, and most lines
 // are never decoded. Its zero value is always met.
 type need struct {
-	run    []byte
-	folded bool
-	parts  []need
-	any    bool
+	run   []byte
+	fold  byte // caseBit, if the run may be in any case
+	parts []need
+	any   bool
 }
 
-func needsOf(pattern *regexp.Regexp) need {
+func needsOf(pattern *regexp.Regexp) *need {
 	parsed, _ := syntax.Parse(pattern.String(), syntax.Perl) // it has been compiled
-	return needOf(parsed)
+	return new(needOf(parsed))
 }
 
 func needOf(re *syntax.Regexp) (n need) {
@@ -33,9 +34,9 @@ func needOf(re *syntax.Regexp) (n need) {
 		}
 		for run := range strings.FieldsFuncSeq(string(re.Rune), separates) {
 			// A space at the start may be the one that Readable puts after a name.
-			part := need{run: []byte(strings.TrimLeft(run, " ")), folded: re.Flags&syntax.FoldCase != 0}
-			if part.folded {
-				part.run = appendFolded(nil, part.run)
+			part := need{run: []byte(strings.TrimLeft(run, " "))}
+			if re.Flags&syntax.FoldCase != 0 {
+				part.fold = caseBit
 			}
 			n.parts = append(n.parts, part)
 		}
@@ -47,48 +48,51 @@ func needOf(re *syntax.Regexp) (n need) {
 	return n
 }
 
-// appendFolded sets the bit by which ASCII's two cases differ, eight bytes at a time.
-func appendFolded(to, text []byte) []byte {
-	to = append(to, text...)
-	rest := to[len(to)-len(text):]
-	for ; len(rest) >= 8; rest = rest[8:] {
-		binary.LittleEndian.PutUint64(rest, binary.LittleEndian.Uint64(rest)|0x2020202020202020)
-	}
-	for i := range rest {
-		rest[i] |= 0x20
-	}
-	return to
-}
+// caseBit is the bit by which ASCII's two cases differ.
+const caseBit = 0x20
 
-// prefilter tests texts, for one goroutine.
-type prefilter struct {
-	need   need
-	folded []byte
-}
-
-func (f *prefilter) passes(text []byte) bool {
-	f.folded = f.folded[:0]
-	return f.meets(&f.need, text)
-}
-
-func (f *prefilter) meets(n *need, text []byte) bool {
-	if n.folded {
-		if len(f.folded) == 0 {
-			f.folded = appendFolded(f.folded, text)
-		}
-		// The long s and the Kelvin sign fold to ASCII.
-		return bytes.Contains(f.folded, n.run) || bytes.Contains(text, []byte("ſ")) || bytes.Contains(text, []byte("\u212a"))
-	}
+// met reports whether the text has what is needed.
+func (n *need) met(text []byte) bool {
 	for i := range n.parts {
-		if f.meets(&n.parts[i], text) == n.any {
+		if n.parts[i].met(text) == n.any {
 			return n.any
 		}
 	}
-	return !n.any && bytes.Contains(text, n.run)
+	// The long s and the Kelvin sign fold to ASCII.
+	return !n.any && (n.runIn(text) || n.fold != 0 && (bytes.Contains(text, []byte("ſ")) || bytes.Contains(text, []byte("\u212a"))))
+}
+
+// runIn tries eight places at a time for the run's first and last byte. bytes.Contains cannot fold,
+// and is slow for a run that begins with a common letter.
+func (n *need) runIn(text []byte) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	size := len(n.run)
+	if size == 0 {
+		return true
+	}
+	fold, first, last := ones*uint64(n.fold), ones*uint64(n.run[0]|n.fold), ones*uint64(n.run[size-1]|n.fold)
+	starts := func(text []byte) bool {
+		return slices.EqualFunc(text[:size], n.run, func(a, b byte) bool { return a|n.fold == b|n.fold })
+	}
+	for ; len(text) >= size+8; text = text[8:] {
+		differ := (binary.LittleEndian.Uint64(text) | fold ^ first) | (binary.LittleEndian.Uint64(text[size-1:]) | fold ^ last)
+		for zeros := (differ - ones) &^ differ & highs; zeros != 0; zeros &= zeros - 1 {
+			if starts(text[bits.TrailingZeros64(zeros)/8:]) {
+				return true
+			}
+		}
+	}
+	for ; len(text) >= size; text = text[1:] {
+		if starts(text) {
+			return true
+		}
+	}
+	return false
 }
 
 // isWorded reports whether a line may be of an event whose wording is herma's own, and so not in the line.
 func isWorded(line []byte) bool {
-	head := line[:min(len(line), 320)]
-	return slices.ContainsFunc([]string{`session.start"`, `session.end"`, `file.delete"`, `cost"`}, func(kind string) bool { return bytes.Contains(head, []byte(kind)) })
+	_, rest, _ := bytes.Cut(line[:min(len(line), 320)], []byte(`type":`))
+	kind := bytes.TrimLeft(rest, ` "`)
+	return slices.ContainsFunc([]string{"session.", "file.delete", "cost"}, func(start string) bool { return bytes.HasPrefix(kind, []byte(start)) })
 }

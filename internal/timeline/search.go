@@ -53,7 +53,7 @@ func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
 					return
 				}
 				go func() {
-					matches, err := q.search(st, id, &prefilter{need: need})
+					matches, err := q.search(st, id, need)
 					result <- found{matches, err}
 				}()
 			}
@@ -72,14 +72,14 @@ func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
 	}
 }
 
-func (q Query) search(st *store.Store, id string, filter *prefilter) (matches []Match, problem error) {
+func (q Query) search(st *store.Store, id string, need *need) (matches []Match, problem error) {
 	log, err := st.Open(id)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	for line, err := range eventlog.Lines(log.Reader()) {
-		if err == nil && (line.Blank() || !filter.passes(line.Bytes) && !isWorded(line.Bytes)) {
+		if err == nil && (line.Blank() || !need.met(line.Bytes) && !isWorded(line.Bytes)) {
 			continue
 		}
 		var e eventlog.Event
@@ -89,7 +89,7 @@ func (q Query) search(st *store.Store, id string, filter *prefilter) (matches []
 		if err != nil {
 			problem = &DamagedError{id}
 		} else if len(q.Types) == 0 || slices.Contains(q.Types, e.Type) {
-			if match, ok := q.match(e, filter); ok {
+			if match, ok := q.match(e, need); ok {
 				match.Session = id
 				if matches = append(matches, match); len(matches) == q.Limit {
 					break
@@ -107,7 +107,7 @@ func (e *DamagedError) Error() string {
 	return "session " + e.Session + " has lines that are no events: see herma verify " + e.Session
 }
 
-func (q Query) match(e eventlog.Event, filter *prefilter) (Match, bool) {
+func (q Query) match(e eventlog.Event, need *need) (Match, bool) {
 	const before, after = 60, 140
 	var text string
 	if q.Paths {
@@ -116,7 +116,7 @@ func (q Query) match(e eventlog.Event, filter *prefilter) (Match, bool) {
 		text = Text(e.Decode())
 	}
 	for line := range strings.Lines(text) {
-		if line = strings.TrimRight(line, "\r\n"); !filter.passes([]byte(line)) {
+		if line = strings.TrimRight(line, "\r\n"); !need.met([]byte(line)) {
 			continue
 		}
 		at := q.Pattern.FindStringIndex(line)

@@ -27,8 +27,8 @@ func FuzzPrefilter(f *testing.F) {
 			return
 		}
 		e, _ := eventlog.Parse(line.Bytes())
-		filter := &prefilter{need: needsOf(compiled)}
-		if m, ok := (Query{Pattern: compiled}).match(e, &prefilter{}); ok && (!filter.passes(line.Bytes()) || !filter.passes([]byte(Text(e.Decode()))) || m.Start > m.End || m.End > len(m.Text)) {
+		filter := needsOf(compiled)
+		if m, ok := (Query{Pattern: compiled}).match(e, new(need)); ok && (!filter.met(line.Bytes()) || !filter.met([]byte(Text(e.Decode()))) || m.Start > m.End || m.End > len(m.Text)) {
 			t.Errorf("lost %+v", m)
 		}
 	})
