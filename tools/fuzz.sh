@@ -7,6 +7,6 @@ cd "$(dirname "$0")/.." || exit
 status=0
 while IFS=: read -r file name; do
   echo "== ${file%/*} $name"
-  go test "./${file%/*}" -run '^$' -fuzz "^$name\$" -fuzztime "${1:-2m}" -fuzzminimizetime 3s </dev/null | tail -n 25 || status=1
+  go test "./${file%/*}" -run '^$' -fuzz "^$name\$" -fuzztime "${1:-2m}" -fuzzminimizetime 10x </dev/null | tail -n 25 || status=1
 done < <(git grep -o '^func Fuzz\w*' -- '*_test.go' | sed 's/func //' | grep -E "${2:-.}")
 exit $status
