@@ -43,7 +43,7 @@ func (a *app) audit(guard func(hermes.Home) error) (doctor.Report, error) {
 	if err != nil {
 		return doctor.Report{}, err
 	} else if _, err := os.Stat(homes[0].Dir); err != nil {
-		return doctor.Report{}, noDatabase(homes[0])
+		return doctor.Report{}, a.noDatabase(homes[0])
 	}
 	audit := doctor.Audit{Getenv: a.getenv, Now: a.now(), Guard: guard}
 	if b, err := a.backups(); err == nil {

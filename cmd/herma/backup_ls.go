@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -59,6 +61,10 @@ func (a *app) runBackupLs(asJSON bool) error {
 		rows[i] = []any{minute(info.Created), byteSize(info.Size), sessions, strings.Join(kind, ", "), info.Path, ""}
 	}
 	a.out.table([]string{"CREATED", ">SIZE", ">SESSIONS", "KIND", "PATH", ""}, rows)
+	if i := slices.IndexFunc(found, func(i backup.Info) bool { return i.Copy != "" }); i >= 0 {
+		_ = a.out.flush()
+		a.err.say("Second copies, which outlive the home, are in %s", filepath.Dir(found[i].Copy))
+	}
 	return err
 }
 

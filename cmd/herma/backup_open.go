@@ -5,13 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
 
 	"filippo.io/age"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"herma/internal/archive"
+	"herma/internal/backup"
 	"herma/internal/remote"
 )
 
@@ -75,11 +80,28 @@ func (a *app) openArchive(ctx context.Context, name string) (io.ReadCloser, int6
 		return body, 0, err
 	}
 	info, err := os.Stat(name)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return a.openKept(name)
+	} else if err != nil {
 		return nil, 0, err
 	} else if info.IsDir() {
 		return nil, 0, fmt.Errorf("%s is a folder: name a backup ('herma backup ls' lists them)", name)
 	}
 	f, err := os.Open(name)
 	return f, info.Size(), err
+}
+
+// openKept opens the listed backup that has the file name.
+func (a *app) openKept(name string) (io.ReadCloser, int64, error) {
+	if b, err := a.backups(); err == nil {
+		kept, _ := b.List() // 'backup ls' tells what cannot be read
+		kept = slices.DeleteFunc(kept, func(i backup.Info) bool { return filepath.Base(i.Path) != name })
+		if len(kept) > 1 {
+			return nil, 0, fmt.Errorf("several backups are named %s: give the whole path ('herma backup ls' lists them)", name)
+		} else if len(kept) == 1 {
+			f, err := os.Open(kept[0].Path)
+			return f, kept[0].Size, err
+		}
+	}
+	return nil, 0, fmt.Errorf("%s: %w ('herma backup ls' lists the backups)", name, syscall.ENOENT)
 }

@@ -18,8 +18,10 @@ import (
 
 func (a *app) newGuard() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "guard",
-		Short:   "Stop harmful tool calls, even under --yolo",
+		Use:   "guard",
+		Short: "Stop harmful tool calls, even under --yolo",
+		Long: `Stop harmful tool calls, even under --yolo. To forbid more commands, list patterns under
+security.approval.denylist in Hermes's config.yaml.`,
 		Example: "  herma guard check 'git push --force'\n  herma guard replay\n  herma guard install",
 		Args:    takes(0, 0, ""),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -63,9 +65,8 @@ func (a *app) newGuardCheck() *cobra.Command {
 		Long: `Print allow, ask or block for a shell command, and exit 1 unless it is allow. Nothing is run.
 With --batch, read JSON lines with a "command" and perhaps a "cwd", and write one verdict a line.`,
 		Example: "  herma guard check 'rm -rf build'\n  echo '{\"command\": \"git reset --hard\"}' | herma guard check --batch",
-		Args:    takes(0, 1, ""),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if batch == (len(args) == 1) {
+			if batch == (len(args) == 1) || len(args) > 1 {
 				return usagef("check needs either one command, in quotes, or --batch")
 			}
 			settings, err := a.guardSettings()

@@ -76,7 +76,7 @@ func (a *app) runImport(args []string, o importOptions) error {
 	if len(args) > 0 {
 		target, err = ingest.Inspect(args[0])
 	} else if err == nil && len(target.Databases) == 0 {
-		err = noDatabase(homes[0])
+		err = a.noDatabase(homes[0])
 	}
 	if err != nil {
 		return err
@@ -109,8 +109,10 @@ func (a *app) runImport(args []string, o importOptions) error {
 	return a.printImport(result, o.json)
 }
 
-func noDatabase(home hermes.Home) error {
-	if _, err := os.Stat(home.Dir); err != nil {
+func (a *app) noDatabase(home hermes.Home) error {
+	if b, err := a.backups(); err == nil && b.Gone() != nil {
+		return b.Gone()
+	} else if _, err := os.Stat(home.Dir); err != nil {
 		return fmt.Errorf("there is no Hermes home at %s: name yours with --home, or try 'herma up --demo'", home.Dir)
 	}
 	return fmt.Errorf("%s does not exist: run Hermes once, or name another home with --home", home.Database())

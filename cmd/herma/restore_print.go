@@ -96,7 +96,7 @@ func (p *printer) restored(r *restore.Report) {
 	case r.DryRun:
 		p.line("%s", p.paint(bold, "Dry run: nothing was changed in "+r.Home+"."))
 	default:
-		p.line("%s 'herma restore --undo' puts it back.", p.paint(bold, "Restored into "+r.Home+"."))
+		p.line("%s 'herma restore --undo' takes this back.", p.paint(bold, "Restored into "+r.Home+"."))
 	}
 }
 

@@ -120,9 +120,9 @@ func (a *app) runUp(o *upOptions) error {
 	}
 	if len(ingest.DatabasesOf(found)) == 0 && !onlyPulls {
 		if o.once && len(o.fleet.pull) == 0 {
-			return noDatabase(found[0])
+			return a.noDatabase(found[0])
 		}
-		a.err.say("herma: %s. Waiting for it.", noDatabase(found[0]))
+		a.err.say("herma: %s. Waiting for it.", a.noDatabase(found[0]))
 	}
 	if o.once || o.demo {
 		result, err := a.withProgress(ctx, ingest.Options{}, watcher.Round)

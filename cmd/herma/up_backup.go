@@ -17,7 +17,7 @@ func (a *app) keeper() (*watch.Keeper, error) {
 		a.logging.Lock()
 		defer a.logging.Unlock()
 		if r != nil {
-			a.err.say("%s backed up to %s (%s)", a.err.paint(dim, a.now().Format(time.TimeOnly)), r.Path, byteSize(r.Size))
+			a.err.say("%s backed up to %s (%s, with your keys: keep it private)", a.err.paint(dim, a.now().Format(time.TimeOnly)), r.Path, byteSize(r.Size))
 			for _, warning := range r.Warnings {
 				a.err.say("herma: warning: %s", warning)
 			}

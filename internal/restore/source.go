@@ -246,7 +246,11 @@ func (s *restorer) choose() error {
 		}
 	}
 	if i := slices.Index(matched, false); i >= 0 {
-		return fmt.Errorf("it holds nothing at %s (--only takes a path such as skills/name, or a section)", s.Only[i])
+		var names []string
+		for _, section := range sections {
+			names = append(names, section.Name)
+		}
+		return fmt.Errorf("it holds nothing at %s (--only takes a path such as skills/name, or a section: %s)", s.Only[i], strings.Join(names, ", "))
 	}
 	if external > 0 {
 		s.report.Notes = append(s.report.Notes, "the zip's _external folder belongs outside the home, and was left out: unzip it by hand if you need it")
