@@ -80,11 +80,12 @@ func (a *app) openArchive(ctx context.Context, name string) (io.ReadCloser, int6
 		return body, 0, err
 	}
 	info, err := os.Stat(name)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return a.openKept(name)
-	} else if err != nil {
+	case err != nil:
 		return nil, 0, err
-	} else if info.IsDir() {
+	case info.IsDir():
 		return nil, 0, fmt.Errorf("%s is a folder: name a backup ('herma backup ls' lists them)", name)
 	}
 	f, err := os.Open(name)
