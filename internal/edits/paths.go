@@ -11,16 +11,19 @@ import (
 // a number for one that a cd led to.
 const lost = "\x00"
 
-func hasDrive(p string) bool {
+// HasDrive reports whether a recorded path is from Windows.
+func HasDrive(p string) bool {
 	return len(p) >= 3 && p[1] == ':' && (p[2] == '\\' || p[2] == '/')
 }
 
-func isAbs(p string) bool { return strings.HasPrefix(p, "/") || hasDrive(p) }
+// IsAbs reports whether a recorded path is absolute, whichever system it is from.
+func IsAbs(p string) bool { return strings.HasPrefix(p, "/") || HasDrive(p) }
 
-func isRelative(p string) bool { return !isAbs(p) && !strings.HasPrefix(p, "~") }
+func isRelative(p string) bool { return !IsAbs(p) && !strings.HasPrefix(p, "~") }
 
-func clean(p string) string {
-	if hasDrive(p) {
+// Clean gives a recorded path its one spelling, whichever system it is from.
+func Clean(p string) string {
+	if HasDrive(p) {
 		p = strings.ReplaceAll(p, `\`, "/")
 	}
 	return path.Clean(p)
@@ -32,18 +35,18 @@ func baseName(key string) string { return path.Base(key) }
 func join(dir, p string) string {
 	switch {
 	case !isRelative(p) || dir == "":
-		return clean(p)
+		return Clean(p)
 	case strings.HasPrefix(dir, lost): // where ".." must not swallow the stand-in
 		standIn, below, _ := strings.Cut(dir, "/")
 		return standIn + "/" + path.Join(below, p)
 	}
-	return clean(dir + "/" + p)
+	return Clean(dir + "/" + p)
 }
 
 // anchor is what a key is relative to. Keys of different anchors may name one file.
 func anchor(key string) string {
 	switch first, _, _ := strings.Cut(key, "/"); {
-	case isAbs(key):
+	case IsAbs(key):
 		return "/"
 	case strings.HasPrefix(key, lost) || strings.HasPrefix(key, "~") || first == "..":
 		return first
@@ -75,18 +78,18 @@ func (t *Tracker) aliases(key string) []*file {
 // the truth, and may show where files that were only read really lie.
 func (t *Tracker) locate(named, resolved string) string {
 	guess := join(t.dir, named)
-	if !isAbs(resolved) {
+	if !IsAbs(resolved) {
 		return guess
 	}
-	key := clean(resolved)
+	key := Clean(resolved)
 	if key == guess {
 		return key
 	}
-	if dir, ok := strings.CutSuffix(key, "/"+clean(named)); ok && isRelative(named) && isAbs(dir) {
+	if dir, ok := strings.CutSuffix(key, "/"+Clean(named)); ok && isRelative(named) && IsAbs(dir) {
 		var wrong []string
 		for k, f := range t.files {
 			// What was read before a command or in an earlier turn may well have been read in the other directory.
-			if f.guessed != "" && f.guessedIn == t.dir && (f.turn == t.turn && f.order > t.lastCommand || !isAbs(t.dir)) {
+			if f.guessed != "" && f.guessedIn == t.dir && (f.turn == t.turn && f.order > t.lastCommand || !IsAbs(t.dir)) {
 				wrong = append(wrong, k)
 			}
 		}
@@ -98,7 +101,7 @@ func (t *Tracker) locate(named, resolved string) string {
 			t.place(join(dir, f.guessed), f)
 		}
 		t.dir = dir
-	} else if f := t.files[guess]; f != nil && (f.turn == t.turn || !isAbs(guess)) { // a link, or "~"
+	} else if f := t.files[guess]; f != nil && (f.turn == t.turn || !IsAbs(guess)) { // a link, or "~"
 		t.place(key, t.take(guess))
 	}
 	return key

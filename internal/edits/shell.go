@@ -112,8 +112,8 @@ func (t *Tracker) command(args, result jsonobj.Object, failed bool) {
 	t.lastCommand = t.order
 	sh.script(sh.text)
 	switch reported := result.String("cwd"); {
-	case isAbs(reported):
-		t.dir = clean(reported)
+	case IsAbs(reported):
+		t.dir = Clean(reported)
 	case sh.at == t.dir || args.Is("background", "true"):
 	case failed || result == nil || start != t.dir: // how far it got, and whether workdir lasts, is not known
 		t.dir = t.lostDir()

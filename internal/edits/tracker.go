@@ -97,8 +97,8 @@ func New(schema int) *Tracker {
 // Enter begins a session that started in the directory, if that is known. A branch or a
 // continuation keeps its ancestors' files and their shell.
 func (t *Tracker) Enter(cwd string, ancestors []string) {
-	if t.order == 0 && isAbs(cwd) {
-		t.dir = clean(cwd)
+	if t.order == 0 && IsAbs(cwd) {
+		t.dir = Clean(cwd)
 	}
 	t.ancestors = ancestors
 	t.turn++
@@ -242,7 +242,7 @@ func (t *Tracker) warned(key string, result jsonobj.Object) bool {
 // CRLF. An upgraded database holds older rows too, but only the newer ones resolve their paths.
 func (t *Tracker) preserves(result jsonobj.Object) bool {
 	modified := result.Strings("files_modified")
-	return result.String("resolved_path") != "" || t.schema >= 14 && len(modified) > 1 && isAbs(modified[0])
+	return result.String("resolved_path") != "" || t.schema >= 14 && len(modified) > 1 && IsAbs(modified[0])
 }
 
 // watches reports whether the Hermes that gave the result warns of outside changes to files

@@ -37,9 +37,9 @@ func parseOperations(patch string) []operation {
 
 // resolvedIn finds a named path among the absolute ones that Hermes lists from 0.16 on.
 func resolvedIn(listed []string, named string) (found string) {
-	suffix := "/" + strings.TrimPrefix(strings.TrimPrefix(clean(named), "~"), "/")
+	suffix := "/" + strings.TrimPrefix(strings.TrimPrefix(Clean(named), "~"), "/")
 	for _, p := range listed {
-		if isAbs(p) && strings.HasSuffix("/"+clean(p), suffix) && (found == "" || len(p) < len(found)) {
+		if IsAbs(p) && strings.HasSuffix("/"+Clean(p), suffix) && (found == "" || len(p) < len(found)) {
 			found = p
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"herma/internal/edits"
 	"herma/internal/eventlog"
 	"herma/internal/store"
 	"herma/internal/summary"
@@ -92,7 +93,7 @@ func (l *Library) editsOf(names []string, onDisk eventlog.Hash, b *Blame) (histo
 	fits := func(recorded string) bool {
 		recorded = slashed(recorded)
 		return slices.ContainsFunc(names, func(name string) bool {
-			return name == recorded || !isAbs(recorded) && strings.HasSuffix(name, "/"+recorded)
+			return name == recorded || !edits.IsAbs(recorded) && strings.HasSuffix(name, "/"+recorded)
 		})
 	}
 	editedHere := slices.ContainsFunc(l.sessions, func(s *store.Session) bool {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"herma/internal/edits"
 	"herma/internal/eventlog"
 	"herma/internal/hermestest"
 )
@@ -134,7 +135,7 @@ func TestBlameNamesTheEditThatBroughtALine(t *testing.T) {
 				continue
 			}
 			file := f.Path
-			if !isAbs(file) {
+			if !edits.IsAbs(file) {
 				file = filepath.Join(dir, f.Written)
 			}
 			b, err := NewLibrary(r.st).Blame(file)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"herma/internal/edits"
 	"herma/internal/eventlog"
 )
 
@@ -130,7 +131,7 @@ func (h *History) forkName(recorded string) (string, bool) {
 	name, inside := h.inProject(recorded)
 	folder := "files/"
 	if !inside {
-		if folder = "outside/"; hasDrive(name) {
+		if folder = "outside/"; edits.HasDrive(name) {
 			name = name[:1] + name[2:]
 		}
 		name = path.Clean("/" + name)[1:]
