@@ -110,9 +110,12 @@ func (a *app) runImport(args []string, o importOptions) error {
 }
 
 func (a *app) noDatabase(home hermes.Home) error {
-	if b, err := a.backups(); err == nil && b.Gone() != nil {
-		return b.Gone()
-	} else if _, err := os.Stat(home.Dir); err != nil {
+	if b, err := a.backups(); err == nil {
+		if gone := b.Gone(); gone != nil {
+			return gone
+		}
+	}
+	if _, err := os.Stat(home.Dir); err != nil {
 		return fmt.Errorf("there is no Hermes home at %s: name yours with --home, or try 'herma up --demo'", home.Dir)
 	}
 	return fmt.Errorf("%s does not exist: run Hermes once, or name another home with --home", home.Database())

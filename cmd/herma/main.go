@@ -175,8 +175,9 @@ func takes(least, most int, what string) cobra.PositionalArgs {
 		if len(args) < least {
 			return usagef("%s needs %s", cmd.Name(), what)
 		} else if len(args) > most {
-			if cmd.SuggestionsMinimumDistance = 2; len(cmd.SuggestionsFor(args[most])) > 0 {
-				return usagef("%s does not take the argument %q: did you mean %s?", cmd.Name(), args[most], cmd.SuggestionsFor(args[most])[0])
+			cmd.SuggestionsMinimumDistance = 2
+			if near := cmd.SuggestionsFor(args[most]); len(near) > 0 {
+				return usagef("%s does not take the argument %q: did you mean %s?", cmd.Name(), args[most], near[0])
 			}
 			return usagef("%s does not take the argument %q", cmd.Name(), args[most])
 		}

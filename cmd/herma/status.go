@@ -39,8 +39,9 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	s, p := report.StatusOf(l.sessions, since), a.out
 	var backups backup.Status
 	if b, err := a.backups(); err == nil { // the record outlives its home
-		if backups = b.Status(); b.Gone() != nil {
-			a.err.say("herma: warning: %s", b.Gone())
+		backups = b.Status()
+		if gone := b.Gone(); gone != nil {
+			a.err.say("herma: warning: %s", gone)
 		}
 	}
 	guarded, err := hook.ReadLog(l.store, s.Since, a.selection.Profile)

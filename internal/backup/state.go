@@ -98,7 +98,10 @@ func (b *Backups) Status() Status {
 
 // Gone says how to bring back a home that has a backup and no longer exists. Otherwise it is nil.
 func (b *Backups) Gone() error {
-	if last := b.Status().Last; last != nil && !exists(b.Home.Dir) {
+	if exists(b.Home.Dir) {
+		return nil
+	}
+	if last := b.Status().Last; last != nil {
 		return fmt.Errorf("there is no Hermes home at %s any more: 'herma restore %s' brings back its last backup", b.Home.Dir, last.Path)
 	}
 	return nil
