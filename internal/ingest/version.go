@@ -78,6 +78,9 @@ func (v *version) write(after *earlier, mark int) (err error) {
 	if v.outcome, err = record.Convert(v.db, v.source, done, v.redactor, emit); err != nil {
 		return err
 	}
+	if err := v.db.Confirm(v.source); err != nil {
+		return err
+	}
 	out := v.outcome
 	v.session.Origin = &store.Origin{Database: v.database.Path, Profile: v.database.Home.Profile,
 		Rows: out.Rows, LastRow: out.LastRow, Digest: out.Digest, Body: w.Position}

@@ -10,9 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -38,31 +36,33 @@ type DB struct {
 	columns    map[string][]string // by table
 	statements map[string]*sqlite3.Stmt
 	queries    queries
+	// unlocked describes the file at path as it was opened, if it is read without locks.
+	unlocked fs.FileInfo
+	path     string
 }
 
 // Open opens a state.db for reading.
 func Open(path string) (*DB, error) {
 	db, err := open(path, "mode=ro")
-	if errors.Is(err, sqlite3.CANTOPEN) || errors.Is(err, sqlite3.READONLY) {
-		// In a folder that cannot be written to, SQLite cannot make its two side files.
-		// Without a WAL the main file is all there is.
-		if _, walErr := os.Stat(path + "-wal"); errors.Is(walErr, fs.ErrNotExist) {
-			return open(path, "immutable=1")
-		}
+	if !errors.Is(err, sqlite3.CANTOPEN) && !errors.Is(err, sqlite3.READONLY) {
+		return db, err
+	}
+	// The side files cannot be made, or not so that Hermes could use them. Without a WAL the main file is all there is.
+	before, statErr := os.Stat(path)
+	if _, walErr := os.Stat(path + "-wal"); statErr != nil || !errors.Is(walErr, fs.ErrNotExist) {
+		return nil, err
+	}
+	if db, err = open(path, "immutable=1"); err == nil {
+		db.path, db.unlocked = path, before
 	}
 	return db, err
 }
 
 func open(path, options string) (*DB, error) {
-	abs, err := filepath.Abs(path)
-	if err != nil {
+	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(abs); err != nil {
-		return nil, err
-	}
-	uri := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(abs), RawQuery: options}
-	conn, err := sqlite3.OpenFlags(uri.String(), sqlite3.OPEN_READONLY|sqlite3.OPEN_URI)
+	conn, err := sqlite3.OpenFlags(fileURI(path, options), sqlite3.OPEN_READONLY|sqlite3.OPEN_URI)
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +176,20 @@ func (db *DB) together(read func() error) error {
 		return err
 	}
 	defer func() { _ = db.each("ROLLBACK", nil, nil) }()
-	return read()
+	err := read()
+	if db.writtenUnderfoot() {
+		return errors.New("it was written to while it was read without a lock: try again, or run herma as its owner")
+	}
+	return err
+}
+
+// writtenUnderfoot reports whether a file that is read without locks has changed, which voids what was read.
+func (db *DB) writtenUnderfoot() bool {
+	if db.unlocked == nil {
+		return false
+	}
+	now, err := os.Stat(db.path)
+	return err != nil || now.Size() != db.unlocked.Size() || !now.ModTime().Equal(db.unlocked.ModTime())
 }
 
 func damaged(err error) bool {

@@ -23,6 +23,7 @@ func fileURI(path, options string) string {
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs
 	}
+	options = strings.TrimSuffix("vfs="+ownersVFS()+"&"+options, "&")
 	return (&url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: options}).String()
 }
 

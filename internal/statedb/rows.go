@@ -8,7 +8,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
-// ErrChanged says that Hermes removed a row after its session was read. Read the session again.
+// ErrChanged says that Hermes removed or changed a row after its session was read. Read the session again.
 var ErrChanged = errors.New("the session changed while it was read")
 
 // Row is a row of the messages table. Its text may be invalid UTF-8.
@@ -30,9 +30,11 @@ type Row struct {
 const rowColumns = "role content tool_call_id tool_calls tool_name finish_reason reasoning reasoning_content " +
 	"reasoning_details message_uid timestamp active compacted _compressed_summary api_content"
 
+// One transaction reads at most this many rows, and ends once it has this many bytes.
+const batchRows, batchBytes = 256, 1 << 20
+
 // Rows yields the rows with the ids. No lock is held while the caller works. An error ends the sequence.
 func (db *DB) Rows(ids []int64) iter.Seq2[*Row, error] {
-	const batchRows, batchBytes = 256, 1 << 20
 	return func(yield func(*Row, error) bool) {
 		for rest := ids; len(rest) > 0; {
 			var batch []*Row
@@ -42,7 +44,8 @@ func (db *DB) Rows(ids []int64) iter.Seq2[*Row, error] {
 					if err != nil {
 						return err
 					}
-					batch, size = append(batch, row), size+len(row.Content)+len(row.Calls)
+					batch = append(batch, row)
+					size += len(row.Content) + len(row.Calls) + len(row.Reasoning) + len(row.ReasoningContent) + len(row.ReasoningDetails)
 				}
 				return nil
 			})

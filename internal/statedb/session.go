@@ -29,8 +29,12 @@ type Session struct {
 	Damage error
 	// Stamp changes when the session does. A Quick stamp is a prefix of the other kinds.
 	Stamp string
-	// RowIDs are the ids of its messages, in order. Only depth WithRows fills them.
+	// RowIDs are the ids of its messages, in order. Only depth WithRows is sure to fill them.
 	RowIDs []int64
+
+	// Confirm compares these with the database.
+	dataVersion     int64
+	active, lengths []string
 }
 
 // Usage is what one model used for one task, which is empty for the conversation itself.
@@ -54,7 +58,7 @@ const (
 	WithRows
 )
 
-type queries struct{ session, usage, quick, thorough, row string }
+type queries struct{ session, usage, quick, active, thorough, row string }
 
 func (db *DB) compose() queries {
 	const usage = "model task api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens " +
@@ -67,6 +71,7 @@ func (db *DB) compose() queries {
 			"source parent_session_id cwd git_branch title end_reason model_config started_at ended_at transcript_revision") + " FROM sessions",
 		usage:    "SELECT " + db.pick("session_model_usage", usage) + " FROM session_model_usage",
 		quick:    "SELECT max(" + db.pick("messages", "timestamp") + "), count(*), max(rowid), total(rowid * " + db.pick("messages", "active") + ") FROM messages",
+		active:   "SELECT total(rowid * " + db.pick("messages", "active") + ") FROM messages",
 		thorough: "SELECT total(" + of("octet_length", "content tool_calls reasoning compacted") + ") FROM messages",
 		row:      "SELECT " + db.pick("messages", rowColumns) + " FROM messages WHERE rowid = ?",
 	}
@@ -103,27 +108,17 @@ func (db *DB) SessionIDs() ([]string, error) {
 // Session reads one session as it stands at one moment.
 func (db *DB) Session(id string, depth Depth) (*Session, error) {
 	s := &Session{ID: id, Missing: true, StartedAt: math.NaN(), EndedAt: math.NaN()}
-	err := db.together(func() error {
-		revision, err := db.readSession(s)
-		if err != nil {
+	var long bool // its rows are too many to visit under one lock
+	err := db.together(func() (err error) {
+		if long, err = db.readOutline(s); err != nil || depth == Quick {
 			return err
 		}
-		quick, err := db.measure(db.queries.quick, id)
-		if err != nil {
-			return err
-		}
-		latest, _ := strconv.ParseFloat(quick[0], 64)
-		for _, at := range []float64{latest, s.StartedAt, s.EndedAt} {
-			if at > s.LastAt {
-				s.LastAt = at
+		if !long {
+			if s.lengths, err = db.measure(db.queries.thorough, id); err != nil || depth == Thorough {
+				return err
 			}
 		}
-		s.Stamp = digest(s.Title, s.EndReason, s.StartedAt, s.EndedAt, s.Usage, revision, quick)
-		if depth == Quick {
-			return nil
-		}
-		thorough, err := db.measure(db.queries.thorough, id)
-		if s.Stamp += digest(thorough); err != nil || depth == Thorough {
+		if s.dataVersion, err = db.dataVersion(); err != nil {
 			return err
 		}
 		err = db.lookUp("SELECT rowid FROM messages", "session_id", id, func() { s.RowIDs = nil }, func(row *sqlite3.Stmt) {
@@ -132,25 +127,44 @@ func (db *DB) Session(id string, depth Depth) (*Session, error) {
 		slices.Sort(s.RowIDs)
 		return err
 	})
+	if err != nil || depth == Quick {
+		return s, err
+	}
+	if long {
+		s.lengths, err = db.measureRows(db.queries.thorough, s.RowIDs)
+	}
+	s.Stamp += digest(s.lengths)
 	return s, err
+}
+
+// readOutline reads the session's own row and what the indexes say of its messages. It reports whether those are
+// more than one batch.
+func (db *DB) readOutline(s *Session) (long bool, err error) {
+	revision, err := db.readSession(s)
+	if err != nil {
+		return false, err
+	}
+	quick, err := db.measure(db.queries.quick, s.ID)
+	if err != nil {
+		return false, err
+	}
+	latest, _ := strconv.ParseFloat(quick[0], 64)
+	for _, at := range []float64{latest, s.StartedAt, s.EndedAt} {
+		if at > s.LastAt {
+			s.LastAt = at
+		}
+	}
+	s.Stamp = digest(s.Title, s.EndReason, s.StartedAt, s.EndedAt, s.Usage, revision, quick)
+	s.active = quick[len(quick)-1:]
+	if len(quick) == 1 { // damaged
+		return false, nil
+	}
+	count, _ := strconv.Atoi(quick[1])
+	return count > batchRows, nil
 }
 
 func digest(values ...any) string {
 	return fmt.Sprintf("%.10x", sha256.Sum256(fmt.Appendf(nil, "%#v", values)))
-}
-
-// measure runs an aggregate over a session's messages. Damage is one more result: it is reported
-// when the rows are read.
-func (db *DB) measure(query, id string) (result []string, err error) {
-	err = db.each(query+" WHERE session_id = ?", id, func(s *sqlite3.Stmt) {
-		for i := range s.ColumnCount() {
-			result = append(result, s.ColumnText(i))
-		}
-	})
-	if damaged(err) {
-		return []string{"damaged"}, nil
-	}
-	return result, err
 }
 
 func (db *DB) readSession(s *Session) (revision string, err error) {

@@ -12,7 +12,7 @@ import (
 // message is at latest. It writes, and so is only for herma's own sample, never
 // for a user's database.
 func ShiftTimes(path string, latest time.Time) error {
-	conn, err := sqlite3.OpenFlags(path, sqlite3.OPEN_READWRITE)
+	conn, err := sqlite3.OpenFlags(fileURI(path, ""), sqlite3.OPEN_READWRITE|sqlite3.OPEN_URI)
 	if err != nil {
 		return fmt.Errorf("open %s: %w", path, err)
 	}

@@ -1,0 +1,82 @@
+package statedb
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// measure runs an aggregate over a session's messages. Damage is one more result: it is reported
+// when the rows are read.
+func (db *DB) measure(query, id string) (result []string, err error) {
+	err = db.each(query+" WHERE session_id = ?", id, func(s *sqlite3.Stmt) {
+		for i := range s.ColumnCount() {
+			result = append(result, s.ColumnText(i))
+		}
+	})
+	if damaged(err) {
+		return []string{"damaged"}, nil
+	}
+	return result, err
+}
+
+// measureRows is measure for a query of totals, over the rows with the ids. It takes the lock anew for each batch,
+// because the rows of a long session take seconds to visit.
+func (db *DB) measureRows(query string, ids []int64) (result []string, err error) {
+	var totals []int64
+	for batch := range slices.Chunk(ids, batchRows) {
+		list := []byte{'['}
+		for _, id := range batch {
+			list = append(strconv.AppendInt(list, id, 10), ',')
+		}
+		list[len(list)-1] = ']'
+		err := db.each(query+" WHERE rowid IN (SELECT value FROM json_each(?))", string(list), func(s *sqlite3.Stmt) {
+			if totals == nil {
+				totals = make([]int64, s.ColumnCount())
+			}
+			for i := range totals {
+				totals[i] += s.ColumnInt64(i)
+			}
+		})
+		if damaged(err) {
+			return []string{"damaged"}, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	for _, total := range totals {
+		result = append(result, strconv.FormatInt(total, 10)+".0") // as SQLite spells a total
+	}
+	return result, nil
+}
+
+// dataVersion moves whenever another connection commits.
+func (db *DB) dataVersion() (version int64, err error) {
+	err = db.each("PRAGMA data_version", nil, func(s *sqlite3.Stmt) { version = s.ColumnInt64(0) })
+	return version, err
+}
+
+// Confirm returns ErrChanged if Hermes has edited, undone or removed any row of a session since it was read at depth
+// WithRows. Rows are read in many short transactions, and this check makes them one state. Added rows do not matter.
+func (db *DB) Confirm(s *Session) error {
+	version, err := db.dataVersion()
+	if err != nil || version == s.dataVersion || len(s.RowIDs) == 0 {
+		return err
+	}
+	active, err := db.measureRows(db.queries.active, s.RowIDs)
+	if err != nil {
+		return err
+	}
+	lengths, err := db.measureRows(db.queries.thorough, s.RowIDs)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(slices.Concat(active, lengths, s.active, s.lengths), "damaged") {
+		return nil
+	}
+	if !slices.Equal(active, s.active) || !slices.Equal(lengths, s.lengths) {
+		return ErrChanged
+	}
+	return nil
+}

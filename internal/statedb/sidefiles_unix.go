@@ -1,0 +1,110 @@
+//go:build unix
+
+package statedb
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+)
+
+var errLocksOwnerOut = errors.New("the database's owner could not write to it: run herma as that user, or as root")
+
+// access says who may use a file.
+type access struct {
+	uid, gid int
+	mode     fs.FileMode
+}
+
+func accessOf(info fs.FileInfo) access {
+	stat := info.Sys().(*syscall.Stat_t)
+	return access{int(stat.Uid), int(stat.Gid), info.Mode().Perm()}
+}
+
+// prepareSideFile sees to it that the side file exists, and that the database's owner can write to it.
+func prepareSideFile(database, path string) error {
+	info, err := os.Stat(database)
+	if err != nil {
+		return err
+	}
+	want := accessOf(info)
+	want.mode |= 0o600
+	if side, err := os.Lstat(path); err == nil {
+		if os.Geteuid() == 0 && accessOf(side).uid == 0 && want.uid != 0 {
+			want.handBack(path)
+		}
+		return nil
+	}
+	if os.Geteuid() == want.uid {
+		return want.createInPlace(path)
+	}
+	// The file gets its name last, so that a kill never leaves one that the owner cannot use.
+	draft, err := os.CreateTemp(filepath.Dir(path), ".herma-side-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(draft.Name()) }()
+	if err := errors.Join(want.grant(draft), draft.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return want.createInPlace(path) // some file systems have no hard links
+	}
+	return nil
+}
+
+func (a access) createInPlace(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, a.mode)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(a.grant(file), file.Close())
+}
+
+// grant gives a file as much of the access as this account may, and fails if that is not enough for the owner.
+func (a access) grant(file *os.File) error {
+	_ = file.Chmod(a.mode)
+	if file.Chown(a.uid, a.gid) != nil {
+		_ = file.Chown(-1, a.gid)
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	got := accessOf(info)
+	byGroup := got.mode&0o060 == 0o060 && isMember(a.uid, got.gid)
+	if got.uid == a.uid || byGroup || got.mode&0o066 == 0o066 {
+		return nil
+	}
+	return errLocksOwnerOut
+}
+
+// handBack gives the owner a side file that root left behind. It follows no link, since the folder is not root's.
+func (a access) handBack(path string) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return
+	}
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 1 {
+		_ = a.grant(file)
+	}
+}
+
+// isMember reports whether a user is known to be in a group. A user that this machine does not list, such as a
+// container's, is taken to be only in the group of the same number.
+func isMember(uid, gid int) bool {
+	account, err := user.LookupId(strconv.Itoa(uid))
+	if err != nil {
+		return uid == gid
+	}
+	groups, _ := account.GroupIds()
+	return slices.Contains(append(groups, account.Gid), strconv.Itoa(gid))
+}
