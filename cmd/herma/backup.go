@@ -88,10 +88,7 @@ func (a *app) runBackup(o *backupOptions) error {
 	if err != nil {
 		return err
 	}
-	config, err := settings.Load(b.Store)
-	if err != nil {
-		return err
-	}
+	config := a.settings(b.Store)
 	if o.Recipients, err = a.backupRecipients(o); err != nil {
 		return err
 	}

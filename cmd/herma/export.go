@@ -74,7 +74,7 @@ func (a *app) runExport(name string, o *exportOptions) error {
 		return err
 	}
 	defer log.Close()
-	prices, err := o.prices(st)
+	prices, err := o.prices(a.settings(st.Dir()))
 	if err != nil {
 		return err
 	}

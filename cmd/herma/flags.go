@@ -97,22 +97,17 @@ func (a *app) filterFlags(cmd *cobra.Command, f *report.Filter) {
 	cmd.Flags().StringVar(&f.Project, "project", "", "only sessions with this `TEXT` in their working directory")
 }
 
-// prices is the table in herma's settings, overlaid with that of --price.
-func (v *view) prices(st *store.Store) (settings.Prices, error) {
-	config, err := settings.Load(st.Dir())
-	if err != nil {
-		return nil, err
-	}
+// prices is the table in herma's settings, overlaid with that of --price. With an error it is
+// what could be read.
+func (v *view) prices(config settings.Settings) (settings.Prices, error) {
 	prices := settings.Prices{}
 	maps.Copy(prices, config.Prices)
-	if v.price != "" {
-		table, err := settings.LoadPrices(v.price)
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(prices, table)
+	if v.price == "" {
+		return prices, nil
 	}
-	return prices, nil
+	table, err := settings.LoadPrices(v.price)
+	maps.Copy(prices, table)
+	return prices, err
 }
 
 // listing is the sessions that a command works on.
@@ -130,7 +125,7 @@ func (a *app) list(v *view) (*listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	prices, err := v.prices(st)
+	prices, err := v.prices(a.settings(st.Dir()))
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,8 @@ type app struct {
 	selection hermes.Selection
 	// logging is held by the goroutines of "up" while they print.
 	logging sync.Mutex
+	// warned holds the warnings that warnOnce has printed.
+	warned sync.Map
 }
 
 // usageError is a mistake on the command line.
@@ -138,6 +140,22 @@ func interruptible() (context.Context, context.CancelFunc) {
 func (a *app) store() (*store.Store, error) {
 	dir, err := settings.Dir(a.getenv)
 	return store.New(dir), err
+}
+
+// settings reads herma's config.yaml, and warns of each mistake in it once.
+func (a *app) settings(dir string) settings.Settings {
+	config := settings.Load(dir)
+	for _, warning := range config.Warnings() {
+		a.warnOnce(warning)
+	}
+	return config
+}
+
+// warnOnce prints a warning, unless this run has printed it already.
+func (a *app) warnOnce(warning string) {
+	if _, told := a.warned.LoadOrStore(warning, true); !told {
+		a.err.say("herma: warning: %s", warning)
+	}
 }
 
 func (a *app) homes() ([]hermes.Home, error) { return hermes.FindAll(a.selection, a.getenv) }

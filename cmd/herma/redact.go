@@ -4,7 +4,6 @@ import (
 	"os"
 
 	"herma/internal/secrets"
-	"herma/internal/settings"
 
 	"github.com/spf13/cobra"
 )
@@ -27,7 +26,7 @@ func (a *app) runRedact(args []string) error {
 		return err
 	}
 	// The redactor would go on without the user's patterns.
-	if _, err := settings.Load(st.Dir()); err != nil {
+	if err := a.settings(st.Dir()).Redact.Err; err != nil {
 		return err
 	}
 	homes, err := a.homes()

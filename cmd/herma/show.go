@@ -34,7 +34,7 @@ func (a *app) runShow(name string, v *view, byModel bool) error {
 		return err
 	}
 	defer log.Close()
-	prices, err := v.prices(st)
+	prices, err := v.prices(a.settings(st.Dir()))
 	if err != nil {
 		return err
 	}

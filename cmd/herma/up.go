@@ -21,6 +21,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/ingest"
 	"herma/internal/plugin"
+	"herma/internal/settings"
 	"herma/internal/store"
 	"herma/internal/watch"
 	"herma/internal/web"
@@ -138,10 +139,17 @@ func (a *app) runUp(o *upOptions) error {
 
 // serve runs the watcher, the page and any keeper until the context ends.
 func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher *watch.Watcher, keeper *watch.Keeper) error {
-	prices, err := o.prices(st)
-	if err != nil {
-		return err
+	// Prices are read at each use, so that an edit needs no restart. The import tells of mistakes in config.yaml.
+	prices := func() settings.Prices {
+		table, err := o.prices(settings.Load(st.Dir()))
+		if err != nil {
+			a.logging.Lock()
+			defer a.logging.Unlock()
+			a.warnOnce(err.Error())
+		}
+		return table
 	}
+	prices() // tells of a mistake in --price now
 	listener, err := listen(ctx, o.listen)
 	if err != nil {
 		return err

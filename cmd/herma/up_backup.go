@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"runtime"
 	"time"
@@ -34,11 +33,11 @@ func (a *app) installUp(o *upOptions) error {
 	if err != nil {
 		return err
 	}
-	program, err := os.Executable()
+	self, err := program()
 	if err != nil {
 		return err
 	}
-	command := []string{program, "up", "--home", b.Home.Dir}
+	command := []string{self, "up", "--home", b.Home.Dir}
 	add := func(flag string, values ...string) {
 		for _, value := range values {
 			if value != "" {

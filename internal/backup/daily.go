@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
@@ -26,6 +27,9 @@ func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result,
 		s := b.load()
 		if !s.isFresh(b.Now()) {
 			r, err = b.daily(ctx, config, s)
+		}
+		if err == nil && config.UploadErr != nil && config.Upload != "" {
+			err = fmt.Errorf("the backup was not uploaded: %w", config.UploadErr)
 		}
 		if target := uploadTarget(config, s.Daily.Path); err == nil && target != "" && target != s.Daily.Uploaded {
 			if err = b.upload(ctx, config, s.Daily.Path, target); err == nil {
@@ -63,7 +67,9 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 			return nil, err
 		}
 		r.Daily = true
-		r.thin(b, calendar(config.Keep))
+		if config.KeepErr == nil {
+			r.thin(b, calendar(config.Keep))
+		}
 		s.note(ctx, r, nil, b.Now())
 		s.Daily.Path, s.Daily.Stamp = r.Path, stamp
 	}

@@ -40,8 +40,10 @@ func withRoots(homes []hermes.Home, databases []Database) []hermes.Home {
 // learnSecrets adds the homes' secrets to those that the store knows, readies the redactor, and
 // takes whatever is new out of the logs that were written before it was known.
 func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Report) error {
-	config, err := settings.Load(r.w.Dir())
-	if err != nil {
+	// The record goes on without a pattern that has a mistake. Once that is mended, a sweep applies it.
+	config := settings.Load(r.w.Dir())
+	report.Warnings = append(report.Warnings, config.Warnings()...)
+	if err := config.Redact.Remember(r.w.Dir()); err != nil {
 		return err
 	}
 	secrets, err := r.w.Secrets()

@@ -175,9 +175,9 @@ func familyOf(reason string) string {
 
 // book fills in the tokens and the cost. A cost that leaves tokens out is not the cost.
 func (j *job) book(at *attempt, r *Result) report.Spend {
-	config, err := settings.Load(j.Store.Dir())
-	if err != nil {
-		j.warn("your own prices are not applied: %v", err)
+	config := settings.Load(j.Store.Dir())
+	for _, fault := range config.Faults {
+		j.warn("a setting is not applied: %v", fault)
 	}
 	money := map[string]store.Money{}
 	for model, price := range record.Prices(&statedb.Session{Usage: at.usage}) {

@@ -36,12 +36,12 @@ func Of(homes ...hermes.Home) (known Known, problems []error) {
 // rules are the store's: the values that it has met, and the user's patterns. With an error they are
 // what could be read.
 func rules(st *store.Store) (redact.Rules, error) {
-	config, configErr := settings.Load(st.Dir())
+	config := settings.Load(st.Dir())
 	met, err := st.Secrets()
 	if err != nil {
 		met = &store.Secrets{}
 	}
-	return redact.Rules{Salt: []byte(met.Salt), Known: met.Known, Patterns: config.Redact.Patterns, Allow: config.Redact.Allow}, cmp.Or(configErr, err)
+	return redact.Rules{Salt: []byte(met.Salt), Known: met.Known, Patterns: config.Redact.Patterns, Allow: config.Redact.Allow}, cmp.Or(config.Redact.Err, err)
 }
 
 // OfStore is the store's redactor, for a command that would rather fail than let a secret by.

@@ -1,10 +1,13 @@
 package settings
 
 import (
+	"slices"
 	"strings"
 
 	"filippo.io/age"
 	"go.yaml.in/yaml/v3"
+
+	"herma/internal/lazy"
 )
 
 // Backup sets up the daily backup of "herma up".
@@ -16,15 +19,23 @@ type Backup struct {
 	Upload     string
 	Encrypt    bool
 	Recipients []age.Recipient
+	// KeepErr is a mistake that may affect Keep. No backup may be thinned then.
+	KeepErr error
+	// UploadErr is a mistake that may affect what is uploaded, where to or how. Nothing may be uploaded then.
+	UploadErr error
 }
+
+var backupKeys = lazy.Regexp(`(?i)\b(backups?|keep|upload|encrypt|recipients?|exclude)["']?\s*:`)
 
 // Keep says of how many days, weeks and months the last backup is kept.
 type Keep struct{ Days, Weeks, Months int }
 
-func (f file) backup(n *yaml.Node, b *Backup) error {
+func (f file) backup(n *yaml.Node, b *Backup) []error {
 	exclude := func(item *yaml.Node) error {
 		path, err := f.text(item)
-		b.Exclude = append(b.Exclude, path)
+		if err == nil {
+			b.Exclude = append(b.Exclude, path)
+		}
 		return err
 	}
 	recipient := func(item *yaml.Node) error {
@@ -35,21 +46,41 @@ func (f file) backup(n *yaml.Node, b *Backup) error {
 		b.Recipients = append(b.Recipients, recipients...)
 		return nil
 	}
-	return f.fields(n, []field{
-		{"daily", f.boolean(&b.Daily)},
-		{"exclude", func(list *yaml.Node) error { return f.items(list, exclude) }},
-		{"keep", func(keep *yaml.Node) error {
-			return f.fields(keep, []field{{"days", f.count(&b.Keep.Days)}, {"weeks", f.count(&b.Keep.Weeks)}, {"months", f.count(&b.Keep.Months)}})
-		}},
-		{"upload", func(url *yaml.Node) error {
-			if b.Upload = url.Value; !strings.HasPrefix(b.Upload, "s3://") {
-				return f.errorf(url, "expected s3://BUCKET/FOLDER")
+	keep := func(n *yaml.Node) error {
+		return f.fields(n, []field{
+			{"days", f.count(&b.Keep.Days)}, {"weeks", f.count(&b.Keep.Weeks)}, {"months", f.count(&b.Keep.Months)},
+		})
+	}
+	upload := func(url *yaml.Node) error {
+		b.Upload = url.Value
+		if !strings.HasPrefix(b.Upload, "s3://") {
+			return f.errorf(url, "expected s3://BUCKET/FOLDER")
+		}
+		return nil
+	}
+	// blame returns a reader whose fault is noted against one feature alone.
+	var blamed []error
+	blame := func(feature *error, read func(*yaml.Node) error) func(*yaml.Node) error {
+		return func(n *yaml.Node) error {
+			if faults := split(read(n)); len(faults) > 0 {
+				*feature, blamed = faults[0], append(blamed, faults...)
 			}
 			return nil
-		}},
-		{"encrypt", f.boolean(&b.Encrypt)},
-		{"recipients", func(list *yaml.Node) error { return f.items(list, recipient) }},
-	})
+		}
+	}
+	var dailyErr error // the default is safe, so nothing is held back
+	unplaced := split(f.fields(n, []field{
+		{"daily", blame(&dailyErr, f.boolean(&b.Daily))},
+		{"exclude", blame(&b.UploadErr, func(list *yaml.Node) error { return f.items(list, exclude) })},
+		{"keep", blame(&b.KeepErr, keep)},
+		{"upload", blame(&b.UploadErr, upload)},
+		{"encrypt", blame(&b.UploadErr, f.boolean(&b.Encrypt))},
+		{"recipients", blame(&b.UploadErr, func(list *yaml.Node) error { return f.items(list, recipient) })},
+	}))
+	if len(unplaced) > 0 { // an unknown key could be any of them, misspelt
+		b.KeepErr, b.UploadErr = unplaced[0], unplaced[0]
+	}
+	return slices.Concat(unplaced, blamed)
 }
 
 func (f file) boolean(to *bool) func(*yaml.Node) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -20,11 +19,7 @@ type file struct {
 	root *yaml.Node
 }
 
-func open(path string) (file, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return file{}, err
-	}
+func parse(path string, data []byte) (file, error) {
 	// JSON is YAML, but for one escape that the parser lacks.
 	if jsontext.Value(data).IsValid() {
 		data = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, "/").Replace(string(data)))
@@ -59,17 +54,31 @@ func resolved(n *yaml.Node) *yaml.Node {
 	return n
 }
 
-// pairs visits the keys and values of a mapping.
+// split lists the errors that were joined into one.
+func split(err error) (errs []error) {
+	if err == nil {
+		return nil
+	}
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return []error{err}
+	}
+	for _, inner := range joined.Unwrap() {
+		errs = append(errs, split(inner)...)
+	}
+	return errs
+}
+
+// pairs visits all keys and values of a mapping, and joins the errors.
 func (f file) pairs(n *yaml.Node, visit func(key, value *yaml.Node) error) error {
 	if n.Kind != yaml.MappingNode && !isEmpty(n) {
 		return f.errorf(n, "expected keys with values")
 	}
+	var errs []error
 	for pair := range slices.Chunk(n.Content, 2) {
-		if err := visit(resolved(pair[0]), resolved(pair[1])); err != nil {
-			return err
-		}
+		errs = append(errs, visit(resolved(pair[0]), resolved(pair[1])))
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // A field is a key of a mapping, with what reads its value.
@@ -94,8 +103,12 @@ func (f file) fields(n *yaml.Node, known []field) error {
 			seen[i] = true
 			return k.read(value)
 		}
-		return f.errorf(key, "unknown key %q; the keys here are: %s", key.Value, strings.Join(keys, ", "))
+		return f.unknownKey(key, keys)
 	})
+}
+
+func (f file) unknownKey(key *yaml.Node, known []string) error {
+	return f.errorf(key, "unknown key %q; the keys here are: %s", key.Value, strings.Join(known, ", "))
 }
 
 // foldKey makes cacheRead, cache_read and Cache-Read the same.
@@ -103,17 +116,16 @@ func foldKey(key string) string {
 	return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(key))
 }
 
-// items visits the items of a list.
+// items visits all items of a list, and joins the errors.
 func (f file) items(n *yaml.Node, visit func(*yaml.Node) error) error {
 	if n.Kind != yaml.SequenceNode && !isEmpty(n) {
 		return f.errorf(n, `expected a list: start each item with "- "`)
 	}
+	var errs []error
 	for _, item := range n.Content {
-		if err := visit(resolved(item)); err != nil {
-			return err
-		}
+		errs = append(errs, visit(resolved(item)))
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func (f file) text(n *yaml.Node) (string, error) {

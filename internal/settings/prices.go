@@ -1,7 +1,9 @@
 package settings
 
 import (
+	"errors"
 	"math"
+	"os"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
@@ -14,16 +16,23 @@ type Price struct{ Input, Output, CacheRead, CacheWrite *float64 }
 // Prices holds a Price for each model.
 type Prices map[string]Price
 
-// LoadPrices reads a JSON or YAML file that maps models to their rates.
+// LoadPrices reads a JSON or YAML file that maps models to their rates. With an error it returns the
+// prices that it could read.
 func LoadPrices(path string) (Prices, error) {
-	f, err := open(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return f.prices(f.root)
+	f, err := parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	prices, faults := f.prices(f.root)
+	return prices, errors.Join(faults...)
 }
 
-func (f file) prices(n *yaml.Node) (Prices, error) {
+// prices reads a table. A model whose entry has a mistake is left out.
+func (f file) prices(n *yaml.Node) (Prices, []error) {
 	prices := Prices{}
 	err := f.pairs(n, func(key, value *yaml.Node) error {
 		model, err := f.text(key)
@@ -41,13 +50,12 @@ func (f file) prices(n *yaml.Node) (Prices, error) {
 			f.rate(model, "input", &p.Input), f.rate(model, "output", &p.Output),
 			f.rate(model, "cacheRead", &p.CacheRead), f.rate(model, "cacheWrite", &p.CacheWrite),
 		})
-		prices[model] = p
+		if err == nil {
+			prices[model] = p
+		}
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return prices, nil
+	return prices, split(err)
 }
 
 func (f file) rate(model, key string, into **float64) field {

@@ -1,35 +1,31 @@
 // Package settings finds herma's own folder and reads the files in which users
 // configure it: config.yaml and price tables.
 //
-// Reading is strict, because a mistyped key would silently leave a secret
-// unredacted or a price wrong. Every error names the file and the line.
+// Reading is strict, because a mistyped key would silently leave a secret unredacted or a price wrong.
+// Every fault names the file and the line. A fault in config.yaml costs only the feature that it belongs to.
 package settings
 
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"herma/internal/redact"
 )
 
 // version is the newest version of config.yaml that this program reads.
 const version = 1
 
-// Settings is the content of config.yaml.
+// Settings is what could be read of config.yaml.
 type Settings struct {
-	Version int
-	Redact  struct {
-		Patterns []redact.Pattern
-		Allow    []string
-	}
+	Redact Redaction
 	Prices Prices
 	Backup Backup
+	// Faults are the mistakes in the file.
+	Faults []error
 }
 
 // Dir returns the folder of herma's own data: $HERMA_HOME, else herma in the
@@ -57,30 +53,79 @@ func dirOn(goos string, getenv func(string) string) (string, error) {
 	return "", errors.New("cannot tell where to keep herma's data: set HERMA_HOME")
 }
 
-// Load reads config.yaml in dir. A missing file gives the defaults.
-func Load(dir string) (Settings, error) {
-	s := Settings{Version: version, Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{Days: 7, Weeks: 4, Months: 6}}}
-	f, err := open(filepath.Join(dir, "config.yaml"))
+// Load reads config.yaml in dir. A missing file gives the defaults. A setting with a mistake keeps its default,
+// unless that could lose or publish something: see Redaction.Err, Backup.KeepErr and Backup.UploadErr.
+func Load(dir string) Settings {
+	s := Settings{Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{Days: 7, Weeks: 4, Months: 6}}}
+	path := filepath.Join(dir, "config.yaml")
+	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return s, nil
+		return s
+	}
+	var sections []section
+	if err == nil {
+		sections, err = splitSections(path, data)
 	}
 	if err != nil {
-		return Settings{}, err
+		s.Faults = []error{err}
+		s.Redact.Err, s.Backup.KeepErr, s.Backup.UploadErr = err, err, err
 	}
-	// A newer file's unknown keys are not the news, so its version goes first.
-	if err := f.checkVersion(); err != nil {
-		return Settings{}, err
+	seen := map[string]bool{}
+	for _, section := range sections {
+		if seen[section.name] && section.err == nil {
+			section.err = section.errorf(section.key, "%s is given twice", section.name)
+		}
+		seen[section.name] = true
+		s.read(section)
 	}
-	err = f.fields(f.root, []field{
-		{"version", func(*yaml.Node) error { return nil }},
-		{"redact", func(n *yaml.Node) error { return f.redaction(n, &s) }},
-		{"prices", func(n *yaml.Node) (err error) { s.Prices, err = f.prices(n); return err }},
-		{"backup", func(n *yaml.Node) error { return f.backup(n, &s.Backup) }},
-	})
-	if err != nil {
-		return Settings{}, err
+	if s.Redact.Err != nil {
+		s.Redact.useLastGood(dir)
 	}
-	return s, nil
+	return s
+}
+
+// Warnings tells of the faults, and of what stands in for the user's patterns.
+func (s Settings) Warnings() (warnings []string) {
+	for _, fault := range s.Faults {
+		warnings = append(warnings, fault.Error())
+	}
+	if s.Redact.Stale {
+		warnings = append(warnings, "the last good redact.patterns are used until config.yaml is mended")
+	} else if s.Redact.Err != nil {
+		warnings = append(warnings, "without your redact.patterns, nothing is exported, shared or pushed")
+	}
+	return warnings
+}
+
+// read applies one section, and notes its faults against the features that they affect.
+func (s *Settings) read(section section) {
+	var faults []error
+	switch {
+	case section.err != nil:
+		faults = []error{section.err}
+	case section.name == "version":
+	case section.name == "redact":
+		faults = section.redaction(section.value, &s.Redact)
+	case section.name == "prices":
+		s.Prices, faults = section.prices(section.value)
+	case section.name == "backup":
+		faults = section.backup(section.value, &s.Backup)
+	default:
+		section.err = section.unknownKey(section.key, []string{"version", "redact", "prices", "backup"})
+		faults = []error{section.err}
+	}
+	if len(faults) == 0 {
+		return
+	}
+	s.Faults = append(s.Faults, faults...)
+	// A misspelt name or a wrong indent puts a feature's keys into another section.
+	if section.mentions(redactionKeys()) {
+		s.Redact.Err = faults[0]
+	}
+	backupWasRead := section.name == "backup" && section.err == nil
+	if !backupWasRead && section.mentions(backupKeys()) {
+		s.Backup.KeepErr, s.Backup.UploadErr = faults[0], faults[0]
+	}
 }
 
 func (f file) checkVersion() error {
@@ -97,51 +142,4 @@ func (f file) checkVersion() error {
 		}
 		return nil
 	})
-}
-
-func (f file) redaction(n *yaml.Node, s *Settings) error {
-	pattern := func(item *yaml.Node) error {
-		p, err := f.pattern(item)
-		s.Redact.Patterns = append(s.Redact.Patterns, p)
-		return err
-	}
-	allow := func(item *yaml.Node) error {
-		expr, err := f.regexp(item)
-		s.Redact.Allow = append(s.Redact.Allow, expr)
-		return err
-	}
-	return f.fields(n, []field{
-		{"patterns", func(list *yaml.Node) error { return f.items(list, pattern) }},
-		{"allow", func(list *yaml.Node) error { return f.items(list, allow) }},
-	})
-}
-
-// pattern reads a mapping with label and regexp, or a bare expression.
-func (f file) pattern(n *yaml.Node) (p redact.Pattern, err error) {
-	if n.Kind == yaml.ScalarNode {
-		p.Regexp, err = f.regexp(n)
-		return p, err
-	}
-	err = f.fields(n, []field{
-		{"label", func(v *yaml.Node) (err error) { p.Label, err = f.text(v); return err }},
-		{"regexp", func(v *yaml.Node) (err error) { p.Regexp, err = f.regexp(v); return err }},
-	})
-	if err == nil && p.Regexp == "" {
-		err = f.errorf(n, "the pattern has no regexp")
-	}
-	return p, err
-}
-
-func (f file) regexp(n *yaml.Node) (string, error) {
-	expr, err := f.text(n)
-	if err != nil {
-		return "", err
-	}
-	expr = strings.TrimSuffix(expr, "\n") // the end of a block scalar
-	if _, err := regexp.Compile(expr); err != nil {
-		// The library's message quotes the expression, which may spell out a secret.
-		reason, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "error parsing regexp: "), ": `")
-		return "", f.errorf(n, "bad regular expression: %s (the syntax is RE2's)", reason)
-	}
-	return expr, nil
 }

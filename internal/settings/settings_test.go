@@ -1,9 +1,11 @@
 package settings
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,14 +49,14 @@ backup:
 `
 
 func TestLoad(t *testing.T) {
-	want := Settings{Version: 1, Prices: Prices{"qwen3:32b": {Input: new(0.0), Output: new(1.5), CacheRead: new(0.1)}}}
+	want := Settings{Prices: Prices{"qwen3:32b": {Input: new(0.0), Output: new(1.5), CacheRead: new(0.1)}}}
 	want.Redact.Patterns = []redact.Pattern{{Label: "ticket", Regexp: `ACME-\d+`}, {Regexp: `pin (\d+)`}}
 	want.Redact.Allow = []string{".*EXAMPLE"}
 	want.Backup = Backup{Exclude: []string{"images"}, Keep: Keep{7, 1, 6}, Upload: "s3://b/f", Encrypt: true}
 	for _, text := range savedForms(version1) {
 		dir, _ := write(t, text)
-		if got, err := Load(dir); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%q: got %+v, %v", text, got, err)
+		if got := Load(dir); !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v", text, got)
 		}
 	}
 }
@@ -66,8 +68,9 @@ func TestLoadDefaults(t *testing.T) {
 		dirs = append(dirs, dir)
 	}
 	for _, dir := range dirs {
-		if got, err := Load(dir); err != nil || !reflect.DeepEqual(got, Settings{Version: 1, Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{7, 4, 6}}}) {
-			t.Errorf("got %+v, %v", got, err)
+		want := Settings{Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{7, 4, 6}}}
+		if got := Load(dir); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v", got)
 		}
 	}
 }
@@ -95,9 +98,72 @@ func TestLoadNamesTheFault(t *testing.T) {
 		"prices:\n  m: {}\n  m: {}":                `:3: the model "m" is given twice`,
 	} {
 		dir, path := write(t, text)
-		if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), path+want) {
+		if err := errors.Join(Load(dir).Faults...); err == nil || !strings.Contains(err.Error(), path+want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
+	}
+}
+
+// lostFeatures names what does not work as version1 sets it up.
+func lostFeatures(s Settings) string {
+	var lost []string
+	for feature, isLost := range map[string]bool{
+		"redact": s.Redact.Err != nil, "prices": s.Prices["qwen3:32b"].Output == nil,
+		"keep": s.Backup.KeepErr != nil, "upload": s.Backup.UploadErr != nil,
+	} {
+		if isLost {
+			lost = append(lost, feature)
+		}
+	}
+	slices.Sort(lost)
+	return strings.Join(lost, " ")
+}
+
+func TestAMistakeCostsOnlyItsFeature(t *testing.T) {
+	for _, c := range []struct{ from, to, lost string }{
+		{"Output: 1.5", "Output: $1.5", "prices"},
+		{"null}", "null", "prices"},
+		{"prices:", "price:", "prices"},
+		{"prices:", "prices:\n  other: {input: $3}", ""},
+		{"version: 1", "colour: blue", ""},
+		{"daily: off", "daily: never", ""},
+		{"weeks: 1", "weeks: one", "keep"},
+		{"s3://b/f", "b/f", "upload"},
+		{"[images]", "images", "upload"},
+		{"keep:", "kep:", "keep upload"},
+		{"backup:", "bakup:", "keep upload"},
+		{"[images]", "[images", "keep upload"},
+		{"pin (", "pin ((", "redact"},
+		{"EXAMPLE'", "EXAMPLE", "redact"},
+		{"redact:", "redaction:", "redact"},
+		{"redact:", "hide:", "redact"},
+		{"version: 1", "version: 2", "keep prices redact upload"},
+	} {
+		for _, text := range savedForms(strings.Replace(version1, c.from, c.to, 1)) {
+			dir, _ := write(t, text)
+			if s := Load(dir); len(s.Faults) == 0 || lostFeatures(s) != c.lost {
+				t.Errorf("%q costs %q, not %q: %v", c.to, lostFeatures(s), c.lost, s.Faults)
+			}
+		}
+	}
+}
+
+func TestTheLastGoodPatternsStandIn(t *testing.T) {
+	dir, _ := write(t, "redact:\n  patterns: ['new', 'a(b']\n  allow: ['.*']\n")
+	const sample = `{"version":1,"patterns":[{"label":"ticket","regexp":"ACME"}],"allow":["ok"]}`
+	if err := os.WriteFile(filepath.Join(dir, "patterns.json"), []byte(sample), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	patterns := []redact.Pattern{{Label: "ticket", Regexp: "ACME"}, {Regexp: "new"}}
+	want := Redaction{Patterns: patterns, Allow: []string{"ok"}, Stale: true}
+	for range 2 { // patterns with a mistake are never remembered
+		got := Load(dir).Redact
+		if err := got.Remember(dir); err != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %+v, %v", got, err)
+		}
+	}
+	if err := (Redaction{}).Remember(dir); err != nil || Load(dir).Redact.Err == nil {
+		t.Errorf("an empty list stands in for patterns with a mistake: %v", err)
 	}
 }
 
@@ -142,9 +208,11 @@ func FuzzLoad(f *testing.F) {
 	f.Add(version1)
 	f.Fuzz(func(t *testing.T, text string) {
 		dir, path := write(t, text)
-		s, err := Load(dir)
-		if err != nil && !strings.HasPrefix(err.Error(), path) {
-			t.Fatalf("the error does not name the file: %v", err)
+		s := Load(dir)
+		for _, fault := range s.Faults {
+			if !strings.HasPrefix(fault.Error(), path) {
+				t.Fatalf("the fault does not name the file: %v", fault)
+			}
 		}
 		if _, err := redact.New(redact.Rules{Patterns: s.Redact.Patterns, Allow: s.Redact.Allow}); err != nil {
 			t.Fatalf("accepted rules that do not compile: %v", err)

@@ -37,11 +37,7 @@ func (k *Keeper) Status() *backup.Status {
 
 // Round makes the day's backup if it is due, and reports whether all is well.
 func (k *Keeper) Round(ctx context.Context) bool {
-	var result *backup.Result
-	config, err := settings.Load(k.Backups.Store)
-	if err == nil {
-		result, err = k.Backups.Daily(ctx, config.Backup)
-	}
+	result, err := k.Backups.Daily(ctx, settings.Load(k.Backups.Store).Backup)
 	if ctx.Err() != nil {
 		return false
 	}

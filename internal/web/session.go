@@ -48,7 +48,7 @@ func (s *server) withTranscript(r *http.Request, freshness transcript.Freshness,
 
 func (s *server) detail(r *http.Request) (any, error) {
 	return s.withTranscript(r, transcript.ByContent, func(log *store.Log, t *transcript.Transcript) (any, error) {
-		described, err := report.Describe(s.Store, log, t.Summary, t.Verdict, s.Prices)
+		described, err := report.Describe(s.Store, log, t.Summary, t.Verdict, s.Prices())
 		if err != nil {
 			return nil, err
 		}

@@ -3,11 +3,13 @@ package web
 import (
 	"maps"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	"herma/internal/report"
+	"herma/internal/settings"
 )
 
 // listing is the store's sessions as they were at one change, so that typing a search or
@@ -16,6 +18,7 @@ type listing struct {
 	mu         sync.Mutex
 	trusted    bool
 	changed    time.Time
+	prices     settings.Prices
 	sessions   []report.Session
 	unreadable []string
 }
@@ -31,10 +34,11 @@ func (s *server) list() []report.Session {
 	l := &s.listing
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if changed := s.Store.ChangedAt(); !l.trusted || !changed.Equal(l.changed) {
-		l.changed, l.trusted = changed, settled(changed)
+	changed, prices := s.Store.ChangedAt(), s.Prices()
+	if !l.trusted || !changed.Equal(l.changed) || !reflect.DeepEqual(prices, l.prices) {
+		l.changed, l.trusted, l.prices = changed, settled(changed), prices
 		stored, problems := s.Store.List()
-		l.sessions, l.unreadable = report.Sessions(stored, s.Prices), nil
+		l.sessions, l.unreadable = report.Sessions(stored, prices), nil
 		for _, problem := range problems {
 			l.unreadable = append(l.unreadable, problem.Error())
 		}

@@ -29,8 +29,9 @@ var assets embed.FS
 
 // Options say what to serve, and to whom.
 type Options struct {
-	Store  *store.Store
-	Prices settings.Prices
+	Store *store.Store
+	// Prices is called for each request that shows a cost.
+	Prices func() settings.Prices
 	// Token comes from NewToken. With none, every request is refused.
 	Token string
 	// Addr is where the server listens. On loopback, only loopback names and addresses pass as
@@ -59,6 +60,9 @@ type server struct {
 
 // New returns the handler of the whole page.
 func New(options Options) http.Handler {
+	if options.Prices == nil {
+		options.Prices = func() settings.Prices { return nil }
+	}
 	s := &server{Options: options}
 	mux := http.NewServeMux()
 	mux.Handle("GET /assets/", http.FileServerFS(assets))

@@ -1,0 +1,145 @@
+package settings
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"go.yaml.in/yaml/v3"
+
+	"herma/internal/atomicfile"
+	"herma/internal/lazy"
+	"herma/internal/redact"
+)
+
+// Redaction is what the user has added to the redactor.
+type Redaction struct {
+	Patterns []redact.Pattern
+	Allow    []string
+	// Err says that the patterns have a mistake and no last good ones stand in. Nothing may be published then.
+	Err error
+	// Stale says that the patterns have a mistake, and that the last good ones stand in.
+	Stale bool
+}
+
+var redactionKeys = lazy.Regexp(`(?i)\b(redact\w*|patterns?|regexp)["']?\s*:`)
+
+const lastGoodFile, lastGoodVersion = "patterns.json", 1
+
+// lastGood is the copy of the patterns that stands in while config.yaml has a mistake.
+type lastGood struct {
+	Version  int               `json:"version"`
+	Patterns []lastGoodPattern `json:"patterns"`
+	Allow    []string          `json:"allow"`
+}
+
+type lastGoodPattern struct {
+	Label  string `json:"label"`
+	Regexp string `json:"regexp"`
+}
+
+// Remember saves faultless patterns as the last good ones. The caller holds the store's lock.
+func (r Redaction) Remember(dir string) error {
+	if r.Err != nil || r.Stale {
+		return nil
+	}
+	path := filepath.Join(dir, lastGoodFile)
+	if len(r.Patterns) == 0 {
+		// An empty list must not stand in for a first pattern that has a mistake.
+		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	saved := lastGood{Version: lastGoodVersion, Allow: r.Allow}
+	for _, pattern := range r.Patterns {
+		saved.Patterns = append(saved.Patterns, lastGoodPattern(pattern))
+	}
+	data, err := json.Marshal(saved)
+	if err != nil {
+		return err
+	}
+	if before, _ := os.ReadFile(path); bytes.Equal(before, data) {
+		return nil
+	}
+	return atomicfile.Write(path, data)
+}
+
+// useLastGood puts the last good patterns before those that could still be read, if there are any.
+func (r *Redaction) useLastGood(dir string) {
+	var saved lastGood
+	data, _ := os.ReadFile(filepath.Join(dir, lastGoodFile)) // a missing file fails to parse
+	usable := json.Unmarshal(data, &saved) == nil && saved.Version == lastGoodVersion && len(saved.Patterns) > 0
+	var patterns []redact.Pattern
+	for _, pattern := range saved.Patterns {
+		patterns = append(patterns, redact.Pattern(pattern))
+	}
+	if _, err := redact.New(redact.Rules{Patterns: patterns, Allow: saved.Allow}); err != nil || !usable {
+		r.Err = fmt.Errorf("%w; nothing is published until that is mended", r.Err)
+		return
+	}
+	for _, pattern := range r.Patterns {
+		if !slices.Contains(patterns, pattern) {
+			patterns = append(patterns, pattern)
+		}
+	}
+	*r = Redaction{Patterns: patterns, Allow: saved.Allow, Stale: true}
+}
+
+func (f file) redaction(n *yaml.Node, r *Redaction) []error {
+	pattern := func(item *yaml.Node) error {
+		p, err := f.pattern(item)
+		if err == nil {
+			r.Patterns = append(r.Patterns, p)
+		}
+		return err
+	}
+	allow := func(item *yaml.Node) error {
+		expr, err := f.regexp(item)
+		if err == nil {
+			r.Allow = append(r.Allow, expr)
+		}
+		return err
+	}
+	return split(f.fields(n, []field{
+		{"patterns", func(list *yaml.Node) error { return f.items(list, pattern) }},
+		{"allow", func(list *yaml.Node) error { return f.items(list, allow) }},
+	}))
+}
+
+// pattern reads a mapping with label and regexp, or a bare expression.
+func (f file) pattern(n *yaml.Node) (p redact.Pattern, err error) {
+	if n.Kind == yaml.ScalarNode {
+		p.Regexp, err = f.regexp(n)
+		return p, err
+	}
+	err = f.fields(n, []field{
+		{"label", func(v *yaml.Node) (err error) { p.Label, err = f.text(v); return err }},
+		{"regexp", func(v *yaml.Node) (err error) { p.Regexp, err = f.regexp(v); return err }},
+	})
+	if err == nil && p.Regexp == "" {
+		err = f.errorf(n, "the pattern has no regexp")
+	}
+	return p, err
+}
+
+func (f file) regexp(n *yaml.Node) (string, error) {
+	expr, err := f.text(n)
+	if err != nil {
+		return "", err
+	}
+	expr = strings.TrimSuffix(expr, "\n") // the end of a block scalar
+	if _, err := regexp.Compile(expr); err != nil {
+		// The library's message quotes the expression, which may spell out a secret.
+		reason, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "error parsing regexp: "), ": `")
+		return "", f.errorf(n, "bad regular expression: %s (the syntax is RE2's)", reason)
+	}
+	return expr, nil
+}
