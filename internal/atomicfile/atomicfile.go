@@ -1,4 +1,5 @@
 // Package atomicfile changes files and folders so that a crash leaves the old or the new, whole.
+// What it writes into another account's folder stays usable by that account: see Adopt.
 package atomicfile
 
 import (
@@ -12,7 +13,8 @@ import (
 // Write replaces the file with the data, readable by its owner alone.
 // It is for herma's own folders: the caller must be the only writer of the path, and of PATH.new.
 func Write(path string, data []byte) error {
-	beside, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	_ = os.Remove(path + ".new") // a killed run may have left it
+	beside, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
@@ -22,7 +24,7 @@ func Write(path string, data []byte) error {
 // swapIn fills a new file and renames it to path. After an error the new file is gone.
 func swapIn(beside *os.File, path string, data []byte) error {
 	_, err := beside.Write(data)
-	if err = cmp.Or(err, beside.Sync(), beside.Close()); err == nil {
+	if err = cmp.Or(err, adoptAs(beside, path), beside.Sync(), beside.Close()); err == nil {
 		err = os.Rename(beside.Name(), path)
 	}
 	if err != nil {
@@ -103,7 +105,7 @@ func AddDirs(parent string, names map[string]string) error {
 	return errors.Join(append(errs, SyncDir(parent))...)
 }
 
-// Edit replaces a file of the user's. It keeps the file's mode, and a link to it stays a link.
+// Edit replaces a file of the user's. It keeps the file's mode and owner, and a link to it stays a link.
 func Edit(path string, data []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

@@ -110,7 +110,7 @@ func (b *Bundle) Save(path string, isFolder bool) (string, error) {
 		}
 	}
 	data, err := b.pack()
-	if err := cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := cmp.Or(err, atomicfile.MkdirAll(filepath.Dir(path))); err != nil {
 		return "", err
 	}
 	return path, atomicfile.Edit(path, data)

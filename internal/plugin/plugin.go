@@ -86,7 +86,7 @@ func install(home hermes.Home, program, store string, set func(*link, string) (s
 	if err != nil {
 		return fmt.Errorf("%s: %w", home.ConfigPath(), err)
 	}
-	err = cmp.Or(os.MkdirAll(folder(home), 0o700), writeLink(home, l))
+	err = cmp.Or(atomicfile.MkdirAll(folder(home)), writeLink(home, l))
 	// The entry point and then the config come last, so that Hermes never loads half a plugin.
 	for _, file := range integrations.HermesPlugin() {
 		if err == nil {
