@@ -11,11 +11,13 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"herma/internal/stall"
 	"herma/internal/store"
 )
 
@@ -72,6 +74,13 @@ func statusOf(err error) int {
 	return 0
 }
 
+// transport gives up on a relay that falls silent, which a download of any length needs.
+var transport = sync.OnceValue(func() *http.Transport {
+	t := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	stall.Limit(t, callTime)
+	return t
+})
+
 // open returns a successful response, whose body the caller closes.
 func (c Client) open(ctx context.Context, method, path string, body []byte, header http.Header) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(body))
@@ -84,7 +93,10 @@ func (c Client) open(ctx context.Context, method, path string, body []byte, head
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	// herma connects only where the user points it.
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := http.Client{
+		Transport:     transport(),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	response, err := client.Do(req)
 	if failure, ok := errors.AsType[*url.Error](err); ok { // its text holds the share's id
 		return nil, fmt.Errorf("cannot reach the relay %s: %w", c.URL, failure.Err)

@@ -7,21 +7,15 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
 // maxListed bounds a listing, which a server could make endless.
 const maxListed = 2_000_000
-
-// answerWithin is how long a server may be silent after a request. The SDK tries three times.
-var answerWithin = 20 * time.Second
 
 // Folder is the small objects below one prefix. It is safe for concurrent use.
 type Folder struct{ root object }
@@ -35,9 +29,6 @@ func OpenFolder(url string, getenv func(string) string) (*Folder, error) {
 	if o.key = strings.Trim(o.key, "/"); o.key != "" {
 		o.key += "/"
 	}
-	o.client = s3.New(o.client.Options(), func(options *s3.Options) {
-		options.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = answerWithin })
-	})
 	return &Folder{*o}, nil
 }
 

@@ -10,13 +10,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
+
+	"herma/internal/stall"
 )
 
 const (
@@ -25,6 +30,9 @@ const (
 	partSize = 16 << 20
 	maxParts = 10000
 )
+
+// maxSilence is how long a call may go without a byte moving. The SDK tries three times.
+var maxSilence = 20 * time.Second
 
 // IsURL reports whether a name is meant for S3.
 func IsURL(name string) bool { return strings.HasPrefix(strings.ToLower(name), scheme) }
@@ -50,6 +58,7 @@ func locate(url string, getenv func(string) string) (*object, error) {
 	options := s3.Options{
 		Region:      cmp.Or(getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION"), "us-east-1"),
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return keys, nil }),
+		HTTPClient:  awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { stall.Limit(t, maxSilence) }),
 		// Other vendors lack the newer checksums. An archive has its own.
 		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
 		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
@@ -134,6 +143,8 @@ func (o *object) uploadInParts(ctx context.Context, content io.ReaderAt, size in
 func explain(action, url string, err error) error {
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
 		return fmt.Errorf("%s %s: the server says %s", action, url, strings.TrimSuffix(answer.ErrorCode()+": "+answer.ErrorMessage(), ": "))
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("%s %s: the server was silent for %s: check the network and AWS_ENDPOINT_URL", action, url, maxSilence)
 	} else if err != nil {
 		return fmt.Errorf("%s %s: %w", action, url, err)
 	}
