@@ -3,6 +3,7 @@ package hermes
 import (
 	"errors"
 	"os"
+	"time"
 
 	"golang.org/x/sys/windows"
 )
@@ -17,3 +18,14 @@ func rangeLocked(f *os.File, start, length uint32) bool {
 }
 
 func gatewayLocked(f *os.File) bool { return rangeLocked(f, 1<<20, 1) }
+
+func startOf(pid int) (start processStart, alive bool) {
+	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
+	if err != nil {
+		return start, false
+	}
+	defer func() { _ = windows.CloseHandle(process) }()
+	var created, ended, kernel, user windows.Filetime
+	err = windows.GetProcessTimes(process, &created, &ended, &kernel, &user)
+	return processStart{at: time.Unix(0, created.Nanoseconds())}, err == nil && ended == windows.Filetime{}
+}

@@ -1,0 +1,10 @@
+//go:build !linux
+
+package hermes
+
+// SeesOpenFiles says whether this system shows which files other processes have open.
+const SeesOpenFiles = false
+
+func openFiles() []OpenFile { return nil }
+
+func environmentOf(int) func(string) string { return func(string) string { return "" } }
