@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/hermes"
+	"herma/internal/homefiles"
 )
 
 // hermesFolders are those in which a link to a folder stands for a part of the home. Elsewhere it
@@ -34,7 +34,7 @@ func holds(dir, file string) bool {
 
 // enters reports whether what lies behind a link goes in, in the link's place.
 func (p *plan) enters(name, target, store string) bool {
-	_, rest := hermes.SplitProfile(name)
+	_, rest := homefiles.SplitProfile(name)
 	folder, _, _ := strings.Cut(rest, "/")
 	if resolved, err := filepath.EvalSymlinks(store); err == nil {
 		store = resolved

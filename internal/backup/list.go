@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"herma/internal/archive"
-	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/statedb"
 )
 
@@ -67,9 +67,9 @@ func (i *Info) describe(m *archive.Manifest) {
 		if e.Database != nil {
 			c.Databases, c.Sessions, c.Messages = c.Databases+1, c.Sessions+e.Database.Sessions, c.Messages+e.Database.Messages
 		}
-		profile, name := hermes.SplitProfile(e.Path)
+		profile, name := homefiles.SplitProfile(e.Path)
 		switch top, _, _ := strings.Cut(name, "/"); {
-		case hermes.IsSessionDatabase(name) && e.Database != nil:
+		case homefiles.IsSessionDatabase(name) && e.Database != nil:
 			c.parts[profile+"sessions"] += e.Database.Messages
 		case top == "memories" || top == ".env" || top == "config.yaml":
 			c.parts[profile+top] += e.Size
@@ -172,7 +172,7 @@ func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (
 		return nil, err
 	}
 	for _, e := range m.Entries {
-		if e.Type == archive.File && (e.Database != nil || hermes.IsSessionDatabase(e.Path)) {
+		if e.Type == archive.File && (e.Database != nil || homefiles.IsSessionDatabase(e.Path)) {
 			if err := statedb.CheckSnapshot(ctx, filepath.Join(dir, e.Path)); err != nil {
 				return nil, fmt.Errorf("its database %s is damaged: %w", e.Path, err)
 			}

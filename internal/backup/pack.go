@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"herma/internal/archive"
-	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/redact"
 	"herma/internal/statedb"
 )
@@ -46,7 +46,7 @@ func (p *packer) pack(items []item) error {
 			return p.ctx.Err()
 		case errors.Is(err, errWithheld):
 			p.result.LeftOut = append(p.result.LeftOut, Omission{it.name, errWithheld.Error()})
-		case err != nil && (exists(it.path) || hermes.IsSessionDatabase(it.name)): // Hermes rotates other files
+		case err != nil && (exists(it.path) || homefiles.IsSessionDatabase(it.name)): // Hermes rotates other files
 			return err
 		}
 		p.done += it.info.Size()
@@ -73,7 +73,7 @@ func (p *packer) add(it item) (err error) {
 		return ok && p.databases[database]
 	}):
 		return nil
-	case hermes.IsSessionDatabase(it.name):
+	case homefiles.IsSessionDatabase(it.name):
 		// "herma up" may have it open, and closing the raw file could drop SQLite's locks.
 		if err := p.addDatabase(it, e); !errors.Is(err, statedb.ErrNotSQLite) {
 			return err
@@ -86,7 +86,7 @@ func (p *packer) add(it item) (err error) {
 	}
 	defer func() { _ = f.Close() }()
 	head := make([]byte, len(statedb.Header))
-	if _, _ = f.ReadAt(head, 0); string(head) == statedb.Header && !hermes.IsSessionDatabase(it.name) {
+	if _, _ = f.ReadAt(head, 0); string(head) == statedb.Header && !homefiles.IsSessionDatabase(it.name) {
 		_ = f.Close() // before SQLite locks it
 		return p.addDatabase(it, e)
 	} else if it.info.Size() <= maxHeld {
@@ -102,8 +102,8 @@ func (p *packer) add(it item) (err error) {
 // blanks reports whether secrets are taken out of an item. What a cron job printed is no conversation
 // that Hermes reads again.
 func (p *packer) blanks(it item) bool {
-	_, name := hermes.SplitProfile(it.name)
-	return p.blanker != nil && (hermes.Classify(name) != hermes.Conversation || strings.HasPrefix(name, "cron/"))
+	_, name := homefiles.SplitProfile(it.name)
+	return p.blanker != nil && (homefiles.Classify(name) != homefiles.Conversation || strings.HasPrefix(name, "cron/"))
 }
 
 func (p *packer) addLink(it item, e archive.Entry) (err error) {
@@ -131,7 +131,7 @@ func (p *packer) addHeld(it item, e archive.Entry, f *os.File) (err error) {
 			return err
 		}
 	}
-	_, name := hermes.SplitProfile(it.name)
+	_, name := homefiles.SplitProfile(it.name)
 	if name == "config.yaml" || name == ".env" {
 		p.notePointers(name, text)
 	}
@@ -175,7 +175,7 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 	}
 	copied := filepath.Join(p.scratch(), "snapshot")
 	defer func() { _ = os.Remove(copied) }()
-	sessions := hermes.IsSessionDatabase(it.name)
+	sessions := homefiles.IsSessionDatabase(it.name)
 	s, err := statedb.TakeSnapshot(p.ctx, it.path, copied, sessions && !p.options.KeepIndex)
 	if err != nil {
 		return fmt.Errorf("cannot copy the database %s into %s: %w. If it is damaged, --exclude leaves it out", it.name, p.scratch(), err)

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/statedb"
 )
 
@@ -114,13 +114,13 @@ func within(dir, file string) (string, bool) {
 // excludes matches patterns from the top of the home, and of each profile. One with a * and no
 // slash matches at any depth.
 func (p *plan) excludes(name string) bool {
-	_, inProfile := hermes.SplitProfile(name)
+	_, inProfile := homefiles.SplitProfile(name)
 	matches := func(pattern string) bool {
 		return slices.ContainsFunc([]string{name, inProfile, path.Base(name)}, func(candidate string) bool {
 			anywhere := strings.Contains(pattern, "*") && !strings.Contains(pattern, "/")
 			ok, _ := path.Match(pattern, candidate)
 			return (ok || pattern == candidate) && (anywhere || candidate == name || candidate == inProfile)
-		}) || hermes.IsSessionDatabase(name) && (pattern == "state.db" || pattern == "sessions.db")
+		}) || homefiles.IsSessionDatabase(name) && (pattern == "state.db" || pattern == "sessions.db")
 	}
 	p.unmatched = slices.DeleteFunc(p.unmatched, matches)
 	return slices.ContainsFunc(p.excluded, matches)
@@ -131,22 +131,22 @@ func (p *plan) wants(it item, o *Options) bool {
 		p.leftOut = append(p.leftOut, Omission{it.name, reason})
 		return false
 	}
-	switch hermes.Classify(it.name) {
-	case hermes.Runtime, hermes.Regenerable, hermes.Copy:
+	switch homefiles.Classify(it.name) {
+	case homefiles.Runtime, homefiles.Regenerable, homefiles.Copy:
 		return false
-	case hermes.SignIn:
+	case homefiles.SignIn:
 		if !o.signIns {
 			return omit("sign in again after a restore")
 		}
-	case hermes.Credential:
+	case homefiles.Credential:
 		if !o.Secrets {
 			return omit("goes in with --include-secrets")
 		}
-	case hermes.Log:
+	case homefiles.Log:
 		if !o.Logs {
 			return false
 		}
-	case hermes.Conversation:
+	case homefiles.Conversation:
 		if o.NoSessions {
 			return false
 		}
@@ -172,8 +172,8 @@ var followedFiles = []string{"config.yaml", ".env", "SOUL.md", "memories/MEMORY.
 // take adds an item. For a link out of the home it takes what lies behind, if a backup would be of
 // little use without that.
 func (p *plan) take(it item, top string, o *Options) error {
-	_, name := hermes.SplitProfile(it.name)
-	wanted := slices.Contains(followedFiles, name) || hermes.IsSessionDatabase(name)
+	_, name := homefiles.SplitProfile(it.name)
+	wanted := slices.Contains(followedFiles, name) || homefiles.IsSessionDatabase(name)
 	behind := false
 	if it.info.Mode().Type() == fs.ModeSymlink && (wanted || name == "memories") {
 		target, _ := filepath.EvalSymlinks(it.path)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"herma/internal/doctor"
+	"herma/internal/homefiles"
 	"herma/internal/lazy"
 )
 
@@ -14,7 +15,7 @@ var (
 	auditedFile = lazy.Regexp(`(?s)^(.+) (?:holds the value of|holds what looks like|has mode) `)
 	placedFile  = lazy.Regexp(`(\$HERMES_HOME|\$HERMES_ROOT|~)[/\\]([^\s,:]+)`)
 	// hermesFile matches the files that Hermes or herma has named.
-	hermesFile = lazy.Regexp(`^(?:config\.yaml|(?:\.op)?\.env|auth\.json|memories/(?:MEMORY|USER)\.md|logs/(?:agent|errors|gateway)\.log(?:\.\d+)?|` +
+	hermesFile = lazy.Regexp(`^(?:config\.yaml|(?:\.op)?\.env|memories/(?:MEMORY|USER)\.md|logs/(?:agent|errors|gateway)\.log(?:\.\d+)?|` +
 		`plugins/herma(?:/\w+\.(?:py|json|yaml))?)$`)
 	webhookRoute = lazy.Regexp(`(?s)(webhook_subscriptions\.json: |\.routes\.).*(\.secret )`)
 )
@@ -56,8 +57,16 @@ func publicFileName(name string) string {
 	name = filepath.ToSlash(name)
 	if hermesFile().MatchString(name) {
 		return name
-	} else if top, _, _ := strings.Cut(name, "/"); slices.Contains([]string{"skills", "memories", "logs", "plugins", "mcp-tokens"}, top) {
+	} else if top, _, _ := strings.Cut(name, "/"); slices.Contains([]string{"skills", "memories", "logs", "plugins"}, top) {
 		return top + "/" + gap
+	}
+	// Hermes names its credential stores, and the user what lies in them.
+	for _, store := range homefiles.SecretPatterns() {
+		if name == store {
+			return name
+		} else if strings.HasPrefix(name, store+"/") {
+			return store + "/" + gap
+		}
 	}
 	return gap
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/homefiles"
 	"herma/internal/redact"
 )
 
@@ -26,13 +27,36 @@ func (a *audited) modes() {
 	if open {
 		a.add("file-mode", Warning, "other users can enter "+a.home.Dir, "chmod 700 "+a.home.Dir)
 	}
-	for _, file := range a.home.SecretFiles() {
+	for _, file := range a.secretFiles() {
 		// config.yaml is often shared on purpose, and inside a closed home it is out of reach.
 		if info, err := os.Stat(file); err == nil && info.Mode()&0o066 != 0 && (open || file != a.home.ConfigPath()) {
+			fix := "chmod 600 "
+			if info.IsDir() {
+				if !open { // Hermes makes such folders with the usual mode
+					continue
+				}
+				fix = "chmod 700 "
+			}
 			severity := map[bool]Severity{true: Serious, false: Warning}[open && file != a.home.ConfigPath()]
-			a.add("file-mode", severity, fmt.Sprintf("%s has mode %04o, and may hold secrets", file, info.Mode().Perm()), "chmod 600 "+file)
+			a.add("file-mode", severity, fmt.Sprintf("%s has mode %04o, and may hold secrets", file, info.Mode().Perm()), fix+file)
 		}
 	}
+}
+
+// secretFiles returns the home's settings that hold keys, and its credential stores, some of which are folders.
+func (a *audited) secretFiles() []string {
+	files := a.home.SecretFiles()
+	for _, pattern := range homefiles.SecretPatterns() {
+		names, _ := fs.Glob(os.DirFS(a.home.Dir), pattern) // the patterns are well formed
+		for _, name := range names {
+			file := filepath.Join(a.home.Dir, name)
+			isCovered := func(known string) bool { return known == file || filepath.Dir(known) == file }
+			if homefiles.Classify(name).IsSecret() && !slices.ContainsFunc(files, isCovered) {
+				files = append(files, file)
+			}
+		}
+	}
+	return files
 }
 
 // straySecrets looks for the home's secrets, and for vendors' keys, where none belongs.

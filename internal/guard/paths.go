@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"herma/internal/homefiles"
 )
 
 // resolve makes a path absolute where the directory is known. It keeps "~" and unknown parts.
@@ -48,6 +50,20 @@ func (sh *shell) spell(name string) string {
 	return name
 }
 
+// holdsKeys reports whether a path, in the spelling of places.txt, is one that package homefiles counts as secret.
+func holdsKeys(spelled string) bool {
+	inHome, ok := strings.CutPrefix(spelled, "~/.hermes/")
+	if !ok {
+		inAccount, ok := strings.CutPrefix(spelled, "~/")
+		return ok && homefiles.IsAccountSecret(inAccount)
+	}
+	// The $HOME of the agent's commands is judged as any user's is.
+	if inAccount, ok := homefiles.InAccountFolder(inHome); ok {
+		return matches("credential|guard-secret", placeOf("~/"+inAccount))
+	}
+	return homefiles.HoldsKeys(inHome)
+}
+
 // place is a path and its kind.
 type place struct{ path, spelled, kind string }
 
@@ -68,7 +84,8 @@ func (sh *shell) places(w word) []place {
 			continue
 		}
 		for _, known := range []string{"~/.ssh", "~/.ssh/id_rsa", "~/.aws/credentials", "~/.netrc", "~/.hermes", "~/.hermes/.env", "~/.hermes/auth.json",
-			"~/.hermes/config.yaml", "~/.hermes/state.db", "~/.hermes/plugins/herma", "/etc/shadow"} {
+			"~/.hermes/config.yaml", "~/.hermes/state.db", "~/.hermes/plugins/herma", "/etc/shadow",
+			"~/.hermes/vault/vault.key", "~/.hermes/home/.ssh/id_rsa", "~/.hermes/home/.aws/credentials"} {
 			hidden := strings.HasPrefix(path.Base(known), ".") && !strings.HasPrefix(path.Base(spelled), ".")
 			if ok, _ := path.Match(spelled, known); ok && !hidden && spelled[0] == known[0] && spelled != "/etc/*" {
 				places = append(places, place{name, known, placeOf(known)})

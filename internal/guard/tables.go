@@ -165,7 +165,11 @@ func (c *call) fitsFrom(from int, pattern []string, anywhere bool) bool {
 // placeOf finds a path, in the spelling of places.txt, in that table.
 func placeOf(name string) string {
 	parts := strings.Split(name, "/")
+	isKey := holdsKeys(name)
 	for heading, line := range entries(placeTable) {
+		if heading == "credential" && isKey {
+			return heading
+		}
 		for pattern := range strings.FieldsSeq(line) {
 			if placeMatches(pattern, parts) {
 				return heading

@@ -5,26 +5,6 @@ import (
 	"testing"
 )
 
-func TestClassify(t *testing.T) {
-	for class, names := range map[Class][]string{
-		UserData: {"config.yaml", "new-thing/x", "skills/backups/SKILL.md", "skills/a/checkpoints/x", "skills/venv/SKILL.md", "skills/node_modules/SKILL.md",
-			"skills/a/uv.lock", "skills/a/auth.json", "plugins/p/.git/HEAD", "plugins/p/lib/x.py", "cache", "profiles/logs", "profiles/logs/SOUL.md"},
-		Conversation: {"state.db", "profiles/w/sessions.db", "sessions/a.json", "cron/output/j/a.md", "cache/images/a.png", "state.db.bak"},
-		Log:          {"logs", "profiles/w/logs/agent.log"},
-		Credential:   {"platforms/whatsapp/session/creds.json"},
-		SignIn:       {"auth.json", "profiles/w/mcp-tokens/a.json", "google_oauth_pending.json"},
-		Runtime:      {"gateway.pid", "memories/USER.md.lock", "cron/.tick.lock", "state.db-wal", "kanban/boards/b/kanban.db-shm"},
-		Regenerable:  {"hermes-agent/x", "cache/bws_cache.json", "plugins/p/__pycache__/a.pyc", "models_dev_cache.json"},
-		Copy:         {"backups/a.zip", "profiles/w/checkpoints"},
-	} {
-		for _, name := range names {
-			if got := Classify(name); got != class {
-				t.Errorf("%s is of class %d, want %d", name, got, class)
-			}
-		}
-	}
-}
-
 func TestReplaceScalars(t *testing.T) {
 	for text, want := range map[string]string{
 		"\ufeffé: x # c\r\nb: [y, 'z''s', \"w\\\"\"]\r\n": "\ufeffé: \"é\" # c\r\nb: [\"b[0]\", \"b[1]\", \"b[2]\"]\r\n",

@@ -14,6 +14,7 @@ import (
 
 	"herma/internal/archive"
 	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/redact"
 )
 
@@ -48,12 +49,12 @@ func (s *restorer) diff(p *plan, section string) string {
 			continue
 		}
 		ours, theirs, shown := c.sides()
-		switch class := hermes.Classify(c.Path); {
+		switch class := homefiles.Classify(c.Path); {
 		case c.format == dotenv:
 			out.WriteString(diffEnv(c))
 		case c.format == sessions:
 			out.WriteString(diffSessions(c))
-		case !shown, class == hermes.SignIn, class == hermes.Credential, strings.HasPrefix(path.Base(c.Path), ".env"),
+		case !shown, class == homefiles.SignIn, class == homefiles.Credential, strings.HasPrefix(path.Base(c.Path), ".env"),
 			c.format != config && (slices.Contains(secretFiles, c.staged) || strings.HasPrefix(path.Base(c.Path), "config.yaml.")):
 			fmt.Fprintf(&out, "%s differs: changed %s here, and %s in the backup\n", c.Path,
 				c.local.ModTime.Local().Format("2006-01-02 15:04"), c.ModTime.Local().Format("2006-01-02 15:04"))

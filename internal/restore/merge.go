@@ -12,6 +12,7 @@ import (
 
 	"herma/internal/archive"
 	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/statedb"
 )
 
@@ -69,10 +70,10 @@ func (c *pair) sound() error {
 // resolveConflict sets the action for a file that the two sides have differently. It leaves it
 // empty if the local file already has all that the other has.
 func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *step) error {
-	class, blanked := hermes.Classify(c.Path), len(c.Blanked) > 0 && c.format != config && c.format != dotenv
+	class, blanked := homefiles.Classify(c.Path), len(c.Blanked) > 0 && c.format != config && c.format != dotenv
 	action := "kept"
 	switch {
-	case c.section == "sessions" && (!s.manifest.Sessions || c.Type == archive.File && c.Size == 0) && hermes.IsSessionDatabase(c.Path):
+	case c.section == "sessions" && (!s.manifest.Sessions || c.Type == archive.File && c.Size == 0) && homefiles.IsSessionDatabase(c.Path):
 	case c.strategy == Replace && !blanked:
 		action = "replaced"
 		c.noteReplacedRows(p)
@@ -89,7 +90,7 @@ func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *st
 		action = "replaced" // an empty file is what a full disk leaves
 	case c.format == sessions:
 		return s.previewSessions(ctx, p, c, st)
-	case c.local.Database && c.format != database, class == hermes.SignIn, class == hermes.Regenerable:
+	case c.local.Database && c.format != database, class == homefiles.SignIn, class == homefiles.Regenerable:
 	case blanked:
 		if fits(c.staged, c.dest) {
 			return nil
@@ -164,7 +165,7 @@ func (s *restorer) checkMemoryLimit(p *plan, c *pair) {
 	if path.Base(c.Path) == "USER.md" {
 		key, limit = "memory.user_char_limit", 1375
 	}
-	prefix, _ := hermes.SplitProfile(c.Path)
+	prefix, _ := homefiles.SplitProfile(c.Path)
 	data, _ := os.ReadFile(filepath.Join(s.home, prefix, "config.yaml"))
 	scalars, _ := hermes.Scalars(hermes.Decode(string(data)))
 	for _, scalar := range scalars {

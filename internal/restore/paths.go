@@ -14,6 +14,7 @@ import (
 
 	"herma/internal/archive"
 	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/jsonobj"
 	"herma/internal/redact"
 	"herma/internal/statedb"
@@ -207,7 +208,7 @@ func (s *restorer) movePaths() error {
 				return err
 			}
 		case it.Type == archive.File && len(oldUser) > 1 && oldUser != newUser && it.Size < 1<<20 && it.format < database &&
-			hermes.Classify(it.Path) == hermes.UserData && !strings.Contains(it.Path, "/.git/"):
+			homefiles.Classify(it.Path) == homefiles.UserData && !strings.Contains(it.Path, "/.git/"):
 			// Scripts and memories are the user's own words, and are not rewritten.
 			text := it.text
 			if !it.isText() {

@@ -13,6 +13,7 @@ import (
 
 	"herma/internal/archive"
 	"herma/internal/hermes"
+	"herma/internal/homefiles"
 )
 
 type plan struct {
@@ -113,7 +114,7 @@ func (s *restorer) countFolders(section *Section) {
 func (p *plan) place(it *item) (dest string, allowed bool) {
 	top, inner := p.top(it.Path)
 	dest = filepath.Join(top, inner)
-	if _, rest := hermes.SplitProfile(it.Path); it.isText() || it.format == sessions || rest == "SOUL.md" && it.Type == archive.File {
+	if _, rest := homefiles.SplitProfile(it.Path); it.isText() || it.format == sessions || rest == "SOUL.md" && it.Type == archive.File {
 		return resolve(dest), true
 	}
 	if it.Type == archive.Symlink {
@@ -226,7 +227,7 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 			st.After.Mode &= c.Mode | 0o700
 		}
 	}
-	switch prefix, _ := hermes.SplitProfile(c.Path); {
+	switch prefix, _ := homefiles.SplitProfile(c.Path); {
 	case c.format == jobs && s.Touched == nil && hermes.CountJobs(c.theirs) > hermes.CountJobs(c.ours):
 		p.notef("restored cron jobs also run on the machine that they came from, until you pause them there")
 	case (c.format == config || c.format == dotenv) && hermes.At(filepath.Join(s.home, prefix)).GatewayUp():

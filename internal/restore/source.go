@@ -14,6 +14,7 @@ import (
 
 	"herma/internal/archive"
 	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/statedb"
 )
 
@@ -52,7 +53,7 @@ var sections = []Section{{Name: "config", Unit: "setting"}, {Name: ".env", Unit:
 	{Name: "sessions", Unit: "session"}, {Name: "other", Unit: "file"}}
 
 func classify(name string) (format, string) {
-	_, name = hermes.SplitProfile(name)
+	_, name = homefiles.SplitProfile(name)
 	switch top, _, _ := strings.Cut(name, "/"); {
 	case name == "config.yaml":
 		return config, "config"
@@ -62,7 +63,7 @@ func classify(name string) (format, string) {
 		return memory, "memories"
 	case name == "cron/jobs.json":
 		return jobs, "cron"
-	case hermes.IsSessionDatabase(name):
+	case homefiles.IsSessionDatabase(name):
 		return sessions, "sessions"
 	case slices.Contains([]string{"memories", "skills", "plugins", "cron", "sessions"}, top):
 		return opaque, top
@@ -144,7 +145,7 @@ func (s *restorer) inspect(it *item) error {
 		data, err := os.ReadFile(it.staged)
 		it.text = string(it.Expand(data))
 		return err
-	case hermes.Classify(it.Path) == hermes.Runtime:
+	case homefiles.Classify(it.Path) == homefiles.Runtime:
 		return os.Remove(it.staged) // SQLite would apply a stray WAL to the snapshot beside it
 	case isSQLite(it.staged):
 		it.format = max(it.format, database)
@@ -238,7 +239,7 @@ func (s *restorer) choose() error {
 		}
 		it.Path = name
 		switch {
-		case !inside, hermes.Classify(name) == hermes.Runtime, single && (top == "profiles" || name == "active_profile"):
+		case !inside, homefiles.Classify(name) == homefiles.Runtime, single && (top == "profiles" || name == "active_profile"):
 		case top == "_external" && s.manifest.Home == "":
 			external++
 		case s.wanted(it, matched):
@@ -271,7 +272,7 @@ func (s *restorer) wanted(it *item, matched []bool) bool {
 		only = path.Clean(filepath.ToSlash(only))
 		glob, _ := path.Match(only, it.Path)
 		if glob || only == "." || only == it.section || strings.HasPrefix(it.Path+"/", only+"/") ||
-			it.format == sessions && hermes.IsSessionDatabase(only) && path.Dir(only) == path.Dir(it.Path) {
+			it.format == sessions && homefiles.IsSessionDatabase(only) && path.Dir(only) == path.Dir(it.Path) {
 			wanted, matched[i] = true, true
 		}
 	}
@@ -304,7 +305,7 @@ func (s *restorer) matchPlatformFolders() {
 		return known[folder]
 	}
 	for _, it := range s.items {
-		prefix, rest := hermes.SplitProfile(it.Path)
+		prefix, rest := homefiles.SplitProfile(it.Path)
 		for _, old := range []string{"pairing/", "whatsapp/session/", "matrix/store/"} {
 			inner, ok := strings.CutPrefix(strings.TrimPrefix(rest, "platforms/"), old)
 			if !ok {

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"herma/internal/archive"
-	"herma/internal/hermes"
+	"herma/internal/homefiles"
 )
 
 const zipMagic = "PK\x03\x04"
@@ -69,8 +69,8 @@ func unzip(ctx context.Context, r io.ReaderAt, size int64, dir string) (*archive
 		}
 	}
 	if !slices.ContainsFunc(m.Entries, func(e archive.Entry) bool {
-		_, name := hermes.SplitProfile(e.Path)
-		return name == "config.yaml" || name == ".env" || hermes.IsSessionDatabase(name)
+		_, name := homefiles.SplitProfile(e.Path)
+		return name == "config.yaml" || name == ".env" || homefiles.IsSessionDatabase(name)
 	}) {
 		return nil, errors.New("it has no config.yaml, .env or state.db, so it is not a backup of Hermes")
 	}
