@@ -50,7 +50,7 @@ func (a *app) newWhy() *cobra.Command {
 
 // blame returns errReported, with the Blame, if a session had to be left out.
 func (a *app) blame(file string) (b *files.Blame, err error) {
-	st, err := a.store()
+	st, err := a.currentStore()
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func (a *app) newDiff() *cobra.Command {
 }
 
 func (a *app) runDiff(nameA, nameB string, asJSON bool) error {
-	st, err := a.store()
+	st, err := a.currentStore()
 	if err != nil {
 		return err
 	}

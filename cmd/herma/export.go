@@ -17,7 +17,6 @@ import (
 	"herma/internal/export"
 	"herma/internal/record"
 	"herma/internal/redact"
-	"herma/internal/secrets"
 	"herma/internal/store"
 )
 
@@ -78,7 +77,7 @@ func (a *app) runExport(name string, o *exportOptions) error {
 	if err != nil {
 		return err
 	}
-	redactor, err := secrets.OfStore(st)
+	redactor, err := a.publishingRedactor(st)
 	if err != nil {
 		return err
 	}

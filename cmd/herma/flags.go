@@ -121,10 +121,15 @@ type listing struct {
 }
 
 func (a *app) list(v *view) (*listing, error) {
-	st, err := a.store()
+	st, err := a.currentStore()
 	if err != nil {
 		return nil, err
 	}
+	return a.listStored(st, v)
+}
+
+// listStored lists the sessions as they are stored, without catching up with Hermes.
+func (a *app) listStored(st *store.Store, v *view) (*listing, error) {
 	prices, err := v.prices(a.settings(st.Dir()))
 	if err != nil {
 		return nil, err
@@ -132,6 +137,11 @@ func (a *app) list(v *view) (*listing, error) {
 	stored, problems := st.List()
 	v.filter.Profile = a.selection.Profile
 	l := &listing{store: st, sessions: v.filter.Apply(report.Sessions(stored, prices)), stored: len(stored)}
+	for _, session := range stored {
+		if err := st.MissingMeta(session); err != nil {
+			problems = append(problems, err)
+		}
+	}
 	for _, problem := range problems {
 		a.err.say("herma: %s", problem)
 		l.incomplete = errReported

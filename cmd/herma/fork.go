@@ -8,7 +8,6 @@ import (
 
 	"herma/internal/export"
 	"herma/internal/files"
-	"herma/internal/secrets"
 	"herma/internal/store"
 )
 
@@ -27,7 +26,7 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			if out == "" {
 				return usagef("fork needs --out, a new or empty folder")
 			}
-			st, err := a.store()
+			st, err := a.currentStore()
 			if err != nil {
 				return err
 			}
@@ -38,11 +37,11 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			if !cmd.Flags().Changed("at") {
 				at = h.Events - 1
 			}
-			redactor, err := secrets.OfStore(st)
+			redactor, err := a.publishingRedactor(st)
 			if err != nil {
 				return err
 			}
-			fork, err := h.Fork(at, out, func(fork *files.Fork) string {
+			fork, err := h.Fork(at, out, func(text string) string { return redactor.Text(text, nil) }, func(fork *files.Fork) string {
 				return export.Brief(fork, func(text string) string { return plainText(redactor.Text(text, nil)) })
 			})
 			if err != nil {

@@ -1,22 +1,27 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/eventlog"
+	"herma/internal/ingest"
 	"herma/internal/report"
+	"herma/internal/store"
 )
 
 func (a *app) newGc() *cobra.Command {
 	var r removal
 	var age string
 	cmd := &cobra.Command{
-		Use:     "gc --older-than WHEN",
-		Short:   "Remove old sessions from the record",
-		Long:    "Remove, as 'herma rm' does, every session that was last active before a time.",
+		Use:   "gc --older-than WHEN",
+		Short: "Remove old sessions from the record",
+		Long: `Remove, as 'herma rm' does, every session that was last active before a time, in the record and in Hermes.
+A session that is used again afterwards is recorded again.`,
 		Example: "  herma gc --older-than 90d --dry-run\n  herma gc --older-than 90d",
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
@@ -26,18 +31,74 @@ func (a *app) newGc() *cobra.Command {
 				return usagef("gc needs --older-than with hours, days, weeks, years or a date, such as 90d or 2026-03-01")
 			}
 			a.err.say("Sessions last active before %s:", minute(before))
-			l, err := a.list(&view{})
-			if err != nil {
-				return err
-			}
-			// A log whose times cannot be read is not known to be old.
-			l.sessions = slices.DeleteFunc(l.sessions, func(s report.Session) bool {
-				return !s.LastActiveAt.Before(before) || s.LastActiveAt.Unix() <= 0
-			})
-			return a.remove(l, r)
+			return a.runGc(before, r)
 		},
 	}
 	cmd.Flags().StringVar(&age, "older-than", "", "last active before `WHEN`: 90d or 2026-03-01")
 	r.flags(cmd)
 	return cmd
+}
+
+func (a *app) runGc(before time.Time, r removal) error {
+	st, err := a.store()
+	if err != nil {
+		return err
+	}
+	r.idleSince = a.now()
+	if before.Before(r.idleSince) {
+		r.idleSince = before
+	}
+	l, err := a.oldSessions(st, before)
+	if err != nil {
+		return err
+	}
+	if len(l.sessions) > 0 && !r.yes && !r.dryRun {
+		if err := a.confirmRemoval(l.sessions); err != nil {
+			return err
+		}
+		// A chat may have been used while the question stood.
+		still, err := a.oldSessions(st, before)
+		if err != nil {
+			return err
+		}
+		l.sessions = slices.DeleteFunc(l.sessions, func(s report.Session) bool {
+			return !slices.ContainsFunc(still.sessions, func(old report.Session) bool { return old.ID == s.ID })
+		})
+		r.yes = true
+	}
+	return a.remove(l, r)
+}
+
+// oldSessions lists the sessions that are known to have been idle since a time.
+func (a *app) oldSessions(st *store.Store, before time.Time) (*listing, error) {
+	lag, err := a.lag(st, ingest.Unsigned)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was removed, because the record could not catch up with Hermes: %w", err)
+	}
+	a.sayLag(lag)
+	l, err := a.listStored(st, &view{})
+	if err != nil {
+		return nil, err
+	}
+	byID := map[string]report.Session{}
+	for _, s := range l.sessions {
+		byID[s.ID] = s
+	}
+	kept := map[string]bool{}
+	for _, s := range l.sessions {
+		// A log whose times cannot be read is not known to be old.
+		idle := s.LastActiveAt.Before(before) && s.LastActiveAt.Unix() > 0
+		if idle && !slices.Contains(lag.Behind, s.ID) {
+			continue
+		}
+		// Compression can split one chat into several sessions, and the chat keeps its beginning.
+		for ; !kept[s.ID]; s = byID[s.Parent] {
+			kept[s.ID] = true
+			if s.Relation != eventlog.Continuation {
+				break
+			}
+		}
+	}
+	l.sessions = slices.DeleteFunc(l.sessions, func(s report.Session) bool { return kept[s.ID] })
+	return l, nil
 }

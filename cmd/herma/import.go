@@ -153,6 +153,7 @@ var statusWords = []struct {
 	{ingest.Revised, "revised, with the earlier revision kept"}, {ingest.Reredacted, "redacted again"},
 	{ingest.Kept, "kept as recorded"}, {ingest.Unchanged, "already imported"}, {ingest.TooOld, "left out by --since"},
 	{ingest.Removed, "removed earlier ('herma import --thread ID' brings one back)"}, {ingest.Failed, "failed"},
+	{ingest.Damaged, "damaged in the record"},
 }
 
 // outcomes says what happened to how many sessions.

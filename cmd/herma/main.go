@@ -175,7 +175,7 @@ func resolve(st *store.Store, name string) (string, error) {
 
 // open opens the log of the session that the user named.
 func (a *app) open(name string) (*store.Store, *store.Log, error) {
-	st, err := a.store()
+	st, err := a.currentStore()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -84,17 +84,20 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	// Importing nothing takes out the secrets that have been added to the homes since the last import.
+	a.catchUp(st, ingest.Unsigned)
+	// A catch-up may give up, and this does not. Importing nothing takes out the secrets that the homes have gained.
 	homes, err := a.homes()
 	if err != nil {
 		return err
 	}
-	swept, err := a.importer(st).Import(ctx, nil, homes, ingest.Options{})
+	stored, _ := st.List()
+	swept, err := a.importer(st).Import(ctx, nil, ingest.WithRoots(homes, ingest.OriginsOf(stored)), ingest.Options{})
 	if err != nil {
 		return err
-	} else if err := a.sayProblems(swept); err != nil {
-		return err
+	} else if swept.Unswept {
+		return a.sayProblems(swept)
 	}
+	_ = a.sayProblems(&ingest.Report{Warnings: swept.Warnings})
 	var ids []string
 	var unreadable []error
 	if len(args) == 2 {

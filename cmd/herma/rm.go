@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +15,11 @@ import (
 )
 
 // removal is the flags that rm and gc share.
-type removal struct{ yes, dryRun, json bool }
+type removal struct {
+	yes, dryRun, json bool
+	// idleSince is set by gc; see store.Removal.
+	idleSince time.Time
+}
 
 func (r *removal) flags(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&r.yes, "yes", "y", false, "do not ask")
@@ -82,7 +87,7 @@ func (a *app) remove(l *listing, r removal) error {
 			return err
 		}
 		defer w.Unlock()
-		if err := w.Remove(ids); err != nil {
+		if err := w.Remove(ids, r.idleSince); err != nil {
 			return fmt.Errorf("cannot remove: %w", err)
 		}
 		tickets, _ := share.Tickets{Store: l.store, Now: a.now}.List()

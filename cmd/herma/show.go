@@ -69,6 +69,9 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 	if d.Parent != "" {
 		p.field("parent", fmt.Sprintf("%s (this is its %s)", d.Parent, cmp.Or(d.Relation, "child")))
 	}
+	if d.Overlaps != "" {
+		p.field("overlaps", d.Overlaps+", a copy of this session; totals count what they have in common once")
+	}
 	for _, child := range d.Children {
 		p.field("child", fmt.Sprintf("%s (%s) %s", child.ID, cmp.Or(child.Relation, "child"), child.Name()))
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"herma/internal/eventlog"
+	"herma/internal/ingest"
 	"herma/internal/keys"
 )
 
@@ -55,6 +56,7 @@ func (a *app) runSign(names []string, file string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
+	a.catchUp(st, ingest.SignedToo)
 	ids := make([]string, len(names))
 	for i, name := range names {
 		if ids[i], err = resolve(st, name); err != nil {

@@ -83,7 +83,7 @@ func (a *app) planUndo(st *store.Store, id string, o undoOptions) (r undoReport,
 }
 
 func (a *app) runUndo(name string, o undoOptions) error {
-	st, err := a.store()
+	st, err := a.currentStore()
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/eventlog"
+	"herma/internal/ingest"
 	"herma/internal/keys"
 	"herma/internal/store"
 )
@@ -98,6 +99,11 @@ func verifyNamed(st *store.Store, name string) (verified, error) {
 	return verdictOn(id, log, err), nil
 }
 
+func isStored(st *store.Store, name string) bool {
+	_, err := st.Resolve(name)
+	return err == nil
+}
+
 func verifyStore(st *store.Store) (results []verified, err error) {
 	setAside := map[string]bool{}
 	sessions, _ := st.List() // what cannot be listed fails below
@@ -122,6 +128,10 @@ func (a *app) runVerify(names []string, trusted keys.Trusted, asJSON bool) error
 	st, err := a.store()
 	if err != nil {
 		return err
+	}
+	// A check must not change what it checks.
+	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return isStored(st, name) }) {
+		a.catchUp(st, ingest.LookOnly)
 	}
 	var results []verified
 	if len(names) == 0 {

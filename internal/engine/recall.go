@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"herma/internal/compress"
-	"herma/internal/eventlog"
 	"herma/internal/ingest"
 	"herma/internal/statedb"
 	"herma/internal/store"
 )
+
+// patience is how long recall waits for the record to be brought up to date, before it reads what is stored.
+const patience = 20 * time.Second
 
 // record brings a session and those that it came from up to date, and returns their ids in the
 // record, the oldest first.
@@ -33,14 +35,25 @@ func (e *Engine) record(ctx context.Context, session string) (ids []string, err 
 	if db.Close(); len(line) == 0 {
 		return nil, fmt.Errorf("there is no session %q in %s", session, e.Home.Database())
 	}
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	outcomes, report, err := e.Importer.ImportSessions(ctx, ingest.Database{Path: e.Home.Database(), Home: e.Home}, line)
+	database := ingest.Database{Path: e.Home.Database(), Home: e.Home}
+	outcomes, report, err := e.Importer.ImportSessions(ctx, database, line)
 	if err == nil && len(report.Problems) > 0 {
 		err = errors.New(report.Problems[0])
 	}
-	for _, outcome := range outcomes {
-		if outcome.Status != ingest.Removed && outcome.Status != ingest.Failed {
+	for i, id := range line {
+		var outcome ingest.Outcome
+		if i < len(outcomes) {
+			outcome = outcomes[i]
+		}
+		switch outcome.Status {
+		case ingest.Removed:
+		case "", ingest.Failed: // what was recorded earlier is still there
+			if stored, err := e.Importer.Recorded(ingest.Thread{Database: database, ID: id}); err == nil {
+				ids = append(ids, stored)
+			}
+		default:
 			ids = append(ids, outcome.ID)
 		}
 	}
@@ -61,7 +74,7 @@ func (e *Engine) Recall(ctx context.Context, session string, q compress.Question
 			messages, session, err := Messages(e.Importer.Store, revision)
 			if err != nil && revision == id {
 				return nil, err
-			} else if err == nil && session.Summary.Relation == eventlog.Subagent {
+			} else if err == nil && session.Relation(nil).StartsAfresh() {
 				all = nil
 			}
 			own = append(own, messages...)

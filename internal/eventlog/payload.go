@@ -65,7 +65,21 @@ const (
 	Subagent     Relation = "subagent"
 	Branch       Relation = "branch"
 	Continuation Relation = "continuation"
+	// Successor is the new conversation that took its parent's place in a chat, as after /new.
+	Successor Relation = "successor"
 )
+
+// StartsAfresh reports whether a session of this relation begins without its parent's conversation.
+func (r Relation) StartsAfresh() bool { return r == Subagent || r == Successor }
+
+// IsReset reports whether a session that ended for this reason made way for a new conversation.
+func IsReset(endReason string) bool {
+	switch endReason {
+	case "session_reset", "session_switch", "new_session", "idle", "daily", "suspended", "resume_pending_expired":
+		return true
+	}
+	return false
+}
 
 // Row points at the Hermes row behind an event.
 type Row struct {

@@ -40,8 +40,8 @@ type ForkedFile struct {
 }
 
 // Fork writes the files as they stood after an event, and the brief, into a new or empty folder.
-// The folder appears whole or not at all.
-func (h *History) Fork(seq int, dir string, brief func(*Fork) string) (*Fork, error) {
+// The folder appears whole or not at all. A file in which redact finds a secret is left out.
+func (h *History) Fork(seq int, dir string, redact func(string) string, brief func(*Fork) string) (*Fork, error) {
 	if err := h.checkEvent(seq); err != nil {
 		return nil, err
 	}
@@ -68,7 +68,10 @@ func (h *History) Fork(seq int, dir string, brief func(*Fork) string) (*Fork, er
 	}
 	defer func() { _ = os.RemoveAll(draft) }()
 	fork := h.newFork(seq)
-	if err := h.writeFork(fork, draft, brief); err != nil {
+	for i, command := range fork.Commands {
+		fork.Commands[i].Text = redact(command.Text)
+	}
+	if err := h.writeFork(fork, draft, redact, brief); err != nil {
 		return nil, err
 	}
 	if !exists {
@@ -98,7 +101,7 @@ func (h *History) newFork(seq int) *Fork {
 	return fork
 }
 
-func (h *History) writeFork(fork *Fork, dir string, brief func(*Fork) string) error {
+func (h *History) writeFork(fork *Fork, dir string, redact func(string) string, brief func(*Fork) string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -113,6 +116,8 @@ func (h *History) writeFork(fork *Fork, dir string, brief func(*Fork) string) er
 		name, fit := h.forkName(f.Path)
 		if !ok {
 			f.Reason = whyNoContent
+		} else if redact(text) != text {
+			f.Reason = "it holds a secret"
 		} else if !fit {
 			f.Reason = "its path is not safe to write"
 		} else if err := create(root, name, text); errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {

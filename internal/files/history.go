@@ -130,7 +130,7 @@ func (l *Library) load(id string, depth int) (*History, error) {
 	if h.stored, err = log.Session(); err != nil {
 		return nil, err
 	}
-	if parent := l.parentOf(h.stored); parent != nil && depth < maxAncestors && h.stored.Summary.Relation != eventlog.Subagent {
+	if parent := l.parentOf(h.stored); parent != nil && depth < maxAncestors && !h.stored.Relation(parent).StartsAfresh() {
 		h.parent, _ = l.load(parent.ID, depth+1) // without it, less is proven
 	}
 	if err := h.read(log); err != nil {
@@ -145,15 +145,11 @@ func (l *Library) load(id string, depth int) (*History, error) {
 
 func (l *Library) parentOf(child *store.Session) (parent *store.Session) {
 	for _, s := range l.sessions {
-		if child.Summary.Parent != "" && s.Summary.NativeID == child.Summary.Parent && s.ID != child.ID && (parent == nil || sameSource(s, child)) {
+		if child.Summary.Parent != "" && s.Summary.NativeID == child.Summary.Parent && s.ID != child.ID && (parent == nil || s.SameSource(child)) {
 			parent = s
 		}
 	}
 	return parent
-}
-
-func sameSource(a, b *store.Session) bool {
-	return a.Origin == b.Origin || a.Origin != nil && b.Origin != nil && a.Origin.Database == b.Origin.Database
 }
 
 // Children lists the subagents, branches and continuations of a session that edited files.

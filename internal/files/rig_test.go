@@ -170,7 +170,7 @@ func (r *rig) says(text string, parts ...string) {
 
 func (r *rig) fork(h *History, seq int) (*Fork, string) {
 	dir := filepath.Join(r.TempDir(), "fork")
-	fork, err := h.Fork(seq, dir, func(*Fork) string { return "brief" })
+	fork, err := h.Fork(seq, dir, strings.Clone, func(*Fork) string { return "brief" })
 	r.check(err)
 	return fork, dir
 }

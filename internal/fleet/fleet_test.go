@@ -159,7 +159,7 @@ func TestARemovedSessionStaysAwayUntilAskedFor(t *testing.T) {
 	b.pulls("", Pulled)
 	w, err := b.importer.Store.Lock(t.Context())
 	must(t, err)
-	must(t, w.Remove([]string{"s"}))
+	must(t, w.Remove([]string{"s"}, time.Time{}))
 	w.Unlock()
 	b.pulls("", ingest.Removed)
 	b.pulls("s", Pulled)

@@ -73,6 +73,10 @@ func (r *run) takeIn(log *store.Log, session *store.Session, outcome Outcome, so
 	for first = range eventlog.Events(log.Reader()) {
 		break
 	}
+	if u := r.unreadableAs(session.Identity()); session.ID == "" && u != nil && u.lostItsLog() && u.remains.Origin == nil {
+		session.ID, session.Notes = u.remains.ID, u.remains.Notes
+		outcome.Note = r.note(session, "its log was missing, so it was taken in anew")
+	}
 	if session.ID == "" {
 		if session.ID = r.names.claim(first.Session); session.ID != first.Session {
 			outcome.Note = r.note(session, fmt.Sprintf("its id %q is taken or cannot name a folder, so it is %s", first.Session, session.ID))

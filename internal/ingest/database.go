@@ -22,30 +22,62 @@ func (d Database) resolved() Database {
 	return d
 }
 
+// reading is the version of what an import takes from a database; see store.Source.
+const reading = 1
+
 // database imports what is new in one database.
 func (r *run) database(ctx context.Context, database Database, report *Report) {
 	database = database.resolved()
 	before := r.w.Source(database.Path)
-	var source store.Source
+	source := store.Source{Reading: reading}
 	source.State, source.Still = statedb.State(database.Path, time.Now())
-	untouched, whole := source.State == before.State && before.State != "", r.Thread == "" && r.Since.IsZero()
-	if untouched && before.Still && whole && !r.Recheck && r.countRecorded(database.Path, nil) == before.Sessions+before.Gone {
+	untouched := source.State == before.State && before.State != "" && before.Reading == reading
+	whole := r.Thread == "" && r.Since.IsZero()
+	allRecorded := r.countRecorded(database.Path, nil) == before.Sessions+before.Gone
+	upToDate := untouched && before.Still && allRecorded || r.catchingUp() && before.CaughtUp == r.caughtUpMark(database, source)
+	if upToDate && whole && !r.Recheck {
 		report.addSource(database, before)
 		report.Statuses[Unchanged] += before.Sessions
 		return
 	}
 	// Only a file that was written to since the last thorough look can hide rows edited in place.
-	if r.depth = statedb.Thorough; r.Quick || untouched {
+	r.depth = statedb.Thorough
+	if r.Quick || untouched || r.catchingUp() && isLarge(database.Path) {
 		r.depth = statedb.Quick
 	}
-	ids, ok := r.list(database, &source, report)
-	if !ok {
+	r.onlyRecorded = r.catchingUp() && before.State == ""
+	eventsBefore := report.Events
+	if !r.importSessions(ctx, database, &source, report) || !whole {
 		return
+	}
+	noted := before
+	if r.depth == statedb.Thorough && !r.onlyRecorded && (before.State != "" || report.Events > eventsBefore) {
+		noted = source
+	}
+	if r.catchingUp() && source.Still && r.surveyIfChanged(report) == nil {
+		noted.CaughtUp = r.caughtUpMark(database, source)
+	}
+	if noted != before {
+		_ = r.w.SetSource(database.Path, noted) // it only saves time
+	}
+}
+
+// importSessions reports whether it left nothing of this database undone.
+func (r *run) importSessions(ctx context.Context, database Database, source *store.Source, report *Report) bool {
+	undone := func() int {
+		return len(report.Problems) + report.Statuses[behind] + report.Statuses[unrecorded] + report.Statuses[Damaged]
+	}
+	undoneBefore := undone()
+	ids, ok := r.list(database, source, report)
+	if undone() > undoneBefore {
+		report.unread = append(report.unread, database.Path)
+	}
+	if !ok {
+		return false
 	}
 	if r.Thread != "" {
 		ids = slices.DeleteFunc(ids, func(id string) bool { return id != r.Thread })
 	}
-	eventsBefore := report.Events
 	for _, outcome := range r.sessions(ctx, database, ids) {
 		report.add(database.Path, outcome)
 	}
@@ -53,9 +85,7 @@ func (r *run) database(ctx context.Context, database Database, report *Report) {
 		report.Statuses[Failed]++
 		report.fail(database.Path, fmt.Errorf("some of its new sessions could not be stored: %w", err))
 	}
-	if whole && r.depth == statedb.Thorough && len(report.Problems) == 0 && ctx.Err() == nil && (before.State != "" || report.Events > eventsBefore) {
-		_ = r.w.SetSource(database.Path, source) // it only saves time
-	}
+	return undone() == undoneBefore && ctx.Err() == nil
 }
 
 // list returns the ids of the database's sessions, if it can be opened.

@@ -80,12 +80,19 @@ type settledOutcome struct {
 type run struct {
 	*Importer
 	Options
-	w        *store.Writer
-	redactor *redact.Redactor
-	recorded map[string][]*store.Session // by native id
-	removed  map[store.Identity]bool
-	names    names
-	depth    statedb.Depth // for the database at hand
+	w          *store.Writer
+	redactor   *redact.Redactor
+	recorded   map[string][]*store.Session // by native id
+	unreadable []unreadable
+	removed    map[store.Identity]store.Removal
+	surveyed   int // how many outcomes the report had at the last survey
+	names      names
+	depth      statedb.Depth // for the database at hand
+	// reach is 0 unless the run is a catch-up.
+	reach            Reach
+	signedAsRecorded bool
+	// onlyRecorded says that no new session is taken from the database at hand.
+	onlyRecorded bool
 }
 
 func (im *Importer) begin(ctx context.Context, options Options) (*run, error) {
@@ -93,10 +100,10 @@ func (im *Importer) begin(ctx context.Context, options Options) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Importer: im, Options: options, w: w, removed: map[store.Identity]bool{}}
+	r := &run{Importer: im, Options: options, w: w, removed: map[store.Identity]store.Removal{}}
 	removed, err := w.Removed()
-	for _, identity := range removed {
-		r.removed[identity] = true
+	for _, removal := range removed {
+		r.removed[removal.Identity] = removal
 	}
 	if err == nil {
 		err = r.survey()
@@ -109,14 +116,24 @@ func (im *Importer) begin(ctx context.Context, options Options) (*run, error) {
 }
 
 func (r *run) survey() error {
-	sessions, _ := r.w.List() // an unreadable session keeps its name, and is left alone
+	sessions, _ := r.w.List()
 	r.recorded = map[string][]*store.Session{}
 	for _, s := range sessions {
 		r.recorded[s.Summary.NativeID] = append(r.recorded[s.Summary.NativeID], s)
 	}
 	ids, err := r.w.IDs()
 	r.names.reset(ids)
+	r.unreadable = r.findUnreadable(ids, sessions)
 	return err
+}
+
+// removal reports whether a session was removed, and whether it was removed for its age and has been used since.
+func (r *run) removal(identity store.Identity, lastUsed time.Time) (removed, usedAgain bool) {
+	removal, removed := r.removed[identity]
+	if !removed {
+		removal, removed = r.removed[store.Identity{NativeID: identity.NativeID}]
+	}
+	return removed, !removal.IdleSince.IsZero() && lastUsed.After(removal.IdleSince)
 }
 
 // Import brings the store up to date with the databases, redacting the secrets of the homes.
@@ -128,26 +145,44 @@ func (im *Importer) Import(ctx context.Context, databases []Database, homes []he
 	}
 	defer r.w.Unlock()
 	report := newReport()
-	if err := r.learnSecrets(ctx, withRoots(homes, databases), report); err != nil {
+	if err := r.importAll(ctx, databases, homes, report); err != nil {
 		return nil, err
+	}
+	if r.Thread == "" {
+		if err := r.surveyIfChanged(report); err != nil {
+			return nil, err
+		}
+		r.reportDamage(report)
+	}
+	return report, ctx.Err()
+}
+
+func (r *run) importAll(ctx context.Context, databases []Database, homes []hermes.Home, report *Report) (err error) {
+	if err := r.learnSecrets(ctx, WithRoots(homes, databases), report); err != nil {
+		return err
 	}
 	if r.Thread != "" {
 		if r.Thread, err = findThread(r.Thread, databases); err != nil {
-			return nil, err
+			return err
 		}
 		r.Recheck = true
 	}
-	surveyed := 0
 	for _, database := range databases {
-		if len(report.Sessions) > surveyed { // the store has changed
-			if err := r.survey(); err != nil {
-				return nil, err
-			}
-			surveyed = len(report.Sessions)
+		if err := r.surveyIfChanged(report); err != nil {
+			return err
 		}
 		r.database(ctx, database, report)
 	}
-	return report, ctx.Err()
+	return nil
+}
+
+// surveyIfChanged looks at the store again if the report tells of sessions that it did not at the last look.
+func (r *run) surveyIfChanged(report *Report) error {
+	if len(report.Sessions) == r.surveyed {
+		return nil
+	}
+	r.surveyed = len(report.Sessions)
+	return r.survey()
 }
 
 func findThread(name string, databases []Database) (string, error) {

@@ -248,7 +248,7 @@ func TestRemovedSessionsComeBackOnlyWhenAsked(t *testing.T) {
 	r.expect(db.Path, "imported:1")
 	w, err := r.Lock(t.Context())
 	r.check(err)
-	r.check(w.Remove([]string{"s"}))
+	r.check(w.Remove([]string{"s"}, time.Time{}))
 	w.Unlock()
 	r.expect(db.Path, "removed:1")
 	db.Turn("b", "B")

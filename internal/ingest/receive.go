@@ -71,8 +71,8 @@ func (r *run) receive(d Delivery) (Outcome, error) {
 			break
 		}
 	}
-	if session.ID == "" && (r.removed[identity] || r.removed[store.Identity{NativeID: identity.NativeID}]) {
-		if !d.Asked {
+	if removed, usedAgain := r.removal(identity, session.Summary.LastAt); removed && session.ID == "" {
+		if !d.Asked && !usedAgain {
 			return Outcome{Status: Removed}, nil
 		} else if err := r.w.Readmit(identity); err != nil {
 			return Outcome{}, err

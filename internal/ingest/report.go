@@ -23,6 +23,11 @@ const (
 	Removed    Status = "removed" // the user removed it earlier
 	TooOld     Status = "tooOld"  // for Options.Since
 	Failed     Status = "failed"
+	Damaged    Status = "damaged" // its log cannot be opened, and is left as it is
+
+	// Only a catch-up has these.
+	behind     Status = "behind"
+	unrecorded Status = "unrecorded"
 )
 
 // Outcome is the result for one session.
@@ -67,6 +72,10 @@ type Report struct {
 	// Problems are what could not be read or written. Warnings cost no part of the record.
 	Problems []string `json:"problems"`
 	Warnings []string `json:"warnings"`
+	// Unswept says that a log may still hold a secret that the store knows of.
+	Unswept bool `json:"-"`
+
+	unread []string // databases whose sessions could not all be listed
 }
 
 func newReport() *Report {
@@ -86,7 +95,7 @@ func (r *Report) add(path string, o Outcome) {
 		return
 	}
 	r.Statuses[o.Status]++
-	if o.Status != Unchanged && o.Status != TooOld {
+	if o.Status != Unchanged && o.Status != TooOld && o.Status != unrecorded {
 		r.Sessions = append(r.Sessions, o)
 	}
 	r.Events, r.Counts = r.Events+o.Events, r.Plus(o.added)

@@ -15,9 +15,9 @@ import (
 	"herma/internal/summary"
 )
 
-// withRoots returns every home whose secrets the databases may hold. An agent can read the keys
+// WithRoots returns every home whose secrets the databases may hold. An agent can read the keys
 // of its root and of the other profiles as easily as its own.
-func withRoots(homes []hermes.Home, databases []Database) []hermes.Home {
+func WithRoots(homes []hermes.Home, databases []Database) []hermes.Home {
 	all := slices.Clone(homes)
 	for _, database := range databases {
 		all = append(all, database.Home)
@@ -77,6 +77,9 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 		Patterns: config.Redact.Patterns, Allow: config.Redact.Allow}); err != nil {
 		return err
 	}
+	if r.reach == LookOnly {
+		return nil
+	}
 	if len(secrets.Known) > before {
 		if err := r.w.SaveSecrets(secrets); err != nil {
 			return err
@@ -110,7 +113,8 @@ func (r *run) sweep(ctx context.Context, report *Report) bool {
 	for _, outcome := range outcomes {
 		report.add(r.w.Dir(), outcome)
 	}
-	return ctx.Err() == nil && report.Statuses[Failed] == 0
+	report.Unswept = ctx.Err() != nil || report.Statuses[Failed] > 0
+	return !report.Unswept
 }
 
 func (r *run) reredact(id string) (Outcome, error) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"herma/internal/eventlog"
 	"herma/internal/record"
@@ -19,12 +20,18 @@ type job struct {
 	db       *statedb.DB
 	database Database
 	source   *statedb.Session
+	// old is the log that is being brought up to date, or nil.
+	old *store.Session
 }
 
 // session imports a session unless its stamp shows that nothing is new.
 func (r *run) session(db *statedb.DB, database Database, id string) Outcome {
 	key := settledKey{database.Path, id}
-	if recorded := r.recorded[validText(id)]; len(recorded) > 0 && !r.Recheck || !r.Since.IsZero() {
+	recorded := r.recorded[validText(id)]
+	if r.onlyRecorded && len(recorded)+len(r.removed) == 0 {
+		return Outcome{ID: id, Status: unrecorded}
+	}
+	if len(recorded) > 0 && !r.Recheck || !r.Since.IsZero() {
 		if outcome, done := r.glance(db, key, recorded); done {
 			return outcome
 		}
@@ -88,16 +95,21 @@ func (j *job) importSession(id string) (outcome Outcome, err error) {
 			return outcome, err
 		}
 	}
-	if j.removed[identity] || j.removed[store.Identity{NativeID: identity.NativeID}] {
-		if j.Thread == "" {
-			return Outcome{ID: id, Status: Removed}, nil
-		}
+	if u := j.unreadableAs(identity); u != nil {
+		return j.recordAnew(u)
+	}
+	removed, usedAgain := j.removal(identity, time.UnixMilli(int64(j.source.LastMessageAt*1000)))
+	switch {
+	case removed && !usedAgain && j.Thread == "":
+		return Outcome{ID: id, Status: Removed}, nil
+	case j.source.Missing && j.source.Damage == nil && len(j.source.RowIDs) == 0: // deleted a moment ago
+		return Outcome{ID: id, Status: Unchanged}, nil
+	case j.leavesAll() || j.onlyRecorded && !removed:
+		return Outcome{ID: id, Status: unrecorded}, nil
+	case removed:
 		if err := j.w.Readmit(identity); err != nil {
 			return outcome, err
 		}
-	}
-	if j.source.Missing && j.source.Damage == nil && len(j.source.RowIDs) == 0 { // deleted a moment ago
-		return Outcome{ID: id, Status: Unchanged}, nil
 	}
 	v, err := j.convert(j.names.claim(id), nil, 0)
 	if err != nil {
@@ -106,6 +118,9 @@ func (j *job) importSession(id string) (outcome Outcome, err error) {
 	defer v.draft.Discard()
 	if v.session.ID != id && store.ValidID(id) {
 		j.note(v.session, "another session has the id "+id+", so this one is "+v.session.ID)
+	}
+	if usedAgain {
+		j.note(v.session, "'herma gc' removed it, and it is recorded again because it has been used since")
 	}
 	v.draft.Queued = true
 	return v.commit(Imported)
@@ -121,6 +136,8 @@ func (j *job) reconcile(old *store.Session) (Outcome, error) {
 		return Outcome{}, err
 	}
 	defer log.Close()
+	j.old = old
+	defer func() { j.old = nil }()
 	own := from(old, j.database.Path)
 	sound := !old.Resized && log.Meta != nil && log.Meta.HeadHash == old.Log.Head && (!j.Recheck || log.Verify().OK)
 	if sound && old.Origin != nil && old.Origin.Rows > 0 {
@@ -128,7 +145,10 @@ func (j *job) reconcile(old *store.Session) (Outcome, error) {
 			return outcome, err
 		}
 	}
-	if sound = sound && log.Verify().OK; !sound && !own {
+	sound = sound && log.Verify().OK
+	if !sound && j.catchingUp() {
+		return Outcome{ID: old.ID, Status: behind}, nil
+	} else if !sound && !own && !homeMoved(old) {
 		return Outcome{}, errOtherSession
 	}
 	oldBody := bodyOf(log)
@@ -166,11 +186,20 @@ func (j *job) extend(old *store.Session, log *store.Log) (Outcome, error) {
 	}
 	if !from(old, j.database.Path) && v.session.Origin.Rows == old.Origin.Rows {
 		// A copy of the database says nothing new, and may be the older one, unless the home moved.
-		if _, err := os.Stat(old.Origin.Database); !errors.Is(err, fs.ErrNotExist) && tokensOf(v.session) <= tokensOf(old) {
+		if !homeMoved(old) && tokensOf(v.session) <= tokensOf(old) {
 			return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, nil
 		}
 	}
 	return v.replace(old, log)
+}
+
+// homeMoved reports whether the database that a log was made from is gone.
+func homeMoved(session *store.Session) bool {
+	if session.Origin == nil {
+		return false
+	}
+	_, err := os.Stat(session.Origin.Database)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // keep leaves a log that holds more than its source does now.

@@ -45,13 +45,11 @@ func (im *Importer) ImportSessions(ctx context.Context, database Database, ids [
 	}
 	defer r.w.Unlock()
 	report := newReport()
-	if err := r.learnSecrets(ctx, withRoots(nil, []Database{database}), report); err != nil {
+	if err := r.learnSecrets(ctx, WithRoots(nil, []Database{database}), report); err != nil {
 		return nil, nil, err
 	}
-	if len(report.Sessions) > 0 { // the store has changed
-		if err := r.survey(); err != nil {
-			return nil, nil, err
-		}
+	if err := r.surveyIfChanged(report); err != nil {
+		return nil, nil, err
 	}
 	if resolved, err := filepath.EvalSymlinks(database.Path); err == nil {
 		database.Path = resolved

@@ -99,7 +99,7 @@ func (im *Importer) Recorded(t Thread) (string, error) {
 		return "", fmt.Errorf("session %s could not be recorded", t.ID)
 	}
 	// A copy of a database leaves the log tied to the original.
-	return sessions[max(0, slices.IndexFunc(sessions, func(s *store.Session) bool { return from(s, t.Database.Path) }))].ID, nil
+	return sessions[max(0, slices.IndexFunc(sessions, func(s *store.Session) bool { return from(s, t.Database.resolved().Path) }))].ID, nil
 }
 
 // FreshHead is the head that the thread's log would have if it were imported now for the first
@@ -116,7 +116,7 @@ func (im *Importer) FreshHead(ctx context.Context, t Thread, homes []hermes.Home
 	}
 	defer j.db.Close()
 	j.source, err = j.db.Session(t.ID, statedb.WithRows)
-	if err := errors.Join(err, r.learnSecrets(ctx, withRoots(homes, []Database{t.Database}), newReport())); err != nil {
+	if err := errors.Join(err, r.learnSecrets(ctx, WithRoots(homes, []Database{t.Database}), newReport())); err != nil {
 		return "", err
 	}
 	r.names.reset(nil)

@@ -68,6 +68,9 @@ func (v *version) write(after *earlier, mark int) (err error) {
 	}
 	w := eventlog.NewWriter(v.draft, v.session.ID, at)
 	emit := func(at time.Time, payload eventlog.Payload) error {
+		if start, ok := payload.(*eventlog.Start); ok && v.old != nil {
+			keepRelation(start, v.old.Summary.Relation)
+		}
 		v.session.Summary.Add(w.Events, at, payload)
 		err := w.Append(at, payload)
 		if w.Events == mark {
@@ -96,11 +99,30 @@ func (v *version) write(after *earlier, mark int) (err error) {
 	for model, price := range record.Prices(v.source) {
 		v.session.Money[v.redactor.Text(model, nil)] = store.Money(price)
 	}
+	for _, span := range record.Spans(v.source) {
+		span.Model = v.redactor.Text(span.Model, nil)
+		v.session.Spans = append(v.session.Spans, store.Span(span))
+	}
+	// Hermes forgets how a parent ended when it is resumed or pruned, so a successor stays one.
+	v.session.Successor = out.Relation == eventlog.Successor || v.old != nil && v.old.Successor
+	v.session.RelationChecked = v.source.Parent != ""
 	v.meta = &eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: v.session.ID, Adapter: record.Adapter,
 		ImportedAt: v.Now().UTC().Format(time.RFC3339), Skipped: out.Skipped, Redactions: addCounts(redactions, out.Redactions, 1),
 		Source:     eventlog.MetaSource{Path: v.database.Path, SHA256: out.Digest, Bytes: out.Bytes, Records: out.Rows},
 		EventCount: w.Events, HeadHash: w.Head}
 	return nil
+}
+
+// keepRelation lets a successor's first event stay as an earlier release wrote it, so that its log still fits.
+// The views correct it; see store.Session.Relation.
+func keepRelation(start *eventlog.Start, recorded eventlog.Relation) {
+	if start.Native.Relation != eventlog.Successor {
+		return
+	}
+	start.Native.Relation = recorded
+	if recorded == eventlog.Subagent {
+		start.ParentSessionID, start.AgentID = *start.Native.ParentSessionID, start.NativeSessionID
+	}
 }
 
 // replace takes the place of a log whose body this one begins with.
@@ -112,6 +134,8 @@ func (v *version) replace(old *store.Session, log *store.Log) (Outcome, error) {
 			err = v.w.Update(v.session)
 		}
 		return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, err
+	case v.leaves(log):
+		return Outcome{ID: old.ID, Status: behind}, nil
 	case tokensOf(v.session) < tokensOf(old):
 		return v.revise(log, "Hermes now counts fewer tokens than were recorded")
 	}
@@ -132,6 +156,9 @@ func (v *version) replace(old *store.Session, log *store.Log) (Outcome, error) {
 
 // revise takes the place of a log, which becomes an earlier revision.
 func (v *version) revise(log *store.Log, why string) (Outcome, error) {
+	if v.leaves(log) {
+		return Outcome{ID: v.session.ID, Status: behind}, nil
+	}
 	revision, err := v.w.KeepRevision(log)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("cannot keep its earlier revision: %w", err)

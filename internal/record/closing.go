@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"herma/internal/eventlog"
 	"herma/internal/statedb"
@@ -81,4 +82,31 @@ func Prices(s *statedb.Session) map[string]Price {
 		}
 	}
 	return prices
+}
+
+// Span is tokens that a model used between two moments, which are zero if Hermes does not tell them.
+type Span struct {
+	Model    string
+	Tokens   int64
+	From, To time.Time
+}
+
+// Spans returns when the models were used, or nil if Hermes tells that of none.
+func Spans(s *statedb.Session) (spans []Span) {
+	dated := false
+	for _, u := range s.Usage {
+		span := Span{Model: modelName(u), Tokens: tokens(u).Total()}
+		from, fromOK := moment(u.FirstSeen)
+		to, toOK := moment(u.LastSeen)
+		// An upgrade of Hermes fills both times in from the session's start, which says nothing of its calls.
+		filledIn := u.FirstSeen == s.StartedAt && u.LastSeen == s.StartedAt
+		if fromOK && toOK && u.FirstSeen > 0 && !to.Before(from) && !filledIn {
+			span.From, span.To, dated = from, to, true
+		}
+		spans = append(spans, span)
+	}
+	if !dated {
+		return nil
+	}
+	return spans
 }

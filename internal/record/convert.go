@@ -42,8 +42,9 @@ type Progress struct {
 // Outcome is what a conversion found, in all of the session's rows.
 type Outcome struct {
 	Progress
-	Bytes   int64
-	Skipped map[string]int
+	Relation eventlog.Relation
+	Bytes    int64
+	Skipped  map[string]int
 	// Shapes counts what could not be mapped, by a description that holds no content.
 	Shapes map[string]int
 	// Redactions counts only in the events that were emitted.
@@ -93,6 +94,7 @@ func Convert(db *statedb.DB, s *statedb.Session, done Progress, redactor *redact
 		return nil, err
 	}
 	c.close(s)
+	c.out.Relation = line[len(line)-1].relation
 	return &c.out, nil
 }
 

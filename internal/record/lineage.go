@@ -40,8 +40,8 @@ func lineage(db *statedb.DB, s *statedb.Session) ([]member, error) {
 		if m.relation, err = relation(db, s, parent); err != nil {
 			return nil, err
 		}
-		last := m.relation == eventlog.Subagent || len(parent.RowIDs) == 0 || len(s.RowIDs) == 0 || len(line) == MaxAncestors ||
-			parent.ID == s.ID || slices.ContainsFunc(line, func(m member) bool { return m.ID == parent.ID })
+		loops := parent.ID == s.ID || slices.ContainsFunc(line, func(m member) bool { return m.ID == parent.ID })
+		last := m.relation.StartsAfresh() || loops || len(parent.RowIDs) == 0 || len(s.RowIDs) == 0 || len(line) == MaxAncestors
 		if !last {
 			if n, _ := slices.BinarySearch(parent.RowIDs, s.RowIDs[0]); n == 0 { // its rows were saved anew
 				m.parentWentOn = -1
@@ -89,12 +89,16 @@ func relation(db *statedb.DB, s, parent *statedb.Session) (eventlog.Relation, er
 		return eventlog.Branch, nil
 	case config.String("_delegate_from") == s.Parent:
 		return eventlog.Subagent, nil
+	case config.String("_reset_from") == s.Parent:
+		return eventlog.Successor, nil
 	case parent.EndReason == "compression" && tookOver:
 		return eventlog.Continuation, nil
 	case parent.EndReason == "branched" && tookOver:
 		return eventlog.Branch, nil
 	case s.Source == "subagent" && parent.Source != "subagent":
 		return eventlog.Subagent, nil
+	case eventlog.IsReset(parent.EndReason) && s.Source != "subagent" && (tookOver || s.StartedAt >= parent.LastMessageAt):
+		return eventlog.Successor, nil
 	}
 	// Older releases mark nothing, and resuming the parent clears how it ended.
 	first, err := firstRow(db, s)

@@ -28,14 +28,16 @@ type Session struct {
 	// Host is the machine that the session was pulled from, or store.LocalHost.
 	Host string `json:"host"`
 	// Project is the working directory, or the nearest ancestor's.
-	Project      string            `json:"project"`
-	Parent       string            `json:"parent"`
-	Relation     eventlog.Relation `json:"relation"`
-	StartedAt    time.Time         `json:"startedAt"`
-	LastActiveAt time.Time         `json:"lastActiveAt"`
-	EndReason    string            `json:"endReason"` // empty while Hermes has not closed it
-	Events       int               `json:"events"`
-	HeadHash     eventlog.Hash     `json:"headHash"`
+	Project  string            `json:"project"`
+	Parent   string            `json:"parent"`
+	Relation eventlog.Relation `json:"relation"`
+	// Overlaps names another log of the same session, under which totals count what the two have in common.
+	Overlaps     string        `json:"overlaps,omitempty"`
+	StartedAt    time.Time     `json:"startedAt"`
+	LastActiveAt time.Time     `json:"lastActiveAt"`
+	EndReason    string        `json:"endReason"` // empty while Hermes has not closed it
+	Events       int           `json:"events"`
+	HeadHash     eventlog.Hash `json:"headHash"`
 	summary.Counts
 	FilesChanged int `json:"filesChanged"`
 	Spend
@@ -56,7 +58,7 @@ func Sessions(stored []*store.Session, prices settings.Prices) []Session {
 	// Two homes can use one id, so a parent from the same database is preferred.
 	parentOf := func(s *store.Session) (parent *store.Session) {
 		for _, candidate := range byNativeID[s.Summary.Parent] {
-			if s.Summary.Parent != "" && (parent == nil || origin(candidate).Database == origin(s).Database && remote(candidate) == remote(s)) {
+			if s.Summary.Parent != "" && (parent == nil || candidate.SameSource(s)) {
 				parent = candidate
 			}
 		}
@@ -66,6 +68,10 @@ func Sessions(stored []*store.Session, prices settings.Prices) []Session {
 	for i, s := range stored {
 		sessions[i] = describe(s, prices)
 		parent := parentOf(s)
+		sessions[i].Relation = s.Relation(parent)
+		if s.Overlap != nil {
+			sessions[i].Overlaps = s.Overlap.With.ID
+		}
 		if parent != nil {
 			sessions[i].Parent = parent.ID
 		}
@@ -95,7 +101,7 @@ func describe(s *store.Session, prices settings.Prices) Session {
 	out := Session{
 		ID: s.ID, NativeID: sum.NativeID, Title: sum.Title, Prompt: sum.Prompt, Runtime: sum.Runtime,
 		Source: cmp.Or(sum.Source, sum.Runtime), Profile: cmp.Or(origin(s).Profile, remote(s).Profile), Host: remote(s).Host, Project: sum.Cwd,
-		Parent: sum.Parent, Relation: sum.Relation, StartedAt: sum.StartedAt, LastActiveAt: sum.LastAt,
+		Parent: sum.Parent, StartedAt: sum.StartedAt, LastActiveAt: sum.LastAt,
 		EndReason: sum.EndReason, Events: s.Log.Events, HeadHash: s.Log.Head,
 		Counts: sum.Total(), FilesChanged: len(sum.Files), stored: s,
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"herma/internal/store"
 	"herma/internal/summary"
 )
 
@@ -20,35 +21,37 @@ type Totals struct {
 	Apportioned bool `json:"apportioned"`
 }
 
-// add counts the slots [from, to) of a session's activity.
-func (t *Totals) add(s Session, slots []summary.Slot, from, to int) {
-	var before, inside, all float64
-	for i, slot := range slots {
-		weight := float64(slot.Messages + slot.ToolCalls)
-		all += weight
-		if i < from {
-			before += weight
-		} else if i < to {
-			inside += weight
-			t.Counts = t.Plus(slot.Counts)
+// tally is Totals in the making.
+type tally struct {
+	Totals
+	counted map[store.Identity]bool
+}
+
+// add counts the slots [from, to) of a session's usage.
+func (t *tally) add(u usage, from, to int) {
+	for _, slot := range u.slots[from:to] {
+		t.Counts = t.Plus(slot.Counts)
+	}
+	if t.counted == nil {
+		t.counted = map[store.Identity]bool{}
+	}
+	if !t.counted[u.identity] || u.identity.NativeID == "" {
+		t.Sessions++
+	}
+	t.counted[u.identity] = true
+	for _, model := range u.models {
+		part := model.before[to] - model.before[from]
+		if part == 0 {
+			continue
 		}
-	}
-	if all == 0 {
-		before, inside, all = float64(from), float64(to-from), float64(len(slots))
-	}
-	t.Sessions++
-	t.Apportioned = t.Apportioned || inside < all && s.Tokens > 0
-	for _, model := range s.Models {
-		spend := model.share(before/all, (before+inside)/all)
+		t.Apportioned = t.Apportioned || model.Tokens > 0 && (part < 1 || u.estimated)
+		spend := model.share(model.before[from], model.before[to])
 		t.Models, t.Spend = addModel(t.Models, model.Model, spend), t.plus(spend)
 	}
 }
 
-// activity returns a session's slots, at least one, and the run of them inside the period.
-func activity(s Session, since, until time.Time) (slots []summary.Slot, from, to int) {
-	if slots = s.stored.Summary.Activity; len(slots) == 0 {
-		slots = []summary.Slot{{At: s.StartedAt.Truncate(summary.SlotLength)}}
-	}
+// within returns the run of slots inside a period.
+func within(slots []summary.Slot, since, until time.Time) (from, to int) {
 	for _, slot := range slots {
 		if !slot.At.Add(summary.SlotLength).After(since) {
 			from++
@@ -57,7 +60,7 @@ func activity(s Session, since, until time.Time) (slots []summary.Slot, from, to
 			to++
 		}
 	}
-	return slots, from, to
+	return from, to
 }
 
 // Groupings are the values that Stats takes for by.
@@ -79,44 +82,52 @@ type Stats struct {
 
 // StatsOf groups what the filter chooses. Days are those of the zone.
 func StatsOf(sessions []Session, filter Filter, by string, zone *time.Location) Stats {
-	stats, groups := Stats{By: by}, map[string]*Totals{}
-	group := func(key string) *Totals {
+	var total tally
+	groups := map[string]*tally{}
+	group := func(key string) *tally {
 		if groups[key] == nil {
-			groups[key] = new(Totals)
+			groups[key] = new(tally)
 		}
 		return groups[key]
 	}
 	for _, s := range filter.Apply(sessions) {
-		slots, from, to := activity(s, filter.Since, filter.Until)
+		u := usageOf(s)
+		from, to := within(u.slots, filter.Since, filter.Until)
 		if from >= to {
 			continue
 		}
-		stats.Total.add(s, slots, from, to)
+		total.add(u, from, to)
 		switch by {
 		case "source":
-			group(s.Source).add(s, slots, from, to)
+			group(s.Source).add(u, from, to)
 		case "host":
-			group(s.Host).add(s, slots, from, to)
+			group(s.Host).add(u, from, to)
 		case "project":
-			group(s.Project).add(s, slots, from, to)
+			group(s.Project).add(u, from, to)
 		case "model":
-			for _, model := range s.Models {
+			for i, model := range u.models {
+				if model.before[from] == model.before[to] { // it was used only outside the period
+					continue
+				}
+				one := u
+				one.models = u.models[i : i+1]
 				g := group(model.Model)
-				g.add(Session{Spend: model.Spend, Models: []ModelSpend{model}}, slots, from, to)
+				g.add(one, from, to)
 				g.Counts = summary.Counts{}
 			}
 		default:
-			day := func(i int) string { return slots[i].At.In(zone).Format(time.DateOnly) }
+			day := func(i int) string { return u.slots[i].At.In(zone).Format(time.DateOnly) }
 			for next := from + 1; next <= to; next++ {
 				if next == to || day(next) != day(from) {
-					group(day(from)).add(s, slots, from, next)
+					group(day(from)).add(u, from, next)
 					from = next
 				}
 			}
 		}
 	}
+	stats := Stats{By: by, Total: total.Totals}
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
-		stats.Groups = append(stats.Groups, Group{key, *groups[key]})
+		stats.Groups = append(stats.Groups, Group{key, groups[key].Totals})
 	}
 	if by != "day" {
 		slices.SortStableFunc(stats.Groups, func(a, b Group) int { return cmp.Compare(b.Tokens, a.Tokens) })

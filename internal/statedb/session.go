@@ -21,6 +21,8 @@ type Session struct {
 	StartedAt, EndedAt float64
 	// LastAt is the latest time of the session and its messages, or 0.
 	LastAt float64
+	// LastMessageAt is the time of its latest message, or 0.
+	LastMessageAt float64
 	// Usage has no two entries that count the same tokens.
 	Usage []Usage
 	// Missing says that only the session's messages could be found.
@@ -35,15 +37,6 @@ type Session struct {
 	// Confirm compares these with the database.
 	dataVersion     int64
 	active, lengths []string
-}
-
-// Usage is what one model used for one task, which is empty for the conversation itself.
-type Usage struct {
-	Model, Task                                     string
-	Calls                                           int64 // 0 if not counted
-	Input, Output, CacheRead, CacheWrite, Reasoning int64
-	EstimatedUSD, ActualUSD                         float64
-	CostStatus                                      string
 }
 
 // Depth is how closely a session is looked at.
@@ -61,15 +54,13 @@ const (
 type queries struct{ session, usage, quick, active, thorough, row string }
 
 func (db *DB) compose() queries {
-	const usage = "model task api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens " +
-		"reasoning_tokens estimated_cost_usd actual_cost_usd cost_status "
 	of := func(function, names string) string {
 		return function + "(" + strings.ReplaceAll(db.pick("messages", names), ", ", ")), total("+function+"(") + ")"
 	}
 	return queries{
-		session: "SELECT " + db.pick("sessions", usage+
+		session: "SELECT " + db.pick("sessions", usageColumns+
 			"source parent_session_id cwd git_branch title end_reason model_config started_at ended_at transcript_revision") + " FROM sessions",
-		usage:    "SELECT " + db.pick("session_model_usage", usage) + " FROM session_model_usage",
+		usage:    "SELECT " + db.pick("session_model_usage", usageColumns) + " FROM session_model_usage",
 		quick:    "SELECT max(" + db.pick("messages", "timestamp") + "), count(*), max(rowid), total(rowid * " + db.pick("messages", "active") + ") FROM messages",
 		active:   "SELECT total(rowid * " + db.pick("messages", "active") + ") FROM messages",
 		thorough: "SELECT total(" + of("octet_length", "content tool_calls reasoning compacted") + ") FROM messages",
@@ -148,8 +139,8 @@ func (db *DB) readOutline(s *Session) (long bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	latest, _ := strconv.ParseFloat(quick[0], 64)
-	for _, at := range []float64{latest, s.StartedAt, s.EndedAt} {
+	s.LastMessageAt, _ = strconv.ParseFloat(quick[0], 64)
+	for _, at := range []float64{s.LastMessageAt, s.StartedAt, s.EndedAt} {
 		if at > s.LastAt {
 			s.LastAt = at
 		}
@@ -170,7 +161,7 @@ func digest(values ...any) string {
 func (db *DB) readSession(s *Session) (revision string, err error) {
 	var totals Usage
 	err = db.lookUp(db.queries.session, "id", s.ID, func() {}, func(row *sqlite3.Stmt) {
-		const n = 11 // after the columns of usage
+		const n = 13 // after the columns of usage
 		totals, s.Missing = readUsage(row), false
 		for i, field := range []*string{&s.Source, &s.Parent, &s.Cwd, &s.GitBranch, &s.Title, &s.EndReason, &s.ModelConfig} {
 			*field = strings.ToValidUTF8(row.ColumnText(n+i), "\ufffd")
@@ -182,23 +173,11 @@ func (db *DB) readSession(s *Session) (revision string, err error) {
 			s.Usage = append(s.Usage, readUsage(row))
 		}))
 	}
-	// The rows without a task add up to the session's totals, so those serve only in their absence.
-	if !slices.ContainsFunc(s.Usage, func(u Usage) bool { return u.Task == "" }) {
-		s.Usage = append(s.Usage, totals)
-	}
+	s.Usage = withRemainder(s.Usage, totals)
 	if damaged(err) {
 		s.Damage, err = err, nil
 	}
 	return revision, err
-}
-
-func readUsage(row *sqlite3.Stmt) Usage {
-	return Usage{
-		Model: strings.ToValidUTF8(row.ColumnText(0), "\ufffd"), Task: strings.ToValidUTF8(row.ColumnText(1), "\ufffd"),
-		Calls: row.ColumnInt64(2), Input: row.ColumnInt64(3), Output: row.ColumnInt64(4),
-		CacheRead: row.ColumnInt64(5), CacheWrite: row.ColumnInt64(6), Reasoning: row.ColumnInt64(7),
-		EstimatedUSD: row.ColumnFloat(8), ActualUSD: row.ColumnFloat(9), CostStatus: row.ColumnText(10),
-	}
 }
 
 func seconds(row *sqlite3.Stmt, column int) float64 {

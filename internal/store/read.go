@@ -37,7 +37,7 @@ func (s *Store) Open(id string) (*Log, error) {
 	}
 	log, err := openFolder(s.folder(id))
 	if err != nil {
-		return nil, fmt.Errorf("session %s: %w", id, err)
+		return nil, fmt.Errorf("session %s: %w", id, s.explainMissing(id, err))
 	}
 	log.id = id
 	return log, nil
@@ -125,8 +125,8 @@ func (l *Log) Session() (*Session, error) {
 
 // listed is a Session as List last read it, with the state of the files that it came from.
 type listed struct {
-	session  *Session
-	log, own fileState
+	session        *Session
+	log, own, meta fileState
 }
 
 type fileState struct{ size, modified int64 }
@@ -168,6 +168,7 @@ func (s *Store) List() ([]*Session, []error) {
 			s.listed[id], sessions = found[i], append(sessions, found[i].session)
 		}
 	}
+	s.markOverlaps(sessions)
 	slices.SortFunc(sessions, func(a, b *Session) int {
 		return cmp.Or(b.Summary.LastAt.Compare(a.Summary.LastAt), cmp.Compare(b.ID, a.ID))
 	})
@@ -178,7 +179,7 @@ func (s *Store) List() ([]*Session, []error) {
 // only herma.json.
 func (s *Store) relist(id string) (now listed, err error) {
 	dir := s.folder(id) + string(filepath.Separator)
-	now = listed{s.listed[id].session, stateOf(dir + LogFile), stateOf(dir + sessionFile)}
+	now = listed{s.listed[id].session, stateOf(dir + LogFile), stateOf(dir + sessionFile), stateOf(dir + MetaFile)}
 	if now.session != nil && now == s.listed[id] {
 		return now, nil
 	}
@@ -186,6 +187,9 @@ func (s *Store) relist(id string) (now listed, err error) {
 	own, _ := os.ReadFile(dir + sessionFile)
 	if decode(sessionFile, own, now.session, &now.session.Version) != nil || now.log.size == 0 || now.session.Log.Bytes != now.log.size {
 		now.session, err = s.session(id)
+	}
+	if err == nil {
+		now.session.metaMissing = now.meta == fileState{}
 	}
 	return now, err
 }

@@ -23,13 +23,20 @@ type Identity struct {
 // Identity is that of the Hermes session behind the log.
 func (s *Session) Identity() Identity { return Identity{s.Summary.NativeID, s.Summary.StartedAt.UTC()} }
 
-type removedList struct {
-	Version  int        `json:"version"`
-	Sessions []Identity `json:"sessions"`
+// Removal says that a session was removed, and is not to be imported unasked.
+type Removal struct {
+	Identity
+	// IdleSince is set if it was removed for its age. A message after that time brings it back.
+	IdleSince time.Time `json:"idleSince,omitzero"`
 }
 
-// Removed returns the sessions that the user removed, which are not to be imported unasked.
-func (s *Store) Removed() ([]Identity, error) {
+type removedList struct {
+	Version  int       `json:"version"`
+	Sessions []Removal `json:"sessions"`
+}
+
+// Removed returns the sessions that the user removed.
+func (s *Store) Removed() ([]Removal, error) {
 	var list removedList
 	err := s.load(removedFile, &list, &list.Version)
 	return list.Sessions, err
@@ -37,26 +44,35 @@ func (s *Store) Removed() ([]Identity, error) {
 
 // Readmit lets a removed session be imported again.
 func (w *Writer) Readmit(identity Identity) error {
+	w.removedMu.Lock()
+	defer w.removedMu.Unlock()
 	removed, err := w.Removed()
 	if err != nil {
 		return err
 	}
-	removed = slices.DeleteFunc(removed, func(r Identity) bool { return r == identity || r == Identity{NativeID: identity.NativeID} })
+	removed = slices.DeleteFunc(removed, func(r Removal) bool {
+		return r.Identity == identity || r.Identity == Identity{NativeID: identity.NativeID}
+	})
 	return w.save(w.path(removedFile), removedList{formatVersion, removed})
 }
 
-// Remove deletes sessions with their revisions and undos, and remembers that it did.
-func (w *Writer) Remove(ids []string) error {
+// Remove deletes sessions with their revisions and undos, and remembers that it did. With an idleSince that is not
+// zero, each is recorded again once it is used after that time and after its last recorded event.
+func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	removed, err := w.Removed()
 	if err != nil {
 		return err
 	}
 	for _, id := range ids {
-		identity := Identity{NativeID: id}
-		if session, err := w.session(id); err == nil && session.Summary.NativeID != "" {
-			identity = session.Identity()
+		session, err := w.session(id)
+		if err != nil || session.Summary.NativeID == "" {
+			session = w.Remains(id)
 		}
-		removed = append(removed, identity)
+		removal := Removal{session.Identity(), idleSince.UTC()}
+		if !idleSince.IsZero() && session.Summary.LastAt.After(idleSince) {
+			removal.IdleSince = session.Summary.LastAt
+		}
+		removed = append(removed, removal)
 	}
 	if err := w.save(w.path(removedFile), removedList{formatVersion, removed}); err != nil {
 		return err

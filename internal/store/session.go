@@ -29,8 +29,25 @@ type Session struct {
 	Remote *Remote          `json:"remote,omitempty"`
 	Money  map[string]Money `json:"money,omitempty"` // by model
 	Notes  []Note           `json:"notes,omitempty"`
+	// Spans say when the models were used, where Hermes tells.
+	Spans []Span `json:"spans,omitempty"`
+	// RelationChecked says that Hermes's rows were asked whether the session follows a reset, and Successor that it does.
+	RelationChecked bool `json:"relationChecked,omitzero"`
+	Successor       bool `json:"successor,omitzero"`
 	// Resized says that the log is no longer the size that was written.
 	Resized bool `json:"-"`
+	// Overlap is set by List if another log begins with the same events.
+	Overlap *Overlap `json:"-"`
+
+	metaMissing bool
+}
+
+// Span is tokens that a model used between two moments, which are zero if they are not known.
+type Span struct {
+	Model  string    `json:"model"`
+	Tokens int64     `json:"tokens"`
+	From   time.Time `json:"from,omitzero"`
+	To     time.Time `json:"to,omitzero"`
 }
 
 // Origin ties a log to the Hermes rows that it was made from, so that it can be extended.

@@ -10,6 +10,10 @@ type Source struct {
 	Schema   int  `json:"schema"`
 	Sessions int  `json:"sessions"`
 	Gone     int  `json:"gone"`
+	// Reading is the version of what an import takes from a database. One that was read by another is read again.
+	Reading int `json:"reading,omitzero"`
+	// CaughtUp stands for the database and the record as they were after the last catch-up that left nothing behind.
+	CaughtUp string `json:"caughtUp,omitempty"`
 }
 
 type sourceList struct {

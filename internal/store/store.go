@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"herma/internal/summary"
 )
 
 // The files of a session's folder.
@@ -31,6 +33,7 @@ type Store struct {
 
 	mu     sync.Mutex
 	listed map[string]listed
+	common map[logPair]summary.Summary
 }
 
 // New returns the store in the folder, which need not exist until something is written.

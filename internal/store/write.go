@@ -27,6 +27,8 @@ type Writer struct {
 	*Store
 	lock *flock.Flock
 
+	removedMu sync.Mutex
+
 	queueMu  sync.Mutex
 	queue    map[string]string // ids, by the folder of their draft
 	queueErr error

@@ -64,7 +64,12 @@ func Text(payload eventlog.Payload) string {
 			parts = append(parts, *p.Cwd)
 		}
 		if p.Native.ParentSessionID != nil {
-			parts = append(parts, cmp.Or(string(p.Native.Relation), "child"), "of", *p.Native.ParentSessionID)
+			relation := p.Native.Relation
+			// Earlier releases wrote this of the chat after a reset too, and one event cannot tell the two apart.
+			if relation == eventlog.Subagent && p.Native.Source != "subagent" {
+				relation = ""
+			}
+			parts = append(parts, cmp.Or(string(relation), "child"), "of", *p.Native.ParentSessionID)
 		}
 		return strings.Join(parts, " ")
 	case *eventlog.User:

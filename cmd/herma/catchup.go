@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"herma/internal/ingest"
+	"herma/internal/redact"
+	"herma/internal/secrets"
+	"herma/internal/store"
+)
+
+// currentStore is the store for a command that reads sessions, once it has caught up with Hermes.
+func (a *app) currentStore() (*store.Store, error) {
+	st, err := a.store()
+	if err == nil {
+		a.catchUp(st, ingest.Unsigned)
+	}
+	return st, err
+}
+
+// catchUp records what Hermes has added, and says on stderr where the record is still behind.
+func (a *app) catchUp(st *store.Store, reach ingest.Reach) {
+	lag, err := a.lag(st, reach)
+	if err != nil {
+		a.err.say("herma: not caught up with Hermes, so this may be out of date: %v", err)
+	}
+	a.sayLag(lag)
+}
+
+func (a *app) lag(st *store.Store, reach ingest.Reach) (ingest.Lag, error) {
+	homes, _ := a.homes() // without a home, the databases that the logs came from are still followed
+	return a.importer(st).CatchUp(context.Background(), homes, reach)
+}
+
+func (a *app) sayLag(lag ingest.Lag) {
+	const most = 3
+	for _, problem := range lag.Problems[:min(most, len(lag.Problems))] {
+		a.err.say("herma: not caught up with Hermes: %s", problem)
+	}
+	if len(lag.Behind) > 0 {
+		a.err.say("herma: not caught up with Hermes, which may have more of %s (%s): run 'herma import'",
+			plural(len(lag.Behind), "recorded session"), strings.Join(lag.Behind[:min(most, len(lag.Behind))], ", "))
+	}
+	if lag.Unrecorded > 0 {
+		a.err.say("herma: not caught up with Hermes, which has %s that the record lacks: run 'herma import'",
+			plural(lag.Unrecorded, "session"))
+	}
+}
+
+// publishingRedactor knows the secrets that the homes hold at this moment, whether or not the store has learnt them.
+func (a *app) publishingRedactor(st *store.Store) (*redact.Redactor, error) {
+	homes, _ := a.homes()
+	sessions, _ := st.List()
+	known, problems := secrets.Of(ingest.WithRoots(homes, ingest.OriginsOf(sessions))...)
+	for _, problem := range problems {
+		a.err.say("herma: warning: %v; a key there may go unredacted until that is mended", problem)
+	}
+	if _, err := secrets.OfStore(st); err != nil {
+		return nil, err
+	}
+	return known.Redactor(st), nil
+}
