@@ -139,7 +139,8 @@ func (t *Tracker) Result(tool string, args, result jsonobj.Object, failed bool) 
 		return t.patchOne(args, result, failed)
 	case "terminal":
 		t.command(args, result, failed)
-	case "search_files", "todo", "clarify", "web_search", "web_extract", "session_search", "vision_analyze":
+	case "search_files", "todo", "todo_list", "tool_search", "tool_describe",
+		"clarify", "web_search", "web_extract", "session_search", "vision_analyze":
 	default:
 		for _, member := range args {
 			t.doubtMentioned(string(member.Value))

@@ -137,6 +137,7 @@ func (s *Session) add(e event, payload eventlog.Payload, calls map[string]*call)
 			*into += block.Text
 		}
 	case *eventlog.Call:
+		p = p.Unwrapped()
 		newCall(p.ToolUseID, p.Name).request = p
 	case *eventlog.Result:
 		c := calls[p.ToolUseID]

@@ -236,7 +236,7 @@ func (r *reader) event(e eventlog.Event) {
 			r.replies = append(r.replies, r.said)
 		}
 	case *eventlog.Call:
-		r.call(e, p)
+		r.call(e, p.Unwrapped())
 	case *eventlog.Result:
 		if call := r.waiting[p.ToolUseID]; call.Tool == "read_file" && !p.IsError {
 			if content, whole := r.reads.Add(call.args, jsonobj.Parse([]byte(p.Output))); whole {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,36 +97,56 @@ var errManifest = errors.New("it is not a manifest")
 
 func (b bucket) sender(ctx context.Context, host string) (sender, error) {
 	heads, err := b.heads(ctx, host)
+	earlier := map[string][][]head{} // by session
+	for _, versions := range heads {
+		if versions[0].isEarlier() {
+			earlier[versions[0].id] = append(earlier[versions[0].id], versions)
+		}
+	}
 	return func(ctx context.Context, p parcel) (Outcome, error) {
 		birth := eventlog.Sum(fmt.Append(nil, p.session.Summary.NativeID, " ", p.session.Summary.StartedAt.UnixMilli())).Short()
 		next := head{host, p.session.ID, birth, 1, p.label.Stamp()}
-		return b.send(ctx, p, next, heads[next.key()])
+		outcome, err := b.send(ctx, p, next, heads[next.key()])
+		for _, versions := range earlier[p.session.ID] {
+			if versions[0].key() != next.key() { // a birth may begin like an earlier version's by chance
+				err = cmp.Or(err, b.sweepEarlier(ctx, p.pushing, versions))
+			}
+		}
+		return outcome, err
 	}, err
 }
 
 func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (Outcome, error) {
-	earlier := new(manifest)
-	if len(before) > 0 {
-		last := before[len(before)-1]
-		if last.stamp == next.stamp && len(before) == 1 && !p.session.Resized && !p.recheck {
-			return Outcome{Status: ingest.Unchanged}, nil
-		}
-		if next.serial = last.serial + 1; last.stamp == next.stamp { // only the clearing up is left
-			next, before = last, before[:len(before)-1]
-		}
-		if m, err := b.manifest(ctx, last.name()); err == nil {
-			earlier = m
-		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errManifest) || errors.Is(err, errNewer) {
-			return Outcome{}, err
-		}
+	if len(before) == 1 && before[0].stamp == next.stamp && !p.session.Resized && !p.recheck {
+		return Outcome{Status: ingest.Unchanged}, nil
+	} else if err := relay.Fit(p.log); err != nil {
+		return Outcome{}, err
+	} else if len(before) == 0 {
+		return b.replace(ctx, p, next, nil, new(manifest))
 	}
-	if err := relay.Fit(p.log); err != nil {
+	last := before[len(before)-1]
+	earlier, err := b.manifest(ctx, last.name())
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errManifest) && !errors.Is(err, errNewer) {
+		earlier = new(manifest)
+	} else if err != nil {
 		return Outcome{}, err
 	}
-	body := p.log.Body()
-	if body.Events < earlier.BodyEvents && !revisedSince(p.session, earlier) {
-		return Outcome{Status: ingest.Kept, Note: "the bucket holds more of it than this store does"}, nil
+	if last.stamp == next.stamp { // only the clearing up is left
+		return b.replace(ctx, p, last, before[:len(before)-1], earlier)
 	}
+	note, send, err := b.makeRoom(ctx, p, last, earlier, p.log.Body().Events)
+	if err != nil || !send {
+		return Outcome{Status: ingest.Kept, Note: note}, err
+	}
+	next.serial = last.serial + 1
+	outcome, err := b.replace(ctx, p, next, before, earlier)
+	outcome.Note = cmp.Or(outcome.Note, note)
+	return outcome, err
+}
+
+// replace writes the parcel as next, and then deletes the manifests before it and the parts that only they need.
+func (b bucket) replace(ctx context.Context, p parcel, next head, before []head, earlier *manifest) (Outcome, error) {
+	body := p.log.Body()
 	m := &manifest{Version: manifestVersion, Label: p.label, BodyEvents: body.Events, Notes: len(p.session.Notes)}
 	var err error
 	if m.Parts, err = cut(p.log.Reader(), body.Bytes, earlier.Parts); err != nil {
@@ -156,11 +177,6 @@ func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (O
 		}
 	}
 	return outcome, nil
-}
-
-// revisedSince tells a log that Hermes made shorter, which leaves a note, from a store that is out of date.
-func revisedSince(session *store.Session, earlier *manifest) bool {
-	return len(session.Notes) > earlier.Notes
 }
 
 // upload sends the parts that the bucket lacks, and names those that it no longer needs.

@@ -81,6 +81,7 @@ func reportOf(outcomes []Outcome) *Report {
 
 // parcel is a session ready to be sent. Its log is not yet verified.
 type parcel struct {
+	*pushing
 	log     *store.Log
 	session *store.Session
 	label   store.Label

@@ -27,7 +27,7 @@ var errNewer = errors.New("a newer herma wrote it: upgrade herma")
 type manifest struct {
 	Version int         `json:"version"`
 	Label   store.Label `json:"label"`
-	// BodyEvents and Notes count what the sender had, so that a store that has less does not replace it.
+	// BodyEvents counts the events before the costs and the end. Notes counts the sender's, for earlier releases.
 	BodyEvents int    `json:"bodyEvents"`
 	Notes      int    `json:"notes"`
 	Parts      []part `json:"parts"`

@@ -227,7 +227,7 @@ func (p *puller) download(ctx context.Context, o offer, dir string) (d download)
 	if d.err != nil || label == nil {
 		return d
 	} else if _, d.err = label.Check(); d.err == nil {
-		d.Remote.Profile, d.Money = label.Profile, label.Money
+		d.Remote.Profile, d.Money, d.Earlier = label.Profile, label.Money, label.Earlier
 		d.err = os.WriteFile(filepath.Join(dir, store.MetaFile), []byte(label.Meta), 0o600)
 	}
 	return d

@@ -3,8 +3,12 @@ package fleet
 import (
 	"context"
 	"errors"
+	"os"
 
 	"herma/internal/ingest"
+	"herma/internal/record"
+	"herma/internal/secrets"
+	"herma/internal/share"
 	"herma/internal/store"
 )
 
@@ -43,9 +47,14 @@ func (r *Remote) push(ctx context.Context, host string, ids []string) ([]Outcome
 	if err != nil {
 		return nil, err
 	}
+	common, err := r.beginPush()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(common.dir) }()
 	outcomes := make([]Outcome, len(ids))
 	return outcomes, each(ctx, len(ids), func(ctx context.Context, i int) error {
-		outcome, err := r.pushOne(ctx, ids[i], send)
+		outcome, err := r.pushOne(ctx, common, ids[i], send)
 		if err != nil {
 			outcome = Outcome{Status: ingest.Failed, Note: err.Error()}
 		}
@@ -55,17 +64,34 @@ func (r *Remote) push(ctx context.Context, host string, ids []string) ([]Outcome
 	})
 }
 
-func (r *Remote) pushOne(ctx context.Context, id string, send sender) (Outcome, error) {
+func (r *Remote) beginPush() (*pushing, error) {
+	st := r.importer.Store
+	known, err := st.Secrets()
+	if err != nil {
+		return nil, err
+	}
+	p := &pushing{rules: known.Stamp(), dir: r.path(".held")}
+	if p.redactor, err = secrets.OfStore(st); err != nil {
+		return nil, err
+	}
+	return p, os.MkdirAll(p.dir, 0o700)
+}
+
+func (r *Remote) pushOne(ctx context.Context, common *pushing, id string, send sender) (Outcome, error) {
 	log, err := r.importer.Store.Open(id)
 	if err != nil {
 		return Outcome{}, err
 	}
 	defer log.Close()
-	p := parcel{log: log, recheck: r.Recheck}
+	p := parcel{pushing: common, log: log, recheck: r.Recheck}
 	if p.session, err = log.Session(); err != nil {
 		return Outcome{}, err
 	} else if p.label, err = log.Label(); err != nil {
 		return Outcome{}, err
+	}
+	// The store sweeps only the logs that it made.
+	if p.session.Origin == nil && record.HoldsSecret(log.Reader(), p.redactor.WithoutShapes()) {
+		return Outcome{}, share.ErrForeignSecret
 	}
 	return send(ctx, p)
 }

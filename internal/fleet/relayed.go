@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"herma/internal/eventlog"
-	"herma/internal/ingest"
 	"herma/internal/relay"
 	"herma/internal/share"
 	"herma/internal/store"
@@ -24,72 +22,6 @@ type relayed struct {
 	link    string
 	ttl     time.Duration
 	tickets share.Tickets
-}
-
-func (r relayed) sender(_ context.Context, host string) (sender, error) {
-	tickets, err := r.tickets.List()
-	pushed := map[string]*share.Ticket{}
-	for _, t := range tickets {
-		if t.Relay == r.client.URL && t.Host == host {
-			pushed[t.Session] = t
-		}
-	}
-	return func(ctx context.Context, p parcel) (Outcome, error) {
-		if err := relay.Fit(p.log); err != nil {
-			return Outcome{}, err
-		}
-		var note string
-		if t := pushed[p.session.ID]; t != nil {
-			outcome, err := r.update(ctx, p, t)
-			if !errors.Is(err, relay.ErrDiverged) && !relay.IsGone(err) {
-				return outcome, err
-			}
-			// The earlier log may hold a secret that has been taken out since.
-			if _, err := r.tickets.Revoke(ctx, t); err != nil {
-				note = "its earlier version stays at " + t.Link + ": " + err.Error()
-				if err := r.tickets.Drop(t); err != nil {
-					return Outcome{}, err
-				}
-			}
-		}
-		t := &share.Ticket{Share: share.Share{Session: p.session.ID, Host: host}}
-		if err := r.tickets.Create(ctx, r.client, r.client.URL, r.ttl, t); err != nil {
-			return Outcome{}, err
-		}
-		outcome, err := r.finish(ctx, p, t)
-		outcome.Note = cmp.Or(note, outcome.Note)
-		return outcome, err
-	}, err
-}
-
-// update brings an earlier push up to date under the same link.
-func (r relayed) update(ctx context.Context, p parcel, t *share.Ticket) (Outcome, error) {
-	head, err := t.Writer().Head(ctx)
-	if err != nil {
-		return Outcome{}, err
-	}
-	if whole := head.Events == p.log.Meta.EventCount && head.Holds(p.log); !whole {
-		if err := t.Writer().Reopen(ctx); err != nil {
-			return Outcome{}, err
-		}
-	} else if label, err := r.client.Label(ctx, t.ID); err != nil {
-		return Outcome{}, err
-	} else if head.Ended && (label == nil || label.Stamp() == p.label.Stamp()) {
-		return Outcome{Status: ingest.Unchanged, Link: t.Link}, nil
-	}
-	return r.finish(ctx, p, t)
-}
-
-func (r relayed) finish(ctx context.Context, p parcel, t *share.Ticket) (Outcome, error) {
-	sent, labelled, err := t.Writer().Finish(ctx, p.log, relay.Ending{})
-	if err != nil {
-		return Outcome{}, err
-	}
-	outcome := Outcome{Status: Pushed, Bytes: sent.Bytes, Link: t.Link}
-	if t.Live = false; !labelled && len(p.log.Meta.Signatures) > 0 {
-		outcome.Note = relay.Unlabelled
-	}
-	return outcome, r.tickets.Save(t)
 }
 
 func (r relayed) offers(ctx context.Context) (offers []offer, err error) {

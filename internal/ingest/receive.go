@@ -21,6 +21,8 @@ type Delivery struct {
 	Money  map[string]store.Money
 	// Asked says that the user named this session, which is then taken even if it was removed.
 	Asked bool
+	// Earlier says that its sender has a later version, which this one must not replace.
+	Earlier bool
 }
 
 // Receive verifies deliveries and takes them in byte for byte, with an outcome for each.
@@ -63,7 +65,7 @@ func (r *run) receive(d Delivery) (Outcome, error) {
 	}
 	outcome := Outcome{Status: Adopted, Events: session.Log.Events}
 	for _, old := range known {
-		related, err := r.succeed(log, session, old)
+		related, err := r.succeed(log, session, old, d.Earlier)
 		if err != nil || related.Status == Unchanged || related.Status == Kept {
 			return related, err
 		} else if related.Status != "" {
@@ -91,7 +93,7 @@ func sameHost(a, b *store.Session) bool {
 
 // succeed decides whether a delivered log takes the place of a stored one of the same session, and
 // if so gives it that one's id. No status means that the two stand side by side.
-func (r *run) succeed(log *store.Log, session, old *store.Session) (Outcome, error) {
+func (r *run) succeed(log *store.Log, session, old *store.Session, earlier bool) (Outcome, error) {
 	stored, err := r.w.Open(old.ID)
 	if err != nil {
 		return Outcome{}, err
@@ -108,6 +110,8 @@ func (r *run) succeed(log *store.Log, session, old *store.Session) (Outcome, err
 	switch {
 	case sound && behind:
 		return Outcome{ID: old.ID, Status: Kept}, nil
+	case earlier && (!extends || old.Origin != nil):
+		return r.addRevision(log, session, old)
 	case old.Origin != nil:
 		return Outcome{ID: old.ID, Status: Kept, Note: "it is recorded on this machine, so the other version of it was not taken"}, nil
 	case !sound:
@@ -138,6 +142,17 @@ func (r *run) succeed(log *store.Log, session, old *store.Session) (Outcome, err
 		session.Notes[len(session.Notes)-1].Damaged = revision
 	}
 	return outcome, err
+}
+
+// addRevision keeps an earlier version of a session beside the stored one.
+func (r *run) addRevision(log *store.Log, session, old *store.Session) (Outcome, error) {
+	revision, added, err := r.w.AddRevision(old.ID, log, *session)
+	if err != nil || !added {
+		return Outcome{ID: old.ID, Status: Unchanged}, err
+	}
+	noted := *old
+	note := r.note(&noted, "the remote has an earlier version with other events, which is kept as "+revision)
+	return Outcome{ID: old.ID, Status: Kept, Events: session.Log.Events, Note: note}, r.w.Update(&noted)
 }
 
 // sameLabel reports whether a delivery brings nothing new beside its events.

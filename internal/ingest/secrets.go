@@ -85,10 +85,11 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 			return err
 		}
 	}
-	if !secrets.Pending && slices.Equal(patterns, secrets.Patterns) || !r.sweep(ctx, report) {
+	swept := !secrets.Pending && slices.Equal(patterns, secrets.Patterns) && secrets.Shapes >= redact.ShapesVersion
+	if swept || !r.sweep(ctx, report) {
 		return nil
 	}
-	secrets.Pending, secrets.Patterns = false, patterns
+	secrets.Pending, secrets.Patterns, secrets.Shapes = false, patterns, redact.ShapesVersion
 	return r.w.SaveSecrets(secrets)
 }
 
@@ -127,13 +128,7 @@ func (r *run) reredact(id string) (Outcome, error) {
 	if err != nil || session.Origin == nil {
 		return Outcome{}, err
 	}
-	found := redact.Counts{}
-	for e, err := range eventlog.Events(log.Reader()) {
-		if err == nil && len(found) == 0 {
-			record.Redact(e.Decode(), r.redactor, found)
-		}
-	}
-	if len(found) == 0 {
+	if !record.HoldsSecret(log.Reader(), r.redactor) {
 		return Outcome{}, nil
 	}
 	// Chaining such a log anew would hide that it was tampered with, or void what it is kept for.
@@ -148,7 +143,8 @@ func (r *run) reredact(id string) (Outcome, error) {
 		return Outcome{}, err
 	}
 	defer draft.Discard()
-	found, session.Summary = redact.Counts{}, summary.Summary{}
+	found := redact.Counts{}
+	session.Summary = summary.Summary{}
 	w := eventlog.NewWriter(draft, log.Meta.SessionID, eventlog.Position{})
 	for e, err := range eventlog.Events(log.Reader()) {
 		if err != nil {

@@ -218,12 +218,7 @@ func (r *run) note(session *store.Session, text string) string {
 	return text
 }
 
-func tokensOf(session *store.Session) (tokens int64) {
-	for _, model := range session.Summary.Models {
-		tokens += model.Usage.Total()
-	}
-	return tokens
-}
+func tokensOf(session *store.Session) int64 { return session.Summary.Tokens() }
 
 // bodyOf returns where a log's closing costs and end begin.
 func bodyOf(log *store.Log) eventlog.Position { return log.Body() }

@@ -11,7 +11,7 @@ import (
 )
 
 // Learn tells the store of secrets that lie in no file of a home, such as a key that Hermes is
-// given in its environment. From then on every import redacts them.
+// given in its environment. The next import takes them out of the stored logs too.
 func (im *Importer) Learn(ctx context.Context, values []redact.Secret) error {
 	w, err := im.Store.Lock(ctx)
 	if err != nil {
@@ -33,6 +33,7 @@ func (im *Importer) Learn(ctx context.Context, values []redact.Secret) error {
 	if len(secrets.Known) == before {
 		return nil
 	}
+	secrets.Pending = true
 	return w.SaveSecrets(secrets)
 }
 

@@ -128,24 +128,13 @@ func (im *Importer) FreshHead(ctx context.Context, t Thread, homes []hermes.Home
 	return v.session.Log.Head, nil
 }
 
-// HoldsSecret reports whether the redactor, as it now stands, finds anything in a log. It does in
-// one that was left as it is for its signature, or that was made elsewhere.
-func (im *Importer) HoldsSecret(ctx context.Context, log *store.Log) (bool, error) {
+// Redactor returns the store's redactor, once the logs that were recorded here have been swept with it.
+func (im *Importer) Redactor(ctx context.Context) (*redact.Redactor, error) {
 	r, err := im.begin(ctx, Options{})
 	if err != nil {
-		return false, err
+		return nil, err
 	}
+	defer r.w.Unlock()
 	err = r.learnSecrets(ctx, nil, newReport())
-	if r.w.Unlock(); err != nil {
-		return false, err
-	}
-	found := redact.Counts{}
-	for e, err := range eventlog.Events(log.Reader()) {
-		if err != nil {
-			return false, err
-		} else if record.Redact(e.Decode(), r.redactor, found); len(found) > 0 {
-			return true, nil
-		}
-	}
-	return false, nil
+	return r.redactor, err
 }

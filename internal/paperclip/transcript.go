@@ -79,6 +79,7 @@ func (t *transcript) lines(payload eventlog.Payload) (out []string) {
 			out = append(out, textLine(map[string]string{"text": answerMark, "thinking": thinkingMark}[block.Type], block.Text))
 		}
 	case *eventlog.Call:
+		p = p.Unwrapped()
 		fields := []string{p.ToolUseID, p.Name}
 		for _, member := range jsonobj.Parse(p.Input) {
 			if text, _ := jsonobj.Unquote(member.Value); member.Value.Kind() == '"' {

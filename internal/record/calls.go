@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"herma/internal/eventlog"
 	"herma/internal/jsonobj"
 )
 
@@ -18,6 +19,12 @@ type call struct {
 	name      string
 	arguments []byte
 	abandoned bool
+}
+
+// unwrapped returns the tool that ran, and its arguments.
+func (c *call) unwrapped() (tool string, arguments jsonobj.Object) {
+	inner := (&eventlog.Call{Name: c.name, Input: c.arguments}).Unwrapped()
+	return inner.Name, jsonobj.Parse(inner.Input)
 }
 
 func (c *converter) parseCalls(column string) []*call {
@@ -105,7 +112,7 @@ func (p *pairing) answered(nativeID, tool string) *call {
 func (c *converter) abandonCalls() {
 	for _, waiting := range c.calls.waiting {
 		if !waiting.abandoned {
-			c.files.Unanswered(waiting.name, jsonobj.Parse(waiting.arguments))
+			c.files.Unanswered(waiting.unwrapped())
 			waiting.abandoned, waiting.arguments = true, nil
 		}
 	}

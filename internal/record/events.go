@@ -62,7 +62,11 @@ func (c *converter) result(m *message) {
 			fields = nil
 		}
 		p.ToolUseID, p.Native.ToolName = answered.id, answered.name
-		made = c.files.Result(answered.name, jsonobj.Parse(answered.arguments), fields, p.IsError)
+		tool, arguments := answered.unwrapped()
+		made = c.files.Result(tool, arguments, fields, p.IsError)
+		if len(made) > 0 {
+			p.Native.ToolName = tool
+		}
 	}
 	if m.ref.Position <= c.quietUntil {
 		return

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"io"
 	"path"
 	"regexp"
 	"slices"
@@ -41,7 +42,7 @@ func Redact(payload eventlog.Payload, r *redact.Redactor, counts redact.Counts) 
 		}
 	case *eventlog.Call:
 		text(&p.Name)
-		if p.Name == "patch" && isKeyFile(jsonobj.Parse(p.Input).String("path")) {
+		if inner := p.Unwrapped(); inner.Name == "patch" && isKeyFile(jsonobj.Parse(inner.Input).String("path")) {
 			p.Input = []byte(redactKeyLines(string(p.Input), counts))
 		}
 		p.Input = redactObject(p.Input, r, counts)
@@ -68,6 +69,18 @@ func Redact(payload eventlog.Payload, r *redact.Redactor, counts redact.Counts) 
 	case *eventlog.End:
 		text(&p.Reason, &p.Native.Title)
 	}
+}
+
+// HoldsSecret reports whether redacting would change any event of a log.
+func HoldsSecret(log io.Reader, r *redact.Redactor) bool {
+	found := redact.Counts{}
+	for e := range eventlog.Events(log) {
+		Redact(e.Decode(), r, found)
+		if len(found) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // A patch shows lines from the middle of a key, without the first line by which one is known.

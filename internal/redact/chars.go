@@ -9,6 +9,7 @@ const (
 	alnum      class = 1 << iota
 	upperDigit       // capitals and digits
 	hexDigit
+	digit
 	word       // alnum and _-
 	alnumUnder // alnum and _
 	alnumDash  // alnum and -
@@ -18,6 +19,7 @@ const (
 	space      // ASCII white space
 	backslash
 	authorityEnd // what ends the user, password and host of a URL in running text
+	valueEnd     // what ends an assigned value
 )
 
 var classes = func() (table [256]class) {
@@ -30,6 +32,8 @@ var classes = func() (table [256]class) {
 	add("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", alnum|alnumUnder|alnumDash|anyWord|upperDigit)
 	add("abcdefghijklmnopqrstuvwxyz", alnum|alnumUnder|alnumDash|anyWord)
 	add("0123456789ABCDEFabcdef", hexDigit)
+	add("0123456789", digit)
+	add(" \t\n\f\r\\\"'`<>()[]{},;&|", valueEnd)
 	add("_", alnumUnder|anyWord)
 	add("-", alnumDash|anyWord)
 	add(".~+/=", bearerChar)
@@ -60,7 +64,7 @@ func hasRun(s string, i, n int, c class) bool {
 }
 
 func hasAt(s string, i int, prefix string) bool {
-	return i >= 0 && strings.HasPrefix(s[i:], prefix)
+	return i >= 0 && i <= len(s) && strings.HasPrefix(s[i:], prefix)
 }
 
 // foldedAt is hasAt for a word of small ASCII letters, in any case.
@@ -107,6 +111,14 @@ func skipSpace(s string, i int) int {
 func skipQuote(s string, i int) int {
 	if j := run(s, i, backslash); j < len(s) && (s[j] == '"' || s[j] == '\'' || s[j] == '`') {
 		return j + 1
+	}
+	return i
+}
+
+// skipBlanks skips spaces, and so stays on its line.
+func skipBlanks(s string, i int) int {
+	for hasAt(s, i, " ") {
+		i++
 	}
 	return i
 }

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Rules says what to redact besides the built-in shapes.
@@ -52,7 +53,7 @@ func New(rules Rules) (*Redactor, error) {
 	}
 	r := &Redactor{shapes: builtinShapes(), known: known, issued: rules.Issued}
 	for i, p := range rules.Patterns {
-		compiled, err := compilePattern(p, len(shapes)+i)
+		compiled, err := compilePattern(p, len(shapes)+len(infixes)+i)
 		if err != nil {
 			return nil, err
 		}
@@ -67,6 +68,13 @@ func New(rules Rules) (*Redactor, error) {
 		r.allow = append(r.allow, re)
 	}
 	return r, nil
+}
+
+// WithoutShapes returns a redactor that finds only the known values and the user's patterns.
+func (r *Redactor) WithoutShapes() *Redactor {
+	narrowed := *r
+	narrowed.shapes = nil
+	return &narrowed
 }
 
 // maxPasses bounds the search for secrets that only show once their neighbour
@@ -84,9 +92,15 @@ func (r *Redactor) Text(s string, c Counts) string {
 // does, and as if it were assigned to name.
 func (r *Redactor) Field(name, value string, c Counts) string {
 	var found []span
-	if endsInAssignedName(name) {
+	if r.shapes != nil && endsInAssignedName(name) {
 		if start, end := assignedValue(value, 0); start < end {
-			found = append(found, span{start: start, end: end, lead: start, label: labelAssignment, rank: len(shapes) - 1})
+			found = append(found, span{start: start, end: end, lead: start, label: labelAssignment, rank: len(agitShapes) - 1})
+		}
+	}
+	if r.shapes != nil && !r.issued && mayNameASecret(name) && !strings.ContainsAny(value, " \n") {
+		before := name + `:"`
+		if h := matchShortAssignment(before+value+`"`, len(name)); h.start == len(before) && h.end == len(before)+len(value) {
+			found = append(found, span{end: len(value), label: labelAssignment, rank: len(shapes)})
 		}
 	}
 	return r.text(value, found, c)
@@ -109,7 +123,9 @@ func (r *Redactor) text(s string, found []span, c Counts) string {
 
 // find adds every match in s to found, and drops those that are allowed.
 func (r *Redactor) find(s string, found []span) []span {
-	found = r.shapes.find(s, found)
+	if r.shapes != nil {
+		found = r.shapes.find(s, found)
+	}
 	if r.issued {
 		found = slices.DeleteFunc(found, func(m span) bool { return !isIssued(s, m) })
 	}

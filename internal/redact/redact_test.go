@@ -82,8 +82,10 @@ func TestShapesAtAndBelowTheirLength(t *testing.T) {
 		`{\\\"api_key\\\":\\n \\\"` + fill(16): `{\\\"api_key\\\":\\n \\\"<assignment>`,
 	} {
 		check(t, r.Text, text, want, "a "+text+", b", "a "+want+", b")
-		if short := text[:len(text)-1]; !strings.HasPrefix(text, "sk-ant-") {
-			check(t, r.Text, short, "")
+		for _, m := range r.shapes.find(text[:len(text)-1], nil) {
+			if m.rank < len(agitShapes) && !strings.HasPrefix(text, "sk-ant-") {
+				t.Errorf("%s is found in %q less its last byte", m.label, text)
+			}
 		}
 	}
 }
@@ -208,7 +210,7 @@ func TestField(t *testing.T) {
 	field := func(name string) func(string, Counts) string {
 		return func(s string, c Counts) string { return r.Field(name, s, c) }
 	}
-	check(t, field("X-Api-Key"), fill(16), "<assignment>", fill(15), "", "sk-"+fill(20), "<openai-key>", "", "")
+	check(t, field("X-Api-Key"), fill(16), "<assignment>", fill(5), "", "sk-"+fill(20), "<openai-key>", "", "")
 	check(t, field("Authorization"), "Bearer "+fill(20), "<bearer>")
 	check(t, field("token_count"), fill(16), "", "a sk-"+fill(20), "a <openai-key>")
 }

@@ -11,9 +11,9 @@ import (
 // The first four bytes of a trigger hold two trigrams, and one of them lies at
 // an odd position. So one table look-up for every second position is enough.
 type shapeIndex struct {
-	trigrams [1 << slotBits]uint8 // 1 for each trigram of a trigger
-	starts   [1 << slotBits]uint8 // by the first four bytes: an index into buckets, or 0
-	buckets  [][]int              // indexes into shapes
+	trigrams [1 << slotBits]uint8  // 1 for each trigram of a trigger
+	starts   [1 << slotBits]uint16 // by the first four bytes: an index into buckets, or 0
+	buckets  [][]int               // indexes into shapes
 }
 
 const slotBits = 14
@@ -58,7 +58,7 @@ func (x *shapeIndex) add(trigger string, shape int) {
 	if i < 0 {
 		i, x.buckets = len(x.buckets), append(x.buckets, list)
 	}
-	*slot = uint8(i)
+	*slot = uint16(i)
 }
 
 const shapeBlock = 8
@@ -79,7 +79,7 @@ func (x *shapeIndex) skip(s string, at int) int {
 }
 
 func (x *shapeIndex) find(s string, found []span) []span {
-	var resume [len(shapes)]int
+	var resume [maxShapes]int
 	for at, last := 0, len(s)-4; at <= last; {
 		at = x.skip(s, at)
 		for end := min(at+shapeBlock, last+1); at < end; at++ {
@@ -99,5 +99,5 @@ func (x *shapeIndex) find(s string, found []span) []span {
 			}
 		}
 	}
-	return found
+	return findInfixes(s, found)
 }

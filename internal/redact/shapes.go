@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const labelAssignment = "assignment"
 
@@ -21,8 +24,24 @@ type hit struct {
 	resume int
 }
 
-// shapes holds agit's shapes, with its labels and in its order of precedence.
-var shapes = [...]shape{
+// shapes are in their order of precedence.
+var shapes = func() []shape {
+	all := slices.Clone(agitShapes[:])
+	for _, v := range vendors {
+		all = append(all, v.shape())
+	}
+	return append(all,
+		shape{"discord-webhook", discordWebhooks, matchChatWebhook},
+		shape{"jwt", []string{"eyJ"}, matchShortJWT},
+		shape{"authorization", []string{"authorization"}, matchAuthorization},
+		shape{"url-credentials", []string{"?://"}, matchURLToken})
+}()
+
+// maxShapes lets a scan keep its state on the stack.
+const maxShapes = 64
+
+// agitShapes have agit's labels, and its order.
+var agitShapes = [...]shape{
 	{"private-key", []string{"BEGIN"}, matchPEM},
 	token{label: "anthropic-key", prefixes: []string{"sk-ant-"}, body: word, min: 16}.shape(),
 	token{label: "openai-key", prefixes: []string{"sk-proj-"}, body: word, min: 20}.shape(),
@@ -49,7 +68,11 @@ func isIssued(s string, m span) bool {
 	switch m.label {
 	case "private-key":
 		return true
-	case "bearer", "url-credentials", labelAssignment:
+	case "bearer", "url-credentials", "authorization", labelAssignment, labelFernet:
+		return false
+	}
+	const shortestIssued = 30
+	if m.rank >= len(agitShapes) && (m.label == "jwt" || len(text) < shortestIssued || !mixesLettersAndDigits(text)) {
 		return false
 	}
 	afterEscape := m.start > 1 && s[m.start-2] == '\\'

@@ -11,6 +11,7 @@ import (
 
 	"herma/internal/hermes"
 	"herma/internal/ingest"
+	"herma/internal/record"
 	"herma/internal/relay"
 	"herma/internal/store"
 )
@@ -140,6 +141,10 @@ func (s *Sharer) describe(id string) (*store.Session, error) {
 	return log.Session()
 }
 
+// ErrForeignSecret refuses a log that herma may not change.
+var ErrForeignSecret = fmt.Errorf("%w, for it was recorded elsewhere and holds one of your secrets: "+
+	"'herma export --format md' writes it redacted", relay.ErrUnfit)
+
 // vet refuses a log that does not verify, or that was made here and still holds a secret.
 func (s *Sharer) vet(ctx context.Context, id string) error {
 	log, err := s.Importer.Store.Open(id)
@@ -150,11 +155,15 @@ func (s *Sharer) vet(ctx context.Context, id string) error {
 	if err := relay.Fit(log); err != nil {
 		return fmt.Errorf("session %s: %w", id, err)
 	}
-	if holds, err := s.Importer.HoldsSecret(ctx, log); err != nil || !holds {
+	redactor, err := s.Importer.Redactor(ctx)
+	if err != nil || !record.HoldsSecret(log.Reader(), redactor) {
 		return err
 	}
 	if session, err := log.Session(); err != nil || session.Origin != nil {
 		return fmt.Errorf("session %s: %w, for it holds a secret that was learnt after it was signed", id, relay.ErrUnfit)
+	}
+	if record.HoldsSecret(log.Reader(), redactor.WithoutShapes()) {
+		return fmt.Errorf("session %s: %w", id, ErrForeignSecret)
 	}
 	s.warn(id + " was recorded elsewhere, and holds what herma would redact: it is shared as it is")
 	return nil

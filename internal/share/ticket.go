@@ -21,6 +21,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"herma/internal/atomicfile"
+	"herma/internal/eventlog"
 	"herma/internal/relay"
 	"herma/internal/store"
 )
@@ -54,6 +55,11 @@ type Ticket struct {
 	Next string `json:"next,omitempty"`
 	// Own is set if the sharer is its own relay.
 	Own *Own `json:"own,omitempty"`
+	// Head and Body are where the log and its conversation ended when it was last pushed.
+	Head eventlog.Hash     `json:"head,omitempty"`
+	Body eventlog.Position `json:"body,omitzero"`
+	// EarlierRules is set if the share is an earlier version of a pushed session, and names the rules it was redacted by.
+	EarlierRules string `json:"earlierRules,omitempty"`
 }
 
 // Own is how to start a sharer's own relay again.

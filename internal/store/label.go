@@ -32,10 +32,21 @@ type Label struct {
 	Meta    string           `json:"meta"`
 	Profile string           `json:"profile"`
 	Money   map[string]Money `json:"money"`
+	// Earlier marks a version that a push kept beside the current one, because it has other events.
+	Earlier bool `json:"earlier,omitzero"`
+}
+
+// Relabel gives a log from outside the store the label that came with it.
+func (l *Log) Relabel(label Label) {
+	l.label, l.rawMeta = &label, []byte(label.Meta)
+	l.Meta, l.MetaErr = label.Check()
 }
 
 // Label describes the log for another machine.
 func (l *Log) Label() (Label, error) {
+	if l.label != nil {
+		return *l.label, nil
+	}
 	session, err := l.Session()
 	if err != nil {
 		return Label{}, err

@@ -28,6 +28,7 @@ type Log struct {
 	file    *os.File
 	rawMeta []byte
 	rawOwn  []byte
+	label   *Label // set by Relabel
 }
 
 // Open opens a session by its whole id, or an earlier revision by "ID@N".

@@ -19,6 +19,13 @@ type Secrets struct {
 	Pending bool `json:"pending"`
 	// Patterns are hashes of the user's patterns that have been applied to every log.
 	Patterns []eventlog.Hash `json:"patterns"`
+	// Shapes is the redact.ShapesVersion that has been applied to every log.
+	Shapes int `json:"shapes,omitzero"`
+}
+
+// Stamp changes whenever a redactor made from these may find something new. It has 16 hex digits.
+func (s *Secrets) Stamp() string {
+	return string(eventlog.Sum(fmt.Append(nil, s.Known, s.Patterns, s.Shapes))[:16])
 }
 
 // Secrets reads the fingerprints, or begins an empty set.

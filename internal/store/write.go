@@ -239,6 +239,29 @@ func (w *Writer) KeepRevisionAs(log *Log, id string) error {
 	return d.finish(w.folder(log.id), id)
 }
 
+// AddRevision stores a log from elsewhere as a revision of a session, unless it is one already.
+func (w *Writer) AddRevision(id string, log *Log, session Session) (revision string, added bool, err error) {
+	revisions := w.Revisions(id)
+	for _, revision := range revisions {
+		if known, err := w.session(revision); err == nil && known.Log == session.Log {
+			return revision, false, nil
+		}
+	}
+	session.ID = id + "@" + strconv.Itoa(len(revisions)+1)
+	if err := os.MkdirAll(w.path("revisions", id), 0o700); err != nil {
+		return "", false, err
+	}
+	d, err := w.Draft()
+	if err != nil {
+		return "", false, err
+	}
+	defer d.Discard()
+	if err := errors.Join(atomicfile.SyncDir(w.path("revisions")), d.Inherit(log, log.Info.Size())); err != nil {
+		return "", false, err
+	}
+	return session.ID, true, d.CommitAs(&session, log)
+}
+
 // Update rewrites what herma knows about a session, and leaves its log alone.
 func (w *Writer) Update(session *Session) error {
 	session.Version = formatVersion

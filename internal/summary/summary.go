@@ -108,6 +108,14 @@ func (s *Summary) Total() Counts {
 	return total
 }
 
+// Tokens adds up what the models used.
+func (s *Summary) Tokens() (tokens int64) {
+	for _, model := range s.Models {
+		tokens += model.Usage.Total()
+	}
+	return tokens
+}
+
 // Add takes the next event.
 func (s *Summary) Add(seq int, at time.Time, payload eventlog.Payload) {
 	switch p := payload.(type) {
@@ -131,9 +139,11 @@ func (s *Summary) Add(seq int, at time.Time, payload eventlog.Payload) {
 		}
 	case *eventlog.Call:
 		slot := s.slot(at)
-		slot.ToolCalls++
-		if IsShell(p.Name) {
-			slot.Commands++
+		for _, call := range p.Inner() {
+			slot.ToolCalls++
+			if IsShell(call.Name) {
+				slot.Commands++
+			}
 		}
 	case *eventlog.Result:
 		slot := s.slot(at)

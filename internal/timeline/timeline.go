@@ -20,7 +20,7 @@ func Headline(payload eventlog.Payload) string {
 	const width = 200
 	switch p := payload.(type) {
 	case *eventlog.Call:
-		return summary.Clip(p.Name+" "+Subject(p), width)
+		return summary.Clip(p.Unwrapped().Name+" "+Subject(p), width)
 	case *eventlog.Result:
 		line := "ok"
 		if p.IsError {
@@ -81,6 +81,7 @@ func Text(payload eventlog.Payload) string {
 		}
 		return strings.Join(parts, "\n\n")
 	case *eventlog.Call:
+		p = p.Unwrapped()
 		return p.Name + "\n" + Readable(string(p.Input))
 	case *eventlog.Result:
 		return Readable(p.Output)
@@ -103,6 +104,7 @@ func Text(payload eventlog.Payload) string {
 
 // Subject is the argument that says most about a call, such as its command or path.
 func Subject(call *eventlog.Call) string {
+	call = call.Unwrapped()
 	return cmp.Or(jsonobj.Parse(call.Input).String("command", "pattern", "query", "path", "file_path", "url", "goal", "code", "patch", "name", "action"),
 		Readable(string(call.Input)))
 }

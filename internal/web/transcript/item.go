@@ -82,6 +82,7 @@ func (b *builder) add(payload eventlog.Payload, line []byte) {
 	case *eventlog.Assistant:
 		b.reply(p)
 	case *eventlog.Call:
+		p = p.Unwrapped()
 		b.Kind, b.call = "tool", p
 		b.Tool = &Tool{Name: summary.Clip(p.Name, labelWidth), Subject: summary.Clip(timeline.Subject(p), labelWidth),
 			State: "unanswered", Input: b.room.fields(string(p.Input))}
