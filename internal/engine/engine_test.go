@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -154,5 +155,24 @@ func TestABrokenProgramHarmsNothing(t *testing.T) {
 			t.Errorf("%s: %+v", script, answer)
 		}
 		c.expectEachTurnOnce()
+	}
+}
+
+func TestRecallReadsWhatIsStoredWhileTheStoreIsLocked(t *testing.T) {
+	t.Parallel()
+	c := newChat(t, "")
+	c.turn("question")
+	if _, err := c.record(t.Context(), "s"); err != nil {
+		t.Fatal(err)
+	}
+	w, err := c.Importer.Store.Lock(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Unlock()
+	outOfPatience, cancel := context.WithCancel(t.Context())
+	cancel()
+	if ids, _ := c.record(outOfPatience, "s"); !slices.Equal(ids, []string{"s"}) {
+		t.Errorf("recall would read %v", ids)
 	}
 }

@@ -124,9 +124,11 @@ func (r *run) leavesAll() bool {
 	return r.reach == LookOnly || r.reach == Unsigned && r.signedAsRecorded
 }
 
-// leaves reports whether the run must leave a log as it is.
-func (r *run) leaves(log *store.Log) bool {
-	return r.leavesAll() || r.reach == Unsigned && log.Meta != nil && len(log.Meta.Signatures) > 0
+// leaves reports whether the log that is being brought up to date must stay as it is.
+func (j *job) leaves(log *store.Log) bool {
+	signed := log.Meta != nil && len(log.Meta.Signatures) > 0
+	madeElsewhere := j.old.Origin == nil
+	return j.leavesAll() || j.reach == Unsigned && signed || j.catchingUp() && madeElsewhere
 }
 
 func (r *run) lagOf(report *Report, sessions []*store.Session) Lag {

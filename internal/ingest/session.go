@@ -162,6 +162,8 @@ func (j *job) reconcile(old *store.Session) (Outcome, error) {
 	switch {
 	case !sound:
 		return v.revise(log, "the log did not verify, so it was made anew")
+	case v.session.Log.Head == old.Log.Head && old.Origin == nil && j.catchingUp():
+		return Outcome{ID: old.ID, Status: Unchanged}, nil
 	case v.session.Log.Head == old.Log.Head && old.Origin == nil:
 		return Outcome{ID: old.ID, Status: Unchanged}, j.w.Update(v.session)
 	case body.Events < oldBody.Events && hashAt(log, body.Events-1) == body.Head:

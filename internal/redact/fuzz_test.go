@@ -100,7 +100,7 @@ func checkAgainstPlainShapes(t *testing.T, s string) {
 			continue
 		}
 		if !slices.Equal(got, want) {
-			t.Fatalf("%s differs from %s on %q: %+v", shapes[rank].label, rule.re, s, found)
+			t.Fatalf("%s differs from %s on %q: %+v", agitShapes[rank].label, rule.re, s, found)
 		}
 	}
 }

@@ -29,7 +29,7 @@ func findInfixes(s string, found []span) []span {
 			}
 			h := shape.match(s, at+n)
 			if h.start < h.end {
-				found = append(found, span{start: h.start, end: h.end, lead: h.start, label: shape.label, rank: len(shapes) + i})
+				found = append(found, span{start: h.start, end: h.end, lead: h.start, label: shape.label, rank: maxShapes + i})
 			}
 			at = max(at+n+1, h.end, h.resume)
 		}

@@ -53,7 +53,7 @@ func New(rules Rules) (*Redactor, error) {
 	}
 	r := &Redactor{shapes: builtinShapes(), known: known, issued: rules.Issued}
 	for i, p := range rules.Patterns {
-		compiled, err := compilePattern(p, len(shapes)+len(infixes)+i)
+		compiled, err := compilePattern(p, maxShapes+len(infixes)+i)
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +100,7 @@ func (r *Redactor) Field(name, value string, c Counts) string {
 	if r.shapes != nil && !r.issued && mayNameASecret(name) && !strings.ContainsAny(value, " \n") {
 		before := name + `:"`
 		if h := matchShortAssignment(before+value+`"`, len(name)); h.start == len(before) && h.end == len(before)+len(value) {
-			found = append(found, span{end: len(value), label: labelAssignment, rank: len(shapes)})
+			found = append(found, span{end: len(value), label: labelAssignment, rank: maxShapes})
 		}
 	}
 	return r.text(value, found, c)

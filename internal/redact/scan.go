@@ -13,7 +13,8 @@ import (
 type shapeIndex struct {
 	trigrams [1 << slotBits]uint8  // 1 for each trigram of a trigger
 	starts   [1 << slotBits]uint16 // by the first four bytes: an index into buckets, or 0
-	buckets  [][]int               // indexes into shapes
+	shapes   []shape
+	buckets  [][]int // indexes into shapes
 }
 
 const slotBits = 14
@@ -29,8 +30,8 @@ func trigramSlot(s string) uint32 { return folded(s) * (0x9E3779 << 8) >> (32 - 
 func startSlot(s string) uint32 { return folded(s) * 0x9E3779B1 >> (32 - slotBits) }
 
 var builtinShapes = sync.OnceValue(func() *shapeIndex {
-	x := &shapeIndex{buckets: make([][]int, 1)}
-	for i, sh := range shapes {
+	x := &shapeIndex{shapes: allShapes(), buckets: make([][]int, 1)}
+	for i, sh := range x.shapes {
 		for _, trigger := range sh.triggers {
 			before, after, open := strings.Cut((trigger + "?")[:4], "?")
 			if !open {
@@ -91,10 +92,10 @@ func (x *shapeIndex) find(s string, found []span) []span {
 				if at < resume[i] {
 					continue
 				}
-				h := shapes[i].match(s, at)
+				h := x.shapes[i].match(s, at)
 				resume[i] = h.resume
 				if h.start < h.end {
-					found = append(found, span{start: h.start, end: h.end, lead: h.lead, label: shapes[i].label, rank: i})
+					found = append(found, span{start: h.start, end: h.end, lead: h.lead, label: x.shapes[i].label, rank: i})
 				}
 			}
 		}

@@ -3,6 +3,7 @@ package redact
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
 const labelAssignment = "assignment"
@@ -24,8 +25,8 @@ type hit struct {
 	resume int
 }
 
-// shapes are in their order of precedence.
-var shapes = func() []shape {
+// allShapes lists the shapes in their order of precedence.
+var allShapes = sync.OnceValue(func() []shape {
 	all := slices.Clone(agitShapes[:])
 	for _, v := range vendors {
 		all = append(all, v.shape())
@@ -35,9 +36,9 @@ var shapes = func() []shape {
 		shape{"jwt", []string{"eyJ"}, matchShortJWT},
 		shape{"authorization", []string{"authorization"}, matchAuthorization},
 		shape{"url-credentials", []string{"?://"}, matchURLToken})
-}()
+})
 
-// maxShapes lets a scan keep its state on the stack.
+// maxShapes lets a scan keep its state on the stack. Infixes rank after it, and the user's patterns after those.
 const maxShapes = 64
 
 // agitShapes have agit's labels, and its order.

@@ -10,8 +10,8 @@ const madeUp = "Zq7" + "Lm4Rt8Wx2Kp5Vn9Bc3Hd6Jf1Gs0YaEuTi"
 
 func TestEveryVendorsPrefixIsFound(t *testing.T) {
 	t.Parallel()
-	if len(shapes) > maxShapes {
-		t.Fatalf("there are %d shapes: raise maxShapes", len(shapes))
+	if len(allShapes()) > maxShapes {
+		t.Fatalf("there are %d shapes: raise maxShapes", len(allShapes()))
 	}
 	r, _ := New(Rules{})
 	for _, v := range vendors {

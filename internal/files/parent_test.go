@@ -1,0 +1,19 @@
+package files
+
+import (
+	"testing"
+
+	"herma/internal/store"
+	"herma/internal/summary"
+)
+
+func TestAPulledSessionsParentIsFromItsOwnHost(t *testing.T) {
+	t.Parallel()
+	pulled := func(host, nativeID, parent string) *store.Session {
+		return &store.Session{ID: host + nativeID, Remote: &store.Remote{Host: host}, Summary: summary.Summary{NativeID: nativeID, Parent: parent}}
+	}
+	library := &Library{sessions: []*store.Session{pulled("a", "p", ""), pulled("b", "p", ""), pulled("c", "p", "")}}
+	if parent := library.parentOf(pulled("b", "child", "p")); parent.ID != "bp" {
+		t.Errorf("the parent is %s", parent.ID)
+	}
+}
