@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -99,17 +100,17 @@ func (a *app) runBackup(o *backupOptions) error {
 	o.Patterns, o.Progress = config.Redact.Patterns, bar.show
 	result, err := b.Create(ctx, o.Options)
 	bar.clear()
-	if err != nil {
+	if result == nil {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
 	for _, warning := range result.Warnings {
 		a.err.say("herma: warning: %s", warning)
 	}
 	if o.json {
-		return a.out.json(result)
+		return cmp.Or(a.out.json(result), err)
 	}
 	a.out.backupSummary(result)
-	return nil
+	return err
 }
 
 func (a *app) backupRecipients(o *backupOptions) (recipients []age.Recipient, err error) {
@@ -149,6 +150,19 @@ func contentsInWords(c *backup.Contents) string {
 	return text
 }
 
+// missing names what a partial backup lacks. --json has all of it.
+func (p *printer) missing(lacks []backup.Omission) {
+	const most = 20
+	label := "partial"
+	for _, lack := range lacks[:min(most, len(lacks))] {
+		p.field(label, p.paint(red, lack.Path+" "+lack.Reason))
+		label = ""
+	}
+	if len(lacks) > most {
+		p.field("", p.paint(red, "and "+grouped(len(lacks)-most)+" more"))
+	}
+}
+
 func (p *printer) backupSummary(r *backup.Result) {
 	c, size := r.Contents, byteSize(r.Size)
 	if r.Encrypted {
@@ -157,6 +171,7 @@ func (p *printer) backupSummary(r *backup.Result) {
 	p.line("%s", p.paint(bold, r.Path))
 	p.field("size", size)
 	p.field("holds", contentsInWords(c))
+	p.missing(c.Missing)
 	p.field("also in", r.Copy)
 	list := func(label string, lines []string) {
 		for _, line := range lines {
@@ -191,8 +206,19 @@ func (p *printer) backupSummary(r *backup.Result) {
 	if n := len(slices.Concat(slices.Collect(maps.Values(r.Placeholders))...)); n > 0 {
 		p.field("config", plural(n, "placeholder")+" for local paths and addresses, which a restore fills in")
 	}
+	var rebuildable []string
 	for _, omission := range r.LeftOut {
-		leftOut = append(leftOut, omission.Path+" ("+omission.Reason+")")
+		if omission.Reason == backup.Rebuildable {
+			rebuildable = append(rebuildable, omission.Path)
+		} else {
+			leftOut = append(leftOut, omission.Path+" ("+omission.Reason+")")
+		}
+	}
+	if len(rebuildable) > 0 {
+		// The shallow ones come first, since each of the deep ones is one more __pycache__ as a rule.
+		slices.SortStableFunc(rebuildable, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+		const most = 30
+		leftOut = append(leftOut, firstOf(rebuildable, most)+" ("+backup.Rebuildable+")")
 	}
 	list("left out", leftOut)
 	for _, place := range r.Outside {

@@ -52,7 +52,7 @@ func (a *app) runBackupLs(asJSON bool) error {
 			has  bool
 			word string
 		}{{info.Daily, "daily"}, {info.Encrypted, "encrypted"}, {info.Problem != "", "damaged"}, {c.IncludesSecrets, "secrets"},
-			{info.Contents != nil && !c.IncludesSecrets, "blanked"}, {len(c.Excluded) > 0, "partial"}} {
+			{info.Contents != nil && !c.IncludesSecrets, "blanked"}, {len(c.Excluded) > 0, "exclusions"}, {info.Partial, "partial"}} {
 			if trait.has {
 				kind = append(kind, trait.word)
 			}
@@ -108,6 +108,7 @@ func (a *app) runBackupVerify(name string, identities []string, asJSON bool) err
 			verdict["problem"] = err.Error()
 		} else {
 			verdict["created"], verdict["contents"] = info.Created, info.Contents
+			verdict["partial"] = info.Partial
 		}
 		if err := a.out.json(verdict); err != nil {
 			return err
@@ -116,7 +117,12 @@ func (a *app) runBackupVerify(name string, identities []string, asJSON bool) err
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	} else if !asJSON {
-		a.out.line("%s %s", a.out.paint(green, "ok"), name)
+		verdict := a.out.paint(green, "ok")
+		if info.Partial {
+			verdict = a.out.paint(yellow, "intact, but partial:")
+		}
+		a.out.line("%s %s", verdict, name)
+		a.out.missing(info.Contents.Missing)
 		a.out.field("made", minute(info.Created)+" on "+info.Contents.Host+", of "+info.Contents.Home)
 		a.out.field("holds", contentsInWords(info.Contents))
 		a.out.field("checked", "every hash, and "+plural(info.Contents.Databases, "database"))

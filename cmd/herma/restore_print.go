@@ -17,8 +17,9 @@ func units(n int, unit string) string {
 }
 
 // firstFew joins the start of a list. --json has all of it.
-func firstFew(names []string) string {
-	const most = 8
+func firstFew(names []string) string { return firstOf(names, 8) }
+
+func firstOf(names []string, most int) string {
 	if len(names) > most {
 		return strings.Join(names[:most], ", ") + " and " + grouped(len(names)-most) + " more"
 	}
@@ -89,6 +90,10 @@ func (p *printer) restored(r *restore.Report) {
 		p.field("note", note)
 	}
 	switch {
+	case len(r.Problems) > 0 && !r.Changed:
+		p.line("%s", p.paint(bold, "Nothing was changed in "+r.Home+"."))
+	case len(r.Problems) > 0 && !r.DryRun:
+		p.line("%s 'herma restore --undo' takes this back.", p.paint(bold, "Restored into "+r.Home+", but not everything."))
 	case !r.Changed && len(whole["kept"]) > 0:
 		p.line("%s", p.paint(bold, "Nothing to change in "+r.Home+": where the two differ, yours stay."))
 	case !r.Changed:

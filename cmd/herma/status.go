@@ -98,10 +98,15 @@ func (a *app) runStatus(v *view, since time.Time) error {
 }
 
 func (p *printer) backupStatus(s backup.Status) {
-	if s.Last == nil {
+	if s.Last == nil && s.Damaged != "" {
+		p.field("backup", "none is good: run 'herma backup'")
+	} else if s.Last == nil {
 		p.field("backup", "none yet: run 'herma backup', or 'herma up' for one a day")
 	} else {
 		p.field("backup", sprintf("%s, %s  %s", minute(s.Last.Created), byteSize(s.Last.Size), p.paint(dim, s.Last.Path)))
+	}
+	if s.Damaged != "" {
+		p.field("", p.paint(red, s.Damaged))
 	}
 	if s.Failure != nil {
 		p.field("", p.paint(red, "failed "+minute(s.Failure.At)+": "+s.Failure.Message))

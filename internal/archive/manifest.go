@@ -71,7 +71,17 @@ type Manifest struct {
 	Logs     bool `json:"logs"`
 	// Excluded is what the user asked to leave out.
 	Excluded []string `json:"excluded,omitempty"`
-	Entries  []Entry  `json:"entries"`
+	// Origin is a random name for the home on its machine, which tells apart machines of the same name.
+	Origin string `json:"origin,omitempty"`
+	// Missing is what should be in the archive and is not. An archive that has any is partial.
+	Missing []Omission `json:"missing,omitempty"`
+	Entries []Entry    `json:"entries"`
+}
+
+// An Omission is something that an archive does not hold.
+type Omission struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
 }
 
 // Type is the kind of an entry.
@@ -117,6 +127,10 @@ type Database struct {
 	// Sessions and Messages count the rows of a session database.
 	Sessions int64 `json:"sessions,omitzero"`
 	Messages int64 `json:"messages,omitzero"`
+	// Prunable counts the messages that Hermes deletes once they are old, by the UTC date from which their age counts.
+	Prunable map[string]int64 `json:"prunable,omitempty"`
+	// PrunedUntil is the last such date whose messages Hermes has deleted.
+	PrunedUntil string `json:"prunedUntil,omitempty"`
 }
 
 // Placeholder stands for a whole scalar of config.yaml.

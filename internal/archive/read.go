@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 
 	"filippo.io/age"
 	"github.com/go-json-experiment/json"
@@ -175,6 +177,16 @@ func Unpack(ctx context.Context, r io.Reader, keys Keys, dir string) (*Manifest,
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
+	return readAll(ctx, r, keys, root)
+}
+
+// Check reads all of an archive, as Unpack does, and writes nothing.
+func Check(ctx context.Context, r io.Reader, keys Keys) (*Manifest, error) {
+	return readAll(ctx, r, keys, nil)
+}
+
+// readAll checks an archive against its manifest, and extracts it into root unless that is nil.
+func readAll(ctx context.Context, r io.Reader, keys Keys, root *os.Root) (*Manifest, error) {
 	a, err := open(interruptible{ctx, r}, keys)
 	if err != nil {
 		return nil, err
@@ -199,7 +211,7 @@ func Unpack(ctx context.Context, r io.Reader, keys Keys, dir string) (*Manifest,
 	}
 	// Links come last, so that no file is written through one where names ignore case.
 	for _, e := range a.manifest.Entries {
-		if e.Type == Symlink {
+		if e.Type == Symlink && root != nil {
 			if err := root.Symlink(e.Link, e.Path); err != nil {
 				return nil, err
 			}
@@ -218,7 +230,12 @@ func (a *reader) extract(root *os.Root, e *Entry, buffer []byte) error {
 	if want := e.header(); h.Name != want.Name || h.Typeflag != want.Typeflag || h.Size != want.Size || h.Linkname != want.Linkname || h.Mode != want.Mode {
 		return fmt.Errorf("its member %q differs from %q in its manifest", h.Name, e.Path)
 	}
-	if e.Type == Dir {
+	switch {
+	case root == nil && e.Type == File:
+		return a.copyContent(io.Discard, e, buffer)
+	case root == nil:
+		return nil
+	case e.Type == Dir:
 		return root.MkdirAll(e.Path, 0o700)
 	}
 	if err := root.MkdirAll(path.Dir(e.Path), 0o700); err != nil || e.Type == Symlink {
@@ -228,15 +245,35 @@ func (a *reader) extract(root *os.Root, e *Entry, buffer []byte) error {
 	if err != nil {
 		return err
 	}
+	return errors.Join(a.copyContent(f, e, buffer), f.Close())
+}
+
+func (a *reader) copyContent(out io.Writer, e *Entry, buffer []byte) error {
 	hash := sha256.New()
-	_, err = io.CopyBuffer(io.MultiWriter(f, hash), a.tar, buffer)
-	if err := errors.Join(damage(err), f.Close()); err != nil {
-		return err
+	if _, err := io.CopyBuffer(io.MultiWriter(out, hash), a.tar, buffer); err != nil {
+		return damage(err)
 	}
 	if hex.EncodeToString(hash.Sum(nil)) != e.SHA256 {
 		return fmt.Errorf("it is damaged: %q does not match its hash", e.Path)
 	}
 	return nil
+}
+
+// Staged returns a path at which an unpacked file can be opened. If the usual one would be too long for the system
+// or for SQLite, it moves the file to a short one. It is called once for an entry.
+func Staged(dir string, e *Entry) (string, error) {
+	const longest = 480
+	usual := filepath.Join(dir, e.Path)
+	if len(usual) <= longest || e.Type != File {
+		return usual, nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = root.Close() }()
+	short := ".herma-" + rand.Text()
+	return filepath.Join(dir, short), root.Rename(e.Path, short)
 }
 
 // interruptible is a reader that stops when its context ends.

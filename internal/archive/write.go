@@ -2,10 +2,10 @@ package archive
 
 import (
 	"archive/tar"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"runtime"
@@ -23,6 +23,9 @@ const (
 	window     = 1 << 20
 	maxWorkers = 3
 )
+
+// ErrShrank says that a file ended before its entry's size.
+var ErrShrank = errors.New("it shrank while it was read")
 
 // Writer builds an archive. The manifest comes first but is known last, so the entries wait,
 // compressed, in a spool file.
@@ -65,7 +68,7 @@ func (w *Writer) Add(e Entry, content io.Reader) error {
 		if n, err := io.CopyBuffer(io.MultiWriter(w.tar, hash), io.LimitReader(content, e.Size), w.buffer); err != nil {
 			return err
 		} else if n < e.Size {
-			return fmt.Errorf("%s shrank while it was read: try again", e.Path)
+			return ErrShrank
 		}
 		e.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	}
@@ -77,6 +80,31 @@ func (w *Writer) Add(e Entry, content io.Reader) error {
 	}
 	w.Manifest.Entries = append(w.Manifest.Entries, e)
 	return nil
+}
+
+// Try is Add for content that may fail part of the way. The archive is then as it was before, and can go on.
+func (w *Writer) Try(e Entry, content io.Reader) error {
+	// The entry starts a frame, so that the spool can be cut there.
+	if err := cmp.Or(w.tar.Flush(), w.zstd.Close()); err != nil {
+		return err
+	}
+	start, err := w.spool.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	w.zstd.Reset(w.spool)
+	addErr := w.Add(e, content)
+	if addErr == nil {
+		return nil
+	}
+	w.zstd.Reset(io.Discard) // waits for its goroutines
+	_, err = w.spool.Seek(start, io.SeekStart)
+	if err := cmp.Or(err, w.spool.Truncate(start)); err != nil {
+		return err // the tar writer is left within an entry, so nothing more can be added
+	}
+	w.zstd.Reset(w.spool)
+	w.tar = tar.NewWriter(w.zstd)
+	return addErr
 }
 
 func (e *Entry) header() *tar.Header {

@@ -102,3 +102,10 @@ func isRootsOwn(file changeable) bool {
 	owner, _ := ownerOf(info)
 	return owner == 0 && info.Mode()&0o044 == 0
 }
+
+// SameOwner reports whether two files belong to one account.
+func SameOwner(a, b fs.FileInfo) bool {
+	first, _ := ownerOf(a)
+	second, _ := ownerOf(b)
+	return first == second
+}

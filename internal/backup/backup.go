@@ -1,8 +1,9 @@
 // Package backup makes archives of a Hermes home, lists them, thins them, and checks them.
 //
 // It changes nothing in a home outside backups/, and opens databases read-only. An archive gets its
-// name only once it is whole and on the disk: whatever cannot be read fails the backup. One backup of
-// a home runs at a time, and clears what a killed one left behind.
+// name only once it is whole and on the disk. One that lacks something which could not be read is kept,
+// is marked partial, and never counts as good. One backup of a home runs at a time, and clears what a
+// killed one left behind.
 //
 // Under herma's own folder each home has backups/PROFILE-HASH/, with state.json, the second link to
 // each backup in the home, the daily backups in daily/, and those made before updates in updates/.
@@ -11,12 +12,14 @@ package backup
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"filippo.io/age"
@@ -38,6 +41,9 @@ type Backups struct {
 	Store, UserHome string
 	Getenv          func(string) string
 	Now             func() time.Time
+
+	// checks holds the last check of each archive, by path.
+	checks sync.Map
 }
 
 // Options say what goes into a backup, and where that goes.
@@ -78,6 +84,32 @@ type Result struct {
 	emptied string
 }
 
+// A PartialError says that a backup was made, and lacks something that it should hold.
+type PartialError struct {
+	Path    string
+	Missing []Omission
+}
+
+func (e *PartialError) Error() string {
+	const most = 5
+	var lacks []string
+	for _, m := range e.Missing[:min(most, len(e.Missing))] {
+		lacks = append(lacks, m.Path+" "+m.Reason)
+	}
+	if len(e.Missing) > most {
+		lacks = append(lacks, fmt.Sprintf("and %d more", len(e.Missing)-most))
+	}
+	return fmt.Sprintf("the backup %s is partial: %s. Mend that, or exclude it, and back up again", e.Path, strings.Join(lacks, "; "))
+}
+
+// lack returns a *PartialError for a partial backup, and otherwise nil.
+func (i *Info) lack() error {
+	if !i.Partial {
+		return nil
+	}
+	return &PartialError{i.Path, i.Contents.Missing}
+}
+
 func (b *Backups) root() string { return filepath.Join(b.Store, "backups") }
 
 func (b *Backups) dir() string {
@@ -105,7 +137,7 @@ func (b *Backups) locked(ctx context.Context, work func() error) error {
 	return work()
 }
 
-// Create makes a backup.
+// Create makes a backup. The result of a partial one comes with a *PartialError.
 func (b *Backups) Create(ctx context.Context, o Options) (r *Result, err error) {
 	err = b.locked(ctx, func() error {
 		p, err := b.walk(&o)
@@ -113,7 +145,10 @@ func (b *Backups) Create(ctx context.Context, o Options) (r *Result, err error) 
 			r, err = b.create(ctx, &o, p)
 		}
 		if err == nil && o.Keep > 0 {
-			r.thin(b, lastN(o.Keep))
+			r.thin(ctx, b, lastN(o.Keep))
+		}
+		if err == nil {
+			err = r.lack()
 		}
 		state := b.load()
 		state.note(ctx, r, err, b.Now())
@@ -128,15 +163,22 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 	if err != nil {
 		return nil, err
 	}
+	if b.isInHome(target) {
+		if err := p.checkLinksForOwner(); err != nil {
+			return nil, err
+		}
+	}
+	made := b.loadLedger()
 	host, _ := os.Hostname() // only a hint
 	w, err := archive.NewWriter(b.scratch(), archive.Manifest{Created: b.Now().UTC(), Host: host, UserHome: b.UserHome, Home: b.Home.Dir,
-		Profile: b.Home.Profile, Secrets: o.Secrets, Sessions: !o.NoSessions, Logs: o.Logs, Excluded: p.excluded})
+		Profile: b.Home.Profile, Secrets: o.Secrets, Sessions: !o.NoSessions, Logs: o.Logs, Excluded: p.excluded,
+		Origin: made.Origin})
 	if err != nil {
 		return nil, err
 	}
 	defer w.Close()
 	r := &Result{LeftOut: p.leftOut, Followed: p.followed, Blanked: map[string][]string{}, Placeholders: map[string][]string{}}
-	packer := &packer{Backups: b, ctx: ctx, options: o, archive: w, result: r, databases: map[string]bool{}}
+	packer := &packer{Backups: b, ctx: ctx, options: o, plan: p, archive: w, result: r, databases: map[string]bool{}}
 	if !o.Secrets {
 		if packer.blanker, r.Warnings, err = newBlanker(b.Home, o.Patterns); err != nil {
 			return nil, err
@@ -145,7 +187,7 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 	for _, pattern := range p.unmatched {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("nothing was excluded by %q: paths start at the top of the home", pattern))
 	}
-	if err := packer.pack(p.items); err != nil {
+	if err := packer.pack(); err != nil {
 		return nil, err
 	}
 	r.Info = Info{Path: target, Encrypted: len(o.Recipients) > 0}
@@ -161,9 +203,14 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 	if o.Progress != nil && remote.IsURL(target) {
 		o.Progress("Uploading to "+target, 0, 0)
 	}
-	if r.Size, err = b.deliver(ctx, target, func(out io.Writer) error { return w.Finish(out, o.Recipients...) }); err != nil {
+	sum := newChecksum()
+	r.Size, err = b.deliver(ctx, target, func(out io.Writer) error { return w.Finish(io.MultiWriter(out, sum), o.Recipients...) })
+	if err != nil {
 		return nil, err
 	}
+	r.Checksum = hex.EncodeToString(sum.Sum(nil))
+	made.add(&r.Info, o.Recipients)
+	_ = b.saveLedger(made) // without it this backup is never thinned, which is safe
 	if o.Output == "" {
 		b.keepSecond(ctx, r)
 	}
@@ -209,7 +256,14 @@ func (b *Backups) target(o *Options) (string, error) {
 			return "", fmt.Errorf("%s is there already and is not a backup: choose another --output", target)
 		}
 	}
+	if b.isInHome(target) {
+		return target, atomicfile.MkdirAll(filepath.Dir(target))
+	}
 	return target, os.MkdirAll(filepath.Dir(target), 0o700)
+}
+
+func (b *Backups) isInHome(path string) bool {
+	return !remote.IsURL(path) && holds(hermes.RealPath(b.Home.Root()), hermes.RealPath(path))
 }
 
 // deliver writes a file or an object, whole or not at all, and returns its size.
@@ -226,6 +280,11 @@ func (b *Backups) deliver(ctx context.Context, target string, write func(io.Writ
 		return 0, err
 	}
 	defer func() { _, _ = f.Close(), os.Remove(partial) }()
+	if b.isInHome(target) {
+		if err := atomicfile.Adopt(partial); err != nil {
+			return 0, err
+		}
+	}
 	err = write(f)
 	size, seekErr := f.Seek(0, io.SeekCurrent)
 	if err := errors.Join(err, seekErr); err != nil {

@@ -16,7 +16,6 @@ import (
 	"herma/internal/archive"
 	"herma/internal/hermes"
 	"herma/internal/hermestest"
-	"herma/internal/statedb"
 )
 
 func must[T any](v T, err error) T {
@@ -284,21 +283,6 @@ func TestSnapshotsAreConsistentUnderAWriter(t *testing.T) {
 		}
 		close(stop)
 		<-stopped
-	}
-}
-
-func TestADamagedDatabaseMakesNoBackup(t *testing.T) {
-	f := newFixture(t, "0.19.0")
-	good := f.backUp(Options{})
-	f.put("SOUL.md", "x")
-	f.put("state.db", statedb.Header+string(must(os.ReadFile(f.path("state.db")))[16:9000]))
-	_, err := f.Create(t.Context(), Options{Keep: 1})
-	status := f.Status()
-	if err == nil || !strings.Contains(status.Failure.Message, "state.db") || status.Last.Path != good.Path || len(must(os.ReadDir(f.inHome()))) != 1 {
-		t.Errorf("got %v, then %+v", err, status)
-	}
-	if f.backUp(Options{Exclude: []string{"sessions.db"}}); f.Status().Failure != nil {
-		t.Error("the failure is still shown")
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"herma/internal/hermes"
 	"herma/internal/redact"
+	"herma/internal/statedb"
 )
 
 // A blanker takes secrets out of files.
@@ -95,18 +96,25 @@ func (b *blanker) yaml(text string, found redact.Counts) string {
 	return blanked
 }
 
-// scan looks through a file that is too large to hold, and returns errWithheld if it has a secret.
+// scan looks through a file that cannot be blanked, and returns errWithheld if it has a secret.
 func (b *blanker) scan(file io.ReaderAt) error {
 	const step, overlap = 4 << 20, 64 << 10
 	buffer, found := make([]byte, step+overlap), redact.Counts{}
+	isDatabase := false
 	for at := int64(0); ; at += step {
 		n, err := file.ReadAt(buffer, at)
-		if b.Text(string(buffer[:n]), found); len(found) > 0 {
+		text := string(buffer[:n])
+		b.Text(text, found)
+		isDatabase = isDatabase || strings.HasPrefix(text, statedb.Header)
+		if isDatabase {
+			b.Text(strings.ReplaceAll(text, "\x00", ""), found) // its text may be UTF-16
+		}
+		if len(found) > 0 {
 			return errWithheld
 		} else if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
+			return unreadableError{err}
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -17,15 +18,15 @@ import (
 
 // Daily makes the day's backup, with secrets, unless it is made or the home has not changed. It then
 // thins the older ones, and uploads the newest if that is still to do. Without a new backup the
-// result is nil. It can come with an error, which is then the upload's.
+// result is nil. It can come with an error, which is then the upload's or a *PartialError.
 func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result, err error) {
 	// Nothing is wrong if Hermes has yet to make its home.
-	if s := b.load(); !config.Daily || s.isDone(config, b.Now()) || s.Daily.Path == "" && !exists(b.Home.Dir) {
+	if s := b.load(); !config.Daily || b.isDone(s, config) || s.Daily.Path == "" && !exists(b.Home.Dir) {
 		return nil, nil
 	}
 	err = b.locked(ctx, func() error {
 		s := b.load()
-		if !s.isFresh(b.Now()) {
+		if !b.isFresh(s) {
 			r, err = b.daily(ctx, config, s)
 		}
 		if err == nil && config.UploadErr != nil && config.Upload != "" {
@@ -35,6 +36,9 @@ func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result,
 			if err = b.upload(ctx, config, s.Daily.Path, target); err == nil {
 				s.Daily.Uploaded = target
 			}
+		}
+		if r != nil {
+			err = errors.Join(r.lack(), err)
 		}
 		if err == nil {
 			s.Daily.Failure = nil
@@ -46,12 +50,17 @@ func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result,
 	return r, err
 }
 
-func (s *state) isFresh(now time.Time) bool {
-	return s.Daily.Checked.In(now.Location()).Format(time.DateOnly) == now.Format(time.DateOnly) && exists(s.Daily.Path)
+// isGood reports whether the newest daily backup lacks nothing and is as it was written.
+func (b *Backups) isGood(s *state) bool { return !s.Daily.Partial && b.damage(s.dailyInfo()) == nil }
+
+func (b *Backups) isFresh(s *state) bool {
+	now := b.Now()
+	return s.Daily.Checked.In(now.Location()).Format(time.DateOnly) == now.Format(time.DateOnly) && b.isGood(s)
 }
 
-func (s *state) isDone(config settings.Backup, now time.Time) bool {
-	return s.isFresh(now) && s.Daily.Failure == nil && (config.Upload == "" || s.Daily.Uploaded == uploadTarget(config, s.Daily.Path))
+func (b *Backups) isDone(s *state, config settings.Backup) bool {
+	isUploaded := config.Upload == "" || s.Daily.Uploaded == uploadTarget(config, s.Daily.Path)
+	return b.isFresh(s) && s.Daily.Failure == nil && isUploaded
 }
 
 func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (r *Result, err error) {
@@ -62,19 +71,35 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 	}
 	// Taken first, the stamp errs towards one more backup.
 	stamp := p.stamp()
-	if stamp != s.Daily.Stamp || !exists(s.Daily.Path) {
+	if stamp != s.Daily.Stamp || !b.isGood(s) || len(p.missing) > 0 {
 		if r, err = b.create(ctx, o, p); err != nil {
 			return nil, err
 		}
 		r.Daily = true
 		if config.KeepErr == nil {
-			r.thin(b, calendar(config.Keep))
+			r.thin(ctx, b, calendar(config.Keep))
 		}
-		s.note(ctx, r, nil, b.Now())
-		s.Daily.Path, s.Daily.Stamp = r.Path, stamp
+		r.warnOfLinks(b.Home.Dir)
+		if err := b.damage(s.dailyInfo()); err != nil && s.Daily.Path != "" && s.Daily.Path != r.Path {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("the daily backup before it, %s, is damaged: %v", s.Daily.Path, err))
+		}
+		s.note(ctx, r, r.lack(), b.Now())
+		s.Daily.Path, s.Daily.Stamp, s.Daily.Uploaded = r.Path, stamp, ""
+		s.Daily.Size, s.Daily.Checksum, s.Daily.Partial = r.Size, r.Checksum, r.Partial
 	}
 	s.Daily.Checked, s.Failure = b.Now(), nil
 	return r, nil
+}
+
+// warnOfLinks names the folders that are part of the home through a link and are not in the backup.
+// Nobody reads the summary of a daily backup.
+func (r *Result) warnOfLinks(home string) {
+	for _, place := range r.Outside {
+		name, isLink := strings.CutPrefix(place.From, linkPrefix)
+		if info, err := os.Stat(filepath.Join(home, name)); isLink && err == nil && info.IsDir() {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("%s is not included (%s)", place.Path, place.From))
+		}
+	}
 }
 
 func uploadTarget(config settings.Backup, path string) string {

@@ -98,7 +98,7 @@ func TestThinningNeverDropsTheBackupBeforeALoss(t *testing.T) {
 			} else {
 				size += max(0, change)
 			}
-			kept = append(kept, Info{Path: fmt.Sprint(day), Created: time.Unix(int64(day)*86400, 0), Contents: &Contents{parts: map[string]int64{"sessions": size}}})
+			kept = append(kept, Info{Path: fmt.Sprint(day), Created: time.Unix(int64(day)*86400, 0), Contents: &Contents{size: measures{Parts: map[string]int64{"sessions": size}}}})
 			extra := surplus(kept, keep)
 			kept = slices.DeleteFunc(kept, func(i Info) bool { return slices.Contains(extra, i) })
 			for _, path := range append(precious, fmt.Sprint(day)) {

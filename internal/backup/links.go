@@ -1,12 +1,15 @@
 package backup
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"herma/internal/atomicfile"
+	"herma/internal/hermes"
 	"herma/internal/homefiles"
 )
 
@@ -32,13 +35,29 @@ func holds(dir, file string) bool {
 	return inside
 }
 
-// enters reports whether what lies behind a link goes in, in the link's place.
-func (p *plan) enters(name, target, store string) bool {
+// enters reports whether the folder behind a link goes in, in the link's place. A profile's always does.
+func (p *plan) enters(name, target, store string, o *Options) bool {
 	_, rest := homefiles.SplitProfile(name)
 	folder, _, _ := strings.Cut(rest, "/")
-	if resolved, err := filepath.EvalSymlinks(store); err == nil {
-		store = resolved
+	wanted := homefiles.IsProfileFolder(name) || o.links && slices.Contains(hermesFolders, folder)
+	leadsBack := holds(target, p.top) || holds(target, hermes.RealPath(store)) ||
+		slices.ContainsFunc(p.entered, func(f File) bool { return holds(target, f.Behind) })
+	return wanted && !leadsBack
+}
+
+// checkLinksForOwner refuses a backup that root would hand to the home's owner with what that owner cannot read.
+// The agent can make a link to any file.
+func (p *plan) checkLinksForOwner() error {
+	home, err := os.Stat(p.top)
+	system, systemErr := os.Stat("/")
+	if err != nil || systemErr != nil || os.Geteuid() != 0 || atomicfile.SameOwner(home, system) {
+		return err
 	}
-	return (slices.Contains(hermesFolders, folder) || rest == name && folder == "profiles") &&
-		!holds(target, p.top) && !holds(target, store) && !slices.ContainsFunc(p.entered, func(f File) bool { return holds(target, f.Behind) })
+	for _, it := range p.items {
+		isPublic := it.info.Mode()&0o004 != 0
+		if !holds(p.top, it.path) && !isPublic && !atomicfile.SameOwner(home, it.info) {
+			return fmt.Errorf("%s leads to %s, which is closed to the home's owner: choose an --output outside the home", it.name, it.path)
+		}
+	}
+	return nil
 }

@@ -32,6 +32,10 @@ type Info struct {
 	Size      int64     `json:"size"`
 	Encrypted bool      `json:"encrypted"`
 	Daily     bool      `json:"daily"`
+	// Partial says that it lacks what Contents.Missing names.
+	Partial bool `json:"partial,omitzero"`
+	// Checksum is the CRC-32C of the file as it was written. A listing does not have it.
+	Checksum string `json:"checksum,omitempty"`
 	// Contents is nil if the archive is encrypted or has a Problem.
 	Contents *Contents `json:"contents"`
 	Problem  string    `json:"problem,omitempty"`
@@ -51,14 +55,18 @@ type Contents struct {
 	Databases       int64    `json:"databases"`
 	Sessions        int64    `json:"sessions"`
 	Messages        int64    `json:"messages"`
+	// Missing is what a partial backup lacks.
+	Missing []Omission `json:"missing,omitempty"`
 
-	// parts has the size of each thing whose loss would show that the home was emptied.
-	parts map[string]int64
+	origin string
+	// recipients are the public keys that it is encrypted to, where the ledger knows them.
+	recipients string
+	size       measures
 }
 
 func (i *Info) describe(m *archive.Manifest) {
 	c := &Contents{Host: m.Host, Home: m.Home, Profile: m.Profile, IncludesSecrets: m.Secrets, IncludesLogs: m.Logs,
-		NoSessions: !m.Sessions, Excluded: m.Excluded, Bytes: m.Size(), parts: map[string]int64{}}
+		NoSessions: !m.Sessions, Excluded: m.Excluded, Bytes: m.Size(), Missing: m.Missing, origin: m.Origin, size: measure(m)}
 	for _, e := range m.Entries {
 		if e.Type == archive.Dir {
 			continue
@@ -67,17 +75,8 @@ func (i *Info) describe(m *archive.Manifest) {
 		if e.Database != nil {
 			c.Databases, c.Sessions, c.Messages = c.Databases+1, c.Sessions+e.Database.Sessions, c.Messages+e.Database.Messages
 		}
-		profile, name := homefiles.SplitProfile(e.Path)
-		switch top, _, _ := strings.Cut(name, "/"); {
-		case homefiles.IsSessionDatabase(name) && e.Database != nil:
-			c.parts[profile+"sessions"] += e.Database.Messages
-		case top == "memories" || top == ".env" || top == "config.yaml":
-			c.parts[profile+top] += e.Size
-		case top == "skills":
-			c.parts[profile+top]++
-		}
 	}
-	i.Created, i.Contents = m.Created, c
+	i.Created, i.Contents, i.Partial = m.Created, c, len(m.Missing) > 0
 }
 
 // listFolder returns the backups that bear herma's names, oldest first.
@@ -173,7 +172,11 @@ func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (
 	}
 	for _, e := range m.Entries {
 		if e.Type == archive.File && (e.Database != nil || homefiles.IsSessionDatabase(e.Path)) {
-			if err := statedb.CheckSnapshot(ctx, filepath.Join(dir, e.Path)); err != nil {
+			staged, err := archive.Staged(dir, &e)
+			if err != nil {
+				return nil, err
+			}
+			if err := statedb.CheckSnapshot(ctx, staged); err != nil {
 				return nil, fmt.Errorf("its database %s is damaged: %w", e.Path, err)
 			}
 		}

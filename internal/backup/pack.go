@@ -3,10 +3,8 @@ package backup
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,12 +12,14 @@ import (
 
 	"herma/internal/archive"
 	"herma/internal/homefiles"
-	"herma/internal/redact"
 	"herma/internal/statedb"
 )
 
 // maxHeld is the size of the largest file that is read into memory, and so can be blanked.
 const maxHeld = 16 << 20
+
+// linkPrefix starts Outside.From for a link.
+const linkPrefix = "the link "
 
 // A packer puts items into an archive.
 type packer struct {
@@ -27,6 +27,7 @@ type packer struct {
 	ctx     context.Context
 	options *Options
 	blanker *blanker // nil if secrets are kept
+	plan    *plan
 	archive *archive.Writer
 	result  *Result
 	// databases holds the paths on disk of those that were snapshotted.
@@ -35,23 +36,58 @@ type packer struct {
 	done, total int64
 }
 
-func (p *packer) pack(items []item) error {
-	for _, it := range items {
+// unreadableError is a fault of one item, which costs the backup that item alone.
+type unreadableError struct{ error }
+
+func (e unreadableError) Unwrap() error { return e.error }
+
+func (p *packer) pack() error {
+	for _, it := range p.plan.items {
 		p.total += it.info.Size()
 	}
-	for _, it := range items {
+	for _, it := range p.plan.items {
 		p.progress(it, 0)
-		switch err := p.add(it); {
+		err := p.add(it)
+		_, isUnreadable := errors.AsType[unreadableError](err)
+		switch {
 		case p.ctx.Err() != nil:
 			return p.ctx.Err()
 		case errors.Is(err, errWithheld):
-			p.result.LeftOut = append(p.result.LeftOut, Omission{it.name, errWithheld.Error()})
-		case err != nil && (exists(it.path) || homefiles.IsSessionDatabase(it.name)): // Hermes rotates other files
+			p.leaveOut(it.name, errWithheld.Error())
+		case isUnreadable || errors.Is(err, archive.ErrShrank):
+			p.plan.noteUnread(it.name, err, p.options)
+		case err != nil:
 			return err
 		}
 		p.done += it.info.Size()
 	}
+	p.judgeVanished()
+	p.archive.Manifest.Missing = p.plan.missing
 	return nil
+}
+
+func (p *packer) leaveOut(name, reason string) {
+	p.result.LeftOut = append(p.result.LeftOut, Omission{Path: name, Reason: reason})
+}
+
+func (p *packer) miss(name, reason string) {
+	p.plan.missing = append(p.plan.missing, Omission{Path: name, Reason: reason})
+}
+
+// judgeVanished names the files that were deleted while the backup ran. A working Hermes deletes a few all the time.
+// If they are many, or one is a core file, the home is being wiped and the backup is partial.
+func (p *packer) judgeVanished() {
+	const many, reason = 10, "was deleted while the backup ran"
+	vanished := p.plan.vanished
+	isWipe := len(vanished) >= many || len(vanished)*2 > len(p.plan.items) ||
+		slices.ContainsFunc(vanished, isCoreFile) || !exists(p.plan.top)
+	for _, name := range vanished {
+		if isWipe {
+			p.miss(name, reason)
+		} else {
+			p.leaveOut(name, reason)
+		}
+	}
 }
 
 func (p *packer) progress(it item, share float64) {
@@ -73,23 +109,22 @@ func (p *packer) add(it item) (err error) {
 		return ok && p.databases[database]
 	}):
 		return nil
-	case homefiles.IsSessionDatabase(it.name):
-		// "herma up" may have it open, and closing the raw file could drop SQLite's locks.
+	case it.info.Size() > 0 && !homefiles.IsQuarantined(it.name):
 		if err := p.addDatabase(it, e); !errors.Is(err, statedb.ErrNotSQLite) {
 			return err
 		}
-		p.result.Warnings = append(p.result.Warnings, it.name+" is not a SQLite database: it is kept as it is")
+		if _, name := homefiles.SplitProfile(it.name); name == "state.db" {
+			e.Path = p.setAside(it.name, statedb.ErrNotSQLite)
+		} else if homefiles.IsSessionDatabase(name) {
+			p.result.Warnings = append(p.result.Warnings, it.name+" is not a SQLite database: it is kept as it is")
+		}
 	}
 	f, err := os.Open(it.path)
 	if err != nil {
-		return unreadable(it.name, err)
+		return unreadableError{err}
 	}
 	defer func() { _ = f.Close() }()
-	head := make([]byte, len(statedb.Header))
-	if _, _ = f.ReadAt(head, 0); string(head) == statedb.Header && !homefiles.IsSessionDatabase(it.name) {
-		_ = f.Close() // before SQLite locks it
-		return p.addDatabase(it, e)
-	} else if it.info.Size() <= maxHeld {
+	if it.info.Size() <= maxHeld {
 		return p.addHeld(it, e, f)
 	} else if p.blanks(it) {
 		if err := p.blanker.scan(f); err != nil {
@@ -109,13 +144,13 @@ func (p *packer) blanks(it item) bool {
 func (p *packer) addLink(it item, e archive.Entry) (err error) {
 	e.Type = archive.Symlink
 	if e.Link, err = os.Readlink(it.path); err != nil {
-		return unreadable(it.name, err)
+		return unreadableError{err}
 	}
 	target := e.Link
 	if !filepath.IsAbs(target) {
 		target = filepath.Join(p.Home.Dir, filepath.Dir(it.name), target)
 	}
-	p.noteOutside(target, "the link "+it.name)
+	p.noteOutside(target, linkPrefix+it.name)
 	return p.archive.Add(e, nil)
 }
 
@@ -123,7 +158,7 @@ func (p *packer) addHeld(it item, e archive.Entry, f *os.File) (err error) {
 	var content strings.Builder
 	content.Grow(int(it.info.Size()))
 	if _, err := io.Copy(&content, f); err != nil {
-		return unreadable(it.name, err)
+		return unreadableError{err}
 	}
 	text := content.String()
 	if p.blanks(it) {
@@ -145,10 +180,10 @@ func (p *packer) addHeld(it item, e archive.Entry, f *os.File) (err error) {
 func (p *packer) addStream(it item, e archive.Entry, f *os.File) error {
 	info, err := f.Stat()
 	if err != nil {
-		return err
+		return unreadableError{err}
 	}
 	e.Size = info.Size()
-	return p.archive.Add(e, &watched{f, p, it, 0, e.Size})
+	return p.archive.Try(e, &watched{f, p, it, 0, e.Size})
 }
 
 // watched is a file whose reading shows as progress, and can be interrupted.
@@ -166,44 +201,8 @@ func (w *watched) Read(buffer []byte) (int, error) {
 	n, err := w.file.Read(buffer)
 	w.read += int64(n)
 	w.packer.progress(w.item, float64(w.read)/float64(w.size))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return n, unreadableError{err}
+	}
 	return n, err
-}
-
-func (p *packer) addDatabase(it item, e archive.Entry) error {
-	if it.info.Size() == 0 {
-		return p.archive.Add(e, strings.NewReader(""))
-	}
-	copied := filepath.Join(p.scratch(), "snapshot")
-	defer func() { _ = os.Remove(copied) }()
-	sessions := homefiles.IsSessionDatabase(it.name)
-	s, err := statedb.TakeSnapshot(p.ctx, it.path, copied, sessions && !p.options.KeepIndex)
-	if err != nil {
-		return fmt.Errorf("cannot copy the database %s into %s: %w. If it is damaged, --exclude leaves it out", it.name, p.scratch(), err)
-	}
-	p.databases[it.path] = true
-	if p.options.NoSessions && s.Messages > 0 {
-		p.result.LeftOut = append(p.result.LeftOut, Omission{it.name, "holds conversations"})
-		return nil
-	}
-	e.Database = &archive.Database{Index: s.Index, WAL: s.WAL}
-	if sessions {
-		e.Database.Sessions, e.Database.Messages = s.Sessions, s.Messages
-	}
-	if p.blanks(it) {
-		found := redact.Counts{}
-		err := statedb.ScrubSnapshot(p.ctx, copied, func(text string) string { return p.blanker.Text(text, found) })
-		if err != nil && len(found) > 0 {
-			return errWithheld
-		} else if err != nil {
-			return fmt.Errorf("cannot look for secrets in %s: %w. --exclude leaves it out", it.name, err)
-		}
-		e.Blanked = slices.Sorted(maps.Keys(found))
-	}
-	f, err := os.Open(copied)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = f.Close() }()
-	_ = os.Remove(copied) // so that kill -9 does not leave it; Windows refuses
-	return p.addStream(it, e, f)
 }

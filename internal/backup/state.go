@@ -2,16 +2,17 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/atomicfile"
-	"herma/internal/remote"
 )
 
 const stateVersion = 1
@@ -24,6 +25,8 @@ type Status struct {
 	Failure *Failure `json:"failure"`
 	// Warning says that the home was emptied before the last backup.
 	Warning string `json:"warning,omitempty"`
+	// Damaged names a backup that would be the last good one, or the day's, and says what is wrong with it.
+	Damaged string `json:"damaged,omitempty"`
 }
 
 // Failure is a backup that went wrong.
@@ -41,6 +44,10 @@ type state struct {
 		Checked time.Time `json:"checked"`
 		Path    string    `json:"path"`
 		Stamp   string    `json:"stamp"`
+		// Size and Checksum are those of Info, and Partial too.
+		Size     int64  `json:"size,omitzero"`
+		Checksum string `json:"checksum,omitempty"`
+		Partial  bool   `json:"partial,omitzero"`
 		// Uploaded is where its copy went.
 		Uploaded string `json:"uploaded"`
 		// Failure stays until a daily backup works, whatever other backups do.
@@ -77,23 +84,60 @@ func (s *state) note(ctx context.Context, r *Result, err error, now time.Time) {
 	}
 }
 
-// Status names no local backup that is gone.
+// dailyInfo is as much as it takes to check the newest daily backup.
+func (s *state) dailyInfo() *Info {
+	return &Info{Path: s.Daily.Path, Size: s.Daily.Size, Checksum: s.Daily.Checksum}
+}
+
+// Status calls a local backup good only after reading it.
 func (b *Backups) Status() Status {
 	s := b.load()
 	if s.Failure == nil {
 		s.Failure = s.Daily.Failure
 	}
-	if s.Last != nil && !remote.IsURL(s.Last.Path) && !exists(s.Last.Path) {
-		s.Last = nil
-		kept, _ := b.listKept()
-		daily, _ := listFolder(filepath.Join(b.dir(), dailyFolder))
-		for _, other := range append(kept, daily...) {
-			if other.Problem == "" && (s.Last == nil || other.Created.After(s.Last.Created)) {
-				s.Last = &other
-			}
+	if s.Daily.Path != "" {
+		s.noteDamage(s.Daily.Path, b.damage(s.dailyInfo()))
+	}
+	if s.Last == nil {
+		return s.Status
+	}
+	if err := b.damage(s.Last); err != nil {
+		// The user may have moved a backup that was made by hand, or unplugged its disk.
+		if !errors.Is(err, errGone) {
+			s.noteDamage(s.Last.Path, err)
 		}
+		s.Last = b.lastGood(s.Last)
 	}
 	return s.Status
+}
+
+func (s *Status) noteDamage(path string, err error) {
+	if err != nil {
+		s.Damaged = fmt.Sprintf("%s is damaged: %v", path, err)
+	}
+}
+
+// lastGood returns the second copy of a backup that is lost, or else the newest other one that is whole, or nil.
+func (b *Backups) lastGood(lost *Info) *Info {
+	second := *lost
+	second.Path, second.Copy = lost.Copy, ""
+	if second.Path != "" && b.damage(&second) == nil {
+		return &second
+	}
+	kept, _ := b.listKept() // a folder that cannot be listed has no good backup
+	daily, _ := listFolder(filepath.Join(b.dir(), dailyFolder))
+	others := slices.Concat(kept, daily)
+	slices.SortStableFunc(others, byAge)
+	made := b.loadLedger()
+	for _, other := range slices.Backward(others) {
+		if other.Encrypted {
+			made.describe(&other)
+		}
+		if other.Path != lost.Path && other.Contents != nil && !other.Partial && b.damage(&other) == nil {
+			return &other
+		}
+	}
+	return nil
 }
 
 // Gone says how to bring back a home that has a backup and no longer exists. Otherwise it is nil.

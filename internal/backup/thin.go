@@ -1,8 +1,10 @@
 package backup
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,31 +47,18 @@ func calendar(k settings.Keep) policy {
 	}
 }
 
-// lost names the parts of a home that shrank to less than half between two backups.
-func lost(before, after *Contents) (parts []string) {
-	if before == nil || after == nil {
-		return nil
-	}
-	for _, part := range slices.Sorted(maps.Keys(before.parts)) {
-		if after.parts[part]*2 < before.parts[part] {
-			parts = append(parts, part)
-		}
-	}
-	return parts
-}
-
-// kind tells apart backups that cannot stand in for each other. The host counts only in a folder
+// canReplace reports whether a new backup can stand in for an older one. The machine counts only in a folder
 // that machines may share, since a container's name changes at every start.
-func (i *Info) kind(shared bool) string {
-	c := i.Contents
-	if c == nil {
-		return "encrypted"
+func (i *Info) canReplace(old *Info, shared bool) bool {
+	a, b := i.Contents, old.Contents
+	if a == nil || b == nil { // damaged, or encrypted and not in the ledger
+		return false
 	}
-	kind := fmt.Sprint(c.Home, c.IncludesSecrets, c.NoSessions, c.Excluded)
-	if shared {
-		kind += c.Host
-	}
-	return kind
+	sameHome := a.Home == b.Home && a.Profile == b.Profile
+	sameMachine := a.Host == b.Host && (a.origin == b.origin || b.origin == "") // older manifests have no origin
+	sameChoices := a.IncludesSecrets == b.IncludesSecrets && a.NoSessions == b.NoSessions && slices.Equal(a.Excluded, b.Excluded)
+	sameKeys := i.Encrypted == old.Encrypted && a.recipients == b.recipients
+	return sameHome && (sameMachine || !shared) && sameChoices && sameKeys && i.Partial == old.Partial
 }
 
 // surplus returns what a policy does not keep of backups that are sorted oldest first.
@@ -94,29 +83,75 @@ func surplus(backups []Info, keep policy) (extra []Info) {
 	return extra
 }
 
-// thin removes the backups of the result's kind, in its folder, that the policy does not keep.
-func (r *Result) thin(b *Backups, keep policy) {
+// peers returns the backups in the result's folder that it can stand in for, oldest first, and itself last.
+func (r *Result) peers(b *Backups) ([]Info, error) {
 	dir := filepath.Dir(r.Path)
 	shared := dir != b.inHome() && !r.Daily
 	backups, err := listFolder(dir)
 	if dir == b.inHome() {
 		backups, err = b.listKept()
 	}
-	newest := slices.IndexFunc(backups, func(i Info) bool { return i.Path == r.Path })
-	if err != nil || newest < 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("no old backup was removed, because %s cannot be listed", dir))
-		return
+	made := b.loadLedger()
+	for i := range backups {
+		if backups[i].Encrypted {
+			made.describe(&backups[i])
+		}
+	}
+	slices.SortStableFunc(backups, byAge)
+	at := slices.IndexFunc(backups, func(i Info) bool { return i.Path == r.Path && i.Contents != nil })
+	if err != nil || at < 0 {
+		return nil, cmp.Or(err, errors.New("the new backup cannot be read back"))
 	}
 	// Those that claim to be from the future stay, and cannot push out the new one.
-	kind := backups[newest].kind(shared)
-	backups = slices.DeleteFunc(backups[:newest+1], func(i Info) bool { return i.Problem != "" || i.kind(shared) != kind })
+	newest := backups[at]
+	newest.Checksum = r.Checksum
+	return append(slices.DeleteFunc(backups[:at], func(old Info) bool { return !newest.canReplace(&old, shared) }), newest), nil
+}
+
+// removable returns the surplus once every backup that is to stay has been read back. A damaged one takes no place
+// among those.
+func (r *Result) removable(ctx context.Context, backups []Info, keep policy) []Info {
+	sound := map[string]bool{}
+	for {
+		extra := surplus(backups, keep)
+		if len(extra) == 0 {
+			return nil
+		}
+		damaged := slices.IndexFunc(backups, func(i Info) bool {
+			if sound[i.Path] || slices.Contains(extra, i) {
+				return false
+			}
+			err := i.check(ctx)
+			if err != nil && ctx.Err() == nil {
+				r.Warnings = append(r.Warnings, fmt.Sprintf("%s is damaged, and does not count as kept: %v", i.Path, err))
+			}
+			sound[i.Path] = err == nil
+			return err != nil
+		})
+		if damaged < 0 {
+			// Another machine's encrypted backup may have the name and the size of one in the ledger.
+			return slices.DeleteFunc(extra, func(i Info) bool { return i.Encrypted && i.check(ctx) != nil })
+		} else if backups[damaged].Path == r.Path || ctx.Err() != nil {
+			return nil
+		}
+		backups = slices.Delete(backups, damaged, damaged+1)
+	}
+}
+
+// thin removes the backups of the result's kind, in its folder, that the policy does not keep.
+func (r *Result) thin(ctx context.Context, b *Backups, keep policy) {
+	backups, err := r.peers(b)
+	if err != nil {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("no old backup was removed from %s: %v", filepath.Dir(r.Path), err))
+		return
+	}
 	if n := len(backups); n > 1 {
 		if parts := lost(backups[n-2].Contents, backups[n-1].Contents); parts != nil {
 			r.emptied = fmt.Sprintf("the home has lost most of its %s since %s, so the backups up to that one are kept", strings.Join(parts, ", "), backups[n-2].Path)
 			r.Warnings = append(r.Warnings, r.emptied)
 		}
 	}
-	for _, old := range surplus(backups, keep) {
+	for _, old := range r.removable(ctx, backups, keep) {
 		err := os.Remove(old.Path)
 		if err == nil && old.Copy != "" {
 			err = os.Remove(old.Copy)

@@ -18,7 +18,7 @@ func (b *Backups) UpdateDir() string { return filepath.Join(b.dir(), updateFolde
 // whole is all that can be brought back. A live browser keeps its profile's databases locked.
 func (b *Backups) whole() Options {
 	return Options{Secrets: true, Logs: true, signIns: true, links: true, Output: b.UpdateDir() + string(filepath.Separator),
-		Exclude: []string{"chrome-debug", "browser-profile", "browser-profiles"}}
+		Exclude: []string{"chrome-debug", "browser-profile", "browser-profiles", "browser_profiles", "bot-desktop"}}
 }
 
 // BeforeUpdate makes a backup with secrets, sign-in tokens and logs in UpdateDir, and reads it back.
@@ -60,6 +60,12 @@ func (b *Backups) Files() (files []File, err error) {
 	p, err := b.list(&o)
 	if err != nil {
 		return nil, err
+	}
+	for _, lack := range p.missing {
+		// A link that leads nowhere is listed as the link that it is.
+		if info, err := os.Lstat(filepath.Join(b.Home.Dir, lack.Path)); err != nil || info.Mode().Type() != fs.ModeSymlink {
+			return nil, fmt.Errorf("%s %s", lack.Path, lack.Reason)
+		}
 	}
 	for _, it := range p.items {
 		if !it.info.IsDir() {

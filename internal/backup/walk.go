@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/archive"
 	"herma/internal/homefiles"
 	"herma/internal/statedb"
 )
@@ -29,17 +30,17 @@ type plan struct {
 	// excluded is Options.Exclude, relative to the home, and unmatched those that matched nothing.
 	excluded, unmatched []string
 	leftOut             []Omission
-	followed            []Outside
+	// missing is what could not be read, and vanished what was deleted before it could be.
+	missing  []Omission
+	vanished []string
+	followed []Outside
 	// entered are the links whose folders were walked.
 	entered []File
 	top     string
 }
 
 // An Omission is something that a backup does not hold, and that the user might expect in it.
-type Omission struct {
-	Path   string `json:"path"`
-	Reason string `json:"reason"`
-}
+type Omission = archive.Omission
 
 // walk is list for a backup, which must hold something.
 func (b *Backups) walk(o *Options) (*plan, error) {
@@ -78,22 +79,24 @@ func (b *Backups) descend(p *plan, o *Options, dir, name string) error {
 		if err == nil {
 			info, err = entry.Info()
 		}
-		if errors.Is(err, fs.ErrNotExist) || file == dir && err == nil { // Hermes rotates files
-			return nil
+		if file == dir && (err == nil || name == "") {
+			return err
 		}
 		rel, _ := within(dir, file)
 		it := item{path.Join(name, filepath.ToSlash(rel)), file, info}
 		if err != nil {
-			return unreadable(it.name, err)
+			p.noteUnread(it.name, err, o)
+			return nil
 		}
 		isOwn := os.SameFile(info, own) || !info.IsDir() && os.SameFile(info, output) || strings.HasSuffix(file, partialSuffix)
 		if !isOwn && !p.excludes(it.name) && p.wants(it, o) {
-			if target, behind := p.behind(it); o.links && behind != nil && behind.IsDir() && p.enters(it.name, target, b.Store) {
+			if target, behind := p.behind(it); behind != nil && behind.IsDir() && p.enters(it.name, target, b.Store, o) {
 				p.entered = append(p.entered, File{Name: it.name, Path: file, Info: info, Behind: target, Saved: true})
+				p.followed = append(p.followed, Outside{target, it.name})
 				p.items = append(p.items, item{it.name, target, behind})
 				return b.descend(p, o, target, it.name)
 			}
-			return p.take(it, p.top, o)
+			p.take(it, o)
 		} else if entry.IsDir() {
 			return fs.SkipDir
 		}
@@ -101,8 +104,23 @@ func (b *Backups) descend(p *plan, o *Options, dir, name string) error {
 	})
 }
 
-func unreadable(name string, err error) error {
-	return fmt.Errorf("cannot read %s: %w. Mend that, or leave it out with --exclude", name, err)
+// noteUnread records a path that could not be looked at, unless the backup would not have held it.
+func (p *plan) noteUnread(name string, err error, o *Options) {
+	switch wanted, _ := o.wantsClass(homefiles.Classify(name)); {
+	case !wanted || p.excludes(name):
+	case errors.Is(err, fs.ErrNotExist):
+		p.vanished = append(p.vanished, name)
+	default:
+		p.missing = append(p.missing, Omission{Path: name, Reason: reasonOf(err)})
+	}
+}
+
+// reasonOf words an error for a list that names the path already.
+func reasonOf(err error) string {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	}
+	return "cannot be read: " + err.Error()
 }
 
 // within returns a path relative to dir, and whether it lies there.
@@ -126,30 +144,39 @@ func (p *plan) excludes(name string) bool {
 	return slices.ContainsFunc(p.excluded, matches)
 }
 
+// Rebuildable is the reason given for code, downloads and caches.
+const Rebuildable = "can be rebuilt"
+
+// wantsClass reports whether a class goes in. If it does not and the user might expect it, it says why.
+func (o *Options) wantsClass(class homefiles.Class) (wanted bool, reason string) {
+	switch class {
+	case homefiles.Runtime:
+		return false, ""
+	case homefiles.Regenerable:
+		return false, Rebuildable
+	case homefiles.Copy:
+		return false, "itself a copy"
+	case homefiles.SignIn:
+		return o.signIns, "sign in again after a restore"
+	case homefiles.Credential:
+		return o.Secrets, "goes in with --include-secrets"
+	case homefiles.Log:
+		return o.Logs, "goes in with --include-logs"
+	case homefiles.Conversation:
+		return !o.NoSessions, ""
+	}
+	return true, ""
+}
+
 func (p *plan) wants(it item, o *Options) bool {
 	omit := func(reason string) bool {
-		p.leftOut = append(p.leftOut, Omission{it.name, reason})
+		if reason != "" {
+			p.leftOut = append(p.leftOut, Omission{Path: it.name, Reason: reason})
+		}
 		return false
 	}
-	switch homefiles.Classify(it.name) {
-	case homefiles.Runtime, homefiles.Regenerable, homefiles.Copy:
-		return false
-	case homefiles.SignIn:
-		if !o.signIns {
-			return omit("sign in again after a restore")
-		}
-	case homefiles.Credential:
-		if !o.Secrets {
-			return omit("goes in with --include-secrets")
-		}
-	case homefiles.Log:
-		if !o.Logs {
-			return false
-		}
-	case homefiles.Conversation:
-		if o.NoSessions {
-			return false
-		}
+	if wanted, reason := o.wantsClass(homefiles.Classify(it.name)); !wanted {
+		return omit(reason)
 	}
 	if it.info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 		return omit("not a file, folder or link")
@@ -171,43 +198,52 @@ var followedFiles = []string{"config.yaml", ".env", "SOUL.md", "memories/MEMORY.
 
 // take adds an item. For a link out of the home it takes what lies behind, if a backup would be of
 // little use without that.
-func (p *plan) take(it item, top string, o *Options) error {
+func (p *plan) take(it item, o *Options) {
 	_, name := homefiles.SplitProfile(it.name)
-	wanted := slices.Contains(followedFiles, name) || homefiles.IsSessionDatabase(name)
-	behind := false
-	if it.info.Mode().Type() == fs.ModeSymlink && (wanted || name == "memories") {
-		target, _ := filepath.EvalSymlinks(it.path)
-		_, inside := within(top, target)
-		if info, err := os.Stat(target); err == nil && !inside && (wanted && info.Mode().IsRegular() || !wanted && info.IsDir()) {
-			it.path, it.info, behind = target, info, true
+	isFile, isFolder := isCoreFile(name), name == "memories"
+	followed := false
+	if it.info.Mode().Type() == fs.ModeSymlink {
+		target, info := p.behind(it)
+		if info != nil && (isFile && info.Mode().IsRegular() || isFolder && info.IsDir()) {
+			it.path, it.info, followed = target, info, true
 			p.followed = append(p.followed, Outside{target, it.name})
+		} else if _, err := os.Stat(it.path); err != nil && holdsHistory(it.name) {
+			p.missing = append(p.missing, Omission{Path: it.name, Reason: "is a link whose target " + reasonOf(err)})
 		}
 	}
-	if p.items = append(p.items, it); !behind || !it.info.IsDir() {
-		return nil
+	p.items = append(p.items, it)
+	if !followed || !isFolder {
+		return
 	}
 	entries, err := os.ReadDir(it.path)
 	if err != nil {
-		return unreadable(it.name, err)
+		p.noteUnread(it.name, err, o)
 	}
 	for _, entry := range entries {
 		inner := item{name: it.name + "/" + entry.Name(), path: filepath.Join(it.path, entry.Name())}
-		if inner.info, err = entry.Info(); errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return unreadable(inner.name, err)
-		}
+		inner.info, err = entry.Info()
 		switch {
+		case err != nil:
+			p.noteUnread(inner.name, err, o)
 		case p.excludes(inner.name) || !p.wants(inner, o):
-		case !slices.Contains(followedFiles, name+"/"+entry.Name()):
-			p.leftOut = append(p.leftOut, Omission{inner.name, "lies behind a link out of the home"})
+		case !isCoreFile(inner.name):
+			p.leftOut = append(p.leftOut, Omission{Path: inner.name, Reason: "lies behind a link out of the home"})
 		default:
-			if err := p.take(inner, top, o); err != nil {
-				return err
-			}
+			p.take(inner, o)
 		}
 	}
-	return nil
+}
+
+// isCoreFile reports whether a backup would be of little use without a file.
+func isCoreFile(name string) bool {
+	_, name = homefiles.SplitProfile(name)
+	return slices.Contains(followedFiles, name) || homefiles.IsSessionDatabase(name)
+}
+
+// holdsHistory reports whether a path is, or is the folder of, a home's sessions or memories.
+func holdsHistory(name string) bool {
+	_, rest := homefiles.SplitProfile(name)
+	return homefiles.IsProfileFolder(name) || homefiles.IsSessionDatabase(name) || rest == "memories"
 }
 
 // stamp changes whenever the backup would. It opens no file.

@@ -20,10 +20,10 @@ import (
 )
 
 func (s *restorer) apply(ctx context.Context, p *plan) error {
-	j := &journal{Version: journalVersion, Status: started, Time: s.Now(), Archive: name(s.Name), Home: name(s.home), Steps: p.steps}
 	if err := cmp.Or(s.finishDatabases(ctx, p), ctx.Err()); err != nil {
 		return fmt.Errorf("cannot restore %s: %w\nNothing was changed", s.Name, err)
 	}
+	j := &journal{Version: journalVersion, Status: started, Time: s.Now(), Archive: name(s.Name), Home: name(s.home), Steps: p.steps}
 	if err := s.begin(j); err != nil {
 		return fmt.Errorf("cannot keep a copy of what would be replaced: %w\nNothing was changed", err)
 	}
@@ -56,7 +56,7 @@ func (s *restorer) apply(ctx context.Context, p *plan) error {
 
 // finishDatabases readies the staged databases that go in whole.
 func (s *restorer) finishDatabases(ctx context.Context, p *plan) (err error) {
-	for _, st := range p.steps {
+	for _, st := range slices.Clone(p.steps) {
 		c := st.pair
 		if c == nil || c.format < database {
 			continue
@@ -71,8 +71,11 @@ func (s *restorer) finishDatabases(ctx context.Context, p *plan) (err error) {
 		}
 		s.Progress(fmt.Sprintf("indexing %d messages for search", c.Database.Messages), 0, 0)
 		skipped, err := statedb.Reindex(ctx, c.staged, c.Database.Index, c.Database.WAL)
-		if err != nil {
+		if err != nil && (ctx.Err() != nil || statedb.IsDiskFull(err)) {
 			return fmt.Errorf("%s: %w", c.Path, err)
+		} else if err != nil {
+			p.problemf("%s was not restored: %v", c.Path, err)
+			p.drop(st)
 		}
 		for _, table := range skipped {
 			p.notef("the search index %s needs Hermes's own tokenizer, and is left for Hermes to build", table)
@@ -120,7 +123,7 @@ func (s *restorer) writeBeside(ctx context.Context, j *journal) error {
 	for _, st := range j.Steps {
 		if st.After.Type == archive.Dir {
 			// herma's own folder may have made a parent since the plan.
-			if err := os.MkdirAll(string(st.Path), 0o700); err != nil {
+			if err := atomicfile.MkdirAll(string(st.Path)); err != nil {
 				return err
 			}
 		}
@@ -132,13 +135,13 @@ func (s *restorer) writeBeside(ctx context.Context, j *journal) error {
 		case c == nil || st.Merge || ctx.Err() != nil:
 			return ctx.Err()
 		case c.Type == archive.Symlink:
-			return os.Symlink(c.Link, st.temporary())
+			return st.link(c.Link)
 		case c.isText():
 			err = os.WriteFile(st.temporary(), []byte(c.theirs), 0o600)
 		case os.Rename(c.staged, st.temporary()) != nil: // another file system
 			err = copyFile(c.staged, st.temporary())
 		}
-		return cmp.Or(err, finish(st.temporary(), st.After))
+		return cmp.Or(err, st.finish(st.After))
 	})
 }
 
@@ -188,13 +191,23 @@ func (s *restorer) commit(p *plan, j *journal) error {
 		return err
 	}
 	for _, st := range slices.Backward(made) {
-		if path := string(st.Path); st.After.Type == archive.Dir {
-			if err := cmp.Or(os.Chtimes(path, st.After.ModTime, st.After.ModTime), os.Chmod(path, st.After.Mode)); err != nil {
+		if st.After.Type == archive.Dir {
+			if err := finishFolder(string(st.Path), st.After); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// finishFolder gives a new folder its time and mode. A folder that its group shares stays shared.
+func finishFolder(path string, s state) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	mode := s.Mode | info.Mode()&(0o070|fs.ModeSetgid)
+	return cmp.Or(os.Chtimes(path, s.ModTime, s.ModTime), os.Chmod(path, mode))
 }
 
 // swap renames the temporary file into place if the place is still in the expected state.

@@ -9,17 +9,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
 	"herma/internal/archive"
+	"herma/internal/atomicfile"
 	"herma/internal/hermes"
 	"herma/internal/statedb"
 )
-
-var errNotDatabase = errors.New("it is not a SQLite database")
 
 // A name is a path that survives JSON even if it is not UTF-8.
 type name string
@@ -102,16 +102,6 @@ func hashText(text string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// resolve follows the links in as much of a path as exists.
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	} else if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
-	}
-	return path
-}
-
 func within(dir, path string) bool {
 	rel, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(rel)
@@ -139,9 +129,30 @@ func syncFile(path string) error {
 	return cmp.Or(f.Sync(), f.Close())
 }
 
-// finish gives a new file its time and mode, and returns once it is on the disk.
-func finish(path string, s state) error {
-	return cmp.Or(os.Chtimes(path, s.ModTime, s.ModTime), syncFile(path), os.Chmod(path, s.Mode))
+// finish gives the step's new file its time, mode and owner, and returns once it is on the disk.
+func (st *step) finish(s state) error {
+	path := st.temporary()
+	return cmp.Or(os.Chtimes(path, s.ModTime, s.ModTime), syncFile(path), os.Chmod(path, s.Mode),
+		atomicfile.AdoptAs(path, string(st.Path)))
+}
+
+// link makes the step's new link.
+func (st *step) link(target string) error {
+	return cmp.Or(os.Symlink(target, st.temporary()), atomicfile.Adopt(st.temporary()))
+}
+
+// maxPath is the length of the longest path that the system takes.
+func maxPath() int {
+	return cmp.Or(map[string]int{"linux": 4095, "windows": 32_000}[runtime.GOOS], 1023)
+}
+
+// keptAt returns where the copy of a file lies in a folder of herma's. A very long name is hashed, to fit.
+func keptAt(dir string, file name) string {
+	plain := filepath.Join(dir, string(file))
+	if len(file) <= maxPath()/2 || exists(plain) { // an earlier herma hashed none
+		return plain
+	}
+	return filepath.Join(dir, ".herma-long-"+hashText(string(file)))
 }
 
 var sideFiles = []string{"-wal", "-journal", "-shm"}

@@ -41,7 +41,7 @@ type machine struct {
 }
 
 func newMachine(t *testing.T, files ...string) *machine {
-	user := resolve(t.TempDir())
+	user := hermes.RealPath(t.TempDir())
 	m := &machine{t: t, user: user, home: filepath.Join(user, ".hermes")}
 	for pair := range slices.Chunk(files, 2) {
 		m.put(pair[0], pair[1])

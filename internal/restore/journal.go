@@ -60,14 +60,18 @@ type step struct {
 	pair *pair
 }
 
-// temporary is where the step's new file waits.
+// temporary is where the step's new file waits: beside its place, or further up if that path would be too long.
 func (st *step) temporary() string {
-	return filepath.Join(filepath.Dir(string(st.Path)), ".herma-restore-"+hashText(string(st.Path))[:16])
+	dir, file := filepath.Dir(string(st.Path)), ".herma-restore-"+hashText(string(st.Path))[:16]
+	for len(filepath.Join(dir, file)) > maxPath() {
+		dir = filepath.Dir(dir)
+	}
+	return filepath.Join(dir, file)
 }
 
 func (st *step) isDatabase() bool { return st.Before.Database || st.After.Database }
 
-func (j *journal) before(st *step) string { return filepath.Join(j.dir, "before", string(st.Name)) }
+func (j *journal) before(st *step) string { return keptAt(filepath.Join(j.dir, "before"), st.Name) }
 
 func (j *journal) save() error {
 	data, err := json.Marshal(j, jsontext.WithIndent(" "))

@@ -151,7 +151,7 @@ func (c *pair) mergeText(p *plan) {
 	c.theirs, c.change.Added, c.change.Kept = u.Text, u.Added, u.Kept
 	switch {
 	case err != nil:
-		p.refusef("%s cannot be merged: %w. Mend it, or choose --strategy replace or skip", c.Path, err)
+		p.cannotMerge(c, "%s cannot be merged: %v. Mend it, or choose --strategy replace or skip", c.Path, err)
 		c.change.Action = "kept"
 	case u.Text != c.ours:
 		c.change.Action = "merged"
@@ -185,7 +185,7 @@ func (s *restorer) previewSessions(ctx context.Context, p *plan, c *pair, st *st
 	}
 	if err != nil {
 		c.change.Action = "kept"
-		p.refusef("the home's %s cannot be merged into: %w. '--only %[1]s --strategy replace' sets it aside for the backup's", c.Path, err)
+		p.cannotMerge(c, "the home's %s cannot be merged into: %v. '--only %[1]s --strategy replace' sets it aside for the backup's", c.Path, err)
 		return nil
 	}
 	merged, err := statedb.Merge(ctx, c.dest, c.staged, statedb.MergeOptions{Preview: true, Mend: s.Touched != nil})

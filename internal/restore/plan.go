@@ -3,6 +3,7 @@ package restore
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -56,10 +57,26 @@ func (p *plan) refusef(format string, args ...any) {
 	p.refusals = append(p.refusals, fmt.Errorf(format, args...))
 }
 
+// cannotMerge stops the restore for a fault in the home's own settings or sessions, which the user must settle first.
+// The same fault in one of its profiles costs only that file.
+func (p *plan) cannotMerge(c *pair, format string, args ...any) {
+	if profile, _ := homefiles.SplitProfile(c.Path); profile != "" {
+		p.problemf(format, args...)
+	} else {
+		p.refusef(format, args...)
+	}
+}
+
+// drop takes a step out of the plan.
+func (p *plan) drop(st *step) {
+	p.steps = slices.DeleteFunc(p.steps, func(other *step) bool { return other == st })
+	p.Changes = slices.DeleteFunc(p.Changes, func(c Change) bool { return c.Path == string(st.Name) })
+}
+
 // plan decides about every item, and writes nothing.
 func (s *restorer) plan(ctx context.Context, choices map[string]Strategy) (*plan, error) {
-	p := &plan{Report: s.report, root: resolve(s.home), links: s.Links, claimed: map[string]archive.Type{}}
-	p.Notes = slices.Clone(p.Notes)
+	p := &plan{Report: s.report, root: hermes.RealPath(s.home), links: s.Links, claimed: map[string]archive.Type{}}
+	p.Notes, p.Problems = slices.Clone(p.Notes), slices.Clone(p.Problems)
 	for _, section := range sections {
 		section.Strategy = cmp.Or(choices[section.Name], s.Strategy, Merge)
 		present := false
@@ -72,7 +89,7 @@ func (s *restorer) plan(ctx context.Context, choices map[string]Strategy) (*plan
 			s.Progress("comparing "+section.Name, 0, 0)
 			present = present || it.Type != archive.Dir
 			if err := s.planItem(ctx, p, &section, it); err != nil {
-				return nil, err
+				p.problemf("%s was not restored: %v", it.Path, err)
 			}
 		}
 		if present {
@@ -81,13 +98,14 @@ func (s *restorer) plan(ctx context.Context, choices map[string]Strategy) (*plan
 		}
 	}
 	p.Changed = len(p.steps) > 0
+	s.checkForHermes(p)
 	// A stale path in a file that stays out, or that the home has already, is no news.
 	p.Stale = slices.DeleteFunc(slices.Clone(p.Stale), func(stale Stale) bool {
 		return !slices.ContainsFunc(p.Changes, func(c Change) bool {
 			return c.Path == stale.File && c.Action != "kept" && !slices.Contains(c.Kept, stale.Key)
 		})
 	})
-	return p, nil
+	return p, ctx.Err()
 }
 
 // countFolders counts skills and plugins, which take many files each.
@@ -115,18 +133,21 @@ func (p *plan) place(it *item) (dest string, allowed bool) {
 	top, inner := p.top(it.Path)
 	dest = filepath.Join(top, inner)
 	if _, rest := homefiles.SplitProfile(it.Path); it.isText() || it.format == sessions || rest == "SOUL.md" && it.Type == archive.File {
-		return resolve(dest), true
+		return hermes.RealPath(dest), true
 	}
 	if it.Type == archive.Symlink {
-		dest = filepath.Join(resolve(filepath.Dir(dest)), filepath.Base(dest))
+		dest = filepath.Join(hermes.RealPath(filepath.Dir(dest)), filepath.Base(dest))
 	} else {
-		dest = resolve(dest)
+		dest = hermes.RealPath(dest)
 	}
 	return dest, within(top, dest)
 }
 
 func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *item) (err error) {
 	dest, allowed := p.place(it)
+	if len(dest) > maxPath() {
+		return errors.New("its path would be too long for this system: restore into a home with a shorter one")
+	}
 	if it.Type == archive.Dir {
 		if allowed && section.Strategy != Leave && p.folder(dest) {
 			if i := slices.IndexFunc(p.steps, func(st *step) bool { return st.Path == name(dest) }); i >= 0 {
@@ -189,7 +210,7 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 
 // firstLink returns the shortest head of a path that leads out of the home.
 func (p *plan) firstLink(name string) string {
-	if parent := path.Dir(name); parent != "." && !within(p.root, resolve(filepath.Join(p.root, parent))) {
+	if parent := path.Dir(name); parent != "." && !within(p.root, hermes.RealPath(filepath.Join(p.root, parent))) {
 		return p.firstLink(parent)
 	}
 	return name
@@ -214,7 +235,11 @@ func (p *plan) folder(dir string) bool {
 func (s *restorer) admit(p *plan, c *pair, st *step) {
 	p.claimed[c.dest], p.steps = st.After.Type, append(p.steps, st)
 	if !st.Merge && (c.format >= database || c.local.Database) && s.busy(c) {
-		p.refusef("Hermes is running and has %s open, so it cannot be replaced: stop Hermes, or merge", c.Path)
+		orMerge := ", or merge"
+		if c.local.Type == "" {
+			orMerge = " first"
+		}
+		p.refusef("Hermes is running and has %s open, so it cannot be replaced: stop Hermes%s", c.Path, orMerge)
 	}
 	if top, inner := p.top(c.Path); top != p.root {
 		p.notef("%s is a link, so its files are written to %s", strings.TrimSuffix(c.Path, "/"+inner), top)
@@ -227,16 +252,12 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 			st.After.Mode &= c.Mode | 0o700
 		}
 	}
-	switch prefix, _ := homefiles.SplitProfile(c.Path); {
+	switch {
 	case c.format == jobs && s.Touched == nil && hermes.CountJobs(c.theirs) > hermes.CountJobs(c.ours):
 		p.notef("restored cron jobs also run on the machine that they came from, until you pause them there")
-	case (c.format == config || c.format == dotenv) && hermes.At(filepath.Join(s.home, prefix)).GatewayUp():
+	case (c.format == config || c.format == dotenv) && s.homeOf(c.Path).GatewayUp():
 		p.notef("the gateway is running: restart it to use the restored settings")
 	case c.format != config && c.format != dotenv:
 		p.miss(c.Path, c.Blanked)
 	}
-}
-
-func (s *restorer) busy(c *pair) bool {
-	return hermes.InUse(c.dest) || c.format == sessions && c.local.Type != "" && hermes.At(filepath.Join(s.home, path.Dir(c.Path))).GatewayUp()
 }

@@ -11,7 +11,8 @@
 //   - All new files are written beside their places before the first is renamed, so a full disk
 //     stops a restore that has replaced nothing.
 //   - A link that leads out of the home is followed only for Hermes's own settings and sessions,
-//     and where a rollback names it.
+//     for a profile, and where a rollback names it.
+//   - An entry that cannot be restored costs only itself, and is named.
 //   - Restoring twice changes nothing.
 package restore
 

@@ -2,9 +2,11 @@ package restore
 
 import (
 	"path"
+	"path/filepath"
 
 	"herma/internal/archive"
 	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/statedb"
 )
 
@@ -30,6 +32,12 @@ func (p *plan) top(name string) (folder, inner string) {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if link, ok := p.links[dir]; ok {
 			return link.Folder, name[len(dir)+1:]
+		}
+		// A profile that is a link to another disk is a part of the home.
+		if homefiles.IsProfileFolder(dir) {
+			if folder := hermes.RealPath(filepath.Join(p.root, dir)); !within(p.root, folder) {
+				return folder, name[len(dir)+1:]
+			}
 		}
 	}
 	return p.root, name

@@ -40,6 +40,8 @@ type item struct {
 	// text is the content, for the formats from config to jobs.
 	text     string
 	contents statedb.Contents
+	// damage is why the item cannot be restored, although the archive holds it as it was made.
+	damage error
 }
 
 // maxText is the size of the largest file that is merged, which happens in memory. A larger one is
@@ -108,7 +110,10 @@ func (s *restorer) unpack(ctx context.Context, r io.Reader) (err error) {
 		return err
 	}
 	for _, e := range s.manifest.Entries {
-		it := &item{Entry: e, staged: filepath.Join(s.unpacked(), e.Path)}
+		it := &item{Entry: e}
+		if it.staged, err = archive.Staged(s.unpacked(), &e); err != nil {
+			return err
+		}
 		if err := s.inspect(it); err != nil {
 			return fmt.Errorf("its %s is damaged: %w", e.Path, err)
 		}
@@ -150,29 +155,29 @@ func (s *restorer) inspect(it *item) error {
 	case isSQLite(it.staged):
 		it.format = max(it.format, database)
 	case it.format == sessions && it.Size > 0 && path.Base(it.Path) == "state.db":
-		return errNotDatabase
+		it.format, it.damage = opaque, statedb.ErrNotSQLite
 	default:
 		it.format = opaque
 	}
 	return nil
 }
 
-// check reads a staged database. One of a plugin that SQLite cannot read is restored as a file.
-func (s *restorer) check(it *item) error {
+// check reads a staged database. One of a plugin that herma's SQLite cannot read is restored as a file.
+func (s *restorer) check(it *item) {
 	s.Progress("checking "+it.Path, 0, 0)
-	err := statedb.Sound(it.staged)
+	damage := statedb.Sound(it.staged)
+	err := damage
 	if err == nil {
 		it.contents, err = statedb.Survey(it.staged)
 	}
 	switch {
-	case err != nil && (it.format == sessions || it.Database != nil):
-		return fmt.Errorf("its %s is damaged: %w", it.Path, err)
+	case err != nil && it.format == sessions, damage != nil && it.Database != nil:
+		it.damage = err
 	case err != nil:
 		it.format = opaque
 	case !it.contents.Hermes:
 		it.format = database
 	}
-	return nil
 }
 
 // homes returns the home that the user chose, and whether it was chosen as a single profile.
@@ -233,19 +238,22 @@ func (s *restorer) choose() error {
 		name, inside := strings.CutPrefix(it.Path, prefix)
 		top, _, _ := strings.Cut(name, "/")
 		if it.format >= database {
-			if err := s.check(it); err != nil {
-				return err
-			}
+			s.check(it)
 		}
 		it.Path = name
 		switch {
 		case !inside, homefiles.Classify(name) == homefiles.Runtime, single && (top == "profiles" || name == "active_profile"):
 		case top == "_external" && s.manifest.Home == "":
 			external++
-		case s.wanted(it, matched):
+		case !s.wanted(it, matched):
+		case it.damage != nil:
+			s.report.Problems = append(s.report.Problems,
+				fmt.Sprintf("%s was not restored: the backup's copy is damaged: %v. Try an earlier backup with --only", name, it.damage))
+		default:
 			chosen = append(chosen, it)
 		}
 	}
+	s.noteMissing(prefix, single, matched)
 	if i := slices.Index(matched, false); i >= 0 {
 		var names []string
 		for _, section := range sections {
@@ -261,6 +269,25 @@ func (s *restorer) choose() error {
 	s.matchDatabaseNames()
 	s.matchPlatformFolders()
 	return nil
+}
+
+// noteMissing names what a partial backup lacks of the part that is being restored.
+func (s *restorer) noteMissing(prefix string, single bool, matched []bool) {
+	var lacks []string
+	for _, lack := range s.manifest.Missing {
+		name, inside := strings.CutPrefix(lack.Path, prefix)
+		it := &item{Entry: archive.Entry{Path: name}}
+		it.format, it.section = classify(name)
+		isOtherProfile := !inside || single && strings.HasPrefix(name, "profiles/")
+		if !isOtherProfile && s.wanted(it, matched) {
+			lacks = append(lacks, fmt.Sprintf("the backup is partial, and lacks %s: it %s", name, lack.Reason))
+		}
+	}
+	const most = 20
+	if len(lacks) > most {
+		lacks = append(lacks[:most], fmt.Sprintf("it lacks %d more: 'herma backup verify --json' names them", len(lacks)-most))
+	}
+	s.report.Problems = append(s.report.Problems, lacks...)
 }
 
 func (s *restorer) wanted(it *item, matched []bool) bool {

@@ -56,7 +56,7 @@ func Undo(ctx context.Context, t Target) (*Undone, error) {
 	}
 	for _, j := range journals {
 		for _, st := range j.Steps {
-			if path := string(st.Path); st.isDatabase() && (hermes.InUse(path) || hermes.At(filepath.Dir(path)).GatewayUp()) {
+			if path := string(st.Path); st.isDatabase() && (hermes.InUse(path) || hermes.At(filepath.Dir(path)).Running()) {
 				return nil, fmt.Errorf("cannot undo while Hermes is running and uses %s: stop Hermes first\nNothing was changed", st.Name)
 			} else if st.Before.Type == archive.File && !exists(j.before(st)) {
 				return nil, fmt.Errorf("cannot undo: %s is gone\nNothing was changed", j.before(st))
@@ -89,7 +89,7 @@ func (t Target) lastRestore(home string) (journals []*journal, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if restored := resolve(string(j.Home)); j.Status == undone || restored != resolve(home) && filepath.Dir(restored) != resolve(filepath.Join(home, "profiles")) {
+		if restored := hermes.RealPath(string(j.Home)); j.Status == undone || restored != hermes.RealPath(home) && filepath.Dir(restored) != hermes.RealPath(filepath.Join(home, "profiles")) {
 			continue
 		} else if len(journals) > 0 && (j.Status == done || j.Archive != journals[0].Archive) {
 			break
@@ -115,7 +115,7 @@ func (u *Undone) revert(ctx context.Context, j *journal) error {
 	}
 	var folders []string
 	for _, st := range slices.Backward(j.Steps) {
-		if err := cmp.Or(ctx.Err(), u.revertStep(ctx, j, st, filepath.Join(later, string(st.Name)))); err != nil {
+		if err := cmp.Or(ctx.Err(), u.revertStep(ctx, j, st, keptAt(later, st.Name))); err != nil {
 			return fmt.Errorf("%s: %w", st.Path, err)
 		}
 		folders = append(folders, filepath.Dir(string(st.Path)))
@@ -141,7 +141,7 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 			_ = os.Remove(path) // one that has gained files stays
 		}
 		return nil
-	case resolve(filepath.Dir(path)) != filepath.Dir(path), now.Type != "" && now.Type != archive.File && !now.same(st.After):
+	case hermes.RealPath(filepath.Dir(path)) != filepath.Dir(path), now.Type != "" && now.Type != archive.File && !now.same(st.After):
 		u.Later = append(u.Later, Later{string(st.Name), path}) // it has become a link or a folder, and stays
 		return nil
 	}
@@ -174,16 +174,16 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 		}
 		return j.putBackSideFiles(st)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := atomicfile.MkdirAll(filepath.Dir(path)); err != nil {
 		return err
 	}
 	if st.Before.Type == archive.Symlink {
-		err = os.Symlink(string(st.Before.Link), st.temporary())
+		err = st.link(string(st.Before.Link))
 	} else if err = copyFile(j.before(st), st.temporary()); err == nil {
 		if changed && now.contents.Hermes && len(st.Prints) > 0 {
 			err = u.carryOver(ctx, st, later)
 		}
-		err = cmp.Or(err, finish(st.temporary(), st.Before))
+		err = cmp.Or(err, st.finish(st.Before))
 	}
 	if err != nil {
 		return err
@@ -198,7 +198,8 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 func (j *journal) putBackSideFiles(st *step) error {
 	for _, suffix := range sideFiles {
 		if kept := j.before(st) + suffix; st.After.Database && !st.Before.Database && exists(kept) {
-			if err := copyFile(kept, string(st.Path)+suffix); err != nil {
+			side := string(st.Path) + suffix
+			if err := cmp.Or(copyFile(kept, side), atomicfile.Adopt(side)); err != nil {
 				return err
 			}
 		}

@@ -1,239 +1,251 @@
 package statedb
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
-	"github.com/ncruces/go-sqlite3/ext/fts5"
 )
 
 // Header is how every SQLite file starts.
 const Header = "SQLite format 3\x00"
 
+const (
+	headerSize = 100
+	// At these offsets the header has 2 for WAL mode, and more than 1 for UTF-16.
+	journalModeAt, encodingAt = 18, 59
+)
+
 // ErrNotSQLite says that a file is something else, whatever its name.
 var ErrNotSQLite = errors.New("it is not a SQLite database")
+
+// errFailsCheck says that SQLite's own check found damage.
+var errFailsCheck = errors.New("it fails SQLite's check")
 
 // A Snapshot describes a copy of a database.
 type Snapshot struct {
 	// Index has the statements that made the search index, if that was left out.
 	Index []string
 	WAL   bool
-	// Sessions and Messages are 0 unless it is a session database.
+	// Verbatim says that the copy is of pages, deleted rows included, because herma's SQLite could not copy the rows.
+	Verbatim bool
+	// Damage is what is wrong with a verbatim copy, or nil.
+	Damage error
+	Counts
+}
+
+// Counts are zero unless the database is one of sessions.
+type Counts struct {
 	Sessions, Messages int64
+	// Prunable counts the messages of ended, unpinned sessions by the UTC date of each session's last one.
+	Prunable map[string]int64
+	// Pruned is when Hermes last deleted old sessions by itself, if it has.
+	Pruned time.Time
 }
 
-// copier is a private file, with a database attached as "live" if one is being copied.
-type copier struct{ *sqlite3.Conn }
-
-func openCopy(ctx context.Context, path string) (copier, error) {
-	conn, err := sqlite3.OpenFlags(fileURI(path, ""), sqlite3.OPEN_READWRITE|sqlite3.OPEN_CREATE|sqlite3.OPEN_URI)
-	if err != nil {
-		return copier{}, err
-	}
-	conn.SetInterrupt(ctx)
-	// A copy that is cut short is thrown away, so it needs neither journal nor sync.
-	err = errors.Join(conn.BusyTimeout(30*time.Second),
-		conn.Exec("PRAGMA main.journal_mode=OFF; PRAGMA main.synchronous=OFF; PRAGMA foreign_keys=OFF"))
-	if err != nil {
-		return copier{}, errors.Join(err, conn.Close())
-	}
-	return copier{conn}, nil
+// SnapshotOptions steer TakeSnapshot.
+type SnapshotOptions struct {
+	// DropIndex leaves out Hermes's search index. A damaged one is always left out.
+	DropIndex bool
+	// Patience is how long to wait for a lock, or for a pause in the writing.
+	Patience time.Duration
 }
 
-// rows returns a query's answer as text.
-func (c copier) rows(query string) (rows [][]string, err error) {
-	stmt, _, err := c.Prepare(query)
-	if err != nil {
-		return nil, err
+// TakeSnapshot copies one state of the database at source, which others may be writing, into the new file target,
+// and checks the copy. It opens the source read-only, and never holds up a writer for more than about a second.
+func TakeSnapshot(ctx context.Context, source, target string, o SnapshotOptions) (s Snapshot, err error) {
+	if source, err = filepath.EvalSymlinks(source); err != nil { // side files lie beside the real one
+		return s, err
 	}
-	for stmt.Step() {
-		row := make([]string, stmt.ColumnCount())
-		for i := range row {
-			row[i] = stmt.ColumnText(i)
-		}
-		rows = append(rows, row)
-	}
-	return rows, stmt.Close() // which repeats the error of the last step
-}
-
-// TakeSnapshot copies one state of the database at source, which others may be writing, into the new
-// file target. Deleted rows are not copied, and with dropIndex neither is
-// Hermes's search index. The source is opened read-only.
-func TakeSnapshot(ctx context.Context, source, target string, dropIndex bool) (s Snapshot, err error) {
-	c, err := openCopy(ctx, target)
+	f, err := os.Open(source)
 	if err != nil {
 		return s, err
 	}
-	defer func() { err = errors.Join(err, c.Close(), ctx.Err()) }()
-	attach := func(options string) error {
-		return c.Exec("ATTACH " + sqlite3.Quote(fileURI(source, options)) + " AS live")
-	}
-	err = attach("mode=ro")
-	if errors.Is(err, sqlite3.CANTOPEN) || errors.Is(err, sqlite3.READONLY) { // see Open
-		if _, walErr := os.Stat(source + "-wal"); errors.Is(walErr, fs.ErrNotExist) {
-			err = attach("immutable=1")
-		}
-	}
-	if errors.Is(err, sqlite3.NOTADB) {
+	defer func() { _ = f.Close() }()
+	header := readHeader(f)
+	if !bytes.HasPrefix(header, []byte(Header)) {
 		return s, ErrNotSQLite
-	} else if err != nil {
-		return s, err
 	}
-	mode, err := c.rows("PRAGMA live.journal_mode")
-	if err != nil {
-		return s, err
-	}
-	s.WAL = mode[0][0] == "wal"
-	if dropIndex {
-		if s.Index, err = c.copyWithoutIndex(); err != nil {
+	s.WAL = header[journalModeAt] == 2 || hasWAL(source)
+	pages := target + ".pages"
+	defer removeDatabase(pages)
+	var live *link // a reader of a WAL holds nobody up, so such a database is read in place
+	if s.WAL {
+		live, err = beginReading(ctx, source, o.Patience)
+		if err != nil && !IsDamage(err) && (errors.Is(err, sqlite3.BUSY) || hasWAL(source)) {
 			return s, err
 		}
 	}
-	if s.Index == nil {
-		if err := c.Exec("VACUUM live INTO " + sqlite3.Quote(fileURI(target, ""))); err != nil {
-			return s, err
-		}
+	uri := fileURI(source, "mode=ro")
+	if live == nil {
+		uri, err = fileURI(pages, "immutable=1"), copyAndRecover(ctx, f, pages, o.Patience)
+	} else {
+		defer func() { _ = live.close() }()
 	}
-	if err := c.Exec("DETACH live"); err != nil {
+	if err != nil {
 		return s, err
 	}
-	// Other databases have no such tables.
-	if counts, err := c.rows("SELECT (SELECT count(*) FROM sessions) || ' ' || (SELECT count(*) FROM messages)"); err == nil {
-		_, _ = fmt.Sscan(counts[0][0], &s.Sessions, &s.Messages)
+	isCompact, err := s.compactSomehow(ctx, uri, target, o.DropIndex)
+	if err == nil && !isCompact && live != nil {
+		err = live.conn.Backup("main", fileURI(pages, ""))
 	}
-	return s, nil
+	if err == nil && !isCompact {
+		err = s.keepPages(ctx, pages, target)
+	}
+	if err == nil {
+		s.Counts = count(target)
+	}
+	return s, cmp.Or(ctx.Err(), err)
 }
 
-// copyWithoutIndex copies table by table in one read transaction, and so never reads the index. It
-// copies nothing, and returns nil, if there is no index or there is a virtual table of another kind.
-func (c copier) copyWithoutIndex() (index []string, err error) {
-	for _, pragma := range []string{"page_size", "auto_vacuum"} { // which come before the first table
-		if err := c.copyPragma(pragma); err != nil {
-			return nil, err
-		}
-	}
-	if err := c.Exec("BEGIN"); err != nil {
-		return nil, err
-	}
-	objects, err := c.rows(`SELECT type, name, sql FROM live.sqlite_schema WHERE sql IS NOT NULL
-		ORDER BY type = 'trigger', type = 'index', rowid`)
-	if err != nil {
-		return nil, err
-	}
-	var before, fill, after []string
-	for _, object := range objects {
-		kind, name, sql := object[0], object[1], object[2]
-		virtual, quoted := strings.HasPrefix(strings.ToUpper(sql), "CREATE VIRTUAL"), sqlite3.QuoteIdentifier(name)
-		inIndex := strings.HasPrefix(name, "messages_fts")
-		switch {
-		case virtual && (!inIndex || !knownIndex(name)):
-			return nil, c.Exec("ROLLBACK")
-		case inIndex && (virtual || kind == "view" || kind == "trigger"):
-			index = append(index, sql)
-		case inIndex && isShadow(name), strings.HasPrefix(name, "sqlite_stat"):
-		case name == "sqlite_sequence":
-			after = append(after, "DELETE FROM main.sqlite_sequence; INSERT INTO main.sqlite_sequence SELECT * FROM live.sqlite_sequence")
-		case kind == "table":
-			before, fill = append(before, sql), append(fill, "INSERT INTO main."+quoted+" SELECT * FROM live."+quoted)
-		case kind == "index": // made first, it is copied rather than sorted anew
-			before = append(before, sql)
-		default:
-			after = append(after, sql)
-		}
-	}
-	if index == nil {
-		return nil, c.Exec("ROLLBACK")
-	}
-	for _, sql := range slices.Concat(before, fill, after) {
-		if err := c.Exec(sql); err != nil {
-			return nil, err
-		}
-	}
-	return index, errors.Join(c.copyPragma("user_version"), c.copyPragma("application_id"), c.Exec("COMMIT"))
+func readHeader(f *os.File) []byte {
+	header := make([]byte, headerSize)
+	_, _ = f.ReadAt(header, 0) // what is missing stays zero
+	return header
 }
 
-// knownIndex reports whether herma can build an index again. That for CJK needs Hermes's own tokenizer.
-func knownIndex(name string) bool { return name == "messages_fts" || name == "messages_fts_trigram" }
-
-// isShadow reports whether a name is one that FTS5 gives to the tables behind an index.
-func isShadow(name string) bool {
-	return slices.Contains([]string{"data", "idx", "content", "docsize", "config"}, name[strings.LastIndex(name, "_")+1:])
+func removeDatabase(path string) {
+	for _, suffix := range []string{"", "-wal", "-shm", "-journal"} {
+		_ = os.Remove(path + suffix)
+	}
 }
 
-func (c copier) copyPragma(name string) error {
-	value, err := c.rows("PRAGMA live." + name)
-	if err != nil {
+// copyAndRecover copies a database's pages, and rolls back in the copy what a dead writer left unfinished.
+func copyAndRecover(ctx context.Context, source *os.File, target string, patience time.Duration) error {
+	if err := copyPages(ctx, source, target, maxHold, patience); err != nil {
 		return err
 	}
-	return c.Exec("PRAGMA main." + name + "=" + value[0][0])
-}
-
-// ScrubSnapshot passes every text and blob of a snapshot through scrub, and leaves no trace of
-// what that changed.
-func ScrubSnapshot(ctx context.Context, path string, scrub func(string) string) (err error) {
-	c, err := openCopy(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, c.Close()) }()
-	err = c.CreateFunction("scrub", 1, sqlite3.DETERMINISTIC, func(call sqlite3.Context, arg ...sqlite3.Value) {
-		switch arg[0].Type() {
-		case sqlite3.TEXT:
-			call.ResultText(scrub(arg[0].Text()))
-		case sqlite3.BLOB:
-			call.ResultBlob([]byte(scrub(string(arg[0].RawBlob()))))
-		default:
-			call.ResultValue(arg[0])
-		}
-	})
-	_, configErr := c.Config(sqlite3.DBCONFIG_ENABLE_TRIGGER, false)
-	if err := errors.Join(err, configErr, fts5.Register(c.Conn)); err != nil {
-		return err
-	}
-	columns, err := c.rows(`SELECT t.name, c.name FROM (SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0 LIMIT -1) t,
-		pragma_table_info(t.name) c WHERE t.name NOT LIKE 'sqlite\_%' ESCAPE '\'`)
-	if err != nil {
-		return err
-	}
-	for _, column := range columns {
-		if err := c.Exec(fmt.Sprintf("UPDATE %s SET %[2]s = scrub(%[2]s) WHERE %[2]s != scrub(%[2]s)",
-			sqlite3.QuoteIdentifier(column[0]), sqlite3.QuoteIdentifier(column[1]))); err != nil {
-			return err
-		}
-	}
-	if c.TotalChanges() == 0 {
+	if _, err := os.Stat(target + "-journal"); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	indexes, err := c.rows("SELECT name FROM sqlite_schema WHERE sql LIKE 'CREATE VIRTUAL%USING fts%'")
+	l, err := dial(target, "mode=rw")
 	if err != nil {
 		return err
 	}
-	for _, index := range indexes {
-		if err := c.Exec(fmt.Sprintf("INSERT INTO %s(%[1]s) VALUES('rebuild')", sqlite3.QuoteIdentifier(index[0]))); err != nil {
-			return err
+	l.run("PRAGMA schema_version")
+	return l.close()
+}
+
+// compactSomehow tries each method in turn, and reports whether one gave a sound copy.
+func (s *Snapshot) compactSomehow(ctx context.Context, uri, target string, dropIndex bool) (bool, error) {
+	methods := []method{vacuum, rowsOnly}
+	if dropIndex {
+		methods = []method{withoutIndex, vacuum, rowsOnly}
+	}
+	for _, how := range methods {
+		index, err := compact(ctx, uri, target, how)
+		if err == nil {
+			s.Index = index
+			return true, nil
+		}
+		removeDatabase(target)
+		if ctx.Err() != nil || IsDiskFull(err) || errors.Is(err, sqlite3.BUSY) {
+			return false, err
 		}
 	}
-	return c.Exec("VACUUM")
+	return false, nil
+}
+
+// keepPages makes the copy of the pages the snapshot.
+func (s *Snapshot) keepPages(ctx context.Context, pages, target string) error {
+	s.Verbatim = true
+	if err := os.Rename(pages, target); err != nil {
+		return err
+	}
+	err := CheckSnapshot(ctx, target)
+	if IsDamage(err) {
+		s.Damage = err
+		return nil
+	}
+	return err
+}
+
+// count leaves at zero what it cannot read, since other databases have no such tables.
+func count(path string) (c Counts) {
+	query := func(row func(*sqlite3.Stmt), sql string) bool {
+		l, err := dial(path, "mode=ro&immutable=1")
+		if err != nil {
+			return false
+		}
+		l.visit(row, sql)
+		return l.close() == nil
+	}
+	totals := func(s *sqlite3.Stmt) { c.Sessions, c.Messages = s.ColumnInt64(0), s.ColumnInt64(1) }
+	if !query(totals, "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM messages)") {
+		return c
+	}
+	c.Prunable = map[string]int64{}
+	for _, unpinned := range []string{"NOT coalesce(pinned, 0)", "true"} { // older schemas have no pins
+		if query(func(s *sqlite3.Stmt) { c.Prunable[s.ColumnText(0)] = s.ColumnInt64(1) },
+			`SELECT date(last, 'unixepoch') AS day, sum(n) FROM (SELECT max(timestamp) AS last, count(*) AS n FROM messages
+			WHERE session_id IN (SELECT id FROM sessions WHERE ended_at IS NOT NULL AND `+unpinned+`) GROUP BY session_id)
+			WHERE day IS NOT NULL GROUP BY day`) {
+			break
+		}
+	}
+	query(func(s *sqlite3.Stmt) { c.Pruned = time.Unix(int64(s.ColumnFloat(0)), 0) },
+		"SELECT value FROM state_meta WHERE key = 'last_auto_prune'")
+	return c
+}
+
+// IsDamage reports whether an error says that a database is damaged.
+func IsDamage(err error) bool {
+	return errors.Is(err, sqlite3.CORRUPT) || errors.Is(err, sqlite3.NOTADB) || errors.Is(err, errFailsCheck)
+}
+
+// IsDiskFull reports whether an error says that a copy could not be written.
+func IsDiskFull(err error) bool {
+	failedWrite, isPathError := errors.AsType[*fs.PathError](err)
+	return errors.Is(err, sqlite3.FULL) || errors.Is(err, sqlite3.IOERR_WRITE) || errors.Is(err, syscall.ENOSPC) ||
+		isPathError && failedWrite.Op == "write"
 }
 
 // CheckSnapshot runs SQLite's integrity check on a private copy. A search index is checked as the
 // tables that hold it, since only Hermes may have its tokenizer.
-func CheckSnapshot(ctx context.Context, path string) (err error) {
-	c, err := openCopy(ctx, path)
+func CheckSnapshot(ctx context.Context, path string) error {
+	return check(ctx, path, "mode=ro&immutable=1", "integrity_check")
+}
+
+// check runs one of SQLite's checks. It passes a database that only its own program can check.
+func check(ctx context.Context, path, options, pragma string) error {
+	l, err := dial(path, options)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.Close(), ctx.Err()) }()
-	answer, err := c.rows("PRAGMA integrity_check(1)")
-	if err == nil && answer[0][0] != "ok" {
-		err = errors.New(strings.Join(strings.Fields(answer[0][0]), " "))
+	l.conn.SetInterrupt(ctx)
+	l.run("PRAGMA ignore_check_constraints=ON")
+	verdict := strings.Join(l.run("PRAGMA "+pragma+"(1)"), " ")
+	switch err := l.close(); {
+	case needsOwnProgram(err), IsDamage(err) && isUTF16(path):
+		return nil
+	case err == nil && verdict != "ok":
+		return fmt.Errorf("%w: %s", errFailsCheck, strings.Join(strings.Fields(verdict), " "))
+	default:
+		return cmp.Or(ctx.Err(), err)
 	}
-	return err
+}
+
+// needsOwnProgram reports whether a statement failed for want of a function, a collation or a module.
+func needsOwnProgram(err error) bool {
+	return errors.Is(err, sqlite3.ERROR) && !strings.Contains(err.Error(), "unsupported file format")
+}
+
+// isUTF16 reports whether a database has an encoding that herma's SQLite is built without.
+func isUTF16(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = f.Close() }()
+	header := readHeader(f)
+	return bytes.HasPrefix(header, []byte(Header)) && (header[encodingAt] == 2 || header[encodingAt] == 3)
 }

@@ -1,13 +1,15 @@
 package statedb
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"hash"
+	"os"
 	"slices"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 )
@@ -56,18 +58,19 @@ func hashColumns(sum hash.Hash, s *sqlite3.Stmt, n int) {
 
 // Sound returns an error if a database is damaged. It leaves no trace.
 func Sound(path string) error {
-	l, err := dial(path, traceless(path))
-	if err != nil {
-		return err
-	}
-	if verdict := l.run("PRAGMA quick_check(1)"); l.err == nil && !slices.Equal(verdict, []string{"ok"}) {
-		l.err = errors.New("it fails SQLite's check")
-	}
-	return l.close()
+	return check(context.Background(), path, traceless(path), "quick_check")
 }
 
 // Clone copies a database page by page, with what its WAL holds, while others write to it.
 func Clone(path, to string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	if readHeader(f)[journalModeAt] != 2 && !hasWAL(path) {
+		return copyAndRecover(context.Background(), f, to, 30*time.Second)
+	}
 	l, err := dial(path, "mode=rw")
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,8 @@ const (
 	// A timer set for tomorrow would stand still while a laptop sleeps.
 	backupInterval = time.Minute
 	backupRetry    = 30 * time.Minute
+	// Each try after a partial backup writes a whole archive, and the cause seldom passes by itself.
+	partialRetry = 4 * time.Hour
 )
 
 // Keeper keeps the daily backup of a home fresh.
@@ -36,10 +39,12 @@ func (k *Keeper) Status() *backup.Status {
 }
 
 // Round makes the day's backup if it is due, and reports whether all is well.
-func (k *Keeper) Round(ctx context.Context) bool {
+func (k *Keeper) Round(ctx context.Context) bool { return k.round(ctx) == nil }
+
+func (k *Keeper) round(ctx context.Context) error {
 	result, err := k.Backups.Daily(ctx, settings.Load(k.Backups.Store).Backup)
 	if ctx.Err() != nil {
-		return false
+		return ctx.Err()
 	}
 	k.failure.Store(nil)
 	if err != nil {
@@ -49,14 +54,17 @@ func (k *Keeper) Round(ctx context.Context) bool {
 		k.Done(result, err)
 		debug.FreeOSMemory()
 	}
-	return err == nil
+	return err
 }
 
 // Run does rounds until the context ends.
 func (k *Keeper) Run(ctx context.Context) {
 	for {
 		wait := backupInterval
-		if !k.Round(ctx) {
+		err := k.round(ctx)
+		if _, partial := errors.AsType[*backup.PartialError](err); partial {
+			wait = partialRetry
+		} else if err != nil {
 			wait = backupRetry
 		}
 		select {

@@ -46,7 +46,7 @@
 
 /** @typedef {{session: string, name: string, seq: number, ts: string, type: string, parts: [string, string, string]}} Hit */
 /** @typedef {{hits: Hit[], more: boolean, problems: string[]}} Hits */
-/** @typedef {{last: {path: string, created: string, size: number} | null, failure: {at: string, message: string} | null, warning?: string}} Backup */
+/** @typedef {{last: {path: string, created: string, size: number} | null, failure: {at: string, message: string} | null, warning?: string, damaged?: string}} Backup */
 /** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[], backup: Backup | null}} State */
 /** @typedef {{total: number, sessions: Session[], recorded: number, sources: string[], models: string[], profiles: string[], hosts: string[]}} SessionPage */
 /** @typedef {Totals & {host: string, recorded: number, latest: Session}} Host */

@@ -1,0 +1,204 @@
+package backup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+
+	"herma/internal/hermestest"
+	"herma/internal/settings"
+	"herma/internal/statedb"
+)
+
+func (f *fixture) putNotes(n int) {
+	for i := range n {
+		f.put(fmt.Sprintf("workspace/%d.md", i), "a note")
+	}
+}
+
+// when returns options that call do once, as the backup comes to a file.
+func when(file string, do func()) Options {
+	once := sync.OnceFunc(do)
+	return Options{Keep: 1, Secrets: true, Progress: func(name string, _, _ int64) {
+		if name == file {
+			once()
+		}
+	}}
+}
+
+func (f *fixture) partial(o Options) *Result {
+	f.t.Helper()
+	r, err := f.Create(f.t.Context(), o)
+	if _, ok := errors.AsType[*PartialError](err); !ok || !r.Partial {
+		f.t.Fatalf("the backup is not partial: %v", err)
+	}
+	f.check((&Info{Path: r.Path}).check(f.t.Context()))
+	return r
+}
+
+func TestFilesThatVanishDuringABackup(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "0.9.0")
+	f.putNotes(20)
+	good := f.backUp(when("state.db", func() { f.check(os.Remove(f.path("workspace/0.md"))) }))
+	if !strings.Contains(fmt.Sprint(good.LeftOut), "workspace/0.md was deleted") {
+		t.Errorf("left out %v", good.LeftOut)
+	}
+	wiped := f.partial(when("workspace/1.md", func() { f.check(os.RemoveAll(f.path("workspace"))) }))
+	if len(wiped.Contents.Missing) != 19 || !exists(good.Path) || f.Status().Last.Path != good.Path {
+		t.Errorf("it lacks %v, and removed %v", wiped.Contents.Missing, wiped.Removed)
+	}
+}
+
+func TestALargeFileThatShrinksCostsOnlyItself(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "0.9.0")
+	f.put("large.txt", strings.Repeat("x", maxHeld+1))
+	calls := 0
+	r := f.partial(Options{Secrets: true, Progress: func(name string, _, _ int64) {
+		calls++
+		if name == "large.txt" && calls == 5 {
+			f.check(os.Truncate(f.path(name), 0))
+		}
+	}})
+	if len(r.Contents.Missing) != 1 || r.Contents.Messages == 0 {
+		t.Errorf("got %+v", r.Contents)
+	}
+}
+
+func TestPartialBackupsAreThinnedOnlyAmongThemselves(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "0.19.0")
+	f.put("SOUL.md", "x")
+	good := f.backUp(Options{})
+	f.put("state.db", statedb.Header+string(must(os.ReadFile(f.path("state.db")))[16:9000]))
+	first, second := f.partial(Options{Keep: 1}), f.partial(Options{Keep: 1})
+	status := f.Status()
+	if !slices.Equal(second.Removed, []string{first.Path}) || status.Last.Path != good.Path || !strings.Contains(status.Failure.Message, "state.db.damaged") {
+		t.Errorf("removed %v, then %+v", second.Removed, status)
+	}
+	if f.backUp(Options{Exclude: []string{"sessions.db"}}); f.Status().Failure != nil {
+		t.Error("the failure is still shown")
+	}
+}
+
+func TestAwkwardDatabasesMakeAWholeBackup(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "0.19.0")
+	utf16 := string(must(os.ReadFile("testdata/utf16.db")))
+	f.put("utf16.db", utf16)
+	f.put("kanban.db.corrupt.01.bak", statedb.Header+"rubbish")
+	f.put("own.db", "")
+	own := hermestest.Open(t, f.path("own.db"))
+	for _, sql := range []string{"CREATE TABLE t(x COLLATE nocase)", "CREATE INDEX i ON t(lower(x))", "INSERT INTO t VALUES('a row')",
+		"PRAGMA writable_schema=ON", "UPDATE sqlite_schema SET sql = replace(replace(sql, 'lower', 'mine'), 'nocase', 'my_order')"} {
+		own.Exec(sql)
+	}
+	own.Close()
+	db := hermestest.Open(t, f.path("state.db"))
+	messages := db.Exec("SELECT count(*) FROM messages")[0]
+	pages := db.Exec(`SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size
+		WHERE name = 'messages_fts_data' OR type = 'index' AND tbl_name = 'messages'`)
+	db.Close()
+	data := must(os.ReadFile(f.path("state.db")))
+	for _, at := range pages {
+		copy(data[must(strconv.Atoi(at)):], "not a page of any kind")
+	}
+	f.put("state.db", string(data))
+	u := f.backUp(Options{KeepIndex: true})
+	if fmt.Sprint(u.Contents.Messages) != messages || u.files["utf16.db"] != utf16 || len(u.holding("A ROW")) == 0 || len(u.holding("RUBBISH")) != 1 {
+		t.Errorf("got %+v", u.Contents)
+	}
+	f.put(".env", "MY_TOKEN=CANARYq8Zk3Lm9Xw2Pv7Rt")
+	if u := f.backUp(Options{}); !strings.Contains(fmt.Sprint(u.LeftOut), "utf16.db holds a secret") {
+		t.Errorf("left out %v", u.LeftOut)
+	}
+}
+
+func TestThinningInASharedFolder(t *testing.T) {
+	t.Parallel()
+	for _, recipients := range [][]age.Recipient{nil, {must(age.GenerateX25519Identity()).Recipient()}} {
+		f, other := newFixture(t, "0.9.0"), newFixture(t, "0.9.0")
+		twin := newFixture(t, "0.9.0") // another machine of the same name
+		twin.Home = f.Home
+		o := Options{Output: t.TempDir(), Recipients: recipients, Keep: 2}
+		next := func(f *fixture) *Result {
+			f.now = f.now.Add(time.Hour)
+			return must(f.Create(t.Context(), o))
+		}
+		f.putNotes(20)
+		next(other)
+		next(twin)
+		first, cut := next(f), next(f)
+		f.check(os.Truncate(cut.Path, cut.Size-1))
+		if r := next(f); r.Removed != nil {
+			t.Errorf("with one good backup before it, removed %v", r.Removed)
+		}
+		if r := next(f); !slices.Equal(r.Removed, []string{cut.Path, first.Path}) {
+			t.Errorf("with two, removed %v", r.Removed)
+		}
+		f.check(os.RemoveAll(f.path("workspace")))
+		if r := next(f); r.Removed != nil || r.emptied == "" {
+			t.Errorf("after a loss, removed %v", r.Removed)
+		}
+	}
+}
+
+func TestHermesPruningOldSessionsIsNoLoss(t *testing.T) {
+	t.Parallel()
+	for age, wantLoss := range map[int]bool{100: false, 10: true} {
+		f := newFixture(t, "0.19.0")
+		db := hermestest.Open(t, f.path("state.db"))
+		db.Exec(fmt.Sprint("UPDATE messages SET timestamp = ", f.now.AddDate(0, 0, -age).Unix()))
+		db.Exec("UPDATE sessions SET ended_at = 1")
+		f.backUp(Options{})
+		db.Exec("DELETE FROM messages")
+		db.Exec(fmt.Sprintf("INSERT OR REPLACE INTO state_meta VALUES('last_auto_prune', '%d.5')", f.now.Unix()))
+		if u := f.backUp(Options{Keep: 1}); (u.emptied != "") != wantLoss {
+			t.Errorf("sessions of %d days: %q", age, u.emptied)
+		}
+	}
+}
+
+func TestADamagedDailyBackupIsNamedAndReplaced(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func(path string) error{
+		"emptied": func(path string) error { return os.Truncate(path, 0) },
+		"deleted": os.Remove,
+		"changed": func(path string) error {
+			data := must(os.ReadFile(path))
+			data[len(data)-9] ^= 1
+			return cmp.Or(os.WriteFile(path, data, 0o600), os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0)))
+		},
+	} {
+		f, config := newFixture(t, "0.9.0"), settings.Backup{Daily: true}
+		f.check(damage(must(f.Daily(t.Context(), config)).Path))
+		if s := f.Status(); s.Last != nil || !strings.Contains(s.Damaged, "is damaged") {
+			t.Errorf("%s: %+v", name, s)
+		}
+		if r := must(f.Daily(t.Context(), config)); r == nil || f.Status().Damaged != "" || f.Status().Last.Path != r.Path {
+			t.Errorf("%s, after the next round: %+v", name, f.Status())
+		}
+	}
+}
+
+func TestLedgerOfVersion1StaysReadable(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "0.9.0")
+	f.check(os.MkdirAll(f.dir(), 0o700))
+	f.check(os.WriteFile(f.ledgerPath(), []byte(`{"version": 1, "origin": "A", "encrypted": [{"recipients": "age1",
+		"info": {"path": "/usb/a.age", "size": 7, "checksum": "00", "contents": {"home": "/h"}}, "measures": {"parts": {"skills": 3}}}]}`), 0o600))
+	info := Info{Path: "/mnt/a.age", Size: 7}
+	if f.loadLedger().describe(&info); info.Contents.Home != "/h" || info.Contents.origin != "A" || info.Contents.size.Parts["skills"] != 3 {
+		t.Errorf("got %+v", info.Contents)
+	}
+}

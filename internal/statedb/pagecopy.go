@@ -1,0 +1,195 @@
+package statedb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// maxHold is how long a copy keeps the read lock. With the rollback journal that lock stops Hermes's writes, and
+// Hermes waits a second for it at a time.
+const maxHold = 800 * time.Millisecond
+
+// ErrRestless says that no one state of a database could be copied without holding up its writer.
+var ErrRestless = errors.New("it changed during every attempt to copy it, and is too large to lock for that long: " +
+	"try again when Hermes is idle")
+
+// A pageCopy copies the bytes of a database that has no WAL.
+//
+// Each pass writes only the blocks that differ from the pass before, so a later one is as quick as reading the file.
+// A pass is one state if it ends under the read lock. It lets go of the lock when its time is up, and is then one
+// state only if nothing was written by its end.
+type pageCopy struct {
+	source, target *os.File
+	// hold limits each hold of the lock, and patience each wait for it and the retries.
+	hold, patience time.Duration
+	seed           maphash.Seed
+	sums           []uint64 // of the target's blocks
+}
+
+func copyPages(ctx context.Context, source *os.File, target string, hold, patience time.Duration) (err error) {
+	c := &pageCopy{source: source, hold: hold, patience: patience, seed: maphash.MakeSeed()}
+	if c.target, err = os.OpenFile(target, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, c.target.Close()) }()
+	const fewestPasses = 4
+	for passes, deadline := 1, time.Now().Add(patience); ; passes++ {
+		whole, err := c.pass(ctx)
+		if whole || err != nil {
+			return err
+		} else if passes >= fewestPasses && time.Now().After(deadline) {
+			return ErrRestless
+		}
+		select { // the writer's turn
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(hold):
+		}
+	}
+}
+
+// pass brings the target up to date, and reports whether it is now one state of the source.
+func (c *pageCopy) pass(ctx context.Context) (whole bool, err error) {
+	lock, err := c.lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer lock.release()
+	lockable, until := lock.held(), time.Now().Add(c.hold)
+	before, size, err := c.stamp()
+	if err != nil {
+		return false, err
+	}
+	const quickToCopy = 64 << 20
+	if c.sums == nil && size > quickToCopy {
+		lock.release() // the first pass would not end in time
+	}
+	buffer := make([]byte, 128<<10)
+	for block, at := 0, int64(0); at < size; block, at = block+1, at+int64(len(buffer)) {
+		if time.Now().After(until) {
+			lock.release()
+		}
+		if err := cmp.Or(ctx.Err(), c.copyBlock(block, at, buffer)); err != nil {
+			return false, err
+		}
+	}
+	isHeld := lock.held()
+	lock.release()
+	// A file that shrinks and grows again must have its last blocks written anew.
+	c.sums = c.sums[:min(len(c.sums), int(size/int64(len(buffer))))]
+	if err := c.target.Truncate(size); err != nil || isHeld {
+		return isHeld, err
+	}
+	// A writer has died or cannot be seen. Its journal undoes what it left unfinished, in the copy.
+	if !lockable {
+		if err := copyJournal(c.source.Name(), c.target.Name()); err != nil {
+			return false, err
+		}
+	}
+	after, _, err := c.stamp()
+	return after == before, err
+}
+
+func (c *pageCopy) copyBlock(block int, at int64, buffer []byte) error {
+	n, err := c.source.ReadAt(buffer, at)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	sum := maphash.Bytes(c.seed, buffer[:n])
+	switch {
+	case block == len(c.sums):
+		c.sums = append(c.sums, sum)
+	case c.sums[block] == sum:
+		return nil
+	}
+	c.sums[block] = sum
+	_, err = c.target.WriteAt(buffer[:n], at)
+	return err
+}
+
+// stamp changes with each commit, which the header counts, and with each write of a transaction that is still open.
+func (c *pageCopy) stamp() (stamp string, size int64, err error) {
+	header := make([]byte, headerSize)
+	if _, err := c.source.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
+		return "", 0, err
+	}
+	info, err := c.source.Stat()
+	if err != nil {
+		return "", 0, err
+	}
+	return fmt.Sprint(header, info.Size(), info.ModTime().UnixNano(), hasWAL(c.source.Name())), info.Size(), nil
+}
+
+// A readLock is SQLite's shared lock on a database, if it could be had.
+type readLock struct{ link *link }
+
+func (r *readLock) held() bool { return r.link != nil }
+
+func (r *readLock) release() {
+	if r.held() {
+		_ = r.link.close() // it has only read
+		r.link = nil
+	}
+}
+
+// lock fails if a writer keeps the database locked. Where SQLite cannot read it at all, the lock is not held.
+func (c *pageCopy) lock(ctx context.Context) (*readLock, error) {
+	l, err := beginReading(ctx, c.source.Name(), c.patience)
+	if errors.Is(err, sqlite3.BUSY) {
+		return nil, err
+	}
+	lock := &readLock{l}
+	if hasWAL(c.source.Name()) {
+		lock.release() // with a WAL the lock does not keep the main file still
+	}
+	return lock, ctx.Err()
+}
+
+// beginReading opens a read transaction, without parsing the schema.
+func beginReading(ctx context.Context, path string, patience time.Duration) (*link, error) {
+	l, err := dial(path, "mode=ro")
+	if err != nil {
+		return nil, err
+	}
+	l.conn.SetInterrupt(ctx)
+	l.err = l.conn.BusyTimeout(patience)
+	l.run("PRAGMA writable_schema=ON") // see DB.inspect
+	l.run("BEGIN")
+	l.run("PRAGMA schema_version")
+	if l.err != nil {
+		return nil, l.close()
+	}
+	return l, nil
+}
+
+func copyJournal(source, target string) error {
+	_ = os.Remove(target + "-journal") // of the pass before
+	in, err := os.Open(source + "-journal")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	out, err := os.Create(target + "-journal")
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return cmp.Or(err, out.Close())
+}
+
+// hasWAL reports whether a database's log has content.
+func hasWAL(path string) bool {
+	info, err := os.Stat(path + "-wal")
+	return err == nil && info.Size() > 0
+}

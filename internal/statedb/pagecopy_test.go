@@ -1,0 +1,108 @@
+package statedb
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// newLedgers makes a database in rollback-journal mode with a row at each end, and megabytes between them.
+func newLedgers(t *testing.T, megabytes string) (string, *sqlite3.Conn) {
+	path := filepath.Join(t.TempDir(), "large.db")
+	conn, err := sqlite3.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	if err := cmp.Or(conn.BusyTimeout(time.Minute), conn.Exec(`PRAGMA synchronous=OFF;
+		CREATE TABLE first(n); INSERT INTO first VALUES(0);
+		CREATE TABLE filler(b);
+		WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < `+megabytes+`)
+		INSERT INTO filler SELECT zeroblob(1 << 20) FROM c;
+		CREATE TABLE last(n); INSERT INTO last VALUES(0)`)); err != nil {
+		t.Fatal(err)
+	}
+	return path, conn
+}
+
+func keepWriting(t *testing.T, conn *sqlite3.Conn) {
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for t.Context().Err() == nil {
+			if err := conn.Exec("BEGIN IMMEDIATE; UPDATE first SET n = n + 1; UPDATE last SET n = n + 1; COMMIT"); err != nil {
+				t.Error(err)
+			}
+			time.Sleep(time.Millisecond) // SQLite's lock is not fair
+		}
+	})
+	t.Cleanup(writer.Wait)
+}
+
+func endsAgree(t *testing.T, path string) bool {
+	l, err := dial(path, "mode=ro")
+	if err != nil {
+		t.Fatal(err)
+	}
+	agree := l.any("SELECT 1 FROM first, last WHERE first.n = last.n")
+	return l.close() == nil && agree
+}
+
+func TestALargeDatabaseIsCopiedAsOneStateBesideAWriter(t *testing.T) {
+	t.Parallel()
+	path, conn := newLedgers(t, "80")
+	keepWriting(t, conn)
+	s, err := TakeSnapshot(t.Context(), path, path+".copy", SnapshotOptions{Patience: time.Minute})
+	if err != nil || s.Verbatim || !endsAgree(t, path+".copy") {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+func TestACopyThatOutlastsItsLockIsOneStateOrFails(t *testing.T) {
+	t.Parallel()
+	path, conn := newLedgers(t, "20")
+	keepWriting(t, conn)
+	f, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = f.Close() }()
+	for range 5 {
+		err := copyPages(t.Context(), f, path+".copy", 0, 50*time.Millisecond)
+		gaveUp := errors.Is(err, ErrRestless) || errors.Is(err, sqlite3.BUSY)
+		if !gaveUp && (err != nil || !endsAgree(t, path+".copy")) {
+			t.Fatalf("the copy is of two states: %v", err)
+		}
+	}
+}
+
+func TestWhatADeadWriterLeftIsRolledBackInTheCopy(t *testing.T) {
+	t.Parallel()
+	path, conn := newLedgers(t, "2")
+	crashed := path + ".crashed"
+	// The small cache makes SQLite write to the file before the commit.
+	err := conn.Exec("PRAGMA cache_size=1; BEGIN; UPDATE first SET n = 1; UPDATE filler SET b = randomblob(1 << 20)")
+	data, readErr := os.ReadFile(path)
+	if err := cmp.Or(err, readErr, os.WriteFile(crashed, data, 0o600), copyJournal(path, crashed)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := TakeSnapshot(t.Context(), crashed, path+".copy", SnapshotOptions{}); err != nil || !endsAgree(t, path+".copy") {
+		t.Errorf("the copy holds half a transaction: %v", err)
+	}
+}
+
+func TestALockedDatabaseIsNotCopied(t *testing.T) {
+	t.Parallel()
+	path, conn := newLedgers(t, "1")
+	if err := conn.Exec("BEGIN EXCLUSIVE"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := TakeSnapshot(t.Context(), path, path+".copy", SnapshotOptions{}); !errors.Is(err, sqlite3.BUSY) {
+		t.Error(err)
+	}
+}
