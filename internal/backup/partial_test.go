@@ -119,8 +119,8 @@ func TestAwkwardDatabasesMakeAWholeBackup(t *testing.T) {
 		t.Errorf("got %+v", u.Contents)
 	}
 	f.put(".env", "MY_TOKEN=CANARYq8Zk3Lm9Xw2Pv7Rt")
-	if u := f.backUp(Options{}); !strings.Contains(fmt.Sprint(u.LeftOut), "utf16.db holds a secret") {
-		t.Errorf("left out %v", u.LeftOut)
+	if u := f.backUp(Options{}); u.Blanked["utf16.db"] == nil || u.holding("C\x00A\x00N\x00") != nil {
+		t.Errorf("blanked %v", u.Blanked)
 	}
 }
 

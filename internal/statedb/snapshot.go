@@ -21,8 +21,8 @@ const Header = "SQLite format 3\x00"
 
 const (
 	headerSize = 100
-	// At these offsets the header has 2 for WAL mode, and more than 1 for UTF-16.
-	journalModeAt, encodingAt = 18, 59
+	// At this offset the header has 2 for WAL mode.
+	journalModeAt = 18
 )
 
 // ErrNotSQLite says that a file is something else, whatever its name.
@@ -225,7 +225,7 @@ func check(ctx context.Context, path, options, pragma string) error {
 	l.run("PRAGMA ignore_check_constraints=ON")
 	verdict := strings.Join(l.run("PRAGMA "+pragma+"(1)"), " ")
 	switch err := l.close(); {
-	case needsOwnProgram(err), IsDamage(err) && isUTF16(path):
+	case needsOwnProgram(err):
 		return nil
 	case err == nil && verdict != "ok":
 		return fmt.Errorf("%w: %s", errFailsCheck, strings.Join(strings.Fields(verdict), " "))
@@ -237,15 +237,4 @@ func check(ctx context.Context, path, options, pragma string) error {
 // needsOwnProgram reports whether a statement failed for want of a function, a collation or a module.
 func needsOwnProgram(err error) bool {
 	return errors.Is(err, sqlite3.ERROR) && !strings.Contains(err.Error(), "unsupported file format")
-}
-
-// isUTF16 reports whether a database has an encoding that herma's SQLite is built without.
-func isUTF16(path string) bool {
-	f, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = f.Close() }()
-	header := readHeader(f)
-	return bytes.HasPrefix(header, []byte(Header)) && (header[encodingAt] == 2 || header[encodingAt] == 3)
 }
