@@ -210,7 +210,7 @@ func (p *printer) rolledBack(r *update.Outcome) {
 	for _, c := range r.Restored.Changes {
 		if c.Sessions != nil {
 			p.merged(c)
-			if mended := slices.Concat(c.Sessions.Mended, c.Sessions.Reindexed); len(mended) > 0 {
+			if mended := slices.Concat(c.Sessions.Mended, c.Sessions.Reindexed, c.Sessions.Tables); len(mended) > 0 {
 				p.field("mended", firstFew(mended))
 			}
 		}
@@ -226,6 +226,8 @@ func (p *printer) rolledBack(r *update.Outcome) {
 		p.line("Run 'herma update --rollback' again to take that one back too.")
 	case !r.OK:
 		p.line("%s The backup is %s.", p.paint(red, "Not all of it could be brought back."), r.Backup)
+	case !r.Restored.Changed && r.Repeated:
+		p.line("%s Nothing was changed. Its backup is %s.", p.paint(bold, "That update is rolled back already."), r.Backup)
 	case !r.Restored.Changed && len(r.Restored.Notes) > 0:
 		p.line("%s", p.paint(bold, "Nothing else to bring back in "+r.Restored.Home+"."))
 	case !r.Restored.Changed:

@@ -41,15 +41,20 @@ type Install struct {
 	Packages string `json:"-"`
 }
 
+// distInfo matches the folder that describes the installed package. A fork's has a longer name.
+const distInfo = "hermes_agent*-*.dist-info"
+
 var (
-	versionLine    = lazy.Regexp(`(?m)^__version__ *= *["']([\w.+-]+)`)
-	pythonLine     = lazy.Regexp(`(?mi)^requires-python *[=:] *["']?([^"'\r\n]+)`)
-	configLine     = lazy.Regexp(`"_config_version": *(\d+)`)
-	hookSet        = lazy.Regexp(`(?ms)^VALID_HOOKS\b[^\n]*\{(.*?)^\}`)
-	hookName       = lazy.Regexp(`(?m)^\s*"(\w+)"`)
-	shimTarget     = lazy.Regexp(`(?m)^[^#\n]*?(?:"([^"\n]+/bin/hermes)"|(/[^\s"']+/bin/hermes)\b)`)
-	shebangPython  = lazy.Regexp(`^#!(/\S+/python[\d.]*)`)
-	editableFolder = lazy.Regexp(`"url": *"(file:[^"]+)"`)
+	stampedVersion  = lazy.Regexp(`"baseVersion"\s*:\s*"([\w.+-]+)"`)
+	packagedVersion = lazy.Regexp(`(?mi)^version *[=:] *["']?([\w.+-]+)`)
+	versionLine     = lazy.Regexp(`(?m)^__version__ *= *["']([\w.+-]+)`)
+	pythonLine      = lazy.Regexp(`(?mi)^requires-python *[=:] *["']?([^"'\r\n]+)`)
+	configLine      = lazy.Regexp(`"_config_version": *(\d+)`)
+	hookSet         = lazy.Regexp(`(?ms)^VALID_HOOKS\b[^\n]*\{(.*?)^\}`)
+	hookName        = lazy.Regexp(`(?m)^\s*"(\w+)"`)
+	shimTarget      = lazy.Regexp(`(?m)^[^#\n]*?(?:"([^"\n]+/bin/hermes)"|(/[^\s"']+/bin/hermes)\b)`)
+	shebangPython   = lazy.Regexp(`^#!(/\S+/python[\d.]*)`)
+	editableFolder  = lazy.Regexp(`"url": *"(file:[^"]+)"`)
 )
 
 // findIn returns the first group of a pattern in the first of the files that has it.
@@ -78,11 +83,16 @@ func glob(dir, pattern string) (paths []string) {
 // ReadRelease reads a checkout of Hermes, an unpacked wheel, or site-packages.
 func ReadRelease(dir string) (Release, error) {
 	in := func(name string) string { return filepath.Join(dir, name) }
+	metadata := append(glob(dir, distInfo+"/METADATA"), in("pyproject.toml"))
 	r := Release{Version: findIn(versionLine(), in("hermes_cli/__init__.py")), Code: dir}
-	if r.Version == "" {
-		return Release{}, fmt.Errorf("%s is not Hermes's code: it has no hermes_cli/__init__.py with a version", dir)
+	// From 0.22 the code works its version out as it runs: from the installer's stamp, or else as packaged.
+	if r.Version == "" && isFile(in("hermes_cli/__init__.py")) {
+		r.Version = cmp.Or(findIn(stampedVersion(), in("install-stamp.json")), findIn(packagedVersion(), metadata...))
 	}
-	r.RequiresPython = findIn(pythonLine(), append(glob(dir, "hermes_agent-*.dist-info/METADATA"), in("pyproject.toml"))...)
+	if r.Version == "" {
+		return Release{}, fmt.Errorf("%s is not Hermes's code: it has no hermes_cli/__init__.py, or names no version", dir)
+	}
+	r.RequiresPython = findIn(pythonLine(), metadata...)
 	r.ConfigVersion, _ = strconv.Atoi(findIn(configLine(), in("hermes_cli/config_defaults.py"), in("hermes_cli/config.py")))
 	for _, m := range hookName().FindAllStringSubmatch(findIn(hookSet(), in("hermes_cli/plugins.py")), -1) {
 		r.Hooks = append(r.Hooks, m[1])
@@ -142,7 +152,7 @@ func (in *Install) follow() (code []string) {
 		return []string{filepath.Dir(venv)}
 	}
 	code = []string{in.Packages, filepath.Dir(venv)}
-	if u, err := url.Parse(findIn(editableFolder(), glob(in.Packages, "hermes_agent-*.dist-info/direct_url.json")...)); err == nil && u.Path != "" {
+	if u, err := url.Parse(findIn(editableFolder(), glob(in.Packages, distInfo+"/direct_url.json")...)); err == nil && u.Path != "" {
 		code = append(code, u.Path)
 	}
 	return code
@@ -156,7 +166,7 @@ func (in *Install) environment(venv string) {
 		}
 	}
 	for _, dir := range append(glob(filepath.Join(venv, "lib"), "python3*/site-packages"), filepath.Join(venv, "Lib", "site-packages")) {
-		if len(glob(dir, "hermes_agent-*.dist-info")) > 0 {
+		if len(glob(dir, distInfo)) > 0 {
 			in.Packages = dir
 		}
 	}
@@ -178,7 +188,7 @@ func (h Home) installMethod(code string, getenv func(string) string) string {
 
 // Metadata returns the path of a file in the dist-info folder of Hermes, or "".
 func (in Install) Metadata(name string) string {
-	return cmp.Or(glob(in.Packages, "hermes_agent-*.dist-info/"+name)...)
+	return cmp.Or(glob(in.Packages, distInfo+"/"+name)...)
 }
 
 // Runtime asks Hermes's Python for its version and for SQLite's. It loads none of Hermes's code.

@@ -153,7 +153,7 @@ func (s *restorer) mergeSessions(ctx context.Context, p *plan) (touched bool, er
 		}
 		c := st.pair
 		live := s.busy(c)
-		merged, err := statedb.Merge(ctx, c.dest, c.staged, statedb.MergeOptions{Live: live, Mend: s.Touched != nil,
+		merged, err := statedb.Merge(ctx, c.dest, c.staged, statedb.MergeOptions{Live: live, Mend: s.Touched != nil, MendTables: s.LostTables[c.Path],
 			Progress: func(done, total int) { s.Progress("merging "+c.Path, int64(done), int64(total)) }})
 		if err != nil {
 			return touched || live, fmt.Errorf("merge into %s: %w", c.Path, err)

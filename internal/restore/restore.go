@@ -71,6 +71,8 @@ type Options struct {
 	// Touched makes the restore a rollback, which chooses a strategy for each file. It reports
 	// whether what is rolled back changed a path.
 	Touched func(path string) bool
+	// LostTables names, by the path of a session database, the further tables that a rollback mends.
+	LostTables map[string][]string
 	// Links are those whose content the archive holds in their place, by path. Each is made again,
 	// and its content goes back to where it was.
 	Links map[string]Link

@@ -95,3 +95,9 @@ func (c *pair) spoiled() bool {
 	}
 	return err != nil || c.format == database && !c.local.Database || c.local.Sum == hashText("") && c.Size > 0
 }
+
+// WasUndone reports whether the restore with this undo folder has been taken back.
+func WasUndone(folder string) bool {
+	j, err := readJournal(folder)
+	return err == nil && j.Status == undone
+}

@@ -20,6 +20,8 @@ type MergeOptions struct {
 	Live bool
 	// Mend also brings back what was cleared in the target's sessions, and fills its search index.
 	Mend bool
+	// MendTables names further tables whose rows are to return to what the source holds.
+	MendTables []string
 	// Except holds the Prints of sessions to leave out.
 	Except   []string
 	Progress func(done, total int)
@@ -38,11 +40,13 @@ type Merged struct {
 	// Mended are the sessions that got cleared values back, and Reindexed the indexes that were filled.
 	Mended    []string `json:"mended,omitempty"`
 	Reindexed []string `json:"reindexed,omitempty"`
+	// Tables are the further tables that got their rows back.
+	Tables []string `json:"tables,omitempty"`
 }
 
 // Changes counts the sessions and indexes that were written.
 func (m *Merged) Changes() int {
-	return len(m.Added) + len(m.Extended) + len(m.Forked) + len(m.Mended) + len(m.Reindexed)
+	return len(m.Added) + len(m.Extended) + len(m.Forked) + len(m.Mended) + len(m.Reindexed) + len(m.Tables)
 }
 
 // A thread is a session's messages, as far as they tell one from another. Ids and times do not:
@@ -137,6 +141,9 @@ func Merge(ctx context.Context, target, source string, options MergeOptions) (*M
 	}, "SELECT id, parent_session_id FROM theirs.sessions WHERE id IS NOT NULL ORDER BY started_at, id")
 	if m.run(begin); options.Mend {
 		m.mendIndex()
+	}
+	for _, table := range options.MendTables {
+		m.mendTable(table)
 	}
 	began := time.Now()
 	for i, id := range ids {

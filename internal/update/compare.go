@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"herma/internal/hermes"
+	"herma/internal/statedb"
 )
 
 // Areas are the parts of a home that are compared, in the order of a report.
@@ -63,10 +64,26 @@ func (inv *inventory) counts() map[string]int {
 	return counts
 }
 
+// ranUntil reports whether Hermes may have written to the home between the two inventories.
+func (inv *inventory) ranUntil(after *inventory) bool { return inv.Running || after.Running }
+
+// lostTables names, for each session database, the further tables that have lost rows.
+func (inv *inventory) lostTables(after *inventory) map[string][]string {
+	tables := map[string][]string{}
+	for name, was := range inv.Files {
+		if is := after.Files[name]; was.Area == "sessions" && is != nil && !is.Damaged {
+			for _, loss := range statedb.TableLosses(was.Tables, is.Tables, inv.ranUntil(after)) {
+				tables[name] = append(tables[name], loss.Table)
+			}
+		}
+	}
+	return tables
+}
+
 // touched lists the files that are no longer as they were, whether or not that is worth a report.
 func (inv *inventory) touched(after *inventory) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(inv.Files)) {
-		if was, is := inv.Files[name], after.Files[name]; is == nil || is.Sum != was.Sum || len(was.compare(name, is)) > 0 {
+		if was, is := inv.Files[name], after.Files[name]; is == nil || is.Sum != was.Sum || len(was.compare(name, is, inv.ranUntil(after))) > 0 {
 			names = append(names, name)
 		}
 	}
@@ -76,7 +93,7 @@ func (inv *inventory) touched(after *inventory) (names []string) {
 func (inv *inventory) compare(after *inventory) (all []Difference) {
 	for _, name := range slices.Sorted(maps.Keys(inv.Files)) {
 		if was := inv.Files[name]; !was.Own {
-			all = append(all, was.compare(name, after.Files[name])...)
+			all = append(all, was.compare(name, after.Files[name], inv.ranUntil(after))...)
 			if is := after.Files[name]; was.opened(is) != 0 {
 				all = append(all, Difference{Area: was.Area, Kind: Changed, File: name, Items: []string{fmt.Sprintf("mode %04o became %04o", was.Mode, is.Mode)}, Harm: true})
 			}
@@ -92,7 +109,7 @@ func (inv *inventory) compare(after *inventory) (all []Difference) {
 }
 
 // compare takes nil for a file that is gone.
-func (f *file) compare(name string, is *file) (all []Difference) {
+func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference) {
 	add := func(kind Kind, items ...string) {
 		// Migrations change settings, and a running Hermes changes its other files.
 		harmless := kind == Changed && (f.Area == "config" || f.Area == "files" && !isScript(name))
@@ -136,6 +153,11 @@ func (f *file) compare(name string, is *file) (all []Difference) {
 			items[Lost] = append(items[Lost], "the search index "+table)
 		}
 	}
+	if !gone && !is.Empty {
+		for _, loss := range statedb.TableLosses(f.Tables, is.Tables, hermesRan) {
+			items[Lost] = append(items[Lost], fmt.Sprintf("%d of the %d rows of the table %s", loss.Lost, loss.Of, loss.Table))
+		}
+	}
 	for _, kind := range []Kind{Lost, Changed} {
 		if slices.Sort(items[kind]); len(items[kind]) > 0 {
 			add(kind, items[kind]...)
@@ -144,7 +166,7 @@ func (f *file) compare(name string, is *file) (all []Difference) {
 	switch listed := len(f.Items)+len(f.Sessions) > 0 || is.Items != nil; {
 	case f.Unsaved && is.Sum != f.Sum:
 		add(Changed)
-	case listed, f.Empty:
+	case listed, f.Empty, len(items[Lost]) > 0:
 	case gone, is.Empty:
 		add(Lost)
 	case is.Rows < f.Rows && !isLogin(name):

@@ -31,6 +31,8 @@ type inventory struct {
 	Guard map[string]string `json:"guard"`
 	// Links are those whose folders are in the backup.
 	Links map[string]restore.Link `json:"links,omitempty"`
+	// Running says that a gateway or a chat was running.
+	Running bool `json:"running,omitzero"`
 }
 
 type file struct {
@@ -41,6 +43,8 @@ type file struct {
 	Items map[string]item `json:"items,omitempty"`
 	// Sessions are those of a session database.
 	Sessions map[string]statedb.Mark `json:"sessions,omitempty"`
+	// Tables describes a database's tables, other than the sessions and their messages.
+	Tables map[string]statedb.Table `json:"tables,omitempty"`
 	// Rows counts those of another database.
 	Rows    int  `json:"rows,omitzero"`
 	Empty   bool `json:"empty,omitzero"`
@@ -70,7 +74,7 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	if err != nil {
 		return nil, err
 	}
-	inv, stock := &inventory{map[string]*file{}, map[string]string{}, map[string]restore.Link{}}, map[string]bool{}
+	inv, stock := &inventory{Files: map[string]*file{}, Guard: map[string]string{}, Links: map[string]restore.Link{}}, map[string]bool{}
 	for i, found := range files {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -78,14 +82,12 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 			continue
 		}
 		u.Progress("taking stock", int64(i), int64(len(files)))
-		var marks map[string]statedb.Mark
 		var was *file
-		if earlier != nil && earlier.Files[found.Name] != nil {
+		if earlier != nil {
 			was = earlier.Files[found.Name]
-			marks = was.Sessions
 		}
 		f := &file{Area: areaOf(found.Name), Empty: found.Info.Size() == 0}
-		f.Damaged = f.read(found, marks) != nil
+		f.Damaged = f.read(found, cmp.Or(was, &file{})) != nil
 		switch {
 		case found.Saved:
 			target, _ := os.Readlink(found.Path) // read has noted a failure
@@ -109,6 +111,7 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	in, _ := u.Home.Install(u.Getenv) // without it the guard is tried alone
 	for _, home := range u.homes() {
 		inv.noteCopies(u.Home.Dir, home)
+		inv.Running = inv.Running || home.GatewayUp() || hermes.InUse(filepath.Join(home.Dir, "state.db"))
 		if inv.Guard[home.Profile] = ""; lacksHook(in.Release, guardHook) {
 			inv.Guard[home.Profile] = "Hermes " + in.Version + " has no " + guardHook + " hook"
 		} else if err := u.Guard(home); err != nil {
@@ -152,18 +155,14 @@ func isQueue(name string) bool {
 	return path.Base(path.Dir(name)) == "pairing" && !isRegister(name) || strings.Contains(name, "pending") || path.Base(name) == "sessions.json"
 }
 
-func (f *file) read(found backup.File, marks map[string]statedb.Mark) (err error) {
+// read describes a file. Of a database it describes the rows that it had earlier, if there is an earlier description.
+func (f *file) read(found backup.File, earlier *file) (err error) {
 	if found.Info.Mode().Type() == fs.ModeSymlink {
 		target, err := os.Readlink(found.Path)
 		f.Sum = hash(target)
 		return err
 	} else if f.Area == "sessions" {
-		if err = statedb.Sound(found.Path); err == nil && !f.Empty {
-			if f.Sessions, err = statedb.Marks(found.Path, marks); err == nil {
-				f.Unindexed, err = statedb.Unindexed(found.Path)
-			}
-		}
-		return err
+		return f.readSessions(found.Path, earlier)
 	}
 	in, err := os.Open(found.Path)
 	if err != nil {
@@ -173,8 +172,10 @@ func (f *file) read(found backup.File, marks map[string]statedb.Mark) (err error
 	head := make([]byte, len(statedb.Header))
 	if _, _ = in.ReadAt(head, 0); string(head) == statedb.Header {
 		contents, err := statedb.Survey(found.Path)
-		if f.Rows = contents.Rows; !isLogin(found.Name) {
+		f.Rows = contents.Rows
+		if err == nil && !isLogin(found.Name) {
 			f.Sum = contents.Sum
+			f.Tables, err = statedb.Tables(found.Path, false, earlier.Tables)
 		}
 		return err
 	}
@@ -192,6 +193,20 @@ func (f *file) read(found backup.File, marks map[string]statedb.Mark) (err error
 	if !isLogin(found.Name) {
 		f.Sum = hash(sum.Sum(nil), found.Info.Mode().Perm())
 	}
+	return err
+}
+
+func (f *file) readSessions(path string, earlier *file) (err error) {
+	if err = statedb.Sound(path); err != nil || f.Empty {
+		return err
+	}
+	if f.Sessions, err = statedb.Marks(path, earlier.Sessions); err != nil {
+		return err
+	}
+	if f.Tables, err = statedb.Tables(path, true, earlier.Tables); err != nil {
+		return err
+	}
+	f.Unindexed, err = statedb.Unindexed(path)
 	return err
 }
 

@@ -31,10 +31,27 @@ type record struct {
 	// Finished says that the updater ended under herma's eyes. Touched then has the files that it changed.
 	Finished bool     `json:"finished"`
 	Touched  []string `json:"touched"`
+	// LostTables names, for each session database, the further tables in which it lost rows.
+	LostTables map[string][]string `json:"lostTables,omitempty"`
+	// RolledBack is set by a rollback.
+	RolledBack *rolledBack `json:"rolledBack,omitempty"`
 	// Harmed says that it lost data, and has not been rolled back.
 	Harmed bool `json:"harmed"`
 	// Earlier is the open update that this one was forced over. It is the next to be rolled back.
 	Earlier *record `json:"earlier,omitempty"`
+}
+
+// rolledBack keeps a second rollback from reverting what the user has done since the first.
+type rolledBack struct {
+	// UndoFolder is that of the rollback's restore, if it changed anything.
+	UndoFolder string `json:"undoFolder"`
+	// Pending are the files that it could not bring back.
+	Pending []string `json:"pending"`
+}
+
+// finish notes what the update did, given the home after it.
+func (r *record) finish(after *inventory) {
+	r.Finished, r.Touched, r.LostTables = true, r.Before.touched(after), r.Before.lostTables(after)
 }
 
 // open reports whether there was an update, and it may have left something to bring back.

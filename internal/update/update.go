@@ -64,6 +64,8 @@ type Outcome struct {
 	Compared    map[string]int  `json:"compared"`
 	Differences []Difference    `json:"differences"`
 	Restored    *restore.Report `json:"restored,omitempty"`
+	// Repeated says that this update had been rolled back already, so that only what that left out was tried.
+	Repeated bool `json:"repeated,omitzero"`
 	// WayBack tells how to return to the earlier Hermes.
 	WayBack []string `json:"wayBack,omitempty"`
 	// EarlierBackup is that of an earlier update whose loss is still to be rolled back.
@@ -140,7 +142,8 @@ func (u *Updater) Run(ctx context.Context, o Options) (*Outcome, error) {
 	if outcome.Preflight = preflight; failure != nil {
 		outcome.OK, outcome.Failure = false, failure.Error()
 	}
-	r.Finished, r.Touched, r.Harmed = true, r.Before.touched(after), slices.ContainsFunc(outcome.Differences, Difference.lostData)
+	r.finish(after)
+	r.Harmed = slices.ContainsFunc(outcome.Differences, Difference.lostData)
 	return outcome, u.save(r)
 }
 
@@ -159,64 +162,4 @@ func (u *Updater) compare(ctx context.Context, r *record) (*Outcome, *inventory,
 	}
 	o.OK = !slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Harm })
 	return o, after, nil
-}
-
-// Rollback brings back what the last update lost or changed, and whatever has gone missing since.
-func (u *Updater) Rollback(ctx context.Context) (*Outcome, error) {
-	release, err := u.lock()
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	r, err := u.load()
-	if err != nil {
-		return nil, err
-	} else if r == nil {
-		return nil, fmt.Errorf("there is no update of %s to roll back: 'herma backup ls' lists the backups that 'herma restore' takes", u.Home.Dir)
-	}
-	now, err := u.survey(ctx, r.Before)
-	if err != nil {
-		return nil, err
-	} else if !r.Finished {
-		r.Touched = r.Before.touched(now)
-	}
-	touched := map[string]bool{}
-	for _, name := range r.Touched {
-		touched[name] = true
-	}
-	for name, was := range r.Before.Files {
-		// A new Hermes may migrate its config only when it first starts.
-		if is := now.Files[name]; is != nil && is.Items[configVersion] != was.Items[configVersion] {
-			touched[name] = true
-		}
-	}
-	archive, err := os.Open(r.Backup)
-	if err != nil {
-		return nil, fmt.Errorf("the backup from before the update is gone: %w", err)
-	}
-	defer func() { _ = archive.Close() }()
-	restored, err := restore.Run(ctx, archive, restore.Options{Name: r.Backup, Progress: u.Progress, Links: r.Before.Links, Touched: func(name string) bool { return touched[name] },
-		Target: restore.Target{Selection: hermes.Selection{Dir: u.Home.Dir}, Getenv: u.Getenv, Store: u.Store, Now: u.Now}})
-	if err != nil {
-		return nil, err
-	}
-	restored.Notes = append(restored.Notes, r.Before.close(u.Home.Dir, now)...)
-	o, _, err := u.compare(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	// What changed only after the update was meant. Hermes's code is for the user to bring back.
-	for i, d := range o.Differences {
-		merged := d.Area == "sessions" && hermes.IsSessionDatabase(d.File) && d.Kind == Changed // which keeps both sides
-		o.Differences[i].Harm = d.Harm && !merged && hermes.Classify(d.File) != hermes.Copy && (d.Area == "guard" || touched[d.File])
-	}
-	o.OK = len(restored.Problems) == 0 && !slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Harm })
-	o.Restored, o.WayBack = restored, r.wayBack(ctx, o.To)
-	r.Finished, r.Harmed = true, len(restored.Problems) > 0 || slices.ContainsFunc(o.Differences, Difference.lostData)
-	if r.Earlier != nil {
-		if o.OK = false; len(restored.Problems) == 0 {
-			r = r.Earlier
-		}
-	}
-	return o, u.save(r)
 }

@@ -1,0 +1,176 @@
+package statedb
+
+import (
+	"encoding/hex"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// A Table describes the rows of a table by short hashes, so that a later look can tell what became of them.
+type Table struct {
+	Rows int `json:"rows"`
+	// Key names the columns that identify a row, and Columns the others.
+	Key     []string `json:"key"`
+	Columns []string `json:"columns"`
+	// Sample maps the hash of a row's key to two bytes for each of its Columns, for at most sampleSize rows.
+	Sample map[string]string `json:"sample"`
+}
+
+const (
+	sampleSize = 5000
+	// emptyCell stands for NULL and for empty text, and cellDigits is the length of any cell's hash.
+	emptyCell  = "0000"
+	cellDigits = len(emptyCell)
+)
+
+// The tables of state.db that need rules of their own.
+var (
+	// uncomparedTables hold nothing of the user's, or are covered by Marks.
+	uncomparedTables = []string{
+		"sessions", "messages", "schema_version", "compression_locks", "session_turn_leases", "gateway_heartbeats",
+	}
+	// queueTables are emptied by a running Hermes.
+	queueTables = []string{"async_delegations", "delivery_obligations", "gateway_hygiene_state", "system_prompts"}
+	// progressTables keep their rows, but a running Hermes rewrites those.
+	progressTables = []string{"gateway_routing", "conversation_generations", "state_meta", "session_model_usage"}
+)
+
+// lastingRows is the condition on the rows of a table of state.db that outlive a migration.
+func lastingRows(table string) string {
+	if table == "state_meta" {
+		return "key NOT GLOB 'fts_*' AND key NOT GLOB 'last_*' AND key NOT GLOB '*backfill*' AND key NOT GLOB 'db_file_*'"
+	}
+	return "1"
+}
+
+// Tables describes each table of a database. Given an earlier description, it describes the same columns and rows.
+func Tables(path string, isSessions bool, earlier map[string]Table) (map[string]Table, error) {
+	l, err := dial(path, traceless(path))
+	if err != nil {
+		return nil, err
+	}
+	tables := map[string]Table{}
+	for _, name := range l.plainTables("main") {
+		if !isSessions {
+			tables[name] = l.describe(name, "1", earlier[name])
+		} else if !slices.Contains(uncomparedTables, name) {
+			tables[name] = l.describe(name, lastingRows(name), earlier[name])
+		}
+	}
+	return tables, l.close()
+}
+
+func (l *link) describe(name, where string, earlier Table) Table {
+	const ofTable = "SELECT name FROM pragma_table_info(?) "
+	present := l.run(ofTable, name)
+	t := Table{Key: earlier.Key, Columns: earlier.Columns, Sample: map[string]string{}}
+	if t.Key == nil {
+		t.Key, t.Columns = l.run(ofTable+"WHERE pk > 0", name), l.run(ofTable+"WHERE pk = 0", name)
+	}
+	if len(t.Key) == 0 { // without a primary key, a row is known by all that it holds
+		t.Key, t.Columns = present, nil
+	}
+	var selected []string
+	for _, column := range slices.Concat(t.Key, t.Columns) {
+		if slices.Contains(present, column) {
+			selected = append(selected, ident(column))
+		} else {
+			selected = append(selected, "NULL")
+		}
+	}
+	l.visit(func(s *sqlite3.Stmt) {
+		t.Rows++
+		sum := fnv.New64a()
+		hashColumns(sum, s, len(t.Key))
+		key := hex.EncodeToString(sum.Sum(nil))
+		_, wasSampled := earlier.Sample[key]
+		if wasSampled || earlier.Sample == nil && len(t.Sample) < sampleSize {
+			t.Sample[key] = cellHashes(s, len(t.Key))
+		}
+	}, "SELECT "+strings.Join(selected, ", ")+" FROM "+ident(name)+" WHERE "+where)
+	return t
+}
+
+func cellHashes(s *sqlite3.Stmt, firstColumn int) string {
+	var cells strings.Builder
+	for i := firstColumn; i < s.ColumnCount(); i++ {
+		value := s.ColumnRawBlob(i)
+		if len(value) == 0 {
+			cells.WriteString(emptyCell)
+			continue
+		}
+		sum := fnv.New32a()
+		_, _ = sum.Write(value)
+		_, _ = fmt.Fprintf(&cells, "%04x", 1+sum.Sum32()%0xffff)
+	}
+	return cells.String()
+}
+
+// isReplaced reports whether most of what a row held is different now. A running program changes less than that.
+func isReplaced(before, after string) bool {
+	held, different := 0, 0
+	for i := 0; i+cellDigits <= min(len(before), len(after)); i += cellDigits {
+		if was := before[i : i+cellDigits]; was != emptyCell {
+			held++
+			if was != after[i:i+cellDigits] {
+				different++
+			}
+		}
+	}
+	return 2*different > held
+}
+
+// A TableLoss counts the earlier rows of a table that are gone or replaced.
+type TableLoss struct {
+	Table    string
+	Lost, Of int
+}
+
+// TableLosses compares two descriptions. If Hermes ran in between, what it does to its own tables is no loss.
+func TableLosses(before, after map[string]Table, hermesRan bool) (losses []TableLoss) {
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if hermesRan && slices.Contains(queueTables, name) {
+			continue
+		}
+		was, is := before[name], after[name]
+		mayBeRewritten := hermesRan && slices.Contains(progressTables, name)
+		lost := 0
+		for key, cells := range was.Sample {
+			if now, ok := is.Sample[key]; !ok || !mayBeRewritten && isReplaced(cells, now) {
+				lost++
+			}
+		}
+		if lost = max(lost, was.Rows-is.Rows); lost > 0 {
+			losses = append(losses, TableLoss{name, lost, was.Rows})
+		}
+	}
+	return losses
+}
+
+// mendTable gives a table the source's rows back, and makes it again if it is gone. Rows added since stay.
+func (m *merger) mendTable(table string) {
+	if m.theirs[table] == nil {
+		return
+	}
+	m.Tables = append(m.Tables, table)
+	m.Dropped = slices.DeleteFunc(m.Dropped, func(dropped string) bool { return dropped == table })
+	if m.options.Preview {
+		return
+	}
+	if m.ours[table] == nil {
+		const schema = "SELECT sql FROM theirs.sqlite_schema WHERE tbl_name = ? AND sql IS NOT NULL ORDER BY type != 'table'"
+		for _, statement := range m.run(schema, table) {
+			m.run(statement)
+		}
+		m.ours[table] = m.theirs[table]
+	}
+	if names, values := m.shared(table, nil); names != "" {
+		m.run(fmt.Sprintf("INSERT OR REPLACE INTO main.%[1]s(%[2]s) SELECT %[3]s FROM theirs.%[1]s t WHERE %[4]s "+
+			"EXCEPT SELECT %[2]s FROM main.%[1]s", ident(table), names, values, lastingRows(table)))
+	}
+}
