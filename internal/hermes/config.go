@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -67,6 +69,24 @@ func (s Setting) LinesOf(name string, below ...string) (lines []int) {
 	return lines
 }
 
+// RepeatedKey finds a key that one mapping has twice, at any depth, and gives its second line.
+func (s Setting) RepeatedKey() (name string, line int) {
+	if s.node == nil {
+		return "", 0
+	}
+	seen := map[string]bool{}
+	for i, child := range s.node.Content {
+		if isKey := s.IsMap() && i%2 == 0; isKey && seen[child.Value] {
+			return child.Value, child.Line
+		} else if isKey {
+			seen[child.Value] = true
+		} else if name, line := (Setting{child}).RepeatedKey(); line > 0 {
+			return name, line
+		}
+	}
+	return "", 0
+}
+
 // IsSet reports whether there is a value other than null.
 func (s Setting) IsSet() bool { return s.node != nil && s.node.Tag != "!!null" }
 
@@ -114,6 +134,28 @@ func (s Setting) Items() (items []Setting) {
 	return items
 }
 
+// List is Items for a setting that herma reads. "hermes config set" saves a list as one string, such as
+// '["a", "b"]', and List reads that as the list. The error is for such a string that does not parse.
+func (s Setting) List() ([]Setting, error) {
+	text := strings.TrimSpace(s.String())
+	if s.IsList() || !strings.HasPrefix(text, "[") {
+		return s.Items(), nil
+	}
+	inner, err := ParseConfig("list: " + text)
+	if list := inner.Member("list"); err == nil && list.IsList() {
+		items := list.Items()
+		for _, item := range items {
+			item.node.Line = s.Line()
+		}
+		return items, nil
+	}
+	// Text such as "[a-z]+ prod" is one value that happens to start with a bracket.
+	if first := strings.TrimSpace(text[1:]); !strings.HasPrefix(first, `"`) && !strings.HasPrefix(first, "'") {
+		return s.Items(), nil
+	}
+	return nil, errors.New(`write each item on a line of its own, after "- " and in single quotes`)
+}
+
 // Strings are the texts of Items.
 func (s Setting) Strings() (texts []string) {
 	for _, item := range s.Items() {
@@ -130,6 +172,16 @@ func (s Setting) Names() (names []string) {
 		}
 	}
 	return names
+}
+
+// SessionRetention is how long Hermes keeps an ended session, from 0.20.6, unless sessions.auto_prune is off.
+func (h Home) SessionRetention() time.Duration {
+	config, _ := h.Config() // Hermes takes the defaults for a broken one
+	days, err := strconv.Atoi(config.Get("sessions.retention_days").String())
+	if err != nil {
+		days = 90
+	}
+	return time.Duration(days) * 24 * time.Hour
 }
 
 // Env is the variables that a home's .env sets.

@@ -37,6 +37,8 @@ type Mark struct {
 	// Held counts the lasting values in those messages and in the session, and Rewinds the user's undos.
 	Held    map[string]int `json:"held,omitempty"`
 	Rewinds int            `json:"rewinds,omitzero"`
+	// IdleSince is the last activity, in epoch seconds, of a session that Hermes may prune. It is 0 for any other.
+	IdleSince float64 `json:"idleSince,omitzero"`
 }
 
 // Marks returns a mark for each session. It goes no further than the session's earlier mark, so the
@@ -52,7 +54,32 @@ func Marks(path string, earlier map[string]Mark) (map[string]Mark, error) {
 		if mark, ok := earlier[id]; ok {
 			t = t[:max(0, min(len(t), mark.Messages))]
 		}
-		marks[id] = l.mark("main", tables, id, t)
+		mark := l.mark("main", tables, id, t)
+		mark.IdleSince = l.idleSince(tables, id)
+		marks[id] = mark
 	}
 	return marks, l.close()
+}
+
+func (l *link) idleSince(tables map[string][]column, id string) (seconds float64) {
+	prunable := "ended_at IS NOT NULL"
+	if hasColumn(tables["sessions"], "pinned") {
+		prunable += " AND NOT coalesce(pinned, 0)"
+	}
+	l.visit(func(s *sqlite3.Stmt) { seconds = s.ColumnFloat(0) },
+		"SELECT coalesce((SELECT max(timestamp) FROM messages WHERE session_id = ?1), started_at) "+
+			"FROM sessions WHERE id = ?1 AND "+prunable, id)
+	return seconds
+}
+
+// LastPrune returns when Hermes last deleted old sessions by itself, in epoch seconds, or 0.
+func LastPrune(path string) (seconds float64, err error) {
+	l, err := dial(path, traceless(path))
+	if err != nil {
+		return 0, err
+	}
+	if slices.Contains(l.plainTables("main"), "state_meta") {
+		l.visit(func(s *sqlite3.Stmt) { seconds = s.ColumnFloat(0) }, "SELECT value FROM state_meta WHERE key = 'last_auto_prune'")
+	}
+	return seconds, l.close()
 }

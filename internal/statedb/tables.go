@@ -131,14 +131,22 @@ type TableLoss struct {
 	Lost, Of int
 }
 
-// TableLosses compares two descriptions. If Hermes ran in between, what it does to its own tables is no loss.
-func TableLosses(before, after map[string]Table, hermesRan bool) (losses []TableLoss) {
+// Meanwhile is what Hermes did to a session database between two looks.
+type Meanwhile struct {
+	// Ran says that it was running, and Pruned that it deleted old sessions.
+	Ran, Pruned bool
+}
+
+// TableLosses compares two descriptions. What Hermes does to its own tables is no loss.
+func TableLosses(before, after map[string]Table, hermes Meanwhile) (losses []TableLoss) {
 	for _, name := range slices.Sorted(maps.Keys(before)) {
-		if hermesRan && slices.Contains(queueTables, name) {
+		was, is := before[name], after[name]
+		isQueue := slices.Contains(queueTables, name)
+		followsSessions := name == "state_meta" || slices.Contains(slices.Concat(was.Key, was.Columns), "session_id")
+		if hermes.Ran && isQueue || hermes.Pruned && (isQueue || followsSessions) {
 			continue
 		}
-		was, is := before[name], after[name]
-		mayBeRewritten := hermesRan && slices.Contains(progressTables, name)
+		mayBeRewritten := hermes.Ran && slices.Contains(progressTables, name)
 		lost := 0
 		for key, cells := range was.Sample {
 			if now, ok := is.Sample[key]; !ok || !mayBeRewritten && isReplaced(cells, now) {

@@ -72,7 +72,7 @@ func (inv *inventory) lostTables(after *inventory) map[string][]string {
 	tables := map[string][]string{}
 	for name, was := range inv.Files {
 		if is := after.Files[name]; was.Area == "sessions" && is != nil && !is.Damaged {
-			for _, loss := range statedb.TableLosses(was.Tables, is.Tables, inv.ranUntil(after)) {
+			for _, loss := range statedb.TableLosses(was.Tables, is.Tables, was.meanwhile(is, inv.ranUntil(after))) {
 				tables[name] = append(tables[name], loss.Table)
 			}
 		}
@@ -108,6 +108,21 @@ func (inv *inventory) compare(after *inventory) (all []Difference) {
 	return all
 }
 
+// wasPruned reports whether Hermes itself has deleted a session for its age since.
+func (f *file) wasPruned(id string, is *file) bool {
+	_, isThere := is.Sessions[id]
+	idleSince := f.Sessions[id].IdleSince
+	return !isThere && is.PrunedUntil > f.PrunedUntil && idleSince > 0 && idleSince < is.PrunedUntil
+}
+
+func (f *file) meanwhile(is *file, hermesRan bool) statedb.Meanwhile {
+	m := statedb.Meanwhile{Ran: hermesRan}
+	for id := range f.Sessions {
+		m.Pruned = m.Pruned || f.wasPruned(id, is)
+	}
+	return m
+}
+
 // compare takes nil for a file that is gone.
 func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference) {
 	add := func(kind Kind, items ...string) {
@@ -138,7 +153,9 @@ func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference)
 		}
 	}
 	for id, was := range f.Sessions {
-		if now, ok := is.Sessions[id]; !ok {
+		if now, ok := is.Sessions[id]; f.wasPruned(id, is) {
+			continue
+		} else if !ok {
 			items[Lost] = append(items[Lost], id)
 		} else if now.Messages < was.Messages {
 			items[Changed] = append(items[Changed], id+" lost "+strconv.Itoa(was.Messages-now.Messages)+" of its messages")
@@ -154,7 +171,7 @@ func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference)
 		}
 	}
 	if !gone && !is.Empty {
-		for _, loss := range statedb.TableLosses(f.Tables, is.Tables, hermesRan) {
+		for _, loss := range statedb.TableLosses(f.Tables, is.Tables, f.meanwhile(is, hermesRan)) {
 			items[Lost] = append(items[Lost], fmt.Sprintf("%d of the %d rows of the table %s", loss.Lost, loss.Of, loss.Table))
 		}
 	}

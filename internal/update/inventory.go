@@ -43,6 +43,8 @@ type file struct {
 	Items map[string]item `json:"items,omitempty"`
 	// Sessions are those of a session database.
 	Sessions map[string]statedb.Mark `json:"sessions,omitempty"`
+	// PrunedUntil is the time, in epoch seconds, before which Hermes last deleted the ended sessions, or 0.
+	PrunedUntil float64 `json:"prunedUntil,omitzero"`
 	// Tables describes a database's tables, other than the sessions and their messages.
 	Tables map[string]statedb.Table `json:"tables,omitempty"`
 	// Rows counts those of another database.
@@ -111,7 +113,7 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	in, _ := u.Home.Install(u.Getenv) // without it the guard is tried alone
 	for _, home := range u.homes() {
 		inv.noteCopies(u.Home.Dir, home)
-		inv.Running = inv.Running || home.GatewayUp() || hermes.InUse(filepath.Join(home.Dir, "state.db"))
+		inv.Running = inv.Running || home.Running()
 		if inv.Guard[home.Profile] = ""; lacksHook(in.Release, guardHook) {
 			inv.Guard[home.Profile] = "Hermes " + in.Version + " has no " + guardHook + " hook"
 		} else if err := u.Guard(home); err != nil {
@@ -205,6 +207,13 @@ func (f *file) readSessions(path string, earlier *file) (err error) {
 	}
 	if f.Tables, err = statedb.Tables(path, true, earlier.Tables); err != nil {
 		return err
+	}
+	pruned, err := statedb.LastPrune(path)
+	if err != nil {
+		return err
+	}
+	if pruned > 0 {
+		f.PrunedUntil = pruned - hermes.At(filepath.Dir(path)).SessionRetention().Seconds()
 	}
 	f.Unindexed, err = statedb.Unindexed(path)
 	return err

@@ -94,3 +94,27 @@ func TestAVersionThatIsWorkedOutAtRunTime(t *testing.T) {
 		s.write(s.code+"/install-stamp.json", "\ufeff{\"baseVersion\": \"0.22.2\"}")
 	}
 }
+
+func TestHermesOwnPruningIsNoLoss(t *testing.T) {
+	const remove = "DELETE FROM messages WHERE session_id = 'old'; DELETE FROM sessions WHERE id = 'old'"
+	const prune = remove + "; INSERT INTO state_meta VALUES('last_auto_prune', unixepoch())"
+	for name, c := range map[string]struct {
+		daysIdle, endedAt, statements string
+		ok                            bool
+	}{
+		"old and ended":    {"100", "1", prune, true},
+		"too young":        {"80", "1", prune, false},
+		"still open":       {"100", "NULL", prune, false},
+		"no prune has run": {"100", "1", remove, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			s.sql("state.db", "INSERT INTO sessions(id, source, started_at, ended_at) VALUES('old', 'cli', 1, "+c.endedAt+"); "+
+				"INSERT INTO messages(session_id, role, content, timestamp) VALUES('old', 'user', 'hi', unixepoch() - 86400 * "+c.daysIdle+")")
+			if o := s.update("", func() { s.sql("state.db", c.statements) }); o.OK != c.ok {
+				t.Errorf("%+v", o.Differences)
+			}
+		})
+	}
+}
