@@ -89,7 +89,12 @@ func (c *Chat) enter(line string) {
 	c.rig.t.Helper()
 	c.screen = nil
 	const clearLine = "\x15" // /undo leaves the undone prompt in the input line
-	_, err := c.terminal.WriteString(clearLine + line + "\r")
+	_, err := c.terminal.WriteString(clearLine + line)
+	c.rig.must(err)
+	if hermesMinor >= 22 { // which takes an Enter that comes at once for part of a paste
+		time.Sleep(500 * time.Millisecond)
+	}
+	_, err = c.terminal.WriteString("\r")
 	c.rig.must(err)
 }
 

@@ -17,14 +17,13 @@ import (
 
 // These tests forbid "touch marker". Their call to ask about, "truncate", empties a file of their own.
 
-const guardConfig = "# the guard\nsecurity:\n  allow_lazy_installs: false\n  tirith_enabled: false\n  approval:\n    denylist: ['touch marker']\n"
+const guardConfig = "# the guard\nsecurity:\n  approval:\n    denylist: ['touch marker']\n"
 
 func turns(calls ...Call) []Turn { return []Turn{{Calls: calls}, {Text: "all done"}} }
 
 func guardedRig(t *testing.T, moreConfig string, script Script) *Rig {
 	r := newRig(t, script)
-	config := filepath.Join(r.HermesHome, "config.yaml")
-	r.WriteFile(config, r.ReadFile(config)+guardConfig+moreConfig)
+	r.Configure(guardConfig + moreConfig)
 	r.Herma("guard", "install")
 	return r
 }
@@ -58,6 +57,7 @@ func (r *Rig) awaitOutcomes(want string) {
 func askCall(name string) Call { return shellCall("truncate -s 0 " + name) }
 
 func TestGuardHoldsUnderYoloAndKeepsSecretsOut(t *testing.T) {
+	t.Parallel()
 	const key = "plain9Value7Without4Prefix"
 	r := guardedRig(t, "", Script{"try": turns(shellCall("touch marker"), shellCall("touch fine"), askCall("asked"), shellCall("cat note"),
 		Call{"execute_code", map[string]string{"code": "from hermes_tools import terminal\nprint(terminal('touch ' + 'mark' + 'er2'))"}})})
@@ -91,6 +91,7 @@ def register(ctx):
 }
 
 func TestGuardRefusesWhenHermaFails(t *testing.T) {
+	t.Parallel()
 	r := guardedRig(t, "", Script{"try": turns(shellCall("touch fine"))})
 	link := filepath.Join(r.HermesHome, "plugins/herma/herma.json")
 	for name, program := range map[string]string{"missing": "", "crashing": "exit 3", "hanging": `[ "$3" = call ] && exec sleep 60`} {
@@ -107,6 +108,7 @@ func TestGuardRefusesWhenHermaFails(t *testing.T) {
 }
 
 func TestGuardInSubagents(t *testing.T) {
+	t.Parallel()
 	delegate := func(goal, approvals string) []Turn {
 		return turns(Call{"delegate_task", map[string]string{"goal": goal, "approvals": approvals}})
 	}
@@ -141,6 +143,7 @@ func (c *Chat) answer(line, question, key string) {
 }
 
 func TestGuardAsksAPerson(t *testing.T) {
+	t.Parallel()
 	script := Script{"first": turns(askCall("approved")), "second": turns(askCall("denied")), "third": turns(askCall("unattended")), "fourth": turns(shellCall("rm -r old"))}
 	for _, yolo := range []bool{true, false} {
 		r := guardedRig(t, "    mode: ask\napprovals:\n  mode: manual\n", script)
@@ -161,6 +164,7 @@ func TestGuardAsksAPerson(t *testing.T) {
 }
 
 func TestGuardInCron(t *testing.T) {
+	t.Parallel()
 	r := guardedRig(t, "", Script{"nightly": turns(shellCall("touch marker"), askCall("asked"), shellCall("touch fine"))})
 	hermes := func(args ...string) { r.run(r.command(os.Getenv("HERMES_BIN"), args...)) }
 	hermes("cron", "create", "1h", "nightly", "--name", "job", "--workdir", r.Work)
@@ -171,6 +175,7 @@ func TestGuardInCron(t *testing.T) {
 }
 
 func TestGuardInTheGateway(t *testing.T) {
+	t.Parallel()
 	const strong = "f3a9c1e07b5d48269e1c7a3b5d0f8e64"
 	r := guardedRig(t, "platforms:\n  webhook:\n    enabled: true\n    extra:\n      host: 127.0.0.1\n      port: 18644\n      routes:\n"+
 		"        hook: {secret: SECRET, prompt: hooked, deliver: log}\nplatform_toolsets:\n  webhook: [terminal]\n", nil)

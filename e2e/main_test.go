@@ -29,6 +29,9 @@ func runSuite(m *testing.M) (err error) {
 	if _, err := exec.LookPath(os.Getenv("HERMES_BIN")); err != nil {
 		return fmt.Errorf("set HERMES_BIN to the hermes program: %w", err)
 	}
+	if err := readHermesVersion(); err != nil {
+		return fmt.Errorf("read the version of HERMES_BIN: %w", err)
+	}
 	if buildDir, err = os.MkdirTemp("", "herma-e2e-"); err != nil {
 		return err
 	}
@@ -61,3 +64,15 @@ var buildHerma = sync.OnceValues(func() (string, error) {
 	}
 	return path, nil
 })
+
+// hermesMinor is the minor version of the Hermes under test, such as 22 for 0.22.
+var hermesMinor int
+
+func readHermesVersion() error {
+	python := filepath.Join(filepath.Dir(os.Getenv("HERMES_BIN")), "python")
+	version, err := exec.Command(python, "-c", "import hermes_cli; print(hermes_cli.__version__)").Output()
+	if err == nil {
+		_, err = fmt.Sscanf(string(version), "0.%d", &hermesMinor)
+	}
+	return err
+}

@@ -30,8 +30,7 @@ func TestAnInstalledBinaryNeedsNoCheckout(t *testing.T) {
 			expectIn(t, "--version", r.Herma("--version"), c.version)
 			newBrowser(t, r.Start(r.HermaCommand("up", "--demo", "--listen", "127.0.0.1:0"))).WaitFor("body", "Nightly uptime report")
 
-			config := filepath.Join(r.HermesHome, "config.yaml")
-			r.WriteFile(config, r.ReadFile(config)+guardConfig)
+			r.Configure(guardConfig)
 			r.Herma("guard", "install")
 			expect(t, "the answer through both shims", r.Employee(nil).Wake("leave a mark", nil).Result.Summary, "all done")
 			if _, err := os.Stat(r.Path("marker")); err == nil {

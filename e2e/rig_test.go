@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"herma/internal/hermes"
 )
 
 // patience is how long any one step may take before its test fails.
@@ -80,6 +82,7 @@ func newRigAt(t *testing.T, home string, script Script) *Rig {
 		Work: filepath.Join(home, "work"), t: t, scriptPath: filepath.Join(t.TempDir(), "script.json"),
 	}
 	r.must(os.MkdirAll(r.Work, 0o755))
+	r.must(os.MkdirAll(r.HermesHome, 0o700))
 	r.SetScript(script)
 	r.WriteFile(filepath.Join(r.HermesHome, "config.yaml"), fmt.Sprintf(hermesConfig, r.startModel()))
 	return r
@@ -114,6 +117,8 @@ security:
   tirith_enabled: false
 skills:
   creation_nudge_interval: 0
+telemetry:
+  shared_metrics: {enabled: false, send: false, offer_version: 2}
 `
 
 func (r *Rig) must(err error) {
@@ -121,6 +126,15 @@ func (r *Rig) must(err error) {
 	if err != nil {
 		r.t.Fatal(err)
 	}
+}
+
+// Configure adds settings to the config.yaml of the Hermes home. Hermes 0.22 refuses a file that repeats a key.
+func (r *Rig) Configure(settings string) {
+	r.t.Helper()
+	path := filepath.Join(r.HermesHome, "config.yaml")
+	merged, err := hermes.MergeConfig(r.ReadFile(path), settings)
+	r.must(err)
+	r.WriteFile(path, merged.Text)
 }
 
 // SetScript replaces the script from the next request on.
@@ -227,10 +241,16 @@ func (r *Rig) hermes(flags []string) *exec.Cmd {
 
 // command gives a program nothing of the real user's environment but PATH.
 func (r *Rig) command(name string, args ...string) *exec.Cmd {
-	return commandIn(r.t.Context(), r.Work, append([]string{
+	env := []string{
 		"HOME=" + r.Home, "HERMES_HOME=" + r.HermesHome, "HERMA_HOME=" + r.HermaHome, "PATH=" + os.Getenv("PATH"),
 		"LANG=C.UTF-8", "TERM=xterm", "TZ=UTC", "DO_NOT_TRACK=1", "PROMPT_TOOLKIT_NO_CPR=1",
-	}, r.Env...), name, args...)
+	}
+	if hermesMinor >= 22 {
+		locales, err := filepath.Abs("testdata/locales")
+		r.must(err)
+		env = append(env, "HERMES_BUNDLED_LOCALES="+locales)
+	}
+	return commandIn(r.t.Context(), r.Work, append(env, r.Env...), name, args...)
 }
 
 // commandIn makes a command that ends with ctx, together with its children.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"herma/internal/doctor"
@@ -13,7 +12,6 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/hook"
 	"herma/internal/jsonobj"
-	"herma/internal/secrets"
 )
 
 func (a *app) newGuard() *cobra.Command {
@@ -149,36 +147,21 @@ func (a *app) newGuardRules() *cobra.Command {
 // newGuardHook is the plugin's end of the guard: one JSON object in, one out.
 func (a *app) newGuardHook() *cobra.Command {
 	return &cobra.Command{
-		Use: "hook start|call|answer", Hidden: true, Args: takes(1, 1, "an event"),
+		Use: "hook start|loaded|unloaded|call|answer", Hidden: true, Args: takes(1, 1, "an event"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			h, err := a.hook()
 			if err != nil {
 				return err
 			}
 			h.Home = hermes.At(cmp.Or(a.selection.Dir, h.Home.Dir)) // the plugin's own, whichever profile is active
-			var request struct {
-				hook.Call
-				ID       string `json:"id"`
-				Approved bool   `json:"approved"`
-			}
-			if err := json.UnmarshalRead(a.in, &request, jsonobj.Loose); err != nil {
+			answer, err := h.Serve(args[0], a.in, func() string { return doctor.GatewayRefusal(h.Home, a.getenv) })
+			switch {
+			case errors.Is(err, hook.ErrNoSuchEvent):
+				return usageError{err}
+			case answer == nil:
 				return err
-			}
-			var answer any = struct{}{}
-			var unlogged error
-			switch args[0] {
-			case "start":
-				known, problems := secrets.Of(h.Home)
-				answer, unlogged = map[string]any{"masks": known.Masks(), "files": h.SecretFiles(), "gatewayRefusal": doctor.GatewayRefusal(h.Home, a.getenv)}, errors.Join(problems...)
-			case "call":
-				answer, unlogged = h.Judge(request.Call)
-			case "answer":
-				unlogged = h.Answer(request.ID, request.Approved)
-			default:
-				return usagef("there is no event %q", args[0])
-			}
-			if unlogged != nil {
-				a.err.say("herma: %s", unlogged)
+			case err != nil:
+				a.err.say("herma: %s", err)
 			}
 			return a.out.jsonLine(answer)
 		},

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +26,8 @@ type guarded struct {
 	Posture hook.Posture `json:"posture,omitempty"`
 	// Warnings are faults of the settings, and why the gateway would not start.
 	Warnings []string `json:"warnings"`
+	// Running says which Hermes processes have the guard.
+	Running *hook.Coverage `json:"running,omitempty"`
 
 	done string // what to say if it is OK
 }
@@ -65,9 +68,25 @@ func (a *app) eachHome(cmd *cobra.Command, do func(hermes.Home, *guarded) error)
 func (a *app) noteSettings(home hermes.Home, g *guarded) {
 	settings := hook.Load(home, a.getenv)
 	g.Posture, g.Warnings = settings.Posture(false, false), settings.Problems
+	for _, weakness := range settings.Weaknesses() {
+		g.Warnings = append(g.Warnings, weakness.Problem+": "+weakness.Fix)
+	}
+	if exempt := settings.Policy.Exempt; len(exempt) > 0 {
+		g.Warnings = append(g.Warnings, "security.approval.exempt switches these rules off: "+strings.Join(exempt, ", "))
+	}
 	if refusal := doctor.GatewayRefusal(home, a.getenv); refusal != "" {
 		g.Warnings = append(g.Warnings, refusal)
 	}
+}
+
+// noteRunning checks the running Hermes processes. The error names those that lack the guard.
+func (g *guarded) noteRunning(home hermes.Home) error {
+	coverage := plugin.Coverage(home)
+	g.Running, g.Warnings = &coverage, append(g.Warnings, coverage.Warnings()...)
+	if problem := coverage.Problem(); problem != "" {
+		return errors.New(problem + ": restart it")
+	}
+	return nil
 }
 
 // program is where the plugin finds herma. A link on the PATH outlives an upgrade, so that is preferred.
@@ -98,6 +117,9 @@ func (a *app) newGuardInstall() *cobra.Command {
 		}
 		if g.done = "installed; it holds from Hermes's next start"; err == nil {
 			a.noteSettings(home, g)
+			if unguarded := g.noteRunning(home); unguarded != nil {
+				g.Warnings = append(g.Warnings, unguarded.Error())
+			}
 		}
 		return err
 	})
@@ -112,13 +134,31 @@ func (a *app) newGuardUninstall() *cobra.Command {
 }
 
 func (a *app) newGuardStatus() *cobra.Command {
-	return a.eachHome(&cobra.Command{Use: "status", Short: "Try the installed guard"}, func(home hermes.Home, g *guarded) error {
+	return a.eachHome(&cobra.Command{
+		Use:   "status",
+		Short: "Try the installed guard, and check that each running Hermes has loaded it",
+	}, func(home hermes.Home, g *guarded) error {
 		a.noteSettings(home, g)
-		g.done = "the guard holds, with the posture " + string(g.Posture)
 		if plugin.Inspect(home) == nil && hook.Load(home, a.getenv).Policy.Broken != "" {
 			return errors.New("the guard refuses every command until its settings are mended")
-		} else if err := plugin.Try(context.Background(), home); err != nil {
+		}
+		if err := plugin.Try(context.Background(), home); err != nil {
 			return errors.New("the guard is not in order: " + err.Error())
+		}
+		if plugin.IsOlder(home) {
+			g.Warnings = append(g.Warnings, "the installed plugin is an older herma's: run 'herma guard install'")
+		}
+		if err := g.noteRunning(home); err != nil {
+			return err
+		}
+		g.done = "the guard holds, with the posture " + string(g.Posture)
+		switch running := len(g.Running.Guarded); {
+		case g.Running.Unseen:
+			g.done = "the guard is installed and works, with the posture " + string(g.Posture)
+		case running == 0:
+			g.done += ", from Hermes's next start; none is running"
+		default:
+			g.done += fmt.Sprintf(", in each running Hermes (%d)", running)
 		}
 		return nil
 	})

@@ -27,7 +27,7 @@ func (a *app) newGuardLog() *cobra.Command {
 			}
 			activity, err := hook.ReadLog(st, since, a.selection.Profile)
 			if activity.Unreadable > 0 {
-				a.err.say("herma: warning: %s of %s cannot be read", plural(activity.Unreadable, "line"), hook.LogPath(st))
+				a.err.say("herma: warning: %s of %s cannot be read", plural(activity.Unreadable, "line"), st.GuardLogPath())
 			}
 			switch {
 			case err != nil:

@@ -121,10 +121,14 @@ def engine_class(base: Any, ctx: Any, chosen: Object) -> Any:
 
 
 def register(ctx: Any) -> None:
-    base = importlib.import_module("agent.context_engine").ContextEngine
-    chosen = herma("start", {})
-    if not chosen.get("served"):
+    answers: list[Object] = []
+    link.while_loading(lambda: answers.append(herma("start", {})))
+    if not answers:
+        log.warning("herma was slow to answer, so Hermes uses its own context engine until it starts again")
+    if not answers or not answers[0].get("served"):
         return
+    chosen = answers[0]
+    base = importlib.import_module("agent.context_engine").ContextEngine
     ctx.register_context_engine(engine_class(base, ctx, chosen)())
     if chosen["key"] == "context_engine":
         # Hermes ignores that key, so the engine becomes its default. It then offers no engine's tools by itself.

@@ -1,186 +1,228 @@
-"""The guard.
+"""The guard. herma decides, and this relays.
 
-herma decides; this relays. It keeps only what must happen in Hermes's process: reading Hermes's state, asking a
-person, and masking log lines. Hermes lets a call through when a hook fails, so every failure here blocks.
+A call reaches the guard twice, in an order that depends on the release of Hermes and on the caller:
+
+- The pre_tool_call hook sees every call. From Hermes 0.20.6 it runs on a thread of its own and has 30 seconds.
+- The tool_execution middleware (from 0.19) runs on the tool's thread with no time limit, so a person is asked there.
+
+Whichever comes first judges the call, and the other knows it for judged. Hermes lets a call through when either of
+them raises, so every failure here refuses the call.
 """
 
-import importlib
+import json
 import logging
 import os
-import re
 import sys
-import traceback
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-from . import link
-from .link import Object, private
+from . import host, link
+from .link import Object
+from .masks import Masks
 
 TIMEOUT_SECONDS = 15
-FATAL_CONFIGURATION = 78  # Hermes's service unit does not restart on it
+FATAL_CONFIGURATION = 78  # Hermes's service unit does not restart on this exit code
+MOST_REMEMBERED = 1000  # calls that passed the hook and never ran, because another plugin refused them
+POSTURES = ("", "yolo", "ask", "deny")  # from the loosest
 APPROVALS_ARGUMENT = {
     "type": "string",
     "enum": ["ask", "deny"],
     "description": "Tighten what the subagent may do: destructive calls need a person's approval, or are refused.",
 }
 
+log = logging.getLogger(__name__)
+
 
 def herma(event: str, body: Object) -> Object:
-    return link.ask(["guard", "hook", event], TIMEOUT_SECONDS, body)
+    return link.ask(["guard", "hook", event], TIMEOUT_SECONDS, {"pid": os.getpid(), **body})
 
 
-class Masks:
-    """Replaces the values of secrets, and reloads them when their files change."""
+def failure_message(error: BaseException) -> str:
+    return (
+        f"BLOCKED: the herma guard did not answer ({type(error).__name__}), so no tool may run. To recover, "
+        "the user should run 'herma guard install' again, or 'hermes plugins disable herma' to go without it."
+    )
 
-    def __init__(self) -> None:
-        self.state: tuple[re.Pattern[str] | None, dict[str, str]] = (None, {})
-        self.files: dict[str, int] = {}
 
-    def load(self, started: Object) -> None:
-        masks = dict(reversed(started["masks"]))  # of two names for a value, the first
-        pattern = "|".join(re.escape(value) for value, _ in started["masks"])
-        self.state = (re.compile(pattern) if pattern else None, masks)
-        self.files = {name: self.changed_at(name) for name in started["files"]}
+@dataclass
+class Delegation:
+    """What a subagent inherits: a posture, and its parent's terminal prompt."""
 
-    @staticmethod
-    def changed_at(name: str) -> int:
-        return os.stat(name).st_mtime_ns if os.path.exists(name) else 0
+    posture: str = ""
+    prompt: Any = None
 
-    def refresh(self) -> None:
-        if not self.files or any(self.changed_at(name) != at for name, at in self.files.items()):
-            self.load(herma("start", {}))
 
-    def apply(self, text: str) -> str:
-        pattern, masks = self.state
-        return pattern.sub(lambda match: masks[match.group()], text) if pattern else text
+@dataclass(eq=False)
+class Call:
+    tool: str
+    args: Object
+    task: str
+    session: str
+    id: str
+    trial: bool = False
+    # These are set when the call is judged.
+    refusal: str = ""
+    deferred: bool = False
+    delegation: Delegation | None = None
+    spelt_args: str = field(init=False)
 
-    def cover_logs(self) -> None:
-        earlier = logging.getLogRecordFactory()
+    def __post_init__(self) -> None:
+        self.spelt_args = json.dumps(self.args, sort_keys=True, default=str)
 
-        def make(*args: Any, **kwargs: Any) -> logging.LogRecord:
-            record = earlier(*args, **kwargs)
-            try:
-                message = record.getMessage()
-            except (TypeError, ValueError):  # logging would print the arguments as they are
-                message = f"{record.msg} {record.args}"
-            if (masked := self.apply(message)) != message:
-                record.msg, record.args = masked, None
-            if record.exc_info:
-                trace = logging.Formatter().formatException(record.exc_info)
-                if (masked := self.apply(trace)) != trace:
-                    record.exc_info, record.exc_text = None, masked
-            record.stack_info = record.stack_info and self.apply(record.stack_info)
-            return record
+    @classmethod
+    def of(cls, fields: Object) -> "Call":
+        """Reads the keyword arguments that Hermes gives to the hook and to the middleware."""
+        tool, task, session, call_id = (
+            fields.get(name) or "" for name in ("tool_name", "task_id", "session_id", "tool_call_id")
+        )
+        return cls(tool, fields.get("args") or {}, task, session, call_id, bool(fields.get("trial")))
 
-        logging.setLogRecordFactory(make)
+    def identity(self) -> tuple[str, ...]:
+        return self.tool, self.task, self.id
 
-    def tool_result(self, result: Any = None, **_: Any) -> str | None:
-        try:
-            self.refresh()  # the call may have added a key
-        except Exception:
-            logging.getLogger(__name__).exception("herma cannot list the secrets")
-        masked = self.apply(result) if isinstance(result, str) else result
-        return None if masked == result else str(masked)
+    def key(self) -> tuple[str, ...]:
+        return *self.identity(), self.spelt_args
 
 
 class Guard:
-    def __init__(self) -> None:
-        # A delegation's posture and its parent's way of asking: by session until the subagent starts, then by task.
-        self.delegations: dict[str, tuple[str, Any]] = {}
-        self.subagents: dict[str, tuple[str, Any]] = {}
+    def __init__(self, masks: Masks, has_middleware: bool) -> None:
+        self.masks = masks
+        self.has_middleware = has_middleware
+        self.middleware_works = False  # true once it has wrapped a call
+        self.names_reported = False
+        self.passed: dict[tuple[str, ...], Call] = {}  # allowed by the hook, and yet to reach the middleware
+        self.running: list[Call] = []  # inside the middleware
+        self.subagents: dict[str, Delegation] = {}  # by the subagent's task id
+        self.subagent_tasks: dict[str, str] = {}  # by the subagent's session id
 
-    def before_call(
-        self, tool_name: str = "", args: Object | None = None, task_id: str = "", session_id: str = "", **extra: Any
-    ) -> Object | None:
+    def hook(self, **fields: Any) -> Object | None:
         try:
-            refusal = self.decide(tool_name, args or {}, task_id, session_id, bool(extra.get("trial")))
+            refusal = self.judge_in_hook(Call.of(fields))
         except Exception as error:  # noqa: BLE001
-            refusal = (
-                f"BLOCKED: the herma guard did not answer ({type(error).__name__}), so no tool may run. To recover, "
-                "the user should run 'herma guard install' again, or 'hermes plugins disable herma' to go without it."
-            )
+            refusal = failure_message(error)
         return {"action": "block", "message": refusal} if refusal else None
 
-    def decide(self, tool: str, args: Object, task: str, session: str, trial: bool) -> str | None:
-        delegated, prompt = self.subagents.get(task) or ("", private("tools.terminal_tool._get_approval_callback"))
-        yolo = bool(
-            private("tools.approval._YOLO_MODE_FROZEN")
-            or private("tools.approval.is_current_session_yolo_enabled")
-            or os.environ.get("HERMES_YOLO_MODE", "").lower() in ("1", "true", "yes", "on")
-        )
-        cron = bool(os.environ.get("HERMES_CRON_SESSION"))
-        gated = not yolo and task not in self.subagents  # so Hermes's own prompts reach a person
-        ask = None if cron else self.way_to_ask(tool, gated, prompt)
-        key = private("tools.approval.get_current_session_key", default="")
-        flagged = gated and tool == "terminal" and private("tools.approval.detect_dangerous_command", str(args.get("command")))
-        answer = herma("call", {
-            "tool": tool, "args": args, "session": session, "yolo": yolo, "cron": cron, "delegated": delegated,
-            "cwd": private("tools.terminal_tool.get_session_cwd", key or task) or os.environ.get("TERMINAL_CWD") or os.getcwd(),
-            "attended": ask is not None,
-            "hermesAsks": bool(flagged and flagged[0] and not private("tools.approval.is_approved", key, flagged[1])
-                               and os.environ.get("TERMINAL_ENV", "local") == "local"),
-            "canDelegate": "subagent_start" in (private("hermes_cli.plugins.VALID_HOOKS") or ()),
-            "trial": trial,
+    def judge_in_hook(self, call: Call) -> str:
+        wrapping = [other for other in list(self.running) if other.identity() == call.identity()]
+        if any(other.key() == call.key() for other in wrapping):
+            return ""  # the middleware has just allowed it
+        middleware_follows = self.middleware_works and not wrapping
+        self.judge(call, may_defer=middleware_follows)
+        if not call.refusal and not call.deferred and not wrapping:
+            self.remember(call)
+        return call.refusal
+
+    def remember(self, call: Call) -> None:
+        if len(self.passed) >= MOST_REMEMBERED:
+            del self.passed[next(iter(self.passed))]
+        # Without middleware nothing takes a call out again, so each session keeps only its latest.
+        self.passed[call.key() if self.has_middleware else (call.session,)] = call
+
+    def middleware(self, next_call: Callable[[], Any], **fields: Any) -> Any:
+        self.middleware_works = True
+        try:
+            call = Call.of(fields)
+            judged = self.passed.pop(call.key(), None)
+            if judged:
+                call = judged
+            else:
+                self.judge(call, may_defer=False)
+            if call.delegation and call.delegation.prompt is None:
+                call.delegation.prompt = host.prompt_callback()
+        except Exception as error:  # noqa: BLE001
+            return json.dumps({"error": failure_message(error)})
+        if call.refusal:
+            return json.dumps({"error": call.refusal}, ensure_ascii=False)
+        self.running.append(call)
+        try:
+            return self.masks.in_result(next_call())
+        finally:
+            self.running.remove(call)
+
+    def judge(self, call: Call, may_defer: bool) -> None:
+        """Asks herma about the call, and a person if herma says so. It notes the outcome in the call."""
+        inherited = self.subagents.get(call.task)
+        prompt = inherited.prompt if inherited else host.prompt_callback()
+        if not self.names_reported:  # by now Hermes has imported the modules that hold them
+            herma("loaded", {"unresolved": host.unresolved_names(), "checked": True})
+            self.names_reported = True
+        directive = herma("call", {
+            "tool": call.tool,
+            "args": call.args,
+            "session": call.session,
+            "subagent": inherited is not None,
+            "delegated": inherited.posture if inherited else "",
+            "mayDefer": may_defer,
+            "trial": call.trial,
+            **host.circumstances(call.tool, call.args, call.task, prompt),
         })
-        if tool == "delegate_task":
-            self.delegations[session] = (answer.get("delegated", ""), prompt)
-        if answer["action"] == "ask" and ask:
-            approved = ask(answer)
-            herma("answer", {"id": answer["id"], "approved": approved})
-            return None if approved else str(answer["message"])
-        return None if answer["action"] == "allow" else str(answer["message"])
+        if call.tool == "delegate_task":
+            call.delegation = Delegation(directive.get("delegated", ""), prompt)
+        call.deferred = bool(directive.get("deferred"))
+        allowed = directive["action"] == "allow" or call.deferred
+        if directive["action"] == "ask" and not call.deferred:
+            allowed = host.ask_person(call.tool, directive, prompt)
+            herma("answer", {"id": directive["id"], "approved": allowed})
+        if not allowed:
+            call.refusal = directive["message"]
 
-    @staticmethod
-    def way_to_ask(tool: str, gated: bool, prompt: Any) -> Callable[[Object], bool] | None:
-        """Hermes's "approve" directive is not used: it passes unasked under --yolo, and hides other hooks' blocks."""
-        at_terminal = prompt is not None and sys.stdin is not None and sys.stdin.isatty()
-        reachable = gated and (at_terminal or private("tools.approval._is_gateway_approval_context"))
-        if reachable and hasattr(importlib.import_module("tools.approval"), "request_tool_approval"):
-            return lambda a: bool(
-                private("tools.approval.request_tool_approval", tool, a["question"], rule_key="herma:" + a["rule"])["approved"]
-            )
-        if at_terminal:
-            return lambda a: private(
-                "tools.approval.prompt_dangerous_approval", a["subject"], a["question"], allow_permanent=False, approval_callback=prompt
-            ) in ("once", "session")
-        return None
+    def mask_result(self, result: Any = None, **_: Any) -> str | None:
+        """The transform_tool_result hook. Hermes skips it if it is late, so the middleware masks results too."""
+        if not isinstance(result, str):
+            return None
+        masked = self.masks.in_result(result)
+        return None if masked == result else str(masked)
 
-    def subagent_start(self, parent_session_id: str = "", child_subagent_id: str = "", **_: Any) -> None:
-        self.subagents[child_subagent_id] = self.delegations.get(parent_session_id, ("", None))
+    def subagent_start(
+        self, parent_session_id: str = "", child_session_id: str = "", child_subagent_id: str = "", **_: Any
+    ) -> None:
+        """Hermes does not say which of a session's open delegations starts the subagent, so the strictest counts."""
+        calls = list(self.running) if self.middleware_works else list(self.passed.values())
+        delegations = [call.delegation for call in calls if call.delegation and call.session == parent_session_id]
+        strictest = max(delegations, key=lambda delegation: POSTURES.index(delegation.posture), default=Delegation())
+        self.subagents[child_subagent_id] = strictest
+        self.subagent_tasks[child_session_id] = child_subagent_id
+
+    def subagent_stop(self, child_session_id: str = "", child_status: str = "", **_: Any) -> None:
+        if child_status == "completed":  # one that timed out or was interrupted may still make a call
+            self.subagents.pop(self.subagent_tasks.pop(child_session_id, ""), None)
 
 
 def offer_approvals(request: Object | None = None, **_: Any) -> Object:
     """Tells the model of the "approvals" argument of delegate_task."""
     for tool in (request or {}).get("tools") or []:
-        if (function := tool.get("function", tool)).get("name") == "delegate_task":
-            (function.get("parameters") or function["input_schema"])["properties"]["approvals"] = APPROVALS_ARGUMENT
+        function = tool.get("function", tool)
+        if function.get("name") == "delegate_task":
+            schema = function.get("parameters") or function["input_schema"]
+            schema["properties"]["approvals"] = APPROVALS_ARGUMENT
     return {"request": request}
 
 
-def starts_gateway() -> bool:
-    """Whether this process is on its way to run a gateway, by whichever command."""
-    frames = traceback.extract_stack()
-    words = [word for word in sys.argv[1:] if not word.startswith("-")]
-    return (
-        words[:1] == ["gateway"] and words[1:2] in ([], ["run"], ["restart"])
-        or any(frame.name in ("run_gateway", "start_gateway") for frame in frames)
-    )
+def start(masks: Masks, is_gateway: bool) -> None:
+    """Loads the masks, ends a gateway that has a weak webhook secret, and leaves proof that the guard is loaded."""
+    try:
+        refusal = masks.load()["gatewayRefusal"]
+        if refusal and is_gateway:
+            print(refusal, file=sys.stderr, flush=True)
+            os._exit(FATAL_CONFIGURATION)  # from Hermes 0.21.5, SystemExit would only unload the plugin
+        herma("loaded", {})
+    except Exception:
+        log.exception("herma did not answer, so every tool call will be refused")
 
 
 def register(ctx: Any) -> None:
-    guard, masks = Guard(), Masks()
-    ctx.register_hook("pre_tool_call", guard.before_call)
-    ctx.register_hook("transform_tool_result", masks.tool_result)
+    masks = Masks(lambda: herma("start", {}))
+    guard = Guard(masks, hasattr(ctx, "register_middleware"))
+    ctx.register_hook("pre_tool_call", guard.hook)
+    ctx.register_hook("transform_tool_result", guard.mask_result)
     ctx.register_hook("subagent_start", guard.subagent_start)
-    if hasattr(ctx, "register_middleware"):
+    ctx.register_hook("subagent_stop", guard.subagent_stop)
+    if guard.has_middleware:
+        ctx.register_middleware("tool_execution", guard.middleware)
         ctx.register_middleware("llm_request", offer_approvals)
+    if hasattr(ctx, "on_unload"):
+        ctx.on_unload(lambda: herma("unloaded", {}))
     masks.cover_logs()
-    try:
-        started = herma("start", {})
-        masks.load(started)
-    except Exception:  # raising would unload the hooks above
-        logging.getLogger(__name__).exception("herma did not answer, so every tool call will be refused")
-        return
-    if started["gatewayRefusal"] and starts_gateway():
-        print(started["gatewayRefusal"], file=sys.stderr)
-        raise SystemExit(FATAL_CONFIGURATION)
+    is_gateway = host.starts_gateway()
+    link.while_loading(lambda: start(masks, is_gateway))

@@ -67,7 +67,11 @@ func (audit Audit) Run(homes []hermes.Home) Report {
 	var findings []Finding
 	for i, home := range homes {
 		a := &audited{Settings: hook.Load(home, audit.Getenv), home: home}
-		a.guard(audit.Guard(home))
+		fault := audit.Guard(home)
+		a.guard(fault)
+		if fault == nil {
+			a.coverage(plugin.Coverage(home))
+		}
 		for _, fault := range WeakWebhookSecrets(home, audit.Getenv) {
 			a.add("webhook-secret", Serious, fault, "set it to the output of: openssl rand -hex 32")
 		}
@@ -102,17 +106,23 @@ func (a *audited) guard(fault error) {
 	if len(a.Policy.Exempt) > 0 {
 		a.add("guard", Note, "these rules are exempt: "+strings.Join(a.Policy.Exempt, ", "), "take them out of security.approval.exempt when they are no longer needed")
 	}
-	const tighten = "set security.approval.mode to ask or deny"
-	if a.Posture(hermes.IsTrue(a.Env.Get("HERMES_YOLO_MODE")), false) == hook.Yolo {
-		a.add("approvals", Warning, "approvals are off, so destructive commands run unasked", tighten)
-	} else if a.Posture(false, true) == hook.Yolo {
-		a.add("approvals", Warning, "approvals.cron_mode lets cron jobs run destructive commands unasked", tighten)
+	for _, weakness := range a.Weaknesses() {
+		a.add("approvals", Warning, weakness.Problem, weakness.Fix)
 	}
 	if a.Config.Get("delegation.subagent_auto_approve").Bool(false) {
 		a.add("approvals", Warning, "delegation.subagent_auto_approve answers yes to subagents' prompts", "set it to false")
 	}
 	if a.Config.Get("hooks_auto_accept").Bool(false) || hermes.IsTrue(a.Env.Get("HERMES_ACCEPT_HOOKS")) {
 		a.add("approvals", Warning, "every shell hook is accepted unasked", "remove hooks_auto_accept and HERMES_ACCEPT_HOOKS")
+	}
+}
+
+func (a *audited) coverage(c hook.Coverage) {
+	if len(c.Unguarded) > 0 {
+		a.add("guard-loaded", Serious, c.Problem(), "restart it")
+	}
+	for _, warning := range c.Warnings() {
+		a.add("guard-loaded", Warning, warning, "see 'herma guard status'")
 	}
 }
 

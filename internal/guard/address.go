@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -15,11 +16,32 @@ const (
 	metadataNames     = "metadata|metadata.google.internal|metadata.goog|metadata.tencentyun.com|instance-data|instance-data.*.internal|169.254.169.254.*|169-254-169-254.*"
 	// Besides what netip knows: "this network", carrier NAT, protocol and benchmark ranges, and reserved ones.
 	privateAddresses = "0.0.0.0/8 100.64.0.0/10 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4 fec0::/10 64:ff9b:1::/48 2001::/32"
-	privateNames     = "*.localhost|*.local|*.internal|*.lan|*.localdomain|*.home.arpa"
+	// Real hosts of this machine's network have these addresses, so no proxy can claim them.
+	localAddresses = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 " +
+		"::/127 fc00::/7 fe80::/10"
+	privateNames = "*.localhost|*.local|*.internal|*.lan|*.localdomain|*.home.arpa"
 )
 
 func within(prefixes string, address netip.Addr) bool {
 	return slices.ContainsFunc(strings.Fields(prefixes), func(p string) bool { return netip.MustParsePrefix(p).Contains(address) })
+}
+
+// ParseFakeIPRange reads an entry of security.fake_ip_ranges. Like Hermes, it refuses one that covers local hosts.
+func ParseFakeIPRange(text string) (netip.Prefix, error) {
+	text = strings.TrimSpace(text)
+	if address, err := netip.ParseAddr(text); err == nil {
+		text += "/" + strconv.Itoa(address.BitLen())
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil {
+		return netip.Prefix{}, fmt.Errorf("%q is not a range such as 198.18.0.0/15", text)
+	}
+	for local := range strings.FieldsSeq(localAddresses) {
+		if prefix.Overlaps(netip.MustParsePrefix(local)) {
+			return netip.Prefix{}, fmt.Errorf("%s overlaps %s, which stays blocked", text, local)
+		}
+	}
+	return prefix, nil
 }
 
 // Address judges a connection to an address.
@@ -49,6 +71,7 @@ func (j *judge) address(address netip.Addr) {
 	case within(metadataAddresses, address), address.Is4() && address.IsLinkLocalUnicast():
 		j.find("metadata", address.String())
 	case j.AllowPrivate:
+	case slices.ContainsFunc(j.FakeIPRanges, func(fake netip.Prefix) bool { return fake.Contains(address) }):
 	case !address.IsGlobalUnicast() || address.IsPrivate() || within(privateAddresses, address):
 		j.find("private-address", address.String())
 	}

@@ -92,6 +92,8 @@ const (
 	readsFile   = "open|read|read_text|read_bytes|read_file|readFile|readFileSync|file_get_contents|copy|copy2|copyfile|copytree"
 	writesFile  = "write_text|write_bytes|write_file|writeFile|writeFileSync|appendFile|appendFileSync|file_put_contents"
 	fetches     = "urlopen|Request|get|post|put|fetch|request|HTTPConnection|file_get_contents"
+	// navigates are the helpers with which the code of browser_exec opens a page.
+	navigates = "new_tab|goto_url"
 )
 
 // code judges a program in Python, JavaScript or the like.
@@ -124,7 +126,7 @@ func (sh *shell) code(text string) {
 			line = i + 1
 		case token == "=" && i > 0:
 			assigned[tokens[i-1]], line = literals(tokens[i+1:end]), i+1
-		case i+1 < len(tokens) && matches(strings.Join([]string{runsCommand, removesTree, removesFile, readsFile, writesFile, fetches, "eval|execute"}, "|"), token):
+		case i+1 < len(tokens) && matches(strings.Join([]string{runsCommand, removesTree, removesFile, readsFile, writesFile, fetches, navigates, "eval|execute"}, "|"), token):
 			if sh.exhausted() {
 				return
 			}
@@ -200,6 +202,8 @@ func (sh *shell) codeCall(name string, found []string) {
 		if sh.fork().script(strings.Join(found, " "), stream{}); sh.verdict.Rule == "unparsed" { // so no command at all
 			sh.verdict = before
 		}
+	case matches(navigates, name) && found[0] != "about:blank":
+		sh.url(found[0])
 	case name == "execute":
 		sh.statementsOf(found[0])
 	case matches(removesTree+"|"+removesFile, name):

@@ -24,12 +24,16 @@ type Policy struct {
 	Denylist     []*regexp.Regexp
 	Exempt       []string // names of rules
 	AllowPrivate bool
+	// FakeIPRanges hold the addresses with which a local proxy answers DNS queries for public names.
+	FakeIPRanges []netip.Prefix
 	// Broken says why the settings may be incomplete. No command runs while it is set.
 	Broken string
 
 	// RealPath follows the links in an absolute path, and LookUp resolves a host. Either may be nil.
 	RealPath func(string) string
 	LookUp   func(host string) []netip.Addr
+	// ReadScript returns the content of a script that a cron job is to run. It may be nil.
+	ReadScript func(name string) (string, error)
 }
 
 // judge collects the gravest finding about one call.

@@ -27,12 +27,18 @@ const (
 	pathToDelete
 )
 
+// Hermes 0.21.3 renamed these tools.
+const (
+	cronTools    = "cronjob|cronjob_manage"
+	processTools = "process|process_manage"
+)
+
 // roleOf goes by names, so that it also covers MCP tools and those of later releases.
 func roleOf(tool, name string) role {
 	switch {
-	case matches("command|cmd|commands|shell_command|acp_command", name), name == "script" && tool != "cronjob":
+	case matches("command|cmd|commands|shell_command|acp_command", name), name == "script" && !matches(cronTools, tool):
 		return carriesCommand
-	case tool == "process" && name == "data", tool == "computer_use" && name == "text":
+	case matches(processTools, tool) && name == "data", tool == "computer_use" && name == "text":
 		return carriesKeys
 	case matches("code|expression|sql", name), name == "query" && matches("*sql*|*postgres*|*database*", tool):
 		return carriesCode
@@ -61,6 +67,15 @@ func roleOf(tool, name string) role {
 // Tool judges a call of one of Hermes's tools, whose shell is in the directory.
 func (p *Policy) Tool(tool string, args jsonobj.Object, cwd string) Verdict {
 	j, sh := p.begin(cwd)
+	sh.tool(tool, args)
+	return j.verdict
+}
+
+func (sh *shell) tool(tool string, args jsonobj.Object) {
+	if tool == "tool_call" {
+		sh.innerCalls(args)
+		return
+	}
 	if workdir := args.String("workdir"); workdir != "" {
 		sh.cwd = sh.resolve(workdir)
 	}
@@ -73,7 +88,7 @@ func (p *Policy) Tool(tool string, args jsonobj.Object, cwd string) Verdict {
 		}
 	}
 	if tool == "search_files" && args.String("target") == "files" { // which lists names
-		return j.verdict
+		return
 	} else if tool == "search_files" {
 		sh.read(word{text: cmp.Or(args.String("path"), ".") + "/" + args.String("file_glob")})
 	}
@@ -89,7 +104,45 @@ func (p *Policy) Tool(tool string, args jsonobj.Object, cwd string) Verdict {
 	if folder, _ := below(sh.spell(sh.resolve(args.String("path"))), "~/.hermes/scripts"); strings.HasPrefix(folder, "/") && tool != "read_file" {
 		sh.scriptFile(args.String("path"), args.String("content", "new_string"))
 	}
-	return j.verdict
+	if matches(cronTools, tool) {
+		sh.cronScript(args.String("script"))
+		sh.cronScript(args.String("monitor_script"))
+	}
+}
+
+// innerCalls judges what a tool_call carries: a list of calls, or one. Arguments may be JSON inside a string.
+func (sh *shell) innerCalls(args jsonobj.Object) {
+	calls := []jsonobj.Object{args}
+	for _, item := range jsonobj.Items(unquoted(args.Get("calls"))) {
+		calls = append(calls, jsonobj.Parse(item))
+	}
+	for _, call := range calls {
+		if name := call.String("name"); name != "" && name != "tool_call" {
+			sh.fork().tool(name, jsonobj.Parse(unquoted(call.Get("arguments"))))
+		}
+	}
+}
+
+// unquoted returns the JSON inside a string, and any other value as it is.
+func unquoted(value jsontext.Value) jsontext.Value {
+	if value.Kind() != '"' {
+		return value
+	}
+	text, _ := jsonobj.Unquote(value)
+	return jsontext.Value(text)
+}
+
+// cronScript judges a script on the disk that a cron job is to run.
+func (sh *shell) cronScript(name string) {
+	if name == "" || sh.ReadScript == nil {
+		return
+	}
+	content, err := sh.ReadScript(name)
+	if err != nil {
+		sh.find("unparsed", "the script "+name+" was not read: "+err.Error())
+		return
+	}
+	sh.scriptFile(name, content)
 }
 
 // scriptFile judges the content of a script.
@@ -99,13 +152,6 @@ func (sh *shell) scriptFile(name, content string) {
 	} else {
 		sh.elsewhere().code(content)
 	}
-}
-
-// Script judges a script that a cron job is to run.
-func (p *Policy) Script(name, content string) Verdict {
-	j, sh := p.begin("")
-	sh.scriptFile(name, content)
-	return j.verdict
 }
 
 func (sh *shell) argument(tool, name string, value jsontext.Value, depth int) {

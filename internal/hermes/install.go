@@ -100,6 +100,11 @@ func ReadRelease(dir string) (Release, error) {
 	return r, nil
 }
 
+// RefusesRepeatedKeys reports whether this Hermes ignores a whole config.yaml that has some key twice, as 0.22 does.
+func (r Release) RefusesRepeatedKeys() bool {
+	return r.Code != "" && isFile(filepath.Join(r.Code, "hermes_yaml.py"))
+}
+
 // ErrNoInstall says that Hermes is neither on the PATH nor where its installer puts it.
 var ErrNoInstall = errors.New("there is no hermes on the PATH")
 

@@ -73,3 +73,15 @@ func startOf(pid int) (start processStart, alive bool) {
 	start.at = time.Unix(boot, 0).Add(time.Duration(start.ticks) * tick)
 	return start, true
 }
+
+func commandOf(pid int) []string { return strings.Split(readProc(pid, "cmdline"), "\x00") }
+
+// innermostPID is a process's id inside its own container.
+func innermostPID(pid int) int {
+	_, after, _ := strings.Cut(readProc(pid, "status"), "\nNSpid:")
+	line, _, _ := strings.Cut(after, "\n")
+	if inner, err := strconv.Atoi(line[strings.LastIndexByte(line, '\t')+1:]); err == nil {
+		return inner
+	}
+	return pid
+}

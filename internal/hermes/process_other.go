@@ -8,3 +8,7 @@ const SeesOpenFiles = false
 func openFiles() []OpenFile { return nil }
 
 func environmentOf(int) func(string) string { return func(string) string { return "" } }
+
+func commandOf(int) []string { return nil }
+
+func innermostPID(pid int) int { return pid }

@@ -38,26 +38,34 @@ func InUse(database string) bool {
 }
 
 // Running reports whether a gateway, a chat or any other process is using the home's sessions.
-func (h Home) Running() bool { return h.GatewayUp() || h.chatOpen() || InUse(h.Database()) }
+func (h Home) Running() bool { return h.GatewayUp() || len(h.chatPIDs()) > 0 || InUse(h.Database()) }
 
 // GatewayUp reports whether the home's gateway runs. Its pid file outlives it, and counts only with its start time.
 func (h Home) GatewayUp() bool {
 	if probe(filepath.Join(h.Dir, "gateway.lock"), gatewayLocked) {
 		return true
 	}
-	var record struct {
-		PID   int    `json:"pid"`
-		Ticks uint64 `json:"start_time"`
-	}
-	if !h.readJSON("gateway.pid", &record) {
-		return false
-	}
+	record := h.gatewayRecord()
 	start, alive := startOf(record.PID)
 	return alive && record.Ticks != 0 && start.ticks == record.Ticks
 }
 
-// chatOpen reports whether a process that Hermes lists as holding a chat is alive.
-func (h Home) chatOpen() bool {
+// A gatewayRecord is how a gateway names its process.
+type gatewayRecord struct {
+	PID   int    `json:"pid"`
+	Ticks uint64 `json:"start_time"`
+}
+
+// gatewayRecord is empty if the gateway has left none.
+func (h Home) gatewayRecord() (record gatewayRecord) {
+	if !h.readJSON("gateway.pid", &record) {
+		h.readJSON("gateway.lock", &record)
+	}
+	return record
+}
+
+// chatPIDs are the living processes that Hermes lists as holding a chat.
+func (h Home) chatPIDs() (pids []int) {
 	var registry struct {
 		Entries []struct {
 			PID     int     `json:"pid"`
@@ -65,17 +73,17 @@ func (h Home) chatOpen() bool {
 		} `json:"entries"`
 	}
 	if !h.readJSON("runtime/active_sessions.json", &registry) {
-		return false
+		return nil
 	}
 	for _, entry := range registry.Entries {
 		start, alive := startOf(entry.PID)
 		// The time of boot, from which the start is worked out, moves a little as the clock is set.
 		isSame := entry.Started == 0 || start.at.Sub(time.UnixMilli(int64(entry.Started*1000))).Abs() < 5*time.Second
 		if alive && isSame {
-			return true
+			pids = append(pids, entry.PID)
 		}
 	}
-	return false
+	return pids
 }
 
 // A processStart tells a process from a later one with its id. Only Linux counts ticks since the boot.

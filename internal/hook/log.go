@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -43,23 +42,13 @@ type Entry struct {
 	Outcome Outcome `json:"outcome"`
 }
 
-// LogPath is the guard's log in a store.
-func LogPath(st *store.Store) string { return filepath.Join(st.Dir(), "guard.jsonl") }
-
-// log appends in one write and takes no lock, so that an import never holds a tool call up.
 func (h Hook) log(entry Entry) error {
 	entry.Version = 1
 	line, err := json.Marshal(entry, jsonobj.Loose)
-	if err := errors.Join(err, os.MkdirAll(h.Store.Dir(), 0o700)); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(LogPath(h.Store), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	// The newline comes first, so that a line cut off by a full disk spoils only itself.
-	_, err = file.Write(append([]byte{'\n'}, line...))
-	return errors.Join(err, file.Close())
+	return h.Store.AppendGuardLog(line)
 }
 
 // Activity is what the guard did over a period.
@@ -75,19 +64,10 @@ type Activity struct {
 // ReadLog returns the guard's activity since a time, in one profile or all.
 func ReadLog(st *store.Store, since time.Time, profile string) (Activity, error) {
 	var a Activity
-	file, err := os.Open(LogPath(st))
-	if errors.Is(err, fs.ErrNotExist) {
-		return a, nil
-	} else if err != nil {
-		return a, err
-	}
-	defer func() { _ = file.Close() }()
-	index := map[string]int{}
-	for line, err := range eventlog.Lines(file) {
+	index := map[string]int{} // of the entries, by their ids
+	read := func(line eventlog.Line) {
 		var entry Entry
 		switch {
-		case err != nil:
-			return a, err
 		case line.Blank():
 		case json.Unmarshal(line.Bytes, &entry) != nil:
 			a.Unreadable++
@@ -96,7 +76,13 @@ func ReadLog(st *store.Store, since time.Time, profile string) (Activity, error)
 				a.Entries[i].Outcome = entry.Outcome
 			}
 		case !entry.At.Before(since) && (profile == "" || profile == entry.Profile):
-			index[entry.ID], a.Entries = len(a.Entries), append(a.Entries, entry)
+			index[entry.ID] = len(a.Entries)
+			a.Entries = append(a.Entries, entry)
+		}
+	}
+	for _, path := range st.GuardLogFiles(since) {
+		if err := eachLine(path, read); err != nil {
+			return a, err
 		}
 	}
 	for _, entry := range a.Entries {
@@ -108,4 +94,22 @@ func ReadLog(st *store.Store, since time.Time, profile string) (Activity, error)
 	}
 	slices.Reverse(a.Entries)
 	return a, nil
+}
+
+// eachLine takes a missing file for an empty one.
+func eachLine(path string, read func(eventlog.Line)) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	for line, err := range eventlog.Lines(file) {
+		if err != nil {
+			return err
+		}
+		read(line)
+	}
+	return nil
 }

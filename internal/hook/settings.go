@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"herma/internal/guard"
@@ -65,7 +66,15 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 			s.Problems = append(s.Problems, at(approval, "nothing reads security.approval.%s", name))
 		}
 	}
-	for _, item := range approval.Get("denylist").Items() {
+	// list reads a setting that should be a list.
+	list := func(name string, report func(string)) []hermes.Setting {
+		items, err := s.Config.Get(name).List()
+		if err != nil {
+			report(at(s.Config.Get(name), "%s is a string, and must be a list: %s", name, err))
+		}
+		return items
+	}
+	for _, item := range list("security.approval.denylist", s.broken) {
 		if item.IsMap() || item.IsList() || strings.ContainsAny(item.String(), "\a\b\x1b") { // as "\b" is in double quotes
 			s.broken(at(item, "a pattern of the denylist must be plain text: put it in single quotes"))
 		} else if pattern, err := regexp.Compile("(?i)" + item.String()); err != nil {
@@ -80,7 +89,7 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 			s.broken(fmt.Sprintf("%s: line %d: this denylist is not read: its place is under one security.approval", home.ConfigPath(), line))
 		}
 	}
-	for _, item := range approval.Get("exempt").Items() {
+	for _, item := range list("security.approval.exempt", s.problem) {
 		if s.Policy.Exempt = append(s.Policy.Exempt, item.String()); !guard.IsRule(item.String()) {
 			s.Problems = append(s.Problems, at(item, "there is no rule %q to exempt: 'herma guard rules' lists them", item.String()))
 		}
@@ -91,11 +100,21 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 			s.Problems = append(s.Problems, at(mode, "security.approval.mode must be ask, yolo or deny, and counts as deny until it is"))
 		}
 	}
+	for _, item := range list("security.fake_ip_ranges", s.problem) {
+		if prefix, err := guard.ParseFakeIPRange(item.String()); err != nil {
+			s.problem(at(item, "an entry of security.fake_ip_ranges is ignored: %s", err))
+		} else {
+			s.Policy.FakeIPRanges = append(s.Policy.FakeIPRanges, prefix)
+		}
+	}
 	s.Policy.AllowPrivate = hermes.IsTrue(s.Env.Get("HERMES_ALLOW_PRIVATE_MEDIA_URLS")) || hermes.IsTrue(s.Env.Get("HERMES_ALLOW_PRIVATE_URLS")) ||
 		s.Config.Get("security.allow_private_urls").Bool(false) || s.Config.Get("browser.allow_private_urls").Bool(false)
 	return s
 }
 
+func (s *Settings) problem(problem string) { s.Problems = append(s.Problems, problem) }
+
+// broken notes a problem that could weaken the guard.
 func (s *Settings) broken(problem string) {
 	s.Problems, s.Policy.Broken = append(s.Problems, problem), cmp.Or(s.Policy.Broken, problem)
 }
@@ -105,8 +124,49 @@ func (s *Settings) Posture(yolo, cron bool) Posture {
 	switch {
 	case s.Mode != "":
 		return s.Mode
-	case yolo, hermes.IsFalse(s.Config.Get("approvals.mode").String()), cron && s.Config.Get("approvals.cron_mode").String() == "approve":
+	case yolo, s.approvalsOff(), cron && s.Config.Get("approvals.cron_mode").String() == "approve":
 		return Yolo
 	}
 	return Ask
+}
+
+func (s *Settings) approvalsOff() bool {
+	return hermes.IsFalse(s.Config.Get("approvals.mode").String())
+}
+
+// A Weakness is a setting under which the guard does less than it could.
+type Weakness struct{ Problem, Fix string }
+
+// Weaknesses lists the settings that weaken the guard.
+func (s *Settings) Weaknesses() (all []Weakness) {
+	add := func(applies bool, problem, fix string) {
+		if applies {
+			all = append(all, Weakness{problem, fix})
+		}
+	}
+	// isBelow takes 0 for no limit, as Hermes does.
+	isBelow := func(name string, least float64) bool {
+		seconds, _ := strconv.ParseFloat(s.Config.Get(name).String(), 64)
+		return seconds > 0 && seconds < least
+	}
+	const tighten = "set security.approval.mode to ask or deny"
+	yolo := s.Posture(hermes.IsTrue(s.Env.Get("HERMES_YOLO_MODE")), false) == Yolo
+	add(yolo, "approvals are off, so destructive commands run unasked", tighten)
+	add(!yolo && s.Posture(false, true) == Yolo,
+		"approvals.cron_mode lets cron jobs run destructive commands unasked", tighten)
+	for _, entry := range s.Config.Get("command_allowlist").Strings() {
+		rule, isOurs := strings.CutPrefix(entry, "plugin_rule:herma:")
+		add(isOurs, "the rule "+rule+" was approved for always, so it no longer asks", "take "+entry+" out of command_allowlist")
+	}
+	repeated, line := s.Config.RepeatedKey()
+	add(line > 0, fmt.Sprintf("line %d of config.yaml repeats the key %s, so Hermes 0.22 ignores the whole file and "+
+		"loads no guard", line, repeated), "merge the two")
+	add(strings.EqualFold(s.Config.Get("plugins.isolation").String(), "host"),
+		"plugins.isolation runs the guard outside Hermes, where it cannot ask, mask logs or stop a gateway",
+		"remove plugins.isolation")
+	add(isBelow("plugins.load_timeout_seconds", 3),
+		"plugins.load_timeout_seconds is so short that Hermes may start without the guard", "set it to 10 or more")
+	add(isBelow("plugins.hook_callback_timeout", 5),
+		"plugins.hook_callback_timeout is so short that harmless calls may be refused", "set it to 30 or more")
+	return all
 }

@@ -114,7 +114,11 @@ func (r *run) sweep(ctx context.Context, report *Report) bool {
 	for _, outcome := range outcomes {
 		report.add(r.w.Dir(), outcome)
 	}
-	report.Unswept = ctx.Err() != nil || report.Statuses[Failed] > 0
+	err := r.w.RedactGuardLog(func(text string) string { return r.redactor.Text(text, nil) })
+	if err != nil {
+		report.Problems = append(report.Problems, fmt.Sprintf("cannot take a secret out of the guard's log: %v", err))
+	}
+	report.Unswept = ctx.Err() != nil || err != nil || report.Statuses[Failed] > 0
 	return !report.Unswept
 }
 

@@ -103,7 +103,7 @@ func install(home hermes.Home, program, store string, set func(*link, string) (s
 // too, unless it serves the context engine.
 func Uninstall(home hermes.Home) (bool, error) {
 	l := readLink(home)
-	if engine, _ := EngineOf(home); !engine.Served || l.Version == 0 || !isCurrent(home) {
+	if engine, _ := EngineOf(home); !engine.Served || l.Version == 0 || !servesEngine(home) {
 		return remove(home, func(text string) (string, error) { return text, nil })
 	}
 	was := !l.NoGuard

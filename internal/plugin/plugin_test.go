@@ -5,8 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
+	"herma/integrations"
 	"herma/internal/hermes"
 )
 
@@ -35,5 +37,45 @@ func TestTheFirstReleasesInstallStillCounts(t *testing.T) {
 	must(os.WriteFile(filepath.Join(folder(home), "guard.py"), nil, 0o600))
 	if Inspect(home) == nil {
 		t.Error("an emptied guard passes")
+	}
+}
+
+func TestThePluginOfRelease1StillCounts(t *testing.T) {
+	home := hermes.At(t.TempDir())
+	self, _ := os.Executable()
+	err := Install(home, self, "")
+	for _, file := range integrations.HermesPlugin() {
+		path := filepath.Join(folder(home), file.Name)
+		if code, missing := os.ReadFile("testdata/release-1/" + file.Name + ".txt"); missing == nil {
+			err = cmp.Or(err, os.WriteFile(path, code, 0o600))
+		} else if file.Name != "plugin.yaml" {
+			err = cmp.Or(err, os.Remove(path))
+		}
+	}
+	if err = cmp.Or(err, Inspect(home), InspectEngine(home)); err != nil || !IsOlder(home) {
+		t.Errorf("older: %v, %v", IsOlder(home), err)
+	}
+	if err = Install(home, self, ""); err != nil || IsOlder(home) {
+		t.Errorf("still older after an install: %v", err)
+	}
+}
+
+func TestARepeatedKeyKeepsANewerHermesFromLoadingThePlugin(t *testing.T) {
+	t.Setenv("PATH", "")
+	home := hermes.At(t.TempDir())
+	self, _ := os.Executable()
+	code := filepath.Join(home.Dir, "hermes-agent")
+	err := cmp.Or(
+		os.MkdirAll(filepath.Join(code, "hermes_cli"), 0o700),
+		os.WriteFile(filepath.Join(code, "hermes_cli", "__init__.py"), []byte(`__version__ = "0.19.0"`), 0o600),
+		os.WriteFile(home.ConfigPath(), []byte("model: a\nmodel: b\n"), 0o600),
+		Install(home, self, ""), Inspect(home),
+		os.WriteFile(filepath.Join(code, "hermes_yaml.py"), nil, 0o600),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := Inspect(home); err == nil || !strings.Contains(err.Error(), "line 2") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -15,10 +15,42 @@ import (
 	"herma/integrations"
 	"herma/internal/eventlog"
 	"herma/internal/hermes"
+	"herma/internal/hook"
+	"herma/internal/store"
 )
 
-// firstGuard is the SHA-256 of the plugin as it was when it was one file. It still guards.
-const firstGuard = "a41ea9ee82976867ecc3d53c77dca4a25a377ecc963db0e5bc6ec1927d61c974"
+// The plugins of earlier releases, by the SHA-256 of their Python files in the order of their names. They still work.
+const (
+	guardAlone     eventlog.Hash = "a41ea9ee82976867ecc3d53c77dca4a25a377ecc963db0e5bc6ec1927d61c974"
+	guardAndEngine eventlog.Hash = "ea9a20c96d8cfcd0f64856f928d3fd2a1ae3624545ea75251e598f11d89f85f8"
+)
+
+func installedSum(home hermes.Home) eventlog.Hash {
+	var code []byte
+	entries, _ := os.ReadDir(folder(home)) // what cannot be read changes the sum
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), ".py") {
+			data, _ := os.ReadFile(filepath.Join(folder(home), entry.Name()))
+			code = append(code, data...)
+		}
+	}
+	return eventlog.Sum(code)
+}
+
+// IsOlder reports whether the installed plugin is that of an earlier release of herma.
+func IsOlder(home hermes.Home) bool {
+	return slices.Contains([]eventlog.Hash{guardAlone, guardAndEngine}, installedSum(home))
+}
+
+// servesEngine reports whether the installed code is a herma's, and has the context engine.
+func servesEngine(home hermes.Home) bool {
+	return isCurrent(home) || installedSum(home) == guardAndEngine
+}
+
+// Coverage says which running Hermes processes have loaded the guard. Their proofs are in the plugin's own store.
+func Coverage(home hermes.Home) hook.Coverage {
+	return hook.Hook{Home: home, Store: store.New(readLink(home).Store)}.Coverage()
+}
 
 func isCurrent(home hermes.Home) bool {
 	return !slices.ContainsFunc(integrations.HermesPlugin(), func(file integrations.File) bool {
@@ -32,16 +64,19 @@ func Inspect(home hermes.Home) error {
 	if readLink(home).NoGuard {
 		return errors.New("it is not installed")
 	}
-	return inspect(home, firstGuard, "so every tool call is refused: run 'herma guard install' again")
+	return inspect(home, isCurrent(home) || IsOlder(home), "so every tool call is refused: run 'herma guard install' again")
 }
 
 // InspectEngine is Inspect for the context engine.
-func InspectEngine(home hermes.Home) error { return inspect(home, "", "so Hermes uses its own engine") }
+func InspectEngine(home hermes.Home) error {
+	return inspect(home, servesEngine(home), "so Hermes uses its own engine")
+}
 
-func inspect(home hermes.Home, earlier eventlog.Hash, withoutProgram string) error {
-	code, err := os.ReadFile(filepath.Join(folder(home), "__init__.py"))
+func inspect(home hermes.Home, isKnownCode bool, withoutProgram string) error {
+	_, err := os.Stat(filepath.Join(folder(home), "__init__.py"))
 	_, manifestErr := os.Stat(filepath.Join(folder(home), "plugin.yaml"))
 	config, configErr := home.Config()
+	repeated, repeatedLine := config.RepeatedKey()
 	program := readLink(home).Program
 	_, programErr := exec.LookPath(program)
 	switch {
@@ -49,9 +84,12 @@ func inspect(home hermes.Home, earlier eventlog.Hash, withoutProgram string) err
 		return errors.New("it is not installed")
 	case configErr != nil:
 		return fmt.Errorf("no plugin is loaded: %w", configErr)
+	case repeatedLine > 0 && refusesRepeatedKeys(home):
+		return fmt.Errorf("no plugin is loaded: line %d of %s repeats the key %s, so this Hermes ignores the whole file",
+			repeatedLine, home.ConfigPath(), repeated)
 	case !slices.Contains(config.EnabledPlugins(), name):
 		return errors.New("config.yaml does not enable it")
-	case !isCurrent(home) && eventlog.Sum(code) != earlier:
+	case !isKnownCode:
 		return errors.New("its code was changed, or is that of another herma")
 	case programErr != nil:
 		return fmt.Errorf("its program %s is gone, %s", program, withoutProgram)
@@ -59,6 +97,11 @@ func inspect(home hermes.Home, earlier eventlog.Hash, withoutProgram string) err
 		return errors.New("HERMES_SAFE_MODE in .env keeps every plugin from loading")
 	}
 	return nil
+}
+
+func refusesRepeatedKeys(home hermes.Home) bool {
+	install, _ := home.Install(os.Getenv) // where Hermes is not found, the guard's settings warn of the key
+	return install.RefusesRepeatedKeys()
 }
 
 // trial loads the plugin as Hermes does, and prints what it says to two calls. Neither is run.
@@ -90,7 +133,10 @@ func Try(ctx context.Context, home hermes.Home) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	// -S keeps Hermes's own modules out, which take seconds to load and may call out.
-	out, err := exec.CommandContext(ctx, python, "-I", "-S", "-B", "-X", "utf8", "-c", trial, filepath.Join(folder(home), "__init__.py")).Output()
+	entryPoint := filepath.Join(folder(home), "__init__.py")
+	cmd := exec.CommandContext(ctx, python, "-I", "-S", "-B", "-X", "utf8", "-c", trial, entryPoint)
+	cmd.Env = append(os.Environ(), hook.TrialVariable+"=1")
+	out, err := cmd.Output()
 	switch grave, harmless, _ := strings.Cut(strings.TrimSpace(string(out)), "\n"); {
 	case err != nil:
 		return fmt.Errorf("it does not load in %s: %w", python, err)

@@ -13,6 +13,7 @@ import (
 	"herma/internal/ingest"
 	"herma/internal/record"
 	"herma/internal/relay"
+	"herma/internal/settings"
 	"herma/internal/store"
 )
 
@@ -141,13 +142,21 @@ func (s *Sharer) describe(id string) (*store.Session, error) {
 	return log.Session()
 }
 
+// openToPublish opens a log, unless the record is being kept without the user's patterns.
+func (s *Sharer) openToPublish(id string) (*store.Log, error) {
+	if err := settings.Load(s.Importer.Store.Dir()).Redact.Err; err != nil {
+		return nil, err
+	}
+	return s.Importer.Store.Open(id)
+}
+
 // ErrForeignSecret refuses a log that herma may not change.
 var ErrForeignSecret = fmt.Errorf("%w, for it was recorded elsewhere and holds one of your secrets: "+
 	"'herma export --format md' writes it redacted", relay.ErrUnfit)
 
 // vet refuses a log that does not verify, or that was made here and still holds a secret.
 func (s *Sharer) vet(ctx context.Context, id string) error {
-	log, err := s.Importer.Store.Open(id)
+	log, err := s.openToPublish(id)
 	if err != nil {
 		return err
 	}

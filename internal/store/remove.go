@@ -56,13 +56,14 @@ func (w *Writer) Readmit(identity Identity) error {
 	return w.save(w.path(removedFile), removedList{formatVersion, removed})
 }
 
-// Remove deletes sessions with their revisions and undos, and remembers that it did. With an idleSince that is not
-// zero, each is recorded again once it is used after that time and after its last recorded event.
+// Remove deletes sessions with their revisions, undos and entries in the guard's log, and remembers that it did.
+// With an idleSince that is not zero, each is recorded again once it is used after that time and after its last recorded event.
 func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	removed, err := w.Removed()
 	if err != nil {
 		return err
 	}
+	nativeIDs := map[string]bool{}
 	for _, id := range ids {
 		session, err := w.session(id)
 		if err != nil || session.Summary.NativeID == "" {
@@ -73,6 +74,10 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 			removal.IdleSince = session.Summary.LastAt
 		}
 		removed = append(removed, removal)
+		nativeIDs[removal.NativeID] = true
+	}
+	if err := w.purgeGuardLog(nativeIDs); err != nil {
+		return err
 	}
 	if err := w.save(w.path(removedFile), removedList{formatVersion, removed}); err != nil {
 		return err

@@ -35,7 +35,7 @@ func (s *server) safety(*http.Request) (any, error) {
 
 // guardStamp grows with the guard's log.
 func (s *server) guardStamp() int64 {
-	info, err := os.Stat(hook.LogPath(s.Store))
+	info, err := os.Stat(s.Store.GuardLogPath())
 	if err != nil {
 		return 0
 	}
