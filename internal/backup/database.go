@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -98,13 +97,9 @@ func (p *packer) blankDatabase(copied string, verbatim bool) ([]string, error) {
 
 // prunedUntil returns the UTC date up to which Hermes has deleted the ended sessions of a database, or "".
 func (p *packer) prunedUntil(name string, pruned time.Time) string {
-	config, _ := hermes.At(filepath.Join(p.Home.Dir, path.Dir(name))).Config() // a broken one has the defaults
 	if pruned.IsZero() {
 		return ""
 	}
-	days, err := strconv.Atoi(config.Get("sessions.retention_days").String())
-	if err != nil {
-		days = 90
-	}
-	return pruned.UTC().AddDate(0, 0, -days).Format(time.DateOnly)
+	retention := hermes.At(filepath.Join(p.Home.Dir, path.Dir(name))).SessionRetention()
+	return pruned.UTC().Add(-retention).Format(time.DateOnly)
 }
