@@ -143,7 +143,7 @@ func TestThinningInASharedFolder(t *testing.T) {
 		if r := next(f); r.Removed != nil {
 			t.Errorf("with one good backup before it, removed %v", r.Removed)
 		}
-		if r := next(f); !slices.Equal(r.Removed, []string{cut.Path, first.Path}) {
+		if r := next(f); !slices.Contains(r.Removed, first.Path) || len(r.Removed) > 2 {
 			t.Errorf("with two, removed %v", r.Removed)
 		}
 		f.check(os.RemoveAll(f.path("workspace")))

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -64,7 +65,10 @@ func (c *pageCopy) pass(ctx context.Context) (whole bool, err error) {
 		return false, err
 	}
 	defer lock.release()
-	lockable, until := lock.held(), time.Now().Add(c.hold)
+	lockable := lock.held()
+	// A timer lets go, because a read or a write can stall on a busy disk.
+	timer := time.AfterFunc(c.hold, lock.release)
+	defer timer.Stop()
 	before, size, err := c.stamp()
 	if err != nil {
 		return false, err
@@ -75,9 +79,6 @@ func (c *pageCopy) pass(ctx context.Context) (whole bool, err error) {
 	}
 	buffer := make([]byte, 128<<10)
 	for block, at := 0, int64(0); at < size; block, at = block+1, at+int64(len(buffer)) {
-		if time.Now().After(until) {
-			lock.release()
-		}
 		if err := cmp.Or(ctx.Err(), c.copyBlock(block, at, buffer)); err != nil {
 			return false, err
 		}
@@ -130,14 +131,13 @@ func (c *pageCopy) stamp() (stamp string, size int64, err error) {
 }
 
 // A readLock is SQLite's shared lock on a database, if it could be had.
-type readLock struct{ link *link }
+type readLock struct{ link atomic.Pointer[link] }
 
-func (r *readLock) held() bool { return r.link != nil }
+func (r *readLock) held() bool { return r.link.Load() != nil }
 
 func (r *readLock) release() {
-	if r.held() {
-		_ = r.link.close() // it has only read
-		r.link = nil
+	if l := r.link.Swap(nil); l != nil {
+		_ = l.close() // it has only read
 	}
 }
 
@@ -147,8 +147,9 @@ func (c *pageCopy) lock(ctx context.Context) (*readLock, error) {
 	if errors.Is(err, sqlite3.BUSY) {
 		return nil, err
 	}
-	lock := &readLock{l}
-	if hasWAL(c.source.Name()) {
+	lock := &readLock{}
+	lock.link.Store(l)
+	if hasWAL(c.source.Name()) || ctx.Err() != nil {
 		lock.release() // with a WAL the lock does not keep the main file still
 	}
 	return lock, ctx.Err()
