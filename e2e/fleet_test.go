@@ -103,7 +103,9 @@ func TestTwoStoresSyncThroughS3(t *testing.T) {
 	if inSync(); pushed.Bytes > 3000 || pulled.Bytes != pushed.Bytes {
 		t.Errorf("one more turn moved %d and %d bytes", pushed.Bytes, pulled.Bytes)
 	}
+	a.must(os.Rename(a.HermesHome, a.HermesHome+".away")) // or the stale store would catch up with it
 	stale.moves("kept:1", "push", "--host", "a")
+	a.must(os.Rename(a.HermesHome+".away", a.HermesHome))
 
 	// The secret is taken out by the push itself, with no import between.
 	a.WriteFile(filepath.Join(a.HermesHome, ".env"), "SERVICE_API_KEY="+secret+"\n")

@@ -51,7 +51,9 @@ func (r *run) database(ctx context.Context, database Database, report *Report) {
 		return
 	}
 	noted := before
-	if r.depth == statedb.Thorough && !r.onlyRecorded && (before.State != "" || report.Events > eventsBefore) {
+	// A copy of a database that brings nothing new leaves no trace in the store.
+	worthNoting := before.State != "" || report.Events > eventsBefore || slices.Contains(r.homes, database.Home)
+	if r.depth == statedb.Thorough && !r.onlyRecorded && worthNoting {
 		noted = source
 	}
 	if r.catchingUp() && source.Still && r.surveyIfChanged(report) == nil {

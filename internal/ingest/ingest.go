@@ -81,6 +81,7 @@ type run struct {
 	*Importer
 	Options
 	w          *store.Writer
+	homes      []hermes.Home
 	redactor   *redact.Redactor
 	recorded   map[string][]*store.Session // by native id
 	unreadable []unreadable
@@ -158,6 +159,7 @@ func (im *Importer) Import(ctx context.Context, databases []Database, homes []he
 }
 
 func (r *run) importAll(ctx context.Context, databases []Database, homes []hermes.Home, report *Report) (err error) {
+	r.homes = homes
 	if err := r.learnSecrets(ctx, WithRoots(homes, databases), report); err != nil {
 		return err
 	}
