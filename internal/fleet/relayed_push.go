@@ -19,7 +19,8 @@ func (r relayed) sender(_ context.Context, host string) (sender, error) {
 	for _, t := range tickets {
 		if t.Relay != r.client.URL || t.Host != host {
 			continue
-		} else if t.EarlierRules != "" {
+		}
+		if t.EarlierRules != "" {
 			earlier[t.Session] = append(earlier[t.Session], t)
 		} else {
 			current[t.Session] = t

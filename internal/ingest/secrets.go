@@ -50,9 +50,9 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 	if err != nil {
 		return err
 	}
-	known, before := map[string]bool{}, len(secrets.Known)
-	for _, fingerprint := range secrets.Known {
-		known[fingerprint.Sum] = true
+	places, before := map[string]int{}, len(secrets.Known) // in Known, by sum
+	for i, fingerprint := range secrets.Known {
+		places[fingerprint.Sum] = i
 	}
 	for _, home := range homes {
 		found, problems := home.Secrets()
@@ -61,10 +61,13 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 		}
 		for _, secret := range found {
 			for _, fingerprint := range redact.Fingerprints([]byte(secrets.Salt), secret.Secret) {
-				if !known[fingerprint.Sum] {
-					// A sign-in token is new when Hermes writes it, which may be every hour.
-					known[fingerprint.Sum], secrets.Pending = true, secrets.Pending || !secret.SignIn
+				if _, known := places[fingerprint.Sum]; !known {
+					places[fingerprint.Sum] = len(secrets.Known)
 					secrets.Known = append(secrets.Known, fingerprint)
+				}
+				// A sign-in token is new when Hermes writes it, which may be every hour.
+				if !secret.SignIn && places[fingerprint.Sum] >= secrets.Swept {
+					secrets.Pending = true
 				}
 			}
 		}
@@ -89,7 +92,8 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 	if swept || !r.sweep(ctx, report) {
 		return nil
 	}
-	secrets.Pending, secrets.Patterns, secrets.Shapes = false, patterns, redact.ShapesVersion
+	secrets.Pending, secrets.Swept = false, len(secrets.Known)
+	secrets.Patterns, secrets.Shapes = patterns, redact.ShapesVersion
 	return r.w.SaveSecrets(secrets)
 }
 

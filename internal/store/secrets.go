@@ -19,6 +19,8 @@ type Secrets struct {
 	Pending bool `json:"pending"`
 	// Patterns are hashes of the user's patterns that have been applied to every log.
 	Patterns []eventlog.Hash `json:"patterns"`
+	// Swept counts the first of Known, which have been taken out of every log.
+	Swept int `json:"swept,omitzero"`
 	// Shapes is the redact.ShapesVersion that has been applied to every log.
 	Shapes int `json:"shapes,omitzero"`
 }
