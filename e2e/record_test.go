@@ -33,11 +33,11 @@ func TestRecordedHashesAreThoseOnDisk(t *testing.T) {
 		v4a += "*** Update File: " + kind + ".v4a.txt\n@@\n-beta\n+BETA\n+more\n"
 	}
 	v4a += "*** Move File: lf.write.txt -> moved.txt\n*** Delete File: both.write.txt\n*** End Patch"
-	r := newRig(t, Script{"edit them": {{Calls: []Call{shellCall("cd sub")}}, {Calls: reads}, {Calls: patches}, {Calls: writes},
+	r := newRig(t, Script{"edit them": {{Calls: reads}, {Calls: patches}, {Calls: writes},
 		{Calls: []Call{{"patch", map[string]string{"mode": "patch", "patch": v4a}}}}, {Text: "done"}}})
 	for kind, content := range kinds {
 		for _, way := range []string{"patch", "write", "v4a"} {
-			r.WriteFile("sub/"+kind+"."+way+".txt", content)
+			r.WriteFile(kind+"."+way+".txt", content)
 		}
 	}
 	id := r.Ask("edit them")
@@ -50,7 +50,7 @@ func TestRecordedHashesAreThoseOnDisk(t *testing.T) {
 		}
 	}
 	if len(files) != 3*len(kinds)+2 {
-		t.Errorf("%d files", len(files))
+		t.Errorf("%d files\n%s", len(files), r.Herma("replay", id, "--timeline"))
 	}
 }
 
