@@ -129,7 +129,9 @@ func (v view) whole(size int, result jsonobj.Object) *string {
 	text := strings.Join(v.lines, "\n")
 	newlines, counted := result.Int("total_lines")
 	if counted && newlines == len(v.lines) && !v.padded { // releases after 0.20 drop the last, empty line
-		text += "\n"
+		if len(text) != size { // 0.22 also counts a last line that has no newline
+			text += "\n"
+		}
 	} else if counted && newlines != len(v.lines)-1 {
 		return nil
 	}
