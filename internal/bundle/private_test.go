@@ -77,7 +77,7 @@ func TestCommonCausesStay(t *testing.T) {
 
 func TestAFullBundleIsNotMadeWithoutTheUsersPatterns(t *testing.T) {
 	dir := t.TempDir()
-	write(t, dir, map[string]string{"config.yaml": "redakt: {}\n"})
+	write(t, dir, map[string]string{"config.yaml": "redakt: {patterns: [{label: a, regexp: b}]}\n"})
 	_, err := Make(t.Context(), Options{Full: true, Home: hermes.At(t.TempDir()), Store: store.New(dir), Getenv: func(string) string { return "" }})
 	expect(t, fmt.Sprint(err), []string{"redakt"}, nil)
 }
