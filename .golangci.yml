@@ -34,6 +34,8 @@ linters:
             - {pkg: herma/internal/store, desc: sources know nothing of the store}
         format:
           files: ["**/internal/archive/**", "**/internal/remote/**", "!$test"]
+          list-mode: lax
+          allow: [herma/internal/stall]
           deny:
             - {pkg: herma/internal, desc: the archive format and S3 know nothing of Hermes}
         views:

@@ -109,11 +109,12 @@ func (b *blanker) scan(file io.ReaderAt) error {
 		if isDatabase {
 			b.Text(strings.ReplaceAll(text, "\x00", ""), found) // its text may be UTF-16
 		}
-		if len(found) > 0 {
+		switch {
+		case len(found) > 0:
 			return errWithheld
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return unreadableError{err}
 		}
 	}

@@ -127,7 +127,7 @@ func (c *pageCopy) stamp() (stamp string, size int64, err error) {
 	if err != nil {
 		return "", 0, err
 	}
-	return fmt.Sprint(header, info.Size(), info.ModTime().UnixNano(), hasWAL(c.source.Name())), info.Size(), nil
+	return fmt.Sprint(string(header), info.Size(), info.ModTime().UnixNano(), hasWAL(c.source.Name())), info.Size(), nil
 }
 
 // A readLock is SQLite's shared lock on a database, if it could be had.
