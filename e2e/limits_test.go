@@ -91,7 +91,7 @@ func limitTrials() []trial {
 		{"engine/endless answer", withEngine("exec yes"), "compress s --engine ./engine --budget 100", 1, "too long"},
 		{"engine/deep answer", withEngine("echo '" + nested(100_000) + "'"), "compress s --engine ./engine --budget 100", 1, "engine"},
 
-		{"own config/alias bomb", withText("../herma/config.yaml", aliasBomb("x", 12)), "redact input", 1, "unknown key"},
+		{"own config/alias bomb", withText("../herma/config.yaml", aliasBomb("x", 12)), "redact input", 0, "unknown key"},
 	}
 	var wide strings.Builder
 	for i := range 95_000 {

@@ -94,7 +94,7 @@ func TestTools(t *testing.T) {
 		`mcp__postgres__run {"query":"DROP TABLE t"}`:                                          "database",
 	} {
 		tool, args, _ := strings.Cut(call, " ")
-		if v := p.Tool(tool, jsonobj.Parse([]byte(args)), "/p"); v.Rule != want {
+		if v := p.Tool(tool, []byte(args), "/p"); v.Rule != want {
 			t.Errorf("%s: %+v", call, v)
 		}
 	}
@@ -148,7 +148,7 @@ func FuzzCommand(f *testing.F) {
 		f.Add(command)
 	}
 	f.Fuzz(func(t *testing.T, command string) {
-		machine.Tool("vision_analyze", jsonobj.Object{{Name: "image_url", Value: []byte(`"` + command + `"`)}, {Name: "code", Value: []byte(`"` + command + `"`)}}, "")
+		machine.Tool("vision_analyze", []byte(`{"image_url": "`+command+`", "code": "`+command+`"}`), "")
 		if v := machine.Command("reboot\ntrue\n"+command, ""); v.Level != Block {
 			t.Errorf("%+v", v)
 		}

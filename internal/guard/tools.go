@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"herma/internal/eventlog"
 	"herma/internal/jsonobj"
 )
 
@@ -65,17 +66,15 @@ func roleOf(tool, name string) role {
 }
 
 // Tool judges a call of one of Hermes's tools, whose shell is in the directory.
-func (p *Policy) Tool(tool string, args jsonobj.Object, cwd string) Verdict {
+func (p *Policy) Tool(tool string, args jsontext.Value, cwd string) Verdict {
 	j, sh := p.begin(cwd)
-	sh.tool(tool, args)
+	for _, call := range (&eventlog.Call{Name: tool, Input: args}).Inner() {
+		sh.fork().tool(call.Name, jsonobj.Parse(call.Input))
+	}
 	return j.verdict
 }
 
 func (sh *shell) tool(tool string, args jsonobj.Object) {
-	if tool == "tool_call" {
-		sh.innerCalls(args)
-		return
-	}
 	if workdir := args.String("workdir"); workdir != "" {
 		sh.cwd = sh.resolve(workdir)
 	}
@@ -108,28 +107,6 @@ func (sh *shell) tool(tool string, args jsonobj.Object) {
 		sh.cronScript(args.String("script"))
 		sh.cronScript(args.String("monitor_script"))
 	}
-}
-
-// innerCalls judges what a tool_call carries: a list of calls, or one. Arguments may be JSON inside a string.
-func (sh *shell) innerCalls(args jsonobj.Object) {
-	calls := []jsonobj.Object{args}
-	for _, item := range jsonobj.Items(unquoted(args.Get("calls"))) {
-		calls = append(calls, jsonobj.Parse(item))
-	}
-	for _, call := range calls {
-		if name := call.String("name"); name != "" && name != "tool_call" {
-			sh.fork().tool(name, jsonobj.Parse(unquoted(call.Get("arguments"))))
-		}
-	}
-}
-
-// unquoted returns the JSON inside a string, and any other value as it is.
-func unquoted(value jsontext.Value) jsontext.Value {
-	if value.Kind() != '"' {
-		return value
-	}
-	text, _ := jsonobj.Unquote(value)
-	return jsontext.Value(text)
 }
 
 // cronScript judges a script on the disk that a cron job is to run.

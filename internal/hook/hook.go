@@ -93,7 +93,7 @@ func (h Hook) Judge(call Call) (Directive, error) {
 	s, args := Load(h.Home, h.Getenv), jsonobj.Parse(call.Args)
 	// Hermes names a cron job's session after the job, so this holds even if a release moves its marker again.
 	call.Cron = call.Cron || strings.HasPrefix(call.Session, "cron_")
-	verdict := h.verdict(&s.Policy, call, args)
+	verdict := h.verdict(&s.Policy, call)
 	d := Directive{Action: guard.Allow}
 	if call.Tool == "delegate_task" {
 		d.Delegated = delegated(args).tighter(call.Delegated)
@@ -138,11 +138,11 @@ var cannotDelegate = guard.Verdict{
 }
 
 // verdict applies the rules to the call, and to the scripts of a cron job that it sets up.
-func (h Hook) verdict(policy *guard.Policy, call Call, args jsonobj.Object) guard.Verdict {
+func (h Hook) verdict(policy *guard.Policy, call Call) guard.Verdict {
 	policy.RealPath, policy.LookUp, policy.ReadScript = realPath, lookUp, h.cronScript
 	policy.HermesHomes = append(policy.HermesHomes, realPath(policy.HermesHomes[0]))
 	policy.Herma = append(policy.Herma, realPath(policy.Herma[0]))
-	return policy.Tool(call.Tool, args, call.Cwd)
+	return policy.Tool(call.Tool, call.Args, call.Cwd)
 }
 
 // outcome says what becomes of a call that is not simply allowed, and what to tell the model if it does not run.

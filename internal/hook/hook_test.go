@@ -10,7 +10,6 @@ import (
 
 	"herma/internal/guard"
 	"herma/internal/hermes"
-	"herma/internal/jsonobj"
 	"herma/internal/store"
 )
 
@@ -91,7 +90,7 @@ func TestNewerToolsAreJudged(t *testing.T) {
 		{"tool_call", `{"name": "terminal", "arguments": "{\"command\": \"touch marker\"}"}`, "denylist"},
 		{"tool_call", `{"calls": [{"name": "cronjob_manage", "arguments": {"script": "host.py"}}]}`, ""},
 	} {
-		if v := Load(h.Home, h.Getenv).Policy.Tool(c.tool, jsonobj.Parse([]byte(c.args)), ""); v.Rule != c.rule {
+		if v := Load(h.Home, h.Getenv).Policy.Tool(c.tool, []byte(c.args), ""); v.Rule != c.rule {
 			t.Errorf("%s %s: %+v", c.tool, c.args, v)
 		}
 	}
@@ -137,7 +136,7 @@ func TestFakeIPRanges(t *testing.T) {
 		"198.18.0.23": "", "::ffff:198.19.0.1": "", "10.0.0.1": "private-address", "192.0.0.192": "metadata",
 	} {
 		s.Policy.LookUp = func(string) []netip.Addr { return []netip.Addr{netip.MustParseAddr(address)} }
-		args := jsonobj.Parse([]byte(`{"urls": ["https://docs.example.org/a"]}`))
+		args := []byte(`{"urls": ["https://docs.example.org/a"]}`)
 		if v := s.Policy.Tool("web_extract", args, ""); v.Rule != rule {
 			t.Errorf("%s: %+v", address, v)
 		}

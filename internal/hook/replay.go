@@ -41,8 +41,7 @@ func (r *Replayed) Add(policy *guard.Policy, st *store.Store, id, cwd string, si
 			continue
 		}
 		call := e.Decode().(*eventlog.Call)
-		args := jsonobj.Parse(call.Input)
-		verdict := policy.Tool(call.Name, args, cwd)
+		verdict := policy.Tool(call.Name, call.Input, cwd)
 		if r.Calls++; verdict.Level == guard.Allow {
 			continue
 		} else if verdict.Level == guard.Block {
@@ -50,7 +49,9 @@ func (r *Replayed) Add(policy *guard.Policy, st *store.Store, id, cwd string, si
 		} else {
 			r.Asks++
 		}
-		r.Flagged = append(r.Flagged, Flagged{id, e.Seq, e.Time(), call.Name, clip(Subject(args)), verdict})
+		shown := call.Unwrapped()
+		subject := clip(Subject(jsonobj.Parse(shown.Input)))
+		r.Flagged = append(r.Flagged, Flagged{id, e.Seq, e.Time(), shown.Name, subject, verdict})
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/statedb"
 )
 
@@ -196,6 +196,6 @@ func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference)
 
 // isScript reports whether a file is code of the user's that Hermes runs.
 func isScript(name string) bool {
-	_, name = hermes.SplitProfile(name)
+	_, name = homefiles.SplitProfile(name)
 	return strings.HasPrefix(name, "scripts/") || strings.HasPrefix(name, "hooks/")
 }

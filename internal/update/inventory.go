@@ -17,6 +17,7 @@ import (
 
 	"herma/internal/backup"
 	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/jsonobj"
 	"herma/internal/restore"
 	"herma/internal/statedb"
@@ -80,7 +81,7 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	for i, found := range files {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
-		} else if hermes.Classify(found.Name) == hermes.Log {
+		} else if homefiles.Classify(found.Name) == homefiles.Log {
 			continue
 		}
 		u.Progress("taking stock", int64(i), int64(len(files)))
@@ -99,7 +100,7 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 		case found.Info.Mode().IsRegular():
 			f.Mode = found.Info.Mode().Perm()
 		}
-		if _, name := hermes.SplitProfile(found.Name); f.Area == "skills" {
+		if _, name := homefiles.SplitProfile(found.Name); f.Area == "skills" {
 			dir := filepath.Dir(found.Path)
 			if _, seen := stock[dir]; !seen {
 				stock[dir] = hermes.IsStock(found.Path)
@@ -124,13 +125,13 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 }
 
 func areaOf(name string) string {
-	_, rest := hermes.SplitProfile(name)
+	_, rest := homefiles.SplitProfile(name)
 	switch top, _, _ := strings.Cut(rest, "/"); {
-	case hermes.IsSessionDatabase(name):
+	case homefiles.IsSessionDatabase(name):
 		return "sessions"
 	case rest == "config.yaml":
 		return "config"
-	case rest == ".env", rest == ".op.env", isLogin(name):
+	case rest == ".env", rest == ".op.env", homefiles.Classify(name).IsSecret():
 		return "keys"
 	case rest == "memories/MEMORY.md", rest == "memories/USER.md", rest == "SOUL.md":
 		return "memories"
@@ -144,7 +145,8 @@ func areaOf(name string) string {
 
 // isLogin reports whether a file holds tokens that Hermes renews. An older value is then of no use.
 func isLogin(name string) bool {
-	return slices.Contains([]hermes.Class{hermes.SignIn, hermes.Credential}, hermes.Classify(name)) && path.Base(name) != "vault.key"
+	class := homefiles.Classify(name)
+	return class == homefiles.SignIn || class == homefiles.Credential && path.Ext(name) == ".json"
 }
 
 // isRegister reports whether a file lists whom or what the user has let in.

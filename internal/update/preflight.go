@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/statedb"
 )
 
@@ -171,7 +172,7 @@ func (c *checker) disk() {
 	var unsaved []string
 	for _, f := range files {
 		all, largest = all+f.Info.Size(), max(largest, f.Info.Size())
-		if f.Behind != "" && !f.Saved && hermes.Classify(f.Name) != hermes.Log {
+		if f.Behind != "" && !f.Saved && homefiles.Classify(f.Name) != homefiles.Log {
 			unsaved = append(unsaved, f.Name)
 		}
 	}
@@ -284,7 +285,7 @@ func (c *checker) config(home hermes.Home) {
 func (c *checker) running(home hermes.Home) {
 	if home.GatewayUp() {
 		c.add("gateway", Warning, "the gateway is running, and the update interrupts it or leaves it on half-replaced code", "run 'hermes gateway stop', and start it again afterwards")
-	} else if hermes.InUse(home.Database()) {
+	} else if home.Running() {
 		c.add("gateway", Warning, "some program, such as a chat, has the sessions open", "end it first")
 	}
 	c.pass("gateway", "Hermes is not running")

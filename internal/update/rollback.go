@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"herma/internal/hermes"
+	"herma/internal/homefiles"
 	"herma/internal/restore"
 )
 
@@ -106,8 +107,8 @@ func (u *Updater) restore(
 func (o *Outcome) judgeRollback(restored *restore.Report, touched map[string]bool) {
 	o.Restored, o.OK = restored, len(restored.Problems) == 0
 	for i, d := range o.Differences {
-		bothSidesKept := d.Area == "sessions" && hermes.IsSessionDatabase(d.File) && d.Kind == Changed
-		wasToMend := d.Area == "guard" || touched[d.File] && hermes.Classify(d.File) != hermes.Copy
+		bothSidesKept := d.Area == "sessions" && homefiles.IsSessionDatabase(d.File) && d.Kind == Changed
+		wasToMend := d.Area == "guard" || touched[d.File] && homefiles.Classify(d.File) != homefiles.Copy
 		o.Differences[i].Harm = d.Harm && wasToMend && !bothSidesKept
 		o.OK = o.OK && !o.Differences[i].Harm
 	}

@@ -39,7 +39,8 @@ const (
 func homeFiles() map[string]string {
 	return map[string]string{"config.yaml": config, ".env": "A_KEY=one\nB_KEY=two\n", "cron/jobs.json": jobs, "memories/MEMORY.md": "tea\n§\ncat",
 		"SOUL.md": "kind", "skills/notes/SKILL.md": "notes", "scripts/run.sh": "true", "auth.json": `{"access_token": "Zq8vT3kLw9Xb2NcR7yHd"}`,
-		"profiles/work/memories/USER.md": "boss", "pairing/telegram-approved.json": `{"42": {"user_name": "a"}}`, "contacts.json": `["a"]`}
+		"profiles/work/memories/USER.md": "boss", "pairing/telegram-approved.json": `{"42": {"user_name": "a"}}`, "contacts.json": `["a"]`,
+		"vault/vault.json.enc": "sealed"}
 }
 
 func newSite(t *testing.T) *site {
@@ -141,6 +142,7 @@ func TestEachHarmIsCaughtAndRolledBack(t *testing.T) {
 		"chmod -x scripts/run.sh":                    "files changed scripts/run.sh [] true",
 		"edit s/one// .env":                          "keys lost .env [A_KEY] true",
 		"edit s/one/other/ .env":                     "keys changed .env [A_KEY] true",
+		"echo other > vault/vault.json.enc":          "keys changed vault/vault.json.enc [] true",
 		"echo {} > auth.json":                        "keys lost auth.json [access_token] true",
 		"edit /terminal/d config.yaml":               "config lost config.yaml [terminal.cwd] true",
 		"edit 's/large/small/;s/33/34/' config.yaml": "config changed config.yaml [model.default] false",
