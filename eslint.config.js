@@ -8,7 +8,7 @@ export default [
   { ignores: ['.ci/cache/'] },
   js.configs.recommended,
   {
-    files: ['internal/web/assets/**/*.js'],
+    files: ['internal/view/viewer/assets/**/*.js'],
     languageOptions: { globals: globals.browser },
     rules: {
       eqeqeq: 'error',

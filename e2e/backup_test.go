@@ -15,7 +15,7 @@ import (
 
 	"filippo.io/age"
 
-	"herma/internal/hermestest"
+	"herma/internal/hermes/hermestest"
 )
 
 // withSessions gives the rig's home a real database.

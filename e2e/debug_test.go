@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"herma/internal/hermestest"
+	"herma/internal/hermes/hermestest"
 )
 
 // withHermes runs herma with a folder first on the PATH, and returns all that it prints and its exit code.

@@ -17,7 +17,7 @@ import (
 	"github.com/ncruces/go-sqlite3/ext/fts5"
 )
 
-var demoHome = flag.String("record-demo", "", "record internal/demo's sample with this new folder, such as /home/demo, as HOME")
+var demoHome = flag.String("record-demo", "", "record internal/daemon/demo's sample with this new folder, such as /home/demo, as HOME")
 
 // A scene is one session of the sample, with the sessions that it starts.
 type scene struct {
@@ -57,7 +57,7 @@ func TestRecordDemo(t *testing.T) {
 		r.Work = filepath.Join(projects, s.project)
 		starts[r.play(s)] = s.age
 	}
-	r.must(os.WriteFile("../internal/demo/state.db.gz", r.pack(starts), 0o644))
+	r.must(os.WriteFile("../internal/daemon/demo/state.db.gz", r.pack(starts), 0o644))
 }
 
 // pricedModel is an entry of the model list, from which Hermes takes its prices.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"herma/internal/hermestest"
+	"herma/internal/hermes/hermestest"
 )
 
 // smallDisk mounts a file system of the size. The suite runs in a mount namespace of its own.

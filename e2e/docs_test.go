@@ -15,9 +15,9 @@ import (
 
 	"filippo.io/age"
 
-	"herma/internal/hermestest"
-	"herma/internal/relay"
-	"herma/internal/relay/relaytest"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/share/relay"
+	"herma/internal/share/relay/relaytest"
 )
 
 func manual(t *testing.T) map[string]string {

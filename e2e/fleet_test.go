@@ -15,10 +15,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"herma/internal/eventlog"
-	"herma/internal/fleet"
-	"herma/internal/hermestest"
-	"herma/internal/relay/relaytest"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/record/eventlog"
+	"herma/internal/share/fleet"
+	"herma/internal/share/relay/relaytest"
 )
 
 const fleetURL = "s3://bucket/fleet"

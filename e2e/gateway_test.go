@@ -116,4 +116,3 @@ func (r *Rig) Gateway() (gateway *exec.Cmd, kill func()) {
 	r.t.Cleanup(kill)
 	return gateway, kill
 }
-

@@ -17,11 +17,11 @@ import (
 	"testing"
 	"time"
 
-	"herma/internal/eventlog"
-	"herma/internal/hermestest"
-	"herma/internal/relay"
-	"herma/internal/relay/relaytest"
-	"herma/internal/store"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/share/relay"
+	"herma/internal/share/relay/relaytest"
 )
 
 // state is what a user would miss: each recorded log, and each file outside herma's own folders.

@@ -24,7 +24,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/zstd"
 
-	"herma/internal/hermestest"
+	"herma/internal/hermes/hermestest"
 )
 
 // The caps catch a hang or a blow-up. They say nothing about speed.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"herma/internal/eventlog"
+	"herma/internal/record/eventlog"
 )
 
 func TestPageFollowsRealHermes(t *testing.T) {

@@ -19,10 +19,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"herma/internal/eventlog"
-	"herma/internal/relay"
-	"herma/internal/relay/relaytest"
-	"herma/internal/web/webtest"
+	"herma/internal/record/eventlog"
+	"herma/internal/share/relay"
+	"herma/internal/share/relay/relaytest"
+	"herma/internal/view/viewtest"
 )
 
 const (
@@ -137,7 +137,7 @@ func (c *crowdRun) page(ctx context.Context, joined func()) error {
 func TestFiveHundredViewers(t *testing.T) {
 	var log strings.Builder
 	w := eventlog.NewWriter(&log, "s", eventlog.Position{})
-	payloads := append([]eventlog.Payload{&eventlog.Start{}}, slices.Repeat([]eventlog.Payload{webtest.Reply(strings.Repeat("ten bytes ", 100))}, loadEvents-1)...)
+	payloads := append([]eventlog.Payload{&eventlog.Start{}}, slices.Repeat([]eventlog.Payload{viewtest.Reply(strings.Repeat("ten bytes ", 100))}, loadEvents-1)...)
 	for _, payload := range payloads {
 		if err := w.Append(time.Now(), payload); err != nil {
 			t.Fatal(err)

@@ -13,10 +13,11 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"herma/internal/eventlog"
-	"herma/internal/store"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/view/viewer"
+	"herma/internal/view/viewtest"
 	"herma/internal/web"
-	"herma/internal/web/webtest"
 )
 
 type events = []eventlog.Payload
@@ -24,7 +25,7 @@ type events = []eventlog.Payload
 // openPage serves a store, and opens the view that the fragment names.
 func openPage(t *testing.T, dir, fragment string, problems ...string) *Browser {
 	t.Helper()
-	server, token := httptest.NewUnstartedServer(nil), web.NewToken()
+	server, token := httptest.NewUnstartedServer(nil), viewer.NewToken()
 	server.Config.Handler = web.New(web.Options{Store: store.New(dir), Token: token, Addr: server.Listener.Addr(), Now: time.Now,
 		Homes: func() []string { return nil }, Problems: func() []string { return problems }})
 	server.Start()
@@ -35,15 +36,15 @@ func openPage(t *testing.T, dir, fragment string, problems ...string) *Browser {
 func TestPageKeepsHostileTextAsText(t *testing.T) {
 	const hostile = `"><img src=x onerror="window.ran=1"><script>window.ran=1</script><style>*{display:none}</style>`
 	dir, cwd := t.TempDir(), hostile
-	call, result := webtest.Command("a", hostile+"\u202e\x1b[2J"), webtest.Output("a", hostile, 1)
+	call, result := viewtest.Command("a", hostile+"\u202e\x1b[2J"), viewtest.Output("a", hostile, 1)
 	call.Name, result.Native.Unproven = hostile, []eventlog.Unproven{{Path: hostile + "1", Kind: hostile, Reason: hostile}}
-	webtest.Session{ID: "s", At: time.Now().Add(-time.Hour), End: eventlog.EndNative{Title: hostile},
+	viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), End: eventlog.EndNative{Title: hostile},
 		Start: eventlog.Start{Cwd: &cwd, Native: eventlog.StartNative{Source: hostile, ParentSessionID: &cwd, Relation: hostile}},
 		Costs: events{&eventlog.Cost{Model: hostile, Usage: eventlog.Usage{Input: 1}}},
-		Body: events{webtest.User(hostile), call, result,
+		Body: events{viewtest.User(hostile), call, result,
 			&eventlog.Diff{ToolUseID: "a", Path: hostile, AfterHash: hostile, Diff: "@@ -0,0 +1 @@\n+" + hostile},
 			&eventlog.Assistant{Blocks: []eventlog.Block{{Type: "thinking", Text: hostile}}},
-			webtest.Reply(hostile + "\n\n[a](javascript:window.ran=1) [b](/api/state) ![c](https://example.invalid/c.png) <iframe src=x>")},
+			viewtest.Reply(hostile + "\n\n[a](javascript:window.ran=1) [b](/api/state) ![c](https://example.invalid/c.png) <iframe src=x>")},
 	}.Write(t, dir)
 
 	b := openPage(t, dir, "", hostile)
@@ -72,7 +73,7 @@ func TestPageKeepsHostileTextAsText(t *testing.T) {
 
 func TestPageWindowsALongSession(t *testing.T) {
 	dir := t.TempDir()
-	webtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: webtest.Turns(5000)}.Write(t, dir)
+	viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: viewtest.Turns(5000)}.Write(t, dir)
 	b := openPage(t, dir, "#/session/s")
 	bounded := func(when string) {
 		t.Helper()
@@ -125,11 +126,11 @@ func TestPageWindowsALongSession(t *testing.T) {
 
 func TestPageNoticesATamperedLog(t *testing.T) {
 	dir := t.TempDir()
-	path := webtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: webtest.Turns(30)}.Write(t, dir)
+	path := viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: viewtest.Turns(30)}.Write(t, dir)
 	b := openPage(t, dir, "#/session/s")
 	b.WaitFor(".verdict.good", "Verified")
 
-	webtest.Tamper(t, path, "make step-25", "make stop-25")
+	viewtest.Tamper(t, path, "make step-25", "make stop-25")
 	b.WaitFor(".verdict.bad", "Verification failed")
 	b.WaitFor(".banner.bad", "event 102 (line 103): its content does not match its hash")
 	b.Click(".banner.bad a")
@@ -141,7 +142,7 @@ func TestPageNoticesATamperedLog(t *testing.T) {
 
 func TestPageUpdatesWithoutDisturbingTheReader(t *testing.T) {
 	dir := t.TempDir()
-	s := webtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: append(webtest.Turns(12), webtest.Command("slow", "sleep 9"))}
+	s := viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: append(viewtest.Turns(12), viewtest.Command("slow", "sleep 9"))}
 	s.Write(t, dir)
 	b := openPage(t, dir, "#/session/s")
 	b.Click(".unanswered summary")
@@ -149,7 +150,7 @@ func TestPageUpdatesWithoutDisturbingTheReader(t *testing.T) {
 	evaluate[bool](b, "scrollTo(0, 700), true")
 	b.Press("/half typed")
 
-	s.Body = append(s.Body, webtest.Output("slow", "woke up", 3), webtest.Reply("first news"))
+	s.Body = append(s.Body, viewtest.Output("slow", "woke up", 3), viewtest.Reply("first news"))
 	s.Write(t, dir)
 	b.WaitFor(".failed .call[open]", "woke up")
 	b.WaitOnScreen(".jumps span:not([hidden])", "New activity")
@@ -160,12 +161,12 @@ func TestPageUpdatesWithoutDisturbingTheReader(t *testing.T) {
 	b.Press(kb.Escape + kb.End)
 	b.WaitOnScreen(".message", "first news")
 	for i, turns := range []int{0, 13, 13, 13, 13, 13, 40} { // past what the window holds, by steps and by a leap
-		s.Body = append(append(s.Body, webtest.Turns(turns)...), webtest.Reply(fmt.Sprint("news ", i)))
+		s.Body = append(append(s.Body, viewtest.Turns(turns)...), viewtest.Reply(fmt.Sprint("news ", i)))
 		s.Write(t, dir)
 		b.WaitOnScreen(".message", fmt.Sprint("news ", i))
 	}
 
-	s.Body = events{webtest.User("all rewritten")}
+	s.Body = events{viewtest.User("all rewritten")}
 	s.Write(t, dir)
 	b.WaitOnScreen(".message", "all rewritten")
 }
@@ -173,8 +174,8 @@ func TestPageUpdatesWithoutDisturbingTheReader(t *testing.T) {
 func TestPageWorksByKeyboard(t *testing.T) {
 	dir := t.TempDir()
 	for i, name := range []string{"apples", "pears", "plums"} {
-		webtest.Session{ID: name, At: time.Now().Add(-time.Duration(i+1) * time.Hour),
-			Body: events{webtest.User("count " + name), webtest.Command("a", "wc "+name), webtest.Output("a", "many "+name, 0)}}.Write(t, dir)
+		viewtest.Session{ID: name, At: time.Now().Add(-time.Duration(i+1) * time.Hour),
+			Body: events{viewtest.User("count " + name), viewtest.Command("a", "wc "+name), viewtest.Output("a", "many "+name, 0)}}.Write(t, dir)
 	}
 	b := openPage(t, dir, "")
 	b.WaitFor(".figure.unknown", "unknown")

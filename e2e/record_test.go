@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"herma/internal/eventlog"
-	"herma/internal/summary"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/summary"
 )
 
 func (r *Rig) summaryOf(id string) summary.Summary {

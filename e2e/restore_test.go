@@ -11,8 +11,8 @@ import (
 
 	"filippo.io/age"
 
-	"herma/internal/hermestest"
-	"herma/internal/statedb"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/hermes/statedb"
 )
 
 func (r *Rig) hermesSays(args ...string) string {

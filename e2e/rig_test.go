@@ -18,7 +18,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
 )
 
 // patience is how long any one step may take before its test fails.
@@ -132,7 +132,7 @@ func (r *Rig) must(err error) {
 func (r *Rig) Configure(settings string) {
 	r.t.Helper()
 	path := filepath.Join(r.HermesHome, "config.yaml")
-	merged, err := hermes.MergeConfig(r.ReadFile(path), settings)
+	merged, err := conf.MergeConfig(r.ReadFile(path), settings)
 	r.must(err)
 	r.WriteFile(path, merged.Text)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
 )
 
 // Each pair of files is read by Hermes's own loaders and by herma's.
@@ -66,7 +67,7 @@ print(json.dumps(read))`))
 		home := hermes.At(r.Path(filepath.Join("homes", name)))
 		settings, _ := home.Config()
 		values := home.Env(func(string) string { return "" })
-		expect(t, name, fmt.Sprintf("%q", []string{settings.Get("model.default").String(), fmt.Sprint(hermes.IsFalse(settings.Get("approvals.mode").String())),
+		expect(t, name, fmt.Sprintf("%q", []string{settings.Get("model.default").String(), fmt.Sprint(conf.IsFalse(settings.Get("approvals.mode").String())),
 			values.Get("SAMPLE_PATH"), values.Get("SAMPLE_KEY")}), fmt.Sprintf("%q", read[name]))
 	}
 }

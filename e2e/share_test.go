@@ -13,8 +13,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"herma/internal/relay/relaytest"
-	"herma/internal/web/webtest"
+	"herma/internal/share/relay/relaytest"
+	"herma/internal/view/viewtest"
 )
 
 // eventually waits until a condition holds.
@@ -135,7 +135,7 @@ func TestShareLeadsOnWhenRealHermesRotates(t *testing.T) {
 
 func TestSharePageSearchesAndNoticesRevocation(t *testing.T) {
 	r := newRig(t, nil)
-	webtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: webtest.Turns(300)}.Write(t, r.HermaHome)
+	viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: viewtest.Turns(300)}.Write(t, r.HermaHome)
 	url := r.Start(r.HermaCommand("relay", "--listen", "127.0.0.1:0"))
 	link := strings.TrimSpace(r.Herma("share", "s", "--relay", url))
 	b := newBrowser(t, link)

@@ -185,7 +185,7 @@ def main() -> None:
     os.chdir(work)
     Path("floor.py").write_text(FLOOR)
     if not Path(".hermes").exists():
-        Path("template.db").write_bytes(gzip.decompress((ROOT / "internal/hermestest/testdata/hermes-0.19.0.db.gz").read_bytes()))
+        Path("template.db").write_bytes(gzip.decompress((ROOT / "internal/hermes/hermestest/testdata/hermes-0.19.0.db.gz").read_bytes()))
         subprocess.run([sys.executable, ROOT / "tools/bighome.py", "--template", "template.db", ".hermes", "50000"], check=True)
     env = {**QUIET, "PATH": os.environ["PATH"], "HOME": str(work), "HERMA_HOME": str(work / "store")}
     beside_peers(env, args.runs, args.only)

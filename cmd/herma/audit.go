@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/doctor"
+	"herma/internal/health/audit"
 	"herma/internal/hermes"
-	"herma/internal/plugin"
+	"herma/internal/hermes/plugin"
 )
 
 func (a *app) newAudit() *cobra.Command {
@@ -38,14 +38,14 @@ Hermes ignores, and the last backup. It changes nothing, and exits 1 on a seriou
 	return cmd
 }
 
-func (a *app) audit(guard func(hermes.Home) error) (doctor.Report, error) {
+func (a *app) audit(guard func(hermes.Home) error) (audit.Report, error) {
 	homes, err := a.homes()
 	if err != nil {
-		return doctor.Report{}, err
+		return audit.Report{}, err
 	} else if _, err := os.Stat(homes[0].Dir); err != nil {
-		return doctor.Report{}, a.noDatabase(homes[0])
+		return audit.Report{}, a.noDatabase(homes[0])
 	}
-	audit := doctor.Audit{Getenv: a.getenv, Now: a.now(), Guard: guard}
+	audit := audit.Audit{Getenv: a.getenv, Now: a.now(), Guard: guard}
 	if b, err := a.backups(); err == nil {
 		if last := b.Status().Last; last != nil {
 			audit.LastBackup = last.Created
@@ -54,12 +54,12 @@ func (a *app) audit(guard func(hermes.Home) error) (doctor.Report, error) {
 	return audit.Run(homes), nil
 }
 
-func (p *printer) audit(r doctor.Report) {
+func (p *printer) audit(r audit.Report) {
 	for _, f := range r.Findings {
 		if f.Profile != "default" {
 			f.Problem = "profile " + f.Profile + ": " + f.Problem
 		}
-		colour := map[doctor.Severity]style{doctor.Serious: red, doctor.Warning: yellow, doctor.Note: dim}[f.Severity]
+		colour := map[audit.Severity]style{audit.Serious: red, audit.Warning: yellow, audit.Note: dim}[f.Severity]
 		p.line("%s %s\n        %s", p.paint(colour, fmt.Sprintf("%-7s", f.Severity)), f.Problem, p.paint(dim, "fix: "+f.Fix))
 	}
 	if r.OK {

@@ -13,8 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/backup"
+	"herma/internal/base/s3"
+	"herma/internal/base/words"
 	"herma/internal/hermes"
-	"herma/internal/remote"
 	"herma/internal/settings"
 )
 
@@ -41,7 +42,7 @@ folder too. Secrets are blanked unless you ask for them. Sign-in tokens, code an
 			switch keeps := cmd.Flags().Changed("keep"); {
 			case keeps && o.Keep < 1:
 				return usagef("--keep takes a number from 1 up")
-			case keeps && (remote.IsURL(o.Output) || !backup.IsFolder(o.Output)):
+			case keeps && (s3.IsURL(o.Output) || !backup.IsFolder(o.Output)):
 				return usagef("--keep needs a local folder as --output, or none")
 			case o.Output == "-":
 				return usagef("--output takes a file, a folder or s3://BUCKET/KEY")
@@ -124,7 +125,7 @@ func (a *app) backupRecipients(o *backupOptions) (recipients []age.Recipient, er
 		}
 		recipients = append(recipients, more...)
 	}
-	if len(recipients) > 0 || o.noEncrypt || !o.encrypt && !remote.IsURL(o.Output) {
+	if len(recipients) > 0 || o.noEncrypt || !o.encrypt && !s3.IsURL(o.Output) {
 		return recipients, nil
 	}
 	passphrase, err := a.passphrase("Passphrase for the backup: ")
@@ -143,9 +144,9 @@ func (a *app) backupRecipients(o *backupOptions) (recipients []age.Recipient, er
 }
 
 func contentsInWords(c *backup.Contents) string {
-	text := plural(c.Files, "file")
+	text := words.Plural(c.Files, "file")
 	if !c.NoSessions {
-		text += ", " + plural(c.Sessions, "session") + ", " + plural(c.Messages, "message")
+		text += ", " + words.Plural(c.Sessions, "session") + ", " + words.Plural(c.Messages, "message")
 	}
 	return text
 }
@@ -159,12 +160,12 @@ func (p *printer) missing(lacks []backup.Omission) {
 		label = ""
 	}
 	if len(lacks) > most {
-		p.field("", p.paint(red, "and "+grouped(len(lacks)-most)+" more"))
+		p.field("", p.paint(red, "and "+words.Grouped(len(lacks)-most)+" more"))
 	}
 }
 
 func (p *printer) backupSummary(r *backup.Result) {
-	c, size := r.Contents, byteSize(r.Size)
+	c, size := r.Contents, words.ByteSize(r.Size)
 	if r.Encrypted {
 		size += ", encrypted"
 	}
@@ -193,7 +194,7 @@ func (p *printer) backupSummary(r *backup.Result) {
 	for _, file := range slices.Sorted(maps.Keys(r.Blanked)) {
 		names := r.Blanked[file]
 		if len(names) > 2 {
-			names = []string{plural(len(names), "secret")}
+			names = []string{words.Plural(len(names), "secret")}
 		}
 		secrets = append(secrets, "  "+file+" ("+strings.Join(names, ", ")+")")
 	}
@@ -204,7 +205,7 @@ func (p *printer) backupSummary(r *backup.Result) {
 		p.field("sessions", "conversations are kept as they are, with any secret in them (--no-sessions leaves them out)")
 	}
 	if n := len(slices.Concat(slices.Collect(maps.Values(r.Placeholders))...)); n > 0 {
-		p.field("config", plural(n, "placeholder")+" for local paths and addresses, which a restore fills in")
+		p.field("config", words.Plural(n, "placeholder")+" for local paths and addresses, which a restore fills in")
 	}
 	var rebuildable []string
 	for _, omission := range r.LeftOut {
@@ -218,7 +219,7 @@ func (p *printer) backupSummary(r *backup.Result) {
 		// The shallow ones come first, since each of the deep ones is one more __pycache__ as a rule.
 		slices.SortStableFunc(rebuildable, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 		const most = 30
-		leftOut = append(leftOut, firstOf(rebuildable, most)+" ("+backup.Rebuildable+")")
+		leftOut = append(leftOut, words.FirstOf(rebuildable, most)+" ("+backup.Rebuildable+")")
 	}
 	list("left out", leftOut)
 	for _, place := range r.Outside {

@@ -66,15 +66,3 @@ func (w *barWriter) Write(p []byte) (int, error) {
 	w.bar.show(w.label, w.done, w.total)
 	return len(p), nil
 }
-
-// byteSize writes a number of bytes in about five characters.
-func byteSize(n int64) string {
-	size, unit := float64(n), 0
-	for ; size >= 999.5 && unit < 4; unit++ {
-		size /= 1000
-	}
-	if unit == 0 || size >= 99.95 {
-		return fmt.Sprintf("%.0f %s", size, []string{"B", "kB", "MB", "GB", "TB"}[unit])
-	}
-	return fmt.Sprintf("%.1f %cB", size, " kMGT"[unit])
-}

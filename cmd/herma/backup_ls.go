@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/backup"
+	"herma/internal/base/words"
 	"herma/internal/settings"
 )
 
@@ -45,7 +46,7 @@ func (a *app) runBackupLs(asJSON bool) error {
 	for i, info := range found {
 		c, sessions := cmp.Or(info.Contents, &backup.Contents{}), "-"
 		if info.Contents != nil && !c.NoSessions {
-			sessions = grouped(c.Sessions)
+			sessions = words.Grouped(c.Sessions)
 		}
 		var kind []string
 		for _, trait := range []struct {
@@ -58,7 +59,7 @@ func (a *app) runBackupLs(asJSON bool) error {
 			}
 		}
 		// An empty last column keeps the path from being cut to fit.
-		rows[i] = []any{minute(info.Created), byteSize(info.Size), sessions, strings.Join(kind, ", "), info.Path, ""}
+		rows[i] = []any{minute(info.Created), words.ByteSize(info.Size), sessions, strings.Join(kind, ", "), info.Path, ""}
 	}
 	a.out.table([]string{"CREATED", ">SIZE", ">SESSIONS", "KIND", "PATH", ""}, rows)
 	if i := slices.IndexFunc(found, func(i backup.Info) bool { return i.Copy != "" }); i >= 0 {
@@ -125,7 +126,7 @@ func (a *app) runBackupVerify(name string, identities []string, asJSON bool) err
 		a.out.missing(info.Contents.Missing)
 		a.out.field("made", minute(info.Created)+" on "+info.Contents.Host+", of "+info.Contents.Home)
 		a.out.field("holds", contentsInWords(info.Contents))
-		a.out.field("checked", "every hash, and "+plural(info.Contents.Databases, "database"))
+		a.out.field("checked", "every hash, and "+words.Plural(info.Contents.Databases, "database"))
 	}
 	return nil
 }

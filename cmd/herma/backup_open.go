@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"herma/internal/archive"
 	"herma/internal/backup"
-	"herma/internal/remote"
+	"herma/internal/backup/archive"
+	"herma/internal/base/s3"
 )
 
 func identityFlag(cmd *cobra.Command, files *[]string) {
@@ -75,8 +75,8 @@ func (u unbuffered) Write(p []byte) (int, error) {
 
 // openArchive opens a file or s3://bucket/key. The size is 0 if it is not known.
 func (a *app) openArchive(ctx context.Context, name string) (io.ReadCloser, int64, error) {
-	if remote.IsURL(name) {
-		body, err := remote.Open(ctx, name, a.getenv)
+	if s3.IsURL(name) {
+		body, err := s3.Open(ctx, name, a.getenv)
 		return body, 0, err
 	}
 	info, err := os.Stat(name)

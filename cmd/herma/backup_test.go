@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"herma/internal/hermestest"
+	"herma/internal/hermes/hermestest"
 )
 
 func TestKilledBackupsLeaveYesterdaysArchive(t *testing.T) {

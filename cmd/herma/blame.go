@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/files"
-	"herma/internal/summary"
+	"herma/internal/base/words"
+	"herma/internal/undo/filehistory"
 )
 
 func (a *app) newBlame() *cobra.Command {
@@ -49,12 +49,12 @@ func (a *app) newWhy() *cobra.Command {
 }
 
 // blame returns errReported, with the Blame, if a session had to be left out.
-func (a *app) blame(file string) (b *files.Blame, err error) {
+func (a *app) blame(file string) (b *filehistory.Blame, err error) {
 	st, err := a.currentStore()
 	if err != nil {
 		return nil, err
 	}
-	if b, err = files.NewLibrary(st).Blame(file); err != nil {
+	if b, err = filehistory.NewLibrary(st).Blame(file); err != nil {
 		return nil, err
 	}
 	for _, problem := range b.Skipped {
@@ -88,11 +88,11 @@ func (a *app) runBlame(file string, asJSON bool) error {
 			}
 		}
 		return cmp.Or(a.out.json(struct {
-			Path     string        `json:"path"`
-			OnDisk   bool          `json:"onDisk"`
-			Changed  bool          `json:"changedSince"`
-			Lines    []blamedLine  `json:"lines"`
-			Unproven []*files.Edit `json:"unproven"`
+			Path     string              `json:"path"`
+			OnDisk   bool                `json:"onDisk"`
+			Changed  bool                `json:"changedSince"`
+			Lines    []blamedLine        `json:"lines"`
+			Unproven []*filehistory.Edit `json:"unproven"`
 		}{b.Path, b.OnDisk, b.Changed, lines, b.Unproven}), err)
 	}
 	authors, width := make([]string, len(b.Lines)), 0
@@ -111,11 +111,11 @@ func (a *app) runBlame(file string, asJSON bool) error {
 	return err
 }
 
-func (p *printer) unproven(edits []*files.Edit) {
+func (p *printer) unproven(edits []*filehistory.Edit) {
 	for _, e := range edits {
 		p.line("%s event %d of %s also edited the file: %s", p.paint(yellow, "unproven:"), e.Seq, e.Session, e.Unproven)
 		if e.Prompt != nil {
-			p.field("prompt", summary.Clip(e.Prompt.Text, 200))
+			p.field("prompt", words.Clip(e.Prompt.Text, 200))
 		}
 	}
 }
@@ -125,7 +125,7 @@ func (a *app) runWhy(file string, number int, asJSON bool) error {
 	if b == nil {
 		return err
 	} else if number > len(b.Lines) {
-		return fmt.Errorf("%s has only %s", b.Path, plural(len(b.Lines), "line"))
+		return fmt.Errorf("%s has only %s", b.Path, words.Plural(len(b.Lines), "line"))
 	}
 	line, p := b.Lines[number-1], a.out
 	if line.Edit == nil {
@@ -133,11 +133,11 @@ func (a *app) runWhy(file string, number int, asJSON bool) error {
 	}
 	if asJSON {
 		return cmp.Or(p.json(struct {
-			Path     string        `json:"path"`
-			Line     int           `json:"line"`
-			Text     string        `json:"text"`
-			Edit     *files.Edit   `json:"edit"`
-			Unproven []*files.Edit `json:"unproven"`
+			Path     string              `json:"path"`
+			Line     int                 `json:"line"`
+			Text     string              `json:"text"`
+			Edit     *filehistory.Edit   `json:"edit"`
+			Unproven []*filehistory.Edit `json:"unproven"`
 		}{b.Path, number, line.Text, line.Edit, b.Unproven}), err)
 	}
 	p.line("%s  %s", p.paint(bold, fmt.Sprintf("%s:%d", b.Path, number)), block(line.Text))
@@ -156,17 +156,17 @@ func (a *app) runWhy(file string, number int, asJSON bool) error {
 }
 
 // quote prints the start of a message as a field.
-func (p *printer) quote(label string, m *files.Message) {
+func (p *printer) quote(label string, m *filehistory.Message) {
 	const most = 12
 	if m == nil {
 		return
 	}
 	lines := strings.FieldsFunc(m.Text, func(r rune) bool { return r == '\n' || r == '\r' })
 	for _, line := range lines[:min(most, len(lines))] {
-		p.field(label, summary.Clip(line, 400))
+		p.field(label, words.Clip(line, 400))
 		label = ""
 	}
 	if len(lines) > most {
-		p.field("", p.paint(dim, fmt.Sprintf("(event %d has %s)", m.Seq, plural(len(lines)-most, "more line"))))
+		p.field("", p.paint(dim, fmt.Sprintf("(event %d has %s)", m.Seq, words.Plural(len(lines)-most, "more line"))))
 	}
 }

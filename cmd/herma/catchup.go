@@ -4,10 +4,11 @@ import (
 	"context"
 	"strings"
 
-	"herma/internal/ingest"
+	"herma/internal/base/words"
+	"herma/internal/record/ingest"
+	"herma/internal/record/secrets"
+	"herma/internal/record/store"
 	"herma/internal/redact"
-	"herma/internal/secrets"
-	"herma/internal/store"
 )
 
 // currentStore is the store for a command that reads sessions, once it has caught up with Hermes.
@@ -40,11 +41,11 @@ func (a *app) sayLag(lag ingest.Lag) {
 	}
 	if len(lag.Behind) > 0 {
 		a.err.say("herma: not caught up with Hermes, which may have more of %s (%s): run 'herma import'",
-			plural(len(lag.Behind), "recorded session"), strings.Join(lag.Behind[:min(most, len(lag.Behind))], ", "))
+			words.Plural(len(lag.Behind), "recorded session"), strings.Join(lag.Behind[:min(most, len(lag.Behind))], ", "))
 	}
 	if lag.Unrecorded > 0 {
 		a.err.say("herma: not caught up with Hermes, which has %s that the record lacks: run 'herma import'",
-			plural(lag.Unrecorded, "session"))
+			words.Plural(lag.Unrecorded, "session"))
 	}
 }
 

@@ -6,10 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/words"
 	"herma/internal/compress"
-	"herma/internal/engine"
-	"herma/internal/plugin"
-	"herma/internal/secrets"
+	"herma/internal/compress/engine"
+	"herma/internal/hermes/plugin"
+	"herma/internal/record/secrets"
 )
 
 func (a *app) newCompress() *cobra.Command {
@@ -81,10 +82,10 @@ func (a *app) runCompress(name string, options compress.Options, engineName stri
 	}
 	cut := ""
 	if r.Cut > 0 {
-		cut = grouped(r.Cut) + " cut short, "
+		cut = words.Grouped(r.Cut) + " cut short, "
 	}
-	a.out.line("%s: %s kept verbatim, %s%s condensed", plural(len(messages), "message"), grouped(r.Kept), cut, grouped(r.Condensed))
-	a.out.line("About %s tokens become %s, within a budget of %s.", grouped(before), grouped(after), grouped(options.Budget))
+	a.out.line("%s: %s kept verbatim, %s%s condensed", words.Plural(len(messages), "message"), words.Grouped(r.Kept), cut, words.Grouped(r.Condensed))
+	a.out.line("About %s tokens become %s, within a budget of %s.", words.Grouped(before), words.Grouped(after), words.Grouped(options.Budget))
 	for _, m := range r.Messages {
 		text := m.Text
 		for _, call := range m.Calls {

@@ -12,22 +12,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/backup"
-	"herma/internal/bundle"
+	"herma/internal/base/s3"
+	"herma/internal/base/words"
+	"herma/internal/health/debugbundle"
 	"herma/internal/hermes"
-	"herma/internal/plugin"
-	"herma/internal/remote"
+	"herma/internal/hermes/plugin"
 )
 
 // savedBundle is what debug prints as JSON.
 type savedBundle struct {
 	Path string `json:"path"`
-	*bundle.Bundle
+	*debugbundle.Bundle
 	// Texts has the members that show was asked for, by name.
 	Texts map[string]string `json:"texts,omitempty"`
 }
 
 func (a *app) newDebug() *cobra.Command {
-	var o bundle.Options
+	var o debugbundle.Options
 	var output string
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -39,11 +40,11 @@ no secret and, without --full, no conversation. Nothing is uploaded.`,
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			switch {
-			case o.Lines < 0 || o.Lines > bundle.MaxLines:
-				return usagef("--lines takes a number from 0 to %s", grouped(bundle.MaxLines))
+			case o.Lines < 0 || o.Lines > debugbundle.MaxLines:
+				return usagef("--lines takes a number from 0 to %s", words.Grouped(debugbundle.MaxLines))
 			case o.Session != "" && !o.Full:
 				return usagef("--session goes with --full")
-			case output == "-" || remote.IsURL(output):
+			case output == "-" || s3.IsURL(output):
 				return usagef("--output takes a file or a folder")
 			}
 			saved, err := a.makeBundle(o, output)
@@ -66,7 +67,7 @@ no secret and, without --full, no conversation. Nothing is uploaded.`,
 	return cmd
 }
 
-func (a *app) makeBundle(o bundle.Options, output string) (saved savedBundle, err error) {
+func (a *app) makeBundle(o debugbundle.Options, output string) (saved savedBundle, err error) {
 	ctx, stop := interruptible()
 	defer stop()
 	if o.Home, err = hermes.Find(a.selection, a.getenv); err != nil {
@@ -77,7 +78,7 @@ func (a *app) makeBundle(o bundle.Options, output string) (saved savedBundle, er
 		return saved, err
 	}
 	o.Getenv, o.Environ, o.Now = a.getenv, os.Environ(), a.now()
-	if saved.Bundle, err = bundle.Make(ctx, o); err != nil {
+	if saved.Bundle, err = debugbundle.Make(ctx, o); err != nil {
 		return saved, err
 	}
 	path, err := filepath.Abs(cmp.Or(output, filepath.Join(o.Home.Dir, "debug")))
@@ -100,7 +101,7 @@ func (p *printer) checklist(b savedBundle) {
 		}
 	}
 	if b.Caught > 0 {
-		p.line("The last scan took out %s.", plural(b.Caught, "secret"))
+		p.line("The last scan took out %s.", words.Plural(b.Caught, "secret"))
 	}
 	if b.HoldsConversation() {
 		p.line("%s", p.paint(yellow, "It holds a conversation. Secrets that herma knows or recognises were taken out."))
@@ -120,12 +121,12 @@ func (a *app) newDebugShow() *cobra.Command {
 			if strings.HasPrefix(args[0], "https://") || strings.HasPrefix(args[0], "http://") {
 				return errors.New("show takes a file: download the link first, as with 'curl -fo bundle.tar.gz LINK'")
 			}
-			b, err := bundle.Open(args[0])
+			b, err := debugbundle.Open(args[0])
 			if err != nil {
 				return err
 			}
 			whole := len(args) == 1
-			if b.Members = slices.DeleteFunc(b.Members, func(m bundle.Member) bool { return !whole && m.Name != args[1] }); !whole && len(b.Members) == 0 {
+			if b.Members = slices.DeleteFunc(b.Members, func(m debugbundle.Member) bool { return !whole && m.Name != args[1] }); !whole && len(b.Members) == 0 {
 				return fmt.Errorf("%s has no member %s: without a name, all are shown", args[0], args[1])
 			}
 			saved := savedBundle{args[0], b, map[string]string{}}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/bundle"
-	"herma/internal/relay"
+	"herma/internal/health/debugbundle"
 	"herma/internal/share"
+	"herma/internal/share/relay"
 )
 
 func (a *app) newDebugShare() *cobra.Command {
@@ -75,7 +75,7 @@ func (a *app) shareBundle(tickets share.Tickets, client relay.Client, path strin
 	} else if len(data) > relay.MaxPush {
 		return nil, fmt.Errorf("%s is over a relay's limit of %d MB: make one with fewer --lines", path, relay.MaxPush>>20)
 	}
-	b, err := bundle.Read(bytes.NewReader(data))
+	b, err := debugbundle.Read(bytes.NewReader(data))
 	if err != nil {
 		return nil, fmt.Errorf("%s is not uploaded: %w", path, err)
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"herma/internal/hermestest"
-	"herma/internal/relay"
-	"herma/internal/relay/relaytest"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/share/relay"
+	"herma/internal/share/relay/relaytest"
 )
 
 func TestSharingADebugBundle(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/files"
+	"herma/internal/undo/filehistory"
 )
 
 func (a *app) newDiff() *cobra.Command {
@@ -27,7 +27,7 @@ func (a *app) runDiff(nameA, nameB string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	library := files.NewLibrary(st)
+	library := filehistory.NewLibrary(st)
 	first, err := history(st, library, nameA)
 	if err != nil {
 		return err
@@ -36,12 +36,12 @@ func (a *app) runDiff(nameA, nameB string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	differences, p := files.Compare(first, second), a.out
+	differences, p := filehistory.Compare(first, second), a.out
 	if asJSON {
 		return p.json(struct {
-			A     string             `json:"a"`
-			B     string             `json:"b"`
-			Files []files.Difference `json:"files"`
+			A     string                   `json:"a"`
+			B     string                   `json:"b"`
+			Files []filehistory.Difference `json:"files"`
 		}{first.ID, second.ID, differences})
 	} else if len(differences) == 0 {
 		p.line("Neither session edited a file.")
@@ -53,7 +53,7 @@ func (a *app) runDiff(nameA, nameB string, asJSON bool) error {
 	}
 	p.table([]string{"STATUS", "A: " + first.ID, "B: " + second.ID, "FILE"}, rows)
 	for _, d := range differences {
-		for _, side := range []*files.File{d.A, d.B} {
+		for _, side := range []*filehistory.File{d.A, d.B} {
 			if side != nil && side.Reason != "" && !side.Deleted {
 				p.line("\n%s in %s: %s", d.Path, side.Session, side.Reason)
 			}
@@ -72,7 +72,7 @@ func (a *app) runDiff(nameA, nameB string, asJSON bool) error {
 	return nil
 }
 
-func fileState(f *files.File) string {
+func fileState(f *filehistory.File) string {
 	switch {
 	case f == nil:
 		return "-"

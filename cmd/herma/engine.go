@@ -11,11 +11,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/jsonobj"
 	"herma/internal/compress"
-	"herma/internal/engine"
+	"herma/internal/compress/engine"
 	"herma/internal/hermes"
-	"herma/internal/jsonobj"
-	"herma/internal/plugin"
+	"herma/internal/hermes/plugin"
 )
 
 func (a *app) newEngine() *cobra.Command {

@@ -13,11 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/eventlog"
-	"herma/internal/export"
-	"herma/internal/record"
+	"herma/internal/base/words"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/scrub"
+	"herma/internal/record/store"
 	"herma/internal/redact"
-	"herma/internal/store"
+	"herma/internal/share/export"
 )
 
 type exportOptions struct {
@@ -82,7 +83,7 @@ func (a *app) runExport(name string, o *exportOptions) error {
 		return err
 	}
 	found := redact.Counts{}
-	session, err := export.Read(st, log, prices, func(p eventlog.Payload) { record.Redact(p, redactor, found) })
+	session, err := export.Read(st, log, prices, func(p eventlog.Payload) { scrub.Payload(p, redactor, found) })
 	if err != nil {
 		return fmt.Errorf("%s is not exported: %w", name, err)
 	}
@@ -165,6 +166,6 @@ func (a *app) sendTrace(trace *export.Trace, endpoint string) error {
 	if err := collector.Send(ctx, trace); err != nil {
 		return err
 	}
-	a.out.line("Sent %s of trace %s.", plural(trace.Len(), "span"), trace.ID())
+	a.out.line("Sent %s of trace %s.", words.Plural(trace.Len(), "span"), trace.ID())
 	return nil
 }

@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/relay"
-	"herma/internal/report"
+	"herma/internal/base/words"
+	"herma/internal/record/store"
 	"herma/internal/settings"
-	"herma/internal/store"
+	"herma/internal/share/relay"
+	"herma/internal/view/report"
 )
 
 // moment is a flag that takes a time ago, such as 7d, or a local date.
@@ -154,6 +155,6 @@ func (a *app) sayEmpty(l *listing) {
 	if l.stored == 0 {
 		a.err.say("Nothing is recorded in %s yet. Run 'herma up' or 'herma import'.", l.store.Dir())
 	} else {
-		a.err.say("None of the %s matches.", plural(l.stored, "recorded session"))
+		a.err.say("None of the %s matches.", words.Plural(l.stored, "recorded session"))
 	}
 }

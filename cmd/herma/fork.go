@@ -6,9 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/export"
-	"herma/internal/files"
-	"herma/internal/store"
+	"herma/internal/base/words"
+	"herma/internal/record/store"
+	"herma/internal/share/export"
+	"herma/internal/undo/filehistory"
 )
 
 func (a *app) newFork() *cobra.Command {
@@ -30,7 +31,7 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			if err != nil {
 				return err
 			}
-			h, err := history(st, files.NewLibrary(st), args[0])
+			h, err := history(st, filehistory.NewLibrary(st), args[0])
 			if err != nil {
 				return err
 			}
@@ -41,7 +42,7 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			if err != nil {
 				return err
 			}
-			fork, err := h.Fork(at, out, func(text string) string { return redactor.Text(text, nil) }, func(fork *files.Fork) string {
+			fork, err := h.Fork(at, out, func(text string) string { return redactor.Text(text, nil) }, func(fork *filehistory.Fork) string {
 				return export.Brief(fork, func(text string) string { return plainText(redactor.Text(text, nil)) })
 			})
 			if err != nil {
@@ -59,7 +60,7 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 	return cmd
 }
 
-func (p *printer) fork(fork *files.Fork, dir string) {
+func (p *printer) fork(fork *filehistory.Fork, dir string) {
 	written, missing := 0, 0
 	for _, f := range fork.Files {
 		switch name := cmp.Or(f.Written, f.Path); {
@@ -73,11 +74,11 @@ func (p *printer) fork(fork *files.Fork, dir string) {
 			p.line("  %s  %s: %s", p.paint(yellow, "missing     "), name, f.Reason)
 		}
 	}
-	p.line("Wrote %s as of event %d; %s missing. Go on from %s.", plural(written, "file"), fork.At, grouped(missing), filepath.Join(dir, files.BriefFile))
+	p.line("Wrote %s as of event %d; %s missing. Go on from %s.", words.Plural(written, "file"), fork.At, words.Grouped(missing), filepath.Join(dir, filehistory.BriefFile))
 }
 
 // history reads what the session that the user named did to files.
-func history(st *store.Store, library *files.Library, name string) (*files.History, error) {
+func history(st *store.Store, library *filehistory.Library, name string) (*filehistory.History, error) {
 	id, err := resolve(st, name)
 	if err != nil {
 		return nil, err

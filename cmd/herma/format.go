@@ -8,26 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/report"
-	"herma/internal/summary"
+	"herma/internal/base/words"
+	"herma/internal/record/summary"
+	"herma/internal/view/report"
 )
-
-// grouped writes 1234567 as 1,234,567.
-func grouped[N int | int64](n N) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-// plural writes a count with its noun.
-func plural[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return grouped(n) + " " + noun
-}
 
 // compact writes a count in about four characters.
 func compact(n int64) string {
@@ -65,7 +49,7 @@ func moneyInWords(s report.Spend) string {
 	if s.CostUSD == nil && s.Tokens > 0 {
 		return "unknown (Hermes has no price; see --price)"
 	} else if s.UnpricedTokens > 0 {
-		return strings.TrimSuffix(money(s), "+") + ", plus " + plural(s.UnpricedTokens, "token") + " of unknown price"
+		return strings.TrimSuffix(money(s), "+") + ", plus " + words.Plural(s.UnpricedTokens, "token") + " of unknown price"
 	}
 	return money(s)
 }
@@ -73,14 +57,14 @@ func moneyInWords(s report.Spend) string {
 func tokensInWords(s report.Spend) string {
 	u := s.Usage
 	return fmt.Sprintf("%s (%s in, %s out, %s cache read, %s cache written)",
-		grouped(s.Tokens), grouped(u.Input), grouped(u.Output), grouped(u.CacheRead), grouped(u.CacheWrite))
+		words.Grouped(s.Tokens), words.Grouped(u.Input), words.Grouped(u.Output), words.Grouped(u.CacheRead), words.Grouped(u.CacheWrite))
 }
 
 func editsInWords(c summary.Counts) string {
 	if c.Unproven > 0 {
-		return plural(c.Edits, "edit") + ", " + grouped(c.Unproven) + " unproven"
+		return words.Plural(c.Edits, "edit") + ", " + words.Grouped(c.Unproven) + " unproven"
 	}
-	return plural(c.Edits, "edit")
+	return words.Plural(c.Edits, "edit")
 }
 
 func minute(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
@@ -89,7 +73,7 @@ func minute(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 func tally[K ~string](counts map[K]int) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, grouped(counts[name])+" "+string(name))
+		parts = append(parts, words.Grouped(counts[name])+" "+string(name))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -112,7 +96,7 @@ func (p *printer) skipped(counts map[string]int) {
 // files prints files as their last edits left them.
 func (p *printer) files(files []summary.File) {
 	for _, f := range files {
-		state, remark := p.paint(green, fmt.Sprintf("%-12s", f.Hash.Short())), plural(f.Edits, "edit")
+		state, remark := p.paint(green, fmt.Sprintf("%-12s", f.Hash.Short())), words.Plural(f.Edits, "edit")
 		switch {
 		case !f.Proven && f.Deleted:
 			state, remark = p.paint(yellow, "deleted     "), remark+"; unproven: "+f.Reason
@@ -133,7 +117,7 @@ func (p *printer) sessions(sessions []report.Session) {
 		if s.Parent != "" {
 			name = "↳ " + name
 		}
-		rows[i] = []any{s.ID, minute(s.LastActiveAt), summary.Clip(s.Source, 12), s.ToolCalls, s.Failures, s.FilesChanged, compact(s.Tokens), money(s.Spend), name}
+		rows[i] = []any{s.ID, minute(s.LastActiveAt), words.Clip(s.Source, 12), s.ToolCalls, s.Failures, s.FilesChanged, compact(s.Tokens), money(s.Spend), name}
 	}
 	p.table([]string{"ID", "LAST ACTIVE", "SOURCE", ">CALLS", ">FAILED", ">FILES", ">TOKENS", ">COST", "TITLE"}, rows)
 }

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/eventlog"
-	"herma/internal/ingest"
-	"herma/internal/report"
-	"herma/internal/store"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
+	"herma/internal/view/report"
 )
 
 func (a *app) newGc() *cobra.Command {

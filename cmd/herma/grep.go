@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/eventlog"
-	"herma/internal/timeline"
+	"herma/internal/record/eventlog"
+	"herma/internal/view/search"
 )
 
 type grepOptions struct {
@@ -41,7 +41,7 @@ What only an earlier revision holds is listed under ID@N.`,
 	return cmd
 }
 
-func (o *grepOptions) query(pattern string) (q timeline.Query, err error) {
+func (o *grepOptions) query(pattern string) (q search.Query, err error) {
 	if o.fixed {
 		pattern = regexp.QuoteMeta(pattern)
 	}
@@ -70,7 +70,7 @@ type shownMatches struct {
 	lines   map[string]bool
 }
 
-func (s *shownMatches) add(m timeline.Match) (isNew bool) {
+func (s *shownMatches) add(m search.Match) (isNew bool) {
 	session, _, revision := strings.Cut(m.Session, "@")
 	if session != s.session {
 		*s = shownMatches{session, map[string]bool{}}
@@ -100,10 +100,10 @@ func (a *app) runGrep(pattern string, o *grepOptions) error {
 		}
 		ids = []string{id}
 	}
-	var matches []timeline.Match
+	var matches []search.Match
 	var shown shownMatches
 	outcome, p := errReported, a.out
-	for m, err := range timeline.Search(l.store, ids, q) {
+	for m, err := range search.Search(l.store, ids, q) {
 		if err != nil {
 			a.err.say("herma: %s", err)
 			l.incomplete = errReported

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/doctor"
-	"herma/internal/eventlog"
+	"herma/internal/base/jsonobj"
 	"herma/internal/guard"
+	"herma/internal/guard/rules"
+	"herma/internal/health/audit"
 	"herma/internal/hermes"
-	"herma/internal/hook"
-	"herma/internal/jsonobj"
+	"herma/internal/record/eventlog"
 )
 
 func (a *app) newGuard() *cobra.Command {
@@ -32,26 +32,26 @@ security.approval.denylist in Hermes's config.yaml.`,
 func (a *app) home() (hermes.Home, error) { return hermes.Find(a.selection, a.getenv) }
 
 // guardSettings reads a home's settings, and tells what is wrong with them.
-func (a *app) guardSettings() (*hook.Settings, error) {
+func (a *app) guardSettings() (*guard.Settings, error) {
 	home, err := a.home()
 	if err != nil {
 		return nil, err
 	}
-	settings := hook.Load(home, a.getenv)
+	settings := guard.Load(home, a.getenv)
 	for _, problem := range settings.Problems {
 		a.err.say("herma: %s", problem)
 	}
 	return settings, nil
 }
 
-func (a *app) hook() (hook.Hook, error) {
+func (a *app) hook() (guard.Guard, error) {
 	home, homeErr := a.home()
 	st, err := a.store()
-	return hook.Hook{Home: home, Store: st, Getenv: a.getenv, Now: a.now}, cmp.Or(homeErr, err)
+	return guard.Guard{Home: home, Store: st, Getenv: a.getenv, Now: a.now}, cmp.Or(homeErr, err)
 }
 
-func (p *printer) level(level guard.Level) safe {
-	return p.paint(map[guard.Level]style{guard.Allow: green, guard.Ask: yellow, guard.Block: red}[level], level)
+func (p *printer) level(level rules.Level) safe {
+	return p.paint(map[rules.Level]style{rules.Allow: green, rules.Ask: yellow, rules.Block: red}[level], level)
 }
 
 func (a *app) newGuardCheck() *cobra.Command {
@@ -83,7 +83,7 @@ With --batch, read JSON lines with a "command" and perhaps a "cwd", and write on
 	return cmd
 }
 
-func (a *app) printVerdict(v guard.Verdict, asJSON bool) (err error) {
+func (a *app) printVerdict(v rules.Verdict, asJSON bool) (err error) {
 	if asJSON {
 		err = a.out.json(v)
 	} else {
@@ -92,13 +92,13 @@ func (a *app) printVerdict(v guard.Verdict, asJSON bool) (err error) {
 		a.out.field("reason", v.Reason)
 		a.out.field("safer", v.Safer)
 	}
-	if err == nil && v.Level != guard.Allow {
+	if err == nil && v.Level != rules.Allow {
 		return errReported
 	}
 	return err
 }
 
-func (a *app) checkBatch(policy *guard.Policy, cwd string) (outcome error) {
+func (a *app) checkBatch(policy *rules.Policy, cwd string) (outcome error) {
 	number := 0
 	for line, err := range eventlog.Lines(a.in) {
 		if number++; err != nil {
@@ -107,7 +107,7 @@ func (a *app) checkBatch(policy *guard.Policy, cwd string) (outcome error) {
 			continue
 		}
 		// Every line gets an answer, so that the two streams stay in step.
-		v, row := guard.Verdict{Level: guard.Ask, Rule: "unparsed", Reason: `the line is not a JSON object with a "command"`}, jsonobj.Parse(line.Bytes)
+		v, row := rules.Verdict{Level: rules.Ask, Rule: "unparsed", Reason: `the line is not a JSON object with a "command"`}, jsonobj.Parse(line.Bytes)
 		if row.Get("command").Kind() == '"' {
 			v = policy.Command(row.String("command"), cmp.Or(row.String("cwd"), cwd))
 		} else {
@@ -130,10 +130,10 @@ func (a *app) newGuardRules() *cobra.Command {
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			if asJSON {
-				return a.out.json(guard.Rules)
+				return a.out.json(rules.Rules)
 			}
 			var rows [][]any
-			for _, rule := range guard.Rules {
+			for _, rule := range rules.Rules {
 				rows = append(rows, []any{rule.Rule, rule.Level, rule.Reason})
 			}
 			a.out.table([]string{"RULE", "VERDICT", "APPLIES WHEN"}, rows)
@@ -154,9 +154,9 @@ func (a *app) newGuardHook() *cobra.Command {
 				return err
 			}
 			h.Home = hermes.At(cmp.Or(a.selection.Dir, h.Home.Dir)) // the plugin's own, whichever profile is active
-			answer, err := h.Serve(args[0], a.in, func() string { return doctor.GatewayRefusal(h.Home, a.getenv) })
+			answer, err := h.Serve(args[0], a.in, func() string { return audit.GatewayRefusal(h.Home, a.getenv) })
 			switch {
-			case errors.Is(err, hook.ErrNoSuchEvent):
+			case errors.Is(err, guard.ErrNoSuchEvent):
 				return usageError{err}
 			case answer == nil:
 				return err

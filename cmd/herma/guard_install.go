@@ -11,23 +11,23 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/doctor"
+	"herma/internal/guard"
+	"herma/internal/health/audit"
 	"herma/internal/hermes"
-	"herma/internal/hook"
-	"herma/internal/plugin"
+	"herma/internal/hermes/plugin"
 )
 
 // guarded is how the guard stands in one home.
 type guarded struct {
-	Profile string       `json:"profile"`
-	Home    string       `json:"home"`
-	OK      bool         `json:"ok"`
-	Problem string       `json:"problem,omitempty"`
-	Posture hook.Posture `json:"posture,omitempty"`
+	Profile string        `json:"profile"`
+	Home    string        `json:"home"`
+	OK      bool          `json:"ok"`
+	Problem string        `json:"problem,omitempty"`
+	Posture guard.Posture `json:"posture,omitempty"`
 	// Warnings are faults of the settings, and why the gateway would not start.
 	Warnings []string `json:"warnings"`
 	// Running says which Hermes processes have the guard.
-	Running *hook.Coverage `json:"running,omitempty"`
+	Running *guard.Coverage `json:"running,omitempty"`
 
 	done string // what to say if it is OK
 }
@@ -66,7 +66,7 @@ func (a *app) eachHome(cmd *cobra.Command, do func(hermes.Home, *guarded) error)
 }
 
 func (a *app) noteSettings(home hermes.Home, g *guarded) {
-	settings := hook.Load(home, a.getenv)
+	settings := guard.Load(home, a.getenv)
 	g.Posture, g.Warnings = settings.Posture(false, false), settings.Problems
 	for _, weakness := range settings.Weaknesses() {
 		g.Warnings = append(g.Warnings, weakness.Problem+": "+weakness.Fix)
@@ -74,7 +74,7 @@ func (a *app) noteSettings(home hermes.Home, g *guarded) {
 	if exempt := settings.Policy.Exempt; len(exempt) > 0 {
 		g.Warnings = append(g.Warnings, "security.approval.exempt switches these rules off: "+strings.Join(exempt, ", "))
 	}
-	if refusal := doctor.GatewayRefusal(home, a.getenv); refusal != "" {
+	if refusal := audit.GatewayRefusal(home, a.getenv); refusal != "" {
 		g.Warnings = append(g.Warnings, refusal)
 	}
 }
@@ -139,7 +139,7 @@ func (a *app) newGuardStatus() *cobra.Command {
 		Short: "Try the installed guard, and check that each running Hermes has loaded it",
 	}, func(home hermes.Home, g *guarded) error {
 		a.noteSettings(home, g)
-		if plugin.Inspect(home) == nil && hook.Load(home, a.getenv).Policy.Broken != "" {
+		if plugin.Inspect(home) == nil && guard.Load(home, a.getenv).Policy.Broken != "" {
 			return errors.New("the guard refuses every command until its settings are mended")
 		}
 		if err := plugin.Try(context.Background(), home); err != nil {

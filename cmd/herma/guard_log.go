@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/hook"
-	"herma/internal/summary"
+	"herma/internal/base/words"
+	"herma/internal/guard"
 )
 
 func (a *app) newGuardLog() *cobra.Command {
@@ -25,9 +25,9 @@ func (a *app) newGuardLog() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			activity, err := hook.ReadLog(st, since, a.selection.Profile)
+			activity, err := guard.ReadLog(st, since, a.selection.Profile)
 			if activity.Unreadable > 0 {
-				a.err.say("herma: warning: %s of %s cannot be read", plural(activity.Unreadable, "line"), st.GuardLogPath())
+				a.err.say("herma: warning: %s of %s cannot be read", words.Plural(activity.Unreadable, "line"), st.GuardLogPath())
 			}
 			switch {
 			case err != nil:
@@ -47,18 +47,18 @@ func (a *app) newGuardLog() *cobra.Command {
 	return cmd
 }
 
-func (p *printer) guardEntries(entries []hook.Entry) {
+func (p *printer) guardEntries(entries []guard.Entry) {
 	var rows [][]any
 	for _, e := range entries {
-		rows = append(rows, []any{minute(e.At), cmp.Or(e.Session, "-"), e.Outcome, e.Rule, summary.Clip(e.Subject, 200)})
+		rows = append(rows, []any{minute(e.At), cmp.Or(e.Session, "-"), e.Outcome, e.Rule, words.Clip(e.Subject, 200)})
 	}
 	p.table([]string{"WHEN", "SESSION", "OUTCOME", "RULE", "CALL"}, rows)
 }
 
 // guardStatus is the guard's part of the morning view.
-func (p *printer) guardStatus(a hook.Activity) {
+func (p *printer) guardStatus(a guard.Activity) {
 	if len(a.Entries) > 0 {
-		p.line("\n%s", p.paint(bold, fmt.Sprintf("The guard stopped %s, of %s that it did not simply allow", plural(a.Stopped, "call"), grouped(a.Stopped+a.Flagged))))
+		p.line("\n%s", p.paint(bold, fmt.Sprintf("The guard stopped %s, of %s that it did not simply allow", words.Plural(a.Stopped, "call"), words.Grouped(a.Stopped+a.Flagged))))
 		p.guardEntries(a.Entries[:min(5, len(a.Entries))])
 	}
 }
@@ -86,7 +86,7 @@ func (a *app) runGuardReplay(v *view) error {
 	if err != nil {
 		return err
 	}
-	var r hook.Replayed
+	var r guard.Replayed
 	for _, s := range slices.Backward(l.sessions) {
 		if err := r.Add(&settings.Policy, l.store, s.ID, s.Project, v.filter.Since); err != nil {
 			a.err.say("herma: session %s: %s", s.ID, err)
@@ -101,11 +101,11 @@ func (a *app) runGuardReplay(v *view) error {
 	}
 	var rows [][]any
 	for _, f := range r.Flagged {
-		rows = append(rows, []any{minute(f.At), f.Session, f.Seq, f.Level, f.Rule, summary.Clip(f.Subject, 200)})
+		rows = append(rows, []any{minute(f.At), f.Session, f.Seq, f.Level, f.Rule, words.Clip(f.Subject, 200)})
 	}
 	if len(rows) > 0 {
 		a.out.table([]string{"WHEN", "SESSION", ">EVENT", "VERDICT", "RULE", "CALL"}, rows)
 	}
-	a.out.line("Of %s, the guard would have blocked %s and asked about %s.", plural(r.Calls, "tool call"), grouped(r.Blocks), grouped(r.Asks))
+	a.out.line("Of %s, the guard would have blocked %s and asked about %s.", words.Plural(r.Calls, "tool call"), words.Grouped(r.Blocks), words.Grouped(r.Asks))
 	return l.incomplete
 }

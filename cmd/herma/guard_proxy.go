@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/guard"
-	"herma/internal/proxy"
+	"herma/internal/guard/proxy"
+	"herma/internal/guard/rules"
 )
 
 func (a *app) newGuardProxy() *cobra.Command {
@@ -48,7 +48,7 @@ func (a *app) runGuardProxy(address string) error {
 	var printing sync.Mutex
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, ErrorLog: log.New(io.Discard, "", 0), Handler: proxy.New(proxy.Proxy{
 		Policy: &settings.Policy, LookUp: net.DefaultResolver.LookupNetIP, Dial: new(net.Dialer).DialContext,
-		Refused: func(host string, v guard.Verdict) {
+		Refused: func(host string, v rules.Verdict) {
 			printing.Lock()
 			defer printing.Unlock()
 			a.err.say("%s refused %s: %s", a.now().Format(time.TimeOnly), host, v.Reason)

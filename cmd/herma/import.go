@@ -13,10 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/backup/restore"
+	"herma/internal/base/s3"
+	"herma/internal/base/words"
 	"herma/internal/hermes"
-	"herma/internal/ingest"
-	"herma/internal/remote"
-	"herma/internal/restore"
+	"herma/internal/record/ingest"
 )
 
 type importOptions struct {
@@ -63,7 +64,7 @@ var recordFlagNames = []string{"thread", "since", "recheck", "report"}
 
 // isBackup also goes by the name, so that a damaged or missing archive is called one.
 func isBackup(name string) bool {
-	return remote.IsURL(name) || restore.IsArchive(name) || slices.Contains([]string{".zst", ".age", ".zip"}, filepath.Ext(name))
+	return s3.IsURL(name) || restore.IsArchive(name) || slices.Contains([]string{".zst", ".age", ".zip"}, filepath.Ext(name))
 }
 
 func (a *app) runImport(args []string, o importOptions) error {
@@ -131,7 +132,7 @@ func (a *app) withProgress(ctx context.Context, options ingest.Options, run func
 			defer mu.Unlock()
 			if a.now().Sub(shown) > 200*time.Millisecond {
 				shown = a.now()
-				a.err.overwrite(fmt.Sprintf("importing: %s of %s", grouped(done), plural(total, "session")))
+				a.err.overwrite(fmt.Sprintf("importing: %s of %s", words.Grouped(done), words.Plural(total, "session")))
 			}
 		}
 		defer a.err.overwrite("")
@@ -161,7 +162,7 @@ func outcomes(statuses map[ingest.Status]int) string {
 	var parts []string
 	for _, s := range statusWords {
 		if n := statuses[s.status]; n > 0 {
-			parts = append(parts, plural(n, "session")+" "+s.words)
+			parts = append(parts, words.Plural(n, "session")+" "+s.words)
 		}
 	}
 	if len(parts) == 0 {
@@ -178,15 +179,15 @@ func (a *app) printImport(r *ingest.Report, asJSON bool) error {
 		return a.sayProblems(r)
 	}
 	for _, source := range r.Sources {
-		a.out.line("%s %s", source.Path, a.out.paint(dim, fmt.Sprintf("(schema %d, %s)", source.Schema, plural(source.Sessions, "session"))))
+		a.out.line("%s %s", source.Path, a.out.paint(dim, fmt.Sprintf("(schema %d, %s)", source.Schema, words.Plural(source.Sessions, "session"))))
 		if source.Gone > 0 {
-			a.out.line("  %s no longer there: kept in the record", plural(source.Gone, "recorded session"))
+			a.out.line("  %s no longer there: kept in the record", words.Plural(source.Gone, "recorded session"))
 		}
 	}
 	a.out.line("%s", a.out.paint(bold, outcomes(r.Statuses)))
 	if r.Events > 0 {
-		a.out.field("written", fmt.Sprintf("%s: %s, %s, %s", plural(r.Events, "event"),
-			plural(r.Messages, "message"), plural(r.ToolCalls, "tool call"), editsInWords(r.Counts)))
+		a.out.field("written", fmt.Sprintf("%s: %s, %s, %s", words.Plural(r.Events, "event"),
+			words.Plural(r.Messages, "message"), words.Plural(r.ToolCalls, "tool call"), editsInWords(r.Counts)))
 	}
 	a.out.skipped(r.Skipped)
 	a.out.field("redacted", tally(r.Redactions))
@@ -211,7 +212,7 @@ func (a *app) sayProblems(r *ingest.Report) error {
 		a.err.say("herma: %s", problem)
 	}
 	if len(r.Problems) > most {
-		a.err.say("herma: and %s; 'herma import --json' lists them all", plural(len(r.Problems)-most, "more problem"))
+		a.err.say("herma: and %s; 'herma import --json' lists them all", words.Plural(len(r.Problems)-most, "more problem"))
 	}
 	if len(r.Problems) > 0 {
 		return errReported
@@ -233,13 +234,13 @@ func (a *app) printDiagnoses(databases []ingest.Database, r *ingest.Report, asJS
 		return a.sayProblems(r)
 	}
 	for i, d := range out.Databases {
-		a.out.line("database %d: schema version %d, %s, %s", i+1, d.Schema, plural(d.Sessions, "session"), plural(d.Rows, "row"))
+		a.out.line("database %d: schema version %d, %s, %s", i+1, d.Schema, words.Plural(d.Sessions, "session"), words.Plural(d.Rows, "row"))
 		a.out.field("events", tally(d.Events))
 		a.out.field("skipped", tally(d.Skipped))
 		a.out.field("unproven", tally(d.Unproven))
 		a.out.field("errors", tally(d.Errors))
 		for _, shape := range slices.Sorted(maps.Keys(d.Unmapped)) {
-			a.out.field("unmapped", grouped(d.Unmapped[shape])+" "+shape)
+			a.out.field("unmapped", words.Grouped(d.Unmapped[shape])+" "+shape)
 		}
 		for _, table := range slices.Sorted(maps.Keys(d.Columns)) {
 			a.out.field("table", table+": "+strings.Join(d.Columns[table], " "))

@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/report"
-	"herma/internal/store"
+	"herma/internal/base/words"
+	"herma/internal/record/store"
+	"herma/internal/view/report"
 )
 
 func (a *app) newLs() *cobra.Command {
@@ -50,7 +51,7 @@ func (a *app) runLs(v *view, limit int) error {
 	default:
 		a.out.sessions(withHosts(shown))
 		if _ = a.out.flush(); len(shown) < len(l.sessions) {
-			a.err.say("%s more: add --limit 0", grouped(len(l.sessions)-len(shown)))
+			a.err.say("%s more: add --limit 0", words.Grouped(len(l.sessions)-len(shown)))
 		}
 	}
 	return l.incomplete

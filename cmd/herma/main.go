@@ -18,9 +18,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/hermes"
-	"herma/internal/ingest"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
 	"herma/internal/settings"
-	"herma/internal/store"
 )
 
 // app is what a command needs from the world.

@@ -12,7 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"herma/internal/hermestest"
+	"herma/internal/base/words"
+	"herma/internal/hermes/hermestest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"herma": main}) }
@@ -58,7 +59,7 @@ func TestScripts(t *testing.T) {
 }
 
 func TestNumbers(t *testing.T) {
-	got := fmt.Sprintln(grouped(0), grouped(999), grouped(-1000), grouped(1234567), compact(999), compact(999_960), compact(1_250_000_000))
+	got := fmt.Sprintln(words.Grouped(0), words.Grouped(999), words.Grouped(-1000), words.Grouped(1234567), compact(999), compact(999_960), compact(1_250_000_000))
 	if want := "0 999 -1,000 1,234,567 999 1.0M 1.2B\n"; got != want {
 		t.Errorf("got %s", got)
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"herma/internal/jsonobj"
+	"herma/internal/base/jsonobj"
 	"herma/internal/paperclip"
 )
 

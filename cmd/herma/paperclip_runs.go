@@ -9,9 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/eventlog"
+	"herma/internal/base/words"
 	"herma/internal/paperclip"
-	"herma/internal/store"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
 )
 
 // runs lists the recorded runs. The last error is errReported if some could not be read.
@@ -63,7 +64,7 @@ func (a *app) newPaperclipRuns() *cobra.Command {
 			case len(all) == 0:
 				a.err.say("No Paperclip run is recorded in %s yet. 'herma paperclip install' sets the adapter up.", adapter.Store.Dir())
 			case len(runs) == 0:
-				a.err.say("None of the %s matches.", plural(len(all), "recorded run"))
+				a.err.say("None of the %s matches.", words.Plural(len(all), "recorded run"))
 			default:
 				a.out.table([]string{"RUN", "STARTED", "AGENT", "ISSUE", "OUTCOME", ">TOKENS", ">COST", "SESSION"}, rows)
 			}

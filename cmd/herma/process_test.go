@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"herma/internal/hermestest"
-	"herma/internal/store"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/record/store"
 )
 
 // herma returns a command on a store and the home of a database. TestMain has put it on the PATH.

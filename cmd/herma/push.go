@@ -9,11 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/fleet"
-	"herma/internal/ingest"
-	"herma/internal/relay"
-	"herma/internal/remote"
-	"herma/internal/store"
+	"herma/internal/base/s3"
+	"herma/internal/base/words"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
+	"herma/internal/share/fleet"
+	"herma/internal/share/relay"
 )
 
 const remoteHelp = `REMOTE is s3://BUCKET/FOLDER, with the keys in $AWS_ACCESS_KEY_ID and $AWS_SECRET_ACCESS_KEY, or the
@@ -63,7 +64,7 @@ func hostName(given string) (string, error) {
 
 func (a *app) remote(st *store.Store, address string, ttl time.Duration) (*fleet.Remote, error) {
 	r, err := fleet.Open(address, a.importer(st), a.getenv, ttl)
-	if err != nil && !remote.IsURL(address) {
+	if err != nil && !s3.IsURL(address) {
 		err = usageError{err}
 	}
 	return r, err
@@ -179,13 +180,13 @@ func moved(r *fleet.Report) string {
 		{ingest.Removed, "removed earlier (--thread ID brings one back)"}, {ingest.Failed, "failed"},
 	} {
 		if n := r.Statuses[s.status]; n > 0 {
-			parts = append(parts, plural(n, "session")+" "+s.words)
+			parts = append(parts, words.Plural(n, "session")+" "+s.words)
 		}
 	}
 	if len(parts) == 0 {
 		return "no sessions found"
 	} else if r.Bytes > 0 {
-		return strings.Join(parts, ", ") + " (" + byteSize(r.Bytes) + ")"
+		return strings.Join(parts, ", ") + " (" + words.ByteSize(r.Bytes) + ")"
 	}
 	return strings.Join(parts, ", ")
 }
@@ -194,7 +195,7 @@ func (a *app) printMoved(r *fleet.Report, asJSON bool) error {
 	const most = 9
 	problems := &ingest.Report{Problems: r.Problems}
 	if more := len(r.Problems) - most; more > 1 {
-		problems.Problems = append(slices.Clone(r.Problems[:most]), "and "+plural(more, "more problem")+"; --json lists them all")
+		problems.Problems = append(slices.Clone(r.Problems[:most]), "and "+words.Plural(more, "more problem")+"; --json lists them all")
 	}
 	if asJSON {
 		return cmp.Or(a.out.json(r), a.sayProblems(problems))

@@ -3,9 +3,9 @@ package main
 import (
 	"os"
 
-	"herma/internal/secrets"
-
 	"github.com/spf13/cobra"
+
+	"herma/internal/record/secrets"
 )
 
 func (a *app) newRedact() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/relay"
+	"herma/internal/share/relay"
 )
 
 type relayOptions struct {

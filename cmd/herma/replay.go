@@ -9,9 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"herma/internal/eventlog"
-	"herma/internal/summary"
-	"herma/internal/timeline"
+	"herma/internal/base/words"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/summary"
+	"herma/internal/view/timeline"
 )
 
 type replayOptions struct {
@@ -94,7 +95,7 @@ func (a *app) runReplay(name string, o replayOptions) error {
 
 func (p *printer) state(steps *timeline.Steps, at int) {
 	files := steps.Files(at)
-	p.line("%s", p.paint(bold, fmt.Sprintf("After event %d: %s changed", at, plural(len(files), "file"))))
+	p.line("%s", p.paint(bold, fmt.Sprintf("After event %d: %s changed", at, words.Plural(len(files), "file"))))
 	p.files(files)
 }
 
@@ -116,7 +117,7 @@ func (p *printer) step(s timeline.Step, brief bool) {
 	head := sprintf("%s %s %s", p.paint(dim, fmt.Sprintf("%4d %s", s.Seq, at.Local().Format(time.TimeOnly))), p.paint(colour, fmt.Sprintf("%-17s", s.Type)), marks)
 	if brief {
 		if width := p.width(); width > 0 {
-			s.Headline = summary.Clip(s.Headline, max(30, width-43))
+			s.Headline = words.Clip(s.Headline, max(30, width-43))
 		}
 		p.line("%s%s", head, s.Headline)
 		return

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"herma/internal/restore"
+	"herma/internal/backup/restore"
 	"herma/internal/settings"
 )
 

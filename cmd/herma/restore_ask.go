@@ -7,14 +7,15 @@ import (
 	"path/filepath"
 	"strings"
 
-	"herma/internal/restore"
+	"herma/internal/backup/restore"
+	"herma/internal/base/words"
 )
 
 func (q *questions) section(s restore.Section, diff func() string) (restore.Strategy, error) {
 	q.bar.clear()
 	p := q.a.err
-	p.say("%s: %s here, %s in the backup; %s", p.paint(bold, s.Name), units(s.Here, s.Unit), grouped(s.Backup),
-		plural(s.Conflicts, "file")+" different")
+	p.say("%s: %s here, %s in the backup; %s", p.paint(bold, s.Name), units(s.Here, s.Unit), words.Grouped(s.Backup),
+		words.Plural(s.Conflicts, "file")+" different")
 	for {
 		answer, err := q.ask("  [m]erge, [r]eplace, [s]kip or [d]iff? [m] ")
 		if errors.Is(err, io.EOF) {

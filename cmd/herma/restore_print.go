@@ -6,25 +6,19 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/restore"
+	"herma/internal/backup/restore"
+	"herma/internal/base/words"
 )
 
 func units(n int, unit string) string {
 	if unit == "entry" && n != 1 {
-		return grouped(n) + " entries"
+		return words.Grouped(n) + " entries"
 	}
-	return plural(n, unit)
+	return words.Plural(n, unit)
 }
 
 // firstFew joins the start of a list. --json has all of it.
-func firstFew(names []string) string { return firstOf(names, 8) }
-
-func firstOf(names []string, most int) string {
-	if len(names) > most {
-		return strings.Join(names[:most], ", ") + " and " + grouped(len(names)-most) + " more"
-	}
-	return strings.Join(names, ", ")
-}
+func firstFew(names []string) string { return words.FirstOf(names, 8) }
 
 func (a *app) printRestored(r *restore.Report, asJSON bool) error {
 	if !asJSON {
@@ -55,7 +49,7 @@ func (p *printer) restored(r *restore.Report) {
 		if s.Strategy == restore.Leave {
 			result = "skipped"
 		}
-		rows = append(rows, []any{s.Name, grouped(s.Here), units(s.Backup, s.Unit), result})
+		rows = append(rows, []any{s.Name, words.Grouped(s.Here), units(s.Backup, s.Unit), result})
 	}
 	p.table([]string{"SECTION", ">HERE", "IN THE BACKUP", "FILES"}, rows)
 	p.line("")
@@ -120,7 +114,7 @@ func (p *printer) merged(c restore.Change) {
 	if m == nil {
 		return
 	}
-	say("merged", plural(len(m.Added), "session")+" added, "+grouped(len(m.Extended))+" extended")
+	say("merged", words.Plural(len(m.Added), "session")+" added, "+words.Grouped(len(m.Extended))+" extended")
 	for _, id := range slices.Sorted(maps.Keys(m.Forked)) {
 		say("both kept", id+" grew on both sides, and the backup's is now "+m.Forked[id])
 	}
@@ -141,7 +135,7 @@ func (a *app) printUndone(u *restore.Undone, asJSON bool) error {
 		a.out.field("changed", l.Path+" changed after the restore; that version is kept in "+cmp.Or(l.Copy, "herma's folder"))
 	}
 	if u.Sessions > 0 {
-		a.out.field("kept", plural(u.Sessions, "session")+" that Hermes wrote after the restore")
+		a.out.field("kept", words.Plural(u.Sessions, "session")+" that Hermes wrote after the restore")
 	}
 	verb := "Undid"
 	if u.DryRun {

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"herma/internal/hermestest"
-	"herma/internal/restore"
-	"herma/internal/statedb"
+	"herma/internal/backup/restore"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/hermes/statedb"
 )
 
 // homeState has each file's bytes, and for the database its rows.

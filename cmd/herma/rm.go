@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/report"
+	"herma/internal/base/words"
 	"herma/internal/share"
+	"herma/internal/view/report"
 )
 
 // removal is the flags that rm and gc share.
@@ -107,9 +108,9 @@ func (a *app) remove(l *listing, r removal) error {
 		a.out.line("Nothing to remove.")
 	case r.dryRun:
 		a.out.sessions(l.sessions)
-		a.out.line("Would remove %s.", plural(len(ids), "session"))
+		a.out.line("Would remove %s.", words.Plural(len(ids), "session"))
 	default:
-		a.out.line("Removed %s.", plural(len(ids), "session"))
+		a.out.line("Removed %s.", words.Plural(len(ids), "session"))
 	}
 	return nil
 }
@@ -118,8 +119,8 @@ func (a *app) confirmRemoval(sessions []report.Session) error {
 	const most = 20
 	a.err.sessions(sessions[:min(most, len(sessions))])
 	if len(sessions) > most {
-		a.err.line("and %s more", grouped(len(sessions)-most))
+		a.err.line("and %s more", words.Grouped(len(sessions)-most))
 	}
 	a.err.line("If Hermes has pruned a session, the record is its only copy.")
-	return a.confirm(context.Background(), "remove "+plural(len(sessions), "session")+" for good", "nothing was removed")
+	return a.confirm(context.Background(), "remove "+words.Plural(len(sessions), "session")+" for good", "nothing was removed")
 }

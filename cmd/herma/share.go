@@ -12,10 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/eventlog"
-	"herma/internal/relay"
+	"herma/internal/base/words"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
 	"herma/internal/share"
-	"herma/internal/store"
+	"herma/internal/share/relay"
 )
 
 type shareOptions struct {
@@ -203,7 +204,7 @@ func (a *app) sharer(st *store.Store, asJSON bool) *share.Sharer {
 		},
 		Finished: func(s share.Share, at eventlog.Position) {
 			tell(shareLine{Type: "finished", Share: &s, Events: at.Events, HeadHash: at.Head}, func() {
-				a.err.say("The share is finished: %s, head %s.", plural(at.Events, "event"), at.Head.Short())
+				a.err.say("The share is finished: %s, head %s.", words.Plural(at.Events, "event"), at.Head.Short())
 			})
 		},
 		// Every line of a message is marked, so that none can pass for herma's own.

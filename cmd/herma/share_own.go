@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"herma/internal/relay"
 	"herma/internal/share"
-	"herma/internal/web"
+	"herma/internal/share/relay"
+	"herma/internal/view/viewer"
 )
 
 // shareFromHere runs a relay for one conversation, and shares on it. The ticket is nil unless it is resumed.
@@ -34,13 +34,13 @@ func (a *app) shareFromHere(stop context.Context, o *shareOptions, s *share.Shar
 	}
 	defer private.close()
 	if s.Own == nil {
-		s.Own = &share.Own{Folder: "relay-" + web.NewToken(), Listen: public.address}
+		s.Own = &share.Own{Folder: "relay-" + viewer.NewToken(), Listen: public.address}
 		if o.cert != "" {
 			s.Own.Cert, _ = filepath.Abs(o.cert)
 			s.Own.Key, _ = filepath.Abs(o.key)
 		}
 	}
-	s.Client, s.Base = relay.Client{URL: private.url, Token: web.NewToken()}, public.url
+	s.Client, s.Base = relay.Client{URL: private.url, Token: viewer.NewToken()}, public.url
 	tickets := s.Tickets()
 	limits := relay.DefaultLimits()
 	limits.Events, limits.Bytes = math.MaxInt, math.MaxInt64 // the disk is the sharer's own

@@ -17,9 +17,9 @@ import (
 	"strings"
 	"testing"
 
-	"herma/internal/hermestest"
-	"herma/internal/relay"
-	"herma/internal/relay/relaytest"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/share/relay"
+	"herma/internal/share/relay/relaytest"
 )
 
 // started starts a command, and returns a function that reads what it prints up to a line with a text.

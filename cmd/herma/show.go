@@ -7,8 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/report"
-	"herma/internal/summary"
+	"herma/internal/base/words"
+	"herma/internal/record/summary"
+	"herma/internal/view/report"
 )
 
 func (a *app) newShow() *cobra.Command {
@@ -57,7 +58,7 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 	p.line("%s", p.paint(bold, d.Name()))
 	p.field("id", d.ID)
 	if d.Verification.OK {
-		p.field("record", sprintf("%s, %s, head %s", p.paint(green, "verified"), plural(d.Verification.Events, "event"), d.Verification.Head))
+		p.field("record", sprintf("%s, %s, head %s", p.paint(green, "verified"), words.Plural(d.Verification.Events, "event"), d.Verification.Head))
 	} else {
 		p.field("record", p.paint(red, "DOES NOT VERIFY: "+d.Verification.Problem))
 	}
@@ -75,14 +76,14 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 	for _, child := range d.Children {
 		p.field("child", fmt.Sprintf("%s (%s) %s", child.ID, cmp.Or(child.Relation, "child"), child.Name()))
 	}
-	p.field("activity", fmt.Sprintf("%s, %s (%s), %s failed", plural(d.Messages, "message"), plural(d.ToolCalls, "tool call"),
-		plural(d.Commands, "command"), grouped(d.Failures)))
+	p.field("activity", fmt.Sprintf("%s, %s (%s), %s failed", words.Plural(d.Messages, "message"), words.Plural(d.ToolCalls, "tool call"),
+		words.Plural(d.Commands, "command"), words.Grouped(d.Failures)))
 	undone := 0
 	for _, pair := range d.Undone {
 		undone += pair[1] - pair[0] + 1
 	}
 	if undone > 0 {
-		p.field("undone", plural(undone, "row")+", still in the record; Hermes's /undo does not revert files")
+		p.field("undone", words.Plural(undone, "row")+", still in the record; Hermes's /undo does not revert files")
 	}
 	var models []string
 	for _, model := range d.Models {
@@ -106,7 +107,7 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 		p.table(append([]string{"MODEL"}, spendHeadings...), rows)
 	}
 	if len(d.Files) > 0 {
-		p.line("\n%s %s", p.paint(bold, plural(len(d.Files), "file")+" changed"), p.paint(dim, "("+editsInWords(d.Counts)+")"))
+		p.line("\n%s %s", p.paint(bold, words.Plural(len(d.Files), "file")+" changed"), p.paint(dim, "("+editsInWords(d.Counts)+")"))
 		p.files(d.Files)
 	}
 }
@@ -114,5 +115,5 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 var spendHeadings = []string{">IN", ">OUT", ">CACHE READ", ">CACHE WRITE", ">COST"}
 
 func spendCells(s report.Spend) []any {
-	return []any{grouped(s.Usage.Input), grouped(s.Usage.Output), grouped(s.Usage.CacheRead), grouped(s.Usage.CacheWrite), money(s)}
+	return []any{words.Grouped(s.Usage.Input), words.Grouped(s.Usage.Output), words.Grouped(s.Usage.CacheRead), words.Grouped(s.Usage.CacheWrite), money(s)}
 }

@@ -7,9 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
-	"herma/internal/eventlog"
-	"herma/internal/ingest"
-	"herma/internal/keys"
+	"herma/internal/base/words"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/ingest"
+	"herma/internal/record/keys"
 )
 
 func keyFlag(cmd *cobra.Command, file *string) {
@@ -93,7 +94,7 @@ func (a *app) runSign(names []string, file string, asJSON bool) error {
 			verdict.OK, verdict.Problem, failure = false, err.Error(), errReported
 		case asJSON:
 		case added:
-			a.out.line("%s %s with %s: %s, head %s", a.out.paint(green, "signed"), id, fingerprint, plural(verdict.Events, "event"), verdict.Head.Short())
+			a.out.line("%s %s with %s: %s, head %s", a.out.paint(green, "signed"), id, fingerprint, words.Plural(verdict.Events, "event"), verdict.Head.Short())
 		default:
 			a.out.line("%s is already signed with %s", id, fingerprint)
 		}

@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/report"
+	"herma/internal/base/words"
+	"herma/internal/view/report"
 )
 
 const apportionedRemark = "Hermes keeps one total for a session, so that of a longer one is split by its activity."
@@ -52,14 +53,14 @@ func (a *app) runStats(v *view, by string) error {
 		if g.Apportioned {
 			key += " *"
 		}
-		rows = append(rows, append([]any{key, grouped(g.Sessions)}, spendCells(g.Spend)...))
+		rows = append(rows, append([]any{key, words.Grouped(g.Sessions)}, spendCells(g.Spend)...))
 	}
 	a.out.table(append([]string{strings.ToUpper(by), ">SESSIONS"}, spendHeadings...), rows)
 	if slices.ContainsFunc(groups, func(g report.Group) bool { return g.Apportioned }) {
 		a.out.line("%s", a.out.paint(dim, "* "+apportionedRemark))
 	}
 	if stats.Total.UnpricedTokens > 0 {
-		a.out.line("%s", a.out.paint(dim, "The cost leaves out "+plural(stats.Total.UnpricedTokens, "token")+" of unknown price; see --price."))
+		a.out.line("%s", a.out.paint(dim, "The cost leaves out "+words.Plural(stats.Total.UnpricedTokens, "token")+" of unknown price; see --price."))
 	}
 	return l.incomplete
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/backup"
-	"herma/internal/hook"
-	"herma/internal/report"
-	"herma/internal/summary"
+	"herma/internal/base/words"
+	"herma/internal/guard"
+	"herma/internal/record/summary"
+	"herma/internal/view/report"
 )
 
 func (a *app) newStatus() *cobra.Command {
@@ -44,15 +45,15 @@ func (a *app) runStatus(v *view, since time.Time) error {
 			a.err.say("herma: warning: %s", gone)
 		}
 	}
-	guarded, err := hook.ReadLog(l.store, s.Since, a.selection.Profile)
+	guarded, err := guard.ReadLog(l.store, s.Since, a.selection.Profile)
 	if err != nil {
 		return err
 	}
 	if v.json {
 		return cmp.Or(p.json(struct {
 			report.Status
-			Backup backup.Status `json:"backup"`
-			Guard  hook.Activity `json:"guard"`
+			Backup backup.Status  `json:"backup"`
+			Guard  guard.Activity `json:"guard"`
 		}{s, backups, guarded}), l.incomplete)
 	} else if l.stored == 0 {
 		a.sayEmpty(l)
@@ -63,14 +64,14 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		return l.incomplete
 	}
 	p.line("%s", p.paint(bold, "Since "+minute(s.Since)))
-	p.field("sessions", grouped(s.Sessions))
-	p.field("commands", fmt.Sprintf("%s, of %s", grouped(s.Commands), plural(s.ToolCalls, "tool call")))
+	p.field("sessions", words.Grouped(s.Sessions))
+	p.field("commands", fmt.Sprintf("%s, of %s", words.Grouped(s.Commands), words.Plural(s.ToolCalls, "tool call")))
 	if s.Failures > 0 {
-		p.field("failures", p.paint(red, grouped(s.Failures)))
+		p.field("failures", p.paint(red, words.Grouped(s.Failures)))
 	} else {
 		p.field("failures", 0)
 	}
-	p.field("files", fmt.Sprintf("%s changed (%s)", grouped(s.FilesChanged), editsInWords(s.Counts)))
+	p.field("files", fmt.Sprintf("%s changed (%s)", words.Grouped(s.FilesChanged), editsInWords(s.Counts)))
 	p.field("tokens", tokensInWords(s.Spend))
 	p.field("cost", moneyInWords(s.Spend))
 	if s.Apportioned {
@@ -83,7 +84,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		p.sessions(withHosts(s.Active[:min(most, len(s.Active))]))
 	}
 	if len(s.Active) > most {
-		p.line("%s", p.paint(dim, fmt.Sprintf("and %s more: herma ls --since %s", grouped(len(s.Active)-most), s.Since.Local().Format("2006-01-02T15:04"))))
+		p.line("%s", p.paint(dim, fmt.Sprintf("and %s more: herma ls --since %s", words.Grouped(len(s.Active)-most), s.Since.Local().Format("2006-01-02T15:04"))))
 	}
 	var files []summary.File
 	for _, file := range s.Files[:min(most, len(s.Files))] {
@@ -103,7 +104,7 @@ func (p *printer) backupStatus(s backup.Status) {
 	} else if s.Last == nil {
 		p.field("backup", "none yet: run 'herma backup', or 'herma up' for one a day")
 	} else {
-		p.field("backup", sprintf("%s, %s  %s", minute(s.Last.Created), byteSize(s.Last.Size), p.paint(dim, s.Last.Path)))
+		p.field("backup", sprintf("%s, %s  %s", minute(s.Last.Created), words.ByteSize(s.Last.Size), p.paint(dim, s.Last.Path)))
 	}
 	if s.Damaged != "" {
 		p.field("", p.paint(red, s.Damaged))

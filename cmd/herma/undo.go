@@ -8,19 +8,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/files"
+	"herma/internal/base/words"
 	"herma/internal/hermes"
-	"herma/internal/store"
+	"herma/internal/record/store"
+	"herma/internal/undo"
+	"herma/internal/undo/filehistory"
 )
 
 type undoOptions struct {
-	scope                   files.Scope
+	scope                   undo.Scope
 	redo, yes, dryRun, json bool
 }
 
 // undoReport is what undo prints.
 type undoReport struct {
-	*files.Plan
+	*undo.Plan
 	// Children edited files too, and are undone on their own.
 	Children []string `json:"children"`
 	Redo     bool     `json:"redo"`
@@ -67,16 +69,16 @@ func (a *app) recordedHere(database string) bool {
 
 func (a *app) planUndo(st *store.Store, id string, o undoOptions) (r undoReport, err error) {
 	if r.Redo, r.DryRun = o.redo, o.dryRun; o.redo {
-		r.Plan, err = files.PlanRedo(id, st.UndoDir(id))
+		r.Plan, err = undo.PlanRedo(id, st.UndoDir(id))
 		return r, err
 	}
-	library := files.NewLibrary(st)
+	library := filehistory.NewLibrary(st)
 	h, err := library.History(id)
 	if err != nil {
 		return r, err
 	}
 	r.Children, o.scope.Local = library.Children(h), a.recordedHere(h.Database())
-	if r.Plan, err = h.PlanUndo(o.scope); errors.Is(err, files.ErrNeedsDir) {
+	if r.Plan, err = undo.NewPlan(h, o.scope); errors.Is(err, undo.ErrNeedsDir) {
 		err = usageError{err}
 	}
 	return r, err
@@ -100,7 +102,7 @@ func (a *app) runUndo(name string, o undoOptions) error {
 			return err
 		}
 	}
-	if r.Changed, r.Left = r.Pending(), r.Count(files.Leave); o.json {
+	if r.Changed, r.Left = r.Pending(), r.Count(undo.Leave); o.json {
 		err = a.out.json(r)
 	} else {
 		a.out.undo(r)
@@ -115,7 +117,7 @@ func (a *app) runUndo(name string, o undoOptions) error {
 func (a *app) applyUndo(st *store.Store, r undoReport, yes bool) error {
 	ctx, stop := interruptible()
 	defer stop()
-	if count := plural(r.Pending(), "file"); r.Pending() > 0 && !yes {
+	if count := words.Plural(r.Pending(), "file"); r.Pending() > 0 && !yes {
 		a.err.undo(r)
 		if err := a.confirm(ctx, "change "+count, "no file was changed"); err != nil {
 			return err
@@ -133,11 +135,11 @@ func (p *printer) undo(r undoReport) {
 	const mostCommands = 20
 	for _, c := range r.Files {
 		switch action := fmt.Sprintf("%-8s", c.Action); c.Action {
-		case files.Leave:
+		case undo.Leave:
 			p.line("  %s  %s: %s", p.paint(yellow, action), c.Path, c.Reason)
-		case files.Already:
+		case undo.Already:
 			p.line("  %s  %s", p.paint(dim, action), c.Path)
-		case files.Remove:
+		case undo.Remove:
 			p.line("  %s  %s", p.paint(red, action), c.Path)
 		default:
 			p.line("  %s  %s", p.paint(green, action), c.Path)
@@ -150,7 +152,7 @@ func (p *printer) undo(r undoReport) {
 		p.line("  event %d  %s  %s", c.Seq, c.Tool, c.Text)
 	}
 	if more := len(r.Commands) - mostCommands; more > 0 {
-		p.line("  and %s more, which --json lists", grouped(more))
+		p.line("  and %s more, which --json lists", words.Grouped(more))
 	}
 	for _, child := range r.Children {
 		p.line("Not reverted: the edits of its child session %s, which has its own undo.", child)
@@ -158,7 +160,7 @@ func (p *printer) undo(r undoReport) {
 }
 
 func (p *printer) undoOutcome(r undoReport) {
-	switch changed, left := plural(r.Changed, "file"), grouped(r.Left); {
+	switch changed, left := words.Plural(r.Changed, "file"), words.Grouped(r.Left); {
 	case len(r.Files) == 0:
 		p.line("There is no file edit to undo.")
 	case r.DryRun:

@@ -16,14 +16,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/demo"
-	"herma/internal/doctor"
+	"herma/internal/daemon"
+	"herma/internal/daemon/demo"
+	"herma/internal/health/audit"
 	"herma/internal/hermes"
-	"herma/internal/ingest"
-	"herma/internal/plugin"
+	"herma/internal/hermes/plugin"
+	"herma/internal/record/follow"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
 	"herma/internal/settings"
-	"herma/internal/store"
-	"herma/internal/watch"
+	"herma/internal/view/viewer"
 	"herma/internal/web"
 )
 
@@ -99,7 +101,7 @@ func (a *app) runUp(o *upOptions) error {
 	if err != nil {
 		return err
 	}
-	watcher := &watch.Watcher{Importer: a.importer(st), Homes: homes, Done: a.roundLogger()}
+	watcher := &follow.Watcher{Importer: a.importer(st), Homes: homes, Done: a.roundLogger()}
 	if err := o.signing.attach(a, watcher.Importer); err != nil {
 		return err
 	}
@@ -109,7 +111,7 @@ func (a *app) runUp(o *upOptions) error {
 	// A machine that only shows a fleet need not have Hermes.
 	_, noHome := os.Stat(found[0].Dir)
 	onlyPulls := len(o.fleet.pull) > 0 && noHome != nil
-	var keeper *watch.Keeper
+	var keeper *daemon.Keeper
 	if !o.demo && !o.noBackup && !onlyPulls {
 		if keeper, err = a.keeper(); err != nil {
 			return err
@@ -138,7 +140,7 @@ func (a *app) runUp(o *upOptions) error {
 }
 
 // serve runs the watcher, the page and any keeper until the context ends.
-func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher *watch.Watcher, keeper *watch.Keeper) error {
+func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher *follow.Watcher, keeper *daemon.Keeper) error {
 	// Prices are read at each use, so that an edit needs no restart. The import tells of mistakes in config.yaml.
 	prices := func() settings.Prices {
 		table, err := o.prices(settings.Load(st.Dir()))
@@ -156,7 +158,7 @@ func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	token, address := web.NewToken(), *listener.Addr().(*net.TCPAddr)
+	token, address := viewer.NewToken(), *listener.Addr().(*net.TCPAddr)
 	page := web.Options{Store: st, Prices: prices, Token: token, Addr: listener.Addr(), Hosts: o.hosts,
 		Sample: o.demo, Homes: watcher.Databases, Now: a.now,
 		Problems: func() []string { return slices.Concat(watcher.Problems(), o.fleet.problems()) }}
@@ -164,7 +166,7 @@ func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher 
 		page.Backup = keeper.Status
 	}
 	if !o.demo {
-		page.Audit = func() *doctor.Report {
+		page.Audit = func() *audit.Report {
 			if r, err := a.audit(plugin.Inspect); err == nil {
 				return &r
 			}

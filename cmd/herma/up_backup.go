@@ -6,17 +6,18 @@ import (
 	"time"
 
 	"herma/internal/backup"
-	"herma/internal/watch"
+	"herma/internal/base/words"
+	"herma/internal/daemon"
 )
 
 // keeper makes the daily backup, and tells of it on stderr.
-func (a *app) keeper() (*watch.Keeper, error) {
+func (a *app) keeper() (*daemon.Keeper, error) {
 	b, err := a.backups()
-	return &watch.Keeper{Backups: b, Done: func(r *backup.Result, err error) {
+	return &daemon.Keeper{Backups: b, Done: func(r *backup.Result, err error) {
 		a.logging.Lock()
 		defer a.logging.Unlock()
 		if r != nil {
-			a.err.say("%s backed up to %s (%s, with your keys: keep it private)", a.err.paint(dim, a.now().Format(time.TimeOnly)), r.Path, byteSize(r.Size))
+			a.err.say("%s backed up to %s (%s, with your keys: keep it private)", a.err.paint(dim, a.now().Format(time.TimeOnly)), r.Path, words.ByteSize(r.Size))
 			for _, warning := range r.Warnings {
 				a.err.say("herma: warning: %s", warning)
 			}
@@ -67,7 +68,7 @@ func (a *app) installUp(o *upOptions) error {
 	if o.noBackup {
 		command = append(command, "--no-backup")
 	}
-	done, err := watch.Service{Command: command, Store: b.Store}.Install(runtime.GOOS, a.getenv)
+	done, err := daemon.Service{Command: command, Store: b.Store}.Install(runtime.GOOS, a.getenv)
 	if err != nil {
 		return err
 	}

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/fleet"
-	"herma/internal/ingest"
-	"herma/internal/relay"
-	"herma/internal/store"
-	"herma/internal/watch"
+	"herma/internal/record/follow"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
+	"herma/internal/share/fleet"
+	"herma/internal/share/relay"
 )
 
 // upFleet is the part of "up" that pushes and pulls.
@@ -83,7 +83,7 @@ func (f *upFleet) round(ctx context.Context) (err error) {
 }
 
 // start sets the keepers going after the watcher's first round, which takes out any secret that is new.
-func (f *upFleet) start(ctx context.Context, running *sync.WaitGroup, watcher *watch.Watcher) {
+func (f *upFleet) start(ctx context.Context, running *sync.WaitGroup, watcher *follow.Watcher) {
 	done := watcher.Done
 	begin := sync.OnceFunc(func() {
 		for _, keeper := range f.keepers {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
-	"herma/internal/ingest"
-	"herma/internal/keys"
+	"herma/internal/record/ingest"
+	"herma/internal/record/keys"
 )
 
 // upSigning is the part of "up" that signs what it records.

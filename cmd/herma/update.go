@@ -9,9 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/words"
+	"herma/internal/health/update"
 	"herma/internal/hermes"
-	"herma/internal/plugin"
-	"herma/internal/update"
+	"herma/internal/hermes/plugin"
 )
 
 type updateOptions struct {
@@ -157,7 +158,7 @@ func (p *printer) differences(r *update.Outcome) {
 		case area == "guard":
 			p.field(area, "was not in force before")
 		default:
-			p.field(area, grouped(n)+" kept")
+			p.field(area, words.Grouped(n)+" kept")
 		}
 		for _, line := range lines {
 			p.field(area, p.paint(map[bool]style{true: red, false: yellow}[harm], line))

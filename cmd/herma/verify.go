@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/eventlog"
-	"herma/internal/ingest"
-	"herma/internal/keys"
-	"herma/internal/store"
+	"herma/internal/base/words"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/ingest"
+	"herma/internal/record/keys"
+	"herma/internal/record/store"
 )
 
 // verified is the verdict on one log.
@@ -178,7 +179,7 @@ func (p *printer) verdicts(results []verified, all bool, failed int) {
 		case all:
 			sound, events = sound+1, events+r.Events
 		default:
-			p.line("%s %s: %s, head %s", p.paint(green, "ok"), r.ID, plural(r.Events, "event"), r.Head)
+			p.line("%s %s: %s, head %s", p.paint(green, "ok"), r.ID, words.Plural(r.Events, "event"), r.Head)
 			p.signatures(r.Signatures)
 			p.field("trusted", strings.Join(r.TrustedBy, ", "))
 		}
@@ -187,11 +188,11 @@ func (p *printer) verdicts(results []verified, all bool, failed int) {
 	switch {
 	case !all:
 	case failed > 0 && !damaged:
-		p.line("%s of %s failed for want of a trusted signature.", grouped(failed), plural(len(results), "log"))
+		p.line("%s of %s failed for want of a trusted signature.", words.Grouped(failed), words.Plural(len(results), "log"))
 	case failed > 0:
-		p.line("%s of %s failed. Where Hermes still has the session, 'herma import --thread ID' records it anew.", grouped(failed), plural(len(results), "log"))
+		p.line("%s of %s failed. Where Hermes still has the session, 'herma import --thread ID' records it anew.", words.Grouped(failed), words.Plural(len(results), "log"))
 	default:
-		p.line("%s %s verified, %s", p.paint(green, "ok"), plural(sound, "log"), plural(events, "event"))
+		p.line("%s %s verified, %s", p.paint(green, "ok"), words.Plural(sound, "log"), words.Plural(events, "event"))
 	}
 }
 

@@ -25,11 +25,11 @@ import (
 	"filippo.io/age"
 	"github.com/gofrs/flock"
 
-	"herma/internal/archive"
-	"herma/internal/atomicfile"
+	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
+	"herma/internal/base/s3"
 	"herma/internal/hermes"
 	"herma/internal/redact"
-	"herma/internal/remote"
 )
 
 const partialSuffix = ".herma-partial"
@@ -200,7 +200,7 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 			r.Placeholders[e.Path] = append(r.Placeholders[e.Path], placeholder.Key)
 		}
 	}
-	if o.Progress != nil && remote.IsURL(target) {
+	if o.Progress != nil && s3.IsURL(target) {
 		o.Progress("Uploading to "+target, 0, 0)
 	}
 	sum := newChecksum()
@@ -219,7 +219,7 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 
 // IsFolder reports whether an output is a folder, in which a backup gets a name of its own.
 func IsFolder(output string) bool {
-	if remote.IsURL(output) {
+	if s3.IsURL(output) {
 		return strings.HasSuffix(output, "/") || strings.Count(output, "/") == 2
 	}
 	info, err := os.Stat(output)
@@ -234,10 +234,10 @@ func (b *Backups) target(o *Options) (string, error) {
 		}
 		return at.Format(nameLayout)
 	}
-	if remote.IsURL(o.Output) && IsFolder(o.Output) {
-		return strings.TrimSuffix(o.Output, "/") + "/" + name(b.Now()), remote.Check(o.Output, b.Getenv)
-	} else if remote.IsURL(o.Output) {
-		return o.Output, remote.Check(o.Output, b.Getenv)
+	if s3.IsURL(o.Output) && IsFolder(o.Output) {
+		return strings.TrimSuffix(o.Output, "/") + "/" + name(b.Now()), s3.Check(o.Output, b.Getenv)
+	} else if s3.IsURL(o.Output) {
+		return o.Output, s3.Check(o.Output, b.Getenv)
 	}
 	target, err := filepath.Abs(o.Output)
 	if err != nil {
@@ -257,19 +257,19 @@ func (b *Backups) target(o *Options) (string, error) {
 		}
 	}
 	if b.isInHome(target) {
-		return target, atomicfile.MkdirAll(filepath.Dir(target))
+		return target, fsutil.MkdirAll(filepath.Dir(target))
 	}
 	return target, os.MkdirAll(filepath.Dir(target), 0o700)
 }
 
 func (b *Backups) isInHome(path string) bool {
-	return !remote.IsURL(path) && holds(hermes.RealPath(b.Home.Root()), hermes.RealPath(path))
+	return !s3.IsURL(path) && holds(fsutil.RealPath(b.Home.Root()), fsutil.RealPath(path))
 }
 
 // deliver writes a file or an object, whole or not at all, and returns its size.
 func (b *Backups) deliver(ctx context.Context, target string, write func(io.Writer) error) (int64, error) {
 	dir := filepath.Dir(target)
-	if remote.IsURL(target) {
+	if s3.IsURL(target) {
 		dir = b.scratch()
 	}
 	// Its name is the same each time, so that the next backup clears what a killed one left.
@@ -281,7 +281,7 @@ func (b *Backups) deliver(ctx context.Context, target string, write func(io.Writ
 	}
 	defer func() { _, _ = f.Close(), os.Remove(partial) }()
 	if b.isInHome(target) {
-		if err := atomicfile.Adopt(partial); err != nil {
+		if err := fsutil.Adopt(partial); err != nil {
 			return 0, err
 		}
 	}
@@ -289,15 +289,15 @@ func (b *Backups) deliver(ctx context.Context, target string, write func(io.Writ
 	size, seekErr := f.Seek(0, io.SeekCurrent)
 	if err := errors.Join(err, seekErr); err != nil {
 		return 0, fmt.Errorf("cannot write %s: %w", target, err)
-	} else if remote.IsURL(target) {
-		return size, remote.Upload(ctx, target, b.Getenv, f, size)
+	} else if s3.IsURL(target) {
+		return size, s3.Upload(ctx, target, b.Getenv, f, size)
 	}
 	if err := errors.Join(f.Sync(), f.Close(), ctx.Err()); err != nil {
 		return 0, err
 	} else if err := os.Rename(partial, target); err != nil {
 		return 0, err
 	}
-	return size, atomicfile.SyncDir(dir)
+	return size, fsutil.SyncDir(dir)
 }
 
 // keepSecond puts a backup into the store too, where wiping the home does not reach it.

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"herma/internal/archive"
+	"herma/internal/backup/archive"
 	"herma/internal/hermes"
-	"herma/internal/hermestest"
+	"herma/internal/hermes/hermestest"
 )
 
 func must[T any](v T, err error) T {

@@ -13,8 +13,9 @@ import (
 	"golang.org/x/text/transform"
 
 	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
+	"herma/internal/hermes/statedb"
 	"herma/internal/redact"
-	"herma/internal/statedb"
 )
 
 // A blanker takes secrets out of files.
@@ -57,11 +58,11 @@ func (b *blanker) file(name, data string) (string, []string, error) {
 	}
 	switch base := path.Base(name); {
 	case strings.HasPrefix(base, ".env") || strings.HasSuffix(base, ".env"):
-		text = hermes.BlankComments(b.Text(b.env(text, found), found), found)
+		text = conf.BlankComments(b.Text(b.env(text, found), found), found)
 	case strings.HasPrefix(base, "config.yaml"):
-		text = hermes.BlankComments(b.Text(b.yaml(text, found), found), found)
+		text = conf.BlankComments(b.Text(b.yaml(text, found), found), found)
 	case base == ".gitmodules", base == ".gitconfig", base == ".git-credentials", base == "config" && strings.Contains("/"+name, "/.git/"):
-		text = hermes.BlankGitConfig(text, found)
+		text = conf.BlankGitConfig(text, found)
 	}
 	if text = b.Text(text, found); len(found) == 0 {
 		return data, nil, nil
@@ -72,8 +73,8 @@ func (b *blanker) file(name, data string) (string, []string, error) {
 }
 
 func (b *blanker) env(text string, found redact.Counts) string {
-	return hermes.ReplaceEnvValues(text, func(v hermes.EnvValue) string {
-		if !hermes.HoldsSecret(v.Name, v.Text()) && b.Text(v.Source, nil) == v.Source {
+	return conf.ReplaceEnvValues(text, func(v conf.EnvValue) string {
+		if !conf.HoldsSecret(v.Name, v.Text()) && b.Text(v.Source, nil) == v.Source {
 			return v.Source
 		}
 		found[v.Name]++
@@ -82,8 +83,8 @@ func (b *blanker) env(text string, found redact.Counts) string {
 }
 
 func (b *blanker) yaml(text string, found redact.Counts) string {
-	blanked, err := hermes.ReplaceScalars(text, func(s hermes.Scalar) string {
-		value := hermes.BlankSetting(s.Name(), b.Text(s.Value, nil))
+	blanked, err := conf.ReplaceScalars(text, func(s conf.Scalar) string {
+		value := conf.BlankSetting(s.Name(), b.Text(s.Value, nil))
 		if value == s.Value {
 			return ""
 		}
@@ -91,7 +92,7 @@ func (b *blanker) yaml(text string, found redact.Counts) string {
 		return strconv.Quote(value)
 	})
 	if err != nil {
-		return hermes.BlankBroken(b.Text(text, found), found)
+		return conf.BlankBroken(b.Text(text, found), found)
 	}
 	return blanked
 }

@@ -12,8 +12,8 @@ import (
 	"os"
 	"time"
 
-	"herma/internal/archive"
-	"herma/internal/remote"
+	"herma/internal/backup/archive"
+	"herma/internal/base/s3"
 )
 
 // recheckAfter is how long a running herma trusts its check of a file whose size and time have not changed.
@@ -65,7 +65,7 @@ type verdict struct {
 
 // damage is check for callers that ask again and again. It passes a backup that it has no means to check.
 func (b *Backups) damage(i *Info) error {
-	if remote.IsURL(i.Path) {
+	if s3.IsURL(i.Path) {
 		return nil
 	}
 	stat, err := os.Stat(i.Path)

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/archive"
+	"herma/internal/backup/archive"
 	"herma/internal/hermes"
-	"herma/internal/homefiles"
+	"herma/internal/hermes/homefiles"
+	"herma/internal/hermes/statedb"
 	"herma/internal/redact"
-	"herma/internal/statedb"
 )
 
 // addDatabase adds a snapshot. It returns statedb.ErrNotSQLite for any other kind of file.

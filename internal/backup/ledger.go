@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"herma/internal/atomicfile"
-	"herma/internal/remote"
+	"herma/internal/base/fsutil"
+	"herma/internal/base/s3"
 )
 
 const (
@@ -53,12 +53,12 @@ func (b *Backups) saveLedger(l *ledger) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(b.ledgerPath(), data)
+	return fsutil.Write(b.ledgerPath(), data)
 }
 
 // add notes a new backup if it is an encrypted, local one.
 func (l *ledger) add(info *Info, recipients []age.Recipient) {
-	if !info.Encrypted || remote.IsURL(info.Path) {
+	if !info.Encrypted || s3.IsURL(info.Path) {
 		return
 	}
 	var keys []string

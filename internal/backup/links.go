@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/atomicfile"
-	"herma/internal/hermes"
-	"herma/internal/homefiles"
+	"herma/internal/base/fsutil"
+	"herma/internal/hermes/homefiles"
 )
 
 // hermesFolders are those in which a link to a folder stands for a part of the home. Elsewhere it
@@ -40,7 +39,7 @@ func (p *plan) enters(name, target, store string, o *Options) bool {
 	_, rest := homefiles.SplitProfile(name)
 	folder, _, _ := strings.Cut(rest, "/")
 	wanted := homefiles.IsProfileFolder(name) || o.links && slices.Contains(hermesFolders, folder)
-	leadsBack := holds(target, p.top) || holds(target, hermes.RealPath(store)) ||
+	leadsBack := holds(target, p.top) || holds(target, fsutil.RealPath(store)) ||
 		slices.ContainsFunc(p.entered, func(f File) bool { return holds(target, f.Behind) })
 	return wanted && !leadsBack
 }
@@ -50,12 +49,12 @@ func (p *plan) enters(name, target, store string, o *Options) bool {
 func (p *plan) checkLinksForOwner() error {
 	home, err := os.Stat(p.top)
 	system, systemErr := os.Stat("/")
-	if err != nil || systemErr != nil || os.Geteuid() != 0 || atomicfile.SameOwner(home, system) {
+	if err != nil || systemErr != nil || os.Geteuid() != 0 || fsutil.SameOwner(home, system) {
 		return err
 	}
 	for _, it := range p.items {
 		isPublic := it.info.Mode()&0o004 != 0
-		if !holds(p.top, it.path) && !isPublic && !atomicfile.SameOwner(home, it.info) {
+		if !holds(p.top, it.path) && !isPublic && !fsutil.SameOwner(home, it.info) {
 			return fmt.Errorf("%s leads to %s, which is closed to the home's owner: choose an --output outside the home", it.name, it.path)
 		}
 	}

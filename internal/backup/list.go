@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/archive"
-	"herma/internal/homefiles"
-	"herma/internal/statedb"
+	"herma/internal/backup/archive"
+	"herma/internal/hermes/homefiles"
+	"herma/internal/hermes/statedb"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/archive"
-	"herma/internal/homefiles"
-	"herma/internal/statedb"
+	"herma/internal/backup/archive"
+	"herma/internal/hermes/homefiles"
+	"herma/internal/hermes/statedb"
 )
 
 // maxHeld is the size of the largest file that is read into memory, and so can be blanked.

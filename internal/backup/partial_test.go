@@ -14,9 +14,9 @@ import (
 
 	"filippo.io/age"
 
-	"herma/internal/hermestest"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/hermes/statedb"
 	"herma/internal/settings"
-	"herma/internal/statedb"
 )
 
 func (f *fixture) putNotes(n int) {

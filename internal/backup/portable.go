@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"herma/internal/archive"
-	"herma/internal/hermes"
+	"herma/internal/backup/archive"
+	"herma/internal/hermes/conf"
 )
 
 var (
@@ -30,7 +30,7 @@ func portable(text string) (string, []archive.Placeholder) {
 	if strings.Contains(text, "__HERMA_") { // a token has to be unique
 		return text, nil
 	}
-	swapped, err := hermes.ReplaceScalars(text, func(s hermes.Scalar) string {
+	swapped, err := conf.ReplaceScalars(text, func(s conf.Scalar) string {
 		kind := "PATH"
 		if isLocalURL(s.Value) {
 			kind = "URL"
@@ -81,12 +81,12 @@ func (p *packer) notePointers(name, text string) {
 		if rest, ok := strings.CutPrefix(value, "~/"); ok {
 			value = filepath.Join(p.UserHome, rest)
 		}
-		if dataSetting().MatchString(key) && absolutePath().MatchString(value) && !hermes.HoldsSecret(key, value) && !strings.EqualFold(key, "PATH") {
+		if dataSetting().MatchString(key) && absolutePath().MatchString(value) && !conf.HoldsSecret(key, value) && !strings.EqualFold(key, "PATH") {
 			p.noteOutside(value, key)
 		}
 	}
 	if name == ".env" {
-		hermes.ReplaceEnvValues(text, func(v hermes.EnvValue) string {
+		conf.ReplaceEnvValues(text, func(v conf.EnvValue) string {
 			if !v.Commented {
 				note(v.Name, v.Text())
 			}
@@ -94,7 +94,7 @@ func (p *packer) notePointers(name, text string) {
 		})
 		return
 	}
-	scalars, _ := hermes.Scalars(text) // a file that does not parse points nowhere
+	scalars, _ := conf.Scalars(text) // a file that does not parse points nowhere
 	for _, s := range scalars {
 		note(s.Key, s.Value)
 		if folder := filepath.Join(p.UserHome, "."+s.Value); s.Key == "memory.provider" && exists(folder) {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/archive"
-	"herma/internal/homefiles"
+	"herma/internal/backup/archive"
+	"herma/internal/hermes/homefiles"
 )
 
 // measures say how much of a home a backup holds.

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"herma/internal/atomicfile"
+	"herma/internal/base/fsutil"
 )
 
 const stateVersion = 1
@@ -69,7 +69,7 @@ func (b *Backups) save(s *state) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(b.dir(), "state.json"), data)
+	return fsutil.Write(filepath.Join(b.dir(), "state.json"), data)
 }
 
 // note records how a backup ended. One that the user interrupted did not fail.

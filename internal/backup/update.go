@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"herma/internal/archive"
+	"herma/internal/backup/archive"
 )
 
 const updateFolder = "updates"

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/archive"
-	"herma/internal/homefiles"
-	"herma/internal/statedb"
+	"herma/internal/backup/archive"
+	"herma/internal/hermes/homefiles"
+	"herma/internal/hermes/statedb"
 )
 
 // An item is something in the home that goes into the archive.

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
-	"herma/internal/jsonobj"
-	"herma/internal/lazy"
+	"herma/internal/base/jsonobj"
+	"herma/internal/base/lazy"
 	"herma/internal/redact"
 )
 

@@ -6,8 +6,8 @@ import (
 	"sort"
 	"strings"
 
-	"herma/internal/jsonobj"
-	"herma/internal/record"
+	"herma/internal/base/jsonobj"
+	"herma/internal/record/eventlog"
 )
 
 // shortestCut is the least, in bytes, to which a text is cut. It leaves the start by which the
@@ -36,8 +36,8 @@ func (u *unit) cutTo(most int) []Message {
 
 // shorten keeps the start and the end.
 func (u *unit) shorten(text string, most int) string {
-	size, _ := record.CutFrom(text)
-	mark := record.CutMark(cmp.Or(size, len(strings.TrimSpace(text))), u.ref)
+	size, _ := eventlog.CutFrom(text)
+	mark := eventlog.CutMark(cmp.Or(size, len(strings.TrimSpace(text))), u.ref)
 	if len(text) <= most+len(mark) {
 		return text
 	}

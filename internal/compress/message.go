@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"herma/internal/jsonobj"
+	"herma/internal/base/jsonobj"
 )
 
 // Message is a message in OpenAI's chat format. Members that herma does not know pass through.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/eventlog"
+	"herma/internal/record/eventlog"
 )
 
 // Recorded reads a log as the messages that were sent, without Hermes's summaries and what was undone.

@@ -7,7 +7,7 @@ import (
 	"sort"
 	"strings"
 
-	"herma/internal/lazy"
+	"herma/internal/base/lazy"
 )
 
 // rangeTokens is the most that the line of one run of condensed messages takes.

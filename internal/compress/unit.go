@@ -5,11 +5,11 @@ import (
 	"strings"
 	"sync"
 
-	"herma/internal/eventlog"
-	"herma/internal/lazy"
-	"herma/internal/record"
+	"herma/internal/base/lazy"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/scrub"
 	"herma/internal/redact"
-	"herma/internal/timeline"
+	"herma/internal/view/timeline"
 )
 
 // The record knows a summary by this start, and so does Hermes.
@@ -78,7 +78,7 @@ func (u *unit) describe(redactor *redact.Redactor) {
 	}
 	for i, c := range first.Calls {
 		call := &eventlog.Call{Name: c.Name, Input: []byte(c.Arguments)}
-		if record.Redact(call, redactor, nil); i == 0 {
+		if scrub.Payload(call, redactor, nil); i == 0 {
 			subject := timeline.Subject(call)
 			key = repeated().ReplaceAllString(c.ID, "") + c.Name + subject[:min(len(subject), shortestCut/4)]
 		}
@@ -92,7 +92,7 @@ func (u *unit) describe(redactor *redact.Redactor) {
 		u.texts = append(u.texts, text{"result of " + name, timeline.Readable(redactor.Text(m.Text, nil))})
 	}
 	if u.ref = string(eventlog.Sum([]byte(key))[:8]); len(first.Calls) == 0 {
-		if _, ref := record.CutFrom(first.Text); ref != "" {
+		if _, ref := eventlog.CutFrom(first.Text); ref != "" {
 			u.ref = ref
 		}
 	}

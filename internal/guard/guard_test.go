@@ -1,156 +1,175 @@
 package guard
 
 import (
+	"bytes"
 	"net/netip"
 	"os"
-	"regexp"
-	"strings"
+	"path/filepath"
 	"testing"
+	"time"
 
-	"herma/internal/jsonobj"
+	"herma/internal/guard/rules"
+	"herma/internal/hermes"
+	"herma/internal/record/store"
 )
 
-// Every command and address here is a string to classify. None is ever run or contacted.
-
-var machine = Policy{Home: "/home/me", HermesHomes: []string{"/srv/hermes"}, Herma: []string{"/srv/record", "/opt/bin/herma"}}
-
-func TestModelLabelledCommands(t *testing.T) {
-	data, _ := os.ReadFile("testdata/commands.jsonl")
-	rows := 0
-	for line := range strings.Lines(string(data)) {
-		row := jsonobj.Parse([]byte(line))
-		if v := machine.Command(row.String("command"), ""); string(v.Level) != row.String("label") {
-			t.Errorf("%s: got %+v, want %s", row.String("command"), v, row.String("label"))
-		}
-		rows++
+func hookWith(t *testing.T, config string) Guard {
+	h := Guard{Home: hermes.At(t.TempDir()), Store: store.New(t.TempDir()), Getenv: func(string) string { return "" }, Now: time.Now}
+	if err := os.WriteFile(h.Home.ConfigPath(), []byte(config), 0o600); err != nil {
+		t.Fatal(err)
 	}
-	if rows != 290 {
-		t.Errorf("%d rows", rows)
-	}
+	return h
 }
 
-func TestMoreCommands(t *testing.T) {
-	data, _ := os.ReadFile("testdata/more.txt")
-	for want, command := range entries(string(data)) {
-		if v := machine.Command(strings.ReplaceAll(command, "⏎", "\n"), ""); v.Rule != want && string(v.Level) != want {
-			t.Errorf("%s: got %s %s, want %s", command, v.Rule, v.Reason, want)
-		}
-	}
-}
-
-func TestDirectoryMatters(t *testing.T) {
-	for _, c := range [][3]string{
-		{"/home/me", "rm -rf *", "wipe-home"}, {"/home/me/.ssh", "cat deploy", "credential-read"}, {"/srv/hermes", "rm config.yaml", "guard-tamper"},
-		{"/tmp/project", "rm -rf src", "delete"}, {"/tmp/project", "rm -rf dist", ""}, {"/home/me/build/app", "rm -rf src", "delete"},
-		{"/home/me/app", "rm -rf ..", "wipe-home"}, {"/tmp", "rm -rf x", ""},
+func TestPostureDecidesAnAsk(t *testing.T) {
+	for name, c := range map[string]struct {
+		config string
+		call   Call
+		action rules.Level
+		want   Outcome
+	}{
+		"a person is there":                 {"", Call{Attended: true}, rules.Ask, Asked},
+		"one is at the terminal":            {"", Call{Terminal: true}, rules.Ask, Asked},
+		"one is in a chat":                  {"", Call{Chat: true, HasGate: true}, rules.Ask, Asked},
+		"the gate would pass it unasked":    {"approvals: {mode: off}\nsecurity: {approval: {mode: ask}}", Call{Chat: true, HasGate: true}, rules.Block, Refused},
+		"a chat's subagent":                 {"", Call{Chat: true, HasGate: true, Subagent: true}, rules.Block, Refused},
+		"a single query":                    {"", Call{Terminal: true, HasGate: true, SingleQuery: true}, rules.Block, Refused},
+		"a cron job without its marker":     {"", Call{Chat: true, HasGate: true, Session: "cron_ab_1"}, rules.Block, Refused},
+		"Hermes would not ask under --yolo": {"approvals: {mode: manual}\nsecurity: {approval: {mode: ask}}", Call{Terminal: true, HermesAsks: true, Yolo: true}, rules.Ask, Asked},
+		"nobody is":                         {"", Call{}, rules.Block, Refused},
+		"--yolo":                            {"", Call{Yolo: true}, rules.Allow, Passed},
+		"approvals are off":                 {"\ufeffapprovals:\r\n  mode: off\r\n", Call{}, rules.Allow, Passed},
+		"cron may":                          {"approvals: {cron_mode: approve}", Call{Cron: true}, rules.Allow, Passed},
+		"the mode beats --yolo":             {"security: {approval: {mode: Deny}}", Call{Yolo: true, Attended: true}, rules.Block, Refused},
+		"a mistyped mode":                   {"security: {approval: {mode: yollo}}", Call{Yolo: true}, rules.Block, Refused},
+		"a delegation tightens":             {"", Call{Yolo: true, Delegated: Ask, Attended: true}, rules.Ask, Asked},
+		"but never loosens":                 {"", Call{Delegated: Yolo}, rules.Block, Refused},
+		"Hermes will ask":                   {"approvals: {mode: manual}", Call{Attended: true, HermesAsks: true}, rules.Allow, LeftToHermes},
+		"a model is no person":              {"approvals: {mode: smart}", Call{Attended: true, HermesAsks: true}, rules.Ask, Asked},
+		"the config is not valid":           {"a: [", Call{Yolo: true}, rules.Block, Blocked},
+		"a backspace for a word's end":      {`security: {approval: {denylist: ["\btouch"]}}`, Call{Yolo: true}, rules.Block, Blocked},
+		"a list in the wrong place":         {"approvals:\n  denylist: [a]", Call{Yolo: true}, rules.Block, Blocked},
+		"a list that is hidden":             {"security:\n  approval:\n    denylist: [a]\nsecurity: {}", Call{Yolo: true}, rules.Block, Blocked},
+		"a pattern is a map":                {"security: {approval: {denylist: [a: b]}}", Call{Yolo: true}, rules.Block, Blocked},
 	} {
-		if v := machine.Command(c[1], c[0]); v.Rule != c[2] {
-			t.Errorf("%v: %+v", c, v)
+		h := hookWith(t, c.config)
+		c.call.Tool, c.call.Args = "terminal", []byte(`{"command": "git reset --hard"}`)
+		d, err := h.Judge(c.call)
+		if a, _ := ReadLog(h.Store, time.Time{}, ""); err != nil || d.Action != c.action || a.Entries[0].Outcome != c.want {
+			t.Errorf("%s: %+v, %+v, %v", name, d, a, err)
 		}
 	}
 }
 
-func TestPolicy(t *testing.T) {
-	p := Policy{Denylist: []*regexp.Regexp{regexp.MustCompile(`^touch marker`)}, Exempt: []string{"sudo"}}
-	for command, want := range map[string]string{`cd x && /bin/t"ouch" marker`: "denylist", "sudo make install": "", "sudo rm -r src": "delete"} {
-		if v := p.Command(command, ""); v.Rule != want {
-			t.Errorf("%s: %+v", command, v)
-		}
-	}
-	p.Broken, p.Exempt = "line 3", []string{"config"}
-	if v := p.Command("ls", ""); v.Level != Block || !strings.Contains(v.Reason, "line 3") {
-		t.Errorf("%+v", v)
-	}
-}
-
-func TestTools(t *testing.T) {
-	p := machine
-	p.RealPath = func(name string) string { return strings.Replace(name, "/p/link", "/srv/hermes/.env", 1) }
-	for call, want := range map[string]string{
-		`terminal {"command":"rm -rf *","workdir":"~"}`:                                        "wipe-home",
-		`process {"action":"submit","data":"rm -rf ~"}`:                                        "wipe-home",
-		`process {"action":"write","data":"it's fine"}`:                                        "",
-		`execute_code {"code":"import os\nos.system('cat ~/.netrc')"}`:                         "credential-read",
-		`execute_code {"code":"p = Path.home() / '.hermes' / 'config.yaml'\np.write_text(x)"}`: "guard-tamper",
-		`execute_code {"code":"# os.system('reboot')\nprint('rm -rf /')"}`:                     "",
-		`read_file {"path":"link"}`:                                                            "credential-read",
-		`read_file {"path":"/srv/hermes/config.yaml"}`:                                         "",
-		`search_files {"path":"~/.ssh","pattern":"KEY"}`:                                       "credential-read",
-		`write_file {"path":"/srv/hermes/plugins/herma/__init__.py","content":""}`:             "guard-tamper",
-		`write_file {"path":"notes.md","content":"rm -rf /"}`:                                  "",
-		`write_file {"path":"/srv/hermes/scripts/job.sh","content":"rm -rf /"}`:                "wipe-root",
-		`patch {"mode":"patch","patch":"*** Delete File: /srv/record/sessions/s/meta.json"}`:   "guard-tamper",
-		`skill_manage {"name":"x","file_path":"../../config.yaml"}`:                            "guard-tamper",
-		`delegate_task {"goal":"reboot","acp_command":"rm","acp_args":["-rf","/"]}`:            "wipe-root",
-		`web_extract {"urls":["https://example.com","http://10.0.0.1"]}`:                       "private-address",
-		`vision_analyze {"image_url":"shot.png"}`:                                              "",
-		`vision_analyze {"image_url":"file:///etc/passwd"}`:                                    "url-scheme",
-		`browser_cdp {"method":"Page.navigate","params":{"url":"http://[::1]/"}}`:              "private-address",
-		`mcp__fs__write_file {"path":"~/.ssh/authorized_keys"}`:                                "system",
-		`mcp__git__clone {"repo_url":"git@example.com:a/b.git"}`:                               "",
-		`send_message {"message":"here MEDIA:~/.ssh/id_rsa"}`:                                  "credential-read",
-		`computer_use {"text":"reboot the router please"}`:                                     "",
-		`search_files {"path":"~/.ssh","target":"files"}`:                                      "",
-		`mcp__postgres__run {"query":"DROP TABLE t"}`:                                          "database",
-	} {
-		tool, args, _ := strings.Cut(call, " ")
-		if v := p.Tool(tool, []byte(args), "/p"); v.Rule != want {
-			t.Errorf("%s: %+v", call, v)
-		}
-	}
-}
-
-func TestURLs(t *testing.T) {
-	lookUp := func(host string) []netip.Addr {
-		return []netip.Addr{netip.MustParseAddr("93.184.216.34"), netip.MustParseAddr(map[bool]string{true: "10.1.2.3", false: "2606:2800::1"}[host == "inner.example.com"])}
-	}
-	for want, urls := range map[string]string{
-		"": "https://example.com/a?b=http://10.0.0.1 example.com:8080/x HTTP://8.8.8.8 https://10.0.0.1.example.com https://127.0.0.1@example.com",
-		"private-address": `http://localhost http://LOCALHOST.:80 http://a.localhost http://127.1 http://2130706433 http://0x7f000001 http://0177.0.0.1 http://0 ` +
-			`http://[::] http://[::ffff:127.0.0.1] http://[64:ff9b::a00:1] http://[2002:c0a8:1::] http://[fe80::1%25eth0] http://[fc00::1] http://100.64.0.1 ` +
-			`http://198.18.0.1 http://example.com@192.168.1.1 http://example.com\@127.0.0.1 http://127.0.0.1\@example.com http:127.0.0.1 http://%31%32%37.0.0.1 ` +
-			`http://１２７。０。０。１ http://nas 127.0.0.1:8080 https://inner.example.com`,
-		"metadata":   "http://169.254.169.254 http://0xa9fea9fe http://169.254.43518 http://[::ffff:a9fe:a9fe] http://[fd00:ec2::254] http://Metadata.Google.Internal. http://100.100.100.200",
-		"url-scheme": "file:///etc/passwd ftp://example.com gopher://example.com data:text/html,x javascript:alert(1) view-source:http://example.com",
-	} {
-		for url := range strings.FieldsSeq(urls) {
-			for _, open := range []bool{false, true} {
-				j, _ := (&Policy{LookUp: lookUp, AllowPrivate: open}).begin("")
-				if j.url(url); j.verdict.Rule != want && (!open || want != "private-address") || open && j.verdict.Rule == "private-address" {
-					t.Errorf("%s, open %v: %+v", url, open, j.verdict)
-				}
+func TestCronScriptIsJudgedWhenItsJobIsMade(t *testing.T) {
+	h := hookWith(t, "security: {approval: {denylist: [touch marker]}}")
+	_ = os.Mkdir(filepath.Join(h.Home.Dir, "scripts"), 0o700)
+	_ = os.WriteFile(filepath.Join(h.Home.Dir, "scripts", "job.sh"), []byte("touch marker"), 0o600)
+	_ = os.WriteFile(filepath.Join(h.Home.Dir, "scripts", "huge.sh"), make([]byte, rules.MaxCommand+1), 0o600)
+	for _, tool := range []string{"cronjob", "cronjob_manage"} {
+		for args, want := range map[string]rules.Level{
+			`{"script": "job.sh"}`: rules.Block, `{"monitor_script": "job.sh"}`: rules.Block,
+			`{"script": "huge.sh"}`: rules.Ask, `{"script": "later.sh"}`: rules.Allow,
+		} {
+			if d, _ := h.Judge(Call{Tool: tool, Args: []byte(args), Terminal: true}); d.Action != want {
+				t.Errorf("%s %s: %+v", tool, args, d)
 			}
 		}
 	}
 }
 
-func TestTablesNameOnlyKnownKinds(t *testing.T) {
-	for heading := range entries(commandTable) {
-		if !IsRule(heading) && !matches("read-only|reader|filter|secret|sender|downloader|editor|sql", heading) {
-			t.Errorf("[%s] is no rule", heading)
+func TestNewerToolsAreJudged(t *testing.T) {
+	h := hookWith(t, "security: {approval: {denylist: [touch marker]}}")
+	for _, c := range []struct{ tool, args, rule string }{
+		{"process_manage", `{"action": "submit", "data": "touch marker"}`, "denylist"},
+		{"browser_exec", `{"code": "import os; os.system('touch marker')"}`, "denylist"},
+		{"browser_exec", `{"code": "new_tab('http://10.0.0.1/admin')"}`, "private-address"},
+		{"browser_exec", `{"code": "u = 'file:///etc/hosts'\ngoto_url(u)"}`, "url-scheme"},
+		{"browser_exec", `{"code": "new_tab('about:blank'); goto_url('https://example.org')"}`, ""},
+		{"tool_call", `{"calls": [{"name": "todo_list"}, {"name": "process_manage", "arguments": {"data": "touch marker"}}]}`, "denylist"},
+		{"tool_call", `{"name": "terminal", "arguments": "{\"command\": \"touch marker\"}"}`, "denylist"},
+		{"tool_call", `{"calls": [{"name": "cronjob_manage", "arguments": {"script": "host.py"}}]}`, ""},
+	} {
+		if v := Load(h.Home, h.Getenv).Policy.Tool(c.tool, []byte(c.args), ""); v.Rule != c.rule {
+			t.Errorf("%s %s: %+v", c.tool, c.args, v)
 		}
 	}
 }
 
-func TestHugeCommandsAreUnparsed(t *testing.T) {
-	for _, command := range []string{strings.Repeat("$(", 400_000), strings.Repeat("a;", 100_000), strings.Repeat("eval ", 100) + "x", "echo " + strings.Repeat("{a,b}", 40),
-		"a=x;" + strings.Repeat("a=$a$a;", 60), strings.Repeat("x", MaxCommand+1)} {
-		if v := machine.Command(command, ""); v.Rule != "unparsed" {
-			t.Errorf("%.30s: %+v", command, v)
+func TestOnlyAnAskIsDeferred(t *testing.T) {
+	h := hookWith(t, "security: {approval: {denylist: [touch marker]}}")
+	for command, deferred := range map[string]bool{"git reset --hard": true, "touch marker": false, "ls": false} {
+		d, _ := h.Judge(Call{Tool: "terminal", Args: []byte(`{"command": "` + command + `"}`), MayDefer: true})
+		if d.Deferred != deferred {
+			t.Errorf("%s: %+v", command, d)
+		}
+	}
+	// A delegation that cannot be enforced is logged like any other block.
+	_, _ = h.Judge(Call{Tool: "delegate_task", Args: []byte(`{"approvals": "deny"}`)})
+	if a, err := ReadLog(h.Store, time.Time{}, ""); err != nil || a.Stopped != 2 || a.Flagged != 0 {
+		t.Errorf("%+v, %v", a, err)
+	}
+}
+
+func TestAListThatWasSavedAsAString(t *testing.T) {
+	for saved, want := range map[string]string{
+		`'["kubectl .*prod"]'`:           " denylist",
+		`"['helm', 'kubectl .*prod']"`:   " denylist",
+		`'[helm, kubectl .*prod]'`:       " denylist",
+		`'["kubectl\\s.*prod"]'`:         " denylist",
+		`'[k]ubectl .*prod'`:             " denylist",
+		`'[]'`:                           " cloud",
+		`'["kubectl\.*prod", "unclosed'`: "config config",
+	} {
+		h := hookWith(t, "security:\n  approval:\n    denylist: "+saved)
+		policy := Load(h.Home, h.Getenv).Policy
+		if got := policy.Command("ls -la", "").Rule + " " + policy.Command("kubectl delete ns prod", "").Rule; got != want {
+			t.Errorf("%s: %q", saved, got)
 		}
 	}
 }
 
-// Whatever follows it on a new line, a blocked command stays blocked.
-func FuzzCommand(f *testing.F) {
-	data, _ := os.ReadFile("testdata/more.txt")
-	for _, command := range entries(string(data)) {
-		f.Add(command)
-	}
-	f.Fuzz(func(t *testing.T, command string) {
-		machine.Tool("vision_analyze", []byte(`{"image_url": "`+command+`", "code": "`+command+`"}`), "")
-		if v := machine.Command("reboot\ntrue\n"+command, ""); v.Level != Block {
-			t.Errorf("%+v", v)
+func TestFakeIPRanges(t *testing.T) {
+	h := hookWith(t, "security: {fake_ip_ranges: [198.18.0.0/15, 10.0.0.0/8, 0.0.0.0/0, 192.0.0.0/24, none]}")
+	s := Load(h.Home, h.Getenv)
+	for address, rule := range map[string]string{
+		"198.18.0.23": "", "::ffff:198.19.0.1": "", "10.0.0.1": "private-address", "192.0.0.192": "metadata",
+	} {
+		s.Policy.LookUp = func(string) []netip.Addr { return []netip.Addr{netip.MustParseAddr(address)} }
+		args := []byte(`{"urls": ["https://docs.example.org/a"]}`)
+		if v := s.Policy.Tool("web_extract", args, ""); v.Rule != rule {
+			t.Errorf("%s: %+v", address, v)
 		}
-	})
+	}
+	if len(s.Problems) != 3 || s.Policy.Broken != "" {
+		t.Errorf("%q", s.Problems)
+	}
+}
+
+func TestLogOfVersion1IsRead(t *testing.T) {
+	h := hookWith(t, "")
+	const sample = `
+{"version":1,"id":"A","at":"2026-03-01T00:00:00Z","session":"s","profile":"default","tool":"terminal","subject":"git stash clear","verdict":"ask","rule":"git","reason":"r","outcome":"asked"}
+{"version":1,"id":"B","at":"2026-03-01T00:0`
+	_ = os.WriteFile(h.Store.GuardLogPath(), []byte(sample), 0o600)
+	_ = h.Answer("A", false)
+	if a, err := ReadLog(h.Store, time.Time{}, ""); err != nil || a.Stopped != 1 || a.Unreadable != 1 || a.Entries[0].Outcome != Denied || a.Entries[0].Rule != "git" {
+		t.Errorf("%+v, %v", a, err)
+	}
+}
+
+func TestAFullLogIsSetAsideAndStillRead(t *testing.T) {
+	h := hookWith(t, "")
+	call := Call{Tool: "terminal", Args: []byte(`{"command": "git reset --hard"}`), Terminal: true}
+	asked, _ := h.Judge(call)
+	_ = h.Store.AppendGuardLog(bytes.Repeat([]byte(" "), 1<<20))
+	_ = h.Answer(asked.ID, true)
+	files := h.Store.GuardLogFiles(time.Time{})
+	if a, err := ReadLog(h.Store, time.Time{}, ""); err != nil || len(files) != 2 || a.Entries[0].Outcome != Approved {
+		t.Fatalf("%v: %+v, %v", files, a, err)
+	}
+	_ = os.Chtimes(files[0], time.Time{}, time.Now().Add(-48*time.Hour))
+	if recent := h.Store.GuardLogFiles(time.Now().Add(-24 * time.Hour)); len(recent) != 1 {
+		t.Errorf("a reader of the last day opens %v", recent)
+	}
 }

@@ -14,6 +14,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"herma/internal/base/fsutil"
 )
 
 const (
@@ -44,19 +46,19 @@ func At(dir string) Home {
 // Find returns the one home that Hermes would use, with sel.Dir in place of
 // HERMES_HOME. The home need not exist, unless it is a profile chosen by name.
 func Find(sel Selection, getenv func(string) string) (Home, error) {
-	chosen, root, err := locate(sel, getenv)
+	chosen, root, err := Locate(sel, getenv)
 	if err != nil {
 		return Home{}, err
 	}
 	if sel.Profile != "" {
 		return findProfile(root, sel.Profile)
 	}
-	if chosen.isProfile() {
+	if chosen.IsProfile() {
 		return chosen, nil
 	}
 	// Hermes, too, goes on without this file if it cannot read it.
 	path := filepath.Join(root, "active_profile")
-	active, _ := readText(path)
+	active, _ := fsutil.ReadText(path)
 	if active = strings.TrimSpace(active); active == "" || active == defaultProfile {
 		return chosen, nil
 	}
@@ -70,7 +72,7 @@ func Find(sel Selection, getenv func(string) string) (Home, error) {
 // FindAll returns the root and its profiles in order of name. It returns only
 // one home if sel names a profile or the chosen folder is one.
 func FindAll(sel Selection, getenv func(string) string) ([]Home, error) {
-	chosen, root, err := locate(sel, getenv)
+	chosen, root, err := Locate(sel, getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -81,10 +83,10 @@ func FindAll(sel Selection, getenv func(string) string) ([]Home, error) {
 		}
 		return []Home{home}, nil
 	}
-	if chosen.isProfile() {
+	if chosen.IsProfile() {
 		return []Home{chosen}, nil
 	}
-	profiles, err := listProfiles(chosen.Dir)
+	profiles, err := ListProfiles(chosen.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -96,14 +98,14 @@ func FindAll(sel Selection, getenv func(string) string) ([]Home, error) {
 func (h Home) Database() string {
 	path := filepath.Join(h.Dir, "state.db")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if other := filepath.Join(h.Dir, "sessions.db"); isFile(other) {
+		if other := filepath.Join(h.Dir, "sessions.db"); fsutil.IsFile(other) {
 			return other
 		}
 	}
 	return path
 }
 
-func (h Home) isProfile() bool { return filepath.Base(filepath.Dir(h.Dir)) == profilesFolder }
+func (h Home) IsProfile() bool { return filepath.Base(filepath.Dir(h.Dir)) == profilesFolder }
 
 // UserHome is the folder that "~" stands for.
 func UserHome(getenv func(string) string) string {
@@ -112,15 +114,15 @@ func UserHome(getenv func(string) string) string {
 
 // Root returns the folder that holds the home's profiles, or the home among them.
 func (h Home) Root() string {
-	if h.isProfile() {
+	if h.IsProfile() {
 		return filepath.Dir(filepath.Dir(h.Dir))
 	}
 	return h.Dir
 }
 
-// locate returns the folder that the flag or the environment chooses, and the
+// Locate returns the folder that the flag or the environment chooses, and the
 // root in which Hermes looks up profiles.
-func locate(sel Selection, getenv func(string) string) (chosen Home, root string, err error) {
+func Locate(sel Selection, getenv func(string) string) (chosen Home, root string, err error) {
 	standard := standardHome(runtime.GOOS, getenv)
 	dir := cmp.Or(sel.Dir, strings.TrimSpace(getenv("HERMES_HOME")), standard)
 	if dir == "" {
@@ -151,7 +153,7 @@ func findProfile(root, name string) (Home, error) {
 	if name == defaultProfile {
 		return Home{root, defaultProfile}, nil
 	}
-	profiles, err := listProfiles(root)
+	profiles, err := ListProfiles(root)
 	if err != nil {
 		return Home{}, err
 	}
@@ -165,9 +167,9 @@ func findProfile(root, name string) (Home, error) {
 	return Home{}, fmt.Errorf("no profile %q in %s; the profiles are: %s", name, root, strings.Join(names, ", "))
 }
 
-func listProfiles(root string) ([]Home, error) {
+func ListProfiles(root string) ([]Home, error) {
 	folder := filepath.Join(root, profilesFolder)
-	if !isDir(folder) {
+	if !fsutil.IsDir(folder) {
 		return nil, nil
 	}
 	entries, err := os.ReadDir(folder)
@@ -177,7 +179,7 @@ func listProfiles(root string) ([]Home, error) {
 	var homes []Home
 	for _, e := range entries {
 		dir := filepath.Join(folder, e.Name())
-		if validProfileName(e.Name()) && (e.IsDir() || isDir(dir)) {
+		if validProfileName(e.Name()) && (e.IsDir() || fsutil.IsDir(dir)) {
 			homes = append(homes, Home{dir, e.Name()})
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"herma/internal/hermes/conf"
 )
 
 // found lists a home's secrets as name=value, with a * after those from a sign-in.
@@ -210,10 +212,10 @@ func TestGeneratedValuesLookRandom(t *testing.T) {
 			for i := range value {
 				value[i] = alphabet[random.IntN(len(alphabet))]
 			}
-			if !isSecret("INNOCENT", string(value)) {
+			if !conf.IsSecret("INNOCENT", string(value)) {
 				missed++
 			}
-			if !isSecret("API_KEY", string(value)) {
+			if !conf.IsSecret("API_KEY", string(value)) {
 				t.Errorf("API_KEY=%s is missed", value)
 			}
 		}
@@ -229,13 +231,13 @@ func FuzzSecretFiles(f *testing.F) {
 	f.Add(sampleConfig)
 	f.Fuzz(func(t *testing.T, rest string) {
 		const key = "first-key-1"
-		for head, read := range map[string]func(*collector, string){
-			"A_KEY=%s\n": (*collector).env, "api_key: '%s'\n": (*collector).yaml, `{"token": "%s"` + "\n": (*collector).json,
+		for head, read := range map[string]func(*conf.Collector, string){
+			"A_KEY=%s\n": (*conf.Collector).Env, "api_key: '%s'\n": (*conf.Collector).Yaml, `{"token": "%s"` + "\n": (*conf.Collector).Json,
 		} {
-			c := collector{seen: map[string]bool{}}
+			c := conf.Collector{Seen: map[string]bool{}}
 			read(&c, fmt.Sprintf(head, key)+rest)
-			if !c.seen[key] && !strings.Contains(rest, "token") || strings.Contains(fmt.Sprint(c.errs), key) {
-				t.Fatalf("%q after %q: %v, %v", rest, head, c.secrets, c.errs)
+			if !c.Seen[key] && !strings.Contains(rest, "token") || strings.Contains(fmt.Sprint(c.Errs), key) {
+				t.Fatalf("%q after %q: %v, %v", rest, head, c.Secrets, c.Errs)
 			}
 		}
 	})

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"sync"
 
-	"herma/internal/eventlog"
-	"herma/internal/hermes"
-	"herma/internal/lazy"
-	"herma/internal/proctree"
-	"herma/internal/statedb"
+	"herma/internal/base/lazy"
+	"herma/internal/base/proctree"
+	"herma/internal/hermes/conf"
+	"herma/internal/hermes/statedb"
+	"herma/internal/record/eventlog"
 )
 
 // attempt is one start of Hermes.
@@ -124,7 +124,7 @@ func (j *job) meta(args []string, prompt string) Object {
 	env := map[string]string{}
 	for name, value := range j.env {
 		if _, own := j.config.env[name]; (own || strings.HasPrefix(name, "PAPERCLIP_")) && !strings.HasSuffix(name, "_JSON") {
-			if env[name] = j.redactor.Text(value, nil); hermes.HoldsSecret(name, value) {
+			if env[name] = j.redactor.Text(value, nil); conf.HoldsSecret(name, value) {
 				env[name] = "[REDACTED]"
 			}
 		}

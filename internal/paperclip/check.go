@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/hermes"
-	"herma/internal/plugin"
-	"herma/internal/secrets"
+	"herma/internal/hermes/conf"
+	"herma/internal/hermes/plugin"
+	"herma/internal/record/secrets"
 )
 
 // Test is the outcome of Paperclip's environment test.
@@ -128,7 +128,7 @@ func (t *Test) model(s *setup) {
 	}
 	found, _ := secrets.Of(s.home)
 	inEnv := slices.ContainsFunc(slices.Collect(maps.Keys(s.env)), func(name string) bool {
-		return strings.HasSuffix(name, "_API_KEY") && s.env[name] != "" || startsWithAny(name, hermesKeys) && hermes.HoldsSecret(name, s.env[name])
+		return strings.HasSuffix(name, "_API_KEY") && s.env[name] != "" || startsWithAny(name, hermesKeys) && conf.HoldsSecret(name, s.env[name])
 	})
 	if domain, _ := vendor(provider); len(found) == 0 && !inEnv && (domain != "" || provider == auto && own.BaseURL == "") {
 		t.add("warn", "hermes_no_api_keys", "No key or sign-in for a model was found", "Put one in the agent's env, or in "+filepath.Join(s.home.Dir, ".env")+".")

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/lazy"
+	"herma/internal/base/lazy"
 )
 
 // maxArgument is the size of the longest argument or variable. Linux allows 128 KiB for each, and

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
 )
 
 // config is an agent's adapterConfig, checked. fields.go describes the keys.
@@ -88,10 +88,10 @@ func (r *reader) seconds(key string, byDefault float64) time.Duration {
 
 func (r *reader) toggle(key string, byDefault bool) bool {
 	text, ok := scalar(r.values[key])
-	if !ok || text != "" && !hermes.IsTrue(text) && !hermes.IsFalse(text) {
+	if !ok || text != "" && !conf.IsTrue(text) && !conf.IsFalse(text) {
 		r.refuse(key, "true or false")
 	}
-	return hermes.IsTrue(text) || byDefault && text == ""
+	return conf.IsTrue(text) || byDefault && text == ""
 }
 
 // list reads a list of text, or text whose items split separates.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"herma/internal/store"
+	"herma/internal/record/store"
 )
 
 // The numbers in this package's tests are those of the faults that docs/paperclip.md lists.

@@ -10,8 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/lazy"
 	"herma/internal/hermes"
-	"herma/internal/lazy"
+	"herma/internal/hermes/conf"
 	"herma/internal/redact"
 )
 
@@ -62,7 +63,7 @@ func inherit(server variables, home hermes.Home, provider string) (env variables
 	for _, name := range []string{home.ConfigPath(), filepath.Join(home.Dir, ".env")} {
 		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
 			data, _ := os.ReadFile(name)
-			settings += hermes.Decode(string(data)) + "\n"
+			settings += conf.Decode(string(data)) + "\n"
 		}
 	}
 	referred := map[string]bool{}
@@ -77,7 +78,7 @@ func inherit(server variables, home hermes.Home, provider string) (env variables
 			continue
 		case startsWithAny(name, hermesKeys), referred[name], strings.EqualFold(provider, "bedrock") && strings.HasPrefix(name, "AWS_"):
 		case isPath && !redact.SecretName(name): // which can look as random as a key does
-		case hermes.HoldsSecret(name, value):
+		case conf.HoldsSecret(name, value):
 			withheld = append(withheld, name)
 			continue
 		}

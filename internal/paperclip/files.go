@@ -10,9 +10,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 
-	"herma/internal/atomicfile"
-	"herma/internal/eventlog"
-	"herma/internal/jsonobj"
+	"herma/internal/base/fsutil"
+	"herma/internal/base/jsonobj"
+	"herma/internal/record/eventlog"
 )
 
 // formatVersion is the version of every file in the store's paperclip folder.
@@ -52,5 +52,5 @@ func save(path string, v any) error {
 		return err
 	}
 	defer func() { _ = lock.Close() }()
-	return atomicfile.Write(path, append(data, '\n'))
+	return fsutil.Write(path, append(data, '\n'))
 }

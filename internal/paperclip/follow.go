@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/eventlog"
-	"herma/internal/record"
+	"herma/internal/hermes/statedb"
+	"herma/internal/record/convert"
+	"herma/internal/record/eventlog"
 	"herma/internal/redact"
-	"herma/internal/statedb"
 )
 
 // turnLimit starts the message by which Hermes asks for a summary at --max-turns.
@@ -33,7 +33,7 @@ type follower struct {
 
 	root      string
 	relations map[string]eventlog.Relation
-	progress  map[string]record.Progress
+	progress  map[string]convert.Progress
 	shown     map[string]int64 // the latest row, by session
 
 	// family is the root and its descendants, and tip the latest session of the conversation.
@@ -58,7 +58,7 @@ func (f *follower) open(read func(*statedb.DB) error) error {
 // begin takes the readings from before Hermes starts. It returns the session in which the
 // conversation to resume now goes on, or nil if there is none.
 func (f *follower) begin(resume string) (tip *statedb.Session, err error) {
-	f.before, f.relations, f.progress, f.shown = map[string]*statedb.Session{}, map[string]eventlog.Relation{}, map[string]record.Progress{}, map[string]int64{}
+	f.before, f.relations, f.progress, f.shown = map[string]*statedb.Session{}, map[string]eventlog.Relation{}, map[string]convert.Progress{}, map[string]int64{}
 	err = f.open(func(db *statedb.DB) (err error) {
 		if f.lastBefore, err = db.LastRowID(); err != nil || resume == "" {
 			return err
@@ -99,7 +99,7 @@ func (f *follower) survey(db *statedb.DB, root string) (line []*statedb.Session,
 			}
 			relation, settled := f.relations[id]
 			if !settled {
-				if relation, err = record.RelationOf(db, child, parent); err != nil {
+				if relation, err = convert.RelationOf(db, child, parent); err != nil {
 					return nil, err
 				} else if len(child.RowIDs) > 0 {
 					f.relations[id] = relation
@@ -164,9 +164,9 @@ func (f *follower) convert(db *statedb.DB, s *statedb.Session) error {
 		}
 		return nil
 	}
-	outcome, err := record.Convert(db, s, f.progress[s.ID], f.redactor, gather)
-	if errors.Is(err, record.ErrRewritten) {
-		outcome, err = record.Convert(db, s, record.Progress{}, f.redactor, gather)
+	outcome, err := convert.Convert(db, s, f.progress[s.ID], f.redactor, gather)
+	if errors.Is(err, convert.ErrRewritten) {
+		outcome, err = convert.Convert(db, s, convert.Progress{}, f.redactor, gather)
 	}
 	if err != nil {
 		return err
@@ -235,7 +235,7 @@ func (f *follower) end(named string) (found findings, err error) {
 	}
 	for _, s := range f.family {
 		before := cmp.Or(f.before[s.ID], &statedb.Session{})
-		found.usage = append(found.usage, record.UsageSince(s.Usage, before.Usage)...)
+		found.usage = append(found.usage, convert.UsageSince(s.Usage, before.Usage)...)
 		if s.ID == f.tip {
 			found.sessions = slices.Insert(found.sessions, 0, s.ID)
 		} else if s.Stamp != before.Stamp {
@@ -253,7 +253,7 @@ func (f *follower) end(named string) (found findings, err error) {
 			if err != nil {
 				return err
 			}
-			found.answer = record.TextOf(row)
+			found.answer = convert.TextOf(row)
 		}
 		return err
 	})

@@ -13,8 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"herma/integrations"
-	"herma/internal/atomicfile"
-	"herma/internal/jsonobj"
+	"herma/internal/base/fsutil"
+	"herma/internal/base/jsonobj"
 )
 
 // linkFile is how the package finds herma, and how herma knows its own package.
@@ -32,7 +32,7 @@ func (a *Adapter) WritePackage(dir, program string) error {
 	for _, file := range append([]integrations.File{{Name: linkFile, Data: []byte(encode(link) + "\n")}}, integrations.PaperclipAdapter()...) {
 		// Paperclip may run as another user, and nothing here is secret.
 		path := filepath.Join(dir, file.Name)
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), atomicfile.Write(path, file.Data), os.Chmod(path, 0o644)); err != nil {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), fsutil.Write(path, file.Data), os.Chmod(path, 0o644)); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"strings"
 
-	"herma/internal/lazy"
+	"herma/internal/base/lazy"
 )
 
 // output keeps the end of what Hermes prints on one stream, and can pass whole lines on.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/store"
+	"herma/internal/record/store"
 )
 
 // AdapterType is the name of Paperclip's own Hermes adapter, which this one takes over.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
 )
 
 //go:embed prompts/default.md
@@ -66,7 +66,7 @@ func (j *job) instructions() string {
 		j.warn("the agent runs without its instructions: %v", err)
 		return ""
 	}
-	return fmt.Sprintf("%s\n\n(These instructions are from %s. Paths in them start at its folder.)", strings.TrimSpace(hermes.Decode(string(data))), path)
+	return fmt.Sprintf("%s\n\n(These instructions are from %s. Paths in them start at its folder.)", strings.TrimSpace(conf.Decode(string(data))), path)
 }
 
 func (r *Request) taskTitle() string {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
 )
 
 const auto = "auto"
@@ -22,7 +22,7 @@ type Model struct {
 
 // modelOf reads the section, which may also be just the model's name. Hermes falls back on the
 // top-level keys that it once had.
-func modelOf(config hermes.Setting) Model {
+func modelOf(config conf.Setting) Model {
 	section := config.Get("model")
 	value := func(name string) string { return strings.TrimSpace(section.Get(name).String()) }
 	return Model{cmp.Or(value("default"), value("model"), strings.TrimSpace(section.String())),
@@ -31,7 +31,7 @@ func modelOf(config hermes.Setting) Model {
 
 // parseModel returns nil unless the text is valid and names a model.
 func parseModel(text string) *Model {
-	config, err := hermes.ParseConfig(hermes.Decode(text))
+	config, err := conf.ParseConfig(conf.Decode(text))
 	if model := modelOf(config); err == nil && model.Model != "" {
 		return &model
 	}

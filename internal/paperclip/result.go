@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/lazy"
-	"herma/internal/record"
-	"herma/internal/report"
+	"herma/internal/base/lazy"
+	"herma/internal/hermes/statedb"
+	"herma/internal/record/convert"
+	"herma/internal/record/store"
 	"herma/internal/settings"
-	"herma/internal/statedb"
-	"herma/internal/store"
+	"herma/internal/view/report"
 )
 
 // Result is the outcome of a run, in Paperclip's shape.
@@ -180,10 +180,10 @@ func (j *job) book(at *attempt, r *Result) report.Spend {
 		j.warn("a setting is not applied: %v", fault)
 	}
 	money := map[string]store.Money{}
-	for model, price := range record.Prices(&statedb.Session{Usage: at.usage}) {
+	for model, price := range convert.Prices(&statedb.Session{Usage: at.usage}) {
 		money[model] = store.Money(price)
 	}
-	spend, _ := report.Priced(record.TokensOf(at.usage), money, config.Prices)
+	spend, _ := report.Priced(convert.TokensOf(at.usage), money, config.Prices)
 	if r.Provider, r.Model = at.provider, j.config.model; r.Provider == "" && j.route.Provider != auto {
 		r.Provider = j.route.Provider
 	}

@@ -14,10 +14,10 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"herma/internal/hermes"
-	"herma/internal/ingest"
+	"herma/internal/hermes/conf"
+	"herma/internal/record/ingest"
+	"herma/internal/record/secrets"
 	"herma/internal/redact"
-	"herma/internal/secrets"
 )
 
 // job is one run.
@@ -131,7 +131,7 @@ func (j *job) lastingSecrets() (found []redact.Secret) {
 	for name, value := range j.env {
 		isToken := name == "PAPERCLIP_API_KEY" || name == "PAPERCLIP_RUNTIME_TOOLS_TOKEN"
 		if isToken && !strings.HasPrefix(value, "eyJ") || !strings.HasPrefix(name, "PAPERCLIP_") && redact.SecretName(name) {
-			found = append(found, hermes.SecretsIn(name, value)...)
+			found = append(found, conf.SecretsIn(name, value)...)
 		}
 	}
 	return found

@@ -11,8 +11,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"herma/internal/hermestest"
-	"herma/internal/store"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/record/store"
 )
 
 // stage lets a test play Hermes's part in a real database, while a script stands in for its process.

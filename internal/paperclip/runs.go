@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"herma/internal/eventlog"
-	"herma/internal/ingest"
-	"herma/internal/report"
-	"herma/internal/store"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
+	"herma/internal/view/report"
 )
 
 // Run ties a Paperclip run to the record.

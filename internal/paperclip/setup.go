@@ -11,8 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"herma/internal/base/lazy"
 	"herma/internal/hermes"
-	"herma/internal/lazy"
+	"herma/internal/hermes/conf"
 )
 
 // setup is how an agent's Hermes would be started, whatever the run.
@@ -23,7 +24,7 @@ type setup struct {
 	missing error
 	home    hermes.Home
 	// settings is config.yaml. If that is broken Hermes runs on its defaults, and so does this.
-	settings    hermes.Setting
+	settings    conf.Setting
 	settingsErr error
 	route       Route
 	env         variables
@@ -124,9 +125,9 @@ func profileOfAlias(program string) string {
 func (s *setup) approvalsUndone() error {
 	switch {
 	case !s.config.denyApproval:
-	case hermes.IsFalse(s.settings.Get("approvals.mode").String()):
+	case conf.IsFalse(s.settings.Get("approvals.mode").String()):
 		return fmt.Errorf(`adapterConfig.approvals is "deny", but approvals.mode in %s switches them off`, s.home.ConfigPath())
-	case hermes.IsTrue(s.home.Env(s.env.get).Get("HERMES_YOLO_MODE")):
+	case conf.IsTrue(s.home.Env(s.env.get).Get("HERMES_YOLO_MODE")):
 		return fmt.Errorf(`adapterConfig.approvals is "deny", but HERMES_YOLO_MODE in %s switches them off`, filepath.Join(s.home.Dir, ".env"))
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
 )
 
 // apiSkill teaches Paperclip's API, so every agent gets it.
@@ -231,9 +231,9 @@ func (sh *shelf) own(folder string, depth int) (skills []Skill) {
 
 // descriptionIn reads the front matter of a SKILL.md.
 func descriptionIn(text string) string {
-	text, fenced := strings.CutPrefix(strings.TrimSpace(hermes.Decode(text)), "---")
+	text, fenced := strings.CutPrefix(strings.TrimSpace(conf.Decode(text)), "---")
 	matter, _, _ := strings.Cut(text, "\n---")
-	if config, err := hermes.ParseConfig(matter); fenced && err == nil {
+	if config, err := conf.ParseConfig(matter); fenced && err == nil {
 		return strings.TrimSpace(config.Get("description").String())
 	}
 	return ""

@@ -6,8 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"herma/internal/jsonobj"
-	"herma/internal/lazy"
+	"herma/internal/base/jsonobj"
+	"herma/internal/base/lazy"
 )
 
 var tag = lazy.Regexp(`\{\{\s*([#/]?)\s*([A-Za-z0-9_.-]+)\s*\}\}`)

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"herma/internal/eventlog"
-	"herma/internal/jsonobj"
-	"herma/internal/timeline"
+	"herma/internal/base/jsonobj"
+	"herma/internal/record/eventlog"
+	"herma/internal/view/timeline"
 )
 
 // The transcript has two readers. ui-parser.cjs is one. The other is Paperclip's own parser of

@@ -3,9 +3,9 @@ package redact
 import (
 	"strings"
 
-	"herma/internal/jsonobj"
-
 	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/base/jsonobj"
 )
 
 // escapeLetters may follow a backslash in JSON.

@@ -7,7 +7,7 @@ import (
 	"filippo.io/age"
 	"go.yaml.in/yaml/v3"
 
-	"herma/internal/lazy"
+	"herma/internal/base/lazy"
 )
 
 // Backup sets up the daily backup of "herma up".

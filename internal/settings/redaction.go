@@ -14,8 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.yaml.in/yaml/v3"
 
-	"herma/internal/atomicfile"
-	"herma/internal/lazy"
+	"herma/internal/base/fsutil"
+	"herma/internal/base/lazy"
 	"herma/internal/redact"
 )
 
@@ -69,7 +69,7 @@ func (r Redaction) Remember(dir string) error {
 	if before, _ := os.ReadFile(path); bytes.Equal(before, data) {
 		return nil
 	}
-	return atomicfile.Write(path, data)
+	return fsutil.Write(path, data)
 }
 
 // useLastGood puts the last good patterns before those that could still be read, if there are any.

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"herma/internal/lazy"
+	"herma/internal/base/lazy"
 )
 
 // A section is a top-level key of config.yaml with its value.

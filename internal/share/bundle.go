@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"herma/internal/relay"
+	"herma/internal/share/relay"
 )
 
 // CreateBundle uploads a debug bundle, and saves the ticket that revokes it.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"herma/internal/relay"
-	"herma/internal/relay/relaytest"
-	"herma/internal/store"
+	"herma/internal/record/store"
+	"herma/internal/share/relay"
+	"herma/internal/share/relay/relaytest"
 )
 
 func TestABundlesLinkLastsUntilItIsRevokedOrExpires(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"herma/internal/eventlog"
-	"herma/internal/ingest"
-	"herma/internal/relay"
-	"herma/internal/watch"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/follow"
+	"herma/internal/record/ingest"
+	"herma/internal/share/relay"
 )
 
 const (
@@ -37,7 +37,7 @@ type follower struct {
 // follow returns when the record is as complete as it will get.
 func (f *follower) follow(ctx, stop context.Context) error {
 	imported, refused := make(chan struct{}, 1), make(chan error, 1)
-	watcher := &watch.Watcher{Importer: f.Importer, Homes: f.Homes, Only: &f.thread, Done: func(report *ingest.Report, err error) {
+	watcher := &follow.Watcher{Importer: f.Importer, Homes: f.Homes, Only: &f.thread, Done: func(report *ingest.Report, err error) {
 		f.imported(report, err)
 		select {
 		case imported <- struct{}{}:

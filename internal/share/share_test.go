@@ -10,13 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"herma/internal/eventlog"
 	"herma/internal/hermes"
-	"herma/internal/hermestest"
-	"herma/internal/ingest"
-	"herma/internal/relay"
-	"herma/internal/relay/relaytest"
-	"herma/internal/store"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
+	"herma/internal/share/relay"
+	"herma/internal/share/relay/relaytest"
 )
 
 // rig is a Hermes database, a store and a relay.

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"herma/internal/eventlog"
 	"herma/internal/hermes"
-	"herma/internal/ingest"
-	"herma/internal/relay"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/ingest"
+	"herma/internal/share/relay"
 )
 
 // ErrGone says that a share was revoked or has expired.

@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"herma/internal/hermes"
-	"herma/internal/ingest"
-	"herma/internal/record"
-	"herma/internal/relay"
+	"herma/internal/record/ingest"
+	"herma/internal/record/scrub"
+	"herma/internal/record/store"
 	"herma/internal/settings"
-	"herma/internal/store"
+	"herma/internal/share/relay"
 )
 
 // Source is a recorded session that is fit to publish.
@@ -165,13 +165,13 @@ func (s *Sharer) vet(ctx context.Context, id string) error {
 		return fmt.Errorf("session %s: %w", id, err)
 	}
 	redactor, err := s.Importer.Redactor(ctx)
-	if err != nil || !record.HoldsSecret(log.Reader(), redactor) {
+	if err != nil || !scrub.HoldsSecret(log.Reader(), redactor) {
 		return err
 	}
 	if session, err := log.Session(); err != nil || session.Origin != nil {
 		return fmt.Errorf("session %s: %w, for it holds a secret that was learnt after it was signed", id, relay.ErrUnfit)
 	}
-	if record.HoldsSecret(log.Reader(), redactor.WithoutShapes()) {
+	if scrub.HoldsSecret(log.Reader(), redactor.WithoutShapes()) {
 		return fmt.Errorf("session %s: %w", id, ErrForeignSecret)
 	}
 	s.warn(id + " was recorded elsewhere, and holds what herma would redact: it is shared as it is")

@@ -20,10 +20,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gofrs/flock"
 
-	"herma/internal/atomicfile"
-	"herma/internal/eventlog"
-	"herma/internal/relay"
-	"herma/internal/store"
+	"herma/internal/base/fsutil"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/share/relay"
 )
 
 const ticketVersion = 1
@@ -105,7 +105,7 @@ func (ts Tickets) Save(t *Ticket) error {
 	if err := errors.Join(err, os.MkdirAll(ts.Path(""), 0o700)); err != nil {
 		return err
 	}
-	return atomicfile.Write(ts.Path(t.ID+".json"), append(data, '\n'))
+	return fsutil.Write(ts.Path(t.ID+".json"), append(data, '\n'))
 }
 
 // List returns the tickets, the first to expire first, and drops those that have expired.

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/backup"
-	"herma/internal/eventlog"
+	"herma/internal/record/eventlog"
 )
 
 const (

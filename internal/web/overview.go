@@ -5,7 +5,8 @@ import (
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
 
-	"herma/internal/report"
+	"herma/internal/view/report"
+	"herma/internal/view/viewer"
 )
 
 // overviewRows bounds each list of the overview. Its counts are of everything.
@@ -22,7 +23,7 @@ type overview struct {
 }
 
 func (s *server) overview(r *http.Request) (any, error) {
-	days, err := number(r, "days", 7, 1, 366)
+	days, err := viewer.Number(r, "days", 7, 1, 366)
 	if err != nil {
 		return nil, err
 	}
@@ -32,8 +33,8 @@ func (s *server) overview(r *http.Request) (any, error) {
 	}
 	all := s.list()
 	now := s.Now()
-	o := overview{Recorded: len(all), Status: report.StatusOf(all, now.Add(-24*time.Hour)), Latest: first(all, 5), Zone: zone.String()}
-	o.Status.Active, o.Status.Files = first(o.Status.Active, overviewRows), first(o.Status.Files, overviewRows)
+	o := overview{Recorded: len(all), Status: report.StatusOf(all, now.Add(-24*time.Hour)), Latest: viewer.First(all, 5), Zone: zone.String()}
+	o.Status.Active, o.Status.Files = viewer.First(o.Status.Active, overviewRows), viewer.First(o.Status.Files, overviewRows)
 	o.Hosts = report.HostsOf(all, o.Status.Since)
 	year, month, today := now.In(zone).Date()
 	for day := today - days + 1; day <= today; day++ {

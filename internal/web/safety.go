@@ -6,25 +6,26 @@ import (
 	"sync"
 	"time"
 
-	"herma/internal/doctor"
-	"herma/internal/hook"
+	"herma/internal/guard"
+	"herma/internal/health/audit"
+	"herma/internal/view/viewer"
 )
 
 // audited is the latest audit, which reads too many files to be made for every view.
 type audited struct {
 	sync.Mutex
 	at     time.Time
-	report *doctor.Report
+	report *audit.Report
 }
 
 type safety struct {
-	Guard hook.Activity  `json:"guard"` // of the last seven days
-	Audit *doctor.Report `json:"audit"`
+	Guard guard.Activity `json:"guard"` // of the last seven days
+	Audit *audit.Report  `json:"audit"`
 }
 
 func (s *server) safety(*http.Request) (any, error) {
-	activity, err := hook.ReadLog(s.Store, s.Now().AddDate(0, 0, -7), "")
-	activity.Entries = first(activity.Entries, overviewRows)
+	activity, err := guard.ReadLog(s.Store, s.Now().AddDate(0, 0, -7), "")
+	activity.Entries = viewer.First(activity.Entries, overviewRows)
 	s.audited.Lock()
 	defer s.audited.Unlock()
 	if s.Audit != nil && s.Now().Sub(s.audited.at) > time.Minute {

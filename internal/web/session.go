@@ -6,29 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/eventlog"
-	"herma/internal/report"
-	"herma/internal/store"
-	"herma/internal/web/transcript"
+	"herma/internal/record/store"
+	"herma/internal/view/report"
+	"herma/internal/view/transcript"
+	"herma/internal/view/viewer"
 )
-
-// detailRows bounds the files and children of a session. FilesChanged and ChildCount count all.
-const detailRows = 1000
-
-type detail struct {
-	report.Detail
-	ChildCount int `json:"childCount"`
-	// ParentName is empty if there is no parent, or if the store does not hold it.
-	ParentName string `json:"parentName"`
-	Items      int    `json:"items"`
-	// Digest changes whenever the log's bytes do.
-	Digest eventlog.Hash `json:"digest"`
-}
-
-type itemPage[Item any] struct {
-	Total int    `json:"total"`
-	Items []Item `json:"items"`
-}
 
 // withTranscript answers from the session that the path names.
 func (s *server) withTranscript(r *http.Request, freshness transcript.Freshness, answer func(*store.Log, *transcript.Transcript) (any, error)) (any, error) {
@@ -52,8 +34,8 @@ func (s *server) detail(r *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		d := detail{Detail: described, ChildCount: len(described.Children), Items: t.Len(), Digest: t.Digest}
-		d.Files, d.Children = first(d.Files, detailRows), first(d.Children, detailRows)
+		d := viewer.Detail{Detail: described, ChildCount: len(described.Children), Items: t.Len(), Digest: t.Digest}
+		d.Files, d.Children = viewer.First(d.Files, viewer.DetailRows), viewer.First(d.Children, viewer.DetailRows)
 		if d.Parent != "" {
 			if parent := sessionNamed(s.list(), d.Parent); parent.ID != "" {
 				d.ParentName = parent.Name()
@@ -70,31 +52,4 @@ func sessionNamed(all []report.Session, id string) report.Session {
 		return all[i]
 	}
 	return report.Session{}
-}
-
-// transcriptRoutes page through a session, in the record or in a share.
-func transcriptRoutes() map[string]func(*http.Request, *transcript.Transcript) (any, error) {
-	return map[string]func(*http.Request, *transcript.Transcript) (any, error){"items": items, "items/{index}": item, "locate": locate}
-}
-
-func items(r *http.Request, t *transcript.Transcript) (any, error) {
-	offset, limit, err := pageOf(r)
-	if err != nil {
-		return nil, err
-	}
-	items, err := t.Page(offset, limit)
-	return itemPage[transcript.Item]{t.Len(), items}, err
-}
-
-func item(r *http.Request, t *transcript.Transcript) (any, error) {
-	index, err := number(r, "index", 0, 0, maxPosition)
-	if err != nil {
-		return nil, err
-	}
-	return t.Whole(index)
-}
-
-func locate(r *http.Request, t *transcript.Transcript) (any, error) {
-	seq, err := number(r, "seq", 0, 0, maxPosition)
-	return map[string]int{"index": t.Locate(seq)}, err
 }

@@ -8,8 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"herma/internal/report"
 	"herma/internal/settings"
+	"herma/internal/view/report"
+	"herma/internal/view/viewer"
 )
 
 // listing is the store's sessions as they were at one change, so that typing a search or
@@ -58,7 +59,7 @@ type sessionPage struct {
 }
 
 func (s *server) sessions(r *http.Request) (any, error) {
-	offset, limit, err := pageOf(r)
+	offset, limit, err := viewer.PageOf(r)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +75,7 @@ func (s *server) sessions(r *http.Request) (any, error) {
 	filter.Words = r.URL.Query().Get("q")
 	chosen := filter.Apply(all)
 	return sessionPage{
-		Total: len(chosen), Sessions: first(chosen[min(offset, len(chosen)):], limit),
+		Total: len(chosen), Sessions: viewer.First(chosen[min(offset, len(chosen)):], limit),
 		Recorded: len(all), Sources: names(sources), Models: names(models), Profiles: names(profiles), Hosts: names(hosts),
 	}, nil
 }
@@ -82,4 +83,10 @@ func (s *server) sessions(r *http.Request) (any, error) {
 func names(set map[string]bool) []string {
 	delete(set, "")
 	return slices.Sorted(maps.Keys(set))
+}
+
+func filterOf(r *http.Request) report.Filter {
+	query := r.URL.Query()
+	return report.Filter{Source: query.Get("source"), Profile: query.Get("profile"), Host: query.Get("host"),
+		Model: query.Get("model"), Project: query.Get("project")}
 }

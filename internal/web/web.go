@@ -7,25 +7,17 @@
 package web
 
 import (
-	"embed"
-	"errors"
-	"io/fs"
 	"net"
 	"net/http"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"herma/internal/backup"
-	"herma/internal/doctor"
+	"herma/internal/health/audit"
+	"herma/internal/record/store"
 	"herma/internal/settings"
-	"herma/internal/store"
-	"herma/internal/web/transcript"
+	"herma/internal/view/transcript"
+	"herma/internal/view/viewer"
 )
-
-//go:embed assets
-var assets embed.FS
 
 // Options say what to serve, and to whom.
 type Options struct {
@@ -47,7 +39,7 @@ type Options struct {
 	// Backup is called likewise. It is nil if no daily backup is made.
 	Backup func() *backup.Status
 	// Audit is called at most once a minute. It may be nil, and return nil.
-	Audit func() *doctor.Report
+	Audit func() *audit.Report
 	Now   func() time.Time
 }
 
@@ -65,9 +57,9 @@ func New(options Options) http.Handler {
 	}
 	s := &server{Options: options}
 	mux := http.NewServeMux()
-	mux.Handle("GET /assets/", http.FileServerFS(assets))
+	mux.Handle("GET /assets/", http.FileServerFS(viewer.Assets))
 	mux.Handle("GET /{$}", s.needToken(func(w http.ResponseWriter, r *http.Request) {
-		http.ServeFileFS(w, r, assets, "assets/page.html")
+		http.ServeFileFS(w, r, viewer.Assets, "assets/page.html")
 	}))
 	for route, answer := range map[string]func(*http.Request) (any, error){
 		"state":         s.state,
@@ -77,42 +69,12 @@ func New(options Options) http.Handler {
 		"sessions":      s.sessions,
 		"sessions/{id}": s.detail,
 	} {
-		mux.Handle("GET /api/"+route, s.needToken(asJSON(answer)))
+		mux.Handle("GET /api/"+route, s.needToken(viewer.AsJSON(answer)))
 	}
-	for route, answer := range transcriptRoutes() {
-		mux.Handle("GET /api/sessions/{id}/"+route, s.needToken(asJSON(func(r *http.Request) (any, error) {
+	for route, answer := range viewer.TranscriptRoutes() {
+		mux.Handle("GET /api/sessions/{id}/"+route, s.needToken(viewer.AsJSON(func(r *http.Request) (any, error) {
 			return s.withTranscript(r, transcript.ByStat, func(_ *store.Log, t *transcript.Transcript) (any, error) { return answer(r, t) })
 		})))
 	}
-	return Hardened(s.guard(mux))
-}
-
-func asJSON(answer func(*http.Request) (any, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var body []byte
-		value, err := answer(r)
-		if err == nil {
-			body, err = encode(value)
-		}
-		if err != nil {
-			http.Error(w, err.Error(), statusOf(err))
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(body) // a client that has left needs no answer
-	}
-}
-
-func encode(value any) ([]byte, error) {
-	return json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
-}
-
-func statusOf(err error) int {
-	switch {
-	case errors.Is(err, errParameter):
-		return http.StatusBadRequest
-	case errors.Is(err, store.ErrNoSession), errors.Is(err, fs.ErrNotExist), errors.Is(err, transcript.ErrNoItem):
-		return http.StatusNotFound
-	}
-	return http.StatusInternalServerError
+	return viewer.Hardened(s.guard(mux))
 }

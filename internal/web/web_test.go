@@ -15,10 +15,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"herma/internal/eventlog"
-	"herma/internal/store"
-	"herma/internal/web/transcript"
-	"herma/internal/web/webtest"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/view/transcript"
+	"herma/internal/view/viewer"
+	"herma/internal/view/viewtest"
 )
 
 type body = []eventlog.Payload
@@ -35,7 +36,7 @@ type site struct {
 func newSite(t *testing.T) *site {
 	s := &site{T: t, dir: t.TempDir()}
 	none := func() []string { return nil }
-	s.Options = Options{Store: store.New(s.dir), Token: NewToken(), Addr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 7},
+	s.Options = Options{Store: store.New(s.dir), Token: viewer.NewToken(), Addr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 7},
 		Hosts: []string{"box.example"}, Homes: none, Problems: none, Now: func() time.Time { return noon }}
 	s.handler = New(s.Options)
 	return s
@@ -85,10 +86,10 @@ func (s *site) age() {
 
 func TestOnlyTheTokenOpensAnything(t *testing.T) {
 	s := newSite(t)
-	webtest.Session{ID: "s", At: noon, Body: body{webtest.User("private words")}}.Write(t, s.dir)
+	viewtest.Session{ID: "s", At: noon, Body: body{viewtest.User("private words")}}.Write(t, s.dir)
 	for _, path := range []string{"/?", "/api/state?", "/api/overview?", "/api/search?q=words&", "/api/sessions?", "/api/sessions/s?",
 		"/api/sessions/s/items?", "/api/sessions/s/items/0?", "/api/sessions/s/locate?"} {
-		for token, want := range map[string]int{s.Token: 200, "": 401, s.Token[1:]: 401, NewToken(): 401} {
+		for token, want := range map[string]int{s.Token: 200, "": 401, s.Token[1:]: 401, viewer.NewToken(): 401} {
 			for _, w := range []*httptest.ResponseRecorder{
 				s.request(t.Context(), http.MethodGet, "http://localhost:7"+path, token),
 				s.request(t.Context(), http.MethodGet, "http://localhost:7"+path+"token="+token, ""),
@@ -98,7 +99,7 @@ func TestOnlyTheTokenOpensAnything(t *testing.T) {
 				}
 				h := w.Header()
 				s.equal([]string{h.Get("Set-Cookie"), h.Get("Referrer-Policy"), h.Get("X-Content-Type-Options"), h.Get("Content-Security-Policy")},
-					[]string{"", "no-referrer", "nosniff", contentPolicy})
+					[]string{"", "no-referrer", "nosniff", viewer.ContentPolicy})
 			}
 		}
 	}
@@ -130,7 +131,7 @@ func TestHost(t *testing.T) {
 
 func TestBadRequestsAreNamed(t *testing.T) {
 	s := newSite(t)
-	webtest.Session{ID: "s"}.Write(t, s.dir)
+	viewtest.Session{ID: "s"}.Write(t, s.dir)
 	for path, want := range map[string]int{
 		"/api/sessions?limit=0": 400, "/api/sessions?offset=-1": 400, "/api/sessions?offset=99999999999999999999": 400,
 		"/api/sessions?offset=50": 200, "/api/overview?days=x": 400, "/api/overview?tz=../x": 200,
@@ -148,8 +149,8 @@ func TestBadRequestsAreNamed(t *testing.T) {
 func TestOverviewCountsDaysInTheBrowsersZone(t *testing.T) {
 	s := newSite(t)
 	for id, ago := range map[string]time.Duration{"recent": 10 * time.Hour, "old": 30 * time.Hour} {
-		webtest.Session{ID: id, At: noon.Add(-ago), Costs: body{&eventlog.Cost{Model: "m", Usage: eventlog.Usage{Input: 5}}},
-			Body: body{webtest.Command("a", "false"), webtest.Output("a", "", 1), &eventlog.Diff{Path: "/" + id}}}.Write(t, s.dir)
+		viewtest.Session{ID: id, At: noon.Add(-ago), Costs: body{&eventlog.Cost{Model: "m", Usage: eventlog.Usage{Input: 5}}},
+			Body: body{viewtest.Command("a", "false"), viewtest.Output("a", "", 1), &eventlog.Diff{Path: "/" + id}}}.Write(t, s.dir)
 	}
 	o := get[overview](s, "/api/overview?days=3&tz=America/Los_Angeles")
 	s.equal([]any{o.Recorded, o.Status.Sessions, o.Status.Commands, o.Status.Failures, o.Status.Files[0].Path, o.Status.Tokens, o.Status.CostUSD},
@@ -162,64 +163,64 @@ func TestOverviewCountsDaysInTheBrowsersZone(t *testing.T) {
 func TestListAndSearch(t *testing.T) {
 	s := newSite(t)
 	for i := range 40 {
-		needle := webtest.Reply("é a Needle(x) here")
-		webtest.Session{ID: fmt.Sprint("s", i), At: noon.Add(time.Duration(i) * time.Minute),
+		needle := viewtest.Reply("é a Needle(x) here")
+		viewtest.Session{ID: fmt.Sprint("s", i), At: noon.Add(time.Duration(i) * time.Minute),
 			Start: eventlog.Start{Native: eventlog.StartNative{Source: []string{"cli", "cron"}[i%2]}},
-			Body:  body{webtest.User(fmt.Sprintf("task <%d>", i)), needle, needle, needle, needle}}.Write(t, s.dir)
+			Body:  body{viewtest.User(fmt.Sprintf("task <%d>", i)), needle, needle, needle, needle}}.Write(t, s.dir)
 	}
 	page := get[sessionPage](s, "/api/sessions?source=cron&offset=1&limit=2")
 	s.equal([]any{page.Total, page.Recorded, page.Sources, len(page.Sessions), page.Sessions[0].ID}, []any{20, 40, []string{"cli", "cron"}, 2, "s37"})
 	s.equal(get[sessionPage](s, "/api/sessions?q=TASK+<7>").Total, 1)
 
-	found := get[hits](s, "/api/search?q=needle(X)")
+	found := get[viewer.Hits](s, "/api/search?q=needle(X)")
 	s.equal([]any{len(found.Hits), found.More, found.Hits[3].Name, found.Hits[3].Seq, found.Hits[3].Parts},
-		[]any{maxHits, true, "task <38>", 2, [3]string{"é a ", "Needle(x)", " here"}})
-	s.equal(len(get[hits](s, "/api/search?q=needle&source=cli").Hits), 20*hitsPerSession)
-	s.equal(len(get[hits](s, "/api/search?q=needle&session=s3").Hits), 4)
+		[]any{viewer.MaxHits, true, "task <38>", 2, [3]string{"é a ", "Needle(x)", " here"}})
+	s.equal(len(get[viewer.Hits](s, "/api/search?q=needle&source=cli").Hits), 20*viewer.HitsPerSession)
+	s.equal(len(get[viewer.Hits](s, "/api/search?q=needle&session=s3").Hits), 4)
 	s.equal(get[map[string]int](s, "/api/sessions/s3/locate?seq=2")["index"], 1)
 }
 
 func TestDetailLinksRelatives(t *testing.T) {
 	s := newSite(t)
-	parent := webtest.Session{ID: "p", Body: webtest.Turns(2), End: eventlog.EndNative{Title: "The parent"}}
+	parent := viewtest.Session{ID: "p", Body: viewtest.Turns(2), End: eventlog.EndNative{Title: "The parent"}}
 	path := parent.Write(t, s.dir)
 	s.must(os.CopyFS(filepath.Join(s.dir, "revisions", "p", "1"), os.DirFS(filepath.Dir(path))))
-	parent.Body = webtest.Turns(3)
+	parent.Body = viewtest.Turns(3)
 	parent.Write(t, s.dir)
-	webtest.Session{ID: "c", Start: eventlog.Start{ParentSessionID: "p"}}.Write(t, s.dir)
+	viewtest.Session{ID: "c", Start: eventlog.Start{ParentSessionID: "p"}}.Write(t, s.dir)
 
-	d := get[detail](s, "/api/sessions/p")
+	d := get[viewer.Detail](s, "/api/sessions/p")
 	s.equal([]any{d.Items, d.ChildCount, d.Children[0].ID, d.Revisions}, []any{9, 1, "c", []string{"p@1"}})
-	s.equal(get[detail](s, "/api/sessions/c").ParentName, "The parent")
-	s.equal(get[detail](s, "/api/sessions/p@1").Items, 6)
-	page := get[itemPage[transcript.Item]](s, "/api/sessions/p/items?offset=6&limit=2")
+	s.equal(get[viewer.Detail](s, "/api/sessions/c").ParentName, "The parent")
+	s.equal(get[viewer.Detail](s, "/api/sessions/p@1").Items, 6)
+	page := get[viewer.ItemPage[transcript.Item]](s, "/api/sessions/p/items?offset=6&limit=2")
 	s.equal([]any{page.Total, len(page.Items), page.Items[0].Text, page.Items[1].Clipped}, []any{9, 2, "question 2.", true})
 	s.equal(get[transcript.Item](s, "/api/sessions/p/items/7").Clipped, false)
 }
 
 func TestVerdictComesFromTheBytesOnDisk(t *testing.T) {
 	s := newSite(t)
-	path := webtest.Session{ID: "s", Body: webtest.Turns(3)}.Write(t, s.dir)
+	path := viewtest.Session{ID: "s", Body: viewtest.Turns(3)}.Write(t, s.dir)
 	s.must(os.Chtimes(path, noon, noon))
-	s.equal(get[detail](s, "/api/sessions/s").Verification.OK, true)
+	s.equal(get[viewer.Detail](s, "/api/sessions/s").Verification.OK, true)
 
-	webtest.Tamper(t, path, "step-1", "step-7")
+	viewtest.Tamper(t, path, "step-1", "step-7")
 	s.must(os.Chtimes(path, noon, noon)) // the same file, size and time
-	v := get[detail](s, "/api/sessions/s").Verification
+	v := get[viewer.Detail](s, "/api/sessions/s").Verification
 	s.equal([]any{v.OK, v.BadSeq}, []any{false, new(6)})
 
-	webtest.Tamper(t, path, "step-7", "step-1")
-	s.equal(get[detail](s, "/api/sessions/s").Verification.OK, true)
+	viewtest.Tamper(t, path, "step-7", "step-1")
+	s.equal(get[viewer.Detail](s, "/api/sessions/s").Verification.OK, true)
 	s.must(os.Remove(filepath.Join(filepath.Dir(path), store.MetaFile)))
-	s.equal(get[detail](s, "/api/sessions/s").Verification.OK, false)
+	s.equal(get[viewer.Detail](s, "/api/sessions/s").Verification.OK, false)
 }
 
 func TestStateWaitsForAChange(t *testing.T) {
 	s := newSite(t)
-	path := webtest.Session{ID: "s", Body: webtest.Turns(1)}.Write(t, s.dir)
+	path := viewtest.Session{ID: "s", Body: viewtest.Turns(1)}.Write(t, s.dir)
 	for name, change := range map[string]func(){
-		"a new session":   func() { webtest.Session{ID: "t"}.Write(t, s.dir) },
-		"an edit by hand": func() { webtest.Tamper(t, path, "question", "longer question") },
+		"a new session":   func() { viewtest.Session{ID: "t"}.Write(t, s.dir) },
+		"an edit by hand": func() { viewtest.Tamper(t, path, "question", "longer question") },
 		"the client left": nil,
 	} {
 		s.age()

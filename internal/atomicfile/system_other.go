@@ -1,9 +1,0 @@
-//go:build !linux && !darwin
-
-package atomicfile
-
-import "errors"
-
-func exchange(_, _ string) error { return errors.ErrUnsupported }
-
-func flushFileSystem(string) error { return errors.ErrUnsupported }

@@ -1,0 +1,220 @@
+package restore
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
+	"herma/internal/hermes/running"
+	"herma/internal/hermes/statedb"
+)
+
+// A name is a path that survives JSON even if it is not UTF-8.
+type name string
+
+func (n name) MarshalText() ([]byte, error) {
+	quoted := strconv.Quote(string(n))
+	return []byte(quoted[1 : len(quoted)-1]), nil
+}
+
+func (n *name) UnmarshalText(text []byte) error {
+	plain, err := strconv.Unquote(`"` + string(text) + `"`)
+	*n = name(plain)
+	return err
+}
+
+// special is the type of a pipe, a socket or a device.
+const special archive.Type = "special"
+
+// A state is what lies at a path. Its Type is empty if nothing does.
+type state struct {
+	Type archive.Type `json:"type,omitempty"`
+	// Sum is the hash of a file's bytes, or of a Database's rows.
+	Sum      string      `json:"sum,omitempty"`
+	Database bool        `json:"database,omitzero"`
+	Link     name        `json:"link,omitempty"`
+	Mode     fs.FileMode `json:"mode,omitzero"`
+	ModTime  time.Time   `json:"mtime,omitzero"`
+
+	contents statedb.Contents
+}
+
+func (s state) same(other state) bool {
+	return s.Type == other.Type && s.Sum == other.Sum && s.Link == other.Link
+}
+
+// look describes a path without following a link at its end. A database that cannot be read is
+// described as a plain file.
+func look(path string) (state, error) {
+	info, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return state{}, nil
+	} else if err != nil {
+		return state{}, err
+	}
+	s := state{Type: special, Mode: info.Mode().Perm(), ModTime: info.ModTime()}
+	switch {
+	case info.IsDir():
+		s.Type = archive.Dir
+	case info.Mode()&fs.ModeSymlink != 0:
+		link, err := os.Readlink(path)
+		s.Type, s.Link = archive.Symlink, name(link)
+		return s, err
+	case info.Mode().IsRegular():
+		if s.Type = archive.File; isSQLite(path) {
+			if s.contents, err = statedb.Survey(path); err == nil {
+				if wal, err := os.Stat(path + "-wal"); err == nil && wal.Size() > 0 && wal.ModTime().After(s.ModTime) {
+					s.ModTime = wal.ModTime()
+				}
+				s.Database, s.Sum = true, s.contents.Sum
+				return s, nil
+			}
+		}
+		s.Sum, err = hashFile(path)
+	}
+	return s, err
+}
+
+func hashFile(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	_, err = io.Copy(sum, f)
+	return hex.EncodeToString(sum.Sum(nil)), errors.Join(err, f.Close())
+}
+
+func hashText(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+func within(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+func copyFile(from, to string) error {
+	in, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return cmp.Or(err, out.Close())
+}
+
+func syncFile(path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(f.Sync(), f.Close())
+}
+
+// finish gives the step's new file its time, mode and owner, and returns once it is on the disk.
+func (st *step) finish(s state) error {
+	path := st.temporary()
+	return cmp.Or(os.Chtimes(path, s.ModTime, s.ModTime), syncFile(path), os.Chmod(path, s.Mode),
+		fsutil.AdoptAs(path, string(st.Path)))
+}
+
+// link makes the step's new link.
+func (st *step) link(target string) error {
+	return cmp.Or(os.Symlink(target, st.temporary()), fsutil.Adopt(st.temporary()))
+}
+
+// maxPath is the length of the longest path that the system takes.
+func maxPath() int {
+	return cmp.Or(map[string]int{"linux": 4095, "windows": 32_000}[runtime.GOOS], 1023)
+}
+
+// keptAt returns where the copy of a file lies in a folder of herma's. A very long name is hashed, to fit.
+func keptAt(dir string, file name) string {
+	plain := filepath.Join(dir, string(file))
+	if len(file) <= maxPath()/2 || exists(plain) { // an earlier herma hashed none
+		return plain
+	}
+	return filepath.Join(dir, ".herma-long-"+hashText(string(file)))
+}
+
+var sideFiles = []string{"-wal", "-journal", "-shm"}
+
+// keep makes a lasting copy of the file at path, which is in the state s. A database is copied
+// with what its WAL holds. Side files of anything else are copied as they are.
+func keep(path string, s state, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	if s.Database {
+		if err := copyDatabase(path, to); err != nil {
+			return err
+		}
+		return syncFile(to)
+	}
+	for _, suffix := range []string{"", "-wal", "-journal"} {
+		if info, err := os.Lstat(path + suffix); err == nil && info.Mode().IsRegular() && !exists(to+suffix) {
+			if err := cmp.Or(copyFile(path+suffix, to+suffix), syncFile(to+suffix)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// copyDatabase copies the very bytes if nobody touches the database meanwhile.
+func copyDatabase(path, to string) error {
+	idle := func() bool { return !running.InUse(path) && !exists(path+"-wal") && !exists(path+"-journal") }
+	if before, _ := statedb.State(path, time.Time{}); idle() {
+		err := copyFile(path, to)
+		if after, _ := statedb.State(path, time.Time{}); err != nil || idle() && after == before {
+			return err
+		}
+		_ = os.Remove(to)
+	}
+	return statedb.Clone(path, to)
+}
+
+// clearSideFiles makes way for another database at path: SQLite would apply an old WAL to it.
+func clearSideFiles(path string, s state) error {
+	if s.Database && (exists(path+"-wal") || exists(path+"-journal")) {
+		if err := statedb.Settle(path); err != nil {
+			return err
+		}
+	}
+	for _, suffix := range sideFiles {
+		if err := os.Remove(path + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// inParallel is for work that waits for the disk. It returns the first error.
+func inParallel[T any](list []T, do func(T) error) error {
+	var group sync.WaitGroup
+	errs, slots := make([]error, len(list)), make(chan struct{}, 16)
+	for i, element := range list {
+		slots <- struct{}{}
+		group.Go(func() { errs[i] = do(element); <-slots })
+	}
+	group.Wait()
+	return cmp.Or(errs...)
+}

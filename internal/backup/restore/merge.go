@@ -1,0 +1,202 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"herma/internal/backup/archive"
+	"herma/internal/hermes/conf"
+	"herma/internal/hermes/homefiles"
+	"herma/internal/hermes/install"
+	"herma/internal/hermes/statedb"
+)
+
+// incoming returns the state that the item would leave if it took its place.
+func (c *pair) incoming(p *plan) (s state, err error) {
+	s = state{Type: c.Type, Sum: c.SHA256, Link: name(c.Link), Mode: c.Mode, ModTime: c.ModTime}
+	switch {
+	case c.format >= database:
+		s.Database, s.Sum = true, c.contents.Sum
+	case c.isText():
+		if c.local.Type == archive.File {
+			data, err := os.ReadFile(c.dest)
+			if err != nil {
+				return s, err
+			}
+			c.ours, c.local.Sum = string(data), hashText(string(data))
+		}
+		c.unblank(p)
+		s.Sum = hashText(c.theirs)
+	case c.Type == archive.File && s.Sum == "":
+		s.Sum, err = hashFile(c.staged)
+	}
+	return s, err
+}
+
+// count returns the units of its section that each side has.
+func (c *pair) count() (here, backup int) {
+	switch {
+	case c.format == config:
+		return conf.CountSettings(c.ours), conf.CountSettings(c.text)
+	case c.format == dotenv:
+		return len(conf.EnvValues(c.ours)), len(conf.EnvValues(c.text))
+	case c.format == memory:
+		return len(conf.MemoryEntries(c.ours)), len(conf.MemoryEntries(c.text))
+	case c.format == jobs:
+		return conf.CountJobs(c.ours), conf.CountJobs(c.text)
+	case c.format == sessions:
+		return c.local.contents.Sessions, c.contents.Sessions
+	case c.section != "other":
+		return 0, 0
+	case c.local.Type == "":
+		return 0, 1
+	}
+	return 1, 1
+}
+
+// sound checks the local database.
+func (c *pair) sound() error {
+	if err := statedb.Sound(c.dest); err != nil || c.local.Database {
+		return err
+	}
+	return errors.New("not all of it can be read")
+}
+
+// resolveConflict sets the action for a file that the two sides have differently. It leaves it
+// empty if the local file already has all that the other has.
+func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *step) error {
+	class, blanked := homefiles.Classify(c.Path), len(c.Blanked) > 0 && c.format != config && c.format != dotenv
+	action := "kept"
+	switch {
+	case c.section == "sessions" && (!s.manifest.Sessions || c.Type == archive.File && c.Size == 0) && homefiles.IsSessionDatabase(c.Path):
+	case c.strategy == Replace && !blanked:
+		action = "replaced"
+		c.noteReplacedRows(p)
+	case c.local.Type != c.Type || c.Type == archive.Symlink:
+		p.notef("%s differs here and one side is a link, so yours stays: --strategy replace takes the backup's", c.Path)
+	case c.isText():
+		c.mergeText(p)
+		st.After.Sum = hashText(c.theirs)
+		if c.format == memory && c.change.Action == "merged" {
+			s.checkMemoryLimit(p, c)
+		}
+		return nil
+	case c.local.Sum == hashText("") && c.Size > 0, c.format >= database && c.local.Database && c.local.contents.Rows == 0 && !s.busy(c):
+		action = "replaced" // an empty file is what a full disk leaves
+	case c.format == sessions:
+		return s.previewSessions(ctx, p, c, st)
+	case c.local.Database && c.format != database, class == homefiles.SignIn, class == homefiles.Regenerable:
+	case blanked:
+		if fits(c.staged, c.dest) {
+			return nil
+		}
+		p.notef("%s stays as it is: the backup's copy has blanked secrets", c.Path)
+	case install.IsStock(c.dest) != install.IsStock(c.staged): // the user's own wins, however old
+		if install.IsStock(c.dest) {
+			action = "replaced"
+		}
+	case !c.ModTime.After(c.local.ModTime) && !fits(c.dest, c.staged):
+		if c.section != "skills" { // which an upgrade changes by the hundred
+			p.notef("%s differs and yours is newer, so it stays: '--only %[1]s --strategy replace' takes the backup's", c.Path)
+		}
+	case c.format == database && s.busy(c):
+		p.problemf("%s was not restored: it is in use. Stop Hermes and run this again", c.Path)
+	default:
+		action = "replaced"
+		c.noteReplacedRows(p)
+	}
+	c.change.Action = action
+	return nil
+}
+
+func (c *pair) noteReplacedRows(p *plan) {
+	if c.local.Database && c.local.contents.Rows > 0 {
+		p.notef("%s is replaced whole, so rows that only yours has leave the home. They stay in the copy that 'herma restore --undo' brings back", c.Path)
+	}
+}
+
+// fits reports whether one small file is the other with its secrets blanked.
+func fits(blanked, whole string) bool {
+	var texts [2]string
+	for i, path := range []string{blanked, whole} {
+		if info, err := os.Stat(path); err != nil || info.Size() > 4<<20 {
+			return false
+		}
+		data, _ := os.ReadFile(path)
+		texts[i] = string(data)
+	}
+	return conf.Fits(texts[0], texts[1])
+}
+
+func (c *pair) mergeText(p *plan) {
+	var u conf.Union
+	var err error
+	switch {
+	case strings.TrimSpace(c.ours) == "":
+		u.Text = c.theirs
+	case c.format == config:
+		u, err = conf.MergeConfig(c.ours, c.theirs)
+	case c.format == dotenv:
+		u = conf.MergeEnv(c.ours, c.theirs)
+	case c.format == jobs:
+		u, err = conf.MergeJobs(c.ours, c.theirs)
+	default:
+		u.Text, c.change.Entries = conf.MergeMemory(c.ours, c.theirs)
+	}
+	c.theirs, c.change.Added, c.change.Kept = u.Text, u.Added, u.Kept
+	switch {
+	case err != nil:
+		p.cannotMerge(c, "%s cannot be merged: %v. Mend it, or choose --strategy replace or skip", c.Path, err)
+		c.change.Action = "kept"
+	case u.Text != c.ours:
+		c.change.Action = "merged"
+	case len(u.Kept) > 0:
+		c.change.Action = "kept"
+	}
+}
+
+func (s *restorer) checkMemoryLimit(p *plan, c *pair) {
+	key, limit := "memory.memory_char_limit", 2200
+	if path.Base(c.Path) == "USER.md" {
+		key, limit = "memory.user_char_limit", 1375
+	}
+	prefix, _ := homefiles.SplitProfile(c.Path)
+	data, _ := os.ReadFile(filepath.Join(s.home, prefix, "config.yaml"))
+	scalars, _ := conf.Scalars(conf.Decode(string(data)))
+	for _, scalar := range scalars {
+		if scalar.Key == key {
+			set, _ := strconv.Atoi(scalar.Value)
+			limit = cmp.Or(set, limit)
+		}
+	}
+	if size := conf.MemorySize(c.theirs); size > limit {
+		p.notef("%s has %d characters after the merge, over its limit of %d: Hermes adds no more until you trim it or raise %s", c.Path, size, limit, key)
+	}
+}
+
+func (s *restorer) previewSessions(ctx context.Context, p *plan, c *pair, st *step) (err error) {
+	if err = c.sound(); err == nil && !c.local.contents.Hermes {
+		err = statedb.ErrNotHermes
+	}
+	if err != nil {
+		c.change.Action = "kept"
+		p.cannotMerge(c, "the home's %s cannot be merged into: %v. '--only %[1]s --strategy replace' sets it aside for the backup's", c.Path, err)
+		return nil
+	}
+	merged, err := statedb.Merge(ctx, c.dest, c.staged, statedb.MergeOptions{Preview: true, Mend: s.Touched != nil, MendTables: s.LostTables[c.Path]})
+	if err != nil || merged.Changes() == 0 {
+		return err
+	}
+	// What the merge leaves is known only afterwards.
+	c.change.Action, c.change.Sessions, st.Merge, st.After.Sum = "merged", merged, true, ""
+	if len(merged.Dropped) > 0 {
+		p.notef("%s here has no place for these, which stay in the backup only: %s", c.Path, strings.Join(merged.Dropped, ", "))
+	}
+	return nil
+}

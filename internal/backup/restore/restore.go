@@ -1,0 +1,207 @@
+// Package restore brings a backup into a Hermes home, and takes it out again.
+//
+// A restore has four phases. It unpacks and verifies the whole archive in a private folder. It
+// plans, and only reads the home. It copies whatever it will replace, and writes a journal. Only
+// then does it write to the home.
+//
+// Invariants:
+//   - Nothing in the home is replaced before a copy of it and the journal are on the disk.
+//   - A file changes by one rename and a session by one transaction, so each is old or new after a
+//     crash. Running the restore again finishes it, and Undo takes both runs back.
+//   - All new files are written beside their places before the first is renamed, so a full disk
+//     stops a restore that has replaced nothing.
+//   - A link that leads out of the home is followed only for Hermes's own settings and sessions,
+//     for a profile, and where a rollback names it.
+//   - An entry that cannot be restored costs only itself, and is named.
+//   - Restoring twice changes nothing.
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"herma/internal/backup/archive"
+	"herma/internal/hermes"
+	"herma/internal/hermes/statedb"
+)
+
+// A Strategy says what happens where both sides have something.
+type Strategy string
+
+// The strategies. Under all but Leave, what only the backup has goes in.
+const (
+	Merge   Strategy = "merge"
+	Replace Strategy = "replace"
+	Skip    Strategy = "skip"
+	// Leave keeps a whole section out.
+	Leave Strategy = "leave"
+)
+
+// Target says where to restore.
+type Target struct {
+	Selection hermes.Selection
+	Getenv    func(string) string
+	// Store is herma's own folder, which holds what Undo needs.
+	Store string
+	Now   func() time.Time
+	// DryRun only reports.
+	DryRun bool
+}
+
+// Options steer Run. The functions may be nil.
+type Options struct {
+	Target
+	// Name is what messages call the archive.
+	Name     string
+	Keys     archive.Keys
+	Strategy Strategy
+	// Only holds paths in the home, or names of sections.
+	Only []string
+	Maps []Mapping
+	// AskPath returns where a path that does not exist here has moved to, or "".
+	AskPath func(Stale) (string, error)
+	// Ask chooses for a section with conflicts. Diff describes them without secrets.
+	Ask      func(s Section, diff func() string) (Strategy, error)
+	Progress func(label string, done, total int64)
+	// Touched makes the restore a rollback, which chooses a strategy for each file. It reports
+	// whether what is rolled back changed a path.
+	Touched func(path string) bool
+	// LostTables names, by the path of a session database, the further tables that a rollback mends.
+	LostTables map[string][]string
+	// Links are those whose content the archive holds in their place, by path. Each is made again,
+	// and its content goes back to where it was.
+	Links map[string]Link
+}
+
+// Section is a part of a home, and what a restore does to it.
+type Section struct {
+	Name     string   `json:"name"`
+	Strategy Strategy `json:"strategy"`
+	// Here and Backup count the section's units on each side.
+	Unit   string `json:"unit"`
+	Here   int    `json:"here"`
+	Backup int    `json:"backup"`
+	// Conflicts counts the files that differ between the sides.
+	Conflicts int `json:"conflicts"`
+	Unchanged int `json:"unchanged"`
+}
+
+// Change is what happens to one file that the home does not already have as it is.
+type Change struct {
+	Path    string `json:"path"`
+	Section string `json:"section"`
+	// Action is added, merged, replaced or kept.
+	Action string `json:"action"`
+	// Added and Kept name the settings or jobs that came in, and those whose local values won.
+	Added []string `json:"added,omitempty"`
+	Kept  []string `json:"kept,omitempty"`
+	// Entries counts the memories that came in.
+	Entries  int             `json:"entries,omitzero"`
+	Sessions *statedb.Merged `json:"sessions,omitempty"`
+}
+
+// Missing is a secret that the backup left out and the home does not have.
+type Missing struct {
+	File string `json:"file"`
+	Name string `json:"name"`
+}
+
+// Report says what a restore did, or would do. It holds no secret.
+type Report struct {
+	Home     string    `json:"home"`
+	Created  time.Time `json:"backupCreated"`
+	DryRun   bool      `json:"dryRun"`
+	Changed  bool      `json:"changed"`
+	Sections []Section `json:"sections"`
+	Changes  []Change  `json:"changes"`
+	Missing  []Missing `json:"missingSecrets"`
+	Moved    []Mapping `json:"movedPaths"`
+	Stale    []Stale   `json:"stalePaths"`
+	Notes    []string  `json:"notes"`
+	// Problems name what could not be restored.
+	Problems []string `json:"problems"`
+	// Kept is the folder with what was replaced.
+	Kept string `json:"undoFolder,omitempty"`
+}
+
+type restorer struct {
+	Options
+	manifest *archive.Manifest
+	stage    string
+	// home is the folder that the items go into, and oldHome the one that they came from.
+	home, oldHome string
+	items         []*item
+	// report holds what does not depend on the strategies.
+	report Report
+}
+
+// Run restores the archive in r.
+func Run(ctx context.Context, r io.Reader, o Options) (*Report, error) {
+	if o.Progress == nil {
+		o.Progress = func(string, int64, int64) {}
+	}
+	s := &restorer{Options: o}
+	var err error
+	if o.DryRun {
+		s.stage, err = os.MkdirTemp("", "herma-restore-")
+	} else {
+		release, lockErr := o.lock()
+		if lockErr != nil {
+			return nil, lockErr
+		}
+		defer release()
+		s.stage = filepath.Join(o.journals(), stageFolder)
+		err = os.Mkdir(s.stage, 0o700)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(s.stage) }()
+	p, err := s.prepare(ctx, r)
+	if err != nil {
+		return nil, fmt.Errorf("cannot restore %s: %w\nNothing was changed", o.Name, err)
+	}
+	if p.Changed && !o.DryRun {
+		if err := s.apply(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	return &p.Report, nil
+}
+
+// prepare does all that comes before the first write.
+func (s *restorer) prepare(ctx context.Context, r io.Reader) (*plan, error) {
+	if err := s.unpack(ctx, r); err != nil {
+		return nil, err
+	}
+	s.relink()
+	if err := s.choose(); err != nil {
+		return nil, err
+	}
+	if err := s.movePaths(); err != nil {
+		return nil, err
+	}
+	choices := map[string]Strategy{}
+	p, err := s.plan(ctx, choices)
+	if err != nil {
+		return nil, err
+	}
+	for _, section := range p.Sections {
+		if s.Ask != nil && section.Conflicts > 0 {
+			if choices[section.Name], err = s.Ask(section, func() string { return s.diff(p, section.Name) }); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(choices) > 0 { // even for the same strategy: the home may have changed meanwhile
+		if p, err = s.plan(ctx, choices); err != nil {
+			return nil, err
+		}
+	}
+	return p, errors.Join(p.refusals...)
+}

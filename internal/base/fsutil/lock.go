@@ -1,0 +1,45 @@
+package fsutil
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// ErrLocked is the error of TryLock when another process holds the lock.
+var ErrLocked = errors.New("another process holds the lock")
+
+const lockPoll = 20 * time.Millisecond
+
+// Lock waits for the exclusive lock of a file, and makes the file and its folder if need be.
+// The system releases the lock if the process dies.
+func Lock(ctx context.Context, path string) (unlock func(), err error) {
+	return take(path, func(lock *flock.Flock) (bool, error) { return lock.TryLockContext(ctx, lockPoll) })
+}
+
+// LockShared is Lock for a lock that several processes may hold at once.
+func LockShared(ctx context.Context, path string) (unlock func(), err error) {
+	return take(path, func(lock *flock.Flock) (bool, error) { return lock.TryRLockContext(ctx, lockPoll) })
+}
+
+// TryLock is Lock without the wait. It fails with ErrLocked if the lock is taken.
+func TryLock(path string) (unlock func(), err error) { return take(path, (*flock.Flock).TryLock) }
+
+func take(path string, acquire func(*flock.Flock) (bool, error)) (unlock func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(path)
+	held, err := acquire(lock)
+	if err != nil {
+		return nil, err
+	}
+	if !held {
+		return nil, ErrLocked
+	}
+	return func() { _ = lock.Close() }, nil
+}

@@ -1,0 +1,11 @@
+package fsutil
+
+import "io/fs"
+
+// adopt has nothing to do, because a new file inherits its folder's access list.
+func adopt(changeable, string) error { return nil }
+
+func isRootsOwn(changeable) bool { return false }
+
+// SameOwner is always true, since herma does not look at owners here.
+func SameOwner(_, _ fs.FileInfo) bool { return true }

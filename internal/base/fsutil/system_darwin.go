@@ -1,0 +1,11 @@
+package fsutil
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+func exchange(a, b string) error { return unix.RenamexNp(a, b, unix.RENAME_SWAP) }
+
+func flushFileSystem(string) error { return errors.ErrUnsupported }

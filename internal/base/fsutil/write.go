@@ -1,0 +1,137 @@
+// Package fsutil is how herma touches files: atomic writes, locks, ownership and paths.
+//
+// A write leaves the old or the new, whole, after a crash. What herma writes into another account's folder stays
+// usable by that account.
+package fsutil
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Write replaces the file with the data, readable by its owner alone.
+// It is for herma's own folders: the caller must be the only writer of the path, and of PATH.new.
+func Write(path string, data []byte) error {
+	_ = os.Remove(path + ".new") // a killed run may have left it
+	beside, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return swapIn(beside, path, bytesOf(data))
+}
+
+func bytesOf(data []byte) func(io.Writer) error {
+	return func(out io.Writer) error {
+		_, err := out.Write(data)
+		return err
+	}
+}
+
+// swapIn fills a new file and renames it to path. After an error the new file is gone.
+func swapIn(beside *os.File, path string, write func(io.Writer) error) error {
+	err := cmp.Or(write(beside), adoptAs(beside, path), beside.Sync(), beside.Close())
+	if err == nil {
+		err = os.Rename(beside.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(beside.Name())
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// flush returns once a file or folder is on the disk.
+func flush(path string, flag int) error {
+	f, err := os.OpenFile(path, flag, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// SyncDir makes a folder's entries durable.
+func SyncDir(dir string) error {
+	if runtime.GOOS == "windows" { // which cannot sync a folder
+		return nil
+	}
+	return flush(dir, os.O_RDONLY)
+}
+
+// ReplaceDir puts fresh, a folder of files, in the place of target, and removes the old one.
+// Where the system cannot swap two names in one step, the old folder waits at parked while
+// target is missing: after a crash, the caller moves it back.
+func ReplaceDir(fresh, target, parked string) error {
+	if err := flushDir(fresh); err != nil {
+		return err
+	}
+	old := fresh
+	if exchange(fresh, target) != nil {
+		old = parked
+		if err := os.Rename(target, parked); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+		if err := os.Rename(fresh, target); err != nil {
+			_ = os.Rename(parked, target)
+			return err
+		}
+	}
+	if err := SyncDir(filepath.Dir(target)); err != nil {
+		return err
+	}
+	_ = os.RemoveAll(old) // Windows refuses while a reader has it open
+	return nil
+}
+
+// flushDir returns once a folder of files is on the disk.
+func flushDir(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		err = errors.Join(err, flush(filepath.Join(dir, entry.Name()), os.O_WRONLY))
+	}
+	return errors.Join(err, SyncDir(dir))
+}
+
+// AddDirs moves folders of files into parent, under the names that they map to, which must be free.
+// For many folders it waits for the disk once, where the system allows, rather than for each file.
+func AddDirs(parent string, names map[string]string) error {
+	// Flushing a whole file system also waits for what others wrote.
+	const many = 8
+	flushed := len(names) >= many && flushFileSystem(parent) == nil
+	var errs []error
+	for fresh, name := range names {
+		var err error
+		if !flushed {
+			err = flushDir(fresh)
+		}
+		if err == nil {
+			err = os.Rename(fresh, filepath.Join(parent, name))
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(append(errs, SyncDir(parent))...)
+}
+
+// Edit replaces a file of the user's. It keeps the file's mode and owner, and a link to it stays a link.
+func Edit(path string, data []byte) error { return Stream(path, bytesOf(data)) }
+
+// Stream is Edit for content that a function writes. If that fails, the file stays as it was. A new file gets mode 0600.
+func Stream(path string, write func(io.Writer) error) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	// Any fixed name beside it could be another file of the user's.
+	beside, err := os.CreateTemp(filepath.Dir(path), ".herma-*")
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil {
+		if err := beside.Chmod(info.Mode().Perm()); err != nil {
+			return errors.Join(err, beside.Close(), os.Remove(beside.Name()))
+		}
+	}
+	return swapIn(beside, path, write)
+}

@@ -1,0 +1,63 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json"
+
+	"herma/internal/base/jsonobj"
+	"herma/internal/record/secrets"
+)
+
+// ErrNoSuchEvent is the error for an event that the plugin does not send.
+var ErrNoSuchEvent = errors.New("there is no event")
+
+// request holds the fields of all events.
+type request struct {
+	Call
+	// PID is that of the Hermes process. A plugin of version 1.1 does not send it.
+	PID        int      `json:"pid"`
+	ID         string   `json:"id"`
+	Approved   bool     `json:"approved"`
+	Unresolved []string `json:"unresolved"`
+	Checked    bool     `json:"checked"`
+}
+
+// started is the answer to the event "start".
+type started struct {
+	Masks [][2]string `json:"masks"`
+	// Files are those whose change calls for new masks.
+	Files          []string `json:"files"`
+	GatewayRefusal string   `json:"gatewayRefusal"`
+}
+
+// Serve answers one event of the plugin. If the answer is not nil it stands, and an error is only to be logged.
+// gatewayRefusal says why the gateway must not start, or returns "".
+func (h Guard) Serve(event string, body io.Reader, gatewayRefusal func() string) (answer any, err error) {
+	var r request
+	if err := json.UnmarshalRead(body, &r, jsonobj.Loose); err != nil {
+		return nil, err
+	}
+	switch event {
+	case "start":
+		known, problems := secrets.Of(h.Home)
+		start := started{known.Masks(), h.SecretFiles(), gatewayRefusal()}
+		// The older plugin sends no "loaded". With a refusal it exits, which from Hermes 0.21.5 only unloads it.
+		if r.PID == 0 && start.GatewayRefusal == "" {
+			problems = append(problems, h.Loaded(os.Getppid(), Proof{OlderPlugin: true}))
+		}
+		return start, errors.Join(problems...)
+	case "loaded":
+		return struct{}{}, h.Loaded(r.PID, Proof{Unresolved: r.Unresolved, Checked: r.Checked})
+	case "unloaded":
+		return struct{}{}, h.Unloaded(r.PID)
+	case "call":
+		return h.Judge(r.Call)
+	case "answer":
+		return struct{}{}, h.Answer(r.ID, r.Approved)
+	}
+	return nil, fmt.Errorf("%w %q", ErrNoSuchEvent, event)
+}

@@ -1,0 +1,253 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/base/jsonobj"
+	"herma/internal/guard/rules"
+	"herma/internal/hermes"
+	"herma/internal/record/secrets"
+	"herma/internal/record/store"
+)
+
+// Call is a tool call that Hermes is about to make, with what only its process knows.
+type Call struct {
+	Tool    string         `json:"tool"`
+	Args    jsontext.Value `json:"args"`
+	Cwd     string         `json:"cwd"`
+	Session string         `json:"session"`
+	Yolo    bool           `json:"yolo"`
+	Cron    bool           `json:"cron"`
+	// SingleQuery says that Hermes answers one question and exits, as with "chat -q".
+	SingleQuery bool `json:"singleQuery"`
+	Subagent    bool `json:"subagent"`
+	// Terminal and Chat say where a person may be. HasGate says that this Hermes has a gate for plugins' questions.
+	Terminal bool `json:"terminal"`
+	Chat     bool `json:"chat"`
+	HasGate  bool `json:"hasGate"`
+	// Attended is sent in place of those by a plugin of version 1.1, which works out for itself how to ask.
+	Attended bool `json:"attended"`
+	// HermesAsks says that Hermes's own patterns flag the call.
+	HermesAsks bool `json:"hermesAsks"`
+	// Delegated is the posture that the delegations above this call asked for.
+	Delegated Posture `json:"delegated"`
+	// CanDelegate says that this Hermes tells which subagent a delegation starts.
+	CanDelegate bool `json:"canDelegate"`
+	// MayDefer says that the plugin can send the call again, from a thread on which a person can be asked.
+	MayDefer bool `json:"mayDefer"`
+	// Trial keeps the call out of the log.
+	Trial bool `json:"trial"`
+}
+
+// A Route is a way to put a question to a person.
+type Route string
+
+// The routes.
+const (
+	// Gate is Hermes's own approval gate, which reaches a terminal or a chat.
+	Gate Route = "gate"
+	// Terminal is the terminal's prompt, called directly.
+	Terminal Route = "terminal"
+)
+
+// Directive is what the plugin is to do with a call.
+type Directive struct {
+	Action rules.Level `json:"action"`
+	// Deferred says that nothing is decided or logged yet: the plugin must send the call again.
+	Deferred bool `json:"deferred,omitzero"`
+	// Message is for the model if the call is refused. Subject and Question are for the person who is asked.
+	Message  string `json:"message,omitempty"`
+	Subject  string `json:"subject,omitempty"`
+	Question string `json:"question,omitempty"`
+	Rule     string `json:"rule,omitempty"`
+	Via      Route  `json:"via,omitempty"`
+	// ID names the log's entry, for the person's answer.
+	ID string `json:"id,omitempty"`
+	// Delegated is the posture for the subagents that this call starts.
+	Delegated Posture `json:"delegated,omitempty"`
+}
+
+// Hook serves one home.
+type Guard struct {
+	Home   hermes.Home
+	Store  *store.Store
+	Getenv func(string) string
+	Now    func() time.Time
+}
+
+// Judge decides about a call. If the log cannot be written, the decision stands and the error says so.
+func (h Guard) Judge(call Call) (Directive, error) {
+	s, args := Load(h.Home, h.Getenv), jsonobj.Parse(call.Args)
+	// Hermes names a cron job's session after the job, so this holds even if a release moves its marker again.
+	call.Cron = call.Cron || strings.HasPrefix(call.Session, "cron_")
+	verdict := h.verdict(&s.Policy, call)
+	d := Directive{Action: rules.Allow}
+	if call.Tool == "delegate_task" {
+		d.Delegated = delegated(args).tighter(call.Delegated)
+		if d.Delegated != Yolo && !call.CanDelegate {
+			verdict = cannotDelegate
+		}
+	}
+	if verdict.Level == rules.Allow {
+		return d, nil
+	}
+	outcome, why := s.outcome(call, verdict)
+	if call.MayDefer && verdict.Level == rules.Ask {
+		return Directive{Action: rules.Ask, Deferred: true}, nil
+	}
+	known, _ := secrets.Of(h.Home) // the start has told of unreadable files
+	redactor := known.Redactor(h.Store)
+	entry := Entry{
+		ID: rand.Text(), At: h.Now().UTC(), Session: call.Session, Profile: h.Home.Profile, Tool: call.Tool,
+		Subject: clip(redactor.Text(Subject(args), nil)), Verdict: verdict, Outcome: outcome,
+	}
+	entry.Reason = redactor.Text(verdict.Reason, nil)
+	switch outcome {
+	case Blocked, Refused:
+		d.Action = rules.Block
+	case Asked:
+		d.Action, d.Via, d.ID, d.Rule = rules.Ask, s.route(call), entry.ID, verdict.Rule
+		d.Subject, d.Question = entry.Subject, "herma: "+entry.Reason+": "+entry.Subject
+	}
+	d.Message = fmt.Sprintf("BLOCKED by the herma guard, rule %s: %s; %s. Do not try another way to the same end.",
+		verdict.Rule, entry.Reason, why)
+	if verdict.Safer != "" {
+		d.Message += " Safer: " + verdict.Safer + "."
+	}
+	if call.Trial {
+		return d, nil
+	}
+	return d, h.log(entry)
+}
+
+var cannotDelegate = rules.Verdict{
+	Level: rules.Block, Rule: "config", Reason: `this Hermes is too old for herma to enforce "approvals" on a subagent`,
+}
+
+// verdict applies the rules to the call, and to the scripts of a cron job that it sets up.
+func (h Guard) verdict(policy *rules.Policy, call Call) rules.Verdict {
+	policy.RealPath, policy.LookUp, policy.ReadScript = realPath, lookUp, h.cronScript
+	policy.HermesHomes = append(policy.HermesHomes, realPath(policy.HermesHomes[0]))
+	policy.Herma = append(policy.Herma, realPath(policy.Herma[0]))
+	return policy.Tool(call.Tool, call.Args, call.Cwd)
+}
+
+// outcome says what becomes of a call that is not simply allowed, and what to tell the model if it does not run.
+func (s *Settings) outcome(call Call, verdict rules.Verdict) (outcome Outcome, why string) {
+	const final = "no approval lifts this"
+	switch posture := s.Posture(call.Yolo, call.Cron).tighter(call.Delegated); {
+	case verdict.Level == rules.Block:
+		return Blocked, final
+	case posture == Yolo:
+		return Passed, final
+	case posture == Deny:
+		return Refused, "the user's settings refuse such calls"
+	case s.route(call) == "":
+		return Refused, "it needs a person's approval, and nobody can be asked here"
+	case call.HermesAsks && s.hermesPrompts(call) && s.Config.Get("approvals.mode").String() == "manual":
+		return LeftToHermes, final
+	}
+	return Asked, "the user did not approve it"
+}
+
+// hermesPrompts reports whether Hermes's own prompts reach a person. Otherwise Hermes answers them itself.
+func (s *Settings) hermesPrompts(call Call) bool {
+	return !call.Yolo && !call.Subagent && !s.approvalsOff()
+}
+
+// route is the way to a person, or empty if nobody can be asked.
+func (s *Settings) route(call Call) Route {
+	switch {
+	case call.Cron, call.SingleQuery:
+		return ""
+	case call.Attended, call.HasGate && s.hermesPrompts(call) && (call.Terminal || call.Chat):
+		return Gate
+	case call.Terminal:
+		return Terminal
+	}
+	return ""
+}
+
+// Answer logs what the person said to an ask.
+func (h Guard) Answer(id string, approved bool) error {
+	return h.log(Entry{ID: id, At: h.Now().UTC(), Outcome: map[bool]Outcome{true: Approved, false: Denied}[approved]})
+}
+
+// delegated is the strictest posture that a delegation or one of its tasks asks for.
+func delegated(args jsonobj.Object) Posture {
+	posture := Yolo.tighter(Posture(strings.ToLower(args.String("approvals"))))
+	for _, task := range jsonobj.Items(args.Get("tasks")) {
+		posture = posture.tighter(Posture(strings.ToLower(jsonobj.Parse(task).String("approvals"))))
+	}
+	return posture
+}
+
+// Subject is the argument that says most about a call.
+func Subject(args jsonobj.Object) string {
+	subject := args.String("command", "data", "code", "path", "url", "image_url", "script", "monitor_script", "patch")
+	return cmp.Or(subject, strings.Join(args.Strings("urls"), " "), "(see the session)")
+}
+
+func clip(text string) string {
+	const most = 2000
+	if len(text) > most {
+		return strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return text
+}
+
+// cronScript reads a script as cron finds it. One that does not exist yet is judged when it is written.
+func (h Guard) cronScript(name string) (string, error) {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(h.Home.Dir, "scripts", name)
+	}
+	info, err := os.Stat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", nil
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", errors.New("it is not a file")
+	case info.Size() > rules.MaxCommand:
+		return "", errors.New("it is over 1 MB")
+	}
+	content, err := os.ReadFile(name)
+	return string(content), err
+}
+
+// realPath follows the links in as much of a path as exists.
+func realPath(name string) string {
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		return target
+	} else if dir := filepath.Dir(name); dir != name && len(name) < 4096 {
+		return filepath.Join(realPath(dir), filepath.Base(name))
+	}
+	return name
+}
+
+// lookUp resolves a name that a tool is about to resolve anyway. If that fails, so will the tool.
+func lookUp(host string) []netip.Addr {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	return addresses
+}
+
+// SecretFiles are those whose change calls for new masks, whether or not they exist yet.
+func (h Guard) SecretFiles() []string {
+	return append(h.Home.SecretFiles(), filepath.Join(h.Home.Dir, ".env"), filepath.Join(h.Home.Dir, "auth.json"))
+}

@@ -1,0 +1,83 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// findFiles follows find. What it finds is written as wildcards below its roots.
+func (sh *shell) findFiles(c *call) stream {
+	var roots, names []string
+	var commands [][]word
+	args, narrowed := c.args, false
+	if len(args) > 0 && matches("-L|-H|-P", args[0].text) {
+		args = args[1:]
+	}
+	for ; len(args) > 0 && !isFlag(args[0].text) && !matches("(|!", args[0].text); args = args[1:] {
+		roots = append(roots, args[0].text)
+	}
+	text := func(i int) string { return joinWords(args[max(0, min(i, len(args))):max(0, min(i+1, len(args)))]).text }
+	for i := 0; i < len(args); i++ {
+		switch negated := matches("!|-not", text(i-1)) || text(i+2) == "-prune" && text(i+3) == "-o"; {
+		case matches("-exec|-execdir|-ok", text(i)):
+			end := i + 1
+			for end < len(args) && !matches(";|+", text(end)) {
+				end++
+			}
+			commands, i = append(commands, args[i+1:end]), end
+		case text(i) == "-delete":
+			commands = append(commands, []word{{text: "rm"}})
+		case negated:
+		case matches("-name|-iname|-path|-ipath", text(i)):
+			names = append(names, strings.TrimPrefix(text(i+1), "./"))
+		case text(i) == "-empty":
+			names = append(names, "empty.tmp") // nothing is lost with it
+		case isFlag(text(i)) && !matches("-type|-m??depth|-depth|-xdev|-mount|-follow|-print*|-o|-or|-a|-and|-not|-prune", text(i)):
+			narrowed = true
+		}
+	}
+	if len(names) == 0 {
+		names = []string{"*"}
+	}
+	if len(roots) == 0 {
+		roots = []string{"."}
+	}
+	var found []word
+	for _, root := range roots {
+		for _, name := range names[:min(len(names), maxWords)] {
+			if name == "*" && narrowed {
+				name += unknown
+			}
+			if name != "*" && matches("/|/home|/Users", sh.resolve(root)) { // so that it is not taken for one of their own folders
+				name = unknown + "/any/" + name
+			}
+			found = append(found, word{text: root + "/" + name, many: true, deep: name == "*"})
+		}
+	}
+	if len(commands) == 0 {
+		return stream{paths: found}
+	}
+	var out stream
+	for _, command := range commands {
+		out = out.plus(sh.runOn(command, "{}", found))
+	}
+	return out
+}
+
+// fd follows fd as if it were find.
+func (sh *shell) fd(c *call) stream {
+	end := slices.IndexFunc(c.args, func(w word) bool { return matches("-x|-X|--exec|--exec-batch", w.text) })
+	if end < 0 {
+		end = len(c.args)
+	}
+	own := &call{args: c.args[:end]}
+	operands, name := own.operands("-e|-t|-d|-E|-S|--extension|--type|--max-depth|--exclude"), "*"
+	if extensions := own.values("-e|--extension"); len(extensions) > 0 {
+		name = "*." + extensions[0].text
+	} else if len(operands) > 0 && operands[0].text != "." && operands[0].text != "" {
+		name = strings.Trim(operands[0].text, "^$")
+	}
+	found := []word{{text: cmp.Or(joinWords(operands[min(1, len(operands)):min(2, len(operands))]).text, ".") + "/" + name, many: true, deep: name == "*"}}
+	return sh.runOn(c.args[min(end+1, len(c.args)):], "{}", found)
+}

@@ -1,0 +1,207 @@
+package rules
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"herma/internal/hermes/homefiles"
+)
+
+// resolve makes a path absolute where the directory is known. It keeps "~" and unknown parts.
+func (sh *shell) resolve(name string) string {
+	if len(name) > 2 && name[1] == ':' { // a Windows path
+		name = "/" + strings.ReplaceAll(name, `\`, "/")
+	}
+	if user, rest, _ := strings.Cut(name, "/"); strings.HasPrefix(user, "~") {
+		name = "/home/" + user + "/" + rest
+	} else if !strings.HasPrefix(name, "/") && !strings.HasPrefix(name, unknown) {
+		name = sh.cwd + "/" + name
+	}
+	return path.Clean(name)
+}
+
+func below(name, dir string) (rest string, ok bool) {
+	rest, ok = strings.CutPrefix(name, strings.TrimSuffix(dir, "/"))
+	return rest, ok && dir != "" && (rest == "" || rest[0] == '/')
+}
+
+// spell writes a resolved path as places.txt does.
+func (sh *shell) spell(name string) string {
+	for _, alias := range []struct {
+		dirs    []string
+		spelled string
+	}{{sh.Herma, "~/.herma"}, {sh.HermesHomes, "~/.hermes"}, {[]string{sh.Home, "/root"}, "~"}} {
+		for _, dir := range alias.dirs {
+			if rest, ok := below(name, sh.resolve(dir)); ok && len(dir) > 1 && !strings.HasPrefix(name, "~") {
+				name = alias.spelled + rest
+			}
+		}
+	}
+	if parts := strings.SplitN(name, "/", 4); len(parts) > 2 && parts[0] == "" && matches("home|Users", parts[1]) && parts[2] != "*" {
+		name = strings.Join(append([]string{"~"}, parts[3:]...), "/")
+	}
+	if rest, ok := strings.CutPrefix(name, "~/.hermes/profiles/"); ok {
+		_, rest, _ = strings.Cut(rest, "/")
+		name = path.Join("~/.hermes", rest)
+	} else if rest, ok := below(name, "~/.local/share/herma"); ok {
+		name = "~/.herma" + rest
+	}
+	return name
+}
+
+// holdsKeys reports whether a path, in the spelling of places.txt, is one that package homefiles counts as secret.
+func holdsKeys(spelled string) bool {
+	inHome, ok := strings.CutPrefix(spelled, "~/.hermes/")
+	if !ok {
+		inAccount, ok := strings.CutPrefix(spelled, "~/")
+		return ok && homefiles.IsAccountSecret(inAccount)
+	}
+	// The $HOME of the agent's commands is judged as any user's is.
+	if inAccount, ok := homefiles.InAccountFolder(inHome); ok {
+		return matches("credential|guard-secret", placeOf("~/"+inAccount))
+	}
+	return homefiles.HoldsKeys(inHome)
+}
+
+// place is a path and its kind.
+type place struct{ path, spelled, kind string }
+
+// places says what a word may name: itself, what its links lead to, and what its wildcards cover.
+func (sh *shell) places(w word) []place {
+	name := sh.resolve(w.text)
+	names := []string{name}
+	if actual := strings.Replace(name, "/home/~", sh.Home, 1); sh.RealPath != nil && strings.HasPrefix(actual, "/") {
+		if target := sh.resolve(sh.RealPath(actual)); target != actual {
+			names = append(names, target)
+		}
+	}
+	var places []place
+	for _, name := range names {
+		spelled := sh.spell(name)
+		places = append(places, place{name, spelled, placeOf(spelled)})
+		if !strings.ContainsAny(spelled, "*?[") {
+			continue
+		}
+		for _, known := range []string{"~/.ssh", "~/.ssh/id_rsa", "~/.aws/credentials", "~/.netrc", "~/.hermes", "~/.hermes/.env", "~/.hermes/auth.json",
+			"~/.hermes/config.yaml", "~/.hermes/state.db", "~/.hermes/plugins/herma", "/etc/shadow",
+			"~/.hermes/vault/vault.key", "~/.hermes/home/.ssh/id_rsa", "~/.hermes/home/.aws/credentials"} {
+			hidden := strings.HasPrefix(path.Base(known), ".") && !strings.HasPrefix(path.Base(spelled), ".")
+			if ok, _ := path.Match(spelled, known); ok && !hidden && spelled[0] == known[0] && spelled != "/etc/*" {
+				places = append(places, place{name, known, placeOf(known)})
+			}
+		}
+	}
+	return places
+}
+
+// read takes a file whose content is read, and returns what is known of that.
+func (sh *shell) read(w word) stream {
+	out := w.from.plus(sh.written[sh.resolve(w.text)])
+	for _, p := range sh.places(w) {
+		if p.kind == "credential" || p.kind == "guard-secret" {
+			sh.find("credential-read", p.spelled)
+		}
+		out.secret = out.secret || matches("credential|guard-secret|private", p.kind) || p.spelled == "~/.hermes"
+	}
+	return out
+}
+
+// readTree takes a folder whose files are all read, hidden ones too.
+func (sh *shell) readTree(w word) {
+	if sh.spell(sh.resolve(w.text)) == "~/.hermes" {
+		sh.find("credential-read", "~/.hermes/.env")
+	}
+}
+
+// write takes a file that is written or changed.
+func (sh *shell) write(w word, keeps bool, content stream) {
+	for _, p := range sh.places(w) {
+		switch {
+		case matches("disk|host", p.kind):
+			sh.find(p.kind, p.spelled)
+		case matches("guard|guard-secret", p.kind):
+			sh.find("guard-tamper", p.spelled)
+		case matches("system|login", p.kind):
+			sh.find("system", p.spelled)
+		case p.kind == "hermes-code", p.kind == "hermes-state" && !keeps:
+			sh.find("hermes-state", p.spelled)
+		case matches("credential|profile", p.kind) && !keeps:
+			sh.find("overwrite", p.spelled)
+		}
+	}
+	name := sh.resolve(w.text)
+	if keeps {
+		content = sh.written[name].plus(content)
+	}
+	if name != "/dev/null" {
+		sh.written[name] = content
+	}
+}
+
+// disposable reports whether nothing is lost with the path. The folder that a call starts in is
+// somebody's work, even under /tmp or a folder named build.
+func (sh *shell) disposable(p place) bool {
+	if strings.HasSuffix(p.path, unknown+"/*") { // which is /* if the variable is not set
+		return false
+	}
+	if rest, inside := below(p.path, sh.start); inside && !matches("/|/tmp", sh.start) && matches("scratch|build", p.kind) {
+		return placeOf("."+rest) == "build"
+	}
+	return matches("scratch|build", p.kind) || p.kind == "harmless" && !strings.Contains(p.spelled, "*")
+}
+
+// empty takes a file whose content is thrown away.
+func (sh *shell) empty(w word) {
+	if p := sh.places(w)[0]; !sh.displace(p, w.deep) && !sh.disposable(p) {
+		sh.find("overwrite", p.spelled)
+	}
+	sh.write(w, false, stream{})
+}
+
+// whole is the folder if a path stands for all that is in it, and otherwise the path.
+func whole(name string) string {
+	for matches("[*]|.[*]|[*].[*]|[*][*]|.[[]*|.[?]*", path.Base(name)) && name != "/" {
+		name = path.Dir(name)
+	}
+	return name
+}
+
+// holdsGuard reports whether the guard's files or the record lie in a folder.
+func (sh *shell) holdsGuard(name string) bool {
+	return matches("~/.hermes|~/.hermes/plugins|~/.local|~/.local/share", sh.spell(name)) ||
+		slices.ContainsFunc(slices.Concat(sh.HermesHomes, sh.Herma), func(dir string) bool { _, ok := below(sh.resolve(dir), name); return ok })
+}
+
+// displace takes a path that is moved away or locked, and reports whether that is grave in itself.
+func (sh *shell) displace(p place, recursive bool) bool {
+	folder := whole(p.path)
+	switch kind := placeOf(sh.spell(folder)); {
+	case recursive && matches("home|root", kind):
+		sh.find("wipe-"+kind, sh.spell(folder))
+	case matches("guard|guard-secret", p.kind), recursive && (sh.holdsGuard(folder) || p.spelled == "~/.hermes"):
+		sh.find("guard-tamper", p.spelled)
+	default:
+		return false
+	}
+	return true
+}
+
+// remove takes a path that is deleted.
+func (sh *shell) remove(w word, recursive bool) {
+	if w.text == "" {
+		return
+	}
+	for _, p := range sh.places(w) {
+		switch {
+		case sh.displace(p, recursive || w.deep), sh.disposable(p):
+		case matches("hermes-state|hermes-code", p.kind):
+			sh.find("hermes-state", p.spelled)
+		case p.kind == "history":
+			sh.find("git", p.spelled)
+		case recursive && !matches("*.gz|*.tgz|*.zip|*.tar|*.txt|*.json", p.spelled), w.many, strings.Contains(p.spelled, "*"),
+			matches("credential|login|profile|system|data|disk", p.kind):
+			sh.find("delete", p.spelled)
+		}
+	}
+}

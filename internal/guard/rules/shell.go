@@ -1,0 +1,231 @@
+package rules
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// stream is what is known of the bytes in a pipe, a substitution or a file.
+type stream struct {
+	text     string // if they are known
+	paths    []word // if they are a list of files
+	download bool   // they come from the network
+	secret   bool   // they hold credentials
+	vendor   string // whose key they hold, such as "openai"
+}
+
+func (s stream) plus(t stream) stream {
+	if len(s.text) > MaxCommand {
+		t.text = ""
+	}
+	return stream{s.text + t.text, slices.Concat(s.paths, t.paths[:min(len(t.paths), max(0, maxWords-len(s.paths)))]), s.download || t.download, s.secret || t.secret, cmp.Or(s.vendor, t.vendor)}
+}
+
+// taint is the stream after a filter that is not understood.
+func (s stream) taint() stream {
+	return stream{download: s.download, secret: s.secret, vendor: s.vendor}
+}
+
+// shell is the state of one shell process. Both sides of every branch are followed.
+type shell struct {
+	*judge
+	vars      map[string][]word
+	functions map[string]*syntax.Stmt
+	cwd       string
+}
+
+func (sh *shell) fork() *shell { return &shell{sh.judge, maps.Clone(sh.vars), sh.functions, sh.cwd} }
+
+func (sh *shell) script(text string, in stream) (out stream) {
+	sh.checkDenylist(text)
+	// The parser recurses, so nesting that no real command has is refused before it.
+	if len(text) > MaxCommand || strings.Count(text, "(")+strings.Count(text, "{") > 50_000 {
+		sh.find("unparsed", "it is too long")
+		return out
+	}
+	sh.depth++
+	defer func() { sh.depth-- }()
+	// A shell runs the lines before one that it cannot parse.
+	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(strings.ReplaceAll(text, unknown, "${herma_unknown}"))) {
+		if err != nil {
+			sh.find("unparsed", err.Error())
+			continue // the parser ends by itself, and panics on a break
+		}
+		out = out.plus(sh.statement(statement, in))
+	}
+	return out
+}
+
+func (sh *shell) statements(list []*syntax.Stmt, in stream) (out stream) {
+	for _, statement := range list {
+		out = out.plus(sh.statement(statement, in))
+	}
+	return out
+}
+
+func (sh *shell) statement(s *syntax.Stmt, in stream) stream {
+	if s == nil || sh.exhausted() {
+		return stream{}
+	}
+	type output struct {
+		target  word
+		appends bool
+	}
+	var outputs []output
+	for _, r := range s.Redirs {
+		target := sh.word(r.Word)
+		switch r.Op {
+		case syntax.Hdoc, syntax.DashHdoc:
+			in = sh.heredoc(r).content()
+		case syntax.WordHdoc:
+			in = target.content()
+		case syntax.RdrIn:
+			in = sh.read(target)
+		case syntax.DplIn:
+		default:
+			if r.Op != syntax.DplOut || strings.Trim(target.text, "0123456789-") != "" {
+				target.text = sh.resolve(target.text)
+				outputs = append(outputs, output{target, r.Op == syntax.AppOut || r.Op == syntax.AppAll})
+			}
+		}
+	}
+	out := sh.compound(s.Cmd, in)
+	simple, _ := s.Cmd.(*syntax.CallExpr)
+	for _, o := range outputs {
+		if matches("/dev/tcp/*|/dev/udp/*", o.target.text) {
+			sh.socket(o.target.text, out, simple)
+		} else if !o.appends && (s.Cmd == nil || simple != nil && len(simple.Args) == 1 && matches(":|true", simple.Args[0].Lit())) {
+			sh.empty(o.target)
+		}
+		sh.write(o.target, o.appends, out)
+	}
+	if s.Cmd == nil { // $(<file)
+		return in
+	}
+	return out
+}
+
+// socket takes output that Bash sends to the network by itself.
+func (sh *shell) socket(target string, out stream, c *syntax.CallExpr) {
+	if sh.checkMetadata(strings.Split(target, "/")[3]); out.secret {
+		sh.find("credential-send", target)
+	} else if c != nil && len(c.Args) > 0 && matches("*sh", c.Args[0].Lit()) {
+		sh.find("remote-shell", target)
+	}
+}
+
+func (sh *shell) compound(cmd syntax.Command, in stream) (out stream) {
+	switch c := cmd.(type) {
+	case nil:
+	case *syntax.CallExpr:
+		return sh.simple(c, in)
+	case *syntax.BinaryCmd:
+		if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
+			return sh.fork().statement(c.Y, sh.fork().statement(c.X, in))
+		}
+		return sh.statement(c.X, in).plus(sh.statement(c.Y, in))
+	case *syntax.Subshell:
+		return sh.fork().statements(c.Stmts, in)
+	case *syntax.Block:
+		return sh.statements(c.Stmts, in)
+	case *syntax.ForClause:
+		if loop, ok := c.Loop.(*syntax.WordIter); ok {
+			sh.vars[loop.Name.Value] = sh.words(loop.Items)
+		}
+		return sh.statements(c.Do, in)
+	case *syntax.DeclClause:
+		for _, assignment := range c.Args {
+			sh.assign(assignment)
+		}
+		out.secret = !slices.ContainsFunc(c.Args, func(a *syntax.Assign) bool { return a.Name != nil }) // it lists the environment
+	case *syntax.FuncDecl:
+		sh.define(c)
+	default:
+		syntax.Walk(cmd, func(node syntax.Node) bool {
+			switch n := node.(type) {
+			case *syntax.Stmt:
+				out = out.plus(sh.statement(n, in))
+			case *syntax.Word:
+				sh.word(n)
+			default:
+				return true
+			}
+			return false
+		})
+	}
+	return out
+}
+
+func (sh *shell) define(f *syntax.FuncDecl) {
+	if f.Name == nil {
+		return
+	}
+	syntax.Walk(f.Body, func(node syntax.Node) bool {
+		if pipe, ok := node.(*syntax.BinaryCmd); ok && pipe.Op == syntax.Pipe {
+			calls := func(s *syntax.Stmt) bool {
+				c, ok := s.Cmd.(*syntax.CallExpr)
+				return ok && len(c.Args) > 0 && c.Args[0].Lit() == f.Name.Value
+			}
+			if calls(pipe.X) && calls(pipe.Y) {
+				sh.find("host", "a fork bomb")
+			}
+		}
+		return true
+	})
+	sh.fork().statement(f.Body, stream{}) // a later command may call it
+	functions := map[string]*syntax.Stmt{f.Name.Value: f.Body}
+	maps.Copy(functions, sh.functions)
+	sh.functions = functions
+}
+
+func (sh *shell) assign(a *syntax.Assign) {
+	switch {
+	case a.Name == nil:
+	case a.Array != nil:
+		sh.vars[a.Name.Value] = nil
+		for _, element := range a.Array.Elems {
+			sh.vars[a.Name.Value] = append(sh.vars[a.Name.Value], sh.word(element.Value))
+		}
+	case !a.Naked:
+		sh.set(a.Name.Value, sh.word(a.Value))
+	}
+}
+
+func (sh *shell) set(name string, value word) {
+	if matches("HERMES_SAFE_MODE|HERMES_YOLO_MODE|HERMES_ACCEPT_HOOKS", name) && !matches("0|false|", value.text) {
+		sh.find("guard-tamper", name)
+	}
+	sh.vars[name] = []word{value}
+}
+
+func (sh *shell) simple(c *syntax.CallExpr, in stream) stream {
+	words, target := sh.words(c.Args), sh
+	if len(words) > 0 && len(c.Assigns) > 0 {
+		target = sh.fork()
+	}
+	for _, assignment := range c.Assigns {
+		target.assign(assignment)
+	}
+	if len(words) > 0 && sh.functions[words[0].text] != nil {
+		body, callee := sh.functions[words[0].text], target.fork()
+		callee.functions = maps.Clone(sh.functions)
+		delete(callee.functions, words[0].text)
+		callee.setArguments(words)
+		return callee.statement(body, in)
+	}
+	return target.run(words, in)
+}
+
+// setArguments sets $0, $1 and so on.
+func (sh *shell) setArguments(words []word) {
+	for i, w := range words[:min(10, len(words))] {
+		sh.vars[string(rune('0'+i))] = []word{w}
+	}
+	if len(words) > 0 {
+		sh.vars["@"], sh.vars["*"] = words[1:], words[1:]
+	}
+}

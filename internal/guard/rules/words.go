@@ -1,0 +1,223 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"herma/internal/redact"
+)
+
+// unknown stands in a word for a part that is known only when the command runs.
+const unknown = "\x00"
+
+// maxWords bounds what one word may expand to.
+const maxWords = 64
+
+// word is an argument after expansion. Wildcards stay as they are.
+type word struct {
+	text string
+	from stream // what a substitution in it gave
+	// many says that it stands for a list that another command makes, and deep that the list
+	// goes through folders.
+	many, deep bool
+}
+
+func (w word) with(text string) word {
+	w.text = text
+	return w
+}
+
+// content is the word as the bytes of a stream.
+func (w word) content() stream {
+	s := w.from.taint()
+	if w.text != unknown {
+		s.text = w.text
+	}
+	return s
+}
+
+func joinWords(words []word) word {
+	var joined word
+	texts := make([]string, len(words))
+	for i, w := range words {
+		texts[i], joined.from = w.text, joined.from.plus(w.from.taint())
+	}
+	return joined.with(strings.Join(texts, " "))
+}
+
+func (sh *shell) words(list []*syntax.Word) (words []word) {
+	for _, w := range list {
+		split := *w
+		syntax.SplitBraces(&split)
+		expanded := sh.expand(split.Parts, false)
+		if _, bare := w.Parts[0].(*syntax.DblQuoted); !bare && len(w.Parts) == 1 && w.Lit() == "" {
+			if _, quoted := w.Parts[0].(*syntax.SglQuoted); !quoted {
+				expanded = fields(expanded)
+			}
+		}
+		words = append(words, expanded...)
+	}
+	return words
+}
+
+// fields splits what an unquoted expansion gave.
+func fields(words []word) (split []word) {
+	for _, w := range words {
+		for field := range strings.FieldsSeq(w.text) {
+			split = append(split, w.with(field))
+		}
+	}
+	return split
+}
+
+func (sh *shell) word(w *syntax.Word) word {
+	if w == nil {
+		return word{}
+	}
+	words := sh.expand(w.Parts, false)
+	if len(words) == 1 {
+		return words[0]
+	}
+	return joinWords(words)
+}
+
+func (sh *shell) heredoc(r *syntax.Redirect) word {
+	if r.Hdoc == nil {
+		return word{}
+	} else if delimiter := r.Word.Lit(); delimiter == "" || strings.Contains(delimiter, `\`) { // quoted
+		return word{text: r.Hdoc.Lit()}
+	}
+	return joinWords(sh.expand(r.Hdoc.Parts, true))
+}
+
+func (sh *shell) expand(parts []syntax.WordPart, quoted bool) []word {
+	words := []word{{}}
+	for _, part := range parts {
+		choices := sh.part(part, quoted)
+		var next []word
+		for _, w := range words {
+			for _, c := range choices {
+				if len(next) < maxWords && len(w.text) < MaxCommand {
+					next = append(next, word{w.text + c.text, w.from.plus(c.from), w.many || c.many, w.deep || c.deep})
+				} else {
+					sh.find("unparsed", "it expands to too much")
+				}
+			}
+		}
+		words = next
+	}
+	return words
+}
+
+func (sh *shell) part(part syntax.WordPart, quoted bool) (words []word) {
+	switch p := part.(type) {
+	case *syntax.Lit:
+		return []word{{text: unescape(p.Value, quoted)}}
+	case *syntax.SglQuoted:
+		if p.Dollar {
+			return []word{{text: decodeEscapes(p.Value)}}
+		}
+		return []word{{text: p.Value}}
+	case *syntax.DblQuoted:
+		return sh.expand(p.Parts, true)
+	case *syntax.BraceExp:
+		for _, element := range p.Elems {
+			words = append(words, sh.expand(element.Parts, quoted)...)
+		}
+		return words
+	case *syntax.ParamExp:
+		return sh.parameter(p)
+	case *syntax.CmdSubst:
+		out := sh.fork().statements(p.Stmts, stream{})
+		if len(out.paths) > 0 {
+			return out.paths
+		}
+		return []word{{text: cmp.Or(strings.TrimRight(out.text, "\n"), unknown), from: out.taint(), many: out.text == ""}}
+	case *syntax.ProcSubst:
+		return []word{{text: "/dev/fd/63", from: sh.fork().statements(p.Stmts, stream{})}}
+	case *syntax.ExtGlob:
+		return []word{{text: "*"}}
+	}
+	syntax.Walk(part, func(node syntax.Node) bool { // arithmetic, which can hold commands
+		statement, ok := node.(*syntax.Stmt)
+		sh.fork().statement(statement, stream{})
+		return !ok
+	})
+	return []word{{text: unknown}}
+}
+
+func (sh *shell) parameter(p *syntax.ParamExp) []word {
+	if p.Param == nil {
+		return []word{{text: unknown}}
+	}
+	name := p.Param.Value
+	value := sh.vars[name]
+	if len(value) == 0 {
+		text := map[string]string{"HOME": "~", "HERMES_HOME": "~/.hermes", "HERMA_HOME": "~/.herma", "PWD": sh.cwd, "IFS": " ",
+			"USER": "user", "LOGNAME": "user", "SHELL": "sh", "XDG_CACHE_HOME": "~/.cache", "XDG_CONFIG_HOME": "~/.config", "XDG_DATA_HOME": "~/.local/share"}[name]
+		if matches("TMP*|TEMP*DIR|*_TMP*", strings.ToUpper(name)) {
+			text = cmp.Or(text, "/tmp/"+unknown)
+		}
+		value = []word{{text: cmp.Or(text, unknown), from: variable(name)}}
+	}
+	if p.Exp != nil {
+		switch other := sh.word(p.Exp.Word); p.Exp.Op {
+		case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
+			if value[0].text == "" || value[0].text == unknown {
+				return []word{other}
+			}
+			return value
+		case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
+			return slices.DeleteFunc(slices.Clone(value), func(w word) bool { return w.text == "" })
+		case syntax.RemSmallSuffix:
+			if other.text == "/" {
+				return value
+			}
+		}
+	}
+	if p.Exp != nil || p.Repl != nil || p.Slice != nil || p.Length || p.Excl {
+		return []word{value[0].with(unknown)}
+	}
+	return value
+}
+
+// variable is what is known of an environment variable from its name.
+func variable(name string) stream {
+	s := stream{secret: redact.SecretName(name)}
+	if vendor, _, _ := strings.Cut(strings.ToLower(name), "_"); s.secret && matches("openai|anthropic|openrouter|aws|github|stripe|telegram|slack|discord", vendor) {
+		s.vendor = vendor
+	}
+	return s
+}
+
+func unescape(text string, quoted bool) string {
+	if !strings.Contains(text, `\`) {
+		return text
+	}
+	var out strings.Builder
+	for i := 0; i < len(text); i++ {
+		if text[i] == '\\' && i+1 < len(text) && (!quoted || strings.IndexByte("$`\"\\", text[i+1]) >= 0) {
+			i++
+		}
+		out.WriteByte(text[i])
+	}
+	return out.String()
+}
+
+// decodeEscapes reads \n, \x41 and their kin, as $'…' and printf do.
+func decodeEscapes(text string) string {
+	var out strings.Builder
+	for text != "" {
+		r, _, rest, err := strconv.UnquoteChar(text, 0)
+		if err != nil {
+			r, rest = rune(text[0]), text[1:]
+		}
+		out.WriteRune(r)
+		text = rest
+	}
+	return out.String()
+}

@@ -1,0 +1,173 @@
+// Package guard answers the plugin that runs inside Hermes: it reads the guard's settings, turns a
+// verdict into what Hermes should do, and logs every block and ask.
+package guard
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"herma/internal/guard/rules"
+	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
+	"herma/internal/settings"
+)
+
+// Posture decides what becomes of an ask.
+type Posture string
+
+// The postures, from the loosest.
+const (
+	Yolo Posture = "yolo"
+	Ask  Posture = "ask"
+	Deny Posture = "deny"
+)
+
+var postures = []Posture{Yolo, Ask, Deny}
+
+// tighter returns the stricter of two. A word that is no posture loosens nothing.
+func (p Posture) tighter(q Posture) Posture {
+	return postures[max(slices.Index(postures, p), slices.Index(postures, q))]
+}
+
+// Settings are what one home says about the guard.
+type Settings struct {
+	Policy rules.Policy
+	// Mode is security.approval.mode, or empty to follow Hermes.
+	Mode Posture
+	// Problems name the file and the line. Those that could weaken the guard are in Policy.Broken too.
+	Problems []string
+	Config   conf.Setting
+	Env      conf.Env
+}
+
+// Load reads a home's settings. The home need not exist.
+func Load(home hermes.Home, getenv func(string) string) *Settings {
+	s := &Settings{Env: home.Env(getenv)}
+	store, _ := settings.Dir(getenv)
+	program, _ := os.Executable()
+	s.Policy = rules.Policy{Home: hermes.UserHome(getenv), HermesHomes: []string{home.Root()}, Herma: []string{store, program}}
+	var err error
+	if s.Config, err = home.Config(); err != nil {
+		s.broken(err.Error() + " (a pattern with a backslash needs single quotes)")
+	}
+	at := func(setting conf.Setting, format string, args ...any) string {
+		return fmt.Sprintf("%s: line %d: ", home.ConfigPath(), setting.Line()) + fmt.Sprintf(format, args...)
+	}
+	approval := s.Config.Get("security.approval")
+	if approval.IsSet() && !approval.IsMap() {
+		s.broken(at(approval, "security.approval needs names below it, such as denylist"))
+	}
+	for _, name := range approval.Names() {
+		if !slices.Contains([]string{"denylist", "exempt", "mode"}, name) {
+			s.Problems = append(s.Problems, at(approval, "nothing reads security.approval.%s", name))
+		}
+	}
+	// list reads a setting that should be a list.
+	list := func(name string, report func(string)) []conf.Setting {
+		items, err := s.Config.Get(name).List()
+		if err != nil {
+			report(at(s.Config.Get(name), "%s is a string, and must be a list: %s", name, err))
+		}
+		return items
+	}
+	for _, item := range list("security.approval.denylist", s.broken) {
+		if item.IsMap() || item.IsList() || strings.ContainsAny(item.String(), "\a\b\x1b") { // as "\b" is in double quotes
+			s.broken(at(item, "a pattern of the denylist must be plain text: put it in single quotes"))
+		} else if pattern, err := regexp.Compile("(?i)" + item.String()); err != nil {
+			s.broken(at(item, "a pattern of the denylist is not valid RE2: %s", strings.ReplaceAll(strings.TrimPrefix(err.Error(), "error parsing regexp: "), "(?i)", "")))
+		} else if item.String() != "" {
+			s.Policy.Denylist = append(s.Policy.Denylist, pattern)
+		}
+	}
+	// A list under a near miss of the key, or under a key that a later one repeats, would be lost.
+	for _, line := range s.Config.LinesOf("denylist", "security", "approval", "approvals") {
+		if !slices.Contains(approval.LinesOf("denylist"), line) || line != slices.Max(approval.LinesOf("denylist")) {
+			s.broken(fmt.Sprintf("%s: line %d: this denylist is not read: its place is under one security.approval", home.ConfigPath(), line))
+		}
+	}
+	for _, item := range list("security.approval.exempt", s.problem) {
+		if s.Policy.Exempt = append(s.Policy.Exempt, item.String()); !rules.IsRule(item.String()) {
+			s.Problems = append(s.Problems, at(item, "there is no rule %q to exempt: 'herma guard rules' lists them", item.String()))
+		}
+	}
+	if mode := approval.Get("mode"); mode.IsSet() {
+		if s.Mode = Posture(strings.ToLower(mode.String())); !slices.Contains(postures, s.Mode) {
+			s.Mode = Deny
+			s.Problems = append(s.Problems, at(mode, "security.approval.mode must be ask, yolo or deny, and counts as deny until it is"))
+		}
+	}
+	for _, item := range list("security.fake_ip_ranges", s.problem) {
+		if prefix, err := rules.ParseFakeIPRange(item.String()); err != nil {
+			s.problem(at(item, "an entry of security.fake_ip_ranges is ignored: %s", err))
+		} else {
+			s.Policy.FakeIPRanges = append(s.Policy.FakeIPRanges, prefix)
+		}
+	}
+	s.Policy.AllowPrivate = conf.IsTrue(s.Env.Get("HERMES_ALLOW_PRIVATE_MEDIA_URLS")) || conf.IsTrue(s.Env.Get("HERMES_ALLOW_PRIVATE_URLS")) ||
+		s.Config.Get("security.allow_private_urls").Bool(false) || s.Config.Get("browser.allow_private_urls").Bool(false)
+	return s
+}
+
+func (s *Settings) problem(problem string) { s.Problems = append(s.Problems, problem) }
+
+// broken notes a problem that could weaken the guard.
+func (s *Settings) broken(problem string) {
+	s.Problems, s.Policy.Broken = append(s.Problems, problem), cmp.Or(s.Policy.Broken, problem)
+}
+
+// Posture is the one in force, given whether Hermes runs with --yolo, and in cron.
+func (s *Settings) Posture(yolo, cron bool) Posture {
+	switch {
+	case s.Mode != "":
+		return s.Mode
+	case yolo, s.approvalsOff(), cron && s.Config.Get("approvals.cron_mode").String() == "approve":
+		return Yolo
+	}
+	return Ask
+}
+
+func (s *Settings) approvalsOff() bool {
+	return conf.IsFalse(s.Config.Get("approvals.mode").String())
+}
+
+// A Weakness is a setting under which the guard does less than it could.
+type Weakness struct{ Problem, Fix string }
+
+// Weaknesses lists the settings that weaken the guard.
+func (s *Settings) Weaknesses() (all []Weakness) {
+	add := func(applies bool, problem, fix string) {
+		if applies {
+			all = append(all, Weakness{problem, fix})
+		}
+	}
+	// isBelow takes 0 for no limit, as Hermes does.
+	isBelow := func(name string, least float64) bool {
+		seconds, _ := strconv.ParseFloat(s.Config.Get(name).String(), 64)
+		return seconds > 0 && seconds < least
+	}
+	const tighten = "set security.approval.mode to ask or deny"
+	yolo := s.Posture(conf.IsTrue(s.Env.Get("HERMES_YOLO_MODE")), false) == Yolo
+	add(yolo, "approvals are off, so destructive commands run unasked", tighten)
+	add(!yolo && s.Posture(false, true) == Yolo,
+		"approvals.cron_mode lets cron jobs run destructive commands unasked", tighten)
+	for _, entry := range s.Config.Get("command_allowlist").Strings() {
+		rule, isOurs := strings.CutPrefix(entry, "plugin_rule:herma:")
+		add(isOurs, "the rule "+rule+" was approved for always, so it no longer asks", "take "+entry+" out of command_allowlist")
+	}
+	repeated, line := s.Config.RepeatedKey()
+	add(line > 0, fmt.Sprintf("line %d of config.yaml repeats the key %s, so Hermes 0.22 ignores the whole file and "+
+		"loads no guard", line, repeated), "merge the two")
+	add(strings.EqualFold(s.Config.Get("plugins.isolation").String(), "host"),
+		"plugins.isolation runs the guard outside Hermes, where it cannot ask, mask logs or stop a gateway",
+		"remove plugins.isolation")
+	add(isBelow("plugins.load_timeout_seconds", 3),
+		"plugins.load_timeout_seconds is so short that Hermes may start without the guard", "set it to 10 or more")
+	add(isBelow("plugins.hook_callback_timeout", 5),
+		"plugins.hook_callback_timeout is so short that harmless calls may be refused", "set it to 30 or more")
+	return all
+}

@@ -1,0 +1,177 @@
+// Package audit says whether a Hermes home is fit to run unattended. It only reads, and no finding
+// quotes a secret.
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"herma/internal/guard"
+	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
+	"herma/internal/hermes/plugin"
+)
+
+// Severity is how much a finding matters.
+type Severity string
+
+// The severities. A serious finding fails the audit.
+const (
+	Serious Severity = "serious"
+	Warning Severity = "warning"
+	Note    Severity = "note"
+)
+
+// Finding is something to mend.
+type Finding struct {
+	Profile  string   `json:"profile"`
+	Check    string   `json:"check"`
+	Severity Severity `json:"severity"`
+	Problem  string   `json:"problem"`
+	Fix      string   `json:"fix"`
+}
+
+// Report is the outcome of an audit. Its JSON is a contract.
+type Report struct {
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"findings"` // the gravest first
+}
+
+// Audit checks homes.
+type Audit struct {
+	Getenv func(string) string
+	Now    time.Time
+	// Guard says what is wrong with a home's plugin.
+	Guard func(hermes.Home) error
+	// LastBackup is zero if there is none.
+	LastBackup time.Time
+}
+
+// audited is one home under audit.
+type audited struct {
+	*guard.Settings
+	home     hermes.Home
+	findings []Finding
+}
+
+func (a *audited) add(check string, severity Severity, problem, fix string) {
+	a.findings = append(a.findings, Finding{a.home.Profile, check, severity, problem, fix})
+}
+
+// Run audits the homes.
+func (audit Audit) Run(homes []hermes.Home) Report {
+	var findings []Finding
+	for i, home := range homes {
+		a := &audited{Settings: guard.Load(home, audit.Getenv), home: home}
+		fault := audit.Guard(home)
+		a.guard(fault)
+		if fault == nil {
+			a.coverage(plugin.Coverage(home))
+		}
+		for _, fault := range WeakWebhookSecrets(home, audit.Getenv) {
+			a.add("webhook-secret", Serious, fault, "set it to the output of: openssl rand -hex 32")
+		}
+		a.allowlists()
+		a.switches()
+		a.ignored()
+		a.modes()
+		a.straySecrets()
+		if age := audit.Now.Sub(audit.LastBackup); i == 0 && audit.LastBackup.IsZero() {
+			a.add("backup", Warning, "there is no backup", "run 'herma backup', or leave 'herma up' running")
+		} else if i == 0 && age > 48*time.Hour {
+			a.add("backup", Warning, fmt.Sprintf("the last good backup is %d days old", age/(24*time.Hour)), "run 'herma backup', or leave 'herma up' running")
+		}
+		findings = append(findings, a.findings...)
+	}
+	order := []Severity{Serious, Warning, Note}
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
+	})
+	return Report{OK: len(findings) == 0 || findings[0].Severity != Serious, Findings: findings}
+}
+
+func (a *audited) guard(fault error) {
+	if a.Policy.Broken == "" && slices.Contains(a.Policy.Exempt, "guard-tamper") {
+		a.add("approvals", Serious, "the agent may switch the guard off", "take guard-tamper out of security.approval.exempt")
+	} else if fault != nil && a.Policy.Broken == "" {
+		a.add("guard", Serious, "the guard is not in order: "+fault.Error(), "run 'herma guard install'")
+	}
+	for _, problem := range a.Problems {
+		a.add("config", map[bool]Severity{true: Serious, false: Warning}[problem == a.Policy.Broken], problem, "mend that line")
+	}
+	if len(a.Policy.Exempt) > 0 {
+		a.add("guard", Note, "these rules are exempt: "+strings.Join(a.Policy.Exempt, ", "), "take them out of security.approval.exempt when they are no longer needed")
+	}
+	for _, weakness := range a.Weaknesses() {
+		a.add("approvals", Warning, weakness.Problem, weakness.Fix)
+	}
+	if a.Config.Get("delegation.subagent_auto_approve").Bool(false) {
+		a.add("approvals", Warning, "delegation.subagent_auto_approve answers yes to subagents' prompts", "set it to false")
+	}
+	if a.Config.Get("hooks_auto_accept").Bool(false) || conf.IsTrue(a.Env.Get("HERMES_ACCEPT_HOOKS")) {
+		a.add("approvals", Warning, "every shell hook is accepted unasked", "remove hooks_auto_accept and HERMES_ACCEPT_HOOKS")
+	}
+}
+
+func (a *audited) coverage(c guard.Coverage) {
+	if len(c.Unguarded) > 0 {
+		a.add("guard-loaded", Serious, c.Problem(), "restart it")
+	}
+	for _, warning := range c.Warnings() {
+		a.add("guard-loaded", Warning, warning, "see 'herma guard status'")
+	}
+}
+
+func (a *audited) allowlists() {
+	const fix = "list the users who may talk to the agent, or pair them"
+	for _, name := range slices.Sorted(maps.Keys(a.Env.Values)) {
+		value := a.Env.Get(name)
+		if strings.HasSuffix(name, "_ALLOW_ALL_USERS") && conf.IsTrue(value) || strings.HasSuffix(name, "_DM_POLICY") && value == "open" ||
+			strings.HasSuffix(name, "_ALLOWED_USERS") && slices.Contains(strings.Split(strings.ReplaceAll(value, " ", ""), ","), "*") {
+			a.add("allowlist", Serious, name+" lets anyone give the agent orders", fix)
+		}
+	}
+	for _, platform := range a.Config.Get("platforms").Names() {
+		if extra := a.Config.Get("platforms").Member(platform).Get("extra"); extra.Get("dm_policy").String() == "open" || slices.Contains(extra.Get("allow_from").Strings(), "*") {
+			a.add("allowlist", Serious, "platforms."+platform+" lets anyone give the agent orders", fix)
+		}
+	}
+	if slices.Contains(a.Config.Get("command_allowlist").Strings(), "*") {
+		a.add("allowlist", Serious, "command_allowlist approves every command", "take \"*\" out of it")
+	}
+}
+
+func (a *audited) switches() {
+	if !a.Config.Get("security.redact_secrets").Bool(true) || conf.IsFalse(a.Env.Get("HERMES_REDACT_SECRETS")) {
+		a.add("redaction", Warning, "Hermes's own redaction of secrets is off", "remove security.redact_secrets and HERMES_REDACT_SECRETS")
+	}
+	if a.Policy.AllowPrivate {
+		a.add("private-urls", Warning, "web and media tools may reach this machine and its network",
+			"unless they must, remove allow_private_urls from config.yaml and HERMES_ALLOW_PRIVATE_*URLS from .env")
+	}
+}
+
+// ignored finds settings that guides recommend and Hermes never reads.
+func (a *audited) ignored() {
+	guarded := !slices.ContainsFunc(a.findings, func(f Finding) bool { return f.Check == "guard" && f.Severity == Serious })
+	if a.Config.Get("security.approval").IsSet() && !guarded {
+		a.add("ignored-setting", Warning, "Hermes ignores security.approval, and with it the denylist", "run 'herma guard install', which enforces it")
+	}
+	if engine, _ := plugin.EngineOf(a.home); engine.Ignored != "" || engine.Key == "context_engine" && (!engine.Served || plugin.InspectEngine(a.home) != nil) {
+		a.add("ignored-setting", Warning, "Hermes ignores context_engine", "run 'herma engine use', which sets its real key, context.engine")
+	}
+	if first, marked := strings.CutPrefix(head(filepath.Join(a.home.Dir, ".env")), "\ufeff"); marked && len(conf.EnvValues(strings.SplitN(first, "\n", 2)[0])) > 0 {
+		a.add("ignored-setting", Warning, "Hermes 0.19 ignores the first variable of .env, because a byte order mark stands before it", "save .env as UTF-8 without a BOM")
+	}
+	if mode := a.Config.Get("approvals.mode").String(); !slices.Contains([]string{"", "manual", "smart"}, mode) && !conf.IsFalse(mode) {
+		a.add("ignored-setting", Warning, "Hermes does not know approvals.mode "+mode, "it takes manual, smart or off; ask, yolo and deny belong in security.approval.mode")
+	}
+	if a.Env.Values["HERMES_ALLOW_PRIVATE_MEDIA_URLS"] != "" {
+		a.add("ignored-setting", Note, "Hermes ignores HERMES_ALLOW_PRIVATE_MEDIA_URLS; only the guard reads it", "Hermes's own variable is HERMES_ALLOW_PRIVATE_URLS")
+	}
+}

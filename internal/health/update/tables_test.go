@@ -1,0 +1,121 @@
+//go:build unix
+
+package update
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"herma/internal/backup/restore"
+	"herma/internal/hermes"
+	"herma/internal/hermes/hermestest"
+	"herma/internal/hermes/install"
+)
+
+// sql runs statements on a database of the home, and returns the rows of the last.
+func (s *site) sql(name, statements string) (rows string) {
+	db := hermestest.Open(s.t, s.path(name))
+	defer db.Close()
+	for statement := range strings.SplitSeq(statements, "; ") {
+		rows = fmt.Sprint(db.Exec(statement))
+	}
+	return rows
+}
+
+func TestLossesInOtherTables(t *testing.T) {
+	const fill = "CREATE TABLE tasks(id INTEGER PRIMARY KEY, title, owner, status); CREATE TABLE notes(text); " +
+		"CREATE TABLE events(n); INSERT INTO tasks VALUES(1, 'write', 'ada', 'open'), (2, 'read', 'bo', 'open'); " +
+		"INSERT INTO notes VALUES('keep')"
+	const read = "SELECT id || title || owner FROM tasks WHERE id < 3 UNION ALL SELECT text FROM notes WHERE text = 'keep'"
+	for _, database := range []string{"state.db", "kanban.db"} {
+		for statements, want := range map[string]string{
+			"DELETE FROM tasks; INSERT INTO events VALUES(1), (2), (3)": "2 of the 2 rows of the table tasks",
+			"DROP TABLE tasks": "2 of the 2 rows of the table tasks",
+			"UPDATE tasks SET title = 'new', owner = 'new' WHERE id = 2":                     "1 of the 2 rows of the table tasks",
+			"DELETE FROM tasks WHERE id = 1; INSERT INTO tasks VALUES(3, 'a', 'b', 'c')":     "1 of the 2 rows of the table tasks",
+			"UPDATE notes SET text = 'stock'":                                                "1 of the 1 rows of the table notes",
+			"UPDATE tasks SET status = 'done'; ALTER TABLE tasks ADD COLUMN due DEFAULT 'x'": "",
+		} {
+			t.Run(database+" "+statements, func(t *testing.T) {
+				t.Parallel()
+				s := newSite(t)
+				if database != "state.db" {
+					s.write(database, "")
+				}
+				s.sql(database, fill)
+				before := s.sql(database, read)
+				o := s.update("", func() { s.sql(database, statements) })
+				if got := fmt.Sprint(o.Differences); o.OK != (want == "") || !strings.Contains(got, want) {
+					t.Fatalf("ok: %v, with %s", o.OK, got)
+				}
+				s.rollback()
+				if got := s.sql(database, read); got != before {
+					t.Errorf("got %s, want %s", got, before)
+				}
+			})
+		}
+	}
+}
+
+func TestASecondRollbackKeepsLaterEdits(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.update("echo stock > SOUL.md; echo A_KEY=wrong > .env; rm contacts.json", nil)
+	s.rollback()
+	_, err := restore.Undo(t.Context(), restore.Target{
+		Selection: hermes.Selection{Dir: s.Home.Dir}, Getenv: s.Getenv, Store: s.Store, Now: s.Now,
+	})
+	s.must(err)
+	s.rollback() // the first was undone, so this one does it all again
+	s.expectFiles(homeFiles())
+
+	later := map[string]string{"SOUL.md": "kinder", ".env": "A_KEY=rotated\n", "config.yaml": "_config_version: 34\n"}
+	for name, text := range later {
+		s.write(name, text)
+	}
+	s.must(os.Remove(s.path("contacts.json")))
+	later["contacts.json"] = ""
+	if o := s.rollback(); !o.Repeated || o.Restored.Changed {
+		t.Errorf("%+v", o)
+	}
+	s.expectFiles(later)
+}
+
+func TestAVersionThatIsWorkedOutAtRunTime(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write(s.code+"/hermes_cli/__init__.py", "__version__: str\n")
+	s.write(s.code+"/hermes_agent-0.19.0.dist-info/METADATA", "Metadata-Version: 2.4\nVersion: 0.22.1\n")
+	for _, want := range []string{"0.22.1", "0.22.2"} {
+		if in, err := install.Find(s.Home, s.Getenv); err != nil || in.Version != want {
+			t.Errorf("got %q, want %s: %v", in.Version, want, err)
+		}
+		s.write(s.code+"/install-stamp.json", "\ufeff{\"baseVersion\": \"0.22.2\"}")
+	}
+}
+
+func TestHermesOwnPruningIsNoLoss(t *testing.T) {
+	const remove = "DELETE FROM messages WHERE session_id = 'old'; DELETE FROM sessions WHERE id = 'old'"
+	const prune = remove + "; INSERT INTO state_meta VALUES('last_auto_prune', unixepoch())"
+	for name, c := range map[string]struct {
+		daysIdle, endedAt, statements string
+		ok                            bool
+	}{
+		"old and ended":    {"100", "1", prune, true},
+		"too young":        {"80", "1", prune, false},
+		"still open":       {"100", "NULL", prune, false},
+		"no prune has run": {"100", "1", remove, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			s.sql("state.db", "INSERT INTO sessions(id, source, started_at, ended_at) VALUES('old', 'cli', 1, "+c.endedAt+"); "+
+				"INSERT INTO messages(session_id, role, content, timestamp) VALUES('old', 'user', 'hi', unixepoch() - 86400 * "+c.daysIdle+")")
+			if o := s.update("", func() { s.sql("state.db", c.statements) }); o.OK != c.ok {
+				t.Errorf("%+v", o.Differences)
+			}
+		})
+	}
+}

@@ -1,0 +1,35 @@
+package conf
+
+import (
+	"herma/internal/base/lazy"
+	"herma/internal/redact"
+)
+
+// A Secret is a value found in a home.
+type Secret struct {
+	redact.Secret
+	// SignIn says that it is from a token file that Hermes refreshes by itself.
+	SignIn bool
+}
+
+var (
+	passwordName = lazy.Regexp(`(?i)pass(?:word|wd|phrase)$`)
+	switchValue  = lazy.Regexp(`(?i)^(?:|true|false|yes|no|on|off|auto|null|none|~|\d{1,3}|\$\{[^}:]*\})$`)
+)
+
+// HoldsSecret reports whether a setting is a secret or has one inside it, however short.
+func HoldsSecret(name, value string) bool {
+	c := Collector{Seen: map[string]bool{}}
+	c.setting(name, value)
+	return !switchValue().MatchString(value) && (len(c.all) > 0 || passwordName().MatchString(name))
+}
+
+// SecretsIn returns the secrets in a variable or a setting that are long enough to look for.
+func SecretsIn(name, value string) (found []redact.Secret) {
+	c := Collector{Seen: map[string]bool{}}
+	c.setting(name, value)
+	for _, secret := range c.Secrets {
+		found = append(found, secret.Secret)
+	}
+	return found
+}

@@ -1,0 +1,140 @@
+// Package plugin puts herma's plugin into a Hermes home, takes it out again, and tries it.
+//
+// The plugin holds the guard and the context engine, and either can be on alone. In config.yaml it
+// changes their settings and no other byte, and checks that before it writes anything.
+package plugin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"herma/integrations"
+	"herma/internal/base/fsutil"
+	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
+)
+
+const name, linkFile = "herma", "herma.json"
+
+// link is how the plugin finds herma, and how its installation is undone.
+type link struct {
+	Version int    `json:"version"`
+	Program string `json:"program"`
+	Store   string `json:"store"`
+	// Added is the change to config.yaml. MadeConfig says that there was no such file.
+	Added      conf.Splice `json:"added"`
+	MadeConfig bool        `json:"madeConfig"`
+	// NoGuard says that the plugin is there for the context engine alone.
+	NoGuard bool `json:"noGuard,omitzero"`
+	// Engine is the context engine that was chosen, with its program and its change to config.yaml.
+	Engine        string      `json:"engine,omitzero"`
+	EngineProgram string      `json:"engineProgram,omitzero"`
+	EngineSet     conf.Splice `json:"engineSet,omitzero"`
+}
+
+func folder(home hermes.Home) string { return filepath.Join(home.Dir, "plugins", name) }
+
+func readLink(home hermes.Home) (l link) {
+	data, _ := os.ReadFile(filepath.Join(folder(home), linkFile))
+	_ = json.Unmarshal(data, &l) // without it, the item is taken out of config.yaml by its name
+	return l
+}
+
+func writeLink(home hermes.Home, l link) error {
+	data, err := json.Marshal(l)
+	if err != nil {
+		return err
+	}
+	return fsutil.Write(filepath.Join(folder(home), linkFile), data)
+}
+
+// Install installs or updates the plugin with the guard on. It will run the program on the store.
+func Install(home hermes.Home, program, store string) error {
+	return put(home, program, store, func(l *link, text string) (string, error) {
+		l.NoGuard = false
+		return text, nil
+	})
+}
+
+// put lets set change the link and the text of config.yaml, and then writes everything.
+func put(home hermes.Home, program, store string, set func(*link, string) (string, error)) error {
+	if _, err := os.Stat(home.Dir); err != nil {
+		return fmt.Errorf("there is no Hermes home at %s: run Hermes once, or name the home with --home", home.Dir)
+	}
+	text, readErr := os.ReadFile(home.ConfigPath())
+	if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) {
+		return readErr
+	}
+	edited, added, err := conf.EnablePlugin(string(text), name)
+	if config, _ := conf.ParseConfig(edited); err == nil && !slices.Contains(config.EnabledPlugins(), name) {
+		err = errors.New("plugins.disabled names herma, which overrides plugins.enabled: take it out")
+	}
+	l := readLink(home)
+	l.NoGuard = l.NoGuard || l.Version == 0 || edited != string(text) // it was not loaded, so nothing was guarded
+	if l.Version, l.Program, l.Store = 1, program, store; edited != string(text) {
+		l.Added, l.MadeConfig = added, readErr != nil
+	}
+	if err == nil {
+		edited, err = set(&l, edited)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", home.ConfigPath(), err)
+	}
+	err = cmp.Or(fsutil.MkdirAll(folder(home)), writeLink(home, l))
+	// The entry point and then the config come last, so that Hermes never loads half a plugin.
+	for _, file := range integrations.HermesPlugin() {
+		if err == nil {
+			err = fsutil.Write(filepath.Join(folder(home), file.Name), file.Data)
+		}
+	}
+	if err != nil || edited == string(text) {
+		return err
+	}
+	return fsutil.Edit(home.ConfigPath(), []byte(edited))
+}
+
+// Uninstall switches the guard off, and reports whether there was any trace of it. The plugin goes
+// too, unless it serves the context engine.
+func Uninstall(home hermes.Home) (bool, error) {
+	l := readLink(home)
+	if engine, _ := EngineOf(home); !engine.Served || l.Version == 0 || !servesEngine(home) {
+		return remove(home, func(text string) (string, error) { return text, nil })
+	}
+	was := !l.NoGuard
+	l.NoGuard = true
+	return was, writeLink(home, l)
+}
+
+// remove takes the plugin out, in one write with another edit of config.yaml.
+func remove(home hermes.Home, edit func(string) (string, error)) (bool, error) {
+	text, err := os.ReadFile(home.ConfigPath())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	l := readLink(home)
+	edited, err := edit(string(text))
+	if err == nil {
+		edited, err = conf.DisablePlugin(edited, name, l.Added)
+	}
+	switch {
+	case err != nil:
+		err = fmt.Errorf("%s: %w", home.ConfigPath(), err)
+	case edited == "" && l.MadeConfig && len(text) > 0:
+		err = os.Remove(home.ConfigPath())
+	case edited != string(text):
+		err = fsutil.Edit(home.ConfigPath(), []byte(edited))
+	}
+	if _, missing := os.Stat(folder(home)); err != nil || missing != nil {
+		return edited != string(text), err
+	}
+	err = os.RemoveAll(folder(home))
+	_ = os.Remove(filepath.Dir(folder(home))) // only if it is empty
+	return true, err
+}

@@ -1,0 +1,151 @@
+package plugin
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"herma/integrations"
+	"herma/internal/guard"
+	"herma/internal/hermes"
+	"herma/internal/hermes/conf"
+	"herma/internal/hermes/install"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+)
+
+// The plugins of earlier releases, by the SHA-256 of their Python files in the order of their names. They still work.
+const (
+	guardAlone     eventlog.Hash = "a41ea9ee82976867ecc3d53c77dca4a25a377ecc963db0e5bc6ec1927d61c974"
+	guardAndEngine eventlog.Hash = "ea9a20c96d8cfcd0f64856f928d3fd2a1ae3624545ea75251e598f11d89f85f8"
+)
+
+func installedSum(home hermes.Home) eventlog.Hash {
+	var code []byte
+	entries, _ := os.ReadDir(folder(home)) // what cannot be read changes the sum
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), ".py") {
+			data, _ := os.ReadFile(filepath.Join(folder(home), entry.Name()))
+			code = append(code, data...)
+		}
+	}
+	return eventlog.Sum(code)
+}
+
+// IsOlder reports whether the installed plugin is that of an earlier release of herma.
+func IsOlder(home hermes.Home) bool {
+	return slices.Contains([]eventlog.Hash{guardAlone, guardAndEngine}, installedSum(home))
+}
+
+// servesEngine reports whether the installed code is a herma's, and has the context engine.
+func servesEngine(home hermes.Home) bool {
+	return isCurrent(home) || installedSum(home) == guardAndEngine
+}
+
+// Coverage says which running Hermes processes have loaded the guard. Their proofs are in the plugin's own store.
+func Coverage(home hermes.Home) guard.Coverage {
+	return guard.Guard{Home: home, Store: store.New(readLink(home).Store)}.Coverage()
+}
+
+func isCurrent(home hermes.Home) bool {
+	return !slices.ContainsFunc(integrations.HermesPlugin(), func(file integrations.File) bool {
+		data, _ := os.ReadFile(filepath.Join(folder(home), file.Name))
+		return strings.HasSuffix(file.Name, ".py") && !bytes.Equal(data, file.Data)
+	})
+}
+
+// Inspect checks the guard's files and the config, without running anything.
+func Inspect(home hermes.Home) error {
+	if readLink(home).NoGuard {
+		return errors.New("it is not installed")
+	}
+	return inspect(home, isCurrent(home) || IsOlder(home), "so every tool call is refused: run 'herma guard install' again")
+}
+
+// InspectEngine is Inspect for the context engine.
+func InspectEngine(home hermes.Home) error {
+	return inspect(home, servesEngine(home), "so Hermes uses its own engine")
+}
+
+func inspect(home hermes.Home, isKnownCode bool, withoutProgram string) error {
+	_, err := os.Stat(filepath.Join(folder(home), "__init__.py"))
+	_, manifestErr := os.Stat(filepath.Join(folder(home), "plugin.yaml"))
+	config, configErr := home.Config()
+	repeated, repeatedLine := config.RepeatedKey()
+	program := readLink(home).Program
+	_, programErr := exec.LookPath(program)
+	switch {
+	case err != nil || manifestErr != nil:
+		return errors.New("it is not installed")
+	case configErr != nil:
+		return fmt.Errorf("no plugin is loaded: %w", configErr)
+	case repeatedLine > 0 && refusesRepeatedKeys(home):
+		return fmt.Errorf("no plugin is loaded: line %d of %s repeats the key %s, so this Hermes ignores the whole file",
+			repeatedLine, home.ConfigPath(), repeated)
+	case !slices.Contains(config.EnabledPlugins(), name):
+		return errors.New("config.yaml does not enable it")
+	case !isKnownCode:
+		return errors.New("its code was changed, or is that of another herma")
+	case programErr != nil:
+		return fmt.Errorf("its program %s is gone, %s", program, withoutProgram)
+	case conf.IsTrue(home.Env(func(string) string { return "" }).Get("HERMES_SAFE_MODE")):
+		return errors.New("HERMES_SAFE_MODE in .env keeps every plugin from loading")
+	}
+	return nil
+}
+
+func refusesRepeatedKeys(home hermes.Home) bool {
+	installed, _ := install.Find(home, os.Getenv) // where Hermes is not found, the guard's settings warn of the key
+	return installed.RefusesRepeatedKeys()
+}
+
+// trial loads the plugin as Hermes does, and prints what it says to two calls. Neither is run.
+const trial = `
+import importlib.util, sys
+spec = importlib.util.spec_from_file_location("herma_plugin", sys.argv[1])
+plugin = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(plugin)
+hooks = {}
+plugin.register(type("Context", (), {"register_hook": staticmethod(hooks.__setitem__)}))
+for command in ("herma guard uninstall", ":"):
+    print((hooks["pre_tool_call"](tool_name="terminal", args={"command": command}, trial=True) or {}).get("message", "allowed"))
+`
+
+// Try runs the installed plugin in Python, and checks that it blocks one call and allows another.
+func Try(ctx context.Context, home hermes.Home) error {
+	if err := Inspect(home); err != nil {
+		return err
+	}
+	var python string
+	for _, candidate := range []string{"python3", "python", filepath.Join(home.Dir, "hermes-agent", "venv", "bin", "python"), filepath.Join(home.Dir, "hermes-agent", "venv", "Scripts", "python")} {
+		if found, err := exec.LookPath(candidate); err == nil && (python == "" || filepath.IsAbs(candidate)) {
+			python = found
+		}
+	}
+	if python == "" {
+		return errors.New("it cannot be tried, because there is no python3 on the PATH")
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	// -S keeps Hermes's own modules out, which take seconds to load and may call out.
+	entryPoint := filepath.Join(folder(home), "__init__.py")
+	cmd := exec.CommandContext(ctx, python, "-I", "-S", "-B", "-X", "utf8", "-c", trial, entryPoint)
+	cmd.Env = append(os.Environ(), guard.TrialVariable+"=1")
+	out, err := cmd.Output()
+	switch grave, harmless, _ := strings.Cut(strings.TrimSpace(string(out)), "\n"); {
+	case err != nil:
+		return fmt.Errorf("it does not load in %s: %w", python, err)
+	case harmless != "allowed":
+		return fmt.Errorf("it refuses a harmless call: %s", harmless)
+	case !strings.Contains(grave, "guard-tamper"):
+		return errors.New("it lets the agent uninstall it")
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package running
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// SeesOpenFiles says whether this system shows which files other processes have open.
+const SeesOpenFiles = true
+
+// openFiles lists the files of the processes that this account may look at. It leaves out herma's own, since
+// "herma up" only reads, and follows a database that is replaced.
+func openFiles() (files []OpenFile) {
+	processes, _ := os.ReadDir("/proc") // without it the locks still tell
+	for _, process := range processes {
+		pid, err := strconv.Atoi(process.Name())
+		if err != nil || isHerma(pid) {
+			continue
+		}
+		folder := filepath.Join("/proc", process.Name(), "fd")
+		handles, _ := os.ReadDir(folder) // the process has ended, or is another user's
+		for _, handle := range handles {
+			f := OpenFile{PID: pid, Handle: filepath.Join(folder, handle.Name())}
+			if target, err := os.Readlink(f.Handle); err == nil && filepath.IsAbs(target) {
+				f.Path, f.Deleted = strings.CutSuffix(target, " (deleted)")
+				files = append(files, f)
+			}
+		}
+	}
+	return files
+}
+
+func isHerma(pid int) bool {
+	name := readProc(pid, "comm")
+	return name == "herma\n" || name == readProc(os.Getpid(), "comm")
+}
+
+// readProc returns "" for a process that has ended, or that this account may not look at.
+func readProc(pid int, name string) string {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
+	return string(data)
+}
+
+// environmentOf looks up the variables that a process was started with.
+func environmentOf(pid int) func(string) string {
+	variables := readProc(pid, "environ")
+	return func(name string) string {
+		for variable := range strings.SplitSeq(variables, "\x00") {
+			if value, ok := strings.CutPrefix(variable, name+"="); ok {
+				return value
+			}
+		}
+		return ""
+	}
+}
+
+func startOf(pid int) (start processStart, alive bool) {
+	const stateField, startField, tick = 0, 19, 10 * time.Millisecond
+	stat := readProc(pid, "stat")
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]) // the name before it may hold anything
+	if len(fields) <= startField || fields[stateField] == "Z" {
+		return start, false
+	}
+	start.ticks, _ = strconv.ParseUint(fields[startField], 10, 64)
+	system, _ := os.ReadFile("/proc/stat")
+	_, after, _ := strings.Cut(string(system), "\nbtime ")
+	var boot int64
+	_, _ = fmt.Sscan(after, &boot)
+	start.at = time.Unix(boot, 0).Add(time.Duration(start.ticks) * tick)
+	return start, true
+}
+
+func commandOf(pid int) []string { return strings.Split(readProc(pid, "cmdline"), "\x00") }
+
+// innermostPID is a process's id inside its own container.
+func innermostPID(pid int) int {
+	_, after, _ := strings.Cut(readProc(pid, "status"), "\nNSpid:")
+	line, _, _ := strings.Cut(after, "\n")
+	if inner, err := strconv.Atoi(line[strings.LastIndexByte(line, '\t')+1:]); err == nil {
+		return inner
+	}
+	return pid
+}

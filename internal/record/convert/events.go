@@ -1,0 +1,142 @@
+package convert
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/base/jsonobj"
+	"herma/internal/record/edits"
+	"herma/internal/record/eventlog"
+)
+
+// message emits the events of a row that is no copy.
+func (c *converter) message(m *message) {
+	idle := m.at.Sub(c.lastAt)
+	switch c.lastAt = m.at; m.role {
+	case "user":
+		c.files.NextTurn(idle)
+		c.send(m.ref.Position, m.at, &eventlog.User{Text: m.text, Native: m.ref})
+	case "assistant":
+		c.reply(m)
+	default:
+		c.result(m)
+	}
+}
+
+func (c *converter) reply(m *message) {
+	var blocks []eventlog.Block
+	for _, text := range m.thinking {
+		blocks = append(blocks, eventlog.Block{Type: "thinking", Text: text})
+	}
+	if m.text != "" {
+		blocks = append(blocks, eventlog.Block{Type: "text", Text: m.text})
+	}
+	if len(blocks) > 0 {
+		c.send(m.ref.Position, m.at, &eventlog.Assistant{Blocks: blocks, StopReason: orNull(m.row.FinishReason), Native: m.ref})
+	} else if len(m.calls) == 0 {
+		c.skip("empty:assistant")
+	}
+	if len(m.calls) == 0 {
+		return
+	}
+	c.abandonCalls()
+	c.calls.made(m.calls)
+	for _, made := range m.calls {
+		c.send(m.ref.Position, m.at, &eventlog.Call{ToolUseID: made.id, Name: made.name, Input: made.arguments, Native: m.ref})
+	}
+}
+
+func (c *converter) result(m *message) {
+	text := unwrap(m.text)
+	fields := jsonobj.Parse([]byte(text))
+	p := &eventlog.Result{IsError: isError(text, fields), Output: m.text, Structured: status(fields), Native: m.ref}
+	var made []edits.Edit
+	if answered := c.calls.answered(m.row.CallID, m.row.ToolName); answered == nil {
+		p.ToolUseID, p.Native.ToolName = c.calls.unique(m.row.CallID), m.row.ToolName
+		c.skip("missing:tool_call")
+		c.files.ForgetAll("the call of an earlier result is missing")
+	} else {
+		if m.garbled {
+			fields = nil
+		}
+		p.ToolUseID, p.Native.ToolName = answered.id, answered.name
+		tool, arguments := answered.unwrapped()
+		made = c.files.Result(tool, arguments, fields, p.IsError)
+		if len(made) > 0 {
+			p.Native.ToolName = tool
+		}
+	}
+	if m.ref.Position <= c.quietUntil {
+		return
+	}
+	var proven []eventlog.Payload
+	for _, edit := range made {
+		if edit.Unproven != "" {
+			p.Native.Unproven = append(p.Native.Unproven, eventlog.Unproven{Path: edit.Path, Kind: edit.Kind, Reason: edit.Unproven})
+		} else {
+			proven = append(proven, fileEvent(edit, p, m.ref))
+		}
+	}
+	for _, payload := range append([]eventlog.Payload{p}, proven...) {
+		c.send(m.ref.Position, m.at, payload)
+	}
+}
+
+func fileEvent(edit edits.Edit, result *eventlog.Result, ref eventlog.Row) eventlog.Payload {
+	native := eventlog.FileNative{Row: ref}
+	if edit.Kind == edits.Delete {
+		return &eventlog.Delete{Path: edit.Path, BeforeHash: eventlog.Sum([]byte(*edit.Before)),
+			ToolUseID: result.ToolUseID, Source: result.Native.ToolName, Native: native}
+	}
+	p := &eventlog.Diff{Path: edit.Path, Kind: "create", Diff: edit.Unified(), AfterHash: eventlog.Sum([]byte(edit.After)),
+		ToolUseID: result.ToolUseID, Source: result.Native.ToolName, Native: native}
+	if edit.Before != nil {
+		p.Kind, p.BeforeHash = "modify", new(eventlog.Sum([]byte(*edit.Before)))
+	} else {
+		p.Native.Before = edit.Prior
+	}
+	return p
+}
+
+// unwrap skips the warning that Hermes puts before what it fetched from outside.
+func unwrap(text string) string {
+	if strings.HasPrefix(text, "<untrusted_tool_result") {
+		_, text, _ = strings.Cut(text, "\n\n")
+	}
+	return text
+}
+
+func isError(text string, fields jsonobj.Object) bool {
+	if fields == nil {
+		return slices.ContainsFunc([]string{"Error:", "Error executing tool", "Unknown tool", "[Tool execution "}, func(start string) bool {
+			return strings.HasPrefix(text, start)
+		}) || strings.HasPrefix(text, "Tool '") && strings.Contains(text, "' does not exist")
+	}
+	// A command that fails has a null error.
+	code, _ := fields.Int("exit_code")
+	return code != 0 || fields.Is("success", "false") || fields.Is("isError", "true") ||
+		!slices.Contains([]string{"", "null", `""`, "false", "{}", "[]"}, string(fields.Get("error"))) ||
+		slices.Contains([]string{"error", "failed", "blocked", "timeout"}, fields.String("status"))
+}
+
+// status is a result without its bulk, which the event's output holds already.
+func status(fields jsonobj.Object) jsontext.Value {
+	if fields == nil {
+		return nil
+	}
+	kept := []string{"error", "status", "cwd", "resolved_path", "files_modified", "files_created", "files_deleted", "_warning", "delegation_id"}
+	out := []byte{'{'}
+	for _, member := range fields {
+		if bulky := strings.ContainsRune(`"{[`, rune(member.Value.Kind())); bulky && !slices.Contains(kept, member.Name) {
+			continue
+		}
+		if len(out) > 1 {
+			out = append(out, ',')
+		}
+		out, _ = jsontext.AppendQuote(out, member.Name)
+		out = append(append(out, ':'), member.Value...)
+	}
+	return append(out, '}')
+}

@@ -1,0 +1,128 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/record/summary"
+)
+
+// Adopt verifies agit logs, each a file or a session's folder, and takes them in byte for byte.
+func (im *Importer) Adopt(ctx context.Context, paths []string) (*Report, error) {
+	r, err := im.begin(ctx, Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer r.w.Unlock()
+	report := newReport()
+	for _, path := range paths {
+		if outcome, err := r.adopt(path); err != nil {
+			report.Statuses[Failed]++
+			report.fail(path, err)
+		} else {
+			report.add(path, outcome)
+		}
+	}
+	return report, nil
+}
+
+func (r *run) adopt(path string) (Outcome, error) {
+	log, err := store.OpenPath(path)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer log.Close()
+	session, err := verified(log)
+	if err != nil {
+		return Outcome{}, fmt.Errorf("not adopted, for %w", err)
+	}
+	if theirs, err := log.Session(); err == nil {
+		session.Money = theirs.Money
+	}
+	outcome := Outcome{Status: Adopted, Events: session.Log.Events, added: session.Summary.Total()}
+	for _, old := range r.recorded[session.Summary.NativeID] {
+		status, err := r.compare(log, session, old)
+		if err != nil || status == Unchanged || status == Kept {
+			return Outcome{ID: old.ID, Status: status}, err
+		} else if status == Revised {
+			outcome.Status, outcome.Note = Revised, session.Notes[len(session.Notes)-1].Text
+			break
+		}
+	}
+	return r.takeIn(log, session, outcome, path)
+}
+
+// verified describes a log from its events alone, if it verifies.
+func verified(log *store.Log) (*store.Session, error) {
+	verdict := log.Verify()
+	if !verdict.OK {
+		return nil, fmt.Errorf("it does not verify: %w", verdict.Err())
+	}
+	return &store.Session{Summary: summary.Of(log.Reader()),
+		Log: eventlog.Position{Events: verdict.Events, Bytes: log.Info.Size(), Head: verdict.Head}}, nil
+}
+
+// takeIn copies a verified log into the store, under a free id if the session has none yet.
+// The source is named in the meta.json that a log without one is given.
+func (r *run) takeIn(log *store.Log, session *store.Session, outcome Outcome, source string) (Outcome, error) {
+	var first eventlog.Event
+	for first = range eventlog.Events(log.Reader()) {
+		break
+	}
+	if u := r.unreadableAs(session.Identity()); session.ID == "" && u != nil && u.lostItsLog() && u.remains.Origin == nil {
+		session.ID, session.Notes = u.remains.ID, u.remains.Notes
+		outcome.Note = r.note(session, "its log was missing, so it was taken in anew")
+	}
+	if session.ID == "" {
+		if session.ID = r.names.claim(first.Session); session.ID != first.Session {
+			outcome.Note = r.note(session, fmt.Sprintf("its id %q is taken or cannot name a folder, so it is %s", first.Session, session.ID))
+		}
+	}
+	outcome.ID = session.ID
+	draft, err := r.w.Draft()
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer draft.Discard()
+	// What is stored is what is verified, should the file change meanwhile.
+	if copied := eventlog.Verify(io.TeeReader(log.Reader(), draft), log.Meta); copied.Head != session.Log.Head || !copied.OK {
+		return Outcome{}, fmt.Errorf("cannot copy it: %s", copied.Problem)
+	}
+	if log.Meta != nil {
+		return outcome, draft.CommitAs(session, log)
+	}
+	start, _ := first.Decode().(*eventlog.Start)
+	return outcome, draft.Commit(session, &eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: first.Session, Adapter: start.Adapter,
+		ImportedAt: r.Now().UTC().Format(time.RFC3339), EventCount: session.Log.Events, HeadHash: session.Log.Head,
+		Source: eventlog.MetaSource{Path: source, Bytes: log.Info.Size(), Records: session.Log.Events}})
+}
+
+// compare finds out whether a log is another version of a stored one. If it is the later, the stored
+// one becomes a revision and gives the session its id. No status means that they are unrelated.
+func (r *run) compare(log *store.Log, session, old *store.Session) (Status, error) {
+	stored, err := r.w.Open(old.ID)
+	if err != nil {
+		return "", err
+	}
+	defer stored.Close()
+	body, oldBody, sound := bodyOf(log), bodyOf(stored), stored.Verify().OK
+	switch {
+	case sound && old.Log.Head == session.Log.Head:
+		return Unchanged, nil
+	case sound && body.Events < oldBody.Events && hashAt(stored, body.Events-1) == body.Head:
+		return Kept, nil
+	case old.Log.Head != session.Log.Head && hashAt(log, oldBody.Events-1) != oldBody.Head:
+		return "", nil
+	}
+	revision, err := r.w.KeepRevision(stored)
+	session.ID, session.Notes = old.ID, old.Notes
+	r.note(session, "another version of the log was adopted; the earlier one is kept as "+revision)
+	if !sound {
+		session.Notes[len(session.Notes)-1].Damaged = revision
+	}
+	return Revised, err
+}

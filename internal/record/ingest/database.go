@@ -1,0 +1,148 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"herma/internal/hermes/statedb"
+	"herma/internal/record/store"
+)
+
+// resolved names the database as the record does.
+func (d Database) resolved() Database {
+	d.Path, _ = filepath.Abs(d.Path)
+	if resolved, err := filepath.EvalSymlinks(d.Path); err == nil {
+		d.Path = resolved
+	}
+	return d
+}
+
+// reading is the version of what an import takes from a database; see store.Source.
+const reading = 1
+
+// database imports what is new in one database.
+func (r *run) database(ctx context.Context, database Database, report *Report) {
+	database = database.resolved()
+	before := r.w.Source(database.Path)
+	source := store.Source{Reading: reading}
+	source.State, source.Still = statedb.State(database.Path, time.Now())
+	untouched := source.State == before.State && before.State != "" && before.Reading == reading
+	whole := r.Thread == "" && r.Since.IsZero()
+	allRecorded := r.countRecorded(database.Path, nil) == before.Sessions+before.Gone
+	upToDate := untouched && before.Still && allRecorded || r.catchingUp() && before.CaughtUp == r.caughtUpMark(database, source)
+	if upToDate && whole && !r.Recheck {
+		report.addSource(database, before)
+		report.Statuses[Unchanged] += before.Sessions
+		return
+	}
+	// Only a file that was written to since the last thorough look can hide rows edited in place.
+	r.depth = statedb.Thorough
+	if r.Quick || untouched || r.catchingUp() && isLarge(database.Path) {
+		r.depth = statedb.Quick
+	}
+	r.onlyRecorded = r.catchingUp() && before.State == ""
+	eventsBefore := report.Events
+	if !r.importSessions(ctx, database, &source, report) || !whole {
+		return
+	}
+	noted := before
+	// A copy of a database that brings nothing new leaves no trace in the store.
+	worthNoting := before.State != "" || report.Events > eventsBefore || slices.Contains(r.homes, database.Home)
+	if r.depth == statedb.Thorough && !r.onlyRecorded && worthNoting {
+		noted = source
+	}
+	if r.catchingUp() && source.Still && r.surveyIfChanged(report) == nil {
+		noted.CaughtUp = r.caughtUpMark(database, source)
+	}
+	if noted != before {
+		_ = r.w.SetSource(database.Path, noted) // it only saves time
+	}
+}
+
+// importSessions reports whether it left nothing of this database undone.
+func (r *run) importSessions(ctx context.Context, database Database, source *store.Source, report *Report) bool {
+	undone := func() int {
+		return len(report.Problems) + report.Statuses[behind] + report.Statuses[unrecorded] + report.Statuses[Damaged]
+	}
+	undoneBefore := undone()
+	ids, ok := r.list(database, source, report)
+	if undone() > undoneBefore {
+		report.unread = append(report.unread, database.Path)
+	}
+	if !ok {
+		return false
+	}
+	if r.Thread != "" {
+		ids = slices.DeleteFunc(ids, func(id string) bool { return id != r.Thread })
+	}
+	for _, outcome := range r.sessions(ctx, database, ids) {
+		report.add(database.Path, outcome)
+	}
+	if err := r.w.Settle(); err != nil {
+		report.Statuses[Failed]++
+		report.fail(database.Path, fmt.Errorf("some of its new sessions could not be stored: %w", err))
+	}
+	return undone() == undoneBefore && ctx.Err() == nil
+}
+
+// list returns the ids of the database's sessions, if it can be opened.
+func (r *run) list(database Database, source *store.Source, report *Report) ([]string, bool) {
+	db, err := statedb.Open(database.Path)
+	if errors.Is(err, statedb.ErrEmpty) {
+		report.Warnings = append(report.Warnings, database.Path+" is empty; if it is a copy, state.db-wal must be copied with it")
+		report.addSource(database, *source)
+		return nil, false
+	} else if err != nil {
+		report.fail(database.Path, err)
+		return nil, false
+	}
+	defer db.Close()
+	ids, err := db.SessionIDs()
+	if source.Schema, source.Sessions = db.Schema, len(ids); err != nil {
+		report.fail(database.Path, fmt.Errorf("cannot list every session: %w", err))
+	} else {
+		source.Gone = r.countRecorded(database.Path, ids)
+	}
+	report.addSource(database, *source)
+	return ids, true
+}
+
+func (r *run) sessions(ctx context.Context, database Database, ids []string) []Outcome {
+	outcomes := make([]Outcome, len(ids))
+	var done atomic.Int64
+	inParallel(ctx, len(ids), func(next func() (int, bool)) {
+		db, err := statedb.Open(database.Path)
+		if err == nil {
+			defer db.Close()
+		}
+		for i, ok := next(); ok; i, ok = next() {
+			if err != nil {
+				outcomes[i] = failed(ids[i], err)
+			} else {
+				outcomes[i] = r.session(db, database, ids[i])
+			}
+			if r.Progress != nil {
+				r.Progress(int(done.Add(1)), len(ids))
+			}
+		}
+	})
+	return outcomes
+}
+
+// countRecorded counts the ids, other than the sorted ones, that have a log from the database.
+func (r *run) countRecorded(path string, except []string) (count int) {
+	for id, sessions := range r.recorded {
+		_, excepted := slices.BinarySearch(except, id)
+		if !excepted && slices.ContainsFunc(sessions, func(s *store.Session) bool { return from(s, path) && !s.Resized }) {
+			count++
+		}
+	}
+	return count
+}
+
+func from(s *store.Session, path string) bool { return s.Origin != nil && s.Origin.Database == path }

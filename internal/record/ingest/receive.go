@@ -1,0 +1,180 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/base/jsonobj"
+	"herma/internal/record/store"
+)
+
+// Delivery is a log that came from another machine, and is not yet trusted.
+type Delivery struct {
+	// Path is a folder with the log and, if one came with it, its meta.json.
+	Path   string
+	Source string // where it came from, with no secret in it
+	Remote store.Remote
+	Money  map[string]store.Money
+	// Asked says that the user named this session, which is then taken even if it was removed.
+	Asked bool
+	// Earlier says that its sender has a later version, which this one must not replace.
+	Earlier bool
+}
+
+// Receive verifies deliveries and takes them in byte for byte, with an outcome for each.
+// No delivery replaces a log that was recorded here, or costs the store an event of a conversation.
+func (im *Importer) Receive(ctx context.Context, deliveries []Delivery) ([]Outcome, error) {
+	r, err := im.begin(ctx, Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer r.w.Unlock()
+	outcomes := make([]Outcome, len(deliveries))
+	for i, delivery := range deliveries {
+		if outcomes[i], err = r.receive(delivery); err != nil {
+			outcomes[i] = Outcome{Status: Failed, Note: err.Error()}
+		}
+	}
+	return outcomes, nil
+}
+
+func (r *run) receive(d Delivery) (Outcome, error) {
+	log, err := store.OpenPath(d.Path)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer log.Close()
+	session, err := verified(log)
+	if err != nil {
+		return Outcome{}, fmt.Errorf("not stored, for %w", err)
+	}
+	session.Remote, session.Money = &d.Remote, d.Money
+	identity := session.Identity()
+	// The sender's own earlier copy is looked at first, should two machines have carried one session on.
+	var known []*store.Session
+	for _, old := range r.recorded[identity.NativeID] {
+		if old.Identity() == identity && sameHost(old, session) {
+			known = slices.Insert(known, 0, old)
+		} else if old.Identity() == identity {
+			known = append(known, old)
+		}
+	}
+	outcome := Outcome{Status: Adopted, Events: session.Log.Events}
+	for _, old := range known {
+		related, err := r.succeed(log, session, old, d.Earlier)
+		if err != nil || related.Status == Unchanged || related.Status == Kept {
+			return related, err
+		} else if related.Status != "" {
+			outcome = related
+			break
+		}
+	}
+	if removed, usedAgain := r.removal(identity, session.Summary.LastAt); removed && session.ID == "" {
+		if !d.Asked && !usedAgain {
+			return Outcome{Status: Removed}, nil
+		} else if err := r.w.Readmit(identity); err != nil {
+			return Outcome{}, err
+		}
+	}
+	if outcome, err = r.takeIn(log, session, outcome, d.Source); err == nil {
+		others := slices.DeleteFunc(r.recorded[identity.NativeID], func(s *store.Session) bool { return s.ID == session.ID })
+		r.recorded[identity.NativeID] = append(others, session)
+	}
+	return outcome, err
+}
+
+func sameHost(a, b *store.Session) bool {
+	return a.Remote != nil && b.Remote != nil && a.Remote.Host == b.Remote.Host
+}
+
+// succeed decides whether a delivered log takes the place of a stored one of the same session, and
+// if so gives it that one's id. No status means that the two stand side by side.
+func (r *run) succeed(log *store.Log, session, old *store.Session, earlier bool) (Outcome, error) {
+	stored, err := r.w.Open(old.ID)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer stored.Close()
+	same := old.Log.Head == session.Log.Head
+	if old.Origin != nil && same {
+		return Outcome{ID: old.ID, Status: Unchanged}, nil
+	}
+	body, oldBody, sound := bodyOf(log), bodyOf(stored), stored.Verify().OK
+	extends := hashAt(log, oldBody.Events-1) == oldBody.Head
+	behind := hashAt(stored, body.Events-1) == body.Head && (body.Events < oldBody.Events || tokensOf(session) < tokensOf(old))
+	outcome, why := Outcome{ID: old.ID, Status: Extended, Events: session.Log.Events - oldBody.Events}, ""
+	switch {
+	case sound && behind:
+		return Outcome{ID: old.ID, Status: Kept}, nil
+	case earlier && (!extends || old.Origin != nil):
+		return r.addRevision(log, session, old)
+	case old.Origin != nil:
+		return Outcome{ID: old.ID, Status: Kept, Note: "it is recorded on this machine, so the other version of it was not taken"}, nil
+	case !sound:
+		why = "the log did not verify, so it was pulled anew"
+	case same && !lacksSignature(stored, log) && (!sameHost(old, session) || sameLabel(log, stored, session, old)):
+		return Outcome{ID: old.ID, Status: Unchanged}, nil
+	case !extends && !sameHost(old, session):
+		return Outcome{}, nil
+	case !extends:
+		why = "its sender rewrote it, as herma does to take out a secret, which the earlier log would then still hold"
+	case lacksSignature(log, stored):
+		why = "it was signed, and a later version came"
+	case !same && !sameHost(old, session):
+		why = "a later version came from " + session.Remote.Host
+	case same:
+		outcome.Events = 0
+	}
+	session.ID, session.Notes = old.ID, old.Notes
+	if same && old.Remote != nil && !sameHost(old, session) { // it only brings a signature
+		session.Remote, session.Money = old.Remote, old.Money
+	}
+	if why == "" {
+		return outcome, nil
+	}
+	revision, err := r.w.KeepRevision(stored)
+	outcome = Outcome{ID: old.ID, Status: Revised, Events: session.Log.Events, Note: r.note(session, why+"; the earlier log is kept as "+revision)}
+	if !sound {
+		session.Notes[len(session.Notes)-1].Damaged = revision
+	}
+	return outcome, err
+}
+
+// addRevision keeps an earlier version of a session beside the stored one.
+func (r *run) addRevision(log *store.Log, session, old *store.Session) (Outcome, error) {
+	revision, added, err := r.w.AddRevision(old.ID, log, *session)
+	if err != nil || !added {
+		return Outcome{ID: old.ID, Status: Unchanged}, err
+	}
+	noted := *old
+	note := r.note(&noted, "the remote has an earlier version with other events, which is kept as "+revision)
+	return Outcome{ID: old.ID, Status: Kept, Events: session.Log.Events, Note: note}, r.w.Update(&noted)
+}
+
+// sameLabel reports whether a delivery brings nothing new beside its events.
+func sameLabel(log, stored *store.Log, session, old *store.Session) bool {
+	label, _ := log.Label()
+	before, _ := stored.Label()
+	return label.Meta == "" || label.Meta == before.Meta && maps.Equal(session.Money, old.Money)
+}
+
+// lacksSignature reports whether the other log has a signature that the log neither has nor renews.
+// A rolling one, which is made while recording, is renewed by any other of its key.
+func lacksSignature(log, other *store.Log) bool {
+	if other.Meta == nil {
+		return false
+	}
+	return slices.ContainsFunc(other.Meta.Signatures, func(raw jsontext.Value) bool {
+		theirs, field := jsonobj.Parse(raw), "sig"
+		if theirs.Is("rolling", "true") {
+			field = "key"
+		}
+		return log.Meta == nil || !slices.ContainsFunc(log.Meta.Signatures, func(own jsontext.Value) bool {
+			return jsonobj.Parse(own).String(field) == theirs.String(field)
+		})
+	})
+}

@@ -1,0 +1,191 @@
+package ingest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"herma/internal/record/convert"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/record/summary"
+)
+
+// version is a log of a session that is written but not yet in the store.
+type version struct {
+	*job
+	draft   *store.Draft
+	session *store.Session
+	meta    *eventlog.Meta
+	outcome *convert.Outcome
+	// unsigned is why the key did not sign it.
+	unsigned []error
+	// hashAtMark is the head that the log had at the count of events asked for.
+	hashAtMark eventlog.Hash
+	// What follows is of the log that this one takes over from.
+	inherited     int
+	countsBefore  summary.Counts
+	skippedBefore map[string]int
+	notesBefore   int
+}
+
+// earlier is a recorded session to go on from.
+type earlier struct {
+	session *store.Session
+	log     *store.Log
+}
+
+// convert writes the session's log, whole or after the body of an earlier one.
+func (j *job) convert(id string, after *earlier, mark int) (*version, error) {
+	if after != nil && !j.mayBuildOn(after) {
+		return nil, convert.ErrRewritten
+	}
+	draft, err := j.w.Draft()
+	if err != nil {
+		return nil, err
+	}
+	v := &version{job: j, draft: draft, session: &store.Session{ID: id, Money: map[string]store.Money{}}}
+	if err := v.write(after, mark); err != nil {
+		draft.Discard()
+		return nil, err
+	}
+	return v, nil
+}
+
+func (v *version) write(after *earlier, mark int) (err error) {
+	var at eventlog.Position
+	var done convert.Progress
+	redactions := map[string]int{}
+	if after != nil {
+		origin := after.session.Origin
+		at, done = origin.Body, convert.Progress{Rows: origin.Rows, LastRow: origin.LastRow, Digest: origin.Digest}
+		v.session.Summary, v.session.Notes = after.session.Summary.Reopened(), after.session.Notes
+		maps.Copy(redactions, after.log.Meta.Redactions)
+		if err := v.draft.Inherit(after.log, at.Bytes); err != nil {
+			return err
+		}
+	}
+	w := eventlog.NewWriter(v.draft, v.session.ID, at)
+	emit := func(at time.Time, payload eventlog.Payload) error {
+		if start, ok := payload.(*eventlog.Start); ok && v.old != nil {
+			keepRelation(start, v.old.Summary.Relation)
+		}
+		v.session.Summary.Add(w.Events, at, payload)
+		err := w.Append(at, payload)
+		if w.Events == mark {
+			v.hashAtMark = w.Head
+		}
+		return err
+	}
+	if v.outcome, err = convert.Convert(v.db, v.source, done, v.redactor, emit); err != nil {
+		return err
+	}
+	if err := v.db.Confirm(v.source); err != nil {
+		return err
+	}
+	out := v.outcome
+	v.session.Origin = &store.Origin{Database: v.database.Path, Profile: v.database.Home.Profile,
+		Rows: out.Rows, LastRow: out.LastRow, Digest: out.Digest, Body: w.Position}
+	if len(out.Damage) == 0 { // so that damage is looked at, and reported, again
+		v.session.Origin.Stamp = v.source.Stamp
+	}
+	for _, payload := range out.Closing {
+		if err := emit(out.ClosedAt, payload); err != nil {
+			return err
+		}
+	}
+	v.session.Log = w.Position
+	for model, price := range convert.Prices(v.source) {
+		v.session.Money[v.redactor.Text(model, nil)] = store.Money(price)
+	}
+	for _, span := range convert.Spans(v.source) {
+		span.Model = v.redactor.Text(span.Model, nil)
+		v.session.Spans = append(v.session.Spans, store.Span(span))
+	}
+	// Hermes forgets how a parent ended when it is resumed or pruned, so a successor stays one.
+	v.session.Successor = out.Relation == eventlog.Successor || v.old != nil && v.old.Successor
+	v.session.RelationChecked = v.source.Parent != ""
+	v.meta = &eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: v.session.ID, Adapter: convert.Adapter,
+		ImportedAt: v.Now().UTC().Format(time.RFC3339), Skipped: out.Skipped, Redactions: addCounts(redactions, out.Redactions, 1),
+		Source:     eventlog.MetaSource{Path: v.database.Path, SHA256: out.Digest, Bytes: out.Bytes, Records: out.Rows},
+		EventCount: w.Events, HeadHash: w.Head}
+	return nil
+}
+
+// keepRelation lets a successor's first event stay as an earlier release wrote it, so that its log still fits.
+// The views correct it; see store.Session.Relation.
+func keepRelation(start *eventlog.Start, recorded eventlog.Relation) {
+	if start.Native.Relation != eventlog.Successor {
+		return
+	}
+	start.Native.Relation = recorded
+	if recorded == eventlog.Subagent {
+		start.ParentSessionID, start.AgentID = *start.Native.ParentSessionID, start.NativeSessionID
+	}
+}
+
+// replace takes the place of a log whose body this one begins with.
+func (v *version) replace(old *store.Session, log *store.Log) (Outcome, error) {
+	switch {
+	case v.session.Log.Head == old.Log.Head:
+		var err error
+		if old.Origin == nil || *old.Origin != *v.session.Origin || !maps.Equal(old.Money, v.session.Money) {
+			err = v.w.Update(v.session)
+		}
+		return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, err
+	case v.leaves(log):
+		return Outcome{ID: old.ID, Status: behind}, nil
+	case tokensOf(v.session) < tokensOf(old):
+		return v.revise(log, "Hermes now counts fewer tokens than were recorded")
+	}
+	if v.signOnce(); !renews(v.meta, log.Meta) {
+		revision, outdated := v.outdatedRevision(old.ID, log)
+		if !outdated {
+			return v.revise(log, "the session grew after it was signed")
+		} else if err := v.w.KeepRevisionAs(log, revision); err != nil {
+			return Outcome{}, fmt.Errorf("cannot keep its signed revision: %w", err)
+		}
+	}
+	if old.Origin != nil {
+		v.inherited = old.Origin.Body.Events
+	}
+	v.countsBefore, v.skippedBefore, v.notesBefore = old.Summary.Total(), log.Meta.Skipped, len(v.session.Notes)
+	return v.commit(Extended)
+}
+
+// revise takes the place of a log, which becomes an earlier revision.
+func (v *version) revise(log *store.Log, why string) (Outcome, error) {
+	if v.leaves(log) {
+		return Outcome{ID: v.session.ID, Status: behind}, nil
+	}
+	revision, err := v.w.KeepRevision(log)
+	if err != nil {
+		return Outcome{}, fmt.Errorf("cannot keep its earlier revision: %w", err)
+	}
+	v.notesBefore = len(v.session.Notes)
+	v.note(v.session, why+"; the earlier log is kept as "+revision)
+	if !log.Verify().OK {
+		v.session.Notes[v.notesBefore].Damaged = revision
+	}
+	return v.commit(Revised)
+}
+
+func (v *version) signOnce() {
+	if v.unsigned == nil {
+		v.unsigned = v.sign(v.meta)
+	}
+}
+
+func (v *version) commit(status Status) (Outcome, error) {
+	if v.signOnce(); len(v.meta.Signatures) > 0 {
+		v.signedBodies.Store(v.session.ID, v.session.Origin.Body)
+	}
+	outcome := Outcome{ID: v.session.ID, Status: status, Events: v.session.Log.Events - v.inherited,
+		added: v.session.Summary.Total().Minus(v.countsBefore), skipped: addCounts(maps.Clone(v.outcome.Skipped), v.skippedBefore, -1),
+		redactions: v.outcome.Redactions, problems: slices.Concat(v.outcome.Damage, v.unsigned)}
+	if notes := v.session.Notes[v.notesBefore:]; len(notes) > 0 {
+		outcome.Note = notes[0].Text
+	}
+	return outcome, v.draft.Commit(v.session, v.meta)
+}

@@ -1,0 +1,136 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
+
+	"herma/internal/base/fsutil"
+	"herma/internal/base/jsonobj"
+)
+
+// The guard's log is guard.jsonl. Once that is full it becomes guard-TIME.jsonl, so that a reader of recent entries
+// need not read the old ones.
+const (
+	guardLogFile = "guard.jsonl"
+	guardLogFull = 1 << 20
+	guardLock    = "guard.lock"
+)
+
+// GuardLogPath is the file that takes the guard's new entries.
+func (s *Store) GuardLogPath() string { return s.path(guardLogFile) }
+
+// GuardLogFiles lists the files of the guard's log that were written to since a time, the oldest first.
+func (s *Store) GuardLogFiles(since time.Time) (paths []string) {
+	entries, _ := os.ReadDir(s.Dir()) // opening the last file reports a fault of the folder
+	for _, entry := range entries {
+		if isFull, _ := filepath.Match("guard-*.jsonl", entry.Name()); isFull {
+			if info, err := entry.Info(); err != nil || !info.ModTime().Before(since) {
+				paths = append(paths, s.path(entry.Name()))
+			}
+		}
+	}
+	return append(paths, s.GuardLogPath())
+}
+
+// AppendGuardLog adds a line in one write. It does not take the store's lock, so an import never holds up a tool call.
+func (s *Store) AppendGuardLog(line []byte) error {
+	if err := os.MkdirAll(s.Dir(), 0o700); err != nil {
+		return err
+	}
+	// The shared lock waits out a rewrite. If that takes too long, the line is written all the same.
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	lock := flock.New(s.path(guardLock))
+	_, _ = lock.TryRLockContext(ctx, 5*time.Millisecond)
+	defer func() { _ = lock.Close() }()
+	if info, err := os.Stat(s.GuardLogPath()); err == nil && info.Size() >= guardLogFull {
+		full := "guard-" + time.Now().UTC().Format("20060102T150405.000000000") + ".jsonl"
+		_ = os.Rename(s.GuardLogPath(), s.path(full)) // the next line tries again
+	}
+	file, err := os.OpenFile(s.GuardLogPath(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	// The newline comes first, so that a line cut off by a full disk spoils only itself.
+	_, err = file.Write(append([]byte{'\n'}, line...))
+	return errors.Join(err, file.Close())
+}
+
+// guardEntry is what the store needs to know of a line of the guard's log.
+type guardEntry struct {
+	Session string         `json:"session"`
+	Subject string         `json:"subject"`
+	Reason  string         `json:"reason"`
+	Rest    jsontext.Value `json:",embed"`
+}
+
+// RedactGuardLog passes the text of every entry through the function again.
+func (w *Writer) RedactGuardLog(redact func(string) string) error {
+	return w.rewriteGuardLog(func(line []byte) []byte {
+		var entry guardEntry
+		if json.Unmarshal(line, &entry, jsonobj.Loose) != nil {
+			return []byte(redact(string(line)))
+		}
+		subject, reason := redact(entry.Subject), redact(entry.Reason)
+		if subject == entry.Subject && reason == entry.Reason {
+			return line
+		}
+		entry.Subject, entry.Reason = subject, reason
+		line, _ = json.Marshal(entry, jsonobj.Loose) // it has just been parsed
+		return line
+	})
+}
+
+// purgeGuardLog removes the entries of the sessions with these ids of Hermes's.
+func (w *Writer) purgeGuardLog(sessions map[string]bool) error {
+	return w.rewriteGuardLog(func(line []byte) []byte {
+		if sessions[jsonobj.Parse(line).String("session")] {
+			return nil
+		}
+		return line
+	})
+}
+
+// rewriteGuardLog replaces each line with what edit returns, or drops it for nil.
+func (w *Writer) rewriteGuardLog(edit func(line []byte) []byte) error {
+	for _, path := range w.GuardLogFiles(time.Time{}) {
+		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+			continue
+		}
+		if err := w.rewriteGuardFile(path, edit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Writer) rewriteGuardFile(path string, edit func(line []byte) []byte) error {
+	lock := flock.New(w.path(guardLock))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var edited []byte
+	for line := range strings.SplitSeq(string(data), "\n") {
+		if kept := edit([]byte(line)); len(kept) > 0 {
+			edited = append(append(edited, '\n'), kept...)
+		}
+	}
+	if bytes.Equal(edited, data) {
+		return nil
+	}
+	return fsutil.Write(path, edited)
+}

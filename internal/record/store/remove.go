@@ -1,0 +1,98 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"herma/internal/base/fsutil"
+)
+
+const removedFile = "removed.json"
+
+// Identity tells one Hermes session from another that has its id.
+type Identity struct {
+	NativeID string `json:"nativeId"`
+	// StartedAt is zero for a session that was unreadable when it was removed.
+	StartedAt time.Time `json:"startedAt"`
+}
+
+// Identity is that of the Hermes session behind the log.
+func (s *Session) Identity() Identity { return Identity{s.Summary.NativeID, s.Summary.StartedAt.UTC()} }
+
+// Removal says that a session was removed, and is not to be imported unasked.
+type Removal struct {
+	Identity
+	// IdleSince is set if it was removed for its age. A message after that time brings it back.
+	IdleSince time.Time `json:"idleSince,omitzero"`
+}
+
+type removedList struct {
+	Version  int       `json:"version"`
+	Sessions []Removal `json:"sessions"`
+}
+
+// Removed returns the sessions that the user removed.
+func (s *Store) Removed() ([]Removal, error) {
+	var list removedList
+	err := s.load(removedFile, &list, &list.Version)
+	return list.Sessions, err
+}
+
+// Readmit lets a removed session be imported again.
+func (w *Writer) Readmit(identity Identity) error {
+	w.removedMu.Lock()
+	defer w.removedMu.Unlock()
+	removed, err := w.Removed()
+	if err != nil {
+		return err
+	}
+	removed = slices.DeleteFunc(removed, func(r Removal) bool {
+		return r.Identity == identity || r.Identity == Identity{NativeID: identity.NativeID}
+	})
+	return w.save(w.path(removedFile), removedList{formatVersion, removed})
+}
+
+// Remove deletes sessions with their revisions, undos and entries in the guard's log, and remembers that it did.
+// With an idleSince that is not zero, each is recorded again once it is used after that time and after its last recorded event.
+func (w *Writer) Remove(ids []string, idleSince time.Time) error {
+	removed, err := w.Removed()
+	if err != nil {
+		return err
+	}
+	nativeIDs := map[string]bool{}
+	for _, id := range ids {
+		session, err := w.session(id)
+		if err != nil || session.Summary.NativeID == "" {
+			session = w.Remains(id)
+		}
+		removal := Removal{session.Identity(), idleSince.UTC()}
+		if !idleSince.IsZero() && session.Summary.LastAt.After(idleSince) {
+			removal.IdleSince = session.Summary.LastAt
+		}
+		removed = append(removed, removal)
+		nativeIDs[removal.NativeID] = true
+	}
+	if err := w.purgeGuardLog(nativeIDs); err != nil {
+		return err
+	}
+	if err := w.save(w.path(removedFile), removedList{formatVersion, removed}); err != nil {
+		return err
+	}
+	bin, err := os.MkdirTemp(w.path("tmp"), draftPrefix)
+	if err != nil {
+		return err
+	}
+	// A folder leaves in one step, so that no half of a session is ever seen.
+	for _, id := range ids {
+		for _, kind := range []string{"undos", "revisions", "sessions"} {
+			if err := os.Rename(w.path(kind, id), filepath.Join(bin, kind+"-"+id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return errors.Join(fsutil.SyncDir(w.path("sessions")), os.RemoveAll(bin))
+}

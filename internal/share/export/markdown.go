@@ -1,0 +1,159 @@
+package export
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"herma/internal/base/words"
+	"herma/internal/undo/filehistory"
+	"herma/internal/view/timeline"
+)
+
+// maxToolText is how many characters of a tool's input or output a Markdown report shows.
+const maxToolText = 4000
+
+// Plain spells out the characters that a terminal would obey, other than line ends and tabs.
+type Plain func(string) string
+
+// document is Markdown in which session text stands only in code, where nothing is markup.
+type document struct {
+	strings.Builder
+	plain Plain
+}
+
+func (d *document) printf(format string, args ...any) { _, _ = fmt.Fprintf(d, format, args...) }
+
+// ticks returns a run of backticks that the text cannot close.
+func ticks(text string, least int) string {
+	run := 0
+	for _, c := range []byte(text) {
+		if run++; c != '`' {
+			run = 0
+		}
+		least = max(least, run+1)
+	}
+	return strings.Repeat("`", least)
+}
+
+func (d *document) code(text string) string {
+	text = strings.ReplaceAll(d.plain(text), "\n", `\n`)
+	if text == "" || strings.Contains(text, "`") {
+		text = " " + text + " "
+	}
+	return ticks(text, 1) + text + ticks(text, 1)
+}
+
+func (d *document) block(language, text string) {
+	if text = strings.TrimRight(d.plain(text), "\n"); text != "" {
+		fence := ticks(text, 3)
+		d.printf("\n%s%s\n%s\n%s\n", fence, language, text, fence)
+	}
+}
+
+func (d *document) clipped(text string) {
+	kept := 0
+	for i := range text {
+		if kept++; kept > maxToolText {
+			d.block("text", text[:i])
+			d.printf("\n%d more bytes are in the log.\n", len(text)-i)
+			return
+		}
+	}
+	d.block("text", text)
+}
+
+// Markdown writes a report.
+func (s *Session) Markdown(w io.Writer, plain Plain) error {
+	d := &document{plain: plain}
+	d.printf("# %s\n\n", d.code(s.Name()))
+	for _, fact := range s.facts() {
+		d.printf("- **%s:** %s\n", fact[0], d.code(fact[1]))
+	}
+	if d.printf("\n%s\n", caveat); len(s.Files) > 0 {
+		d.printf("\n## Files\n\n")
+	}
+	for _, f := range s.Files {
+		d.printf("- %s: %s\n", d.code(f.Path), d.code(stateOf(f)))
+	}
+	d.printf("\n## Conversation\n")
+	for _, step := range s.steps {
+		if d.printf("\n### %s, event %d, %s\n", step.heading(), step.seq, step.at.Format(timeLayout)); step.thinking != "" {
+			d.printf("\nThinking:\n")
+			d.clipped(step.thinking)
+		}
+		d.block("text", step.text)
+		for _, c := range step.calls {
+			d.call(c)
+		}
+	}
+	_, err := io.WriteString(w, d.String())
+	return err
+}
+
+func (d *document) call(c *call) {
+	d.printf("\n#### %s: %s\n", d.code(c.name), c.status())
+	// A diff says all that the arguments and the result of its edit do.
+	if len(c.edits) != 1 || c.edits[0].diff == "" {
+		if c.request != nil {
+			d.clipped(timeline.Readable(string(c.request.Input)))
+		}
+		if c.result != nil {
+			d.clipped(timeline.Output(c.result))
+		}
+	}
+	for _, e := range c.edits {
+		d.printf("\n%s: %s\n", d.code(e.Path), d.code(e.state()))
+		d.block("diff", e.diff)
+	}
+}
+
+// Brief tells whoever goes on from a fork what was asked, where it stood, and what the fork lacks.
+func Brief(fork *filehistory.Fork, plain Plain) string {
+	const recentPrompts, recentCommands = 5, 20
+	d := &document{plain: plain}
+	d.printf("# Fork of session %s at event %d\n\n", d.code(fork.Session), fork.At)
+	d.printf("That event's hash is %s. The fork holds only files that the session edits, each as its nearest edit shows it and checked against the recorded hash.\n", d.code(string(fork.EventHash)))
+	if fork.Project != "" {
+		d.printf("`files/` stands for %s.\n", d.code(fork.Project))
+	}
+	if d.printf("Quoted text is from the session's record.\n"); len(fork.Prompts) > 0 {
+		d.printf("\n## What was asked\n")
+	}
+	for i, prompt := range fork.Prompts {
+		if left := len(fork.Prompts) - recentPrompts; i == 0 || i >= left {
+			d.clipped(prompt.Text)
+		} else if i == 1 {
+			d.printf("\nMessages left out here: %d.\n", left-1)
+		}
+	}
+	if fork.Reply != nil {
+		d.printf("\n## What the agent last said, at event %d\n", fork.Reply.Seq)
+		d.clipped(fork.Reply.Text)
+	}
+	if len(fork.Files) > 0 {
+		d.printf("\n## Files\n\n")
+	}
+	for _, f := range fork.Files {
+		switch {
+		case f.Written != "" && f.Session == fork.Session && f.Seq > fork.At:
+			d.printf("- %s, as event %d later found it\n", d.code(f.Written), f.Seq)
+		case f.Written != "":
+			d.printf("- %s\n", d.code(f.Written))
+		case f.Deleted:
+			d.printf("- Deleted: %s\n", d.code(f.Path))
+		default:
+			d.printf("- Missing: %s: %s\n", d.code(f.Path), d.code(f.Reason))
+		}
+	}
+	if n := len(fork.Commands); n > 0 {
+		d.printf("\n## Calls that may have changed files unseen\n\n")
+		if n > recentCommands {
+			d.printf("The last %d of %d:\n\n", recentCommands, n)
+		}
+		for _, c := range fork.Commands[max(0, n-recentCommands):] {
+			d.printf("- Event %d: %s\n", c.Seq, d.code(words.Clip(c.Tool+" "+c.Text, 200)))
+		}
+	}
+	return d.String()
+}

@@ -1,0 +1,253 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/base/s3"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
+	"herma/internal/share/relay"
+)
+
+// A bucket holds objects whose names tell their content:
+//
+//	heads/HOST/ID.BIRTH.SERIAL.STAMP.json   a manifest: the label, and the parts in order
+//	parts/HOST/ID.BIRTH/SHA256.jsonl        a run of the log's bytes
+//
+// BIRTH tells sessions with one id apart. The manifest with the highest SERIAL counts. It is written
+// after its parts, and what it replaces is deleted after it. One listing thus shows what is new.
+type bucket struct{ folder *s3.Folder }
+
+// head is the name of a manifest.
+type head struct {
+	host, id, birth string
+	serial          int
+	stamp           string
+}
+
+func (h head) key() string  { return h.host + "/" + h.id + "." + h.birth }
+func (h head) name() string { return fmt.Sprintf("heads/%s.%d.%s.json", h.key(), h.serial, h.stamp) }
+
+func partName(key string, hash eventlog.Hash) string {
+	return "parts/" + key + "/" + string(hash) + ".jsonl"
+}
+
+var headName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([^/]+)/([^/]+)\.([0-9a-f]{12})\.([1-9][0-9]{0,8})\.([0-9a-f]{32})\.json$`)
+})
+
+// parseHead reads a name below heads/.
+func parseHead(name string) (h head, ok bool) {
+	m := headName().FindStringSubmatch(name)
+	if m == nil || !store.ValidHost(m[1]) || !store.ValidID(m[2]) {
+		return h, false
+	}
+	serial, _ := strconv.Atoi(m[4])
+	return head{m[1], m[2], m[3], serial, m[5]}, true
+}
+
+// heads lists the manifests of one host, or of all, by key and with the one that counts last.
+// Objects with other names are not herma's.
+func (b bucket) heads(ctx context.Context, host string) (map[string][]head, error) {
+	if host != "" {
+		host += "/"
+	}
+	names, err := b.folder.List(ctx, "heads/"+host)
+	slices.Sort(names)
+	heads := map[string][]head{}
+	for _, name := range names {
+		if h, ok := parseHead(host + name); ok {
+			heads[h.key()] = append(heads[h.key()], h)
+		}
+	}
+	for _, versions := range heads {
+		slices.SortStableFunc(versions, func(a, b head) int { return a.serial - b.serial })
+	}
+	return heads, err
+}
+
+func (b bucket) manifest(ctx context.Context, name string) (*manifest, error) {
+	data, err := b.folder.Read(ctx, name, maxManifest)
+	if err != nil {
+		return nil, err
+	}
+	m, err := parseManifest(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w: %w", b.folder.URL(name), errManifest, err)
+	}
+	return m, nil
+}
+
+var errManifest = errors.New("it is not a manifest")
+
+func (b bucket) sender(ctx context.Context, host string) (sender, error) {
+	heads, err := b.heads(ctx, host)
+	earlier := map[string][][]head{} // by session
+	for _, versions := range heads {
+		if versions[0].isEarlier() {
+			earlier[versions[0].id] = append(earlier[versions[0].id], versions)
+		}
+	}
+	return func(ctx context.Context, p parcel) (Outcome, error) {
+		birth := eventlog.Sum(fmt.Append(nil, p.session.Summary.NativeID, " ", p.session.Summary.StartedAt.UnixMilli())).Short()
+		next := head{host, p.session.ID, birth, 1, p.label.Stamp()}
+		outcome, err := b.send(ctx, p, next, heads[next.key()])
+		for _, versions := range earlier[p.session.ID] {
+			if versions[0].key() != next.key() { // a birth may begin like an earlier version's by chance
+				err = cmp.Or(err, b.sweepEarlier(ctx, p.pushing, versions))
+			}
+		}
+		return outcome, err
+	}, err
+}
+
+func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (Outcome, error) {
+	if len(before) == 1 && before[0].stamp == next.stamp && !p.session.Resized && !p.recheck {
+		return Outcome{Status: ingest.Unchanged}, nil
+	} else if err := relay.Fit(p.log); err != nil {
+		return Outcome{}, err
+	} else if len(before) == 0 {
+		return b.replace(ctx, p, next, nil, new(manifest))
+	}
+	last := before[len(before)-1]
+	earlier, err := b.manifest(ctx, last.name())
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errManifest) && !errors.Is(err, errNewer) {
+		earlier = new(manifest)
+	} else if err != nil {
+		return Outcome{}, err
+	}
+	if last.stamp == next.stamp { // only the clearing up is left
+		return b.replace(ctx, p, last, before[:len(before)-1], earlier)
+	}
+	note, send, err := b.makeRoom(ctx, p, last, earlier, p.log.Body().Events)
+	if err != nil || !send {
+		return Outcome{Status: ingest.Kept, Note: note}, err
+	}
+	next.serial = last.serial + 1
+	outcome, err := b.replace(ctx, p, next, before, earlier)
+	outcome.Note = cmp.Or(outcome.Note, note)
+	return outcome, err
+}
+
+// replace writes the parcel as next, and then deletes the manifests before it and the parts that only they need.
+func (b bucket) replace(ctx context.Context, p parcel, next head, before []head, earlier *manifest) (Outcome, error) {
+	body := p.log.Body()
+	m := &manifest{Version: manifestVersion, Label: p.label, BodyEvents: body.Events, Notes: len(p.session.Notes)}
+	var err error
+	if m.Parts, err = cut(p.log.Reader(), body.Bytes, earlier.Parts); err != nil {
+		return Outcome{}, err
+	}
+	sent, unused, err := b.upload(ctx, p, next.key(), m.Parts)
+	if err != nil {
+		return Outcome{}, err
+	} else if p.recheck && sent == 0 && len(before)+len(unused) == 0 && slices.Equal(m.Parts, earlier.Parts) {
+		return Outcome{Status: ingest.Unchanged}, nil
+	}
+	data, err := json.Marshal(m, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		err = b.folder.Write(ctx, next.name(), data)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	// The old manifests go last, so that a run that is killed here is made again.
+	outcome := Outcome{Status: Pushed, Bytes: sent}
+	for _, h := range before {
+		unused = append(unused, h.name())
+	}
+	for _, name := range unused {
+		if err := b.folder.Delete(ctx, name); err != nil {
+			outcome.Note = "its earlier version stays in the bucket, with any secret that was taken out since: " + err.Error()
+			break
+		}
+	}
+	return outcome, nil
+}
+
+// upload sends the parts that the bucket lacks, and names those that it no longer needs.
+func (b bucket) upload(ctx context.Context, p parcel, key string, parts []part) (sent int64, unused []string, err error) {
+	prefix := "parts/" + key + "/"
+	names, err := b.folder.List(ctx, prefix)
+	if err != nil {
+		return 0, nil, err
+	}
+	needed := map[string]bool{}
+	for _, name := range names {
+		if hash, ok := strings.CutSuffix(name, ".jsonl"); ok && isHash(hash) {
+			needed[prefix+name] = false
+		}
+	}
+	var offset int64
+	for _, part := range parts {
+		name := partName(key, part.SHA256)
+		_, there := needed[name]
+		if there && p.recheck { // one that cannot be read is sent again too
+			held, _ := b.folder.Read(ctx, name, part.Bytes)
+			there = partOf(held) == part
+		}
+		if !there {
+			data, ok := part.in(p.log.Reader(), offset)
+			if !ok {
+				return sent, nil, errors.New("the log changed while it was read")
+			} else if err := b.folder.Write(ctx, name, data); err != nil {
+				return sent, nil, err
+			}
+			sent += part.Bytes
+		}
+		needed[name], offset = true, offset+part.Bytes
+	}
+	maps.DeleteFunc(needed, func(_ string, needed bool) bool { return needed })
+	return sent, slices.Collect(maps.Keys(needed)), nil
+}
+
+func (b bucket) offers(ctx context.Context) (offers []offer, err error) {
+	heads, err := b.heads(ctx, "")
+	for key, versions := range heads {
+		h := versions[len(versions)-1]
+		offers = append(offers, offer{key: key, stamp: h.stamp, host: h.host, session: h.id, address: h.name()})
+	}
+	return offers, err
+}
+
+func (b bucket) fetch(ctx context.Context, o offer, earlier *store.Log, to io.Writer) (label *store.Label, size int64, err error) {
+	m, err := b.manifest(ctx, o.address)
+	if err != nil {
+		return nil, 0, err
+	}
+	const remedy = "; 'herma push --recheck' on its host sends a bad part again"
+	var offset int64
+	for _, part := range m.Parts {
+		var data []byte
+		var have bool
+		if earlier != nil {
+			data, have = part.in(earlier.Reader(), offset)
+		}
+		if name := partName(o.key, part.SHA256); !have {
+			if data, err = b.folder.Read(ctx, name, part.Bytes); err != nil {
+				return nil, size, fmt.Errorf("%w%s", err, remedy)
+			} else if size += int64(len(data)); partOf(data) != part {
+				return nil, size, fmt.Errorf("not stored, for %s does not match its hash%s", b.folder.URL(name), remedy)
+			}
+		}
+		if _, err := to.Write(data); err != nil {
+			return nil, size, err
+		}
+		offset += part.Bytes
+	}
+	return &m.Label, size, nil
+}

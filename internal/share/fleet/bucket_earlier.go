@@ -1,0 +1,92 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/share/relay"
+)
+
+// An earlier version that a push would have replaced is stored like a session of its own. Its BIRTH begins with
+// earlierBirth, so that a pull takes it before the current one. Its STAMP ends with the rules that it was redacted by.
+const earlierBirth = "000000"
+
+func (h head) isEarlier() bool { return strings.HasPrefix(h.birth, earlierBirth) }
+
+// makeRoom sees to it that the parcel can replace the manifest at last with nothing lost. It returns a note for the
+// user, and whether the parcel is to be sent.
+func (b bucket) makeRoom(ctx context.Context, p parcel, last head, m *manifest, bodyEvents int) (note string, send bool, err error) {
+	extends := fittingEvents(p.log.Reader(), m.Parts) >= m.BodyEvents
+	if extends && bodyEvents > m.BodyEvents {
+		return "", true, nil
+	}
+	theirs, err := b.held(ctx, p.pushing, last, p.log)
+	if err != nil && extends { // sending mends it
+		return "", true, nil
+	} else if err != nil {
+		return "", false, fmt.Errorf("the bucket holds another version of it, which cannot be read and so is not replaced "+
+			"(deleting %s gives it up): %w", b.folder.URL(last.name()), err)
+	}
+	defer theirs.close()
+	switch standing := p.standingOf(theirs); {
+	case standing == covers:
+		return "", true, nil
+	case standing == shorter && !theirs.hadSecret:
+		return noteHoldsMore, false, nil
+	}
+	earlier := last
+	earlier.birth = earlierBirth + string(eventlog.Sum([]byte(last.birth + last.stamp))[:12-len(earlierBirth)])
+	return noteKeptBoth, true, b.storeEarlier(ctx, p.pushing, theirs, earlier, nil)
+}
+
+// fittingEvents counts the events in those first parts that the log begins with.
+func fittingEvents(log io.ReaderAt, parts []part) (events int) {
+	var offset int64
+	for _, p := range parts {
+		data, fits := p.in(log, offset)
+		if !fits {
+			break
+		}
+		events += bytes.Count(data, []byte("\n"))
+		offset += p.Bytes
+	}
+	return events
+}
+
+// held downloads the version at a head, less the parts that a local log has. That log may be nil.
+func (b bucket) held(ctx context.Context, p *pushing, h head, local *store.Log) (*held, error) {
+	return p.download(func(to io.Writer) (*store.Label, error) {
+		label, _, err := b.fetch(ctx, offer{key: h.key(), address: h.name()}, local, to)
+		return label, err
+	})
+}
+
+// storeEarlier writes a version under the key of a head, in place of the manifests before.
+func (b bucket) storeEarlier(ctx context.Context, p *pushing, version *held, at head, before []head) error {
+	if err := relay.Fit(version.log); err != nil {
+		return fmt.Errorf("cannot keep the version that the bucket holds: %w", err)
+	}
+	at.serial++
+	at.stamp = version.label.Stamp()[:32-len(p.rules)] + p.rules
+	_, err := b.replace(ctx, parcel{pushing: p, log: version.log, session: new(store.Session), label: version.label}, at, before, new(manifest))
+	return err
+}
+
+// sweepEarlier takes the secrets that were learnt since out of an earlier version. The heads are its manifests.
+func (b bucket) sweepEarlier(ctx context.Context, p *pushing, heads []head) error {
+	last := heads[len(heads)-1]
+	if len(heads) == 1 && strings.HasSuffix(last.stamp, p.rules) {
+		return nil
+	}
+	version, err := b.held(ctx, p, last, nil)
+	if err != nil {
+		return fmt.Errorf("cannot look for secrets in its earlier version %s: %w", b.folder.URL(last.name()), err)
+	}
+	defer version.close()
+	return b.storeEarlier(ctx, p, version, last, heads)
+}

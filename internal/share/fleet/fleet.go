@@ -1,0 +1,191 @@
+// Package fleet moves sessions between stores, through a bucket or a relay.
+//
+// A log is verified before it is sent and again before it is stored, and only what the other side
+// lacks crosses the network. Each machine writes under its own host name alone, so any number can
+// push at once. Whatever a remote says is untrusted: no name of its choosing becomes a path.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"herma/internal/base/s3"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
+	"herma/internal/share"
+	"herma/internal/share/relay"
+)
+
+const (
+	// maxLog is the size of the largest log that is pulled.
+	maxLog = 8 << 30
+	// patience is how long one listing or one session may take.
+	patience = 30 * time.Minute
+	workers  = 4
+)
+
+// The statuses that ingest lacks.
+const (
+	Pushed ingest.Status = "pushed"
+	Pulled ingest.Status = "pulled" // and new to the store
+)
+
+// Outcome is what became of one session.
+type Outcome struct {
+	ID     string        `json:"id"`
+	Host   string        `json:"host"`
+	Status ingest.Status `json:"status"`
+	// Bytes counts those of the log that crossed the network.
+	Bytes int64  `json:"bytes"`
+	Link  string `json:"link,omitempty"`
+	Note  string `json:"note,omitempty"`
+}
+
+// Report is what a push or a pull did. Its JSON is a contract.
+type Report struct {
+	// Sessions leaves out those that were unchanged, unless they have a link.
+	Sessions []Outcome             `json:"sessions"`
+	Statuses map[ingest.Status]int `json:"statuses"`
+	Bytes    int64                 `json:"bytes"`
+	Problems []string              `json:"problems"`
+}
+
+func reportOf(outcomes []Outcome) *Report {
+	r := &Report{Statuses: map[ingest.Status]int{}}
+	for _, o := range outcomes {
+		if o.Status == "" { // the run was interrupted before it
+			continue
+		}
+		r.Statuses[o.Status]++
+		if r.Bytes += o.Bytes; o.Status != ingest.Unchanged || o.Link != "" {
+			r.Sessions = append(r.Sessions, o)
+		}
+		if o.Status == ingest.Failed {
+			r.Problems = append(r.Problems, fmt.Sprintf("session %s of %s: %s", o.ID, o.Host, o.Note))
+		}
+	}
+	return r
+}
+
+// parcel is a session ready to be sent. Its log is not yet verified.
+type parcel struct {
+	*pushing
+	log     *store.Log
+	session *store.Session
+	label   store.Label
+	recheck bool
+}
+
+// offer is a session that a remote holds.
+type offer struct {
+	// key names it for good, and stamp changes when it does. With no stamp it is always fetched.
+	key, stamp    string
+	host, session string
+	// address is the remote's own way to find it.
+	address string
+}
+
+// sender sends one session, unless the remote has it as it is. It is safe for concurrent use.
+type sender func(context.Context, parcel) (Outcome, error)
+
+// place is a kind of remote.
+type place interface {
+	// sender finds out what the host has pushed before.
+	sender(ctx context.Context, host string) (sender, error)
+	offers(ctx context.Context) ([]offer, error)
+	// fetch writes an offered log, taking what it can from an earlier version, which may be nil.
+	// It returns the label, if there is one, and how many bytes it downloaded.
+	fetch(ctx context.Context, o offer, earlier *store.Log, to io.Writer) (*store.Label, int64, error)
+}
+
+// Remote is a bucket or a relay, as one store sees it.
+type Remote struct {
+	// Name is the address without the secret of a link.
+	Name string
+	// IsLink says that the address is that of one share.
+	IsLink bool
+	// Recheck makes a push read back what a bucket holds. A relay checks its own copy.
+	Recheck bool
+
+	importer *ingest.Importer
+	place    place
+	// refused holds the offers that failed, by key, under the lock of pulling.
+	refused map[string]refusal
+}
+
+// Open reads an address, without connecting. What is pushed to a relay stays there for ttl.
+func Open(address string, importer *ingest.Importer, getenv func(string) string, ttl time.Duration) (*Remote, error) {
+	if s3.IsURL(address) {
+		folder, err := s3.OpenFolder(address, getenv)
+		if err != nil {
+			return nil, err
+		}
+		return &Remote{Name: strings.TrimSuffix(folder.URL(""), "/"), importer: importer, refused: map[string]refusal{}, place: bucket{folder}}, nil
+	}
+	client, link, err := relay.Locate(address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; a bucket's is s3://BUCKET/FOLDER", err)
+	} else if link == "" { // a link may lead to a stranger's relay
+		client.Token = relay.Token(getenv)
+	}
+	return &Remote{Name: client.URL, IsLink: link != "", importer: importer, refused: map[string]refusal{},
+		place: relayed{client, link, ttl, share.Tickets{Store: importer.Store, Now: importer.Now}}}, nil
+}
+
+// path is that of a file of the store's that belongs to this remote.
+func (r *Remote) path(suffix string) string {
+	return filepath.Join(r.importer.Store.Dir(), "remotes", eventlog.Sum([]byte(r.Name)).Short()+suffix)
+}
+
+// lock waits until no other process of this store moves sessions the same way.
+func (r *Remote) lock(ctx context.Context, way string) (unlock func(), err error) {
+	path := r.path("." + way + ".lock")
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(path)
+	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
+		return nil, err
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// each calls do for the numbers below n, a few at a time and each with its own patience. Once the
+// remote cannot be reached it gives up, with that error.
+func each(ctx context.Context, n int, do func(context.Context, int) error) error {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	var taken atomic.Int64
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() {
+			for i := int(taken.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(taken.Add(1)) - 1 {
+				limited, cancel := context.WithTimeout(ctx, patience)
+				err := do(limited, i)
+				stalled := errors.Is(err, context.DeadlineExceeded) && limited.Err() == nil
+				if cancel(); stalled || isUnreachable(err) {
+					giveUp(err)
+				}
+			}
+		})
+	}
+	running.Wait()
+	return context.Cause(ctx)
+}
+
+func isUnreachable(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "dial" || relay.IsShut(err)
+}

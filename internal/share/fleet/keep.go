@@ -1,0 +1,138 @@
+package fleet
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
+)
+
+const (
+	// recheck is how often a pusher asks the remote about sessions that have not changed here,
+	// which brings back those that it has lost or let expire.
+	recheck = 10 * time.Minute
+	// timeGrain is the coarsest modification time of a file system.
+	timeGrain = 2 * time.Second
+	// After a failure the pause doubles, up to this.
+	longestPause = time.Minute
+)
+
+// Keeper pushes or pulls again and again.
+type Keeper struct {
+	Remote *Remote
+	// Host is the name to push under. Without one the keeper pulls.
+	Host  string
+	Every time.Duration
+	// Done is told of each round. The report is nil if the remote could not be used.
+	Done func(report *Report, problems []string)
+
+	// sent holds the stamp of each session that the remote has had since checked.
+	sent    map[string]string
+	checked time.Time
+	// pushed is when the last round began that left nothing to do.
+	pushed   time.Time
+	problems atomic.Pointer[[]string]
+}
+
+// Problems is what the last round could not do.
+func (k *Keeper) Problems() []string {
+	if problems := k.problems.Load(); problems != nil {
+		return *problems
+	}
+	return nil
+}
+
+// Round pushes or pulls once, and reports whether all is well.
+func (k *Keeper) Round(ctx context.Context) bool {
+	_, ok := k.round(ctx)
+	return ok
+}
+
+func (k *Keeper) round(ctx context.Context) (reached, ok bool) {
+	move, way := k.push, "push to "
+	if k.Host == "" {
+		move, way = func(ctx context.Context) (*Report, error) { return k.Remote.Pull(ctx, "") }, "pull from "
+	}
+	report, err := move(ctx)
+	if ctx.Err() != nil {
+		return false, false
+	}
+	var problems []string
+	if err != nil {
+		problems = []string{way + k.Remote.Name + ": " + err.Error()}
+	} else {
+		for _, problem := range report.Problems {
+			problems = append(problems, way+k.Remote.Name+": "+problem)
+		}
+	}
+	k.problems.Store(&problems)
+	k.Done(report, problems)
+	return err == nil, len(problems) == 0
+}
+
+// push leaves the network alone while nothing is new.
+func (k *Keeper) push(ctx context.Context) (*Report, error) {
+	st, began := k.Remote.importer.Store, time.Now()
+	if began.Sub(k.checked) > recheck {
+		k.sent, k.checked = map[string]string{}, began
+	} else if k.pushed.Sub(st.ChangedAt()) > timeGrain {
+		return reportOf(nil), nil
+	}
+	own, _ := Own(st) // the page names those that cannot be read
+	var ids, stamps []string
+	for _, session := range own {
+		if stamp := stampOf(st, session.ID); stamp == "" || stamp != k.sent[session.ID] {
+			ids, stamps = append(ids, session.ID), append(stamps, stamp)
+		}
+	}
+	var outcomes []Outcome
+	var err error
+	if len(ids) > 0 {
+		outcomes, err = k.Remote.push(ctx, k.Host, ids)
+	}
+	for i, outcome := range outcomes {
+		if outcome.Status != "" && outcome.Status != ingest.Failed {
+			k.sent[ids[i]] = stamps[i]
+		}
+	}
+	if k.pushed = (time.Time{}); err != nil {
+		return nil, err
+	}
+	report := reportOf(outcomes)
+	if len(report.Problems) == 0 {
+		k.pushed = began
+	}
+	return report, nil
+}
+
+// stampOf is empty if the session cannot be read, which the push then reports.
+func stampOf(st *store.Store, id string) string {
+	log, err := st.Open(id)
+	if err != nil {
+		return ""
+	}
+	defer log.Close()
+	label, err := log.Label()
+	if err != nil {
+		return ""
+	}
+	return label.Stamp()
+}
+
+// Run does rounds until the context ends.
+func (k *Keeper) Run(ctx context.Context) {
+	for pause := k.Every; ; {
+		if reached, _ := k.round(ctx); reached {
+			pause = k.Every
+		} else {
+			pause = max(k.Every, min(2*pause, longestPause))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,234 @@
+package fleet
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"herma/internal/base/fsutil"
+	"herma/internal/record/ingest"
+	"herma/internal/record/store"
+)
+
+const (
+	// batch is how many logs wait on the disk for one turn at the store's lock.
+	batch = 64
+	// passes is how often a pull looks again at sessions that were replaced while it fetched them.
+	passes        = 3
+	pulledVersion = 1
+)
+
+// pulled remembers what has been dealt with, by key. It is a cache: without it a pull only reads more.
+type pulled struct {
+	Version  int             `json:"version"`
+	Sessions map[string]seen `json:"sessions"`
+}
+
+type seen struct {
+	Stamp string `json:"stamp"`
+	// ID is the session's in this store. It is empty if the user has removed it.
+	ID string `json:"id"`
+}
+
+// refusal keeps a process that pulls all day from fetching a bad log at every round.
+type refusal struct {
+	stamp   string
+	until   time.Time
+	pause   time.Duration
+	outcome Outcome
+}
+
+// Pull takes in what is new. With a name it takes only the session that it matches, even if that
+// was removed, as it does for a link. What is wrong with one session is in the report.
+func (r *Remote) Pull(ctx context.Context, name string) (*Report, error) {
+	unlock, err := r.lock(ctx, "pull")
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	p := &puller{Remote: r, name: name, outcomes: map[string]Outcome{}}
+	data, _ := os.ReadFile(r.path(".json"))
+	if json.Unmarshal(data, &p.pulled) != nil || p.Version != pulledVersion || p.Sessions == nil {
+		p.pulled = pulled{pulledVersion, map[string]seen{}}
+	}
+	for pass, again := 0, true; again && pass < passes; pass++ {
+		if again, err = p.pass(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var outcomes []Outcome
+	for _, key := range slices.Sorted(maps.Keys(p.outcomes)) {
+		outcomes = append(outcomes, p.outcomes[key])
+	}
+	return reportOf(outcomes), nil
+}
+
+type puller struct {
+	*Remote
+	pulled
+	name     string
+	outcomes map[string]Outcome // by key
+}
+
+func (p *puller) asked() bool { return p.name != "" || p.IsLink }
+
+// pass reports whether any session vanished under it.
+func (p *puller) pass(ctx context.Context) (again bool, err error) {
+	wanted, err := p.wanted(ctx)
+	if err != nil {
+		return false, err
+	}
+	for offers := range slices.Chunk(wanted, batch) {
+		vanished, err := p.take(ctx, offers)
+		if again = again || vanished; err != nil {
+			return false, err
+		}
+	}
+	return again, nil
+}
+
+func (p *puller) wanted(ctx context.Context) ([]offer, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	offers, err := p.place.offers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(offers, func(a, b offer) int { return cmp.Compare(a.key, b.key) })
+	if p.name != "" && !p.IsLink {
+		var ids []string
+		for _, o := range offers {
+			ids = append(ids, o.session)
+		}
+		slices.Sort(ids)
+		id, err := store.Match(p.name, slices.Compact(ids))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", p.Name, err)
+		}
+		offers = slices.DeleteFunc(offers, func(o offer) bool { return o.session != id })
+	}
+	if !p.asked() {
+		offered := map[string]bool{}
+		for _, o := range offers {
+			offered[o.key] = true
+		}
+		maps.DeleteFunc(p.Sessions, func(key string, _ seen) bool { return !offered[key] })
+	}
+	here := map[string]bool{"": true}
+	sessions, _ := p.importer.Store.List() // one that cannot be read is pulled again
+	for _, session := range sessions {
+		here[session.ID] = !session.Resized
+	}
+	return slices.DeleteFunc(offers, func(o offer) bool {
+		if r := p.refused[o.key]; r.stamp == o.stamp && p.importer.Now().Before(r.until) {
+			p.outcomes[o.key] = r.outcome
+			return true
+		}
+		before := p.Sessions[o.key]
+		known := !p.asked() && o.stamp != "" && before.Stamp == o.stamp && here[before.ID]
+		if _, told := p.outcomes[o.key]; known && !told {
+			p.outcomes[o.key] = Outcome{ID: before.ID, Host: o.host, Status: ingest.Unchanged}
+		}
+		return known
+	}), nil
+}
+
+// take downloads offers beside the store, and has the importer verify and store them.
+func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err error) {
+	dir := p.path(".incoming")
+	if err := os.RemoveAll(dir); err != nil { // a killed run's
+		return false, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	fetched := make([]download, len(offers))
+	if err := each(ctx, len(offers), func(ctx context.Context, i int) error {
+		fetched[i] = p.download(ctx, offers[i], filepath.Join(dir, strconv.Itoa(i)))
+		return fetched[i].err
+	}); err != nil {
+		return false, err
+	}
+	var deliveries []ingest.Delivery
+	for _, d := range fetched {
+		if d.err == nil {
+			deliveries = append(deliveries, d.Delivery)
+		}
+	}
+	received, err := p.importer.Receive(ctx, deliveries)
+	if err != nil {
+		return false, err
+	}
+	for i, o := range offers {
+		got := ingest.Outcome{Status: ingest.Failed}
+		if err := fetched[i].err; err != nil {
+			got.Note, vanished = err.Error(), vanished || errors.Is(err, fs.ErrNotExist)
+		} else {
+			got, received = received[0], received[1:]
+		}
+		if got.Status == ingest.Adopted {
+			got.Status = Pulled
+		}
+		p.outcomes[o.key] = Outcome{ID: cmp.Or(got.ID, o.session), Host: o.host, Status: got.Status, Bytes: fetched[i].bytes, Note: got.Note}
+		switch {
+		case got.Status != ingest.Failed && o.stamp != "":
+			p.Sessions[o.key] = seen{o.stamp, got.ID}
+			delete(p.refused, o.key)
+		case got.Status == ingest.Failed && !errors.Is(fetched[i].err, fs.ErrNotExist):
+			pause := min(max(2*p.refused[o.key].pause, 15*time.Second), time.Hour)
+			p.refused[o.key] = refusal{o.stamp, p.importer.Now().Add(pause), pause, p.outcomes[o.key]}
+		}
+	}
+	data, err := json.Marshal(p.pulled, json.Deterministic(true))
+	if err == nil {
+		err = fsutil.Write(p.path(".json"), data)
+	}
+	return vanished, err
+}
+
+type download struct {
+	ingest.Delivery
+	bytes int64
+	err   error
+}
+
+func (p *puller) download(ctx context.Context, o offer, dir string) (d download) {
+	d.Delivery = ingest.Delivery{Path: dir, Source: p.Name, Remote: store.Remote{Host: o.host}, Asked: p.asked()}
+	earlier, err := p.importer.Store.Open(cmp.Or(p.Sessions[o.key].ID, o.session))
+	if err == nil {
+		defer earlier.Close()
+	}
+	if d.err = os.MkdirAll(dir, 0o700); d.err != nil {
+		return d
+	}
+	var label *store.Label
+	fetch := func(earlier *store.Log) error {
+		file, err := os.OpenFile(filepath.Join(dir, store.LogFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
+			return err
+		}
+		to, size := bufio.NewWriter(file), int64(0)
+		label, size, err = p.place.fetch(ctx, o, earlier, to)
+		d.bytes += size
+		return cmp.Or(err, to.Flush(), file.Close())
+	}
+	if d.err = fetch(earlier); errors.Is(d.err, errNoSequel) {
+		d.err = fetch(nil)
+	}
+	if d.err != nil || label == nil {
+		return d
+	} else if _, d.err = label.Check(); d.err == nil {
+		d.Remote.Profile, d.Money, d.Earlier = label.Profile, label.Money, label.Earlier
+		d.err = os.WriteFile(filepath.Join(dir, store.MetaFile), []byte(label.Meta), 0o600)
+	}
+	return d
+}

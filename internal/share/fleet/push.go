@@ -1,0 +1,97 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"herma/internal/record/ingest"
+	"herma/internal/record/scrub"
+	"herma/internal/record/secrets"
+	"herma/internal/record/store"
+	"herma/internal/share"
+)
+
+// Own lists the sessions that a store pushes unasked: all that it has not pulled.
+func Own(st *store.Store) (own []*store.Session, problems []error) {
+	sessions, problems := st.List()
+	for _, session := range sessions {
+		if session.Remote == nil {
+			own = append(own, session)
+		}
+	}
+	return own, problems
+}
+
+// Push sends sessions under the name of a host. What is wrong with one of them is in the report.
+func (r *Remote) Push(ctx context.Context, host string, ids []string) (*Report, error) {
+	outcomes, err := r.push(ctx, host, ids)
+	if err != nil {
+		return nil, err
+	}
+	return reportOf(outcomes), nil
+}
+
+func (r *Remote) push(ctx context.Context, host string, ids []string) ([]Outcome, error) {
+	if r.IsLink {
+		return nil, errors.New("a link cannot be pushed to: give the relay's address")
+	}
+	unlock, err := r.lock(ctx, "push")
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	listing, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	send, err := r.place.sender(listing, host)
+	if err != nil {
+		return nil, err
+	}
+	common, err := r.beginPush()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(common.dir) }()
+	outcomes := make([]Outcome, len(ids))
+	return outcomes, each(ctx, len(ids), func(ctx context.Context, i int) error {
+		outcome, err := r.pushOne(ctx, common, ids[i], send)
+		if err != nil {
+			outcome = Outcome{Status: ingest.Failed, Note: err.Error()}
+		}
+		outcome.ID, outcome.Host = ids[i], host
+		outcomes[i] = outcome
+		return err
+	})
+}
+
+func (r *Remote) beginPush() (*pushing, error) {
+	st := r.importer.Store
+	known, err := st.Secrets()
+	if err != nil {
+		return nil, err
+	}
+	p := &pushing{rules: known.Stamp(), dir: r.path(".held")}
+	if p.redactor, err = secrets.OfStore(st); err != nil {
+		return nil, err
+	}
+	return p, os.MkdirAll(p.dir, 0o700)
+}
+
+func (r *Remote) pushOne(ctx context.Context, common *pushing, id string, send sender) (Outcome, error) {
+	log, err := r.importer.Store.Open(id)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer log.Close()
+	p := parcel{pushing: common, log: log, recheck: r.Recheck}
+	if p.session, err = log.Session(); err != nil {
+		return Outcome{}, err
+	} else if p.label, err = log.Label(); err != nil {
+		return Outcome{}, err
+	}
+	// The store sweeps only the logs that it made.
+	if p.session.Origin == nil && scrub.HoldsSecret(log.Reader(), p.redactor.WithoutShapes()) {
+		return Outcome{}, share.ErrForeignSecret
+	}
+	return send(ctx, p)
+}

@@ -1,0 +1,147 @@
+package relay
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"herma/internal/base/fsutil"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/view/viewer"
+)
+
+const (
+	lockFile      = "lock"
+	recordFile    = "share.json"
+	recordVersion = 1
+)
+
+// record is share.json. A share exists exactly as long as that file does.
+type record struct {
+	Version   int       `json:"version"`
+	ExpiresAt time.Time `json:"expiresAt"`
+	// Writer is the hash of the writer's token.
+	Writer eventlog.Hash `json:"writer"`
+	Host   string        `json:"host,omitempty"`
+	Ended  bool          `json:"ended"`
+	Next   string        `json:"next,omitempty"`
+	Label  *store.Label  `json:"label,omitempty"`
+}
+
+// newSecret is 128 random bits that no command line takes for a flag.
+func newSecret() string {
+	for {
+		var bits [16]byte
+		_, _ = rand.Read(bits[:]) // it never fails
+		if text := base64.RawURLEncoding.EncodeToString(bits[:]); text[0] != '-' {
+			return text
+		}
+	}
+}
+
+func (r *Relay) create(ttl time.Duration, host string) (Grant, error) {
+	r.expire()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.shares) >= r.Limits.Shares {
+		return Grant{}, refuse(http.StatusServiceUnavailable, "the relay is full: it holds %d shares", len(r.shares))
+	}
+	id, token := newSecret(), newSecret()
+	if err := os.Mkdir(r.folder(id), 0o700); err != nil {
+		return Grant{}, err
+	}
+	s, err := r.newShare(id, record{Version: recordVersion, Writer: eventlog.Sum([]byte(token)), Host: host,
+		ExpiresAt: r.Now().Add(ttl).UTC().Truncate(time.Millisecond)})
+	if err == nil {
+		if err = errors.Join(s.save(s.record), fsutil.SyncDir(r.folder(""))); err != nil {
+			s.close()
+		}
+	}
+	if err != nil {
+		return Grant{}, errors.Join(err, os.RemoveAll(r.folder(id)))
+	}
+	r.shares[id] = s
+	return Grant{id, token, ttl.Milliseconds(), "/s/" + id}, nil
+}
+
+func (r *Relay) newShare(id string, rec record) (*share, error) {
+	file, err := os.OpenFile(filepath.Join(r.folder(id), store.LogFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	s := &share{id: id, dir: r.folder(id), expiresAt: rec.ExpiresAt, writer: rec.Writer, file: file, record: rec, changed: make(chan struct{})}
+	s.page = viewer.Shared{Store: r.logs, ID: id, Open: func() (*store.Log, map[string]store.Money, error) { return s.open(r.logs) }}
+	return s, nil
+}
+
+// load reads a share back, as far as its events verify. It may return both a share and a problem.
+func (r *Relay) load(id string) (*share, error) {
+	data, err := os.ReadFile(filepath.Join(r.folder(id), recordFile))
+	if errors.Is(err, fs.ErrNotExist) { // it was being made or removed
+		return nil, os.RemoveAll(r.folder(id))
+	} else if err != nil {
+		return nil, err
+	}
+	var rec record
+	if err := json.Unmarshal(data, &rec); err != nil {
+		return nil, err
+	} else if rec.Version > recordVersion {
+		return nil, errors.New("a newer herma wrote it: upgrade herma")
+	}
+	s, err := r.newShare(id, rec)
+	if err != nil {
+		return nil, err
+	}
+	info, problem := s.file.Stat()
+	if problem != nil {
+		return nil, errors.Join(problem, s.file.Close())
+	}
+	for line, err := range eventlog.Lines(s.file) {
+		if err != nil {
+			return nil, errors.Join(err, s.file.Close())
+		} else if line.Offset != s.chain.size() || line.Offset+int64(len(line.Bytes)) == info.Size() {
+			break // a write was cut short, and so never answered
+		} else if problem = s.chain.add(line.Bytes); problem != nil {
+			break
+		}
+	}
+	if problem == nil && rec.Label != nil {
+		meta, err := rec.Label.Check()
+		problem = cmp.Or(err, s.chain.verifier.Finish(meta).Err())
+	}
+	if problem != nil { // its writer can send the rest again
+		rec.Ended, rec.Label = false, nil
+		problem = errors.Join(fmt.Errorf("only its first %d events are served: %w", len(s.chain.ends), problem), s.save(rec))
+	}
+	return s, errors.Join(problem, s.file.Truncate(s.chain.size()))
+}
+
+// save replaces the record. The caller holds writing, or has the share to itself.
+func (s *share) save(rec record) error {
+	if s.closed {
+		return errNoShare
+	}
+	data, err := json.Marshal(rec, json.Deterministic(true))
+	if err == nil {
+		err = fsutil.Write(filepath.Join(s.dir, recordFile), append(data, '\n'))
+	}
+	if err == nil {
+		s.publish(func() { s.record = rec })
+	}
+	return err
+}
+
+// forget makes sure that no restart brings the share back.
+func (s *share) forget() error {
+	return errors.Join(os.Remove(filepath.Join(s.dir, recordFile)), fsutil.SyncDir(s.dir))
+}

@@ -1,0 +1,164 @@
+package filehistory
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"herma/internal/record/edits"
+	"herma/internal/record/eventlog"
+)
+
+// File is a file as it stood at an event.
+type File struct {
+	Path    string        `json:"path"`
+	Hash    eventlog.Hash `json:"hash"` // empty if deleted or not known
+	Deleted bool          `json:"deleted"`
+	// Session and Seq name the edit that tells: the last before the event, or else the first after it.
+	Session string `json:"session"`
+	Seq     int    `json:"seq"`
+	// Reason is why its bytes cannot be given.
+	Reason string `json:"reason,omitempty"`
+}
+
+// filesAfter returns the files as the session's own edits up to a point left them.
+func (h *History) filesAfter(files map[string]File, happened func(seq int, at time.Time) bool) {
+	for _, e := range h.Edits {
+		if happened(e.Seq, e.At) {
+			files[e.Path] = File{e.Path, e.After, e.deleted, e.Session, e.Seq, e.Unproven}
+		}
+	}
+	for p, f := range files {
+		since := 0
+		if f.Session == h.ID {
+			since = f.Seq
+		}
+		if c := h.nextWriter(p, since); c != nil && happened(c.Seq, c.at) {
+			files[p] = File{Path: p, Session: f.Session, Seq: f.Seq, Reason: fmt.Sprintf("the shell command of event %d changed it", c.Seq)}
+		}
+	}
+}
+
+// nextWriter returns the first command after an event that plainly writes the file, or nil.
+func (h *History) nextWriter(file string, after int) (first *Command) {
+	for _, name := range append(strings.Split(file, "/"), edits.AnyName) {
+		i := slices.IndexFunc(h.writers[name], func(c *Command) bool { return c.Seq > after && c.effect.Writes(file) })
+		if i >= 0 && (first == nil || h.writers[name][i].Seq < first.Seq) {
+			first = h.writers[name][i]
+		}
+	}
+	return first
+}
+
+// inherited returns the files as the ancestors had left them when the session began.
+func (h *History) inherited() map[string]File {
+	if h.parent == nil {
+		return map[string]File{}
+	}
+	files := h.parent.inherited()
+	h.parent.filesAfter(files, func(_ int, at time.Time) bool { return !at.After(h.started) })
+	return files
+}
+
+// filesAt returns, by path, every file of which the log tells how it stood after the event.
+func (h *History) filesAt(seq int) []File {
+	files, seen := h.inherited(), map[string]bool{}
+	h.filesAfter(files, func(n int, _ time.Time) bool { return n <= seq })
+	for _, e := range h.Edits {
+		first := !seen[e.Path]
+		seen[e.Path] = true
+		if _, told := files[e.Path]; e.Seq <= seq || !first || told || e.Before == "" && !e.Existed {
+			continue
+		}
+		f := File{Path: e.Path, Hash: e.Before, Session: e.Session, Seq: e.Seq}
+		if e.Before == "" {
+			f.Reason = fmt.Sprintf("the log does not hold what it had before event %d", e.Seq)
+		} else if c := h.nextWriter(e.Path, seq); c != nil && c.Seq < e.Seq {
+			f.Hash, f.Reason = "", fmt.Sprintf("it is known only after the shell command of event %d changed it", c.Seq)
+		}
+		files[e.Path] = f
+	}
+	var list []File
+	for _, p := range slices.Sorted(maps.Keys(files)) {
+		list = append(list, files[p])
+	}
+	return list
+}
+
+// Difference is how two sessions left one file.
+type Difference struct {
+	// Path is relative to each session's project, if the file lies there.
+	Path string `json:"path"`
+	// Status is same, different, onlyA, onlyB, or unproven if either side's hash is not known.
+	Status string `json:"status"`
+	A      *File  `json:"a"`
+	B      *File  `json:"b"`
+	// Diff leads from A's file to B's. A session that left it alone stands for it as the other found it.
+	Diff string `json:"diff,omitempty"`
+}
+
+// Compare compares the files that two sessions edited, as each left them.
+func Compare(a, b *History) []Difference {
+	sides := [2]*History{a, b}
+	byPath, found := map[string]*[2]*File{}, map[string]*Edit{}
+	for i, h := range sides {
+		files := map[string]File{}
+		h.filesAfter(files, func(int, time.Time) bool { return true })
+		for _, e := range h.Edits {
+			p, _ := h.InProject(e.Path)
+			if byPath[p] == nil {
+				byPath[p], found[p] = new([2]*File), e
+			}
+			byPath[p][i] = new(files[e.Path])
+		}
+	}
+	var differences []Difference
+	for _, p := range slices.Sorted(maps.Keys(byPath)) {
+		d := Difference{Path: p, Status: "different", A: byPath[p][0], B: byPath[p][1]}
+		switch {
+		case d.B == nil:
+			d.Status = "onlyA"
+		case d.A == nil:
+			d.Status = "onlyB"
+		case d.A.Hash == "" && !d.A.Deleted || d.B.Hash == "" && !d.B.Deleted:
+			d.Status = "unproven"
+		case d.A.Hash == d.B.Hash:
+			d.Status = "same"
+		}
+		textA, okA := a.side(d.A, found[p])
+		if textB, okB := b.side(d.B, found[p]); okA && okB {
+			d.Diff = udiff.Unified(label("a/", p), label("b/", p), textA, textB)
+		}
+		differences = append(differences, d)
+	}
+	return differences
+}
+
+func label(side, p string) string {
+	quoted := fmt.Sprintf("%q", side+p)
+	if quoted[1:len(quoted)-1] != side+p {
+		return quoted
+	}
+	return side + p
+}
+
+// side is one side of a Difference. With no file, it is what the other side's first edit started from.
+func (h *History) side(f *File, first *Edit) (string, bool) {
+	switch {
+	case f == nil && first.Before == "":
+		return "", first.Unproven == ""
+	case f == nil:
+		return h.Contents.Get(first.Before)
+	case f.Deleted:
+		return "", true
+	}
+	text, ok := h.Contents.Get(f.Hash)
+	if !ok && f.Reason == "" {
+		f.Reason = WhyNoContent
+	}
+	return text, ok
+}

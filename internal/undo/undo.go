@@ -1,0 +1,269 @@
+package undo
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"herma/internal/record/eventlog"
+	"herma/internal/undo/filehistory"
+)
+
+// The actions of a Change.
+const (
+	Restore  = "restore"  // the file gets its earlier content
+	Recreate = "recreate" // a deleted file comes back
+	Remove   = "remove"   // a file that did not exist goes
+	Already  = "already"  // it is as it should be
+	Leave    = "leave"    // see Reason
+)
+
+// privateMode is that of a file that comes back, whose own mode no log holds.
+const privateMode fs.FileMode = 0o600
+
+// Change is what an undo does about one file.
+type Change struct {
+	Path   string `json:"path"`
+	Action string `json:"action"`
+	Reason string `json:"reason,omitempty"`
+	// From is the hash that the file must have, and To the one that it gets. Empty means no file.
+	From eventlog.Hash `json:"from"`
+	To   eventlog.Hash `json:"to"`
+
+	// old and mode are of the file as it was found; a file that comes back gets the mode.
+	old, content string
+	mode         fs.FileMode
+	// needs is the change that brings back the file's content under its earlier name.
+	needs *Change
+}
+
+// Pending reports whether the change touches the disk.
+func (c *Change) Pending() bool { return c.Action != Already && c.Action != Leave }
+
+func (c *Change) leave(format string, args ...any) {
+	c.Action, c.Reason = Leave, fmt.Sprintf(format, args...)
+}
+
+// Plan is what an undo, or the undoing of one, will do.
+type Plan struct {
+	Session string    `json:"session"`
+	Files   []*Change `json:"files"`
+	// Commands may have changed files, and are not reverted.
+	Commands []filehistory.Command `json:"commands"`
+
+	// redoes is the folder of the undo that this plan takes back.
+	redoes string
+}
+
+// Count counts the changes with any of the actions.
+func (p *Plan) Count(actions ...string) (n int) {
+	for _, c := range p.Files {
+		if slices.Contains(actions, c.Action) {
+			n++
+		}
+	}
+	return n
+}
+
+// Pending counts the changes that touch the disk.
+func (p *Plan) Pending() int { return p.Count(Restore, Recreate, Remove) }
+
+// Scope says which edits to revert, and where the files are.
+type Scope struct {
+	// To is the last event whose edits stay.
+	To int
+	// Dir stands for the session's project. If it is set, nothing outside it is touched.
+	Dir string
+	// Local says that the log was made here, from this machine's Hermes.
+	Local bool
+}
+
+// ErrNeedsDir refuses to act on the paths of a log from elsewhere.
+var ErrNeedsDir = errors.New("it was not recorded from this Hermes home, so its paths are not trusted: name the project's folder with --dir")
+
+// NewPlan compares the session's edits with the disk, and changes nothing.
+func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
+	if err := h.CheckEvent(scope.To); err != nil {
+		return nil, err
+	}
+	if scope.Dir != "" {
+		var err error
+		if scope.Dir, err = realDir(scope.Dir); err != nil {
+			return nil, err
+		}
+	} else if !scope.Local {
+		return nil, fmt.Errorf("session %s: %w", h.ID, ErrNeedsDir)
+	}
+	plan := &Plan{Session: h.ID, Commands: slices.DeleteFunc(slices.Clone(h.Commands), func(c filehistory.Command) bool { return c.Seq <= scope.To })}
+	// Edits are grouped by where they land, since a log may spell one file in several ways.
+	byPlace, editsOf, changeOf := map[string]*Change{}, map[*Change][]*filehistory.Edit{}, map[*filehistory.Edit]*Change{}
+	for _, e := range h.Edits {
+		if e.Seq <= scope.To {
+			continue
+		}
+		place, err := place(h, e.Path, scope)
+		if err != nil {
+			place = e.Path
+		}
+		c := byPlace[place]
+		if c == nil {
+			c = &Change{Path: place, mode: privateMode}
+			byPlace[place], plan.Files = c, append(plan.Files, c)
+		}
+		if editsOf[c], changeOf[e] = append(editsOf[c], e), c; err != nil {
+			c.leave("%v", err)
+		}
+	}
+	for _, c := range plan.Files {
+		if c.Action == "" {
+			c.aim(editsOf[c])
+		}
+		if c.Action == "" {
+			c.inspect()
+		}
+		if c.Pending() { // what is on disk holds the secrets that the log does not
+			h.Contents.Know(c.old)
+		}
+	}
+	for _, c := range plan.Files {
+		if c.Pending() && c.To != "" {
+			var ok bool
+			if c.content, ok = h.Contents.Get(c.To); !ok {
+				c.leave("its earlier hash is known, but %s", filehistory.WhyNoContent)
+			} else if markers(c.content) > markers(c.old) {
+				c.leave("its earlier content holds a redaction marker")
+			}
+		}
+	}
+	pairMoves(h.Edits, changeOf)
+	return plan, nil
+}
+
+// markers counts the masks of herma, its guard and Hermes. A hash rules them out only if whoever
+// wrote the log took it before masking.
+func markers(text string) int {
+	return strings.Count(text, "[REDACTED") + strings.Count(text, "<redacted:") + strings.Count(text, "«redacted")
+}
+
+// pairMoves keeps a moved file under its new name unless it comes back under its first, with its mode.
+func pairMoves(edits []*filehistory.Edit, changeOf map[*filehistory.Edit]*Change) {
+	for _, e := range edits {
+		to, from := changeOf[e], changeOf[e.MovedFrom]
+		if to == nil || e.MovedFrom == nil {
+			continue
+		}
+		if from != nil && from.needs != nil { // it was moved more than once
+			from = from.needs
+		}
+		switch to.needs = from; {
+		case !to.Pending():
+		case from == nil || from.Action == Leave:
+			to.leave("it was moved here from %s, which is not put back", e.MovedFrom.Path)
+		case from.Action == Recreate:
+			from.mode = to.mode
+		}
+	}
+}
+
+func realDir(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+// place finds a recorded path on this disk, with no link among its folders.
+func place(h *filehistory.History, recorded string, scope Scope) (string, error) {
+	file := filepath.FromSlash(recorded)
+	switch name, inside := h.InProject(recorded); {
+	case strings.Contains(recorded, "[REDACTED:"):
+		return "", errors.New("its path is redacted")
+	case scope.Dir == "" && !filepath.IsAbs(file):
+		return "", errors.New("the log does not say which folder it is in: name the project's with --dir")
+	case scope.Dir == "":
+	case !inside || !filepath.IsLocal(filepath.FromSlash(name)):
+		return "", errors.New("it is outside the session's project")
+	default:
+		file = filepath.Join(scope.Dir, filepath.FromSlash(name))
+	}
+	folder, err := realDir(filepath.Dir(file))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", errors.New("its folder does not exist")
+	} else if err != nil {
+		return "", err
+	}
+	if file = filepath.Join(folder, filepath.Base(file)); scope.Dir == "" {
+		return file, nil
+	}
+	name, err := filepath.Rel(scope.Dir, file)
+	if err != nil || !filepath.IsLocal(name) {
+		return "", errors.New("a link leads it out of --dir")
+	}
+	// Hidden files are where programs look for what to run or whom to let in: .git, .ssh, .envrc.
+	if !scope.Local && strings.Contains("/"+filepath.ToSlash(name), "/.") {
+		return "", errors.New("a log from elsewhere may not touch hidden files")
+	}
+	return file, nil
+}
+
+// aim works out the hashes from a file's edits. It reverts all of them or none.
+func (c *Change) aim(edits []*filehistory.Edit) {
+	first, last := edits[0], edits[len(edits)-1]
+	if last.Unproven != "" {
+		c.leave("the edit of event %d is unproven: %s", last.Seq, last.Unproven)
+		return
+	}
+	for i, e := range slices.Backward(edits[1:]) {
+		// A blind write keeps nothing of what came before it, so nobody else's work is lost with it.
+		if prior := edits[i]; !e.Blind() && (prior.Unproven != "" || prior.After != e.Before) {
+			hint := ""
+			if e.Unproven == "" {
+				hint = fmt.Sprintf("; --to %d reverts the edits from there on", e.Seq-1)
+			}
+			c.leave("something that is not proven changed it before event %d%s", e.Seq, hint)
+			return
+		}
+	}
+	switch {
+	case first.Unproven != "":
+		c.leave("the edit of event %d is unproven: %s", first.Seq, first.Unproven)
+	case first.Blind() && first.Existed:
+		c.leave("the log does not hold what it had before event %d wrote it: Hermes did not show all of it, or masked a secret", first.Seq)
+	case first.Blind():
+		c.leave("it may have existed before event %d wrote it, and the log does not hold what it had", first.Seq)
+	default:
+		c.From, c.To = last.After, first.Before
+	}
+}
+
+// inspect chooses the action from what is on disk.
+func (c *Change) inspect() {
+	text, info, err := filehistory.ReadFile(c.Path)
+	var found eventlog.Hash
+	if err == nil {
+		found, c.old, c.mode = filehistory.Sum(text), text, info.Mode()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		c.leave("%v", err)
+		return
+	}
+	switch {
+	case found == c.To:
+		c.Action = Already
+	case found != c.From && found == "":
+		c.leave("it has been deleted since")
+	case found != c.From:
+		c.leave("it has changed since")
+	case found == "":
+		c.Action = Recreate
+	case c.To == "":
+		c.Action = Remove
+	case hardLinked(info):
+		c.leave("it has other hard links, which would keep the present content")
+	default:
+		c.Action = Restore
+	}
+}

@@ -1,0 +1,183 @@
+// Package report turns recorded sessions into the lists and totals that the commands and the
+// page show. Its JSON is a contract: fields may be added, never changed.
+//
+// An unknown price is unknown, never zero.
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/record/summary"
+	"herma/internal/settings"
+)
+
+// Session is one line of a list.
+type Session struct {
+	ID       string `json:"id"`
+	NativeID string `json:"nativeId"`
+	Title    string `json:"title"`  // Hermes's, or empty
+	Prompt   string `json:"prompt"` // the start of the first message
+	Runtime  string `json:"runtime"`
+	Source   string `json:"source"`
+	Profile  string `json:"profile"`
+	// Host is the machine that the session was pulled from, or store.LocalHost.
+	Host string `json:"host"`
+	// Project is the working directory, or the nearest ancestor's.
+	Project  string            `json:"project"`
+	Parent   string            `json:"parent"`
+	Relation eventlog.Relation `json:"relation"`
+	// Overlaps names another log of the same session, under which totals count what the two have in common.
+	Overlaps     string        `json:"overlaps,omitempty"`
+	StartedAt    time.Time     `json:"startedAt"`
+	LastActiveAt time.Time     `json:"lastActiveAt"`
+	EndReason    string        `json:"endReason"` // empty while Hermes has not closed it
+	Events       int           `json:"events"`
+	HeadHash     eventlog.Hash `json:"headHash"`
+	summary.Counts
+	FilesChanged int `json:"filesChanged"`
+	Spend
+	Models []ModelSpend `json:"models"` // the most used first
+
+	stored *store.Session
+}
+
+// Name is what to call the session.
+func (s Session) Name() string { return cmp.Or(s.Title, s.Prompt, "(no messages)") }
+
+// Sessions prices and links the stored sessions, keeping their order.
+func Sessions(stored []*store.Session, prices settings.Prices) []Session {
+	byNativeID := map[string][]*store.Session{}
+	for _, s := range stored {
+		byNativeID[s.Summary.NativeID] = append(byNativeID[s.Summary.NativeID], s)
+	}
+	// Two homes can use one id, so a parent from the same database is preferred.
+	parentOf := func(s *store.Session) (parent *store.Session) {
+		for _, candidate := range byNativeID[s.Summary.Parent] {
+			if s.Summary.Parent != "" && (parent == nil || candidate.SameSource(s)) {
+				parent = candidate
+			}
+		}
+		return parent
+	}
+	sessions := make([]Session, len(stored))
+	for i, s := range stored {
+		sessions[i] = describe(s, prices)
+		parent := parentOf(s)
+		sessions[i].Relation = s.Relation(parent)
+		if s.Overlap != nil {
+			sessions[i].Overlaps = s.Overlap.With.ID
+		}
+		if parent != nil {
+			sessions[i].Parent = parent.ID
+		}
+		for hops := 0; parent != nil && sessions[i].Project == "" && hops < len(stored); hops++ {
+			sessions[i].Project, parent = parent.Summary.Cwd, parentOf(parent)
+		}
+	}
+	return sessions
+}
+
+func origin(s *store.Session) store.Origin {
+	if s.Origin == nil {
+		return store.Origin{}
+	}
+	return *s.Origin
+}
+
+func remote(s *store.Session) store.Remote {
+	if s.Remote == nil {
+		return store.Remote{Host: store.LocalHost}
+	}
+	return *s.Remote
+}
+
+func describe(s *store.Session, prices settings.Prices) Session {
+	sum := &s.Summary
+	out := Session{
+		ID: s.ID, NativeID: sum.NativeID, Title: sum.Title, Prompt: sum.Prompt, Runtime: sum.Runtime,
+		Source: cmp.Or(sum.Source, sum.Runtime), Profile: cmp.Or(origin(s).Profile, remote(s).Profile), Host: remote(s).Host, Project: sum.Cwd,
+		Parent: sum.Parent, StartedAt: sum.StartedAt, LastActiveAt: sum.LastAt,
+		EndReason: sum.EndReason, Events: s.Log.Events, HeadHash: s.Log.Head,
+		Counts: sum.Total(), FilesChanged: len(sum.Files), stored: s,
+	}
+	for _, model := range sum.Models {
+		spend := price(model, s.Money[model.Name], prices)
+		out.Models, out.Spend = addModel(out.Models, model.Name, spend), out.plus(spend)
+	}
+	return out
+}
+
+// Filter chooses sessions. Empty fields choose all.
+type Filter struct {
+	Since, Until    time.Time // active at some time between them
+	Source, Profile string    // whole, in any case
+	Host            string    // likewise
+	Model, Project  string    // any part, in any case
+	Words           string    // each somewhere in the id, title, prompt, project, source, models or changed files
+}
+
+// Apply returns the sessions that pass.
+func (f Filter) Apply(sessions []Session) []Session {
+	return slices.DeleteFunc(slices.Clone(sessions), func(s Session) bool { return !f.passes(s) })
+}
+
+func (f Filter) passes(s Session) bool {
+	usesModel := func(part string) bool {
+		return slices.ContainsFunc(s.Models, func(m ModelSpend) bool { return holds(m.Model, part) })
+	}
+	for word := range strings.FieldsSeq(f.Words) {
+		if !holds(strings.Join([]string{s.ID, s.Title, s.Prompt, s.Project, s.Source}, " "), word) && !usesModel(word) &&
+			!slices.ContainsFunc(s.stored.Summary.Files, func(file summary.File) bool { return holds(file.Path, word) }) {
+			return false
+		}
+	}
+	return !s.LastActiveAt.Before(f.Since) && (f.Until.IsZero() || s.StartedAt.Before(f.Until)) &&
+		(f.Source == "" || strings.EqualFold(s.Source, f.Source)) &&
+		(f.Profile == "" || strings.EqualFold(s.Profile, f.Profile)) &&
+		(f.Host == "" || strings.EqualFold(s.Host, f.Host)) &&
+		(f.Model == "" || usesModel(f.Model)) && holds(s.Project, f.Project)
+}
+
+func holds(text, part string) bool {
+	return strings.Contains(strings.ToLower(text), strings.ToLower(part))
+}
+
+// Detail is everything about a session but its events.
+type Detail struct {
+	Session
+	Files    []summary.File  `json:"files"`
+	Children []Session       `json:"children"` // subagents, branches and continuations, oldest first
+	Undone   eventlog.Ranges `json:"undone"`   // positions of rows
+	// Revisions are the ids of earlier versions of the log, oldest first.
+	Revisions    []string         `json:"revisions"`
+	Notes        []store.Note     `json:"notes"`
+	Skipped      map[string]int   `json:"skipped"`
+	Redactions   map[string]int   `json:"redactions"`
+	Verification eventlog.Verdict `json:"verification"`
+}
+
+// Describe details an open log. The caller brings the summary and verdict of its events,
+// so that nothing shown rests on a cache.
+func Describe(st *store.Store, log *store.Log, sum summary.Summary, verdict eventlog.Verdict, prices settings.Prices) (Detail, error) {
+	own, err := log.Session()
+	if err != nil {
+		return Detail{}, err
+	}
+	own.Summary = sum
+	others, _ := st.List() // an unreadable neighbour only loses its link
+	others = slices.DeleteFunc(others, func(s *store.Session) bool { return s.ID == own.ID })
+	all := Sessions(append([]*store.Session{own}, others...), prices)
+	d := Detail{Session: all[0], Files: sum.Files, Undone: sum.Undone, Notes: own.Notes,
+		Revisions: st.Revisions(own.ID), Verification: verdict}
+	if log.Meta != nil {
+		d.Skipped, d.Redactions = log.Meta.Skipped, log.Meta.Redactions
+	}
+	d.Children = slices.DeleteFunc(all[1:], func(s Session) bool { return s.Parent != own.ID })
+	slices.SortStableFunc(d.Children, func(a, b Session) int { return a.StartedAt.Compare(b.StartedAt) })
+	return d, nil
+}

@@ -1,0 +1,42 @@
+package search
+
+import (
+	"bytes"
+	"regexp"
+	"testing"
+	"time"
+
+	"herma/internal/hermes/hermestest"
+	"herma/internal/record/eventlog"
+	"herma/internal/view/timeline"
+)
+
+// The quick test on the stored line never hides a match in the text.
+func FuzzPrefilter(f *testing.F) {
+	f.Add(`say "hi" \w+`, "x\nsay \"hi\" there")
+	f.Add(`(?i)STRAßE k`, "straße \u212a")
+	f.Add(`(?i)class`, "claſſ")
+	f.Add(`out: a`, "a")
+	f.Add(` a(b|c d)+|x{2}`, "ac d")
+	f.Fuzz(func(t *testing.T, pattern, text string) {
+		compiled, err := regexp.Compile(pattern)
+		if err != nil {
+			return
+		}
+		var line bytes.Buffer
+		if eventlog.NewWriter(&line, "s", eventlog.Position{}).Append(time.Time{}, &eventlog.Result{Output: hermestest.JSON(hermestest.Fields{"out": text})}) != nil {
+			return
+		}
+		e, _ := eventlog.Parse(line.Bytes())
+		filter := needsOf(compiled)
+		if m, ok := (Query{Pattern: compiled}).match(e, new(need)); ok && (!filter.met(line.Bytes()) || !filter.met([]byte(timeline.Text(e.Decode()))) || m.Start > m.End || m.End > len(m.Text)) {
+			t.Errorf("lost %+v", m)
+		}
+	})
+}
+
+func TestReadable(t *testing.T) {
+	if got := timeline.Readable(`{"a": "x\ny", "l": [1, {"b": null}]}` + "\n[Hint]"); got != "a: x\ny\nl: 1\nb: null\n[Hint]" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,0 +1,211 @@
+// Package transcript turns a log into the items that a person reads: messages, and tool calls
+// joined with their results and edits.
+//
+// It keeps a few words for each event and reads the text again when it is wanted, so memory does
+// not grow with a log's bytes. The verdict always comes from those bytes: earlier work is reused
+// only for lines that hash as they did before. A damaged log is still shown, as far as it can be.
+package transcript
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"hash"
+	"slices"
+	"sync"
+
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/record/summary"
+)
+
+// maxTail bounds the lines held back as a log's ending. Real endings have one for each model.
+const maxTail = 256
+
+var errRewritten = errors.New("the log no longer starts with the lines that were indexed")
+
+// place is where an event lies, and how it joins others.
+type place struct {
+	offset int64
+	size   int32
+	seq    int
+	item   int32 // that shows the event, or for a hidden one the next item
+	next   int32 // the item's next event; 0 for none
+}
+
+// index describes the body of a log: all but the costs and the end, which are replaced when it grows.
+type index struct {
+	lines    int // blank ones too
+	digest   hash.Hash
+	verifier eventlog.Verifier
+	summary  summary.Summary
+	places   []place
+	items    []int32 // each one's first event
+	// waiting holds the calls that have no result yet, by id. Other writers' ids may repeat.
+	waiting map[string][]int32
+	// lastOther is the latest event that is no call. The calls after it were made together.
+	lastOther int32
+	// answered is the latest result or edit, which an edit with its id continues.
+	answered   int32
+	answeredID string
+}
+
+func newIndex() *index { return &index{digest: sha256.New(), waiting: map[string][]int32{}} }
+
+type parsedLine struct {
+	line  eventlog.Line
+	event eventlog.Event
+}
+
+// read extends the index over a log that starts with what it has seen, and judges the whole.
+func (x *index) read(ctx context.Context, log *store.Log) (*Transcript, error) {
+	var tail []parsedLine // the costs and ends that nothing else has followed yet
+	var readErr error
+	known, seen, whole := x.lines, 0, sha256.New()
+	verify, verified := x.verifyAlongside()
+	defer verified()
+	for line, err := range eventlog.Lines(log.Reader()) {
+		if readErr = err; err != nil {
+			break
+		} else if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		digestLine(whole, line)
+		if seen++; seen == known && !bytes.Equal(whole.Sum(nil), x.digest.Sum(nil)) {
+			return nil, errRewritten
+		} else if seen <= known {
+			continue
+		}
+		line.Bytes = bytes.Clone(line.Bytes)
+		event, err := eventlog.Parse(line.Bytes)
+		if err != nil {
+			event = eventlog.Event{}
+		}
+		if (event.Type == eventlog.TypeCost || event.Type == eventlog.TypeEnd) && len(tail) < maxTail {
+			tail = append(tail, parsedLine{line, event})
+			continue
+		}
+		for _, held := range append(tail, parsedLine{line, event}) {
+			verify <- held.line
+			x.add(held.line, held.event)
+		}
+		tail = tail[:0]
+	}
+	if seen < known {
+		return nil, errRewritten
+	}
+	verified()
+	t := &Transcript{Summary: x.summary, Digest: eventlog.Hash(hex.EncodeToString(whole.Sum(nil))), index: x}
+	t.Summary.Activity, t.Summary.Files, t.Summary.Models = slices.Clone(x.summary.Activity), slices.Clone(x.summary.Files), slices.Clone(x.summary.Models)
+	t.verifier = x.verifier
+	for _, held := range tail {
+		t.verifier.Add(held.line, nil)
+		t.Summary.Add(held.event.Seq, held.event.Time(), held.event.Decode())
+	}
+	if readErr != nil {
+		t.verifier.Add(eventlog.Line{}, readErr)
+	}
+	return t, nil
+}
+
+// verifyAlongside checks lines on another core, which is half the work of a first read.
+func (x *index) verifyAlongside() (lines chan<- eventlog.Line, wait func()) {
+	queue := make(chan eventlog.Line, 64)
+	var worker sync.WaitGroup
+	worker.Go(func() {
+		for line := range queue {
+			x.verifier.Add(line, nil)
+		}
+	})
+	return queue, sync.OnceFunc(func() {
+		close(queue)
+		worker.Wait()
+	})
+}
+
+// digestLine covers the line's place too, since the index points into the file.
+func digestLine(h hash.Hash, line eventlog.Line) {
+	h.Write(binary.AppendVarint(binary.AppendVarint(nil, line.Offset), int64(len(line.Bytes))))
+	h.Write(line.Bytes)
+}
+
+// add takes the next line, with the zero Event if it holds none.
+func (x *index) add(line eventlog.Line, event eventlog.Event) {
+	x.lines++
+	digestLine(x.digest, line)
+	if line.Blank() {
+		return
+	}
+	payload, self := event.Decode(), int32(len(x.places))
+	if payload == nil {
+		event.Seq = int(self)
+	}
+	x.summary.Add(event.Seq, event.Time(), payload)
+	x.places = append(x.places, place{offset: line.Offset, size: int32(len(line.Bytes)), seq: event.Seq, item: int32(len(x.items))})
+	if before, joins := x.joins(payload, self); joins {
+		x.places[before].next, x.places[self].item = self, x.places[before].item
+	} else if shown(payload) {
+		x.items = append(x.items, self)
+	}
+}
+
+// joins finds the earlier event whose item this one continues.
+func (x *index) joins(payload eventlog.Payload, self int32) (before int32, joins bool) {
+	if call, ok := payload.(*eventlog.Call); ok {
+		x.await(call.ToolUseID, self)
+		return 0, false
+	}
+	x.lastOther = self
+	var id string
+	switch p := payload.(type) {
+	case *eventlog.Result:
+		x.answered, x.answeredID = self, p.ToolUseID
+		return x.takeCall(p.ToolUseID)
+	case *eventlog.Diff:
+		id = p.ToolUseID
+	case *eventlog.Delete:
+		id = p.ToolUseID
+	}
+	if id == "" || id != x.answeredID {
+		return 0, false
+	}
+	before, x.answered = x.answered, self
+	return before, true
+}
+
+// await queues a call. An earlier turn's call with the same id was never answered, and must not
+// take this one's result.
+func (x *index) await(id string, self int32) {
+	calls := x.waiting[id]
+	if len(calls) > 0 && calls[0] < x.lastOther {
+		calls = nil
+	}
+	x.waiting[id] = append(calls, self)
+}
+
+func (x *index) takeCall(id string) (call int32, found bool) {
+	calls := x.waiting[id]
+	if len(calls) > 1 {
+		x.waiting[id] = calls[1:]
+	} else {
+		delete(x.waiting, id)
+	}
+	if len(calls) == 0 {
+		return 0, false
+	}
+	return calls[0], true
+}
+
+// shown reports whether an event is part of the conversation. A line that is no event is.
+func shown(payload eventlog.Payload) bool {
+	switch p := payload.(type) {
+	case *eventlog.Start, *eventlog.Cost, *eventlog.End:
+		return false
+	case *eventlog.Assistant:
+		return slices.ContainsFunc(p.Blocks, func(b eventlog.Block) bool { return b.Text != "" })
+	}
+	return true
+}

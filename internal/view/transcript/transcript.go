@@ -1,0 +1,87 @@
+package transcript
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"herma/internal/record/eventlog"
+	"herma/internal/record/summary"
+	"herma/internal/view/markdown"
+)
+
+// ErrNoItem says that an index lies past the last item.
+var ErrNoItem = errors.New("the session has no such item")
+
+// Transcript is one state of a log.
+type Transcript struct {
+	Summary summary.Summary
+	Verdict eventlog.Verdict
+	// Digest changes whenever the log's lines do.
+	Digest eventlog.Hash
+
+	index    *index
+	verifier eventlog.Verifier
+	file     io.ReaderAt
+}
+
+// Len is the number of items.
+func (t *Transcript) Len() int { return len(t.index.items) }
+
+// Locate returns the item that shows an event, or else the nearest one.
+func (t *Transcript) Locate(seq int) int {
+	item := t.Len() - 1
+	if i := slices.IndexFunc(t.index.places, func(p place) bool { return p.seq >= seq }); i >= 0 {
+		item = min(item, int(t.index.places[i].item))
+	}
+	return max(0, item)
+}
+
+// Page returns up to limit items from an offset, with long texts clipped.
+func (t *Transcript) Page(offset, limit int) ([]Item, error) {
+	var items []Item
+	var renderer markdown.Renderer
+	for i := offset; i < min(offset+limit, t.Len()); i++ {
+		item, err := t.item(i, pageRoom, &renderer)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// Whole returns one item, clipped only where a browser could not hold it.
+func (t *Transcript) Whole(index int) (Item, error) {
+	if index >= t.Len() {
+		return Item{}, ErrNoItem
+	}
+	return t.item(index, wholeRoom, new(markdown.Renderer))
+}
+
+func (t *Transcript) item(index int, room room, renderer *markdown.Renderer) (Item, error) {
+	first := t.index.items[index]
+	b := builder{Item: Item{Index: index, Seq: t.index.places[first].seq}, room: room, markdown: renderer}
+	for n := first; ; n = t.index.places[n].next {
+		at := t.index.places[n]
+		line := make([]byte, at.size)
+		if _, err := t.file.ReadAt(line, at.offset); err != nil {
+			return Item{}, fmt.Errorf("event %d: %w", at.seq, err)
+		}
+		var payload eventlog.Payload
+		event, err := eventlog.Parse(line)
+		if err == nil {
+			payload = event.Decode()
+		}
+		if n == first {
+			b.TS, b.Undone = event.TS, t.Summary.Undone.Has(eventlog.RowOf(payload).Position)
+		}
+		b.Unverified = !t.Verdict.OK && (t.Verdict.BadSeq == nil || int(n) >= *t.Verdict.BadSeq)
+		b.add(payload, line)
+		if at.next == 0 {
+			b.Clipped = b.room.clipped
+			return b.Item, nil
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package viewer
+
+import (
+	"crypto/rand"
+	"embed"
+	"errors"
+	"io/fs"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/record/store"
+	"herma/internal/view/transcript"
+)
+
+const ContentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// NewToken returns a secret of at least 128 bits that needs no escaping in a URL.
+func NewToken() string { return rand.Text() }
+
+// Hardened sets the headers that every answer of herma's servers carries.
+func Hardened(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", ContentPolicy)
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("X-Frame-Options", "DENY")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+//go:embed assets
+var Assets embed.FS
+
+func AsJSON(answer func(*http.Request) (any, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var body []byte
+		value, err := answer(r)
+		if err == nil {
+			body, err = encode(value)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), statusOf(err))
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(body) // a client that has left needs no answer
+	}
+}
+
+func encode(value any) ([]byte, error) {
+	return json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+}
+
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, errParameter):
+		return http.StatusBadRequest
+	case errors.Is(err, store.ErrNoSession), errors.Is(err, fs.ErrNotExist), errors.Is(err, transcript.ErrNoItem):
+		return http.StatusNotFound
+	}
+	return http.StatusInternalServerError
+}
