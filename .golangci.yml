@@ -2,7 +2,7 @@ version: "2"
 run:
   build-tags: [e2e]
 linters:
-  enable: [depguard, errorlint, forbidigo, gocritic, misspell, nolintlint, revive, unconvert, unparam]
+  enable: [depguard, errorlint, forbidigo, gocritic, lll, misspell, nolintlint, revive, unconvert, unparam]
   settings:
     revive:
       rules:
@@ -14,41 +14,229 @@ linters:
       forbid:
         - pattern: ^(fmt\.Print.*|os\.Exit|os\.Stdout|os\.Stderr)$
           msg: only cmd/herma prints or exits
+    lll:
+      line-length: 135
+      tab-width: 4
     depguard:
-      # Data flows one way; see docs/architecture.md.
+      # The folders of internal/ from the top down. Each lists what it may import, and all of that is below it.
       rules:
-        sqlite:
-          files: ["!**/internal/statedb/**", "!**/internal/hermestest/**", "!$test"]
-          deny:
-            - {pkg: github.com/ncruces/go-sqlite3, desc: only statedb opens Hermes's databases}
+        daemon:
+          files: ["**/internal/daemon/**", "!$test"]
+          list-mode: lax
+          deny: &layers [{pkg: herma/internal/, desc: a folder may import only what .golangci.yml lists for it}]
+          allow:
+            - herma/internal/daemon
+            - herma/internal/web
+            - herma/internal/share
+            - herma/internal/health
+            - herma/internal/backup
+            - herma/internal/view/viewer
+            - herma/internal/record
+            - herma/internal/hermes
+            - herma/internal/settings
+            - herma/internal/base
+        web:
+          files: ["**/internal/web/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/web
+            - herma/internal/health/audit
+            - herma/internal/guard
+            - herma/internal/backup
+            - herma/internal/view
+            - herma/internal/record/eventlog
+            - herma/internal/record/store
+            - herma/internal/settings
+            - herma/internal/base
+        share:
+          files: ["**/internal/share/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/share
+            - herma/internal/undo/filehistory
+            - herma/internal/view
+            - herma/internal/record
+            - herma/internal/hermes
+            - herma/internal/settings
+            - herma/internal/redact
+            - herma/internal/base
+        paperclip:
+          files: ["**/internal/paperclip/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/paperclip
+            - herma/internal/view/report
+            - herma/internal/view/timeline
+            - herma/internal/record
+            - herma/internal/hermes
+            - herma/internal/settings
+            - herma/internal/redact
+            - herma/internal/base
+        compress:
+          files: ["**/internal/compress/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/compress
+            - herma/internal/view/timeline
+            - herma/internal/record
+            - herma/internal/hermes
+            - herma/internal/redact
+            - herma/internal/base
+        health:
+          files: ["**/internal/health/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/health
+            - herma/internal/guard
+            - herma/internal/backup
+            - herma/internal/record
+            - herma/internal/hermes
+            - herma/internal/settings
+            - herma/internal/redact
+            - herma/internal/base
+        guard:
+          files: ["**/internal/guard/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/guard
+            - herma/internal/record/eventlog
+            - herma/internal/record/secrets
+            - herma/internal/record/store
+            - herma/internal/hermes
+            - herma/internal/settings
+            - herma/internal/redact
+            - herma/internal/base
+        backup:
+          files: ["**/internal/backup/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/backup
+            - herma/internal/record/secrets
+            - herma/internal/hermes
+            - herma/internal/settings
+            - herma/internal/redact
+            - herma/internal/base
+        undo:
+          files: ["**/internal/undo/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/undo
+            - herma/internal/view/timeline
+            - herma/internal/record/edits
+            - herma/internal/record/eventlog
+            - herma/internal/record/store
+            - herma/internal/record/summary
+            - herma/internal/base
+        view:
+          files: ["**/internal/view/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/view
+            - herma/internal/record/eventlog
+            - herma/internal/record/store
+            - herma/internal/record/summary
+            - herma/internal/settings
+            - herma/internal/base
+        record:
+          files: ["**/internal/record/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/record
+            - herma/internal/hermes
+            - herma/internal/settings
+            - herma/internal/redact
+            - herma/internal/base
+        hermes:
+          files: ["**/internal/hermes/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/hermes
+            - herma/internal/redact
+            - herma/internal/base
+        settings:
+          files: ["**/internal/settings/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/settings
+            - herma/internal/redact
+            - herma/internal/base
+        redact:
+          files: ["**/internal/redact/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/redact
+            - herma/internal/base
+        base:
+          files: ["**/internal/base/**", "!$test"]
+          list-mode: lax
+          deny: *layers
+          allow:
+            - herma/internal/base
+        # These packages only compute. They import nothing that reads a file, a database or the network.
         pure:
-          files: ["**/internal/eventlog/**", "**/internal/edits/**", "**/internal/guard/**", "**/internal/compress/**", "**/internal/jsonobj/**", "**/internal/redact/**", "**/internal/summary/**", "!$test"]
+          files:
+            - "**/internal/compress/*.go"
+            - "**/internal/guard/rules/*.go"
+            - "**/internal/view/{timeline,markdown}/*.go"
+            - "**/internal/record/{edits,eventlog,scrub,summary}/*.go"
+            - "**/internal/hermes/{conf,homefiles}/*.go"
+            - "**/internal/redact/*.go"
+            - "**/internal/base/{jsonobj,lazy,words,finding,unidiff}/*.go"
+            - "!$test"
+          list-mode: lax
           deny:
             - {pkg: os, desc: this package does no I/O}
-            - {pkg: herma/internal/hermes, desc: this package does no I/O}
-            - {pkg: herma/internal/statedb, desc: this package does no I/O}
-            - {pkg: herma/internal/store, desc: this package does no I/O}
-        sources:
-          files: ["**/internal/hermes/**", "**/internal/statedb/**", "**/internal/record/**", "!$test"]
-          deny:
-            - {pkg: herma/internal/store, desc: sources know nothing of the store}
-        format:
-          files: ["**/internal/archive/**", "**/internal/remote/**", "!$test"]
+            - {pkg: herma/internal/, desc: this package does no I/O}
+          allow:
+            - herma/internal/view/timeline
+            - herma/internal/record/eventlog
+            - herma/internal/record/scrub
+            - herma/internal/record/summary
+            - herma/internal/hermes/homefiles
+            - herma/internal/redact
+            - herma/internal/base/jsonobj
+            - herma/internal/base/lazy
+            - herma/internal/base/unidiff
+            - herma/internal/base/words
+        # The public relay serves shared logs, and can reach neither a Hermes home nor the owner's settings.
+        relay:
+          files: ["**/internal/share/relay/**", "!$test"]
           list-mode: lax
-          allow: [herma/internal/stall]
-          deny:
-            - {pkg: herma/internal, desc: the archive format and S3 know nothing of Hermes}
-        views:
-          files: ["**/internal/store/**", "**/internal/report/**", "**/internal/timeline/**", "**/internal/web/**", "**/internal/files/**", "**/internal/export/**", "**/internal/relay/**", "!$test"]
-          deny:
-            - {pkg: herma/internal/statedb, desc: views read the store alone}
-            - {pkg: herma/internal/record, desc: views read the store alone}
-            - {pkg: herma/internal/ingest, desc: views read the store alone}
+          deny: *layers
+          allow:
+            - herma/internal/share/relay
+            - herma/internal/view/viewer
+            - herma/internal/record/eventlog
+            - herma/internal/record/store
+            - herma/internal/base
+        # Each of these has one home.
+        sqlite:
+          files: ["!**/internal/hermes/{sqlite,statedb,dbcopy,hermestest}/**", "!$test"]
+          deny: [{pkg: github.com/ncruces/go-sqlite3, desc: only hermes/ opens databases}]
+        locks:
+          files: ["!**/internal/base/fsutil/**", "!$test"]
+          deny: [{pkg: github.com/gofrs/flock, desc: use fsutil.Lock}]
   exclusions:
     rules:
       - {path: ^(cmd|e2e)/, linters: [forbidigo]}
+      - {path: _test\.go$, linters: [lll]} # a sample is best left in one piece
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, golines]
+  settings:
+    golines: {max-len: 130, tab-len: 4, reformat-tags: false}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -96,7 +96,9 @@ func (e *Employee) Wake(task string, more object) *Heartbeat {
 	host, err := filepath.Abs("testdata/adapter_host.mjs")
 	e.must(err)
 	cmd := e.command("node", host, e.Package)
-	cmd.Dir, cmd.Stdin, cmd.Env = e.Home, strings.NewReader(string(input)), append(cmd.Env, "PAPERCLIP_AGENT_JWT_SECRET="+serverSecret)
+	cmd.Dir = e.Home
+	cmd.Stdin = strings.NewReader(string(input))
+	cmd.Env = append(cmd.Env, "PAPERCLIP_AGENT_JWT_SECRET="+serverSecret)
 	stdout, _ := e.run(cmd)
 	beat := &Heartbeat{ID: run["runId"].(string)}
 	e.must(json.Unmarshal([]byte(stdout), beat, json.MatchCaseInsensitiveNames(true)))

@@ -43,7 +43,8 @@ func TestBackupOntoAFullDiskLeavesNothingThatPassesForOne(t *testing.T) {
 				r.HermaHome = t.TempDir()
 				r.Herma("backup", "verify", filepath.Join(output, left[0].Name()))
 				break
-			} else if err == nil || len(left) > 0 || !regexp.MustCompile("no space left|disk is full").Match(out) {
+			}
+			if err == nil || len(left) > 0 || !regexp.MustCompile("no space left|disk is full").Match(out) {
 				t.Fatalf("%s of %d kB: %v, left %v: %s", full, size, err, left, out)
 			}
 		}

@@ -111,7 +111,8 @@ func (c *Chat) text() string { return string(escapeCodes.ReplaceAll(c.screen, ni
 func (c *Chat) summary() string {
 	var lines []string
 	for line := range strings.Lines(c.text()) {
-		if line = strings.Trim(line, "─ \r\n"); !slices.Contains(lines, line) {
+		line = strings.Trim(line, "─ \r\n")
+		if !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}

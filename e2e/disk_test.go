@@ -39,7 +39,8 @@ func TestFullDiskLeavesAStoreThatVerifies(t *testing.T) {
 			db.Turn("more", "ok")
 		}
 		if out, err := r.HermaCommand("import", path).CombinedOutput(); err != nil {
-			if failures++; !strings.Contains(string(out), "no space left") {
+			failures++
+			if !strings.Contains(string(out), "no space left") {
 				t.Fatalf("at %d kB: %s", size, out)
 			}
 		}

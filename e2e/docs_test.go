@@ -25,7 +25,8 @@ func manual(t *testing.T) map[string]string {
 	texts := map[string]string{}
 	for _, page := range append(pages, "../README.md") {
 		text, err := os.ReadFile(page)
-		if texts[page] = string(text); err != nil {
+		texts[page] = string(text)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

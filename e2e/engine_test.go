@@ -21,8 +21,10 @@ func (r *Rig) LastRequest() (messages, tools string) {
 			Messages []object
 			Tools    []struct{ Function struct{ Name string } }
 		}
-		if r.must(json.Unmarshal([]byte(line), &request, json.MatchCaseInsensitiveNames(true))); len(request.Tools) > 0 {
-			messages, tools = fmt.Sprint(request.Messages[1:]), fmt.Sprint(request.Tools)
+		r.must(json.Unmarshal([]byte(line), &request, json.MatchCaseInsensitiveNames(true)))
+		if len(request.Tools) > 0 {
+			messages = fmt.Sprint(request.Messages[1:])
+			tools = fmt.Sprint(request.Tools)
 		}
 	}
 	return messages, tools
@@ -64,7 +66,8 @@ func TestEngineKeepsTheTopicAndRecallsTheRest(t *testing.T) {
 	r.Herma("engine", "use", "herma")
 	chat := r.Chat()
 	for i := range 5 {
-		if chat.Send(fmt.Sprint("count shelf ", i), fmt.Sprint("Counted shelf ", i)); i == 0 {
+		chat.Send(fmt.Sprint("count shelf ", i), fmt.Sprint("Counted shelf ", i))
+		if i == 0 {
 			chat.Send("where do we host", "shop_data")
 		}
 	}

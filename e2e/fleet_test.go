@@ -33,7 +33,8 @@ type member struct {
 // newMember gives a machine a Hermes whose session "s" began at its own time in the last hour.
 func newMember(t *testing.T, env []string, minutesAgo int) member {
 	m := member{newRig(t, nil), env, hermestest.New(t, "0.19.0")}
-	m.HermesHome, m.db.Now = filepath.Dir(m.db.Path), float64(time.Now().Unix()-int64(60*minutesAgo))
+	m.HermesHome = filepath.Dir(m.db.Path)
+	m.db.Now = float64(time.Now().Unix() - int64(60*minutesAgo))
 	m.db.Set("started_at = ?, input_tokens = 12000, estimated_cost_usd = 0.25", m.db.Now)
 	return m
 }
@@ -100,7 +101,8 @@ func TestTwoStoresSyncThroughS3(t *testing.T) {
 	a.db.Turn("short", "answer")
 	a.Herma("import")
 	pushed, pulled := a.moves("pushed:1", "push", "--host", "a"), b.moves("extended:1 unchanged:1", "pull")
-	if inSync(); pushed.Bytes > 3000 || pulled.Bytes != pushed.Bytes {
+	inSync()
+	if pushed.Bytes > 3000 || pulled.Bytes != pushed.Bytes {
 		t.Errorf("one more turn moved %d and %d bytes", pushed.Bytes, pulled.Bytes)
 	}
 	a.must(os.Rename(a.HermesHome, a.HermesHome+".away")) // or the stale store would catch up with it
@@ -147,7 +149,8 @@ func TestPullRefusesForgeriesFromS3(t *testing.T) {
 	write("local", log, eventlog.Sum([]byte(log)))
 	write("\x1b[2J", log, eventlog.Sum([]byte(log)))
 	a.WriteFile(filepath.Join(a.HermaHome, "sessions", "s", "events.jsonl"), relaytest.Forgeries(log)["changed"])
-	if a.moves("failed:1", "push", "--host", "again"); len(objects(a.Rig, bucket)) != 3 {
+	a.moves("failed:1", "push", "--host", "again")
+	if len(objects(a.Rig, bucket)) != 3 {
 		t.Error("part of a damaged log was pushed")
 	}
 	bucket, env = a.serveBucket()
@@ -194,7 +197,8 @@ func TestOnePageShowsAFleet(t *testing.T) {
 	b.WaitFor(".prose", "Plenty is free.")
 	b.WaitFor(".verdict", "Verified")
 	for i, up := range ups {
-		if viewer.must(up.Process.Signal(os.Interrupt)); up.Wait() != nil || strings.Contains(complaints[i].String(), "push to") {
+		viewer.must(up.Process.Signal(os.Interrupt))
+		if up.Wait() != nil || strings.Contains(complaints[i].String(), "push to") {
 			t.Errorf("web-%d: %s", i, &complaints[i])
 		}
 	}

@@ -82,7 +82,8 @@ def register(ctx):
 		!strings.Contains(log, "with <redacted:MY_TOKEN>") || !strings.Contains(log, "ValueError: <redacted:MY_TOKEN>") {
 		t.Errorf("results %s\nlog %s", results, log)
 	}
-	if r.awaitOutcomes("blocked passed blocked"); !strings.Contains(r.Herma("guard", "log"), id) {
+	r.awaitOutcomes("blocked passed blocked")
+	if !strings.Contains(r.Herma("guard", "log"), id) {
 		t.Error("the log names no session")
 	}
 	b := newBrowser(t, r.Start(r.HermaCommand("up", "--listen", "127.0.0.1:0")))
@@ -101,7 +102,8 @@ func TestGuardRefusesWhenHermaFails(t *testing.T) {
 		}
 		r.WriteFile(link, fmt.Sprintf(`{"program": %q, "store": %q}`, r.Path(name), r.HermaHome))
 		id := r.Ask("try")
-		if r.expectFiles(map[string]bool{"fine": false}); !strings.Contains(r.Query("SELECT content FROM messages WHERE role = 'tool' AND session_id = '"+id+"'"), "herma guard install") {
+		r.expectFiles(map[string]bool{"fine": false})
+		if !strings.Contains(r.Query("SELECT content FROM messages WHERE role = 'tool' AND session_id = '"+id+"'"), "herma guard install") {
 			t.Errorf("%s: no word of how to recover", name)
 		}
 	}
@@ -184,7 +186,8 @@ func TestGuardInTheGateway(t *testing.T) {
 		gateway := r.command(os.Getenv("HERMES_BIN"), "gateway", start)
 		timer := time.AfterFunc(patience, func() { _ = gateway.Cancel() })
 		out, _ := gateway.CombinedOutput()
-		if timer.Stop(); gateway.ProcessState.ExitCode() != 78 || !strings.Contains(string(out), "routes.hook.secret is weak") || !strings.Contains(string(out), "openssl rand -hex 32") {
+		timer.Stop()
+		if gateway.ProcessState.ExitCode() != 78 || !strings.Contains(string(out), "routes.hook.secret is weak") || !strings.Contains(string(out), "openssl rand -hex 32") {
 			t.Fatalf("%v: %s", gateway.ProcessState, out)
 		}
 	}

@@ -55,7 +55,8 @@ func (c *crowdRun) get(ctx context.Context, route string) (io.ReadCloser, error)
 	response, err := c.client.Do(req)
 	if err != nil {
 		return nil, err
-	} else if response.StatusCode != http.StatusOK {
+	}
+	if response.StatusCode != http.StatusOK {
 		return nil, errors.Join(errors.New(response.Status), response.Body.Close())
 	}
 	return response.Body, nil
@@ -72,7 +73,8 @@ func (c *crowdRun) getJSON(ctx context.Context, route string, v any) error {
 // stream is a viewer as agit's page is: it must get each event, once and in order.
 func (c *crowdRun) stream(ctx context.Context, joined func()) error {
 	body, err := c.get(ctx, "/stream")
-	if joined(); err != nil {
+	joined()
+	if err != nil {
 		return err
 	}
 	defer func() { _ = body.Close() }()
@@ -96,7 +98,8 @@ func (c *crowdRun) stream(ctx context.Context, joined func()) error {
 // its last 150 items with the new ones.
 func (c *crowdRun) page(ctx context.Context, joined func()) error {
 	body, err := c.get(ctx, "/stream?events=none")
-	if joined(); err != nil {
+	joined()
+	if err != nil {
 		return err
 	}
 	defer func() { _ = body.Close() }()

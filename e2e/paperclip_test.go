@@ -42,7 +42,8 @@ func (r *Rig) startPaperclip() {
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // so that it stops its database
 	r.must(cmd.Start())
 	r.t.Cleanup(func() {
-		if _ = cmd.Wait(); r.t.Failed() {
+		_ = cmd.Wait()
+		if r.t.Failed() {
 			r.t.Logf("Paperclip's log ends:\n%s", log.Bytes()[max(0, log.Len()-3000):])
 		}
 	})

@@ -89,7 +89,8 @@ func TestEachTurnOnceAcrossCompressionUndoAndBranch(t *testing.T) {
 	}
 	followed := r.HermaHome
 	r.HermaHome = t.TempDir()
-	if r.Herma("import"); r.ReadFile(filepath.Join(followed, "sessions", parent, "events.jsonl")) != r.ReadFile(filepath.Join(r.HermaHome, "sessions", parent, "events.jsonl")) {
+	r.Herma("import")
+	if r.ReadFile(filepath.Join(followed, "sessions", parent, "events.jsonl")) != r.ReadFile(filepath.Join(r.HermaHome, "sessions", parent, "events.jsonl")) {
 		t.Error("following gave another log than one import")
 	}
 }

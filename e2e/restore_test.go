@@ -54,7 +54,8 @@ func TestHermesListsSearchesAndResumesInAMergedHome(t *testing.T) {
 	chat.Send("look back", "Searched.")
 	chat.Exit()
 	before := bob.rows()
-	if t.Log(bob.Herma("import", alice.Path("b.zip"))); bob.rows() != before {
+	t.Log(bob.Herma("import", alice.Path("b.zip")))
+	if bob.rows() != before {
 		t.Error("Hermes's zip of the same sessions added some")
 	}
 
@@ -94,7 +95,9 @@ func TestAnEncryptedBackupComesBackFromS3(t *testing.T) {
 	const url = "s3://bucket/home.tar.zst.age"
 	up := from.HermaCommand("backup", "--include-secrets", "--recipient", key.Recipient().String(), "--output", url)
 	keyless, down := to.HermaCommand("restore", url), to.HermaCommand("restore", url, "--identity", "key.txt")
-	up.Env, keyless.Env, down.Env = append(up.Env, variables...), append(keyless.Env, variables...), append(down.Env, variables...)
+	up.Env = append(up.Env, variables...)
+	keyless.Env = append(keyless.Env, variables...)
+	down.Env = append(down.Env, variables...)
 	from.run(up)
 	if out, err := keyless.CombinedOutput(); err == nil || !strings.Contains(string(out), "--identity") ||
 		!strings.HasPrefix(from.ReadFile(filepath.Join(bucket, "home.tar.zst.age")), "age-encryption.org") {
@@ -114,7 +117,8 @@ func TestFault4AFullDiskRefusesTheRestore(t *testing.T) {
 	for _, c := range [][2]string{{"home", "merge"}, {"home", "replace"}, {"both", "merge"}} {
 		r := newRig(t, nil)
 		disk, resize := smallDisk(t, 50_000)
-		if r.HermesHome = filepath.Join(disk, "hermes"); c[0] == "both" {
+		r.HermesHome = filepath.Join(disk, "hermes")
+		if c[0] == "both" {
 			r.HermaHome = filepath.Join(disk, "store")
 		}
 		database, _ := hermestest.Corpus(t, "0.20.0")

@@ -36,7 +36,8 @@ func TestUpBesideABusyHermes(t *testing.T) {
 	script, _ := filepath.Abs("testdata/busy_hermes.py")
 	writer := r.command(filepath.Join(filepath.Dir(os.Getenv("HERMES_BIN")), "python"), script, fmt.Sprint(length.Seconds()))
 	var printed strings.Builder
-	writer.Stdout, writer.Stderr = &printed, t.Output()
+	writer.Stdout = &printed
+	writer.Stderr = t.Output()
 	r.must(writer.Start())
 	var megabytes, files []int
 	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(length / 200) {
@@ -52,7 +53,8 @@ func TestUpBesideABusyHermes(t *testing.T) {
 		var size, resident int
 		_, _ = fmt.Sscan(r.ReadFile(fmt.Sprintf("/proc/%d/statm", up.Process.Pid)), &size, &resident)
 		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", up.Process.Pid))
-		megabytes, files = append(megabytes, resident*os.Getpagesize()>>20), append(files, len(open))
+		megabytes = append(megabytes, resident*os.Getpagesize()>>20)
+		files = append(files, len(open))
 	}
 	r.must(writer.Wait())
 	var wrote struct{ Rows, Waits int }

@@ -35,7 +35,8 @@ func TestUndoOfARealSessionFindsTheOriginalBytes(t *testing.T) {
 		reads = append(reads, readCall(kind+".patch.txt"))
 		changes = append(changes, patchCall(kind+".patch.txt", "beta", "béta\nmore"))
 		if kind != "secret" {
-			reads, changes = append(reads, readCall(kind+".write.txt")), append(changes, writeCall(kind+".write.txt", "one\ntwo\n"))
+			reads = append(reads, readCall(kind+".write.txt"))
+			changes = append(changes, writeCall(kind+".write.txt", "one\ntwo\n"))
 		}
 	}
 	v4a := "*** Begin Patch\n*** Update File: lf.patch.txt\n@@\n-more\n+MORE\n*** Move File: run.sh -> moved.sh\n*** Delete File: gone.txt\n*** End Patch"

@@ -12,7 +12,8 @@ import (
 func (r *Rig) expectUpdate(bin string, code int, args []string, wanted ...string) {
 	r.t.Helper()
 	out, got := r.withHermes(bin, append([]string{"update"}, args...)...)
-	if r.expectText(out, wanted, nil); got != code {
+	r.expectText(out, wanted, nil)
+	if got != code {
 		r.t.Fatalf("update %v ended with %d:\n%s", args, got, out)
 	}
 }

@@ -42,7 +42,8 @@ func (a *app) audit(guard func(hermes.Home) error) (audit.Report, error) {
 	homes, err := a.homes()
 	if err != nil {
 		return audit.Report{}, err
-	} else if _, err := os.Stat(homes[0].Dir); err != nil {
+	}
+	if _, err := os.Stat(homes[0].Dir); err != nil {
 		return audit.Report{}, a.noDatabase(homes[0])
 	}
 	audit := audit.Audit{Getenv: a.getenv, Now: a.now(), Guard: guard}

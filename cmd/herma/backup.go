@@ -131,7 +131,8 @@ func (a *app) backupRecipients(o *backupOptions) (recipients []age.Recipient, er
 	passphrase, err := a.passphrase("Passphrase for the backup: ")
 	if err != nil && !o.encrypt {
 		return nil, fmt.Errorf("uploads are encrypted: %w, or pass --recipient or --no-encrypt", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if again, err := a.passphrase("The same again: "); err != nil {

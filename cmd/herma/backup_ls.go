@@ -38,7 +38,8 @@ func (a *app) runBackupLs(asJSON bool) error {
 	found, err := b.List()
 	if asJSON {
 		return cmp.Or(a.out.json(found), err)
-	} else if len(found) == 0 {
+	}
+	if len(found) == 0 {
 		a.err.say("There is no backup yet. Run 'herma backup', or 'herma up' for one a day.")
 		return err
 	}
@@ -117,7 +118,8 @@ func (a *app) runBackupVerify(name string, identities []string, asJSON bool) err
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
-	} else if !asJSON {
+	}
+	if !asJSON {
 		verdict := a.out.paint(green, "ok")
 		if info.Partial {
 			verdict = a.out.paint(yellow, "intact, but partial:")

@@ -60,7 +60,8 @@ func (a *app) passphrase(prompt string) (string, error) {
 	}{a.in, unbuffered{a.err}}, "").ReadPassword("\r\x1b[K" + prompt)
 	if errors.Is(err, io.EOF) {
 		return "", context.Canceled
-	} else if errors.Is(err, term.ErrPasteIndicator) {
+	}
+	if errors.Is(err, term.ErrPasteIndicator) {
 		err = nil
 	}
 	return typed, err
@@ -99,7 +100,8 @@ func (a *app) openKept(name string) (io.ReadCloser, int64, error) {
 		kept = slices.DeleteFunc(kept, func(i backup.Info) bool { return filepath.Base(i.Path) != name })
 		if len(kept) > 1 {
 			return nil, 0, fmt.Errorf("several backups are named %s: give the whole path ('herma backup ls' lists them)", name)
-		} else if len(kept) == 1 {
+		}
+		if len(kept) == 1 {
 			f, err := os.Open(kept[0].Path)
 			return f, kept[0].Size, err
 		}

@@ -83,7 +83,8 @@ func (a *app) runBlame(file string, asJSON bool) error {
 	if asJSON {
 		lines := make([]blamedLine, len(b.Lines))
 		for i, line := range b.Lines {
-			if lines[i] = (blamedLine{Line: line.Number, Text: line.Text}); line.Edit != nil {
+			lines[i] = (blamedLine{Line: line.Number, Text: line.Text})
+			if line.Edit != nil {
 				lines[i].Session, lines[i].Seq, lines[i].At = &line.Edit.Session, &line.Edit.Seq, &line.Edit.At
 			}
 		}
@@ -97,7 +98,8 @@ func (a *app) runBlame(file string, asJSON bool) error {
 	}
 	authors, width := make([]string, len(b.Lines)), 0
 	for i, line := range b.Lines {
-		if authors[i] = "-"; line.Edit != nil {
+		authors[i] = "-"
+		if line.Edit != nil {
 			authors[i] = fmt.Sprintf("%s %s #%d", line.Edit.Session, minute(line.Edit.At), line.Edit.Seq)
 		}
 		width = max(width, len(authors[i]))
@@ -124,7 +126,8 @@ func (a *app) runWhy(file string, number int, asJSON bool) error {
 	b, err := a.blame(file)
 	if b == nil {
 		return err
-	} else if number > len(b.Lines) {
+	}
+	if number > len(b.Lines) {
 		return fmt.Errorf("%s has only %s", b.Path, words.Plural(len(b.Lines), "line"))
 	}
 	line, p := b.Lines[number-1], a.out

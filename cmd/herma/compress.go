@@ -42,7 +42,8 @@ func (a *app) runCompress(name string, options compress.Options, engineName stri
 	chosen, err := plugin.FindEngine(engineName)
 	if err != nil {
 		return err
-	} else if !chosen.Served {
+	}
+	if !chosen.Served {
 		return usagef("Hermes's own engine cannot be previewed")
 	}
 	st, err := a.store()
@@ -60,9 +61,11 @@ func (a *app) runCompress(name string, options compress.Options, engineName stri
 	shorten := compress.Compress
 	if options.Redactor, err = secrets.OfStore(st); err != nil {
 		return err
-	} else if options.Budget == 0 {
+	}
+	if options.Budget == 0 {
 		const usualLimit = 100_000
-		options.Budget, shorten = engine.Budget(messages, usualLimit), engine.Shorten
+		options.Budget = engine.Budget(messages, usualLimit)
+		shorten = engine.Shorten
 	}
 	var r *compress.Result
 	if chosen.Program == "" {
@@ -76,7 +79,8 @@ func (a *app) runCompress(name string, options compress.Options, engineName stri
 		return fmt.Errorf("session %s: %w", id, err)
 	}
 	before, after := compress.Size(messages), compress.Size(r.Messages)
-	if options.Budget = max(options.Budget, after); asJSON {
+	options.Budget = max(options.Budget, after)
+	if asJSON {
 		return a.out.json(map[string]any{"id": id, "focus": options.Topic, "budget": options.Budget, "tokensBefore": before, "tokensAfter": after,
 			"total": len(messages), "kept": r.Kept, "cut": r.Cut, "condensed": r.Condensed, "messages": r.Messages})
 	}

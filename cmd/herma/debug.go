@@ -50,7 +50,8 @@ no secret and, without --full, no conversation. Nothing is uploaded.`,
 			saved, err := a.makeBundle(o, output)
 			if err != nil {
 				return fmt.Errorf("no bundle was made: %w", err)
-			} else if asJSON {
+			}
+			if asJSON {
 				return a.out.json(saved)
 			}
 			a.out.checklist(saved)
@@ -72,12 +73,16 @@ func (a *app) makeBundle(o debugbundle.Options, output string) (saved savedBundl
 	defer stop()
 	if o.Home, err = hermes.Find(a.selection, a.getenv); err != nil {
 		return saved, err
-	} else if o.Store, err = a.store(); err != nil {
-		return saved, err
-	} else if o.Audit, err = a.audit(func(home hermes.Home) error { return plugin.Try(ctx, home) }); err != nil {
+	}
+	if o.Store, err = a.store(); err != nil {
 		return saved, err
 	}
-	o.Getenv, o.Environ, o.Now = a.getenv, os.Environ(), a.now()
+	if o.Audit, err = a.audit(func(home hermes.Home) error { return plugin.Try(ctx, home) }); err != nil {
+		return saved, err
+	}
+	o.Getenv = a.getenv
+	o.Environ = os.Environ()
+	o.Now = a.now()
 	if saved.Bundle, err = debugbundle.Make(ctx, o); err != nil {
 		return saved, err
 	}
@@ -126,7 +131,8 @@ func (a *app) newDebugShow() *cobra.Command {
 				return err
 			}
 			whole := len(args) == 1
-			if b.Members = slices.DeleteFunc(b.Members, func(m debugbundle.Member) bool { return !whole && m.Name != args[1] }); !whole && len(b.Members) == 0 {
+			b.Members = slices.DeleteFunc(b.Members, func(m debugbundle.Member) bool { return !whole && m.Name != args[1] })
+			if !whole && len(b.Members) == 0 {
 				return fmt.Errorf("%s has no member %s: without a name, all are shown", args[0], args[1])
 			}
 			saved := savedBundle{args[0], b, map[string]string{}}
@@ -135,7 +141,8 @@ func (a *app) newDebugShow() *cobra.Command {
 					saved.Texts[m.Name] = m.Text
 				}
 				return a.out.json(saved)
-			} else if whole {
+			}
+			if whole {
 				a.out.checklist(saved)
 			}
 			for _, m := range b.Members {

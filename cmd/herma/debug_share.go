@@ -34,7 +34,9 @@ yours with --relay or $` + relayVariable + `. One that needs a token gets it fro
 			tickets := share.Tickets{Store: st, Now: a.now}
 			if revoke {
 				return a.revokeShares(tickets, args[0], asJSON)
-			} else if address = cmp.Or(address, a.getenv(relayVariable)); address == "" {
+			}
+			address = cmp.Or(address, a.getenv(relayVariable))
+			if address == "" {
 				return usagef("herma has no server of its own: name a relay with --relay URL ('herma relay' runs one)")
 			}
 			client, link, err := relay.Locate(address)
@@ -45,7 +47,8 @@ yours with --relay or $` + relayVariable + `. One that needs a token gets it fro
 			ticket, err := a.shareBundle(tickets, client, args[0], yes)
 			if err != nil {
 				return err
-			} else if asJSON {
+			}
+			if asJSON {
 				return a.out.json(ticket.Share)
 			}
 			a.out.say("%s", ticket.Link)
@@ -72,7 +75,8 @@ func (a *app) shareBundle(tickets share.Tickets, client relay.Client, path strin
 	data, err := io.ReadAll(io.LimitReader(file, relay.MaxPush+1))
 	if err != nil {
 		return nil, err
-	} else if len(data) > relay.MaxPush {
+	}
+	if len(data) > relay.MaxPush {
 		return nil, fmt.Errorf("%s is over a relay's limit of %d MB: make one with fewer --lines", path, relay.MaxPush>>20)
 	}
 	b, err := debugbundle.Read(bytes.NewReader(data))

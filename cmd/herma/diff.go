@@ -43,7 +43,8 @@ func (a *app) runDiff(nameA, nameB string, asJSON bool) error {
 			B     string                   `json:"b"`
 			Files []filehistory.Difference `json:"files"`
 		}{first.ID, second.ID, differences})
-	} else if len(differences) == 0 {
+	}
+	if len(differences) == 0 {
 		p.line("Neither session edited a file.")
 		return nil
 	}

@@ -46,9 +46,11 @@ under a top-level context_engine is taken. A Hermes that is running must be rest
 
 func (a *app) useEngine(home hermes.Home, word string) error {
 	config, err := home.Config()
-	if word = cmp.Or(word, config.Get("context_engine").String()); err != nil {
+	word = cmp.Or(word, config.Get("context_engine").String())
+	if err != nil {
 		return err
-	} else if word == "" {
+	}
+	if word == "" {
 		return usagef("use needs an engine: herma, default, or a program of your own")
 	}
 	chosen, err := plugin.FindEngine(word)
@@ -80,9 +82,11 @@ func (a *app) runEngine(asJSON bool, change func(hermes.Home) error) error {
 	if state.Engine, err = plugin.EngineOf(home); err != nil {
 		return err
 	}
-	if state.Home = home.Dir; state.Served {
+	state.Home = home.Dir
+	if state.Served {
 		if problem := plugin.InspectEngine(home); problem != nil {
-			state.Problem, err = fmt.Sprintf("herma's plugin is needed for it, but %v. Run 'herma engine use %s'.", problem, cmp.Or(state.Program, state.Name)), errReported
+			state.Problem = fmt.Sprintf("herma's plugin is needed for it, but %v. Run 'herma engine use %s'.", problem, cmp.Or(state.Program, state.Name))
+			err = errReported
 		} else if _, gone := plugin.FindEngine(state.Program); gone != nil {
 			state.Problem, err = "Its program is gone.", errReported
 		}

@@ -135,7 +135,8 @@ func (a *app) deliver(from io.Reader, out string) error {
 		text, err := io.ReadAll(from) // whole, so that no character is cut in two
 		_, printErr := passThrough{a.out}.Write(text)
 		return cmp.Or(err, printErr)
-	} else if out == "" {
+	}
+	if out == "" {
 		_, err := io.Copy(a.out.w, from)
 		return err
 	}

@@ -64,7 +64,8 @@ func (e *exposure) open(ctx context.Context) (*door, error) {
 	bound, scheme := d.listener.Addr().(*net.TCPAddr), "http://"
 	d.address = net.JoinHostPort(host, strconv.Itoa(bound.Port))
 	if e.cert != "" {
-		d.listener, scheme = tls.NewListener(d.listener, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https://"
+		d.listener = tls.NewListener(d.listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
+		scheme = "https://"
 	}
 	if host == "" {
 		host = bound.IP.String()

@@ -47,7 +47,8 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			})
 			if err != nil {
 				return err
-			} else if asJSON {
+			}
+			if asJSON {
 				return a.out.json(fork)
 			}
 			a.out.fork(fork, out)

@@ -48,7 +48,8 @@ func money(s report.Spend) string {
 func moneyInWords(s report.Spend) string {
 	if s.CostUSD == nil && s.Tokens > 0 {
 		return "unknown (Hermes has no price; see --price)"
-	} else if s.UnpricedTokens > 0 {
+	}
+	if s.UnpricedTokens > 0 {
 		return strings.TrimSuffix(money(s), "+") + ", plus " + words.Plural(s.UnpricedTokens, "token") + " of unknown price"
 	}
 	return money(s)
@@ -99,9 +100,11 @@ func (p *printer) files(files []summary.File) {
 		state, remark := p.paint(green, fmt.Sprintf("%-12s", f.Hash.Short())), words.Plural(f.Edits, "edit")
 		switch {
 		case !f.Proven && f.Deleted:
-			state, remark = p.paint(yellow, "deleted     "), remark+"; unproven: "+f.Reason
+			state = p.paint(yellow, "deleted     ")
+			remark = remark + "; unproven: " + f.Reason
 		case !f.Proven:
-			state, remark = p.paint(yellow, "unproven    "), remark+"; "+f.Reason
+			state = p.paint(yellow, "unproven    ")
+			remark = remark + "; " + f.Reason
 		case f.Deleted:
 			state = p.paint(red, "deleted     ")
 		}

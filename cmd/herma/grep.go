@@ -118,7 +118,8 @@ func (a *app) runGrep(pattern string, o *grepOptions) error {
 	}
 	if o.json {
 		return cmp.Or(p.json(matches), outcome, l.incomplete)
-	} else if l.stored == 0 {
+	}
+	if l.stored == 0 {
 		a.sayEmpty(l)
 	}
 	return cmp.Or(outcome, l.incomplete)

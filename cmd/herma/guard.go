@@ -70,7 +70,8 @@ With --batch, read JSON lines with a "command" and perhaps a "cwd", and write on
 			settings, err := a.guardSettings()
 			if err != nil {
 				return err
-			} else if batch {
+			}
+			if batch {
 				return a.checkBatch(&settings.Policy, cwd)
 			}
 			return a.printVerdict(settings.Policy.Command(args[0], cwd), asJSON)
@@ -101,9 +102,11 @@ func (a *app) printVerdict(v rules.Verdict, asJSON bool) (err error) {
 func (a *app) checkBatch(policy *rules.Policy, cwd string) (outcome error) {
 	number := 0
 	for line, err := range eventlog.Lines(a.in) {
-		if number++; err != nil {
+		number++
+		if err != nil {
 			return err
-		} else if line.Blank() {
+		}
+		if line.Blank() {
 			continue
 		}
 		// Every line gets an answer, so that the two streams stay in step.

@@ -36,7 +36,8 @@ type guarded struct {
 func (a *app) eachHome(cmd *cobra.Command, do func(hermes.Home, *guarded) error) *cobra.Command {
 	var asJSON bool
 	jsonFlag(cmd, &asJSON)
-	cmd.Args, cmd.Example = takes(0, 0, ""), "  herma guard "+cmd.Use+"\n  herma guard "+cmd.Use+" --profile work"
+	cmd.Args = takes(0, 0, "")
+	cmd.Example = "  herma guard " + cmd.Use + "\n  herma guard " + cmd.Use + " --profile work"
 	cmd.RunE = func(*cobra.Command, []string) (outcome error) {
 		homes, err := a.homes()
 		if err != nil {
@@ -46,9 +47,12 @@ func (a *app) eachHome(cmd *cobra.Command, do func(hermes.Home, *guarded) error)
 		for _, home := range homes {
 			g := guarded{Profile: home.Profile, Home: home.Dir, OK: true}
 			if err := do(home, &g); err != nil {
-				g.OK, g.Problem, outcome = false, err.Error(), errReported
+				g.OK = false
+				g.Problem = err.Error()
+				outcome = errReported
 			}
-			if results = append(results, g); !asJSON && g.OK {
+			results = append(results, g)
+			if !asJSON && g.OK {
 				a.out.say("%s: %s", g.Home, a.out.paint(green, g.done))
 			} else if !asJSON {
 				a.out.say("%s: %s", g.Home, a.out.paint(red, g.Problem))
@@ -67,7 +71,8 @@ func (a *app) eachHome(cmd *cobra.Command, do func(hermes.Home, *guarded) error)
 
 func (a *app) noteSettings(home hermes.Home, g *guarded) {
 	settings := guard.Load(home, a.getenv)
-	g.Posture, g.Warnings = settings.Posture(false, false), settings.Problems
+	g.Posture = settings.Posture(false, false)
+	g.Warnings = settings.Problems
 	for _, weakness := range settings.Weaknesses() {
 		g.Warnings = append(g.Warnings, weakness.Problem+": "+weakness.Fix)
 	}
@@ -81,8 +86,9 @@ func (a *app) noteSettings(home hermes.Home, g *guarded) {
 
 // noteRunning checks the running Hermes processes. The error names those that lack the guard.
 func (g *guarded) noteRunning(home hermes.Home) error {
-	coverage := plugin.Coverage(home)
-	g.Running, g.Warnings = &coverage, append(g.Warnings, coverage.Warnings()...)
+	coverage := guard.CoverageOf(home)
+	g.Running = &coverage
+	g.Warnings = append(g.Warnings, coverage.Warnings()...)
 	if problem := coverage.Problem(); problem != "" {
 		return errors.New(problem + ": restart it")
 	}
@@ -112,10 +118,12 @@ func (a *app) newGuardInstall() *cobra.Command {
 		st, storeErr := a.store()
 		self, err := program()
 		dir, _ := filepath.Abs(st.Dir())
-		if err = errors.Join(storeErr, err); err == nil {
+		err = errors.Join(storeErr, err)
+		if err == nil {
 			err = plugin.Install(home, self, dir)
 		}
-		if g.done = "installed; it holds from Hermes's next start"; err == nil {
+		g.done = "installed; it holds from Hermes's next start"
+		if err == nil {
 			a.noteSettings(home, g)
 			if unguarded := g.noteRunning(home); unguarded != nil {
 				g.Warnings = append(g.Warnings, unguarded.Error())

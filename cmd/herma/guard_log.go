@@ -95,7 +95,8 @@ func (a *app) runGuardReplay(v *view) error {
 	}
 	if v.json {
 		return cmp.Or(a.out.json(r), l.incomplete)
-	} else if len(l.sessions) == 0 {
+	}
+	if len(l.sessions) == 0 {
 		a.sayEmpty(l)
 		return l.incomplete
 	}

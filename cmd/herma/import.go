@@ -45,7 +45,8 @@ With a backup, or a zip from 'hermes backup', this is 'herma restore' and takes 
 					return usagef("--%s is for recording sessions, not for restoring a backup", recordFlagNames[i])
 				}
 				return a.runRestore(args, backup, o.json)
-			} else if i := slices.IndexFunc(restoreFlagNames, cmd.Flags().Changed); i >= 0 {
+			}
+			if i := slices.IndexFunc(restoreFlagNames, cmd.Flags().Changed); i >= 0 {
 				return usagef("--%s is for restoring a backup: name an archive", restoreFlagNames[i])
 			}
 			return a.runImport(args, o)

@@ -50,7 +50,8 @@ func (a *app) runLs(v *view, limit int) error {
 		a.sayEmpty(l)
 	default:
 		a.out.sessions(withHosts(shown))
-		if _ = a.out.flush(); len(shown) < len(l.sessions) {
+		_ = a.out.flush()
+		if len(shown) < len(l.sessions) {
 			a.err.say("%s more: add --limit 0", words.Grouped(len(l.sessions)-len(shown)))
 		}
 	}

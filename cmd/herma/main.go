@@ -192,7 +192,8 @@ func takes(least, most int, what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least {
 			return usagef("%s needs %s", cmd.Name(), what)
-		} else if len(args) > most {
+		}
+		if len(args) > most {
 			cmd.SuggestionsMinimumDistance = 2
 			if near := cmd.SuggestionsFor(args[most]); len(near) > 0 {
 				return usagef("%s does not take the argument %q: did you mean %s?", cmd.Name(), args[most], near[0])

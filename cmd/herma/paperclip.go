@@ -87,7 +87,8 @@ func (a *app) onServer(cmd *cobra.Command, do func(context.Context, paperclip.Se
 		err := do(ctx, server)
 		if refusal, ok := errors.AsType[*paperclip.Refusal](err); ok && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden) {
 			return fmt.Errorf("%w\nPut the API key of an instance admin in PAPERCLIP_API_KEY", err)
-		} else if errors.As(err, new(*url.Error)) {
+		}
+		if errors.As(err, new(*url.Error)) {
 			return fmt.Errorf("%w\nStart it, or name it with --url", err)
 		}
 		return err
@@ -108,7 +109,8 @@ an instance admin in PAPERCLIP_API_KEY.`,
 		if _, err := server.Installed(ctx); err != nil {
 			return err
 		}
-		if dir, err = a.writePackage(dir); err == nil {
+		dir, err = a.writePackage(dir)
+		if err == nil {
 			err = server.Install(ctx, dir)
 		}
 		if err == nil {

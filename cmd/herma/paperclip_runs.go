@@ -109,7 +109,8 @@ func (a *app) verifyRun(name string, head eventlog.Hash, asJSON bool) error {
 	id, err := store.Match(name, ids)
 	if errors.Is(err, store.ErrNoSession) {
 		return fmt.Errorf("no run matches %q: 'herma paperclip runs' lists them", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	run := runs[slices.Index(ids, id)]
@@ -123,8 +124,10 @@ func (a *app) verifyRun(name string, head eventlog.Hash, asJSON bool) error {
 			problem = fmt.Errorf("the run's head is %s, not %s", log.Head, head)
 		}
 		result := verified{ID: log.ID}
-		if result.OK, result.Events, result.Head = problem == nil, log.Events, log.Head; problem != nil {
-			result.Problem, err = problem.Error(), errReported
+		result.OK, result.Events, result.Head = problem == nil, log.Events, log.Head
+		if problem != nil {
+			result.Problem = problem.Error()
+			err = errReported
 		}
 		results = append(results, result)
 	}

@@ -134,7 +134,8 @@ func (p *printer) table(headings []string, rows [][]any) {
 			if i > 0 {
 				cell = string(sprintf("%v", rows[i-1][column]))
 			}
-			cells[i], widths[column] = append(cells[i], cell), max(widths[column], utf8.RuneCountInString(cell))
+			cells[i] = append(cells[i], cell)
+			widths[column] = max(widths[column], utf8.RuneCountInString(cell))
 		}
 	}
 	limit := p.width()

@@ -95,7 +95,8 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 	swept, err := a.importer(st).Import(ctx, nil, ingest.WithRoots(homes, ingest.OriginsOf(stored)), ingest.Options{})
 	if err != nil {
 		return err
-	} else if swept.Unswept {
+	}
+	if swept.Unswept {
 		return a.sayProblems(swept)
 	}
 	_ = a.sayProblems(&ingest.Report{Warnings: swept.Warnings})
@@ -105,7 +106,8 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 		id, err := resolve(st, args[0])
 		if err != nil {
 			return err
-		} else if strings.Contains(id, "@") {
+		}
+		if strings.Contains(id, "@") {
 			return usagef("an earlier revision cannot be pushed: 'herma share %s' gives it a link", id)
 		}
 		ids = []string{id}
@@ -118,7 +120,8 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 			}
 		}
 	}
-	if to.Recheck = o.recheck; len(ids) == 0 {
+	to.Recheck = o.recheck
+	if len(ids) == 0 {
 		a.err.say("herma: nothing to push: 'herma import' records sessions, and a pulled one is pushed only by its id")
 	}
 	report, err := to.Push(ctx, host, ids)
@@ -157,7 +160,8 @@ A session that is recorded on this machine is never replaced.
 			report, err := from.Pull(ctx, session)
 			if err != nil {
 				return err
-			} else if len(report.Statuses) == 0 {
+			}
+			if len(report.Statuses) == 0 {
 				a.err.say("herma: nothing has been pushed to %s", from.Name)
 			}
 			return a.printMoved(report, asJSON)
@@ -185,7 +189,8 @@ func moved(r *fleet.Report) string {
 	}
 	if len(parts) == 0 {
 		return "no sessions found"
-	} else if r.Bytes > 0 {
+	}
+	if r.Bytes > 0 {
 		return strings.Join(parts, ", ") + " (" + words.ByteSize(r.Bytes) + ")"
 	}
 	return strings.Join(parts, ", ")

@@ -52,7 +52,8 @@ func (a *app) confirm(ctx context.Context, action, refusal string) error {
 	answer, err := newQuestions(ctx, a, nil).ask(strings.ToUpper(action[:1]) + action[1:] + "? [y/N] ")
 	if errors.Is(err, context.Canceled) {
 		return err
-	} else if !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+	}
+	if !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
 		return errors.New(refusal)
 	}
 	return nil

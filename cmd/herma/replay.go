@@ -30,7 +30,8 @@ or with --at just that one.`,
 		Example: "  herma replay 22726f\n  herma replay 22726f --timeline\n  herma replay 22726f --at 12 --state",
 		Args:    takes(1, 1, "the id of a session"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.hasAt = cmd.Flags().Changed("at"); o.timeline && o.state {
+			o.hasAt = cmd.Flags().Changed("at")
+			if o.timeline && o.state {
 				return usagef("--timeline and --state do not go together")
 			}
 			return a.runReplay(args[0], o)
@@ -61,7 +62,8 @@ func (a *app) runReplay(name string, o replayOptions) error {
 	from, last := o.at, steps.Len()-1
 	if o.at < 0 || o.at > last {
 		return usagef("--at %d is outside the session, whose events are 0 to %d", o.at, last)
-	} else if o.hasAt && !o.timeline {
+	}
+	if o.hasAt && !o.timeline {
 		last = o.at
 	}
 	switch {
@@ -166,7 +168,8 @@ func (a *app) stepThrough(steps *timeline.Steps, at int) error {
 		a.out.overwrite("")
 		switch key {
 		case "\r", "\n", " ", "n", "j", "\x1b[C", "\x1b[B":
-			if at++; at == steps.Len() {
+			at++
+			if at == steps.Len() {
 				return nil
 			}
 			a.out.step(steps.At(at), false)

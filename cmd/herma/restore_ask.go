@@ -20,7 +20,8 @@ func (q *questions) section(s restore.Section, diff func() string) (restore.Stra
 		answer, err := q.ask("  [m]erge, [r]eplace, [s]kip or [d]iff? [m] ")
 		if errors.Is(err, io.EOF) {
 			return "", context.Canceled
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
 		switch strings.ToLower(answer) {
@@ -49,7 +50,8 @@ func (q *questions) path(s restore.Stale) (string, error) {
 	answer, err := q.ask("  New path, or Enter to keep it: ")
 	if errors.Is(err, io.EOF) {
 		return "", nil
-	} else if rest, ok := strings.CutPrefix(answer, "~/"); ok {
+	}
+	if rest, ok := strings.CutPrefix(answer, "~/"); ok {
 		answer = filepath.Join(q.a.getenv("HOME"), rest)
 	}
 	return answer, err

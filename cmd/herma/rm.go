@@ -53,7 +53,8 @@ func (a *app) runRm(names []string, r removal) error {
 		id, err := resolve(l.store, name)
 		if err != nil {
 			return err
-		} else if strings.Contains(id, "@") {
+		}
+		if strings.Contains(id, "@") {
 			return usagef("%s is a revision, and those are removed only with their session", id)
 		}
 		named := func(s report.Session) bool { return s.ID == id }

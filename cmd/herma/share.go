@@ -101,7 +101,8 @@ func (a *app) runShare(o *shareOptions, st *store.Store, name string) error {
 	var err error
 	switch {
 	case o.resume:
-		if ticket, err = resumable(s.Tickets(), name); err == nil {
+		ticket, err = resumable(s.Tickets(), name)
+		if err == nil {
 			s.Own, o.relay = ticket.Own, ticket.Relay
 		}
 	case name == "":
@@ -111,17 +112,20 @@ func (a *app) runShare(o *shareOptions, st *store.Store, name string) error {
 	}
 	if err != nil {
 		return err
-	} else if o.finished {
+	}
+	if o.finished {
 		source.Thread = nil
 	}
 	if o.relay == "" || s.Own != nil {
 		return a.shareFromHere(stop, o, s, source, ticket)
 	}
 	var link string
-	if s.Client, link, err = relay.Locate(o.relay); err != nil || link != "" {
+	s.Client, link, err = relay.Locate(o.relay)
+	if err != nil || link != "" {
 		return usagef("--relay: %w", cmp.Or(err, errors.New("give the relay's address, not a link")))
 	}
-	s.Client.Token, s.Base = relay.Token(a.getenv), s.Client.URL
+	s.Client.Token = relay.Token(a.getenv)
+	s.Base = s.Client.URL
 	if ticket == nil {
 		if ticket, err = s.Create(stop, source, o.ttl); err != nil {
 			return err
@@ -152,7 +156,8 @@ func resumable(tickets share.Tickets, name string) (*share.Ticket, error) {
 	})
 	if len(found) == 0 {
 		return nil, errors.New("there is no share to resume: 'herma share --list' lists those that have not expired")
-	} else if len(found) > 1 {
+	}
+	if len(found) > 1 {
 		return nil, fmt.Errorf("%d shares can be resumed: name one of those in 'herma share --list'", len(found))
 	}
 	release, err := tickets.Hold(found[0])
@@ -167,7 +172,8 @@ func (a *app) shareEnded(s *share.Sharer, t *share.Ticket, err error) error {
 	if errors.Is(err, share.ErrGone) {
 		a.err.say("The share was revoked or has expired.")
 		return nil
-	} else if err != nil && s.Tickets().Has(t) {
+	}
+	if err != nil && s.Tickets().Has(t) {
 		return fmt.Errorf("%w\n'herma share --resume %s' goes on with the share, and --revoke deletes it", err, t.ID)
 	}
 	return err
@@ -239,8 +245,11 @@ func messageLines(text string, width int) (lines []safe) {
 			if r >= 0x1100 {
 				columns = 2
 			}
-			if used += columns; used > room {
-				lines, line, used = append(lines, safe(line)), nil, columns
+			used += columns
+			if used > room {
+				lines = append(lines, safe(line))
+				line = nil
+				used = columns
 			}
 			line = append(line, r)
 		}

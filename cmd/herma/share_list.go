@@ -20,7 +20,8 @@ func (a *app) listShares(tickets share.Tickets, asJSON bool) error {
 		case t.Live:
 			state = "live"
 		}
-		shares, rows = append(shares, t.Share), append(rows, []any{t.Link, cmp.Or(t.Session, t.Bundle), state, minute(t.ExpiresAt)})
+		shares = append(shares, t.Share)
+		rows = append(rows, []any{t.Link, cmp.Or(t.Session, t.Bundle), state, minute(t.ExpiresAt)})
 	}
 	switch {
 	case asJSON:
@@ -45,7 +46,8 @@ func (a *app) revokeShares(tickets share.Tickets, name string, asJSON bool) erro
 	for _, t := range found {
 		if tickets.Has(t) { // it may have gone with the one before
 			gone, failure := tickets.Revoke(ctx, t)
-			revoked, err = append(revoked, gone...), cmp.Or(err, failure)
+			revoked = append(revoked, gone...)
+			err = cmp.Or(err, failure)
 		}
 	}
 	if asJSON {

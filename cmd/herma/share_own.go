@@ -40,7 +40,8 @@ func (a *app) shareFromHere(stop context.Context, o *shareOptions, s *share.Shar
 			s.Own.Key, _ = filepath.Abs(o.key)
 		}
 	}
-	s.Client, s.Base = relay.Client{URL: private.url, Token: viewer.NewToken()}, public.url
+	s.Client = relay.Client{URL: private.url, Token: viewer.NewToken()}
+	s.Base = public.url
 	tickets := s.Tickets()
 	limits := relay.DefaultLimits()
 	limits.Events, limits.Bytes = math.MaxInt, math.MaxInt64 // the disk is the sharer's own

@@ -28,7 +28,8 @@ func started(t *testing.T, cmd *exec.Cmd) func(until string) string {
 		t.Skip("it cannot be sent Ctrl-C")
 	}
 	output, err := cmd.StdoutPipe()
-	if cmd.Stderr = cmd.Stdout; err == nil {
+	cmd.Stderr = cmd.Stdout
+	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
@@ -40,7 +41,8 @@ func started(t *testing.T, cmd *exec.Cmd) func(until string) string {
 		t.Helper()
 		var seen []string
 		for lines.Scan() {
-			if seen = append(seen, lines.Text()); strings.Contains(lines.Text(), until) {
+			seen = append(seen, lines.Text())
+			if strings.Contains(lines.Text(), until) {
 				return lines.Text()
 			}
 		}
@@ -86,7 +88,8 @@ func TestASharerIsItsOwnRelay(t *testing.T) {
 	_ = sharer.Process.Signal(os.Interrupt)
 	read("The link works for as long")
 	puller := t.TempDir()
-	if succeed(t, herma(t, puller, db.Path, "pull", link)); logs(t, puller) != logs(t, dir) {
+	succeed(t, herma(t, puller, db.Path, "pull", link))
+	if logs(t, puller) != logs(t, dir) {
 		t.Error("the pulled log is not the recorded one")
 	}
 	succeed(t, herma(t, dir, db.Path, "share", "--revoke", link))

@@ -91,7 +91,9 @@ func (a *app) runSign(names []string, file string, asJSON bool) error {
 		switch {
 		case err != nil:
 			a.err.say("herma: %s is not signed: %s", id, err)
-			verdict.OK, verdict.Problem, failure = false, err.Error(), errReported
+			verdict.OK = false
+			verdict.Problem = err.Error()
+			failure = errReported
 		case asJSON:
 		case added:
 			a.out.line("%s %s with %s: %s, head %s", a.out.paint(green, "signed"), id, fingerprint, words.Plural(verdict.Events, "event"), verdict.Head.Short())
@@ -105,7 +107,8 @@ func (a *app) runSign(names []string, file string, asJSON bool) error {
 			Fingerprint string   `json:"keyFingerprint"`
 			Logs        []signed `json:"logs"`
 		}{fingerprint, results}), failure)
-	} else if len(ids) == 0 {
+	}
+	if len(ids) == 0 {
 		a.sayEmpty(&listing{store: st})
 	}
 	return failure

@@ -42,7 +42,8 @@ func (a *app) runStats(v *view, by string) error {
 	stats := report.StatsOf(l.sessions, v.filter, by, time.Local)
 	if v.json {
 		return cmp.Or(a.out.json(stats), l.incomplete)
-	} else if stats.Total.Sessions == 0 {
+	}
+	if stats.Total.Sessions == 0 {
 		a.sayEmpty(l)
 		return l.incomplete
 	}

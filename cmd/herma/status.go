@@ -55,7 +55,8 @@ func (a *app) runStatus(v *view, since time.Time) error {
 			Backup backup.Status  `json:"backup"`
 			Guard  guard.Activity `json:"guard"`
 		}{s, backups, guarded}), l.incomplete)
-	} else if l.stored == 0 {
+	}
+	if l.stored == 0 {
 		a.sayEmpty(l)
 		if backups != (backup.Status{}) {
 			p.backupStatus(backups)

@@ -68,7 +68,8 @@ func (a *app) recordedHere(database string) bool {
 }
 
 func (a *app) planUndo(st *store.Store, id string, o undoOptions) (r undoReport, err error) {
-	if r.Redo, r.DryRun = o.redo, o.dryRun; o.redo {
+	r.Redo, r.DryRun = o.redo, o.dryRun
+	if o.redo {
 		r.Plan, err = undo.PlanRedo(id, st.UndoDir(id))
 		return r, err
 	}
@@ -77,8 +78,10 @@ func (a *app) planUndo(st *store.Store, id string, o undoOptions) (r undoReport,
 	if err != nil {
 		return r, err
 	}
-	r.Children, o.scope.Local = library.Children(h), a.recordedHere(h.Database())
-	if r.Plan, err = undo.NewPlan(h, o.scope); errors.Is(err, undo.ErrNeedsDir) {
+	r.Children = library.Children(h)
+	o.scope.Local = a.recordedHere(h.Database())
+	r.Plan, err = undo.NewPlan(h, o.scope)
+	if errors.Is(err, undo.ErrNeedsDir) {
 		err = usageError{err}
 	}
 	return r, err
@@ -102,7 +105,8 @@ func (a *app) runUndo(name string, o undoOptions) error {
 			return err
 		}
 	}
-	if r.Changed, r.Left = r.Pending(), r.Count(undo.Leave); o.json {
+	r.Changed, r.Left = r.Pending(), r.Count(undo.Leave)
+	if o.json {
 		err = a.out.json(r)
 	} else {
 		a.out.undo(r)

@@ -90,7 +90,8 @@ func (a *app) runUp(o *upOptions) error {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		st, err = store.New(filepath.Join(dir, "record")), demo.WriteHome(dir, a.now())
+		st = store.New(filepath.Join(dir, "record"))
+		err = demo.WriteHome(dir, a.now())
 		homes = func() ([]hermes.Home, error) { return []hermes.Home{hermes.At(dir)}, nil }
 		a.err.say("This is a sample, recorded from real Hermes with a scripted model. It is thrown away on exit.")
 	}
@@ -131,7 +132,8 @@ func (a *app) runUp(o *upOptions) error {
 		result, err := a.withProgress(ctx, ingest.Options{}, watcher.Round)
 		if err != nil {
 			return err
-		} else if o.once {
+		}
+		if o.once {
 			return cmp.Or(a.printImport(result, o.json), o.fleet.round(ctx), backupErr)
 		}
 		watcher.Done(result, nil)
@@ -247,6 +249,7 @@ func (a *app) roundLogger() func(*ingest.Report, error) {
 		}
 		isOld := func(problem string) bool { return slices.Contains(told, problem) }
 		_ = a.sayProblems(&ingest.Report{Problems: slices.DeleteFunc(slices.Clone(r.Problems), isOld), Warnings: slices.DeleteFunc(slices.Clone(r.Warnings), isOld)})
-		first, told = false, slices.Concat(r.Problems, r.Warnings)
+		first = false
+		told = slices.Concat(r.Problems, r.Warnings)
 	}
 }

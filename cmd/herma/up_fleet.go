@@ -59,7 +59,8 @@ func (f *upFleet) open(a *app, st *store.Store) error {
 		remote, err := a.remote(st, address, relay.MaxTTL)
 		if err != nil {
 			return err
-		} else if remote.IsLink {
+		}
+		if remote.IsLink {
 			return usagef("--push and --pull take a bucket or a relay, not a link")
 		}
 		keeper := &fleet.Keeper{Remote: remote, Every: f.every, Done: a.moveLogger(remote.Name)}
@@ -91,7 +92,8 @@ func (f *upFleet) start(ctx context.Context, running *sync.WaitGroup, watcher *f
 		}
 	})
 	watcher.Done = func(report *ingest.Report, err error) {
-		if done(report, err); err == nil {
+		done(report, err)
+		if err == nil {
 			begin()
 		}
 	}

@@ -27,7 +27,8 @@ func (s *upSigning) attach(a *app, importer *ingest.Importer) (err error) {
 	if !s.sign && s.key == "" {
 		return nil
 	}
-	if importer.Key, err = a.signingKey(s.key); err == nil {
+	importer.Key, err = a.signingKey(s.key)
+	if err == nil {
 		a.err.say("Signing with %s.", ssh.FingerprintSHA256(importer.Key.PublicKey()))
 	}
 	return err
@@ -37,7 +38,8 @@ func (s *upSigning) attach(a *app, importer *ingest.Importer) (err error) {
 func (s *upSigning) args() ([]string, error) {
 	if s.key == "" && s.sign {
 		return nil, usagef("a service signs only with a key file that has no passphrase: name one with --key")
-	} else if s.key == "" {
+	}
+	if s.key == "" {
 		return nil, nil
 	}
 	file, err := filepath.Abs(s.key)

@@ -69,7 +69,8 @@ func (a *app) runUpdate(o updateOptions, args []string) error {
 	defer bar.clear()
 	u := &update.Updater{Backups: b, Progress: bar.show, Guard: func(home hermes.Home) error { return plugin.Try(context.Background(), home) }}
 	finish := func(result any, ok bool, show func()) error {
-		if bar.clear(); !o.json {
+		bar.clear()
+		if !o.json {
 			show()
 		} else if err := a.out.json(result); err != nil {
 			return err
@@ -85,7 +86,8 @@ func (a *app) runUpdate(o updateOptions, args []string) error {
 			return err
 		}
 		return finish(p, p.OK, func() { a.out.preflight(p) })
-	} else if o.rollback {
+	}
+	if o.rollback {
 		r, err := u.Rollback(ctx)
 		if err != nil {
 			return err
@@ -99,7 +101,8 @@ func (a *app) runUpdate(o updateOptions, args []string) error {
 	// that it restarts would hold a pipe open.
 	r, err := u.Run(ctx, update.Options{Force: o.force, Args: args, Environ: os.Environ(), Stdin: a.in, Output: os.Stderr,
 		Checked: func(p *update.Preflight) {
-			if bar.clear(); !o.json {
+			bar.clear()
+			if !o.json {
 				a.out.preflight(p)
 				_ = a.out.flush()
 			}
@@ -140,7 +143,9 @@ func (p *printer) differences(r *update.Outcome) {
 		for _, d := range r.Differences {
 			if d.Area != area {
 				continue
-			} else if harm = harm || d.Harm; len(d.Items) == 0 {
+			}
+			harm = harm || d.Harm
+			if len(d.Items) == 0 {
 				whole[d.Kind] = append(whole[d.Kind], d.File)
 			} else {
 				lines = append(lines, fmt.Sprintf("%s in %s: %s", d.Kind, d.File, firstFew(d.Items)))

@@ -38,14 +38,16 @@ func (r *verified) require(trusted keys.Trusted) {
 			others = append(others, signed.Fingerprint)
 		}
 	}
-	switch r.untrusted = r.OK && len(r.TrustedBy) == 0; {
+	r.untrusted = r.OK && len(r.TrustedBy) == 0
+	switch {
 	case !r.untrusted:
 	case len(others) == 0 && strings.HasSuffix(r.ID, ".jsonl"):
 		r.OK, r.Problem = false, "it is not signed, or came without its meta.json, which 'herma pull LINK' fetches too"
 	case len(others) == 0:
 		r.OK, r.Problem = false, "it is not signed"
 	default:
-		r.OK, r.Problem = false, "no trusted key signed it, only "+strings.Join(others, " and ")
+		r.OK = false
+		r.Problem = "no trusted key signed it, only " + strings.Join(others, " and ")
 	}
 }
 
@@ -93,7 +95,8 @@ func verifyNamed(st *store.Store, name string) (verified, error) {
 	if _, statErr := os.Stat(name); id != name && (statErr == nil || strings.ContainsAny(name, `/\`)) {
 		log, err := store.OpenPath(name)
 		return verdictOn(name, log, err), nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return verified{}, err
 	}
 	log, err := st.Open(id)

@@ -142,6 +142,8 @@ class Guard:
 
     def judge(self, call: Call, may_defer: bool) -> None:
         """Asks herma about the call, and a person if herma says so. It notes the outcome in the call."""
+        if not self.masks.files:  # the start was slow or failed, and no call may run before it has succeeded
+            self.masks.load()
         inherited = self.subagents.get(call.task)
         prompt = inherited.prompt if inherited else host.prompt_callback()
         if not self.names_reported:  # by now Hermes has imported the modules that hold them
@@ -199,20 +201,27 @@ def offer_approvals(request: Object | None = None, **_: Any) -> Object:
     return {"request": request}
 
 
-def start(masks: Masks, is_gateway: bool) -> None:
-    """Loads the masks, ends a gateway that has a weak webhook secret, and leaves proof that the guard is loaded."""
+def list_secrets(is_gateway: bool) -> Object:
+    """Sends herma the "start" event. Whenever its answer names a weak webhook secret, a gateway ends."""
+    answer = herma("start", {})
+    if answer["gatewayRefusal"] and is_gateway:
+        print(answer["gatewayRefusal"], file=sys.stderr, flush=True)
+        os._exit(FATAL_CONFIGURATION)  # from Hermes 0.21.5, SystemExit would only unload the plugin
+    return answer
+
+
+def start(masks: Masks) -> None:
+    """Loads the masks, and leaves proof that the guard is loaded."""
     try:
-        refusal = masks.load()["gatewayRefusal"]
-        if refusal and is_gateway:
-            print(refusal, file=sys.stderr, flush=True)
-            os._exit(FATAL_CONFIGURATION)  # from Hermes 0.21.5, SystemExit would only unload the plugin
+        masks.load()
         herma("loaded", {})
     except Exception:
-        log.exception("herma did not answer, so every tool call will be refused")
+        log.exception("herma did not answer, so tool calls will be refused until it does")
 
 
 def register(ctx: Any) -> None:
-    masks = Masks(lambda: herma("start", {}))
+    is_gateway = host.starts_gateway()
+    masks = Masks(lambda: list_secrets(is_gateway))
     guard = Guard(masks, hasattr(ctx, "register_middleware"))
     ctx.register_hook("pre_tool_call", guard.hook)
     ctx.register_hook("transform_tool_result", guard.mask_result)
@@ -224,5 +233,4 @@ def register(ctx: Any) -> None:
     if hasattr(ctx, "on_unload"):
         ctx.on_unload(lambda: herma("unloaded", {}))
     masks.cover_logs()
-    is_gateway = host.starts_gateway()
-    link.while_loading(lambda: start(masks, is_gateway))
+    link.while_loading(lambda: start(masks))

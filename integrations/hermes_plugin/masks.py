@@ -30,15 +30,13 @@ class Masks:
         self.state: tuple[re.Pattern[str] | None, dict[str, str]] = (None, {})
         self.files: dict[str, int] = {}
 
-    def load(self) -> Object:
-        """Asks herma for the secrets, and returns its whole answer."""
+    def load(self) -> None:
         before = {name: changed_at(name) for name in self.files}  # a change during the call then causes another
         answer = self.list_secrets()
         masks = dict(reversed(answer["masks"]))  # of two names for a value, the first wins
         pattern = "|".join(re.escape(value) for value, _ in answer["masks"])
         self.state = (re.compile(pattern) if pattern else None, masks)
         self.files = {name: before.get(name, changed_at(name)) for name in answer["files"]}
-        return answer
 
     def is_current(self) -> bool:
         return bool(self.files) and all(changed_at(name) == at for name, at in self.files.items())

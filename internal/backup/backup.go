@@ -236,13 +236,15 @@ func (b *Backups) target(o *Options) (string, error) {
 	}
 	if s3.IsURL(o.Output) && IsFolder(o.Output) {
 		return strings.TrimSuffix(o.Output, "/") + "/" + name(b.Now()), s3.Check(o.Output, b.Getenv)
-	} else if s3.IsURL(o.Output) {
+	}
+	if s3.IsURL(o.Output) {
 		return o.Output, s3.Check(o.Output, b.Getenv)
 	}
 	target, err := filepath.Abs(o.Output)
 	if err != nil {
 		return "", err
-	} else if o.Output == "" {
+	}
+	if o.Output == "" {
 		target = b.inHome()
 	}
 	if IsFolder(o.Output) {
@@ -289,7 +291,8 @@ func (b *Backups) deliver(ctx context.Context, target string, write func(io.Writ
 	size, seekErr := f.Seek(0, io.SeekCurrent)
 	if err := errors.Join(err, seekErr); err != nil {
 		return 0, fmt.Errorf("cannot write %s: %w", target, err)
-	} else if s3.IsURL(target) {
+	}
+	if s3.IsURL(target) {
 		return size, s3.Upload(ctx, target, b.Getenv, f, size)
 	}
 	if err := errors.Join(f.Sync(), f.Close(), ctx.Err()); err != nil {

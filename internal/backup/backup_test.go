@@ -70,7 +70,8 @@ func (f *fixture) backUp(o Options) unpacked {
 	f.check(err)
 	u := unpacked{r, f.t.TempDir(), map[string]archive.Entry{}, map[string]string{}}
 	for _, e := range must(archive.Unpack(f.t.Context(), bytes.NewReader(data), archive.Keys{}, u.dir)).Entries {
-		if u.entries[e.Path] = e; e.Type == archive.File {
+		u.entries[e.Path] = e
+		if e.Type == archive.File {
 			u.files[e.Path] = string(must(os.ReadFile(filepath.Join(u.dir, e.Path))))
 		}
 	}

@@ -64,9 +64,11 @@ func (b *blanker) file(name, data string) (string, []string, error) {
 	case base == ".gitmodules", base == ".gitconfig", base == ".git-credentials", base == "config" && strings.Contains("/"+name, "/.git/"):
 		text = conf.BlankGitConfig(text, found)
 	}
-	if text = b.Text(text, found); len(found) == 0 {
+	text = b.Text(text, found)
+	if len(found) == 0 {
 		return data, nil, nil
-	} else if strings.Contains(text, "\x00") {
+	}
+	if strings.Contains(text, "\x00") {
 		return "", nil, errWithheld
 	}
 	return text, slices.Sorted(maps.Keys(found)), nil

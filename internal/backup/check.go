@@ -33,7 +33,8 @@ func (i *Info) check(ctx context.Context) error {
 	f, err := os.Open(i.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errGone
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer func() { _ = f.Close() }()

@@ -33,7 +33,8 @@ func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result,
 			err = fmt.Errorf("the backup was not uploaded: %w", config.UploadErr)
 		}
 		if target := uploadTarget(config, s.Daily.Path); err == nil && target != "" && target != s.Daily.Uploaded {
-			if err = b.upload(ctx, config, s.Daily.Path, target); err == nil {
+			err = b.upload(ctx, config, s.Daily.Path, target)
+			if err == nil {
 				s.Daily.Uploaded = target
 			}
 		}
@@ -87,7 +88,8 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 		s.Daily.Path, s.Daily.Stamp, s.Daily.Uploaded = r.Path, stamp, ""
 		s.Daily.Size, s.Daily.Checksum, s.Daily.Partial = r.Size, r.Checksum, r.Partial
 	}
-	s.Daily.Checked, s.Failure = b.Now(), nil
+	s.Daily.Checked = b.Now()
+	s.Failure = nil
 	return r, nil
 }
 

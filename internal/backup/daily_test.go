@@ -18,7 +18,8 @@ func TestDaily(t *testing.T) {
 	f := newFixture(t, "0.9.0")
 	config := settings.Backup{Daily: true, Keep: settings.Keep{Days: 2}}
 	day := func(change bool) *Result {
-		if f.now = f.now.AddDate(0, 0, 1); change {
+		f.now = f.now.AddDate(0, 0, 1)
+		if change {
 			f.put(".env", fmt.Sprint("MY_TOKEN=", f.now.Unix()))
 		}
 		r, err := f.Daily(t.Context(), config)
@@ -52,7 +53,8 @@ func TestDaily(t *testing.T) {
 	if _, err := f.Daily(t.Context(), config); err == nil || f.Status().Failure == nil || f.Status().Last.Path != last.Path {
 		t.Errorf("without a home: %v, %+v", err, f.Status())
 	}
-	if day(true); !strings.Contains(f.Status().Warning, "lost most of its sessions") || f.Status().Failure != nil {
+	day(true)
+	if !strings.Contains(f.Status().Warning, "lost most of its sessions") || f.Status().Failure != nil {
 		t.Errorf("with an emptied home: %+v", f.Status())
 	}
 	for range 6 {
@@ -94,7 +96,8 @@ func TestThinningNeverDropsTheBackupBeforeALoss(t *testing.T) {
 		size := int64(100)
 		for day, change := range rapid.SliceOfN(rapid.Int64Range(-3, 40), 1, 80).Draw(t, "changes") {
 			if change < 0 && size > 0 && day > 0 {
-				size, precious = size/10, append(precious, fmt.Sprint(day-1))
+				size = size / 10
+				precious = append(precious, fmt.Sprint(day-1))
 			} else {
 				size += max(0, change)
 			}

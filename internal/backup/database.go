@@ -47,7 +47,8 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 	}
 	if sessions && e.Database != nil {
 		e.Database.Sessions, e.Database.Messages = s.Sessions, s.Messages
-		e.Database.Prunable, e.Database.PrunedUntil = s.Prunable, p.prunedUntil(it.name, s.Pruned)
+		e.Database.Prunable = s.Prunable
+		e.Database.PrunedUntil = p.prunedUntil(it.name, s.Pruned)
 	}
 	if p.blanks(it) {
 		if e.Blanked, err = p.blankDatabase(copied, s.Verbatim); err != nil {

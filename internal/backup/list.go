@@ -76,7 +76,9 @@ func (i *Info) describe(m *archive.Manifest) {
 			c.Databases, c.Sessions, c.Messages = c.Databases+1, c.Sessions+e.Database.Sessions, c.Messages+e.Database.Messages
 		}
 	}
-	i.Created, i.Contents, i.Partial = m.Created, c, len(m.Missing) > 0
+	i.Created = m.Created
+	i.Contents = c
+	i.Partial = len(m.Missing) > 0
 }
 
 // listFolder returns the backups that bear herma's names, oldest first.
@@ -141,7 +143,8 @@ func (b *Backups) List() ([]Info, error) {
 		for _, place := range []string{dir, filepath.Join(dir, dailyFolder), filepath.Join(dir, updateFolder)} {
 			if folder.IsDir() && place != b.dir() {
 				more, moreErr := listFolder(place)
-				found, err = append(found, more...), cmp.Or(err, moreErr)
+				found = append(found, more...)
+				err = cmp.Or(err, moreErr)
 			}
 		}
 	}

@@ -126,7 +126,8 @@ func (p *packer) add(it item) (err error) {
 	defer func() { _ = f.Close() }()
 	if it.info.Size() <= maxHeld {
 		return p.addHeld(it, e, f)
-	} else if p.blanks(it) {
+	}
+	if p.blanks(it) {
 		if err := p.blanker.scan(f); err != nil {
 			return err
 		}

@@ -86,7 +86,8 @@ func TestPartialBackupsAreThinnedOnlyAmongThemselves(t *testing.T) {
 	if !slices.Equal(second.Removed, []string{first.Path}) || status.Last.Path != good.Path || !strings.Contains(status.Failure.Message, "state.db.damaged") {
 		t.Errorf("removed %v, then %+v", second.Removed, status)
 	}
-	if f.backUp(Options{Exclude: []string{"sessions.db"}}); f.Status().Failure != nil {
+	f.backUp(Options{Exclude: []string{"sessions.db"}})
+	if f.Status().Failure != nil {
 		t.Error("the failure is still shown")
 	}
 }
@@ -198,7 +199,8 @@ func TestLedgerOfVersion1StaysReadable(t *testing.T) {
 	f.check(os.WriteFile(f.ledgerPath(), []byte(`{"version": 1, "origin": "A", "encrypted": [{"recipients": "age1",
 		"info": {"path": "/usb/a.age", "size": 7, "checksum": "00", "contents": {"home": "/h"}}, "measures": {"parts": {"skills": 3}}}]}`), 0o600))
 	info := Info{Path: "/mnt/a.age", Size: 7}
-	if f.loadLedger().describe(&info); info.Contents.Home != "/h" || info.Contents.origin != "A" || info.Contents.size.Parts["skills"] != 3 {
+	f.loadLedger().describe(&info)
+	if info.Contents.Home != "/h" || info.Contents.origin != "A" || info.Contents.size.Parts["skills"] != 3 {
 		t.Errorf("got %+v", info.Contents)
 	}
 }

@@ -131,7 +131,8 @@ func (r *Result) removable(ctx context.Context, backups []Info, keep policy) []I
 		if damaged < 0 {
 			// Another machine's encrypted backup may have the name and the size of one in the ledger.
 			return slices.DeleteFunc(extra, func(i Info) bool { return i.Encrypted && i.check(ctx) != nil })
-		} else if backups[damaged].Path == r.Path || ctx.Err() != nil {
+		}
+		if backups[damaged].Path == r.Path || ctx.Err() != nil {
 			return nil
 		}
 		backups = slices.Delete(backups, damaged, damaged+1)

@@ -56,7 +56,8 @@ func (b *Backups) list(o *Options) (*plan, error) {
 	top, err := filepath.EvalSymlinks(b.Home.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no Hermes home at %s: pass --home or set HERMES_HOME", b.Home.Dir)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	p := &plan{top: top}

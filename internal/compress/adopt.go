@@ -45,7 +45,8 @@ func Adopt(before, after []Message, budget int, redactor *redact.Redactor) (*Res
 			r.Messages[i], marked = m, marked || i == head
 		}
 	}
-	if r.Condensed = len(before) - r.Kept; !marked {
+	r.Condensed = len(before) - r.Kept
+	if !marked {
 		units := slices.DeleteFunc(unitsOf(before, redactor), func(u *unit) bool { return !u.usable() || u.messages[0].isSystem() })
 		role, reference := "user", ""
 		if head > 0 && after[head-1].Role == "user" {

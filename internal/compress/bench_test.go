@@ -69,7 +69,8 @@ func BenchmarkFactsKept(b *testing.B) {
 					messages, facts := planted(rand.New(rand.NewPCG(seed, 0)))
 					budget := Size(messages) * percent / 100
 					result := newest(messages, budget)
-					if b.StartTimer(); way == "herma" {
+					b.StartTimer()
+					if way == "herma" {
 						r, err := Compress(messages, Options{Topic: subjects[0][0], Budget: budget, Redactor: shapes})
 						if err != nil {
 							b.Fatal(err)
@@ -83,7 +84,8 @@ func BenchmarkFactsKept(b *testing.B) {
 						if f.subject != 0 {
 							kind = "%off-topic"
 						}
-						if all[kind]++; strings.Contains(text, f.value) {
+						all[kind]++
+						if strings.Contains(text, f.value) {
 							kept[kind]++
 						}
 					}

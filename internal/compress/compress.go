@@ -69,7 +69,8 @@ func Compress(messages []Message, o Options) (*Result, error) {
 		return &Result{Messages: messages, Kept: len(messages)}, nil
 	}
 	p := &plan{Options: o, units: unitsOf(messages, o.Redactor)}
-	if p.task = slices.IndexFunc(p.units, func(u *unit) bool { return u.turn >= 0 }); p.task < 0 {
+	p.task = slices.IndexFunc(p.units, func(u *unit) bool { return u.turn >= 0 })
+	if p.task < 0 {
 		return nil, errors.New("the conversation has no message of the user")
 	}
 	last := p.units[len(p.units)-1]
@@ -134,7 +135,8 @@ func (p *plan) keepRequired() error {
 		return seen
 	})
 	frame := Say("user", frameOf("")).Tokens + (len(required)+1)*rangeTokens
-	if p.spent = frame + squeeze(required, min(p.Budget*requiredShare/100, p.Budget-frame)); p.spent > p.Budget {
+	p.spent = frame + squeeze(required, min(p.Budget*requiredShare/100, p.Budget-frame))
+	if p.spent > p.Budget {
 		return &BudgetError{p.spent}
 	}
 	return nil
@@ -177,7 +179,8 @@ func (p *plan) keepBearing(limit int) {
 	}
 	var order []int
 	for i, u := range p.units {
-		if worth[i] /= float64(u.tokens); worth[i] > 0.08 && u.usable() {
+		worth[i] /= float64(u.tokens)
+		if worth[i] > 0.08 && u.usable() {
 			order = append(order, i)
 		}
 	}
@@ -237,7 +240,8 @@ func (p *plan) assemble() *Result {
 			dropped.WriteString(u.transcript() + "\n")
 		}
 	}
-	if r.Dropped = dropped.String(); p.Summarized {
+	r.Dropped = dropped.String()
+	if p.Summarized {
 		r.SummaryTokens = min(p.Budget*modelShare/100, (p.Budget-p.spent)/2)
 	}
 	for i, u := range p.units {

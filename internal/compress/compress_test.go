@@ -81,7 +81,8 @@ func TestAResultIsValidAndWithinTheBudget(t *testing.T) {
 					if err != nil {
 						t.Fatal(err)
 					}
-					if reached, q.Offset = reached+found.Text, found.Next; q.Offset == 0 {
+					reached, q.Offset = reached+found.Text, found.Next
+					if q.Offset == 0 {
 						break
 					}
 				}

@@ -50,12 +50,14 @@ func (u *unit) shortenArguments(arguments string, most int) string {
 	members := jsonobj.Parse([]byte(arguments))
 	if len(arguments) <= most {
 		return arguments
-	} else if members == nil {
+	}
+	if members == nil {
 		return string(encode(map[string]string{"raw": u.shorten(arguments, most)}))
 	}
 	for i, member := range members {
 		whole, _ := jsonobj.Unquote(member.Value)
-		if whole = cmp.Or(whole, string(member.Value)); u.shorten(whole, most) != whole {
+		whole = cmp.Or(whole, string(member.Value))
+		if u.shorten(whole, most) != whole {
 			members[i].Value = encode(u.shorten(whole, most))
 		}
 	}
@@ -74,9 +76,11 @@ func squeeze(units []*unit, room int) (tokens int) {
 					messages = shorter
 				}
 			}
-			if tokens += Size(messages); apply {
+			tokens += Size(messages)
+			if apply {
 				u.cut = u.cut || Size(messages) < u.tokens
-				u.messages, u.tokens = messages, Size(messages)
+				u.messages = messages
+				u.tokens = Size(messages)
 			}
 		}
 		return tokens

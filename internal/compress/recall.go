@@ -85,7 +85,8 @@ func search(units []*unit, query string) *Recalled {
 	score, best := make([]float64, len(units)), make([][]passage, len(units))
 	for _, p := range passages {
 		if p.match > 0 {
-			score[p.unit], best[p.unit] = max(score[p.unit], p.match), append(best[p.unit], p)
+			score[p.unit] = max(score[p.unit], p.match)
+			best[p.unit] = append(best[p.unit], p)
 		}
 	}
 	var order []int

@@ -17,7 +17,8 @@ func Recorded(log io.Reader, undone eventlog.Ranges) (messages []Message, err er
 		}
 		switch p := e.Decode().(type) {
 		case *eventlog.User:
-			if reply = 0; !p.Native.Summary && !undone.Has(p.Native.Position) {
+			reply = 0
+			if !p.Native.Summary && !undone.Has(p.Native.Position) {
 				messages = append(messages, Say("user", p.Text))
 			}
 		case *eventlog.Assistant:
@@ -27,19 +28,24 @@ func Recorded(log io.Reader, undone eventlog.Ranges) (messages []Message, err er
 					texts = append(texts, block.Text)
 				}
 			}
-			if reply = 0; len(texts) > 0 && !p.Native.Summary && !undone.Has(p.Native.Position) {
-				messages, reply = append(messages, Say("assistant", strings.Join(texts, "\n"))), p.Native.Position+1
+			reply = 0
+			if len(texts) > 0 && !p.Native.Summary && !undone.Has(p.Native.Position) {
+				messages = append(messages, Say("assistant", strings.Join(texts, "\n")))
+				reply = p.Native.Position + 1
 			}
 		case *eventlog.Call:
 			if undone.Has(p.Native.Position) {
 				continue
-			} else if reply != p.Native.Position+1 {
-				messages, reply = append(messages, Say("assistant", "")), p.Native.Position+1
+			}
+			if reply != p.Native.Position+1 {
+				messages = append(messages, Say("assistant", ""))
+				reply = p.Native.Position + 1
 			}
 			last := &messages[len(messages)-1]
 			*last = last.withCalls(append(slices.Clone(last.Calls), Call{p.ToolUseID, p.Name, string(p.Input)}))
 		case *eventlog.Result:
-			if reply = 0; !undone.Has(p.Native.Position) {
+			reply = 0
+			if !undone.Has(p.Native.Position) {
 				messages = append(messages, Say("tool", p.Output).with("tool_call_id", p.ToolUseID))
 			}
 		}

@@ -87,11 +87,13 @@ func (p *plan) choose(room int) (chosen []int) {
 		if u.kept || len(passage.terms) == 0 || u.summary && ownLine().MatchString(passage.text) {
 			continue
 		}
-		order, worth[i] = append(order, i), min(passage.news, 2)
+		order = append(order, i)
+		worth[i] = min(passage.news, 2)
 		if weighty().MatchString(passage.text) {
 			worth[i] *= 1.5
 		}
-		if worth[i] *= 1 + 2*asked[u.turn]; passage.speaker == "user" || passage.speaker == "assistant" {
+		worth[i] *= 1 + 2*asked[u.turn]
+		if passage.speaker == "user" || passage.speaker == "assistant" {
 			worth[i] *= 2
 		}
 		for near := max(i-2, 0); near <= min(i+2, len(p.passages)-1); near++ {
@@ -107,7 +109,9 @@ func (p *plan) choose(room int) (chosen []int) {
 	said := map[string]bool{}
 	for _, i := range order {
 		if cost := Tokens(p.quote(p.passages[i])); cost <= room && !said[p.passages[i].text] {
-			chosen, room, said[p.passages[i].text] = append(chosen, i), room-cost, true
+			chosen = append(chosen, i)
+			room = room - cost
+			said[p.passages[i].text] = true
 		}
 	}
 	slices.Sort(chosen)

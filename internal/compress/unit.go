@@ -48,10 +48,13 @@ func unitsOf(messages []Message, redactor *redact.Redactor) (units []*unit) {
 		u := &unit{messages: rest[:n:n], tokens: Size(rest[:n])}
 		u.broken = Check(append([]Message{opener()}, u.messages...)) != nil
 		u.summary = isSummary(first)
-		if u.describe(redactor); first.Role == "user" && !u.summary && !u.broken {
+		u.describe(redactor)
+		if first.Role == "user" && !u.summary && !u.broken {
 			turn = len(units)
 		}
-		u.turn, units, rest = turn, append(units, u), rest[n:]
+		u.turn = turn
+		units = append(units, u)
+		rest = rest[n:]
 	}
 	return units
 }
@@ -78,7 +81,8 @@ func (u *unit) describe(redactor *redact.Redactor) {
 	}
 	for i, c := range first.Calls {
 		call := &eventlog.Call{Name: c.Name, Input: []byte(c.Arguments)}
-		if scrub.Payload(call, redactor, nil); i == 0 {
+		scrub.Payload(call, redactor, nil)
+		if i == 0 {
 			subject := timeline.Subject(call)
 			key = repeated().ReplaceAllString(c.ID, "") + c.Name + subject[:min(len(subject), shortestCut/4)]
 		}
@@ -91,7 +95,8 @@ func (u *unit) describe(redactor *redact.Redactor) {
 		}
 		u.texts = append(u.texts, text{"result of " + name, timeline.Readable(redactor.Text(m.Text, nil))})
 	}
-	if u.ref = string(eventlog.Sum([]byte(key))[:8]); len(first.Calls) == 0 {
+	u.ref = string(eventlog.Sum([]byte(key))[:8])
+	if len(first.Calls) == 0 {
 		if _, ref := eventlog.CutFrom(first.Text); ref != "" {
 			u.ref = ref
 		}

@@ -86,7 +86,8 @@ func sentences(text string) (parts []string) {
 					end = max(len(strings.ToValidUTF8(start, "")), 1)
 				}
 			}
-			parts, line = append(parts, strings.TrimSpace(line[:end])), strings.TrimSpace(line[end:])
+			parts = append(parts, strings.TrimSpace(line[:end]))
+			line = strings.TrimSpace(line[end:])
 		}
 	}
 	return parts
@@ -114,7 +115,8 @@ func passagesOf(units []*unit, topic string) (passages []passage) {
 	wanted, whole := map[string]float64{}, 0.0
 	for _, term := range termsOf(topic) {
 		if unitsWith[term] > 0 {
-			wanted[term], whole = rarity(term), whole+rarity(term)
+			wanted[term] = rarity(term)
+			whole = whole + rarity(term)
 		}
 	}
 	for i := range passages {

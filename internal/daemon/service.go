@@ -35,11 +35,13 @@ func (s Service) Install(goos string, getenv func(string) string) (Installed, er
 		return done, errors.New("cannot tell where to install the service: set HOME")
 	case goos == "darwin":
 		log := filepath.Join(s.Store, "up.log")
-		text, done = s.agent(log), Installed{filepath.Join(home, "Library", "LaunchAgents", "herma.up.plist"),
+		text = s.agent(log)
+		done = Installed{filepath.Join(home, "Library", "LaunchAgents", "herma.up.plist"),
 			"launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/herma.up.plist", "tail " + strconv.Quote(log)}
 	default:
 		config := cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-		text, done = s.unit(), Installed{filepath.Join(config, "systemd", "user", "herma.service"),
+		text = s.unit()
+		done = Installed{filepath.Join(config, "systemd", "user", "herma.service"),
 			"systemctl --user daemon-reload && systemctl --user enable --now herma && loginctl enable-linger", "journalctl --user -u herma"}
 	}
 	if err := errors.Join(os.MkdirAll(filepath.Dir(done.Path), 0o755), os.MkdirAll(s.Store, 0o700)); err != nil {

@@ -119,7 +119,10 @@ func (h Guard) Judge(call Call) (Directive, error) {
 	case Blocked, Refused:
 		d.Action = rules.Block
 	case Asked:
-		d.Action, d.Via, d.ID, d.Rule = rules.Ask, s.route(call), entry.ID, verdict.Rule
+		d.Action = rules.Ask
+		d.Via = s.route(call)
+		d.ID = entry.ID
+		d.Rule = verdict.Rule
 		d.Subject, d.Question = entry.Subject, "herma: "+entry.Reason+": "+entry.Subject
 	}
 	d.Message = fmt.Sprintf("BLOCKED by the herma guard, rule %s: %s; %s. Do not try another way to the same end.",
@@ -233,7 +236,8 @@ func (h Guard) cronScript(name string) (string, error) {
 func realPath(name string) string {
 	if target, err := filepath.EvalSymlinks(name); err == nil {
 		return target
-	} else if dir := filepath.Dir(name); dir != name && len(name) < 4096 {
+	}
+	if dir := filepath.Dir(name); dir != name && len(name) < 4096 {
 		return filepath.Join(realPath(dir), filepath.Base(name))
 	}
 	return name

@@ -53,7 +53,8 @@ func TestPostureDecidesAnAsk(t *testing.T) {
 		"a pattern is a map":                {"security: {approval: {denylist: [a: b]}}", Call{Yolo: true}, rules.Block, Blocked},
 	} {
 		h := hookWith(t, c.config)
-		c.call.Tool, c.call.Args = "terminal", []byte(`{"command": "git reset --hard"}`)
+		c.call.Tool = "terminal"
+		c.call.Args = []byte(`{"command": "git reset --hard"}`)
 		d, err := h.Judge(c.call)
 		if a, _ := ReadLog(h.Store, time.Time{}, ""); err != nil || d.Action != c.action || a.Entries[0].Outcome != c.want {
 			t.Errorf("%s: %+v, %+v, %v", name, d, a, err)

@@ -101,7 +101,8 @@ func eachLine(path string, read func(eventlog.Line)) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()

@@ -14,13 +14,13 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/hermes"
+	"herma/internal/hermes/plugin"
 	"herma/internal/hermes/running"
+	"herma/internal/record/store"
 )
 
 const proofVersion = 1
-
-// TrialVariable is set where herma itself loads the plugin to try it. Such a load leaves no proof.
-const TrialVariable = "HERMA_GUARD_TRIAL"
 
 // A Proof says that a Hermes process has loaded the guard.
 type Proof struct {
@@ -46,10 +46,11 @@ func (h Guard) proofPath(p running.Process) string {
 
 // Loaded stores the proof of a process, and clears away those of processes that have ended.
 func (h Guard) Loaded(pid int, proof Proof) error {
-	if h.Getenv(TrialVariable) != "" {
+	if h.Getenv(plugin.TrialVariable) != "" {
 		return nil
 	}
-	proof.Version, proof.At = proofVersion, h.Now().UTC()
+	proof.Version = proofVersion
+	proof.At = h.Now().UTC()
 	proof.Process, _ = running.ProcessOf(pid)
 	earlier := h.proofs()
 	isChecked := func(p Proof) bool { return p.Checked && p.Process.Is(proof.Process) }
@@ -112,6 +113,11 @@ type Coverage struct {
 	Unresolved []string `json:"unresolved"`
 	// Unseen says that something has the sessions open, and that this account cannot see what it is.
 	Unseen bool `json:"unseen"`
+}
+
+// CoverageOf is the Coverage of a home, by the proofs in the store that its plugin writes to.
+func CoverageOf(home hermes.Home) Coverage {
+	return Guard{Home: home, Store: store.New(plugin.StoreOf(home))}.Coverage()
 }
 
 // Coverage compares the running processes with the proofs.

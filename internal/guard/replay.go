@@ -37,14 +37,17 @@ func (r *Replayed) Add(policy *rules.Policy, st *store.Store, id, cwd string, si
 	for e, err := range eventlog.Events(log.Reader()) {
 		if err != nil {
 			return err
-		} else if e.Type != eventlog.TypeCall || e.Time().Before(since) {
+		}
+		if e.Type != eventlog.TypeCall || e.Time().Before(since) {
 			continue
 		}
 		call := e.Decode().(*eventlog.Call)
 		verdict := policy.Tool(call.Name, call.Input, cwd)
-		if r.Calls++; verdict.Level == rules.Allow {
+		r.Calls++
+		if verdict.Level == rules.Allow {
 			continue
-		} else if verdict.Level == rules.Block {
+		}
+		if verdict.Level == rules.Block {
 			r.Blocks++
 		} else {
 			r.Asks++

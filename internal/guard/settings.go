@@ -91,12 +91,14 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 		}
 	}
 	for _, item := range list("security.approval.exempt", s.problem) {
-		if s.Policy.Exempt = append(s.Policy.Exempt, item.String()); !rules.IsRule(item.String()) {
+		s.Policy.Exempt = append(s.Policy.Exempt, item.String())
+		if !rules.IsRule(item.String()) {
 			s.Problems = append(s.Problems, at(item, "there is no rule %q to exempt: 'herma guard rules' lists them", item.String()))
 		}
 	}
 	if mode := approval.Get("mode"); mode.IsSet() {
-		if s.Mode = Posture(strings.ToLower(mode.String())); !slices.Contains(postures, s.Mode) {
+		s.Mode = Posture(strings.ToLower(mode.String()))
+		if !slices.Contains(postures, s.Mode) {
 			s.Mode = Deny
 			s.Problems = append(s.Problems, at(mode, "security.approval.mode must be ask, yolo or deny, and counts as deny until it is"))
 		}

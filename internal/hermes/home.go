@@ -59,7 +59,8 @@ func Find(sel Selection, getenv func(string) string) (Home, error) {
 	// Hermes, too, goes on without this file if it cannot read it.
 	path := filepath.Join(root, "active_profile")
 	active, _ := fsutil.ReadText(path)
-	if active = strings.TrimSpace(active); active == "" || active == defaultProfile {
+	active = strings.TrimSpace(active)
+	if active == "" || active == defaultProfile {
 		return chosen, nil
 	}
 	home, err := findProfile(root, active)

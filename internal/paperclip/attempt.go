@@ -56,7 +56,10 @@ func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attemp
 		stderr.pass = stdout.pass
 	}
 	cmd := exec.Command(j.program, append(args, query)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = j.cwd, j.env.environ(), &stdout, &stderr
+	cmd.Dir = j.cwd
+	cmd.Env = j.env.environ()
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var watcher sync.WaitGroup
 	watcher.Go(func() { f.watch(watching) })
@@ -69,7 +72,8 @@ func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attemp
 	if err != nil {
 		return nil, fmt.Errorf("cannot start Hermes: %w", err)
 	}
-	at.stdout, at.stderr = plain(stdout.tail), plain(stderr.tail)
+	at.stdout = plain(stdout.tail)
+	at.stderr = plain(stderr.tail)
 	if all := sessionLine().FindAllStringSubmatch(at.stderr, -1); all != nil {
 		at.named = all[len(all)-1][1]
 	}
@@ -90,7 +94,8 @@ func (j *job) follow(resume string) (*follower, *statedb.Session, error) {
 	f.show = func(payload eventlog.Payload) { j.log(j.transcript.lines(payload)...) }
 	announced := false
 	f.found = func(id string) {
-		if j.claim(id); !announced {
+		j.claim(id)
+		if !announced {
 			j.log(fieldsLine("init", cmp.Or(j.config.model, modelOf(j.settings).Model), id))
 		}
 		announced = true
@@ -124,7 +129,8 @@ func (j *job) meta(args []string, prompt string) Object {
 	env := map[string]string{}
 	for name, value := range j.env {
 		if _, own := j.config.env[name]; (own || strings.HasPrefix(name, "PAPERCLIP_")) && !strings.HasSuffix(name, "_JSON") {
-			if env[name] = j.redactor.Text(value, nil); conf.HoldsSecret(name, value) {
+			env[name] = j.redactor.Text(value, nil)
+			if conf.HoldsSecret(name, value) {
 				env[name] = "[REDACTED]"
 			}
 		}

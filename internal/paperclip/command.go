@@ -50,7 +50,8 @@ func (j *job) arguments(ctx context.Context, resume, resumeDir string) []string 
 		if flag != "--reasoning-effort" {
 			add(true, rest[0])
 			continue
-		} else if !joined && len(rest) > 1 {
+		}
+		if !joined && len(rest) > 1 {
 			rest, effort = rest[1:], rest[1]
 		}
 		if j.takes(ctx, "--reasoning") {
@@ -72,7 +73,8 @@ func (j *job) query(ctx context.Context, prompt string) (argument, file string, 
 		return "", "", fmt.Errorf("cannot save the long prompt: %w", err)
 	}
 	_, err = f.WriteString(prompt)
-	if err = cmp.Or(err, f.Close()); j.takes(ctx, "--query-file") {
+	err = cmp.Or(err, f.Close())
+	if j.takes(ctx, "--query-file") {
 		return "--query-file=" + f.Name(), f.Name(), err
 	}
 	// The end says what to do, so it is the middle that goes.
@@ -123,7 +125,8 @@ func (s *setup) ask(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, s.program, args...)
-	cmd.Env, cmd.WaitDelay = s.env.environ(), time.Second
+	cmd.Env = s.env.environ()
+	cmd.WaitDelay = time.Second
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }

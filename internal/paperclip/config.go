@@ -102,7 +102,8 @@ func (r *reader) list(key string, split func(string) []string) (items []string) 
 	values, ok := r.values[key].([]any)
 	for _, value := range values {
 		item, isText := value.(string)
-		items, ok = append(items, item), ok && isText && !strings.ContainsRune(item, 0)
+		items = append(items, item)
+		ok = ok && isText && !strings.ContainsRune(item, 0)
 	}
 	if !ok && r.values[key] != nil {
 		r.refuse(key, "a list of text")
@@ -113,7 +114,8 @@ func (r *reader) list(key string, split func(string) []string) (items []string) 
 func (r *reader) names(key string) string {
 	names := r.list(key, func(text string) []string { return strings.Split(text, ",") })
 	for i := range names {
-		if names[i] = strings.TrimSpace(names[i]); strings.HasPrefix(names[i], "-") {
+		names[i] = strings.TrimSpace(names[i])
+		if strings.HasPrefix(names[i], "-") {
 			r.refuse(key, "a list of names")
 		}
 	}
@@ -171,7 +173,8 @@ func readConfig(values Object) (*config, error) {
 		}
 	}
 	approvals := cmp.Or(strings.ToLower(strings.TrimSpace(r.text("approvals"))), "yolo")
-	if c.denyApproval = approvals == "deny"; !c.denyApproval && approvals != "yolo" {
+	c.denyApproval = approvals == "deny"
+	if !c.denyApproval && approvals != "yolo" {
 		r.refuse("approvals", `"yolo" or "deny"`)
 	}
 	for _, arg := range c.extraArgs {

@@ -84,7 +84,8 @@ func TestKeysBecomeArguments(t *testing.T) {
 func TestFlagsAreAskedForOnceAndOnlyIfNeeded(t *testing.T) {
 	u := newUser(t, `echo x >> "$HOME/asked"; echo --no-restore-cwd --query-file`)
 	j := u.job(`{"context": {"paperclipWorkspace": {"cwd": "` + u.home + `"}}}`)
-	if j.arguments(t.Context(), "s", u.home); j.flags != nil {
+	j.arguments(t.Context(), "s", u.home)
+	if j.flags != nil {
 		t.Error("Hermes was asked without need")
 	}
 	for range 2 {

@@ -94,7 +94,8 @@ var reference = lazy.Regexp(`(?:\$\{(?:env:)?|_env"?: *["']?)(\w+)`)
 // serverURL is where the agent reaches Paperclip.
 func serverURL(server variables) string {
 	host := cmp.Or(server["PAPERCLIP_LISTEN_HOST"], "127.0.0.1")
-	if host = strings.Trim(host, "[]"); host == "0.0.0.0" || host == "::" {
+	host = strings.Trim(host, "[]")
+	if host == "0.0.0.0" || host == "::" {
 		host = "localhost"
 	}
 	own := "http://" + net.JoinHostPort(host, cmp.Or(server["PAPERCLIP_LISTEN_PORT"], server["PORT"], "3100"))
@@ -128,7 +129,8 @@ func (r *Request) runVariables() map[string]string {
 		v["WORKSPACES_JSON"] = encode(list)
 	}
 	if wake := c["paperclipWake"]; wake != nil {
-		if v["WAKE_PAYLOAD_JSON"] = encode(wake); len(v["WAKE_PAYLOAD_JSON"]) > maxArgument() {
+		v["WAKE_PAYLOAD_JSON"] = encode(wake)
+		if len(v["WAKE_PAYLOAD_JSON"]) > maxArgument() {
 			v["WAKE_PAYLOAD_JSON"] = encode(Object{"reason": r.wakeReason(), "issue": Object{"id": r.taskID()}, "truncated": true, "fallbackFetchNeeded": true})
 		}
 	}

@@ -32,7 +32,8 @@ func load(path string, v any, version *int) error {
 	if err != nil {
 		return err
 	}
-	if err = json.Unmarshal(data, v, jsonobj.Loose); *version > formatVersion {
+	err = json.Unmarshal(data, v, jsonobj.Loose)
+	if *version > formatVersion {
 		err = errors.New("a newer herma wrote it: upgrade herma")
 	}
 	if err != nil {

@@ -48,7 +48,8 @@ func (f *follower) open(read func(*statedb.DB) error) error {
 	db, err := statedb.Open(f.database)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, statedb.ErrEmpty) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer db.Close()
@@ -60,7 +61,8 @@ func (f *follower) open(read func(*statedb.DB) error) error {
 func (f *follower) begin(resume string) (tip *statedb.Session, err error) {
 	f.before, f.relations, f.progress, f.shown = map[string]*statedb.Session{}, map[string]eventlog.Relation{}, map[string]convert.Progress{}, map[string]int64{}
 	err = f.open(func(db *statedb.DB) (err error) {
-		if f.lastBefore, err = db.LastRowID(); err != nil || resume == "" {
+		f.lastBefore, err = db.LastRowID()
+		if err != nil || resume == "" {
 			return err
 		}
 		line, err := f.survey(db, resume)
@@ -101,7 +103,8 @@ func (f *follower) survey(db *statedb.DB, root string) (line []*statedb.Session,
 			if !settled {
 				if relation, err = convert.RelationOf(db, child, parent); err != nil {
 					return nil, err
-				} else if len(child.RowIDs) > 0 {
+				}
+				if len(child.RowIDs) > 0 {
 					f.relations[id] = relation
 				}
 			}
@@ -122,12 +125,15 @@ func (f *follower) findRoot(db *statedb.DB, named string) (string, error) {
 	id, err := db.SessionTold(f.lastBefore, f.opening)
 	for seen := []string{}; err == nil; {
 		var s *statedb.Session
-		if s, err = db.Session(cmp.Or(id, named), statedb.Quick); err != nil || s.Missing {
+		s, err = db.Session(cmp.Or(id, named), statedb.Quick)
+		if err != nil || s.Missing {
 			break
-		} else if s.Parent == "" || slices.Contains(seen, s.ID) {
+		}
+		if s.Parent == "" || slices.Contains(seen, s.ID) {
 			return s.ID, nil
 		}
-		id, seen = s.Parent, append(seen, s.ID)
+		id = s.Parent
+		seen = append(seen, s.ID)
 	}
 	return "", err
 }
@@ -136,7 +142,8 @@ func (f *follower) findRoot(db *statedb.DB, named string) (string, error) {
 func (f *follower) look(named string) error {
 	return f.open(func(db *statedb.DB) (err error) {
 		if f.root == "" {
-			if f.root, err = f.findRoot(db, named); f.root == "" {
+			f.root, err = f.findRoot(db, named)
+			if f.root == "" {
 				return err
 			}
 		}
@@ -246,7 +253,8 @@ func (f *follower) end(named string) (found findings, err error) {
 		return found, err
 	}
 	err = f.open(func(db *statedb.DB) (err error) {
-		if found.provider, err = db.Provider(f.tip); f.answerRow == 0 {
+		found.provider, err = db.Provider(f.tip)
+		if f.answerRow == 0 {
 			return err
 		}
 		for row, err := range db.Rows([]int64{f.answerRow}) {

@@ -16,7 +16,8 @@ type output struct {
 
 func (o *output) Write(data []byte) (int, error) {
 	const kept = 64 << 10
-	if o.tail = append(o.tail, data...); len(o.tail) > 2*kept {
+	o.tail = append(o.tail, data...)
+	if len(o.tail) > 2*kept {
 		o.tail = o.tail[len(o.tail)-kept:]
 	}
 	if o.pass != nil {

@@ -35,7 +35,8 @@ func (j *job) prompt(ctx context.Context, briefed bool) string {
 	t := parseTemplate(cmp.Or(j.config.template, defaultTemplate))
 	wake := j.Context.object("paperclipWake")
 	if recovery := !isEmpty(wake["recovery"]) || j.wakeReason() == "source_scoped_recovery_action"; recovery {
-		t, briefed = parseTemplate(defaultTemplate), false // a template would send the agent back to the work that failed
+		t = parseTemplate(defaultTemplate)
+		briefed = false // a template would send the agent back to the work that failed
 	}
 	briefed = briefed && j.wakeReason() != "issue_assigned"
 	values := j.variables(ctx, t)
@@ -58,7 +59,8 @@ func (j *job) instructions() string {
 	path := j.config.instructions
 	if path == "" {
 		return ""
-	} else if !filepath.IsAbs(path) {
+	}
+	if !filepath.IsAbs(path) {
 		path = filepath.Join(j.cwd, path)
 	}
 	data, err := os.ReadFile(path)
@@ -85,7 +87,8 @@ func (r *Request) taskText(short bool) string {
 	}
 	if brief != "" || r.taskID() == "" {
 		return brief
-	} else if short || r.taskBody() == "" {
+	}
+	if short || r.taskBody() == "" {
 		return "## Your issue\n\n" + fenced(r.taskTitle())
 	}
 	return "## Your issue\n\n" + fenced(r.taskTitle()+"\n\n"+r.taskBody())
@@ -95,7 +98,8 @@ func (r *Request) taskText(short bool) string {
 func fenced(text string) string {
 	longest, run := 2, 0
 	for _, c := range []byte(text) {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		longest = max(longest, run)
@@ -166,7 +170,8 @@ func pruned(value any) any {
 	}
 	kept := map[string]any{}
 	for name, member := range members {
-		if member = pruned(member); !isEmpty(member) {
+		member = pruned(member)
+		if !isEmpty(member) {
 			kept[name] = member
 		}
 	}

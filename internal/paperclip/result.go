@@ -79,7 +79,8 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 		IssueID: j.taskID(), Issue: j.Context.text("paperclipIssue.identifier", "paperclipWake.issue.identifier"), StartedAt: began.UTC(), FinishedAt: j.Now().UTC()}
 	run.Outcome = j.judge(at, r)
 	run.Spend = j.book(at, r)
-	if r.ResultJSON = (Object{"result": r.Summary}); r.Summary != "" && run.Outcome == succeeded {
+	r.ResultJSON = (Object{"result": r.Summary})
+	if r.Summary != "" && run.Outcome == succeeded {
 		// Without this, Paperclip withholds an answer that opens like "Let me".
 		r.ResultJSON["finalResponse"] = Object{"final": true, "text": r.Summary}
 	}
@@ -121,7 +122,8 @@ const (
 func (j *job) judge(at *attempt, r *Result) (outcome string) {
 	switch {
 	case at.timedOut:
-		r.ErrorCode, r.ErrorMessage = "timeout", fmt.Sprintf("Hermes was stopped after %s (timeoutSec)", j.config.timeout)
+		r.ErrorCode = "timeout"
+		r.ErrorMessage = fmt.Sprintf("Hermes was stopped after %s (timeoutSec)", j.config.timeout)
 		return timedOut
 	case at.Stopped:
 		r.ErrorCode, r.ErrorMessage = "cancelled", "The run was cancelled"
@@ -133,7 +135,8 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 	case !at.State.Success(), at.session == "" && at.named == "": // it exits 0 when it refuses --worktree
 		reason := j.redactor.Text(reasonIn(at.stdout, at.stderr), nil)
 		how := map[bool]string{true: "before it began to work", false: "with " + at.State.String()}[at.State.Success()]
-		r.ErrorCode, r.ErrorMessage = "hermes_failed", strings.TrimSuffix("Hermes ended "+how+": "+reason, ": ")
+		r.ErrorCode = "hermes_failed"
+		r.ErrorMessage = strings.TrimSuffix("Hermes ended "+how+": "+reason, ": ")
 		r.ErrorFamily = familyOf(reason)
 		return failed
 	case at.session == "":
@@ -184,7 +187,8 @@ func (j *job) book(at *attempt, r *Result) report.Spend {
 		money[model] = store.Money(price)
 	}
 	spend, _ := report.Priced(convert.TokensOf(at.usage), money, config.Prices)
-	if r.Provider, r.Model = at.provider, j.config.model; r.Provider == "" && j.route.Provider != auto {
+	r.Provider, r.Model = at.provider, j.config.model
+	if r.Provider == "" && j.route.Provider != auto {
 		r.Provider = j.route.Provider
 	}
 	if at.session == "" {

@@ -71,7 +71,8 @@ func (a *Adapter) Execute(ctx context.Context, request *Request, send func(Messa
 	}
 	if ctx.Err() != nil && last == nil {
 		return j.cancelled(j.refusal("cancelled", errors.New("the run was cancelled before Hermes started")))
-	} else if err != nil {
+	}
+	if err != nil {
 		return j.refusal("hermes_start_failed", err)
 	}
 	last.timedOut = last.Stopped && ctx.Err() == nil
@@ -87,7 +88,8 @@ func (a *Adapter) Execute(ctx context.Context, request *Request, send func(Messa
 func (j *job) prepare() (code string, err error) {
 	if j.setup, err = j.setUp(j.Config); err != nil {
 		return "hermes_config_invalid", err
-	} else if j.missing != nil {
+	}
+	if j.missing != nil {
 		return "hermes_cli_not_found", j.missing
 	}
 	j.cwd, err = j.workingDirectory(j.Context)
@@ -102,7 +104,8 @@ func (j *job) prepare() (code string, err error) {
 	}
 	j.env["PWD"] = j.cwd
 	for name, value := range j.runVariables() {
-		if j.env[name] = value; value == "" {
+		j.env[name] = value
+		if value == "" {
 			delete(j.env, name)
 		}
 	}

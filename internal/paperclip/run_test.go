@@ -100,7 +100,8 @@ func TestASessionInUseIsNotResumed(t *testing.T) {
 	other.claims = map[string]*flock.Flock{}
 	other.claim("s")
 	defer other.release()
-	if s.run(resuming, func(string) string { return "" }); strings.Contains(s.args, "--resume") {
+	s.run(resuming, func(string) string { return "" })
+	if strings.Contains(s.args, "--resume") {
 		t.Error(s.args)
 	}
 }
@@ -132,12 +133,14 @@ func TestWhatIsResumedAfterAFailure(t *testing.T) {
 		{mine, true},
 		{mine, false}, // it failed there at once
 	} {
-		if s.run(c.request, func(string) string { return "exit 1" }); strings.Contains(s.args, "--resume s") != c.resumed {
+		s.run(c.request, func(string) string { return "exit 1" })
+		if strings.Contains(s.args, "--resume s") != c.resumed {
 			t.Errorf("%s: %s", c.request, s.args)
 		}
 	}
 	for _, request := range []string{`"config": {"persistSession": false}`, `"context": {"forceFreshSession": true}`} {
-		if s.run(resuming+","+request, func(string) string { return "" }); strings.Contains(s.args, "--resume") {
+		s.run(resuming+","+request, func(string) string { return "" })
+		if strings.Contains(s.args, "--resume") {
 			t.Errorf("%s: %s", request, s.args)
 		}
 	}
@@ -186,7 +189,8 @@ func TestARunVerifiesUntilItsPartOfTheLogChanges(t *testing.T) {
 	}
 	write(t, path, string(log))
 	s.db.Exec("UPDATE messages SET content = 'rewritten' WHERE content = 'first'")
-	if s.run(resuming, s.turn("third", "output_tokens = 3", "")); len(s.Store.Revisions("s")) != 1 {
+	s.run(resuming, s.turn("third", "output_tokens = 3", ""))
+	if len(s.Store.Revisions("s")) != 1 {
 		t.Fatal("no revision was made")
 	}
 	runs, _ := s.Runs()
@@ -212,7 +216,8 @@ func TestAHermesThatNeverBeganHasFailed(t *testing.T) {
 func TestAnotherModelDoesNotResumeAnUnfinishedRun(t *testing.T) {
 	s := newStage(t, "0.19.0")
 	s.run("", s.turn("half", "output_tokens = 5", "exit 1"))
-	if s.run(`"config": {"model": "other"}`, func(string) string { return "" }); strings.Contains(s.args, "--resume") {
+	s.run(`"config": {"model": "other"}`, func(string) string { return "" })
+	if strings.Contains(s.args, "--resume") {
 		t.Error(s.args)
 	}
 }
@@ -220,7 +225,8 @@ func TestAnotherModelDoesNotResumeAnUnfinishedRun(t *testing.T) {
 func TestVersion1OfAnUnfinishedRunIsResumed(t *testing.T) {
 	s := newStage(t, "0.19.0")
 	write(t, s.job("{}").carryPath(), `{"version":1,"session":"s","given":"","setup":"df3f619804a92fdb4057192dc43dd748"}`)
-	if s.run("", func(string) string { return "" }); !strings.Contains(s.args, "--resume s") {
+	s.run("", func(string) string { return "" })
+	if !strings.Contains(s.args, "--resume s") {
 		t.Error(s.args)
 	}
 }

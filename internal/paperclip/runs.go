@@ -72,7 +72,8 @@ func (j *job) importLogs(sessions []string) (logs []Log, err error) {
 	outcomes, imported, err := j.importer.ImportSessions(ctx, ingest.Database{Path: j.home.Database(), Home: j.home}, sessions)
 	if err != nil {
 		return nil, err
-	} else if len(imported.Problems) > 0 {
+	}
+	if len(imported.Problems) > 0 {
 		return nil, errors.New(imported.Problems[0])
 	}
 	for _, outcome := range outcomes {
@@ -120,7 +121,8 @@ func (a *Adapter) Runs() (runs []*Run, problems []error) {
 		run := new(Run)
 		if !strings.HasSuffix(entry.Name(), ".json") {
 			continue
-		} else if err := load(a.path("runs", entry.Name()), run, &run.Version); err != nil {
+		}
+		if err := load(a.path("runs", entry.Name()), run, &run.Version); err != nil {
 			problems = append(problems, err)
 		} else {
 			runs = append(runs, run)
@@ -147,14 +149,16 @@ func (a *Adapter) verifyIn(id string, then Log) error {
 	log, err := a.Store.Open(id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("it is no longer in the record")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer log.Close()
 	var v eventlog.Verifier
 	body := then.Events - len(then.Closing)
 	for line, err := range eventlog.Lines(log.Reader()) {
-		if body--; body < 0 || !v.Add(line, err) {
+		body--
+		if body < 0 || !v.Add(line, err) {
 			break
 		}
 	}

@@ -137,9 +137,11 @@ func (s *setup) approvalsUndone() error {
 func (s *setup) workingDirectory(context Object) (string, error) {
 	dir := context.text("paperclipWorkspace.cwd")
 	if s.config.cwd != "" && (dir == "" || context.text("paperclipWorkspace.source") == "agent_home") {
-		if dir = expandHome(s.config.cwd, s.env); !filepath.IsAbs(dir) {
+		dir = expandHome(s.config.cwd, s.env)
+		if !filepath.IsAbs(dir) {
 			return "", fmt.Errorf("adapterConfig.cwd must be an absolute path, not %q", dir)
-		} else if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		}
+		if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 			return "", fmt.Errorf("adapterConfig.cwd must be a folder, and %s is a file", dir)
 		}
 	}

@@ -185,7 +185,8 @@ func (sh *shelf) list(warnings []string) *Skills {
 		skill.Desired, skill.Target, skill.State = slices.Contains(sh.desired, skill.Key), filepath.Join(sh.dir, skill.RuntimeName), sh.state(skill)
 		problem := sh.problem(skill)
 		if skill.Desired && problem != "" {
-			skill.Detail, warnings = problem, append(warnings, problem)
+			skill.Detail = problem
+			warnings = append(warnings, problem)
 		}
 		switch {
 		case skill.State == "external":
@@ -206,7 +207,8 @@ func (sh *shelf) list(warnings []string) *Skills {
 			list.Entries = append(list.Entries, Skill{Key: key, RuntimeName: path.Base(key), Desired: true, Managed: true, State: "missing", Origin: "external_unknown", OriginLabel: "Not on offer"})
 		}
 	}
-	list.Entries, list.Warnings = append(list.Entries, sh.own("", 3)...), slices.Compact(slices.Sorted(slices.Values(warnings)))
+	list.Entries = append(list.Entries, sh.own("", 3)...)
+	list.Warnings = slices.Compact(slices.Sorted(slices.Values(warnings)))
 	return list
 }
 

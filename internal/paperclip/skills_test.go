@@ -52,7 +52,8 @@ func TestSkillsGoIntoTheRightProfile(t *testing.T) { // 22
 		}
 		ask("syncSkills", "v2", "plans")
 		agent = "b"
-		if ask("syncSkills", "v2"); read("plans") != "v2" {
+		ask("syncSkills", "v2")
+		if read("plans") != "v2" {
 			t.Errorf("%s: one agent's sync took another's skill", chosen)
 		}
 		if _, err := os.Stat(filepath.Join(u.home, ".hermes", "skills")); err == nil {

@@ -35,17 +35,20 @@ func parseTemplate(text string) template {
 	at := 0
 	for _, m := range tag().FindAllStringSubmatchIndex(text, -1) {
 		kind, name := text[m[2]:m[3]], text[m[4]:m[5]]
-		t.tokens, at = append(t.tokens, token{text: text[at:m[0]]}, token{text: text[m[0]:m[1]], name: name}), m[1]
+		t.tokens = append(t.tokens, token{text: text[at:m[0]]}, token{text: text[m[0]:m[1]], name: name})
+		at = m[1]
 		switch i := len(t.tokens) - 1; {
 		case kind == "#":
-			open, opened[name] = append(open, i), opened[name]+1
+			open = append(open, i)
+			opened[name] = opened[name] + 1
 		case kind == "/" && opened[name] == 0:
 			stray(i)
 		case kind == "/":
 			for closed := false; !closed; open = open[:len(open)-1] {
 				start := &t.tokens[open[len(open)-1]]
 				opened[start.name]--
-				if closed = start.name == name; closed {
+				closed = start.name == name
+				if closed {
 					start.end, t.tokens[i] = i, token{}
 				} else {
 					stray(open[len(open)-1])

@@ -50,7 +50,8 @@ func fieldsLine(kind string, fields ...string) string {
 	out, room := fieldsMark+"\t"+kind, maxLine
 	for _, field := range fields {
 		field = clip(field, max(room*3/4, 100)) // a long field leaves room for the short ones after it
-		if room -= len(field) + 1; room < 0 {
+		room -= len(field) + 1
+		if room < 0 {
 			break
 		}
 		out += "\t" + escape.Replace(field)
@@ -88,7 +89,8 @@ func (t *transcript) lines(payload eventlog.Payload) (out []string) {
 				fields = append(fields, member.Name, "json", string(member.Value))
 			}
 		}
-		t.waiting, out = append(t.waiting, p), append(out, fieldsLine("tool_call", fields...))
+		t.waiting = append(t.waiting, p)
+		out = append(out, fieldsLine("tool_call", fields...))
 	case *eventlog.Result:
 		status, output := "ok", timeline.Output(p)
 		if p.IsError {

@@ -52,7 +52,8 @@ func Spellings(value string) []string {
 		// Tools show a file with line numbers or diff prefixes, which part the
 		// lines of a value.
 		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= minLineLength && !strings.ContainsAny(line, " \t") {
+			line = strings.TrimSpace(line)
+			if len(line) >= minLineLength && !strings.ContainsAny(line, " \t") {
 				texts = append(texts, spellings(line)...)
 			}
 		}

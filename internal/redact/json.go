@@ -61,7 +61,8 @@ func withinJSON(s string, spans []span) []span {
 		start, end, isString := at, run(s, at, valueChar), s[at] == '"'
 		switch {
 		case isString:
-			start, end = at+1, stringEnd(s, at+1)
+			start = at + 1
+			end = stringEnd(s, at+1)
 			at = end + 1
 		case end > start:
 			at = end

@@ -116,7 +116,8 @@ func (r *Redactor) text(s string, found []span, c Counts) string {
 		if len(found) == 0 {
 			break
 		}
-		s, found = replace(s, found, c), found[:0]
+		s = replace(s, found, c)
+		found = found[:0]
 	}
 	return s
 }

@@ -57,7 +57,8 @@ func (x *shapeIndex) add(trigger string, shape int) {
 	list = append(slices.Clone(list), shape)
 	i := slices.IndexFunc(x.buckets, func(other []int) bool { return slices.Equal(other, list) })
 	if i < 0 {
-		i, x.buckets = len(x.buckets), append(x.buckets, list)
+		i = len(x.buckets)
+		x.buckets = append(x.buckets, list)
 	}
 	*slot = uint16(i)
 }

@@ -63,7 +63,8 @@ func (f file) backup(n *yaml.Node, b *Backup) []error {
 	blame := func(feature *error, read func(*yaml.Node) error) func(*yaml.Node) error {
 		return func(n *yaml.Node) error {
 			if faults := split(read(n)); len(faults) > 0 {
-				*feature, blamed = faults[0], append(blamed, faults...)
+				*feature = faults[0]
+				blamed = append(blamed, faults...)
 			}
 			return nil
 		}

@@ -27,7 +27,8 @@ func TestABundlesLinkLastsUntilItIsRevokedOrExpires(t *testing.T) {
 	var made []*Ticket
 	for range 2 {
 		ticket, err := tickets.CreateBundle(t.Context(), relay.Client{URL: server.URL, Token: "key"}, "b", []byte(data))
-		if made = append(made, ticket); err != nil {
+		made = append(made, ticket)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

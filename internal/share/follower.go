@@ -101,7 +101,8 @@ func (f *follower) send(ctx context.Context) (closed bool, err error) {
 		if _, err := f.ticket.Writer().Send(ctx, log, body.Events); err != nil {
 			return false, err
 		}
-		f.head, f.since = session.Log.Head, time.Now()
+		f.head = session.Log.Head
+		f.since = time.Now()
 		f.start()
 	}
 	return session.Summary.EndReason != "", nil
@@ -142,10 +143,12 @@ func (f *follower) finish(ctx context.Context, id string, next *Ticket) error {
 	_, labelled, err := f.ticket.Writer().Finish(ctx, log, ending)
 	if err != nil {
 		return err
-	} else if !labelled && len(log.Meta.Signatures) > 0 {
+	}
+	if !labelled && len(log.Meta.Signatures) > 0 {
 		f.warn(relay.Unlabelled)
 	}
-	f.ticket.Live, f.final = false, eventlog.Position{Events: log.Meta.EventCount, Bytes: log.Info.Size(), Head: log.Meta.HeadHash}
+	f.ticket.Live = false
+	f.final = eventlog.Position{Events: log.Meta.EventCount, Bytes: log.Info.Size(), Head: log.Meta.HeadHash}
 	if err := f.Tickets().Save(f.ticket); err != nil {
 		return err
 	}
@@ -168,7 +171,8 @@ func (f *follower) diverged(ctx, stop context.Context) (next *Ticket, err error)
 			return nil, err
 		}
 		holds := head.Holds(log)
-		if log.Close(); !holds || f.vet(ctx, revision) != nil {
+		log.Close()
+		if !holds || f.vet(ctx, revision) != nil {
 			continue
 		}
 		f.warn(fmt.Sprintf("the session has changed in what was sent already, so this share ends with the log as it was, %s", revision))

@@ -141,7 +141,8 @@ func TestStoppingSendsWhatHermesHasJustWritten(t *testing.T) {
 	<-r.links
 	r.db.Turn("last question", "last answer")
 	run.stop()
-	if r.must(run.wait()); relaytest.Download(t, run.link) != r.imported("s") {
+	r.must(run.wait())
+	if relaytest.Download(t, run.link) != r.imported("s") {
 		t.Error("the share differs from an import")
 	}
 }
@@ -216,7 +217,8 @@ func TestARevokedSharerStops(t *testing.T) {
 	run := r.start(nil)
 	<-r.links
 	_, err := r.Tickets().Revoke(t.Context(), run.Ticket)
-	if r.must(err); !errors.Is(run.wait(), ErrGone) {
+	r.must(err)
+	if !errors.Is(run.wait(), ErrGone) {
 		t.Errorf("the sharer ended with %v", run.wait())
 	}
 }

@@ -89,7 +89,8 @@ func (s *Sharer) run(ctx, stop context.Context, t *Ticket) (next *Ticket, err er
 		return nil, f.finish(ctx, t.Session, nil)
 	}
 	f.thread = ingest.Thread{Database: databaseAt(t.Database), ID: t.Thread}
-	switch err = f.follow(ctx, stop); {
+	err = f.follow(ctx, stop)
+	switch {
 	case errors.Is(err, relay.ErrDiverged):
 		return f.diverged(ctx, stop)
 	case err != nil:

@@ -31,7 +31,8 @@ func (s *Sharer) Find(ctx context.Context, name, thread string) (Source, error) 
 		target, err := ingest.Inspect(name)
 		if err != nil {
 			return Source{}, err
-		} else if len(target.Databases) == 0 {
+		}
+		if len(target.Databases) == 0 {
 			return Source{}, fmt.Errorf("%s is an agit log: adopt it with 'herma import', then share its id", name)
 		}
 		return s.findThread(ctx, target.Databases, thread)
@@ -41,7 +42,8 @@ func (s *Sharer) Find(ctx context.Context, name, thread string) (Source, error) 
 	id, err := s.Importer.Store.Resolve(name)
 	if err == nil {
 		return s.findRecorded(ctx, id)
-	} else if !errors.Is(err, store.ErrNoSession) {
+	}
+	if !errors.Is(err, store.ErrNoSession) {
 		return Source{}, err
 	}
 	homes, homesErr := s.Homes()
@@ -101,7 +103,8 @@ func (s *Sharer) record(ctx context.Context, thread ingest.Thread) (Source, erro
 	session, err := s.describe(id)
 	if err != nil {
 		return Source{}, err
-	} else if session.Summary.EndReason != "" {
+	}
+	if session.Summary.EndReason != "" {
 		return Source{Session: id}, s.vet(ctx, id)
 	}
 	return Source{id, &thread}, s.vet(ctx, id)

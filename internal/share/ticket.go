@@ -93,7 +93,10 @@ func (ts Tickets) Create(ctx context.Context, client relay.Client, base string, 
 	if grant.TTLMs > 0 {
 		ttl = time.Duration(min(grant.TTLMs, ttl.Milliseconds())) * time.Millisecond
 	}
-	t.ID, t.Link, t.ExpiresAt, t.Live = grant.ShareID, base+"/s/"+grant.ShareID, asked.Add(ttl).UTC().Truncate(time.Millisecond), true
+	t.ID = grant.ShareID
+	t.Link = base + "/s/" + grant.ShareID
+	t.ExpiresAt = asked.Add(ttl).UTC().Truncate(time.Millisecond)
+	t.Live = true
 	t.Relay, t.WriterToken = client.URL, grant.WriterToken
 	return ts.Save(t)
 }
@@ -144,9 +147,11 @@ func (ts Tickets) read(id string) (*Ticket, error) {
 		return nil, err
 	}
 	t := new(Ticket)
-	if err = json.Unmarshal(data, t); t.Version > ticketVersion {
+	err = json.Unmarshal(data, t)
+	if t.Version > ticketVersion {
 		return nil, errors.New("a newer herma wrote it: upgrade herma")
-	} else if err == nil && (t.ID != id || t.Own != nil && !store.ValidID(t.Own.Folder)) {
+	}
+	if err == nil && (t.ID != id || t.Own != nil && !store.ValidID(t.Own.Folder)) {
 		err = errors.New("it is not the ticket of this share")
 	}
 	return t, err

@@ -60,7 +60,8 @@ func hashOn(path string) string {
 }
 
 func atLeast(t *testing.T, what string, got, want int) {
-	if t.Logf("%d %s", got, what); got < want {
+	t.Logf("%d %s", got, what)
+	if got < want {
 		t.Errorf("only %d %s, want %d", got, what, want)
 	}
 }
@@ -76,7 +77,8 @@ func TestForkMatchesTheDiskAfterEveryRow(t *testing.T) {
 			for _, f := range fork.Files {
 				want, edited := trueHash(truth, f.Path, row)
 				if f.Written != "" && edited {
-					if checked++; hashOn(filepath.Join(dir, f.Written)) != want {
+					checked++
+					if hashOn(filepath.Join(dir, f.Written)) != want {
 						r.Errorf("event %d: %+v, want %s", seq, f, want)
 					}
 				} else if f.Deleted && want != "" || f.Hash != "" && f.Written == "" && truth.Scenario != "messy" { // whose file holds a key
@@ -151,7 +153,8 @@ func TestBlameNamesTheEditThatBroughtALine(t *testing.T) {
 					return strings.Count("\n"+strings.ReplaceAll(filehistory.PlainLines(text), "\n", "\n\n"), "\n"+line.Text+"\n")
 				}
 				row := rows[line.Edit.Seq]
-				if checked++; count(row) == 0 || line.Text != "" && count(row) <= count(row-1) || line.Edit.Prompt == nil {
+				checked++
+				if count(row) == 0 || line.Text != "" && count(row) <= count(row-1) || line.Edit.Prompt == nil {
 					r.Errorf("%s:%d %q is given to %+v", f.Path, line.Number, line.Text, line.Edit)
 				}
 			}

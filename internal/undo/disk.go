@@ -34,7 +34,8 @@ func (c *Change) stage() error {
 // swap makes the change, unless the file moved on while the user read the plan.
 func (c *Change) swap() error {
 	now := Change{Path: c.Path, From: c.From, To: c.To}
-	if now.inspect(); !now.Pending() {
+	now.inspect()
+	if !now.Pending() {
 		c.Action, c.Reason = now.Action, now.Reason
 		return nil
 	}

@@ -75,7 +75,8 @@ func (p *Plan) keep(folder string) (err error) {
 		if !c.Pending() {
 			continue
 		}
-		if j.Files = append(j.Files, journaled{c.Path, c.From, c.To, c.mode}); c.From == "" {
+		j.Files = append(j.Files, journaled{c.Path, c.From, c.To, c.mode})
+		if c.From == "" {
 			continue
 		}
 		if err := fsutil.Write(filepath.Join(dir, string(c.From)), []byte(c.old)); err != nil {
@@ -108,7 +109,8 @@ func PlanRedo(session, folder string) (*Plan, error) {
 		}
 		if plan.Pending() > 0 {
 			return plan, nil
-		} else if latest == nil {
+		}
+		if latest == nil {
 			latest = plan
 		}
 	}
@@ -135,7 +137,8 @@ func (p *Plan) readJournal() error {
 		if folder, err := realDir(filepath.Dir(c.Path)); err != nil || folder != filepath.Dir(c.Path) {
 			c.leave("its folder is gone, or has become a link")
 		} else if c.inspect(); c.Pending() && c.To != "" {
-			if c.content, _, err = filehistory.ReadFile(filepath.Join(p.redoes, string(c.To))); err != nil || filehistory.Sum(c.content) != c.To {
+			c.content, _, err = filehistory.ReadFile(filepath.Join(p.redoes, string(c.To)))
+			if err != nil || filehistory.Sum(c.content) != c.To {
 				c.leave("its copy in %s is missing or damaged", p.redoes)
 			}
 		}

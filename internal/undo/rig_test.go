@@ -78,7 +78,8 @@ func (r *rig) edit(name, after string, blind bool) {
 	if !blind && before == none {
 		p.Native.Before = "absent"
 	} else if !blind {
-		e.Before, p.BeforeHash = &before, new(filehistory.Sum(before))
+		e.Before = &before
+		p.BeforeHash = new(filehistory.Sum(before))
 	}
 	p.Diff = e.Unified()
 	r.payloads = append(r.payloads, p)

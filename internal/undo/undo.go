@@ -44,7 +44,8 @@ type Change struct {
 func (c *Change) Pending() bool { return c.Action != Already && c.Action != Leave }
 
 func (c *Change) leave(format string, args ...any) {
-	c.Action, c.Reason = Leave, fmt.Sprintf(format, args...)
+	c.Action = Leave
+	c.Reason = fmt.Sprintf(format, args...)
 }
 
 // Plan is what an undo, or the undoing of one, will do.
@@ -111,9 +112,12 @@ func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
 		c := byPlace[place]
 		if c == nil {
 			c = &Change{Path: place, mode: privateMode}
-			byPlace[place], plan.Files = c, append(plan.Files, c)
+			byPlace[place] = c
+			plan.Files = append(plan.Files, c)
 		}
-		if editsOf[c], changeOf[e] = append(editsOf[c], e), c; err != nil {
+		editsOf[c] = append(editsOf[c], e)
+		changeOf[e] = c
+		if err != nil {
 			c.leave("%v", err)
 		}
 	}
@@ -131,7 +135,8 @@ func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
 	for _, c := range plan.Files {
 		if c.Pending() && c.To != "" {
 			var ok bool
-			if c.content, ok = h.Contents.Get(c.To); !ok {
+			c.content, ok = h.Contents.Get(c.To)
+			if !ok {
 				c.leave("its earlier hash is known, but %s", filehistory.WhyNoContent)
 			} else if markers(c.content) > markers(c.old) {
 				c.leave("its earlier content holds a redaction marker")
@@ -158,7 +163,8 @@ func pairMoves(edits []*filehistory.Edit, changeOf map[*filehistory.Edit]*Change
 		if from != nil && from.needs != nil { // it was moved more than once
 			from = from.needs
 		}
-		switch to.needs = from; {
+		to.needs = from
+		switch {
 		case !to.Pending():
 		case from == nil || from.Action == Leave:
 			to.leave("it was moved here from %s, which is not put back", e.MovedFrom.Path)
@@ -193,10 +199,12 @@ func place(h *filehistory.History, recorded string, scope Scope) (string, error)
 	folder, err := realDir(filepath.Dir(file))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", errors.New("its folder does not exist")
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
-	if file = filepath.Join(folder, filepath.Base(file)); scope.Dir == "" {
+	file = filepath.Join(folder, filepath.Base(file))
+	if scope.Dir == "" {
 		return file, nil
 	}
 	name, err := filepath.Rel(scope.Dir, file)
@@ -245,7 +253,9 @@ func (c *Change) inspect() {
 	text, info, err := filehistory.ReadFile(c.Path)
 	var found eventlog.Hash
 	if err == nil {
-		found, c.old, c.mode = filehistory.Sum(text), text, info.Mode()
+		found = filehistory.Sum(text)
+		c.old = text
+		c.mode = info.Mode()
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		c.leave("%v", err)
 		return

@@ -130,7 +130,8 @@ func TestFileThatChangesAfterThePlanIsLeft(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		r.write(name, "mine")
 	}
-	if r.apply(plan); plan.Pending() != 0 || r.read("a")+r.read("b")+r.read("c")+r.read("d") != "mineminemine"+"moved\n" {
+	r.apply(plan)
+	if plan.Pending() != 0 || r.read("a")+r.read("b")+r.read("c")+r.read("d") != "mineminemine"+"moved\n" {
 		t.Errorf("%+v", plan)
 	}
 }

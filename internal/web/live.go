@@ -40,7 +40,8 @@ func (s *server) state(r *http.Request) (any, error) {
 	defer poll.Stop()
 	now := state{Sample: s.Sample, Store: s.Store.Dir()}
 	for waiting := true; waiting; {
-		now.Homes, now.Problems = s.Homes(), s.Problems()
+		now.Homes = s.Homes()
+		now.Problems = s.Problems()
 		changed := s.Store.ChangedAt()
 		facts := fmt.Append(nil, changed.UnixNano(), settled(changed), now.Homes, now.Problems, s.logStamp(query.Get("session")), s.guardStamp())
 		if s.Backup != nil {
@@ -48,7 +49,8 @@ func (s *server) state(r *http.Request) (any, error) {
 			encoded, _ := json.Marshal(now.Backup, jsontext.AllowInvalidUTF8(true)) // asJSON reports any error
 			facts = append(facts, encoded...)
 		}
-		if now.Stamp = eventlog.Sum(facts).Short(); now.Stamp != query.Get("after") {
+		now.Stamp = eventlog.Sum(facts).Short()
+		if now.Stamp != query.Get("after") {
 			break
 		}
 		select {

@@ -37,9 +37,12 @@ func (s *server) list() []report.Session {
 	defer l.mu.Unlock()
 	changed, prices := s.Store.ChangedAt(), s.Prices()
 	if !l.trusted || !changed.Equal(l.changed) || !reflect.DeepEqual(prices, l.prices) {
-		l.changed, l.trusted, l.prices = changed, settled(changed), prices
+		l.changed = changed
+		l.trusted = settled(changed)
+		l.prices = prices
 		stored, problems := s.Store.List()
-		l.sessions, l.unreadable = report.Sessions(stored, prices), nil
+		l.sessions = report.Sessions(stored, prices)
+		l.unreadable = nil
 		for _, problem := range problems {
 			l.unreadable = append(l.unreadable, problem.Error())
 		}

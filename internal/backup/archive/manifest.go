@@ -164,7 +164,8 @@ func (m *Manifest) Size() (size int64) {
 func (m *Manifest) check() error {
 	if m.Version > Version {
 		return fmt.Errorf("its format, version %d, is newer than this herma reads (%d): upgrade herma", m.Version, Version)
-	} else if m.Version < 1 {
+	}
+	if m.Version < 1 {
 		return errors.New("its manifest has no version")
 	}
 	types := make(map[string]Type, len(m.Entries))

@@ -152,7 +152,8 @@ type scale struct {
 
 func (s *scale) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p[:min(len(p), 1<<20)])
-	if s.weight += weigh(p[:n]); s.weight > maxWeight {
+	s.weight += weigh(p[:n])
+	if s.weight > maxWeight {
 		return 0, errTooHeavy
 	}
 	return n, err
@@ -224,7 +225,8 @@ func (a *reader) extract(root *os.Root, e *Entry, buffer []byte) error {
 	h, err := a.tar.Next()
 	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("it is cut short: %q is missing", e.Path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return damage(err)
 	}
 	if want := e.header(); h.Name != want.Name || h.Typeflag != want.Typeflag || h.Size != want.Size || h.Linkname != want.Linkname || h.Mode != want.Mode {

@@ -140,7 +140,8 @@ func (w *Writer) Finish(out io.Writer, recipients ...age.Recipient) error {
 	data, err := json.Marshal(w.Manifest, jsontext.WithIndent(" "), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
-	} else if len(data) > maxManifest || weigh(data) > maxWeight {
+	}
+	if len(data) > maxManifest || weigh(data) > maxWeight {
 		return errors.New("too many files for one archive: leave some out with --exclude")
 	}
 	w.zstd.Reset(out)

@@ -33,7 +33,8 @@ func (s *restorer) apply(ctx context.Context, p *plan) error {
 		touched, err = s.mergeSessions(ctx, p)
 	}
 	if err == nil {
-		touched, err = true, s.commit(p, j)
+		touched = true
+		err = s.commit(p, j)
 	}
 	if err == nil {
 		j.Status, p.Kept = done, j.dir
@@ -42,7 +43,8 @@ func (s *restorer) apply(ctx context.Context, p *plan) error {
 	if err == nil {
 		return nil
 	}
-	if j.sweep(); touched {
+	j.sweep()
+	if touched {
 		return fmt.Errorf("the restore stopped part of the way: %w\nEvery file is whole. Run it again to finish, or 'herma restore --undo' to go back", err)
 	}
 	for _, st := range slices.Backward(j.Steps) {
@@ -73,7 +75,8 @@ func (s *restorer) finishDatabases(ctx context.Context, p *plan) (err error) {
 		skipped, err := statedb.Reindex(ctx, c.staged, c.Database.Index, c.Database.WAL)
 		if err != nil && (ctx.Err() != nil || statedb.IsDiskFull(err)) {
 			return fmt.Errorf("%s: %w", c.Path, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			p.problemf("%s was not restored: %v", c.Path, err)
 			p.drop(st)
 		}
@@ -176,13 +179,15 @@ func (s *restorer) commit(p *plan, j *journal) error {
 			swapped, err := st.swap(st.Before)
 			if err != nil {
 				return err
-			} else if !swapped {
+			}
+			if !swapped {
 				p.problemf("%s changed during the restore, and was left alone: run this again", st.Name)
 				p.Changes = slices.DeleteFunc(p.Changes, func(c Change) bool { return c.Path == string(st.Name) })
 				continue
 			}
 		}
-		made, folders = append(made, st), append(folders, filepath.Dir(string(st.Path)))
+		made = append(made, st)
+		folders = append(folders, filepath.Dir(string(st.Path)))
 	}
 	j.sweep()
 	j.Steps = made

@@ -61,7 +61,8 @@ func (s *restorer) diff(p *plan, section string) string {
 				c.local.ModTime.Local().Format("2006-01-02 15:04"), c.ModTime.Local().Format("2006-01-02 15:04"))
 		default:
 			text := udiff.Unified(c.Path+" (here)", c.Path+" (backup)", redactor.Text(ours, nil), redactor.Text(theirs, nil))
-			if out.WriteString(text); text == "" {
+			out.WriteString(text)
+			if text == "" {
 				fmt.Fprintf(&out, "%s differs only in secrets or its mode\n", c.Path)
 			}
 		}
@@ -96,7 +97,8 @@ func hideSecrets(text string) (string, error) {
 	text, err := conf.ReplaceScalars(conf.Decode(text), func(s conf.Scalar) string {
 		if redact.SecretName(s.Name()) || strings.Contains(s.Key, ".env.") || strings.Contains(s.Key, "headers.") {
 			return "(hidden)"
-		} else if value := conf.BlankSetting(s.Name(), s.Value); value != s.Value {
+		}
+		if value := conf.BlankSetting(s.Name(), s.Value); value != s.Value {
 			return strconv.Quote(value)
 		}
 		return ""

@@ -61,7 +61,8 @@ func look(path string) (state, error) {
 	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return state{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return state{}, err
 	}
 	s := state{Type: special, Mode: info.Mode().Perm(), ModTime: info.ModTime()}
@@ -70,11 +71,14 @@ func look(path string) (state, error) {
 		s.Type = archive.Dir
 	case info.Mode()&fs.ModeSymlink != 0:
 		link, err := os.Readlink(path)
-		s.Type, s.Link = archive.Symlink, name(link)
+		s.Type = archive.Symlink
+		s.Link = name(link)
 		return s, err
 	case info.Mode().IsRegular():
-		if s.Type = archive.File; isSQLite(path) {
-			if s.contents, err = statedb.Survey(path); err == nil {
+		s.Type = archive.File
+		if isSQLite(path) {
+			s.contents, err = statedb.Survey(path)
+			if err == nil {
 				if wal, err := os.Stat(path + "-wal"); err == nil && wal.Size() > 0 && wal.ModTime().After(s.ModTime) {
 					s.ModTime = wal.ModTime()
 				}

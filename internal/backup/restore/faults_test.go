@@ -93,7 +93,8 @@ func TestFault6AStaleWAL(t *testing.T) {
 	for _, strategy := range []Strategy{Merge, Replace} {
 		to := newMachine(t, "state.db", database, "state.db-wal", wal)
 		to.restore(data, Options{Strategy: strategy})
-		if to.sound(); strategy == Replace {
+		to.sound()
+		if strategy == Replace {
 			to.undo()
 		}
 		if len(to.sql("SELECT 1 FROM messages WHERE content = 'words'")) != 1 {
@@ -103,7 +104,8 @@ func TestFault6AStaleWAL(t *testing.T) {
 	for _, files := range [][]string{{"state.db-wal", wal}, {"state.db-wal", wal, "state.db", ""}} {
 		to := newMachine(t, files...)
 		r := to.restore(data, Options{})
-		if to.sound(); !exists(filepath.Join(r.Kept, "before", "state.db-wal")) {
+		to.sound()
+		if !exists(filepath.Join(r.Kept, "before", "state.db-wal")) {
 			t.Error("the WAL was not kept")
 		}
 		to.undo()
@@ -121,12 +123,14 @@ func TestFault9ModesAndTimesAreKept(t *testing.T) {
 	check(os.Mkdir(m.path("hooks"), 0o755))
 	before, data := m.tree(), m.backUp(true)
 	check(os.RemoveAll(m.home))
-	if m.restore(data, Options{Target: Target{DryRun: true}}); exists(m.home) {
+	m.restore(data, Options{Target: Target{DryRun: true}})
+	if exists(m.home) {
 		t.Error("the dry run made the home")
 	}
 	m.restore(data, Options{})
 	m.expectTree(before)
-	if m.undo(); exists(m.home) {
+	m.undo()
+	if exists(m.home) {
 		t.Error("the undo left the home")
 	}
 	m.restore(zipOf(".hermes/config.yaml", "", ".hermes/a.sh", "", ".hermes/mcp-tokens/t.json", "{}", ".hermes/gateway.pid", "1"), Options{})
@@ -181,7 +185,8 @@ func TestFault17OnlyTheNamedProfileIsRestored(t *testing.T) {
 		to.restore(c.data, Options{Strategy: Replace})
 		to.expect("config.yaml", "mine: 1\n")
 		to.expect("profiles/work/config.yaml", "work: 1\n")
-		if to.undo(); len(to.tree()) != 2 {
+		to.undo()
+		if len(to.tree()) != 2 {
 			t.Errorf("%d: %v", i, to.tree())
 		}
 	}
@@ -201,7 +206,8 @@ func TestNothingLandsOutsideTheHome(t *testing.T) {
 	}
 	to.restore(zipOf(".env", "", "a", "->"+outside, "b", "->"+outside+"/kept", "_external/outside/x", ""), Options{})
 	r := must(to.try(zipOf(".env", "", "a/x", "", "a/d/x", "", "b", "theirs"), Options{Strategy: Replace}))
-	if to.expect("../outside/kept", "mine"); len(r.Problems) != 2 || len(must(os.ReadDir(outside))) != 1 {
+	to.expect("../outside/kept", "mine")
+	if len(r.Problems) != 2 || len(must(os.ReadDir(outside))) != 1 {
 		t.Errorf("%v", r.Problems)
 	}
 }

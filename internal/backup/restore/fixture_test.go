@@ -145,7 +145,8 @@ func (m *machine) backUp(secrets bool) []byte {
 
 func (m *machine) try(data []byte, o Options) (*Report, error) {
 	dryRun := o.DryRun
-	o.Target, o.Name = m.target(), "backup"
+	o.Target = m.target()
+	o.Name = "backup"
 	o.DryRun = dryRun
 	return Run(m.t.Context(), bytes.NewReader(data), o)
 }
@@ -201,7 +202,8 @@ func zipOf(files ...string) []byte {
 	for pair := range slices.Chunk(files, 2) {
 		h := &zip.FileHeader{Name: pair[0], Modified: time.Now()}
 		content, link := strings.CutPrefix(pair[1], "->")
-		if h.SetMode(0o600); link {
+		h.SetMode(0o600)
+		if link {
 			h.SetMode(fs.ModeSymlink | 0o777)
 		} else if strings.HasSuffix(pair[0], ".sh") {
 			h.SetMode(0o755)

@@ -104,7 +104,8 @@ func (t Target) history() (dirs []string, next string, err error) {
 	last := 0
 	for _, e := range entries {
 		if n, err := strconv.Atoi(e.Name()); err == nil {
-			dirs, last = append(dirs, filepath.Join(t.journals(), e.Name())), max(last, n)
+			dirs = append(dirs, filepath.Join(t.journals(), e.Name()))
+			last = max(last, n)
 		}
 	}
 	return dirs, filepath.Join(t.journals(), fmt.Sprintf("%06d", last+1)), err
@@ -117,9 +118,11 @@ func readJournal(dir string) (*journal, error) {
 		return nil, err
 	}
 	j := &journal{dir: dir}
-	if err = json.Unmarshal(data, j); j.Version > journalVersion {
+	err = json.Unmarshal(data, j)
+	if j.Version > journalVersion {
 		return nil, fmt.Errorf("%s is from a newer herma: upgrade", path)
-	} else if err != nil || j.Version < 1 || slices.Contains(j.Steps, nil) {
+	}
+	if err != nil || j.Version < 1 || slices.Contains(j.Steps, nil) {
 		return nil, fmt.Errorf("%s is damaged: the replaced files are in the folder beside it", path)
 	}
 	return j, nil

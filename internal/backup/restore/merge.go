@@ -29,7 +29,8 @@ func (c *pair) incoming(p *plan) (s state, err error) {
 			if err != nil {
 				return s, err
 			}
-			c.ours, c.local.Sum = string(data), hashText(string(data))
+			c.ours = string(data)
+			c.local.Sum = hashText(string(data))
 		}
 		c.unblank(p)
 		s.Sum = hashText(c.theirs)
@@ -181,7 +182,8 @@ func (s *restorer) checkMemoryLimit(p *plan, c *pair) {
 }
 
 func (s *restorer) previewSessions(ctx context.Context, p *plan, c *pair, st *step) (err error) {
-	if err = c.sound(); err == nil && !c.local.contents.Hermes {
+	err = c.sound()
+	if err == nil && !c.local.contents.Hermes {
 		err = statedb.ErrNotHermes
 	}
 	if err != nil {

@@ -81,7 +81,8 @@ func (it *item) mapValues(change func(key, value string) string) {
 			value := change(s.Key, s.Value)
 			if value == s.Value {
 				return ""
-			} else if it.text[s.Start:s.End] == s.Value && !strings.ContainsAny(value, " #,[]{}\\'\"") {
+			}
+			if it.text[s.Start:s.End] == s.Value && !strings.ContainsAny(value, " #,[]{}\\'\"") {
 				return value
 			}
 			return strconv.Quote(value)
@@ -136,7 +137,8 @@ func (s *restorer) guessUserHome() string {
 		for _, m := range userFolder().FindAllStringSubmatch(it.text, -1) {
 			if m[2] != "" {
 				return m[1]
-			} else if !exists(m[1]) && !slices.Contains(gone, m[1]) {
+			}
+			if !exists(m[1]) && !slices.Contains(gone, m[1]) {
 				gone = append(gone, m[1])
 			}
 		}
@@ -157,7 +159,8 @@ func (s *restorer) movePaths() error {
 	oldUser, newUser := s.manifest.UserHome, hermes.UserHome(s.Getenv)
 	own := []Mapping{{s.oldHome, s.home}, {oldUser, newUser}}
 	if s.manifest.Home == "" {
-		if oldUser = s.guessUserHome(); oldUser != "" && hermes.At(s.home).Profile == "default" {
+		oldUser = s.guessUserHome()
+		if oldUser != "" && hermes.At(s.home).Profile == "default" {
 			own[0].Old = oldUser + "/.hermes"
 		}
 		own[1].Old = oldUser
@@ -183,8 +186,10 @@ func (s *restorer) movePaths() error {
 			stale := Stale{it.Path, key, moved}
 			if s.AskPath != nil && !answered[moved] && err == nil {
 				var answer string
-				if answer, err = s.AskPath(stale); answer != "" {
-					maps, answered[answer] = append(tidyMappings([]Mapping{{value, answer}}), maps...), true
+				answer, err = s.AskPath(stale)
+				if answer != "" {
+					maps = append(tidyMappings([]Mapping{{value, answer}}), maps...)
+					answered[answer] = true
 					return move(value, maps, used)
 				}
 				answered[moved] = true
@@ -201,7 +206,8 @@ func (s *restorer) movePaths() error {
 	for _, it := range s.items {
 		switch {
 		case it.Type == archive.Symlink:
-			if it.Link = move(it.Link, maps, used); filepath.IsAbs(it.Link) && !s.willExist(it.Link) {
+			it.Link = move(it.Link, maps, used)
+			if filepath.IsAbs(it.Link) && !s.willExist(it.Link) {
 				s.report.Stale = append(s.report.Stale, Stale{File: it.Path, Path: it.Link})
 			}
 		case it.format == sessions:

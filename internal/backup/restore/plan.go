@@ -85,7 +85,8 @@ func (s *restorer) plan(ctx context.Context, choices map[string]Strategy) (*plan
 		for _, it := range s.items {
 			if it.section != section.Name {
 				continue
-			} else if ctx.Err() != nil {
+			}
+			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
 			s.Progress("comparing "+section.Name, 0, 0)
@@ -177,7 +178,8 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 		return nil
 	}
 	if c.local.Type != "" {
-		section.Conflicts, p.conflicts = section.Conflicts+1, append(p.conflicts, c)
+		section.Conflicts = section.Conflicts + 1
+		p.conflicts = append(p.conflicts, c)
 	}
 	st := &step{Name: name(it.Path), Path: name(dest), Before: c.local, After: after, pair: c}
 	switch {
@@ -225,7 +227,8 @@ func (p *plan) folder(dir string) bool {
 	}
 	if info, err := os.Lstat(dir); err == nil {
 		return info.IsDir()
-	} else if parent := filepath.Dir(dir); parent == dir || !p.folder(parent) {
+	}
+	if parent := filepath.Dir(dir); parent == dir || !p.folder(parent) {
 		return false
 	}
 	p.claimed[dir] = archive.Dir
@@ -235,7 +238,8 @@ func (p *plan) folder(dir string) bool {
 
 // admit adds a step to the plan, and says what the user should know about it.
 func (s *restorer) admit(p *plan, c *pair, st *step) {
-	p.claimed[c.dest], p.steps = st.After.Type, append(p.steps, st)
+	p.claimed[c.dest] = st.After.Type
+	p.steps = append(p.steps, st)
 	if !st.Merge && (c.format >= database || c.local.Database) && s.busy(c) {
 		orMerge := ", or merge"
 		if c.local.Type == "" {
@@ -249,7 +253,8 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 		p.notef("%s is a link: the link stays, and %s is written", c.Path, c.dest)
 	}
 	if st.Before.Type == archive.File && c.change.Action == "merged" {
-		st.After.Mode, st.After.ModTime = st.Before.Mode, s.Now()
+		st.After.Mode = st.Before.Mode
+		st.After.ModTime = s.Now()
 		if c.format == dotenv || c.format == config { // keys may have come in
 			st.After.Mode &= c.Mode | 0o700
 		}

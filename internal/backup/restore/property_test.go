@@ -72,7 +72,8 @@ func TestBackupRestoreAndMergeProperties(t *testing.T) {
 		if len(preview.Changes) != len(r.Changes) || to.restore(data, Options{}).Changed {
 			t.Errorf("seed %d: the dry run differs, or the second restore changed something", seed)
 		}
-		if to.expectTree(after); r.Changed {
+		to.expectTree(after)
+		if r.Changed {
 			to.undo()
 		}
 		to.expectTree(before)

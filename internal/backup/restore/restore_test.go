@@ -109,7 +109,8 @@ func TestQuestionsAndDiffs(t *testing.T) {
 	to := newMachine(t, ".env", "A_KEY=pw2\n", "config.yaml", "password: pw3\nname: old\n", "skills/a/SKILL.md", "mine\n")
 	var asked, diffs string
 	to.restore(from.backUp(true), Options{Ask: func(s Section, diff func() string) (Strategy, error) {
-		asked, diffs = asked+fmt.Sprintln(s.Name, s.Here, s.Backup), diffs+diff()
+		asked = asked + fmt.Sprintln(s.Name, s.Here, s.Backup)
+		diffs = diffs + diff()
 		return map[string]Strategy{"config": Replace, ".env": Merge, "skills": Leave}[s.Name], nil
 	}})
 	if asked != "config 2 2\n.env 1 2\nskills 1 2\n" || exists(to.path("skills/b")) || !exists(to.path("plugins/p/x")) {
@@ -158,7 +159,8 @@ func TestAFileThatChangesDuringTheRestoreIsLeftAlone(t *testing.T) {
 			to.put("memories/USER.md", "newer")
 		}
 	}}))
-	if to.undo(); len(r.Problems) != 1 {
+	to.undo()
+	if len(r.Problems) != 1 {
 		t.Errorf("%+v", r)
 	}
 	to.expect("memories/USER.md", "newer")
@@ -168,7 +170,8 @@ func TestAnIndexThatOnlyHermesCanBuildIsLeftOut(t *testing.T) {
 	m := newMachine(t).with("0.20.0")
 	skipped, err := statedb.Reindex(t.Context(), m.path("state.db"), []string{"CREATE VIRTUAL TABLE messages_fts_cjk USING fts5(content, tokenize='cjk')",
 		"CREATE TRIGGER messages_fts_cjk_insert AFTER INSERT ON messages BEGIN INSERT INTO messages_fts_cjk VALUES(new.content); END"}, true)
-	if m.say("s", "still writable"); err != nil || len(skipped) != 1 {
+	m.say("s", "still writable")
+	if err != nil || len(skipped) != 1 {
 		t.Error(skipped, err)
 	}
 	if _, err := statedb.Reindex(t.Context(), m.path("state.db"), []string{"DELETE FROM messages"}, true); err == nil {

@@ -143,7 +143,8 @@ func (s *restorer) inspect(it *item) error {
 	case it.Type != archive.File:
 		it.format = opaque
 	case it.isText() && it.Size > maxText:
-		if it.format = opaque; len(it.Placeholders) > 0 {
+		it.format = opaque
+		if len(it.Placeholders) > 0 {
 			return fmt.Errorf("it is over %d MiB, and has placeholders", maxText>>20)
 		}
 	case it.isText():

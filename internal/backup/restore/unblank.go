@@ -11,7 +11,8 @@ import (
 // secrets that the file will lack.
 func (c *pair) unblank(p *plan) {
 	var missing, kept []string
-	switch c.theirs = c.text; {
+	c.theirs = c.text
+	switch {
 	case len(c.Blanked) == 0:
 	case c.format == dotenv:
 		c.theirs, missing = conf.UnblankEnv(c.text, c.ours, c.Blanked)

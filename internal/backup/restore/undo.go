@@ -59,7 +59,8 @@ func Undo(ctx context.Context, t Target) (*Undone, error) {
 		for _, st := range j.Steps {
 			if path := string(st.Path); st.isDatabase() && (running.InUse(path) || running.Any(hermes.At(filepath.Dir(path)))) {
 				return nil, fmt.Errorf("cannot undo while Hermes is running and uses %s: stop Hermes first\nNothing was changed", st.Name)
-			} else if st.Before.Type == archive.File && !exists(j.before(st)) {
+			}
+			if st.Before.Type == archive.File && !exists(j.before(st)) {
 				return nil, fmt.Errorf("cannot undo: %s is gone\nNothing was changed", j.before(st))
 			}
 		}
@@ -92,7 +93,8 @@ func (t Target) lastRestore(home string) (journals []*journal, err error) {
 		}
 		if restored := fsutil.RealPath(string(j.Home)); j.Status == undone || restored != fsutil.RealPath(home) && filepath.Dir(restored) != fsutil.RealPath(filepath.Join(home, "profiles")) {
 			continue
-		} else if len(journals) > 0 && (j.Status == done || j.Archive != journals[0].Archive) {
+		}
+		if len(journals) > 0 && (j.Status == done || j.Archive != journals[0].Archive) {
 			break
 		}
 		journals = append(journals, j)

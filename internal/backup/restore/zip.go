@@ -64,7 +64,8 @@ func unzip(ctx context.Context, r io.ReaderAt, size int64, dir string) (*archive
 		if err != nil {
 			return nil, fmt.Errorf("its entry %q cannot be unpacked: %w", f.Name, err)
 		}
-		if m.Entries = append(m.Entries, e); e.ModTime.After(m.Created) {
+		m.Entries = append(m.Entries, e)
+		if e.ModTime.After(m.Created) {
 			m.Created = e.ModTime
 		}
 	}
@@ -107,12 +108,16 @@ func extract(root *os.Root, f *zip.File, e *archive.Entry) error {
 		return err
 	}
 	e.Size, err = io.Copy(out, in)
-	if err = cmp.Or(err, out.Close()); err != nil || f.Mode()&fs.ModeSymlink == 0 {
+	err = cmp.Or(err, out.Close())
+	if err != nil || f.Mode()&fs.ModeSymlink == 0 {
 		return err
-	} else if e.Size == 0 || e.Size > 4096 {
+	}
+	if e.Size == 0 || e.Size > 4096 {
 		return errors.New("it is a link without a usable target")
 	}
 	link, err := root.ReadFile(e.Path)
-	e.Type, e.Link, e.Size = archive.Symlink, string(link), 0
+	e.Type = archive.Symlink
+	e.Link = string(link)
+	e.Size = 0
 	return err
 }

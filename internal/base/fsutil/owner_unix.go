@@ -76,7 +76,8 @@ func modelAt(path string) (fs.FileInfo, error) {
 			return model, nil
 		}
 		path = parent
-		if info, err = os.Stat(path); err != nil || info.Mode()&groupWrite == 0 {
+		info, err = os.Stat(path)
+		if err != nil || info.Mode()&groupWrite == 0 {
 			return model, nil //nolint:nilerr // a folder that cannot be seen has no claim
 		}
 	}

@@ -20,13 +20,16 @@ func Items(text []byte) iter.Seq2[jsontext.Value, jsontext.Value] {
 			return
 		}
 		closer := rest[0] + 2 // as in ASCII
-		if rest = trim(rest[1:]); len(rest) > 0 && rest[0] == closer {
+		rest = trim(rest[1:])
+		if len(rest) > 0 && rest[0] == closer {
 			return
 		}
 		for {
 			var name, value []byte
-			if value, rest = cutValue(rest); closer == '}' {
-				if name, value = value, nil; len(name) > 0 && name[0] == '"' && len(rest) > 0 && rest[0] == ':' {
+			value, rest = cutValue(rest)
+			if closer == '}' {
+				name, value = value, nil
+				if len(name) > 0 && name[0] == '"' && len(rest) > 0 && rest[0] == ':' {
 					value, rest = cutValue(trim(rest[1:]))
 				}
 			}
@@ -55,16 +58,19 @@ func cutValue(text []byte) (value, rest []byte) {
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '"':
-			if i = stringEnd(text, i); depth > 0 {
+			i = stringEnd(text, i)
+			if depth > 0 {
 				continue
 			}
 		case '{', '[':
 			depth++
 			continue
 		case '}', ']':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return text[:i:i], text[i:]
-			} else if depth > 0 {
+			}
+			if depth > 0 {
 				continue
 			}
 		case ',', ':', ' ', '\n', '\t', '\r':

@@ -42,11 +42,14 @@ func Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration, started func(p
 			return Ending{}, err
 		}
 		to := *stream
-		*stream, readers, writers = w, append(readers, r), append(writers, w)
+		*stream = w
+		readers = append(readers, r)
+		writers = append(writers, w)
 		copying.Go(func() { _, _ = io.Copy(to, r) })
 	}
 	t, err := start(cmd)
-	if closeAll(writers); err != nil {
+	closeAll(writers)
+	if err != nil {
 		return Ending{}, err
 	}
 	started(cmd.Process.Pid)
@@ -63,14 +66,17 @@ func Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration, started func(p
 		case <-stop:
 			t.look()
 			t.interrupt()
-			stop, patience, ending.Stopped = nil, time.After(grace), true
+			stop = nil
+			patience = time.After(grace)
+			ending.Stopped = true
 		case <-patience:
 			_ = cmd.Process.Kill()
 		case err = <-exited:
 			running = false
 		}
 	}
-	ending.State, ending.Leftovers = cmd.ProcessState, t.end(min(grace, lingering))
+	ending.State = cmd.ProcessState
+	ending.Leftovers = t.end(min(grace, lingering))
 	// A process that herma may not kill, such as one under sudo, can still hold a pipe.
 	defer time.AfterFunc(lingering, func() { closeAll(readers) }).Stop()
 	copying.Wait()

@@ -45,8 +45,10 @@ func (t *tree) look() (members []process) {
 	t.known = map[int]int64{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		p := queue[0]
-		if queue = append(queue, children[p.pid]...); !p.zombie {
-			t.known[p.pid], members = p.started, append(members, p)
+		queue = append(queue, children[p.pid]...)
+		if !p.zombie {
+			t.known[p.pid] = p.started
+			members = append(members, p)
 		} else if p.parent == os.Getpid() && p.pid != t.root.Pid {
 			_, _ = syscall.Wait4(p.pid, nil, syscall.WNOHANG, nil)
 		}

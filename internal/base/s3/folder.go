@@ -26,7 +26,8 @@ func OpenFolder(url string, getenv func(string) string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.key = strings.Trim(o.key, "/"); o.key != "" {
+	o.key = strings.Trim(o.key, "/")
+	if o.key != "" {
 		o.key += "/"
 	}
 	return &Folder{*o}, nil
@@ -66,7 +67,8 @@ func (f *Folder) Read(ctx context.Context, name string, limit int64) ([]byte, er
 	body, err := f.object(name).open(ctx)
 	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
 		return nil, fmt.Errorf("%s: %w", f.URL(name), fs.ErrNotExist)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, explain("download", f.URL(name), err)
 	}
 	defer func() { _ = body.Close() }()

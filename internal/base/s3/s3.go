@@ -18,8 +18,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
 
 	"herma/internal/base/stall"
 )
@@ -80,7 +80,8 @@ func Open(ctx context.Context, url string, getenv func(string) string) (io.ReadC
 	o, err := locate(url, getenv)
 	if err != nil {
 		return nil, err
-	} else if o.key == "" {
+	}
+	if o.key == "" {
 		return nil, fmt.Errorf("%s names a bucket: add the name of a backup", url)
 	}
 	body, err := o.open(ctx)
@@ -143,9 +144,11 @@ func (o *object) uploadInParts(ctx context.Context, content io.ReaderAt, size in
 func explain(action, url string, err error) error {
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
 		return fmt.Errorf("%s %s: the server says %s", action, url, strings.TrimSuffix(answer.ErrorCode()+": "+answer.ErrorMessage(), ": "))
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("%s %s: the server was silent for %s: check the network and AWS_ENDPOINT_URL", action, url, maxSilence)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s %s: %w", action, url, err)
 	}
 	return nil

@@ -52,7 +52,8 @@ func Clip(text string, limit int) string {
 			line = append(line, ' ')
 		}
 		for _, r := range word {
-			if line = append(line, r); len(line) > limit {
+			line = append(line, r)
+			if len(line) > limit {
 				return string(line[:limit-1]) + "…"
 			}
 		}

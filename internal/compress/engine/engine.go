@@ -92,7 +92,9 @@ func (e *Engine) Compress(ctx context.Context, r *Request) (answer Answer) {
 			if err == nil {
 				answer.Messages = result.Messages
 				return answer
-			} else if answer.Warning = err.Error(); r.Manual {
+			}
+			answer.Warning = err.Error()
+			if r.Manual {
 				return answer
 			}
 		}
@@ -101,11 +103,13 @@ func (e *Engine) Compress(ctx context.Context, r *Request) (answer Answer) {
 	if err != nil {
 		answer.Warning = err.Error()
 		return answer
-	} else if compress.Size(result.Messages) >= compress.Size(r.Messages) {
+	}
+	if compress.Size(result.Messages) >= compress.Size(r.Messages) {
 		return answer
 	}
 	const shortestSummary = 60
-	if answer.Messages = result.Messages; r.Summary == nil && result.SummaryTokens >= shortestSummary && result.Dropped != "" {
+	answer.Messages = result.Messages
+	if r.Summary == nil && result.SummaryTokens >= shortestSummary && result.Dropped != "" {
 		answer.Ask, answer.AskTokens = question(r, result), result.SummaryTokens
 	}
 	return answer

@@ -49,7 +49,8 @@ type capped struct {
 }
 
 func (c *capped) Write(data []byte) (int, error) {
-	if c.kept = append(c.kept, data[:min(len(data), c.most-len(c.kept))]...); len(c.kept) == c.most {
+	c.kept = append(c.kept, data[:min(len(data), c.most-len(c.kept))]...)
+	if len(c.kept) == c.most {
 		c.full()
 	}
 	return len(data), nil
@@ -68,7 +69,10 @@ func ask(ctx context.Context, program string, patience time.Duration, in input) 
 	stdout := &capped{most: 8*len(data) + 1<<20, full: func() { cancel(errors.New("its answer is far too long")) }}
 	stderr := &capped{most: 64 << 10, full: func() {}}
 	cmd := exec.Command(program)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(data), stdout, stderr, time.Second
+	cmd.Stdin = bytes.NewReader(data)
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
+	cmd.WaitDelay = time.Second
 	ending, err := proctree.Run(ctx, cmd, time.Second, func(int) {})
 	switch said := strings.TrimSpace(string(stderr.kept)); {
 	case ctx.Err() != nil:

@@ -30,9 +30,11 @@ func (e *Engine) record(ctx context.Context, session string) (ids []string, err 
 		if err != nil || s.Missing {
 			break
 		}
-		line, id = slices.Insert(line, 0, id), s.Parent
+		line = slices.Insert(line, 0, id)
+		id = s.Parent
 	}
-	if db.Close(); len(line) == 0 {
+	db.Close()
+	if len(line) == 0 {
 		return nil, fmt.Errorf("there is no session %q in %s", session, e.Home.Database())
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -74,7 +76,8 @@ func (e *Engine) Recall(ctx context.Context, session string, q compress.Question
 			messages, session, err := Messages(e.Importer.Store, revision)
 			if err != nil && revision == id {
 				return nil, err
-			} else if err == nil && session.Relation(nil).StartsAfresh() {
+			}
+			if err == nil && session.Relation(nil).StartsAfresh() {
 				all = nil
 			}
 			own = append(own, messages...)

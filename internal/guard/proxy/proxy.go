@@ -84,7 +84,8 @@ func (p Proxy) connect(ctx context.Context, _, target string) (net.Conn, error) 
 	}
 	for _, address := range addresses {
 		var conn net.Conn
-		if conn, err = p.Dial(ctx, "tcp", net.JoinHostPort(address.Unmap().String(), port)); err == nil {
+		conn, err = p.Dial(ctx, "tcp", net.JoinHostPort(address.Unmap().String(), port))
+		if err == nil {
 			return conn, nil
 		}
 	}

@@ -60,16 +60,19 @@ func TestProxyChecksTheAddressThatItDials(t *testing.T) {
 		}))
 		address, _ := url.Parse(server.URL)
 		transport := secure.Client().Transport.(*http.Transport).Clone()
-		transport.Proxy, transport.DisableKeepAlives = http.ProxyURL(address), true
+		transport.Proxy = http.ProxyURL(address)
+		transport.DisableKeepAlives = true
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, c.url, nil)
 		status := "Forbidden"
 		if response, err := (&http.Client{Transport: transport}).Do(request); err == nil {
 			_, _ = io.Copy(io.Discard, response.Body)
-			status, _ = http.StatusText(response.StatusCode), response.Body.Close()
+			status = http.StatusText(response.StatusCode)
+			_ = response.Body.Close()
 		} else if !strings.Contains(err.Error(), status) {
 			t.Error(err)
 		}
-		if server.Close(); (status == "OK") != c.allowed || !c.allowed && status != "Forbidden" || !slices.Equal(dialled, strings.Fields(c.dialled)) {
+		server.Close()
+		if (status == "OK") != c.allowed || !c.allowed && status != "Forbidden" || !slices.Equal(dialled, strings.Fields(c.dialled)) {
 			t.Errorf("%+v: %s, dialled %v", c, status, dialled)
 		}
 	}

@@ -121,7 +121,8 @@ func parseAddress(host string) (netip.Addr, bool) {
 		n, err := strconv.ParseUint(part, 0, 64)
 		if err != nil || len(parts) > 4 {
 			return netip.Addr{}, false
-		} else if i < len(parts)-1 {
+		}
+		if i < len(parts)-1 {
 			n <<= 24 - 8*i
 		}
 		value |= n

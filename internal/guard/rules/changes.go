@@ -55,7 +55,8 @@ func (sh *shell) copies(c *call, content stream) {
 	sources := c.operands("-t|-m|-e|--exclude|--include")
 	targets := c.values("-t|--target-directory")
 	if c.program == "rsync" || len(targets) == 0 {
-		if sources = c.operands("-m|-e|--exclude|--include"); len(sources) < 2 {
+		sources = c.operands("-m|-e|--exclude|--include")
+		if len(sources) < 2 {
 			return
 		}
 		sources, targets = sources[:len(sources)-1], sources[len(sources)-1:]
@@ -63,7 +64,8 @@ func (sh *shell) copies(c *call, content stream) {
 	target := targets[0]
 	if c.program == "rsync" && c.flag("-n") {
 		return
-	} else if c.program == "rsync" && c.flag("--delete*|--del") {
+	}
+	if c.program == "rsync" && c.flag("--delete*|--del") {
 		if host, _, remote := strings.Cut(target.text, ":"); remote && !strings.Contains(host, "/") {
 			sh.find("delete", target.text)
 		} else {
@@ -92,7 +94,8 @@ func (sh *shell) copies(c *call, content stream) {
 func (sh *shell) permissions(c *call, operands []word) {
 	mode, recursive := operands[0].text, c.flag("-R|--recursive")
 	if slices.ContainsFunc(c.args, func(w word) bool { return matches("-x|-w|-r|-rwx|-i", w.text) }) {
-		mode, operands = "-x", append([]word{{}}, operands...)
+		mode = "-x"
+		operands = append([]word{{}}, operands...)
 	}
 	private := c.program == "chmod" && matches("600|0600|700|0700|go-*|og-*|u+*|+x", mode)
 	open := c.program == "chmod" && matches("777|0777|666|0666|a+*w*|o+*w*|ugo+*w*|000|0|a-*r*", mode)

@@ -34,7 +34,8 @@ func (sh *shell) interpreter(c *call, language string) stream {
 		if language == "sh" && !rest[0].from.download {
 			child.setArguments(rest[1:])
 			return child.script(rest[0].text, c.stdin)
-		} else if c.stdin.download && evaluates().MatchString(rest[0].text) {
+		}
+		if c.stdin.download && evaluates().MatchString(rest[0].text) {
 			sh.find("pipe-to-shell", "")
 		}
 		return child.runCode(language, rest[0].content(), nil)
@@ -125,7 +126,8 @@ func (sh *shell) code(text string) {
 		case token == "\n" || token == ";":
 			line = i + 1
 		case token == "=" && i > 0:
-			assigned[tokens[i-1]], line = literals(tokens[i+1:end]), i+1
+			assigned[tokens[i-1]] = literals(tokens[i+1 : end])
+			line = i + 1
 		case i+1 < len(tokens) && matches(strings.Join([]string{runsCommand, removesTree, removesFile, readsFile, writesFile, fetches, navigates, "eval|execute"}, "|"), token):
 			if sh.exhausted() {
 				return
@@ -199,7 +201,8 @@ func (sh *shell) codeCall(name string, found []string) {
 		sh.fork().run(words, stream{})
 	case matches(runsCommand, name):
 		before := sh.verdict
-		if sh.fork().script(strings.Join(found, " "), stream{}); sh.verdict.Rule == "unparsed" { // so no command at all
+		sh.fork().script(strings.Join(found, " "), stream{})
+		if sh.verdict.Rule == "unparsed" { // so no command at all
 			sh.verdict = before
 		}
 	case matches(navigates, name) && found[0] != "about:blank":

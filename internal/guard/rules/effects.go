@@ -92,14 +92,16 @@ func (sh *shell) inputs(c *call) stream {
 	case matches("cp|mv|ln|install|ditto|rsync", c.program):
 		files = operands[:max(0, len(operands)-1)]
 	case c.program == "tar" && len(c.values("-C")) > 0:
-		from, files = sh.fork(), c.operands("-C|--exclude")
+		from = sh.fork()
+		files = c.operands("-C|--exclude")
 		from.cwd = sh.resolve(c.values("-C")[0].text)
 	case c.is("reader"):
 		files = operands
 	}
 	out := c.stdin
 	for _, file := range files {
-		if out = out.plus(from.read(file)); (matches("*grep", c.program) && c.flag("-r|-R|--recursive") || c.program == "rg" && c.flag("--hidden|-uu*")) && len(c.values("--include|-g")) == 0 {
+		out = out.plus(from.read(file))
+		if (matches("*grep", c.program) && c.flag("-r|-R|--recursive") || c.program == "rg" && c.flag("--hidden|-uu*")) && len(c.values("--include|-g")) == 0 {
 			sh.readTree(file)
 		}
 	}

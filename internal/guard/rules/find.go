@@ -25,7 +25,8 @@ func (sh *shell) findFiles(c *call) stream {
 			for end < len(args) && !matches(";|+", text(end)) {
 				end++
 			}
-			commands, i = append(commands, args[i+1:end]), end
+			commands = append(commands, args[i+1:end])
+			i = end
 		case text(i) == "-delete":
 			commands = append(commands, []word{{text: "rm"}})
 		case negated:

@@ -116,7 +116,8 @@ func TestURLs(t *testing.T) {
 		for url := range strings.FieldsSeq(urls) {
 			for _, open := range []bool{false, true} {
 				j, _ := (&Policy{LookUp: lookUp, AllowPrivate: open}).begin("")
-				if j.url(url); j.verdict.Rule != want && (!open || want != "private-address") || open && j.verdict.Rule == "private-address" {
+				j.url(url)
+				if j.verdict.Rule != want && (!open || want != "private-address") || open && j.verdict.Rule == "private-address" {
 					t.Errorf("%s, open %v: %+v", url, open, j.verdict)
 				}
 			}

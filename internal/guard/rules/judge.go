@@ -79,7 +79,8 @@ func (j *judge) find(name, what string) {
 	if rank := rule.Level.rank() - j.verdict.Level.rank(); rank < 0 || rank == 0 && !vague || slices.Contains(j.Exempt, name) && name != "config" {
 		return
 	}
-	if what = strings.ReplaceAll(what, unknown, "…"); what != "" {
+	what = strings.ReplaceAll(what, unknown, "…")
+	if what != "" {
 		rule.Reason += " (" + strings.ToValidUTF8(what[:min(len(what), 200)], "") + ")"
 	}
 	j.verdict = rule
@@ -95,7 +96,8 @@ func (j *judge) checkDenylist(text string) {
 
 // exhausted reports whether the call has used up its share of work.
 func (j *judge) exhausted() bool {
-	if j.steps++; j.steps < maxSteps && j.depth < maxDepth {
+	j.steps++
+	if j.steps < maxSteps && j.depth < maxDepth {
 		return false
 	}
 	j.find("unparsed", "it is too long or too deeply nested")

@@ -83,7 +83,8 @@ func (sh *shell) run(words []word, in stream) stream {
 	if out, wraps := sh.unwrap(c); wraps {
 		return out
 	}
-	if c.lookUp(); c.flag("--help|--version|--dry-run|--dryrun|--what-if|--list-only") && !c.flag("--dry-run=none|--dry-run=false") {
+	c.lookUp()
+	if c.flag("--help|--version|--dry-run|--dryrun|--what-if|--list-only") && !c.flag("--dry-run=none|--dry-run=false") {
 		return stream{}
 	}
 	for _, kind := range c.kinds {
@@ -110,7 +111,8 @@ func (sh *shell) unwrap(c *call) (out stream, wraps bool) {
 		out = sh.fork().run(inner, c.stdin)
 		if len(inner) > 0 {
 			privileged := &call{program: path.Base(inner[0].text), args: inner[1:]}
-			if privileged.lookUp(); !privileged.is("read-only") {
+			privileged.lookUp()
+			if !privileged.is("read-only") {
 				sh.find("sudo", privileged.program)
 			}
 		} else if !c.flag("-l|-v|-k|-V|--list|--version") {
@@ -168,7 +170,8 @@ func (sh *shell) each(command []word, c *call) stream {
 func (sh *shell) runOn(command []word, placeholder string, items []word) (out stream) {
 	if len(command) == 0 {
 		return stream{paths: items}
-	} else if !slices.ContainsFunc(command, func(w word) bool { return strings.Contains(w.text, placeholder) }) {
+	}
+	if !slices.ContainsFunc(command, func(w word) bool { return strings.Contains(w.text, placeholder) }) {
 		return sh.fork().run(slices.Concat(command, items), stream{})
 	}
 	for _, item := range items[:min(len(items), maxWords)] {

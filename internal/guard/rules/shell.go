@@ -111,7 +111,8 @@ func (sh *shell) statement(s *syntax.Stmt, in stream) stream {
 
 // socket takes output that Bash sends to the network by itself.
 func (sh *shell) socket(target string, out stream, c *syntax.CallExpr) {
-	if sh.checkMetadata(strings.Split(target, "/")[3]); out.secret {
+	sh.checkMetadata(strings.Split(target, "/")[3])
+	if out.secret {
 		sh.find("credential-send", target)
 	} else if c != nil && len(c.Args) > 0 && matches("*sh", c.Args[0].Lit()) {
 		sh.find("remote-shell", target)

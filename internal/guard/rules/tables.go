@@ -21,7 +21,8 @@ func entries(table string) iter.Seq2[string, string] {
 	return func(yield func(heading, line string) bool) {
 		heading := ""
 		for line := range strings.Lines(table) {
-			switch line = strings.TrimSpace(line); {
+			line = strings.TrimSpace(line)
+			switch {
 			case line == "" || line[0] == '#':
 			case line[0] == '[':
 				heading = strings.Trim(line, "[]")
@@ -37,7 +38,8 @@ func matches(choices, text string) bool {
 	for choice := range strings.SplitSeq(choices, "|") {
 		if choice == text {
 			return true
-		} else if mayBegin(choice, text) && strings.ContainsAny(choice, "*?") {
+		}
+		if mayBegin(choice, text) && strings.ContainsAny(choice, "*?") {
 			if ok, _ := path.Match(strings.ReplaceAll(choice, "/", "\x01"), strings.ReplaceAll(text, "/", "\x01")); ok {
 				return true
 			}
@@ -67,7 +69,8 @@ func (c *call) flag(choices string) bool {
 		name, _, _ := strings.Cut(arg.text, "=")
 		if isFlag(arg.text) && (matches(choices, arg.text) || matches(choices, name)) {
 			return true
-		} else if arg.text == "--" {
+		}
+		if arg.text == "--" {
 			break
 		}
 		if isFlag(name) && name[1] != '-' && len(name) <= 7 && c.program != "find" {
@@ -143,7 +146,8 @@ func (c *call) fits(pattern []string) bool {
 func (c *call) fitsFrom(from int, pattern []string, anywhere bool) bool {
 	if len(pattern) == 0 {
 		return true
-	} else if pattern[0] == "**" {
+	}
+	if pattern[0] == "**" {
 		return c.fitsFrom(from, pattern[1:], true)
 	}
 	for i := from; i < len(c.args); i++ {
@@ -191,9 +195,11 @@ func placeMatches(pattern string, parts []string) bool {
 	for want := range strings.SplitSeq(pattern, "/") {
 		if want == "**" {
 			return true
-		} else if len(parts) == 0 {
+		}
+		if len(parts) == 0 {
 			return false
-		} else if ok, _ := path.Match(want, parts[0]); !ok {
+		}
+		if ok, _ := path.Match(want, parts[0]); !ok {
 			return false
 		}
 		parts = parts[1:]

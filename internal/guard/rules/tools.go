@@ -88,7 +88,8 @@ func (sh *shell) tool(tool string, args jsonobj.Object) {
 	}
 	if tool == "search_files" && args.String("target") == "files" { // which lists names
 		return
-	} else if tool == "search_files" {
+	}
+	if tool == "search_files" {
 		sh.read(word{text: cmp.Or(args.String("path"), ".") + "/" + args.String("file_glob")})
 	}
 	for field := range strings.FieldsSeq(args.String("message")) {
@@ -152,7 +153,8 @@ func (sh *shell) argument(tool, name string, value jsontext.Value, depth int) {
 		sh.fork().command(text)
 	case carriesKeys:
 		before := sh.verdict
-		if sh.fork().command(text); sh.verdict.Rule == "unparsed" || sh.verdict.Rule == "host" && strings.Count(text, " ") > 2 { // so it is prose
+		sh.fork().command(text)
+		if sh.verdict.Rule == "unparsed" || sh.verdict.Rule == "host" && strings.Count(text, " ") > 2 { // so it is prose
 			sh.verdict = before
 		}
 		sh.statementsOf(text)
@@ -191,7 +193,8 @@ func (sh *shell) patch(text string) {
 		}
 		from, to, moves := strings.Cut(names, "->")
 		file := word{text: strings.TrimSpace(from)}
-		if sh.write(file, true, stream{}); moves {
+		sh.write(file, true, stream{})
+		if moves {
 			sh.read(file)
 			sh.write(word{text: strings.TrimSpace(to)}, false, stream{})
 		} else if strings.Contains(verb, "Delete") {

@@ -44,7 +44,8 @@ func joinWords(words []word) word {
 	var joined word
 	texts := make([]string, len(words))
 	for i, w := range words {
-		texts[i], joined.from = w.text, joined.from.plus(w.from.taint())
+		texts[i] = w.text
+		joined.from = joined.from.plus(w.from.taint())
 	}
 	return joined.with(strings.Join(texts, " "))
 }
@@ -88,7 +89,8 @@ func (sh *shell) word(w *syntax.Word) word {
 func (sh *shell) heredoc(r *syntax.Redirect) word {
 	if r.Hdoc == nil {
 		return word{}
-	} else if delimiter := r.Word.Lit(); delimiter == "" || strings.Contains(delimiter, `\`) { // quoted
+	}
+	if delimiter := r.Word.Lit(); delimiter == "" || strings.Contains(delimiter, `\`) { // quoted
 		return word{text: r.Hdoc.Lit()}
 	}
 	return joinWords(sh.expand(r.Hdoc.Parts, true))
@@ -214,7 +216,8 @@ func decodeEscapes(text string) string {
 	for text != "" {
 		r, _, rest, err := strconv.UnquoteChar(text, 0)
 		if err != nil {
-			r, rest = rune(text[0]), text[1:]
+			r = rune(text[0])
+			rest = text[1:]
 		}
 		out.WriteRune(r)
 		text = rest

@@ -71,7 +71,7 @@ func (audit Audit) Run(homes []hermes.Home) Report {
 		fault := audit.Guard(home)
 		a.guard(fault)
 		if fault == nil {
-			a.coverage(plugin.Coverage(home))
+			a.coverage(guard.CoverageOf(home))
 		}
 		for _, fault := range WeakWebhookSecrets(home, audit.Getenv) {
 			a.add("webhook-secret", Serious, fault, "set it to the output of: openssl rand -hex 32")

@@ -78,7 +78,8 @@ func (a *audited) straySecrets() {
 				return nil
 			}
 			text, found := head(path), redact.Counts{}
-			if redactor.Text(text, found); len(found) == 0 {
+			redactor.Text(text, found)
+			if len(found) == 0 {
 				return nil
 			}
 			var names []string

@@ -30,7 +30,8 @@ func readJSON(home hermes.Home, name string) conf.Setting {
 func (a *adapters) setting(platform, key string) (setting conf.Setting, name string) {
 	for _, config := range a.configs {
 		for _, name := range []string{"platforms.P.extra.", "platforms.P.", "gateway.platforms.P.extra.", "gateway.platforms.P."} {
-			if name = strings.Replace(name, "P", platform, 1) + key; config.Get(name).IsSet() {
+			name = strings.Replace(name, "P", platform, 1) + key
+			if config.Get(name).IsSet() {
 				return config.Get(name), name
 			}
 		}

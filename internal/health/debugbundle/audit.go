@@ -26,7 +26,8 @@ func (m *maker) addAudit() {
 	for _, f := range m.Audit.Findings {
 		if f.Profile != m.Home.Profile {
 			continue
-		} else if f.Profile != "default" {
+		}
+		if f.Profile != "default" {
 			f.Profile = gap
 		}
 		if f.Check == "config" { // which may quote a pattern of the user's
@@ -39,7 +40,8 @@ func (m *maker) addAudit() {
 			f.Problem, f.Fix = strings.ReplaceAll(f.Problem, found[1], public), strings.ReplaceAll(f.Fix, found[1], public)
 		}
 		f.Problem, f.Fix = m.withoutNames(webhookRoute().ReplaceAllString(f.Problem, "${1}"+gap+"$2")), m.withoutNames(f.Fix)
-		report.Findings, report.OK = append(report.Findings, f), report.OK && f.Severity != audit.Serious
+		report.Findings = append(report.Findings, f)
+		report.OK = report.OK && f.Severity != audit.Serious
 	}
 	m.add("audit.json", encode(report), count(len(report.Findings), "finding")+" of 'herma audit'", "")
 }
@@ -57,14 +59,16 @@ func publicFileName(name string) string {
 	name = filepath.ToSlash(name)
 	if hermesFile().MatchString(name) {
 		return name
-	} else if top, _, _ := strings.Cut(name, "/"); slices.Contains([]string{"skills", "memories", "logs", "plugins"}, top) {
+	}
+	if top, _, _ := strings.Cut(name, "/"); slices.Contains([]string{"skills", "memories", "logs", "plugins"}, top) {
 		return top + "/" + gap
 	}
 	// Hermes names its credential stores, and the user what lies in them.
 	for _, store := range homefiles.SecretPatterns() {
 		if name == store {
 			return name
-		} else if strings.HasPrefix(name, store+"/") {
+		}
+		if strings.HasPrefix(name, store+"/") {
 			return store + "/" + gap
 		}
 	}

@@ -29,7 +29,11 @@ func write(t testing.TB, dir string, files map[string]string) {
 // made returns a bundle of the home as it is read back, and all its text.
 func made(t testing.TB, home string, o Options) (packed []byte, all string) {
 	t.Helper()
-	o.Home, o.Store, o.Getenv, o.Now, o.Lines = hermes.At(home), store.New(t.TempDir()), func(string) string { return "" }, time.Unix(1772323200, 0), 200
+	o.Home = hermes.At(home)
+	o.Store = store.New(t.TempDir())
+	o.Getenv = func(string) string { return "" }
+	o.Now = time.Unix(1772323200, 0)
+	o.Lines = 200
 	b, err := Make(t.Context(), o)
 	if err == nil {
 		packed, err = b.pack()
@@ -148,7 +152,8 @@ func TestLogLines(t *testing.T) {
 	}
 	var in, want []string
 	for _, pair := range lines {
-		in, want = append(in, pair[0]), append(want, pair[1])
+		in = append(in, pair[0])
+		want = append(want, pair[1])
 	}
 	for i, got := range strings.Split(strings.TrimSuffix(s.log(in), "\n"), "\n") {
 		if got != want[i] {

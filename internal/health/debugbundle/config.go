@@ -31,7 +31,8 @@ func (s *sieve) config(text string) (kept, problem string) {
 	var root yaml.Node
 	if _, err := conf.ParseConfig(text); err != nil {
 		return s.brokenConfig(text), "it does not parse: " + err.Error()
-	} else if yaml.Unmarshal([]byte(text), &root) != nil || len(root.Content) == 0 {
+	}
+	if yaml.Unmarshal([]byte(text), &root) != nil || len(root.Content) == 0 {
 		return "", ""
 	}
 	s.node(&root, nil, map[*yaml.Node]string{})

@@ -154,7 +154,8 @@ func Read(r io.Reader) (*Bundle, error) {
 	var b Bundle
 	if text, ok := next(manifestName); !ok || len(text) > maxManifest || json.Unmarshal([]byte(text), &b) != nil || b.Version < 1 {
 		return nil, errForeign
-	} else if b.Version > Version {
+	}
+	if b.Version > Version {
 		return nil, fmt.Errorf("its format, version %d, needs a newer herma", b.Version)
 	}
 	for i, m := range b.Members {

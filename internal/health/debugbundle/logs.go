@@ -83,17 +83,20 @@ func (s *sieve) log(lines []string) string {
 		line = line[:min(len(line), maxLine)]
 		kept := gap
 		if m := logLine().FindStringSubmatch(line); m != nil {
-			kept, inFrames = s.record(m[1], m[2], m[3], m[4], m[5]), false
+			kept = s.record(m[1], m[2], m[3], m[4], m[5])
+			inFrames = false
 		} else if tracebackLine().MatchString(line) {
 			kept = line
 		} else if m := frameLine().FindStringSubmatch(line); m != nil {
 			kept, inFrames, file = m[1]+`File "`+gap+`", line `+m[3], true, ""
 			if name := s.publicName(m[2]); name != "" {
-				kept, file = strings.TrimSuffix(fmt.Sprintf(`%sFile "%s", line %s, in %s`, m[1], name, m[3], m[4]), ", in "), m[2]
+				kept = strings.TrimSuffix(fmt.Sprintf(`%sFile "%s", line %s, in %s`, m[1], name, m[3], m[4]), ", in ")
+				file = m[2]
 				at, _ = strconv.Atoi(m[3])
 			}
 		} else if m := raisedLine().FindStringSubmatch(line); m != nil && inFrames && !strings.HasSuffix(m[1], "   ") {
-			if inFrames = false; file != "" && codeFault().MatchString(m[4]) {
+			inFrames = false
+			if file != "" && codeFault().MatchString(m[4]) {
 				kept = m[1] + m[2] + m[3] + codeFault().FindString(m[4])
 			} else if file != "" || s.known(strings.TrimPrefix(m[2], "sqlite3.")) {
 				kept = m[1] + m[2] + m[3] + s.message(m[4], true)
@@ -124,7 +127,8 @@ func (s *sieve) record(head, level, session, logger, message string) string {
 func (s *sieve) publicName(path string) string {
 	if m := publicFile().FindStringSubmatch(strings.ReplaceAll(path, `\`, "/")); m != nil {
 		return m[1] + m[2] + m[3]
-	} else if rel, err := filepath.Rel(s.code, path); s.code != "" && err == nil && filepath.IsLocal(rel) && strings.HasSuffix(rel, ".py") {
+	}
+	if rel, err := filepath.Rel(s.code, path); s.code != "" && err == nil && filepath.IsLocal(rel) && strings.HasSuffix(rel, ".py") {
 		return filepath.ToSlash(rel)
 	}
 	return ""
@@ -134,7 +138,8 @@ func (s *sieve) publicName(path string) string {
 func sourceLine(path string, number int) string {
 	text, _ := readEnd(path)
 	for line := range strings.Lines(text) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return strings.TrimSpace(line)
 		}
 	}

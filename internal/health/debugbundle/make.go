@@ -89,7 +89,8 @@ func (m *maker) add(name, text, about, problem string) {
 func (m *maker) problem(err error) string {
 	if err == nil {
 		return ""
-	} else if failed, ok := errors.AsType[*fs.PathError](err); ok {
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
 	return m.withoutPlaces(err.Error())

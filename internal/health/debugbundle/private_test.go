@@ -56,7 +56,8 @@ func TestCopiesAreTakenOnce(t *testing.T) {
 	db.Row("assistant", "third answer", "", "")
 	db.Close()
 	_, text := made(t, filepath.Dir(db.Path), Options{Full: true})
-	if expect(t, text, []string{`"messages": 7`}, nil); strings.Count(text, "first question") != 1 || strings.Count(text, "third answer") != 1 {
+	expect(t, text, []string{`"messages": 7`}, nil)
+	if strings.Count(text, "first question") != 1 || strings.Count(text, "third answer") != 1 {
 		t.Error(text)
 	}
 }

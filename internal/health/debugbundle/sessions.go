@@ -66,7 +66,8 @@ func (m *maker) addSessions() (outlines []statedb.Outline, problem string) {
 		for i, o := range outlines[:min(len(outlines), maxSessions)] {
 			if !o.Compacted {
 				continue
-			} else if s, err := db.Session(o.ID, statedb.WithRows); err == nil {
+			}
+			if s, err := db.Session(o.ID, statedb.WithRows); err == nil {
 				ids, calls := m.originals(db, s)
 				outlines[i].Messages, outlines[i].ToolCalls = int64(len(ids)), calls
 			}
@@ -100,7 +101,8 @@ func (m *maker) originals(db *statedb.DB, s *statedb.Session) (ids []int64, call
 		case *eventlog.Result:
 			ids = append(ids, p.Native.RowID)
 		case *eventlog.Call:
-			ids, calls = append(ids, p.Native.RowID), calls+1
+			ids = append(ids, p.Native.RowID)
+			calls = calls + 1
 		}
 		return nil
 	})
@@ -118,7 +120,8 @@ func (m *maker) active(sessions []statedb.Outline) (string, error) {
 		for _, s := range sessions {
 			if s.ID == m.Session {
 				return s.ID, nil
-			} else if strings.HasPrefix(s.ID, m.Session) || strings.HasSuffix(s.ID, m.Session) {
+			}
+			if strings.HasPrefix(s.ID, m.Session) || strings.HasSuffix(s.ID, m.Session) {
 				ids = append(ids, s.ID)
 			}
 		}
@@ -126,7 +129,8 @@ func (m *maker) active(sessions []statedb.Outline) (string, error) {
 			return "", fmt.Errorf("%q matches %s in %s", m.Session, count(len(ids), "session"), m.Home.Database())
 		}
 		return ids[0], nil
-	} else if len(sessions) == 0 {
+	}
+	if len(sessions) == 0 {
 		return "", nil
 	}
 	byPerson := func(s statedb.Outline) bool { return s.Messages > 0 && s.Source != "cron" && s.Source != "subagent" }
@@ -189,9 +193,12 @@ func (m *maker) conversation(id string, compacted bool) (messages []message, cal
 	ids = ids[max(0, len(ids)-maxMessages):]
 	slices.Reverse(ids)
 	for row, rowErr := range db.Rows(ids) {
-		if err = cmp.Or(err, rowErr); rowErr != nil {
+		err = cmp.Or(err, rowErr)
+		if rowErr != nil {
 			break
-		} else if size += len(row.Content) + len(row.Calls) + len(row.Reasoning); size > maxTextsSize {
+		}
+		size += len(row.Content) + len(row.Calls) + len(row.Reasoning)
+		if size > maxTextsSize {
 			break
 		}
 		err = cmp.Or(err, row.Damage)
@@ -224,7 +231,8 @@ func (m *maker) addDumps(id string) {
 	for _, name := range slices.Backward(names) { // a session's sort by their time
 		if id == "" || taken == maxDumps {
 			break
-		} else if ownID().MatchString(id) && !strings.Contains(name, id) {
+		}
+		if ownID().MatchString(id) && !strings.Contains(name, id) {
 			continue
 		}
 		text, err := readEnd(filepath.Join(dir, name))

@@ -23,7 +23,8 @@ func newSieve(s *source) *sieve { return &sieve{s, map[string]bool{}, map[string
 func (s *sieve) session(id string) string {
 	if id == "" || ownID().MatchString(id) {
 		return id
-	} else if s.aliases[id] == "" {
+	}
+	if s.aliases[id] == "" {
 		s.aliases[id] = fmt.Sprint("session-", len(s.aliases)+1)
 	}
 	return s.aliases[id]
@@ -37,7 +38,8 @@ func (s *sieve) use(name string) string {
 	}
 	if name != "" && !modelName().MatchString(public) {
 		return gap
-	} else if public != name {
+	}
+	if public != name {
 		return public + gap
 	}
 	s.used[name] = true
@@ -63,7 +65,8 @@ func (s *sieve) message(text string, fault bool) string {
 		for i, value := range values {
 			label := ""
 			if m := lastWord().FindStringSubmatch(t.pieces[i]); m != nil {
-				label, private = m[1], personal().MatchString(m[1])
+				label = m[1]
+				private = personal().MatchString(m[1])
 			}
 			switch {
 			case private && fault && i == len(values)-1 && strings.HasSuffix(t.pieces[i], ": ") && !strings.ContainsAny(value[:min(1, len(value))], `'"`):
@@ -119,7 +122,8 @@ func (s *sieve) clues(text string, fault bool) string {
 		if personal().MatchString(name) && name != "thread" { // which is Python's, and comes before an error's text
 			text = text[:at[0]]
 			break
-		} else if name != "thread" && !strings.ContainsAny(text[:at[1]], `'"`) && (s.known(name) || measure().MatchString(name) || name == "error_type") && s.safe(name, value) {
+		}
+		if name != "thread" && !strings.ContainsAny(text[:at[1]], `'"`) && (s.known(name) || measure().MatchString(name) || name == "error_type") && s.safe(name, value) {
 			clues = append(clues, name+"="+value)
 		}
 	}

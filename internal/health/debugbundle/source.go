@@ -113,7 +113,8 @@ func (s *source) addTemplate(literals string) {
 			if i > 0 {
 				verb := strings.TrimSuffix(slots[i-1], "}")
 				numeric := strings.ContainsAny(verb[len(verb)-1:], "dfi") && (verb[0] == '%' || strings.Contains(verb, ":."))
-				t.pieces, t.numeric = append(t.pieces, ""), append(t.numeric, numeric)
+				t.pieces = append(t.pieces, "")
+				t.numeric = append(t.numeric, numeric)
 			}
 			t.pieces[len(t.pieces)-1] += strings.ReplaceAll(piece, "\x00", "%")
 		}
@@ -130,12 +131,15 @@ func (t template) fit(message string) (values []string, ok bool) {
 	last := len(t.pieces) - 1
 	if !ok || last == 0 {
 		return nil, ok && rest == ""
-	} else if rest, ok = strings.CutSuffix(rest, t.pieces[last]); !ok {
+	}
+	rest, ok = strings.CutSuffix(rest, t.pieces[last])
+	if !ok {
 		return nil, false
 	}
 	for _, piece := range t.pieces[1:last] {
 		var value string
-		if value, rest, ok = strings.Cut(rest, piece); !ok {
+		value, rest, ok = strings.Cut(rest, piece)
+		if !ok {
 			return nil, false
 		}
 		values = append(values, value)

@@ -150,7 +150,8 @@ func (m *maker) addGateway(sessions []statedb.Outline) {
 		g.Problem = m.problem(err)
 	}
 	g.Agents, _ = state.Int("active_agents")
-	if g.PID, _ = state.Int("pid"); g.PID == 0 {
+	g.PID, _ = state.Int("pid")
+	if g.PID == 0 {
 		data, _ = os.ReadFile(filepath.Join(m.Home.Dir, "gateway.pid"))
 		g.PID, _ = jsonobj.Parse(data).Int("pid")
 	}

@@ -176,7 +176,8 @@ func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference)
 		}
 	}
 	for _, kind := range []Kind{Lost, Changed} {
-		if slices.Sort(items[kind]); len(items[kind]) > 0 {
+		slices.Sort(items[kind])
+		if len(items[kind]) > 0 {
 			add(kind, items[kind]...)
 		}
 	}

@@ -55,14 +55,17 @@ func (c *checker) plugin(name, dir string) {
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(file string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() && slices.Contains([]string{".git", "tests", "venv", ".venv", "node_modules"}, entry.Name()) {
 			return fs.SkipDir
-		} else if !strings.HasSuffix(file, ".py") {
+		}
+		if !strings.HasSuffix(file, ".py") {
 			return nil
 		}
 		code, _ := os.ReadFile(filepath.Join(dir, file))
 		for _, m := range internalImport().FindAllStringSubmatch(conf.Decode(string(code)), -1) {
-			if imports = append(imports, m[2]); c.Target.Code != "" && !hasModule(c.Target.Code, m[2]) && !hasModule(dir, m[2]) {
+			imports = append(imports, m[2])
+			if c.Target.Code != "" && !hasModule(c.Target.Code, m[2]) && !hasModule(dir, m[2]) {
 				// One that is indented may be optional.
-				if missing = append(missing, m[2]); m[1] == "" {
+				missing = append(missing, m[2])
+				if m[1] == "" {
 					status = Blocker
 				}
 			}

@@ -84,7 +84,8 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	for i, found := range files {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
-		} else if homefiles.Classify(found.Name) == homefiles.Log {
+		}
+		if homefiles.Classify(found.Name) == homefiles.Log {
 			continue
 		}
 		u.Progress("taking stock", int64(i), int64(len(files)))
@@ -118,7 +119,8 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	for _, home := range u.homes() {
 		inv.noteCopies(u.Home.Dir, home)
 		inv.Running = inv.Running || running.Any(home)
-		if inv.Guard[home.Profile] = ""; lacksHook(in.Release, guardHook) {
+		inv.Guard[home.Profile] = ""
+		if lacksHook(in.Release, guardHook) {
 			inv.Guard[home.Profile] = "Hermes " + in.Version + " has no " + guardHook + " hook"
 		} else if err := u.Guard(home); err != nil {
 			inv.Guard[home.Profile] = err.Error()
@@ -168,7 +170,8 @@ func (f *file) read(found backup.File, earlier *file) (err error) {
 		target, err := os.Readlink(found.Path)
 		f.Sum = hash(target)
 		return err
-	} else if f.Area == "sessions" {
+	}
+	if f.Area == "sessions" {
 		return f.readSessions(found.Path, earlier)
 	}
 	in, err := os.Open(found.Path)
@@ -177,7 +180,8 @@ func (f *file) read(found backup.File, earlier *file) (err error) {
 	}
 	defer func() { _ = in.Close() }()
 	head := make([]byte, len(statedb.Header))
-	if _, _ = in.ReadAt(head, 0); string(head) == statedb.Header {
+	_, _ = in.ReadAt(head, 0)
+	if string(head) == statedb.Header {
 		contents, err := statedb.Survey(found.Path)
 		f.Rows = contents.Rows
 		if err == nil && !isLogin(found.Name) {
@@ -204,7 +208,8 @@ func (f *file) read(found backup.File, earlier *file) (err error) {
 }
 
 func (f *file) readSessions(path string, earlier *file) (err error) {
-	if err = statedb.Sound(path); err != nil || f.Empty {
+	err = statedb.Sound(path)
+	if err != nil || f.Empty {
 		return err
 	}
 	if f.Sessions, err = statedb.Marks(path, earlier.Sessions); err != nil {

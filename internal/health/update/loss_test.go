@@ -23,7 +23,8 @@ func TestLinkedFolders(t *testing.T) {
 				t.Errorf("%+v", o.Differences)
 			}
 			s.rollback()
-			if s.expectFiles(homeFiles()); !strings.HasPrefix(fmt.Sprint(os.Readlink(s.path("skills"))), outside) {
+			s.expectFiles(homeFiles())
+			if !strings.HasPrefix(fmt.Sprint(os.Readlink(s.path("skills"))), outside) {
 				t.Error("skills is no longer a link")
 			}
 		})
@@ -84,7 +85,8 @@ func TestDamageInsideTheDatabase(t *testing.T) {
 				} else if o.OK {
 					before = after
 				}
-				if s.rollback(); state() != before || s.rollback().Restored.Changed {
+				s.rollback()
+				if state() != before || s.rollback().Restored.Changed {
 					t.Errorf("it holds %s, want %s", state(), before)
 				}
 			})
@@ -100,7 +102,8 @@ func TestAForcedUpdateKeepsTheEarlierRollback(t *testing.T) {
 		s.must(err)
 	}
 	o, err := s.Rollback(t.Context())
-	if s.must(err); o.OK || o.EarlierBackup != lossy.Backup {
+	s.must(err)
+	if o.OK || o.EarlierBackup != lossy.Backup {
 		t.Fatalf("%+v", o)
 	}
 	s.rollback()

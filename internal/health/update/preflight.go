@@ -78,7 +78,8 @@ func (u *Updater) Check(ctx context.Context, to string) (_ *Preflight, err error
 	c.Hermes, _ = install.Find(u.Home, u.Getenv) // install says what is missing
 	if c.Target, err = findRelease(cmp.Or(to, newestKnown)); err != nil {
 		return nil, err
-	} else if c.Assumed && compareVersions(c.Hermes.Version, newestKnown) > 0 {
+	}
+	if c.Assumed && compareVersions(c.Hermes.Version, newestKnown) > 0 {
 		c.Target = c.Hermes.Release
 	}
 	c.install()
@@ -173,7 +174,8 @@ func (c *checker) disk() {
 	var all, largest int64
 	var unsaved []string
 	for _, f := range files {
-		all, largest = all+f.Info.Size(), max(largest, f.Info.Size())
+		all = all + f.Info.Size()
+		largest = max(largest, f.Info.Size())
 		if f.Behind != "" && !f.Saved && homefiles.Classify(f.Name) != homefiles.Log {
 			unsaved = append(unsaved, f.Name)
 		}
@@ -245,7 +247,8 @@ func (c *checker) database(home hermes.Home) {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, statedb.ErrEmpty) {
 		c.pass("database", "there are no sessions yet")
 		return
-	} else if err == nil {
+	}
+	if err == nil {
 		db.Close()
 		err = statedb.Sound(path)
 	}

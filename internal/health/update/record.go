@@ -72,7 +72,8 @@ func (u *Updater) load() (*record, error) {
 	data, err := os.ReadFile(u.recordPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var r record

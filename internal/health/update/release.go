@@ -41,7 +41,8 @@ var (
 func findRelease(to string) (install.Release, error) {
 	if info, err := os.Stat(to); err == nil && info.IsDir() {
 		return install.ReadRelease(to)
-	} else if m := versionArg().FindStringSubmatch(to); m != nil {
+	}
+	if m := versionArg().FindStringSubmatch(to); m != nil {
 		return knownRelease(m[1]), nil
 	}
 	return install.Release{}, fmt.Errorf("%q is neither a version, such as %s, nor a folder with Hermes's code", to, newestKnown)

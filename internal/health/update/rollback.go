@@ -105,7 +105,8 @@ func (u *Updater) restore(
 // judgeRollback keeps as harm only what the rollback should have mended. What changed after the update was meant,
 // and Hermes's code is for the user to bring back.
 func (o *Outcome) judgeRollback(restored *restore.Report, touched map[string]bool) {
-	o.Restored, o.OK = restored, len(restored.Problems) == 0
+	o.Restored = restored
+	o.OK = len(restored.Problems) == 0
 	for i, d := range o.Differences {
 		bothSidesKept := d.Area == "sessions" && homefiles.IsSessionDatabase(d.File) && d.Kind == Changed
 		wasToMend := d.Area == "guard" || touched[d.File] && homefiles.Classify(d.File) != homefiles.Copy
@@ -126,5 +127,6 @@ func (r *record) noteRollback(o *Outcome, touched map[string]bool) {
 			state.Pending = append(state.Pending, d.File)
 		}
 	}
-	r.RolledBack, r.Harmed = state, failed || len(state.Pending) > 0
+	r.RolledBack = state
+	r.Harmed = failed || len(state.Pending) > 0
 }

@@ -104,11 +104,14 @@ func (u *Updater) Run(ctx context.Context, o Options) (*Outcome, error) {
 		return nil, err
 	}
 	in := preflight.Hermes
-	if o.Checked(preflight); in.Program == "" {
+	o.Checked(preflight)
+	if in.Program == "" {
 		return nil, fmt.Errorf("%w: add the folder that holds it", install.ErrNoInstall)
-	} else if !updatesItself(in) {
+	}
+	if !updatesItself(in) {
 		return nil, fmt.Errorf("this Hermes (%s) cannot update itself: %s", in.Method, updateByHand)
-	} else if !preflight.OK && !o.Force {
+	}
+	if !preflight.OK && !o.Force {
 		return &Outcome{Preflight: preflight, From: in.Version, To: in.Version}, nil
 	}
 	r := &record{Version: recordVersion, Started: u.Now(), Hermes: in}
@@ -121,10 +124,12 @@ func (u *Updater) Run(ctx context.Context, o Options) (*Outcome, error) {
 		r.Commit, _ = git(ctx, in.Code, "rev-parse", "HEAD") // the preflight has said why not
 	}
 	// Before the backup, so that the backup has whatever is later missed.
-	if r.Before, err = u.survey(ctx, nil); err == nil {
+	r.Before, err = u.survey(ctx, nil)
+	if err == nil {
 		r.Backup, err = u.BeforeUpdate(ctx, u.Progress)
 	}
-	if err = cmp.Or(err, ctx.Err()); err == nil {
+	err = cmp.Or(err, ctx.Err())
+	if err == nil {
 		err = u.save(r)
 	}
 	if err != nil {
@@ -134,14 +139,19 @@ func (u *Updater) Run(ctx context.Context, o Options) (*Outcome, error) {
 	// Ctrl-C reaches the updater from the terminal. It is not killed half way, and neither is a
 	// gateway that it restarts, and what it has done by then is still compared.
 	cmd := exec.Command(in.Program, append([]string{"update"}, o.Args...)...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(slices.Clone(o.Environ), "HERMES_HOME="+u.Home.Dir), o.Stdin, o.Output, o.Output
+	cmd.Env = append(slices.Clone(o.Environ), "HERMES_HOME="+u.Home.Dir)
+	cmd.Stdin = o.Stdin
+	cmd.Stdout = o.Output
+	cmd.Stderr = o.Output
 	failure := cmd.Run()
 	outcome, after, err := u.compare(context.WithoutCancel(ctx), r)
 	if err != nil {
 		return nil, fmt.Errorf("cannot compare the home after the update: %w. 'herma update --rollback' restores it", err)
 	}
-	if outcome.Preflight = preflight; failure != nil {
-		outcome.OK, outcome.Failure = false, failure.Error()
+	outcome.Preflight = preflight
+	if failure != nil {
+		outcome.OK = false
+		outcome.Failure = failure.Error()
 	}
 	r.finish(after)
 	r.Harmed = slices.ContainsFunc(outcome.Differences, Difference.lostData)

@@ -92,7 +92,8 @@ func (s *site) expectFiles(files map[string]string) {
 
 func (s *site) git(script string) {
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = s.code, append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "EMAIL=a@example.org", "GIT_AUTHOR_NAME=a", "GIT_COMMITTER_NAME=a")
+	cmd.Dir = s.code
+	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "EMAIL=a@example.org", "GIT_AUTHOR_NAME=a", "GIT_COMMITTER_NAME=a")
 	if _, err := exec.LookPath("git"); err != nil {
 		s.t.Skip(err)
 	} else if out, err := cmd.CombinedOutput(); err != nil {
@@ -118,7 +119,8 @@ func (s *site) update(script string, meanwhile func()) *Outcome {
 func (s *site) rollback() *Outcome {
 	s.t.Helper()
 	o, err := s.Rollback(s.t.Context())
-	if s.must(err); !o.OK {
+	s.must(err)
+	if !o.OK {
 		s.t.Fatalf("%+v %+v", o, o.Restored)
 	}
 	return o
@@ -162,7 +164,8 @@ func TestEachHarmIsCaughtAndRolledBack(t *testing.T) {
 			if got := fmt.Sprint(o.Differences); !strings.HasPrefix(got, "[{"+want) || o.OK != strings.HasSuffix(want, "false") {
 				t.Errorf("ok: %v, with %s", o.OK, got)
 			}
-			if o = s.rollback(); len(o.Differences) > 0 || fmt.Sprint(s.marks()) != before {
+			o = s.rollback()
+			if len(o.Differences) > 0 || fmt.Sprint(s.marks()) != before {
 				t.Errorf("left: %v", o.Differences)
 			}
 			s.expectFiles(homeFiles())
@@ -225,7 +228,8 @@ func TestAHarmlessUpdateAndAFailedOne(t *testing.T) {
 	if way := s.rollback().WayBack; !regexp.MustCompile(`^git -C .* checkout [0-9a-f]{40}$`).MatchString(way[0]) {
 		t.Error(way)
 	}
-	if o = s.update("exit 3", nil); o.OK || o.Failure != "exit status 3" {
+	o = s.update("exit 3", nil)
+	if o.OK || o.Failure != "exit status 3" {
 		t.Errorf("%+v", o)
 	}
 }
@@ -291,7 +295,8 @@ func TestPreflight(t *testing.T) {
 			s.must(err)
 			got := ""
 			for _, f := range p.Findings {
-				if got += fmt.Sprintln(f.Status, f.Check, f.Message); (f.Fix == "") != (f.Status == Passed) {
+				got += fmt.Sprintln(f.Status, f.Check, f.Message)
+				if (f.Fix == "") != (f.Status == Passed) {
 					t.Errorf("%+v", f)
 				}
 			}

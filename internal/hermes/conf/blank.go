@@ -57,7 +57,8 @@ func BlankComments(text string, found redact.Counts) string {
 		// Beside a secret's name, a word like a key is likely to be an earlier one.
 		if slices.ContainsFunc(loosePair().FindAllStringSubmatch(line, -1), func(m []string) bool { return redact.SecretName(m[1]) }) {
 			for _, word := range looseWord().FindAllString(markerPattern().ReplaceAllString(comment, " "), -1) {
-				if word = strings.Trim(word[strings.LastIndex(strings.TrimRight(word, "="), "=")+1:], "#().;"); keyLike(word) && !strings.Contains(word, "://") && !isPlain(word) {
+				word = strings.Trim(word[strings.LastIndex(strings.TrimRight(word, "="), "=")+1:], "#().;")
+				if keyLike(word) && !strings.Contains(word, "://") && !isPlain(word) {
 					secrets = append(secrets, redact.Secret{Value: word})
 				}
 			}
@@ -80,7 +81,8 @@ func BlankGitConfig(text string, found redact.Counts) string {
 		if isMarker(strings.TrimSuffix(match[len(m[1]+m[2]+m[4]):], "@")) || strings.HasPrefix(match, "://"+redacted) || m[2] != "" && !keyLike(m[3]) {
 			return match
 		}
-		if found[name]++; m[4] != "" {
+		found[name]++
+		if m[4] != "" {
 			return m[4] + redacted + name + "]"
 		}
 		return m[1] + m[2] + redacted + name + "]@"

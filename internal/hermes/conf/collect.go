@@ -240,7 +240,8 @@ func (c *Collector) scalar(name, value string) {
 		c.add(name, value)
 	}
 	for part := range strings.SplitSeq(reference().ReplaceAllString(value, ","), ",") {
-		if part = strings.TrimSpace(part); looksRandom(part) && IsSecret(name, part) {
+		part = strings.TrimSpace(part)
+		if looksRandom(part) && IsSecret(name, part) {
 			c.add(name, part)
 		}
 	}

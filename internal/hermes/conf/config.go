@@ -105,7 +105,8 @@ func IsFalse(text string) bool {
 func (s Setting) Items() (items []Setting) {
 	if s.IsSet() && !s.IsList() {
 		return []Setting{s}
-	} else if s.IsSet() {
+	}
+	if s.IsSet() {
 		for _, n := range s.node.Content {
 			items = append(items, Setting{target(n)})
 		}

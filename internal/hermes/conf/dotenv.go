@@ -56,7 +56,9 @@ func parseEnv(text string) []envLine {
 		line := envLine{Number: i + 1, Text: strings.TrimSpace(raw), Inner: start < valueEnd}
 		source := text[start:]
 		if m := envCommentedOut().FindStringSubmatch(raw); m != nil {
-			line.Commented, line.Text, source = true, strings.TrimSpace(m[1]), m[1]
+			line.Commented = true
+			line.Text = strings.TrimSpace(m[1])
+			source = m[1]
 		} else if line.Text == "" || line.Text[0] == '#' {
 			continue
 		}
@@ -73,7 +75,8 @@ func parseEnv(text string) []envLine {
 
 func (l *envLine) readAsLine() {
 	name, value, _ := strings.Cut(strings.TrimPrefix(l.Text, "export "), "=")
-	l.Name, l.LineValue = strings.TrimSpace(name), strings.TrimSpace(value)
+	l.Name = strings.TrimSpace(name)
+	l.LineValue = strings.TrimSpace(value)
 	if v := l.LineValue; len(v) >= 2 && v[0] == v[len(v)-1] {
 		switch v[0] {
 		case '"':

@@ -42,12 +42,14 @@ func MergeConfig(local, incoming string) (Union, error) {
 		return Union{}, fmt.Errorf("in the incoming file: %w", err)
 	}
 	if ours.Style == yaml.FlowStyle && len(ours.Content) == 0 {
-		text, ours = strings.Replace(text, "{}", "", 1), &yaml.Node{Kind: yaml.MappingNode}
+		text = strings.Replace(text, "{}", "", 1)
+		ours = &yaml.Node{Kind: yaml.MappingNode}
 	}
 	for _, flow := range []bool{false, true} {
 		m := configMerge{ours: lineWithEnd().FindAllString(text, -1), theirs: lineWithEnd().FindAllString(Decode(incoming), -1),
 			end: lineEnd(text), flow: flow, want: leaves(map[string]string{}, "", ours)}
-		if m.mapping("", ours, theirs, len(m.ours), len(m.theirs)); len(m.Added) == 0 {
+		m.mapping("", ours, theirs, len(m.ours), len(m.theirs))
+		if len(m.Added) == 0 {
 			m.Text = local
 			return m.Union, nil
 		}
@@ -108,7 +110,8 @@ func (m *configMerge) spell(s setting, limit, indent int, copyable bool) (text s
 		from--
 	}
 	for _, line := range m.theirs[from:to] {
-		if line = strings.TrimRight(line, "\r\n"); line != "" {
+		line = strings.TrimRight(line, "\r\n")
+		if line != "" {
 			line = pad + line[min(indentOf(line), s.key.Column-1):]
 		}
 		text += line + m.end

@@ -41,7 +41,8 @@ func envPieces(text string) (pieces []envPiece) {
 		for range n {
 			_, flat, _ = strings.Cut(flat, "\n")
 		}
-		piece.raw, lines = strings.Join(lines[:n], ""), lines[n:]
+		piece.raw = strings.Join(lines[:n], "")
+		lines = lines[n:]
 		if strings.HasPrefix(piece.value, "# ") && onlyRemark().MatchString(piece.raw) {
 			piece.value = ""
 		}
@@ -151,8 +152,10 @@ func MergeEnv(local, incoming string) Union {
 			for _, comment := range slices.DeleteFunc(comments, has) {
 				ours = append(ours, envPiece{raw: withEnd(comment.raw, end)})
 			}
-			if changed = true; p.live {
-				want[p.name], u.Added = p.value, append(u.Added, p.name)
+			changed = true
+			if p.live {
+				want[p.name] = p.value
+				u.Added = append(u.Added, p.name)
 			}
 			if p.live && at >= 0 && !strings.Contains(ours[at].raw, "#") {
 				ours[at] = p
@@ -167,17 +170,20 @@ func MergeEnv(local, incoming string) Union {
 	}
 	var out strings.Builder
 	for _, p := range ours {
-		if out.WriteString(p.raw); !strings.ContainsAny(p.raw[len(p.raw)-1:], "\r\n") {
+		out.WriteString(p.raw)
+		if !strings.ContainsAny(p.raw[len(p.raw)-1:], "\r\n") {
 			out.WriteString(end)
 		}
 	}
 	// A quote that local leaves open would swallow the new lines, so they then go first.
-	if u.Text = out.String(); !sameValues(u.Text, want) {
+	u.Text = out.String()
+	if !sameValues(u.Text, want) {
 		u.Text = ""
 		for _, name := range u.Added {
 			u.Text += withEnd(theirs[lastLive(theirs, name)].raw, end)
 		}
-		if u.Text += Decode(local); len(u.Added) == 0 || !sameValues(u.Text, want) {
+		u.Text += Decode(local)
+		if len(u.Added) == 0 || !sameValues(u.Text, want) {
 			return Union{Text: local, Kept: append(u.Kept, u.Added...)}
 		}
 	}

@@ -43,7 +43,8 @@ var memoryBreak = lazy.Regexp(`(?m)^[\s\v\x{85}\pZ]*§[\s\v\x{85}\pZ]*$`)
 // MemoryEntries splits MEMORY.md or USER.md, also where an editor has left space around a separator.
 func MemoryEntries(text string) (entries []string) {
 	for _, entry := range memoryBreak().Split(lineEnds().ReplaceAllString(Decode(text), "\n"), -1) {
-		if entry = strings.TrimSpace(entry); entry != "" {
+		entry = strings.TrimSpace(entry)
+		if entry != "" {
 			entries = append(entries, entry)
 		}
 	}
@@ -160,7 +161,9 @@ func MergeJobs(local, incoming string) (Union, error) {
 			if len(known) > 0 {
 				more += ","
 			}
-			known[id], more, u.Added = job, more+"\n    "+string(raw), append(u.Added, name)
+			known[id] = job
+			more = more + "\n    " + string(raw)
+			u.Added = append(u.Added, name)
 		} else if !reflect.DeepEqual(have, job) {
 			u.Kept = append(u.Kept, name)
 		}

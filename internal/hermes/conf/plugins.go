@@ -64,12 +64,14 @@ func EnablePlugin(text, name string) (string, Splice, error) {
 	var splice Splice
 	switch n := parent.node; {
 	case parent == config && n.Style != yaml.FlowStyle:
-		at, splice.Inserted = len(text), "plugins:"+eol+"  enabled:"+eol+"    - "+name+eol
+		at = len(text)
+		splice.Inserted = "plugins:" + eol + "  enabled:" + eol + "    - " + name + eol
 		if strings.TrimPrefix(text, "\ufeff") != "" && !strings.HasSuffix(text, "\n") {
 			splice.Inserted = eol + splice.Inserted
 		}
 	case !parent.IsSet():
-		at, splice = offsetOf(text, n), Splice{n.Value, "[" + name + "]"}
+		at = offsetOf(text, n)
+		splice = Splice{n.Value, "[" + name + "]"}
 		if parent == plugins {
 			splice.Inserted = "{" + entry + "}"
 		}
@@ -77,7 +79,9 @@ func EnablePlugin(text, name string) (string, Splice, error) {
 			splice.Inserted = " " + splice.Inserted
 		}
 	case n.Style == yaml.FlowStyle:
-		if at, splice.Inserted = offsetOf(text, n)+1, entry; len(n.Content) > 0 {
+		at = offsetOf(text, n) + 1
+		splice.Inserted = entry
+		if len(n.Content) > 0 {
 			splice.Inserted += ", "
 		}
 	case parent == enabled && parent.IsList():

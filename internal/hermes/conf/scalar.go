@@ -91,7 +91,8 @@ func locateScalar(text string, start int, n *yaml.Node) (int, int) {
 	start += len(yamlProperties().FindString(text[start:]))
 	if n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
 		return start, start + len(yamlQuoted().FindString(text[start:]))
-	} else if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 && strings.HasPrefix(text[start:], n.Value) {
+	}
+	if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 && strings.HasPrefix(text[start:], n.Value) {
 		return start, start + len(n.Value)
 	}
 	return start, start
@@ -133,7 +134,8 @@ type EnvValue struct {
 // Text is the value as python-dotenv reads it, or else as it is spelled.
 func (v EnvValue) Text() string {
 	var line envLine
-	if line.readAsDotenv("NAME=" + v.Source); line.Broken {
+	line.readAsDotenv("NAME=" + v.Source)
+	if line.Broken {
 		return v.Source
 	}
 	return line.Value

@@ -52,7 +52,8 @@ func SetKey(text, section, name, value string) (string, Splice, error) {
 		before, after = before[1:], after[1:]
 	}
 	for len(before) > 0 && len(after) > 0 && before[len(before)-1] == after[len(after)-1] {
-		before, after = before[:len(before)-1], after[:len(after)-1]
+		before = before[:len(before)-1]
+		after = after[:len(after)-1]
 	}
 	return edited, Splice{strings.Join(before, ""), strings.Join(after, "")}, nil
 }

@@ -39,7 +39,8 @@ func settingsOf(n *yaml.Node) (list []setting) {
 		}
 		switch {
 		case s.key.Tag != "!!merge":
-			list, last[s.key.Value] = append(list, s), s.key
+			list = append(list, s)
+			last[s.key.Value] = s.key
 		case s.value.Kind == yaml.MappingNode:
 			inherited = append(inherited, settingsOf(s.value)...)
 		default:
@@ -51,7 +52,8 @@ func settingsOf(n *yaml.Node) (list []setting) {
 	list = slices.DeleteFunc(list, func(s setting) bool { return last[s.key.Value] != s.key })
 	for _, s := range inherited {
 		if last[s.key.Value] == nil {
-			list, last[s.key.Value] = append(list, s), s.key
+			list = append(list, s)
+			last[s.key.Value] = s.key
 		}
 	}
 	return list
@@ -91,7 +93,8 @@ func parseConfig(text string) (*yaml.Node, error) {
 // oneLine spells a value in flow style, without aliases.
 func oneLine(n *yaml.Node) string {
 	var parts []string
-	switch n = target(n); {
+	n = target(n)
+	switch {
 	case n.Kind == yaml.MappingNode:
 		for _, s := range settingsOf(n) {
 			parts = append(parts, oneLine(s.key)+": "+oneLine(s.value))
@@ -114,7 +117,8 @@ var bareWord = lazy.Regexp(`^[-+]?[\w.][\w.+-]*$`)
 
 // leaves adds the values under n to a map by their place.
 func leaves(into map[string]string, place string, n *yaml.Node) map[string]string {
-	if n = target(n); n.Kind == yaml.MappingNode {
+	n = target(n)
+	if n.Kind == yaml.MappingNode {
 		for _, s := range settingsOf(n) {
 			leaves(into, place+"\x00"+s.key.Value, s.value)
 		}

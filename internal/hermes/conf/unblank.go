@@ -19,7 +19,8 @@ func Fits(blanked, text string) bool {
 	text = text[len(parts[0]):]
 	for _, part := range parts[1 : len(parts)-1] {
 		var found bool
-		if _, text, found = strings.Cut(text, part); !found {
+		_, text, found = strings.Cut(text, part)
+		if !found {
 			return false
 		}
 	}
@@ -81,7 +82,8 @@ func (x configIndex) sameEndpoint(key string, other configIndex) bool {
 func (x configIndex) counterpart(s Scalar, other configIndex) string {
 	if !x.sameEndpoint(s.Key, other) {
 		return ""
-	} else if !strings.HasSuffix(s.Key, "]") {
+	}
+	if !strings.HasSuffix(s.Key, "]") {
 		return other.values[x.identity(s.Key)]
 	}
 	// Arguments move, so one is known by its flag and by how it starts.
@@ -122,12 +124,14 @@ func UnblankConfig(incoming, local string) (text string, kept []string, err erro
 	text, err = ReplaceScalars(incoming, func(s Scalar) string {
 		if !strings.Contains(s.Value, redacted) {
 			return ""
-		} else if value := theirs.counterpart(s, ours); value != "" && !strings.Contains(value, redacted) {
+		}
+		if value := theirs.counterpart(s, ours); value != "" && !strings.Contains(value, redacted) {
 			if !Fits(s.Value, value) {
 				kept = append(kept, s.Key)
 			}
 			return strconv.Quote(value)
-		} else if isMarker(s.Value) {
+		}
+		if isMarker(s.Value) {
 			return "''"
 		}
 		return ""
@@ -147,7 +151,8 @@ func unblankComments(text, local string) string {
 	return remark().ReplaceAllStringFunc(text, func(comment string) string {
 		before, words, _ := strings.Cut(comment, "#")
 		for i, own := range ours {
-			if _, own, _ = strings.Cut(own, "#"); Fits(words, own) {
+			_, own, _ = strings.Cut(own, "#")
+			if Fits(words, own) {
 				ours = slices.Delete(ours, i, i+1)
 				return before + "#" + own
 			}

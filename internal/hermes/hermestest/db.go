@@ -110,7 +110,8 @@ func (db *DB) Turn(message, answer string) {
 // Tool adds a call and its result. An empty id makes one up.
 func (db *DB) Tool(id, name string, args, result Fields) {
 	db.t.Helper()
-	if db.calls++; id == "" {
+	db.calls++
+	if id == "" {
 		id = fmt.Sprint("call_", db.calls)
 	}
 	db.Row("assistant", "", JSON([]Fields{{"id": id, "function": Fields{"name": name, "arguments": JSON(args)}}}), "")

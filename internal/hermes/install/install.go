@@ -155,7 +155,8 @@ func (in *Installed) follow() (code []string) {
 		script = string(m[1]) + string(m[2])
 	}
 	venv := filepath.Dir(filepath.Dir(script))
-	if in.environment(venv); in.Packages == "" {
+	in.environment(venv)
+	if in.Packages == "" {
 		return []string{filepath.Dir(venv)}
 	}
 	code = []string{in.Packages, filepath.Dir(venv)}
@@ -182,7 +183,8 @@ func (in *Installed) environment(venv string) {
 func installMethod(h hermes.Home, code string, getenv func(string) string) string {
 	if getenv("HERMES_MANAGED") != "" || fsutil.IsFile(filepath.Join(h.Dir, ".managed")) {
 		return "managed"
-	} else if code == "" {
+	}
+	if code == "" {
 		return ""
 	}
 	method := "pip"

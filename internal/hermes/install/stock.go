@@ -26,7 +26,8 @@ func IsStock(file string) bool {
 	for dir := filepath.Dir(file); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if manifest, err := os.ReadFile(filepath.Join(dir, ".bundled_manifest")); err == nil {
 			return skill != "" && strings.Contains(string(manifest), ":"+skillSum(skill))
-		} else if fsutil.IsFile(filepath.Join(dir, "SKILL.md")) {
+		}
+		if fsutil.IsFile(filepath.Join(dir, "SKILL.md")) {
 			skill = dir
 		}
 	}

@@ -38,7 +38,8 @@ type Engine struct {
 
 // FindEngine returns the engine that a user's word stands for: herma, default, a path, or a program on the PATH.
 func FindEngine(word string) (Engine, error) {
-	switch word = strings.TrimSpace(word); strings.ToLower(word) {
+	word = strings.TrimSpace(word)
+	switch strings.ToLower(word) {
 	case OwnEngine:
 		return Engine{Name: OwnEngine, Served: true}, nil
 	case DefaultEngine, hermesEngine, "":
@@ -73,7 +74,8 @@ func EngineOf(home hermes.Home) (Engine, error) {
 	if engine.Name != DefaultEngine {
 		engine.Name = word // Hermes compares it with the key, letter by letter
 	}
-	if engine.Key = "context.engine"; actual == "" {
+	engine.Key = "context.engine"
+	if actual == "" {
 		engine.Key = map[bool]string{true: "context_engine"}[guide != ""]
 	} else if other, _ := FindEngine(guide); guide != "" && guide != actual && other.Name != engine.Name {
 		engine.Ignored = guide
@@ -120,10 +122,12 @@ func useDefault(home hermes.Home) error {
 	text, err := unset(string(data))
 	if err != nil {
 		return fmt.Errorf("%s: %w", home.ConfigPath(), err)
-	} else if text != string(data) {
+	}
+	if text != string(data) {
 		err = fsutil.Edit(home.ConfigPath(), []byte(text))
 	}
-	if l.Engine, l.EngineProgram, l.EngineSet = "", "", (conf.Splice{}); err != nil || l.Version == 0 {
+	l.Engine, l.EngineProgram, l.EngineSet = "", "", (conf.Splice{})
+	if err != nil || l.Version == 0 {
 		return err
 	}
 	return writeLink(home, l)

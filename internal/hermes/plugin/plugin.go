@@ -78,7 +78,8 @@ func put(home hermes.Home, program, store string, set func(*link, string) (strin
 	}
 	l := readLink(home)
 	l.NoGuard = l.NoGuard || l.Version == 0 || edited != string(text) // it was not loaded, so nothing was guarded
-	if l.Version, l.Program, l.Store = 1, program, store; edited != string(text) {
+	l.Version, l.Program, l.Store = 1, program, store
+	if edited != string(text) {
 		l.Added, l.MadeConfig = added, readErr != nil
 	}
 	if err == nil {

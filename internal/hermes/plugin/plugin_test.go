@@ -52,10 +52,12 @@ func TestThePluginOfRelease1StillCounts(t *testing.T) {
 			err = cmp.Or(err, os.Remove(path))
 		}
 	}
-	if err = cmp.Or(err, Inspect(home), InspectEngine(home)); err != nil || !IsOlder(home) {
+	err = cmp.Or(err, Inspect(home), InspectEngine(home))
+	if err != nil || !IsOlder(home) {
 		t.Errorf("older: %v, %v", IsOlder(home), err)
 	}
-	if err = Install(home, self, ""); err != nil || IsOlder(home) {
+	err = Install(home, self, "")
+	if err != nil || IsOlder(home) {
 		t.Errorf("still older after an install: %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package plugin
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -13,21 +14,18 @@ import (
 	"time"
 
 	"herma/integrations"
-	"herma/internal/guard"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/install"
-	"herma/internal/record/eventlog"
-	"herma/internal/record/store"
 )
 
 // The plugins of earlier releases, by the SHA-256 of their Python files in the order of their names. They still work.
 const (
-	guardAlone     eventlog.Hash = "a41ea9ee82976867ecc3d53c77dca4a25a377ecc963db0e5bc6ec1927d61c974"
-	guardAndEngine eventlog.Hash = "ea9a20c96d8cfcd0f64856f928d3fd2a1ae3624545ea75251e598f11d89f85f8"
+	guardAlone     = "a41ea9ee82976867ecc3d53c77dca4a25a377ecc963db0e5bc6ec1927d61c974"
+	guardAndEngine = "ea9a20c96d8cfcd0f64856f928d3fd2a1ae3624545ea75251e598f11d89f85f8"
 )
 
-func installedSum(home hermes.Home) eventlog.Hash {
+func installedSum(home hermes.Home) string {
 	var code []byte
 	entries, _ := os.ReadDir(folder(home)) // what cannot be read changes the sum
 	for _, entry := range entries {
@@ -36,12 +34,12 @@ func installedSum(home hermes.Home) eventlog.Hash {
 			code = append(code, data...)
 		}
 	}
-	return eventlog.Sum(code)
+	return fmt.Sprintf("%x", sha256.Sum256(code))
 }
 
 // IsOlder reports whether the installed plugin is that of an earlier release of herma.
 func IsOlder(home hermes.Home) bool {
-	return slices.Contains([]eventlog.Hash{guardAlone, guardAndEngine}, installedSum(home))
+	return slices.Contains([]string{guardAlone, guardAndEngine}, installedSum(home))
 }
 
 // servesEngine reports whether the installed code is a herma's, and has the context engine.
@@ -49,10 +47,8 @@ func servesEngine(home hermes.Home) bool {
 	return isCurrent(home) || installedSum(home) == guardAndEngine
 }
 
-// Coverage says which running Hermes processes have loaded the guard. Their proofs are in the plugin's own store.
-func Coverage(home hermes.Home) guard.Coverage {
-	return guard.Guard{Home: home, Store: store.New(readLink(home).Store)}.Coverage()
-}
+// StoreOf is the store that the home's plugin writes to, or empty if there is no plugin.
+func StoreOf(home hermes.Home) string { return readLink(home).Store }
 
 func isCurrent(home hermes.Home) bool {
 	return !slices.ContainsFunc(integrations.HermesPlugin(), func(file integrations.File) bool {
@@ -106,6 +102,9 @@ func refusesRepeatedKeys(home hermes.Home) bool {
 	return installed.RefusesRepeatedKeys()
 }
 
+// TrialVariable is set where herma itself loads the plugin to try it. Such a load leaves no proof.
+const TrialVariable = "HERMA_GUARD_TRIAL"
+
 // trial loads the plugin as Hermes does, and prints what it says to two calls. Neither is run.
 const trial = `
 import importlib.util, sys
@@ -137,7 +136,7 @@ func Try(ctx context.Context, home hermes.Home) error {
 	// -S keeps Hermes's own modules out, which take seconds to load and may call out.
 	entryPoint := filepath.Join(folder(home), "__init__.py")
 	cmd := exec.CommandContext(ctx, python, "-I", "-S", "-B", "-X", "utf8", "-c", trial, entryPoint)
-	cmd.Env = append(os.Environ(), guard.TrialVariable+"=1")
+	cmd.Env = append(os.Environ(), TrialVariable+"=1")
 	out, err := cmd.Output()
 	switch grave, harmless, _ := strings.Cut(strings.TrimSpace(string(out)), "\n"); {
 	case err != nil:

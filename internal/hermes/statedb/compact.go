@@ -112,7 +112,8 @@ func (c copier) copyTables(how method) (index []string, err error) {
 		case name == "sqlite_sequence":
 			after = append(after, "DELETE FROM main.sqlite_sequence; INSERT INTO main.sqlite_sequence SELECT * FROM live.sqlite_sequence")
 		case kind == "table":
-			before, fill = append(before, sql), append(fill, "INSERT INTO main."+quoted+" SELECT * FROM live."+quoted)
+			before = append(before, sql)
+			fill = append(fill, "INSERT INTO main."+quoted+" SELECT * FROM live."+quoted)
 		case kind == "index" && how != rowsOnly: // made first, it is copied rather than sorted anew
 			before = append(before, sql)
 		default:

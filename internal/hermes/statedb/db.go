@@ -52,7 +52,8 @@ func Open(path string) (*DB, error) {
 	if _, walErr := os.Stat(path + "-wal"); statErr != nil || !errors.Is(walErr, fs.ErrNotExist) {
 		return nil, err
 	}
-	if db, err = open(path, "immutable=1"); err == nil {
+	db, err = open(path, "immutable=1")
+	if err == nil {
 		db.path, db.unlocked = path, before
 	}
 	return db, err
@@ -99,7 +100,8 @@ func (db *DB) inspect() error {
 	}
 	if len(tables) == 0 {
 		return ErrEmpty
-	} else if !db.has("sessions", "id") || !db.has("messages", "session_id") || !db.has("messages", "role") {
+	}
+	if !db.has("sessions", "id") || !db.has("messages", "session_id") || !db.has("messages", "role") {
 		return ErrNotHermes
 	}
 	// The version only informs: columns arrive without it changing.

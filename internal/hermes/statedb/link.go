@@ -63,7 +63,8 @@ func (l *link) visit(row func(*sqlite3.Stmt), sql string, args ...string) {
 		return
 	}
 	stmt, _, err := l.conn.Prepare(sql)
-	if l.err = err; stmt == nil {
+	l.err = err
+	if stmt == nil {
 		return
 	}
 	for i, arg := range args[:min(len(args), stmt.BindCount())] {
@@ -72,7 +73,8 @@ func (l *link) visit(row func(*sqlite3.Stmt), sql string, args ...string) {
 	for err == nil && l.err == nil && stmt.Step() {
 		row(stmt)
 	}
-	if err = errors.Join(err, stmt.Close()); l.err == nil {
+	err = errors.Join(err, stmt.Close())
+	if l.err == nil {
 		l.err = err
 	}
 }

@@ -41,7 +41,8 @@ func (db *DB) measureRows(query string, ids []int64) (result []string, err error
 		})
 		if damaged(err) {
 			return []string{"damaged"}, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

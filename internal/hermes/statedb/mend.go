@@ -36,7 +36,8 @@ func (l *link) mark(schema string, tables map[string][]column, id string, t thre
 		}
 		names, totals := []string{}, "0"
 		for name, test := range tests {
-			names, totals = append(names, name), totals+", total("+test+")"
+			names = append(names, name)
+			totals = totals + ", total(" + test + ")"
 		}
 		l.visit(func(s *sqlite3.Stmt) {
 			for i, name := range names {
@@ -114,7 +115,8 @@ func (m *merger) mend(id string) {
 				if n < len(ours) && m.any("SELECT 1 FROM main.messages WHERE session_id = ? AND compacted IS 1 AND id >= "+ours[n].id, id) {
 					live = "0"
 				}
-				if set = "active = (" + live + "), compacted = NOT (" + live + ")"; name == heldVisible {
+				set = "active = (" + live + "), compacted = NOT (" + live + ")"
+				if name == heldVisible {
 					hidden += " AND m.compacted IS NOT 1"
 				}
 			}
@@ -127,7 +129,8 @@ func (m *merger) mend(id string) {
 		default:
 			continue
 		}
-		if mended = true; !m.options.Preview {
+		mended = true
+		if !m.options.Preview {
 			m.run(sql, id)
 		}
 	}

@@ -120,7 +120,8 @@ type merger struct {
 func Merge(ctx context.Context, target, source string, options MergeOptions) (*Merged, error) {
 	access, begin := "mode=rw", "BEGIN IMMEDIATE"
 	if options.Preview {
-		access, begin = traceless(target), "BEGIN"
+		access = traceless(target)
+		begin = "BEGIN"
 	}
 	l, err := dial(target, access)
 	if err != nil {
@@ -137,9 +138,11 @@ func Merge(ctx context.Context, target, source string, options MergeOptions) (*M
 	m.findDropped()
 	var ids []string
 	m.visit(func(s *sqlite3.Stmt) {
-		ids, m.parents[s.ColumnText(0)] = append(ids, s.ColumnText(0)), s.ColumnText(1)
+		ids = append(ids, s.ColumnText(0))
+		m.parents[s.ColumnText(0)] = s.ColumnText(1)
 	}, "SELECT id, parent_session_id FROM theirs.sessions WHERE id IS NOT NULL ORDER BY started_at, id")
-	if m.run(begin); options.Mend {
+	m.run(begin)
+	if options.Mend {
 		m.mendIndex()
 	}
 	for _, table := range options.MendTables {
@@ -147,7 +150,8 @@ func Merge(ctx context.Context, target, source string, options MergeOptions) (*M
 	}
 	began := time.Now()
 	for i, id := range ids {
-		if m.place(id); m.err != nil {
+		m.place(id)
+		if m.err != nil {
 			break
 		}
 		if options.Progress != nil {
@@ -165,7 +169,8 @@ func Merge(ctx context.Context, target, source string, options MergeOptions) (*M
 		m.mendIndex()
 	}
 	m.run("COMMIT")
-	if err = m.close(); err != nil && ctx.Err() != nil {
+	err = m.close()
+	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
 	}
 	return &m.Merged, err
@@ -200,14 +205,16 @@ func (m *merger) place(id string) {
 	sides := m.run("SELECT id FROM main.sessions WHERE id = ?1 OR id > ?2 AND id < ?2 || 'g' ORDER BY id", id, id+forkMark)
 	threads := make([]thread, len(sides))
 	for i, side := range sides {
-		if threads[i] = m.thread("main", side, flags); incoming.leadsTo(threads[i]) {
+		threads[i] = m.thread("main", side, flags)
+		if incoming.leadsTo(threads[i]) {
 			m.placed[id] = side
 			return
 		}
 	}
 	for i, side := range sides {
 		if _, theirs := m.parents[side]; (side == id || !theirs) && threads[i].leadsTo(incoming) {
-			m.placed[id], m.Extended = side, append(m.Extended, side)
+			m.placed[id] = side
+			m.Extended = append(m.Extended, side)
 			m.extend(id, side, threads[i], incoming)
 			return
 		}

@@ -71,12 +71,14 @@ func (m *merger) shared(table string, special map[string]string) (names, values 
 	for _, c := range m.ours[table] {
 		value, isSpecial := special[c.name]
 		if !isSpecial && hasColumn(m.theirs[table], c.name) && !strings.HasPrefix(c.name, "handoff_") {
-			if value = "t." + ident(c.name); c.required {
+			value = "t." + ident(c.name)
+			if c.required {
 				value = fmt.Sprintf("coalesce(%s, %s)", value, c.fallback)
 			}
 		}
 		if value != "" {
-			left, right = append(left, ident(c.name)), append(right, value)
+			left = append(left, ident(c.name))
+			right = append(right, value)
 		}
 	}
 	return strings.Join(left, ", "), strings.Join(right, ", ")
@@ -157,7 +159,8 @@ func (m *merger) follow(id, as string, skip int) {
 	for _, wanted := range m.run("SELECT title FROM theirs.sessions WHERE id = ? AND title IS NOT NULL", id) {
 		title := wanted
 		for n := 1; m.any("SELECT 1 FROM main.sessions WHERE title = ?", title); n++ {
-			if title = wanted + " (restored)"; n > 1 {
+			title = wanted + " (restored)"
+			if n > 1 {
 				title = fmt.Sprintf("%s (restored %d)", wanted, n)
 			}
 			m.Retitled[as] = title

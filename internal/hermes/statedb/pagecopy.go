@@ -47,7 +47,8 @@ func copyPages(ctx context.Context, source *os.File, target string, hold, patien
 		whole, err := c.pass(ctx)
 		if whole || err != nil {
 			return err
-		} else if passes >= fewestPasses && time.Now().After(deadline) {
+		}
+		if passes >= fewestPasses && time.Now().After(deadline) {
 			return ErrRestless
 		}
 		select { // the writer's turn
@@ -177,7 +178,8 @@ func copyJournal(source, target string) error {
 	in, err := os.Open(source + "-journal")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer func() { _ = in.Close() }()

@@ -48,7 +48,8 @@ func Reindex(ctx context.Context, path string, statements []string, wal bool) (s
 		switch {
 		case !strings.HasPrefix(strings.ToUpper(m[1]), "VIRTUAL"):
 		case l.err != nil && strings.Contains(l.err.Error(), "no such tokenizer"):
-			l.err, skipped = nil, append(skipped, m[2])
+			l.err = nil
+			skipped = append(skipped, m[2])
 		default:
 			tables[m[2]] = statement
 		}
@@ -63,7 +64,8 @@ func Reindex(ctx context.Context, path string, statements []string, wal bool) (s
 	if wal {
 		l.run("PRAGMA journal_mode=WAL")
 	}
-	if err = l.close(); err != nil && ctx.Err() != nil {
+	err = l.close()
+	if err != nil && ctx.Err() != nil {
 		err = ctx.Err()
 	}
 	return skipped, err

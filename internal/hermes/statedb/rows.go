@@ -78,7 +78,8 @@ func (db *DB) row(id int64) (*Row, error) {
 	}
 	if damaged(err) {
 		return &Row{ID: id, Damage: err}, nil
-	} else if err == nil && r == nil {
+	}
+	if err == nil && r == nil {
 		err = ErrChanged
 	}
 	return r, err

@@ -101,11 +101,13 @@ func (db *DB) Session(id string, depth Depth) (*Session, error) {
 	s := &Session{ID: id, Missing: true, StartedAt: math.NaN(), EndedAt: math.NaN()}
 	var long bool // its rows are too many to visit under one lock
 	err := db.together(func() (err error) {
-		if long, err = db.readOutline(s); err != nil || depth == Quick {
+		long, err = db.readOutline(s)
+		if err != nil || depth == Quick {
 			return err
 		}
 		if !long {
-			if s.lengths, err = db.measure(db.queries.thorough, id); err != nil || depth == Thorough {
+			s.lengths, err = db.measure(db.queries.thorough, id)
+			if err != nil || depth == Thorough {
 				return err
 			}
 		}
@@ -162,11 +164,14 @@ func (db *DB) readSession(s *Session) (revision string, err error) {
 	var totals Usage
 	err = db.lookUp(db.queries.session, "id", s.ID, func() {}, func(row *sqlite3.Stmt) {
 		const n = 13 // after the columns of usage
-		totals, s.Missing = readUsage(row), false
+		totals = readUsage(row)
+		s.Missing = false
 		for i, field := range []*string{&s.Source, &s.Parent, &s.Cwd, &s.GitBranch, &s.Title, &s.EndReason, &s.ModelConfig} {
 			*field = strings.ToValidUTF8(row.ColumnText(n+i), "\ufffd")
 		}
-		s.StartedAt, s.EndedAt, revision = seconds(row, n+7), seconds(row, n+8), row.ColumnText(n+9)
+		s.StartedAt = seconds(row, n+7)
+		s.EndedAt = seconds(row, n+8)
+		revision = row.ColumnText(n + 9)
 	})
 	if db.has("session_model_usage", "session_id") {
 		err = errors.Join(err, db.lookUp(db.queries.usage, "session_id", s.ID, func() { s.Usage = nil }, func(row *sqlite3.Stmt) {

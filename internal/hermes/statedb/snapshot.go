@@ -87,7 +87,8 @@ func TakeSnapshot(ctx context.Context, source, target string, o SnapshotOptions)
 	}
 	uri := fileURI(source, "mode=ro")
 	if live == nil {
-		uri, err = fileURI(pages, "immutable=1"), copyAndRecover(ctx, f, pages, o.Patience)
+		uri = fileURI(pages, "immutable=1")
+		err = copyAndRecover(ctx, f, pages, o.Patience)
 	} else {
 		defer func() { _ = live.close() }()
 	}
@@ -179,7 +180,10 @@ func count(path string) (c Counts) {
 		l.visit(row, sql)
 		return l.close() == nil
 	}
-	totals := func(s *sqlite3.Stmt) { c.Sessions, c.Messages = s.ColumnInt64(0), s.ColumnInt64(1) }
+	totals := func(s *sqlite3.Stmt) {
+		c.Sessions = s.ColumnInt64(0)
+		c.Messages = s.ColumnInt64(1)
+	}
 	if !query(totals, "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM messages)") {
 		return c
 	}

@@ -36,13 +36,15 @@ func Survey(path string) (Contents, error) {
 	for _, table := range tables {
 		_, _ = fmt.Fprintln(sum, table)
 		l.visit(func(s *sqlite3.Stmt) {
-			if c.Rows++; table == "sessions" {
+			c.Rows++
+			if table == "sessions" {
 				c.Sessions++
 			}
 			hashColumns(sum, s, s.ColumnCount())
 		}, "SELECT * FROM "+ident(table))
 	}
-	c.Sum, c.Hermes = hex.EncodeToString(sum.Sum(nil)), slices.Contains(tables, "sessions") && slices.Contains(tables, "messages")
+	c.Sum = hex.EncodeToString(sum.Sum(nil))
+	c.Hermes = slices.Contains(tables, "sessions") && slices.Contains(tables, "messages")
 	return c, l.close()
 }
 

@@ -70,7 +70,8 @@ func (l *link) describe(name, where string, earlier Table) Table {
 	present := l.run(ofTable, name)
 	t := Table{Key: earlier.Key, Columns: earlier.Columns, Sample: map[string]string{}}
 	if t.Key == nil {
-		t.Key, t.Columns = l.run(ofTable+"WHERE pk > 0", name), l.run(ofTable+"WHERE pk = 0", name)
+		t.Key = l.run(ofTable+"WHERE pk > 0", name)
+		t.Columns = l.run(ofTable+"WHERE pk = 0", name)
 	}
 	if len(t.Key) == 0 { // without a primary key, a row is known by all that it holds
 		t.Key, t.Columns = present, nil
@@ -153,7 +154,8 @@ func TableLosses(before, after map[string]Table, hermes Meanwhile) (losses []Tab
 				lost++
 			}
 		}
-		if lost = max(lost, was.Rows-is.Rows); lost > 0 {
+		lost = max(lost, was.Rows-is.Rows)
+		if lost > 0 {
 			losses = append(losses, TableLoss{name, lost, was.Rows})
 		}
 	}

@@ -42,7 +42,9 @@ func (c *converter) close(s *statedb.Session) {
 	end := &eventlog.End{Reason: "messages-end", Synthesized: true, Native: eventlog.EndNative{Title: s.Title, Undone: c.sieve.undoneRanges()}}
 	c.out.ClosedAt = c.now
 	if at, ended := moment(s.EndedAt); ended {
-		c.out.ClosedAt, end.Reason, end.Synthesized = at, cmp.Or(s.EndReason, "ended"), false
+		c.out.ClosedAt = at
+		end.Reason = cmp.Or(s.EndReason, "ended")
+		end.Synthesized = false
 	}
 	c.out.Closing = append(c.out.Closing, end)
 	for _, payload := range c.out.Closing {

@@ -126,7 +126,8 @@ func (c *converter) session(line []member, index int, done Progress) error {
 			c.files.ForgetAll("the parent session went on working beside this one")
 			s.parentWentOn = 0
 		}
-		if c.row(row, c.out.Rows); c.err != nil {
+		c.row(row, c.out.Rows)
+		if c.err != nil {
 			return c.err
 		}
 	}

@@ -14,7 +14,8 @@ import (
 // message emits the events of a row that is no copy.
 func (c *converter) message(m *message) {
 	idle := m.at.Sub(c.lastAt)
-	switch c.lastAt = m.at; m.role {
+	c.lastAt = m.at
+	switch m.role {
 	case "user":
 		c.files.NextTurn(idle)
 		c.send(m.ref.Position, m.at, &eventlog.User{Text: m.text, Native: m.ref})
@@ -54,7 +55,8 @@ func (c *converter) result(m *message) {
 	p := &eventlog.Result{IsError: isError(text, fields), Output: m.text, Structured: status(fields), Native: m.ref}
 	var made []edits.Edit
 	if answered := c.calls.answered(m.row.CallID, m.row.ToolName); answered == nil {
-		p.ToolUseID, p.Native.ToolName = c.calls.unique(m.row.CallID), m.row.ToolName
+		p.ToolUseID = c.calls.unique(m.row.CallID)
+		p.Native.ToolName = m.row.ToolName
 		c.skip("missing:tool_call")
 		c.files.ForgetAll("the call of an earlier result is missing")
 	} else {
@@ -93,7 +95,8 @@ func fileEvent(edit edits.Edit, result *eventlog.Result, ref eventlog.Row) event
 	p := &eventlog.Diff{Path: edit.Path, Kind: "create", Diff: edit.Unified(), AfterHash: eventlog.Sum([]byte(edit.After)),
 		ToolUseID: result.ToolUseID, Source: result.Native.ToolName, Native: native}
 	if edit.Before != nil {
-		p.Kind, p.BeforeHash = "modify", new(eventlog.Sum([]byte(*edit.Before)))
+		p.Kind = "modify"
+		p.BeforeHash = new(eventlog.Sum([]byte(*edit.Before)))
 	} else {
 		p.Native.Before = edit.Prior
 	}

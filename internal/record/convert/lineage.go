@@ -49,7 +49,8 @@ func lineage(db *statedb.DB, s *statedb.Session) ([]member, error) {
 				m.parentWentOn, parent.RowIDs = parent.RowIDs[n], parent.RowIDs[:n]
 			}
 		}
-		if line = slices.Insert(line, 0, m); last {
+		line = slices.Insert(line, 0, m)
+		if last {
 			return line, nil
 		}
 		s = parent
@@ -108,7 +109,8 @@ func relation(db *statedb.DB, s, parent *statedb.Session) (eventlog.Relation, er
 	parentsFirst, err := firstRow(db, parent)
 	if summary, _ := splitSummary(first.Content); summary != "" {
 		return eventlog.Continuation, err
-	} else if first.Content != "" && first.Content == parentsFirst.Content || s.Title != "" && s.Source != "subagent" {
+	}
+	if first.Content != "" && first.Content == parentsFirst.Content || s.Title != "" && s.Source != "subagent" {
 		return carriesOn, err
 	}
 	return eventlog.Subagent, err

@@ -35,7 +35,8 @@ func UsageSince(now, earlier []statedb.Usage) []statedb.Usage {
 		if i < 0 && sign < 0 { // a release with one total for a session has renamed it
 			i = slices.IndexFunc(since, func(s statedb.Usage) bool { return s.Task == u.Task })
 		} else if i < 0 {
-			i, since = len(since), append(since, statedb.Usage{Model: u.Model, Task: u.Task, CostStatus: u.CostStatus})
+			i = len(since)
+			since = append(since, statedb.Usage{Model: u.Model, Task: u.Task, CostStatus: u.CostStatus})
 		}
 		if i < 0 {
 			return

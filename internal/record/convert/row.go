@@ -44,7 +44,8 @@ func (c *converter) row(row *statedb.Row, position int) {
 	m := &message{row: row, ref: eventlog.Row{RowID: row.ID, Position: position}, role: row.Role}
 	for _, field := range []*string{&row.Content, &row.Calls, &row.CallID, &row.ToolName, &row.FinishReason, &row.Reasoning, &row.ReasoningContent} {
 		if !utf8.ValidString(*field) {
-			*field, m.garbled = strings.ToValidUTF8(*field, "\ufffd"), true
+			*field = strings.ToValidUTF8(*field, "\ufffd")
+			m.garbled = true
 			c.skip("invalid-utf8")
 		}
 	}
@@ -60,9 +61,11 @@ func (c *converter) row(row *statedb.Row, position int) {
 	if row.HasAPIContent {
 		c.skip("field:api_content")
 	}
-	m.at, m.text = c.now, c.flatten(row.Content)
+	m.at = c.now
+	m.text = c.flatten(row.Content)
 	if m.role == "assistant" {
-		m.thinking, m.calls = c.thinking(row), c.parseCalls(row.Calls)
+		m.thinking = c.thinking(row)
+		m.calls = c.parseCalls(row.Calls)
 	} else if row.Calls != "" {
 		c.unmapped("field:tool_calls", []byte(row.Calls))
 	}
@@ -73,7 +76,8 @@ func (c *converter) row(row *statedb.Row, position int) {
 	if summary != "" && m.role != "tool" {
 		s := message{row: row, ref: m.ref, at: m.at, role: m.role, text: summary}
 		s.ref.Summary = true
-		if c.sieve.add(&s); rest == "" && len(m.calls) == 0 && len(m.thinking) == 0 {
+		c.sieve.add(&s)
+		if rest == "" && len(m.calls) == 0 && len(m.thinking) == 0 {
 			return
 		}
 		m.text = rest

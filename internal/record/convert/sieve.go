@@ -65,7 +65,8 @@ func (s *sieve) enter(branch bool, startedAt float64) {
 	for uid := range s.byUID {
 		s.byUID[uid] = 0
 	}
-	s.opening, s.undone = len(s.live) > 0, map[int]bool{}
+	s.opening = len(s.live) > 0
+	s.undone = map[int]bool{}
 	if branch && s.opening {
 		s.block, s.opening = &block{latest: startedAt}, false
 	}
@@ -169,7 +170,8 @@ func (s *sieve) extend(t trace) {
 	if !t.undone && len(s.head) < maxHead {
 		s.head = append(s.head, len(s.live))
 	}
-	if s.live = append(s.live, t); t.role == "user" && !t.undone && !t.summary {
+	s.live = append(s.live, t)
+	if t.role == "user" && !t.undone && !t.summary {
 		s.request = len(s.live)
 	}
 }
@@ -251,8 +253,11 @@ func (s *sieve) inBlock(m *message) bool {
 	}
 	switch {
 	case found >= 0:
-		b.next, b.complete, b.strangers = max(b.next, found+length), s.isLast(m) || found+length == len(s.live), 0
-		b.tail, b.rows = append(b.tail, len(b.rows)), append(b.rows, traceOf(m, s.live[found].origin))
+		b.next = max(b.next, found+length)
+		b.complete = s.isLast(m) || found+length == len(s.live)
+		b.strangers = 0
+		b.tail = append(b.tail, len(b.rows))
+		b.rows = append(b.rows, traceOf(m, s.live[found].origin))
 		s.drop(m)
 	case (signs > 0 || m.ref.Summary) && !tight || signs > 1 || b.strangers == maxStrangers:
 		s.noteGap()

@@ -175,7 +175,8 @@ func TestRandomConversations(t *testing.T) {
 			case action < 5 && live > 0:
 				db.Tool("c", "t", fields{"n": rng.IntN(2)}, nil)
 				id := "c"
-				if calls++; calls > 1 {
+				calls++
+				if calls > 1 {
 					id = fmt.Sprint("c~", calls)
 				}
 				want = append(want, "t:"+id, "="+id)

@@ -48,7 +48,8 @@ func traceOf(m *message, origin int) trace {
 		t.arguments = argumentsStart(m.calls[0].arguments)
 	default:
 		text := strings.TrimSpace(m.text)
-		t.size, t.text = len(text), maphash.String(seed, text)
+		t.size = len(text)
+		t.text = maphash.String(seed, text)
 		if size, _ := eventlog.CutFrom(text); size > 0 {
 			t.size, t.cut = size, true
 		}
@@ -76,7 +77,8 @@ func (t trace) equals(u trace) bool {
 func copies(m *message, rows []trace) int {
 	if m.role != rows[0].role {
 		return 0
-	} else if m.trace == nil {
+	}
+	if m.trace == nil {
 		m.trace = new(traceOf(m, 0))
 	}
 	if m.trace.equals(rows[0]) {
@@ -87,7 +89,8 @@ func copies(m *message, rows []trace) int {
 		if m.trace.ids != "" || t.role != m.role || t.size == 0 || t.size > len(rest) || t.text != maphash.String(seed, rest[:t.size]) {
 			break
 		}
-		if rest = strings.TrimSpace(rest[t.size:]); rest == "" {
+		rest = strings.TrimSpace(rest[t.size:])
+		if rest == "" {
 			return n + 1
 		}
 	}

@@ -47,7 +47,8 @@ func (a *agent) write(path, content string, more ...fields) []Edit {
 func (a *agent) read(path, content string, more ...fields) {
 	lines := strings.Split(strings.TrimPrefix(content, bom), "\n")
 	for i := range lines {
-		if lines[i] = fmt.Sprint(i+1, "|", lines[i]); a.old {
+		lines[i] = fmt.Sprint(i+1, "|", lines[i])
+		if a.old {
 			lines[i] = "     " + lines[i]
 		}
 	}
@@ -206,7 +207,8 @@ func TestCommandsBetweenEdits(t *testing.T) {
 		for i, nextTurn := range []bool{false, true} {
 			a := newAgent(22)
 			a.write("f", text)
-			if a.run(command); nextTurn {
+			a.run(command)
+			if nextTurn {
 				a.NextTurn(time.Second)
 			}
 			expect(t, fmt.Sprint(command, " ", nextTurn), a.patch("f", text, edited), want[i])
@@ -239,7 +241,8 @@ func TestSignsOfUnseenChanges(t *testing.T) {
 		"a call with no reply": {func(a *agent) { a.Unanswered("patch", jsonobj.Parse([]byte(`{"path":"f"}`))) }, nil, no},
 	} {
 		a := newAgent(22)
-		if a.write("f", text); c.between != nil {
+		a.write("f", text)
+		if c.between != nil {
 			c.between(a)
 		}
 		expect(t, name, a.patch("f", text, edited, c.result), c.want)

@@ -69,7 +69,8 @@ func applyDiff(old, diff string) (string, bool) {
 				out.WriteString(line)
 				newLine, newLeft = newLine+1, newLeft-1
 			}
-			if trailing++; op != ' ' {
+			trailing++
+			if op != ' ' {
 				trailing = 0
 			}
 			if !ok || line == "" || oldLeft < 0 || newLeft < 0 {
@@ -83,7 +84,8 @@ func applyDiff(old, diff string) (string, bool) {
 		if body == "" {
 			return out.String() + old, true
 		}
-		if diff, found = strings.CutPrefix(body, "@@ "); !found {
+		diff, found = strings.CutPrefix(body, "@@ ")
+		if !found {
 			return "", false
 		}
 	}

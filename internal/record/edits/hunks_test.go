@@ -101,7 +101,8 @@ func TestRandomTextsRoundTrip(t *testing.T) {
 		for range rng.IntN(60) {
 			piece := pieces[rng.IntN(len(pieces))]
 			if n := rng.IntN(14); n != 0 {
-				if before += piece; n == 1 {
+				before += piece
+				if n == 1 {
 					continue
 				}
 			}

@@ -40,7 +40,8 @@ func (t *Tracker) patched(key, diff string, result jsonobj.Object, restyled bool
 	var ok bool
 	if t.preserves(result) {
 		// The BOM is left out of the diff and kept on the disk.
-		if after, ok = applyDiff(strings.TrimPrefix(before, bom), diff); ok && restyled {
+		after, ok = applyDiff(strings.TrimPrefix(before, bom), diff)
+		if ok && restyled {
 			after, ok = styled(after, before)
 		} else if strings.HasPrefix(before, bom) {
 			after = withBOM(after)

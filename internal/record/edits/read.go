@@ -19,7 +19,8 @@ type view struct {
 }
 
 func parseView(content string) (v view, ok bool) {
-	v.padded, v.lines = strings.HasPrefix(content, " "), strings.Split(content, "\n")
+	v.padded = strings.HasPrefix(content, " ")
+	v.lines = strings.Split(content, "\n")
 	for i, line := range v.lines {
 		gutter, text, found := strings.Cut(line, "|")
 		number, err := strconv.Atoi(strings.TrimLeft(gutter, " "))
@@ -73,13 +74,15 @@ func (r *Reads) Add(args, result jsonobj.Object) (content string, whole bool) {
 	if nextPage(r.pages[named], args, size) {
 		f.unread = slices.Concat(r.pages[named], f.unread)
 	}
-	if delete(r.pages, named); result.Is("truncated", "true") {
+	delete(r.pages, named)
+	if result.Is("truncated", "true") {
 		if r.pages == nil {
 			r.pages = map[string][]jsonobj.Object{}
 		}
 		r.pages[named] = f.unread
 	}
-	if f.decode(); f.content == nil {
+	f.decode()
+	if f.content == nil {
 		return "", false
 	}
 	return *f.content, true

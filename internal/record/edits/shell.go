@@ -96,7 +96,8 @@ func mayName(word, file string) bool {
 		pattern := patterns[len(patterns)-n]
 		if n > 1 && (pattern == ".." || pattern == "~" || strings.Contains(pattern, variable)) {
 			break
-		} else if matched, _ := path.Match(pattern, names[len(names)-n]); !matched {
+		}
+		if matched, _ := path.Match(pattern, names[len(names)-n]); !matched {
 			return false
 		}
 	}
@@ -124,7 +125,8 @@ func (t *Tracker) command(args, result jsonobj.Object, failed bool) {
 
 func (sh *shell) script(text string) {
 	var script *syntax.File
-	if sh.depth++; sh.depth < 8 && len(text) <= maxCommand {
+	sh.depth++
+	if sh.depth < 8 && len(text) <= maxCommand {
 		if parsed, err := syntax.NewParser().Parse(strings.NewReader(text), ""); err == nil {
 			script = parsed
 		}
@@ -199,7 +201,8 @@ func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 func (sh *shell) run(words []string) {
 	for wrapped := false; len(words) > 0; words = words[1:] {
 		option := wrapped && (isFlag(words[0]) || strings.Contains(words[0], "=") || strings.Trim(words[0], "0123456789.sm") == "")
-		if wrapped = option || oneOf(words[0], wrappers); !wrapped {
+		wrapped = option || oneOf(words[0], wrappers)
+		if !wrapped {
 			break
 		}
 	}
@@ -298,7 +301,8 @@ func (sh *shell) touch(word string, sure, sureBelow bool) {
 	if word == "" || strings.HasPrefix(word, "/dev/") {
 		return
 	}
-	if sh.effect.May = true; sure {
+	sh.effect.May = true
+	if sure {
 		sh.effect.written = append(sh.effect.written, word)
 	}
 	if sureBelow {

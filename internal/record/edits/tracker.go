@@ -107,7 +107,8 @@ func (t *Tracker) Enter(cwd string, ancestors []string) {
 // NextTurn says that a user spoke, after the conversation had rested so long. Any turn may run in
 // a new Hermes process, which no longer watches the files of earlier turns, and no row says so.
 func (t *Tracker) NextTurn(idle time.Duration) {
-	if t.turn++; idle > MaxIdle {
+	t.turn++
+	if idle > MaxIdle {
 		t.ForgetAll("anyone may have changed it while the conversation rested")
 	}
 }
@@ -164,7 +165,8 @@ func (t *Tracker) remember(key string, f *file) {
 		t.byName[baseName(key)] = append(t.byName[baseName(key)], key)
 	}
 	f.turn, f.order, t.files[key] = t.turn, t.order, f
-	if t.size += f.size(); t.size <= MaxKnown {
+	t.size += f.size()
+	if t.size <= MaxKnown {
 		return
 	}
 	oldestFirst := slices.SortedFunc(maps.Keys(t.files), func(a, b string) int {
@@ -181,7 +183,8 @@ func (t *Tracker) remember(key string, f *file) {
 }
 
 func (t *Tracker) forget(f *file, why string) {
-	if t.size -= f.size(); f.content != nil || f.unread != nil {
+	t.size -= f.size()
+	if f.content != nil || f.unread != nil {
 		f.why = why
 	}
 	f.content, f.unread, f.prior = nil, nil, unknown

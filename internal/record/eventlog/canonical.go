@@ -45,7 +45,8 @@ func (h *hasher) hashWithin(before string, value []byte, depth int, after string
 	if !utf8.Valid(value) {
 		return "", errors.New("it is not UTF-8")
 	}
-	h.out, h.members = append(h.out[:0], before...), h.members[:0]
+	h.out = append(h.out[:0], before...)
+	h.members = h.members[:0]
 	if err := h.value(value, depth); err != nil {
 		return "", err
 	}
@@ -71,7 +72,8 @@ func (h *hasher) container(raw []byte, opener byte, depth int) error {
 	if depth == maxDepth {
 		return fmt.Errorf("it is nested more than %d deep", maxDepth)
 	}
-	if h.out = append(h.out, opener); opener == '[' {
+	h.out = append(h.out, opener)
+	if opener == '[' {
 		return h.elements(raw, depth)
 	}
 	base := len(h.members)
@@ -91,7 +93,8 @@ func (h *hasher) container(raw []byte, opener byte, depth int) error {
 			return err
 		}
 	}
-	h.out, h.members = append(h.out, '}'), h.members[:base]
+	h.out = append(h.out, '}')
+	h.members = h.members[:base]
 	return nil
 }
 
@@ -142,7 +145,8 @@ func appendString(dst, raw []byte) []byte {
 		// Only these two escapes have another spelling.
 		plain := 0
 		for plain < len(rest) && (rest[plain] != '\\' || rest[plain+1] != 'u' && rest[plain+1] != '/') {
-			if plain++; rest[plain-1] == '\\' {
+			plain++
+			if rest[plain-1] == '\\' {
 				plain++
 			}
 		}
@@ -150,7 +154,8 @@ func appendString(dst, raw []byte) []byte {
 			return append(dst, rest...)
 		}
 		r, size := nextRune(rest[plain:])
-		dst, rest = append(dst, rest[:plain]...), rest[plain+size:]
+		dst = append(dst, rest[:plain]...)
+		rest = rest[plain+size:]
 		switch short := bytes.IndexRune([]byte(shortEscaped), r); {
 		case short >= 0:
 			dst = append(dst, '\\', shortEscapes[short])
@@ -180,7 +185,8 @@ func codeUnits(raw []byte) []uint16 {
 	units := make([]uint16, 0, len(raw))
 	for rest := raw[1 : len(raw)-1]; len(rest) > 0; {
 		r, size := nextRune(rest)
-		if rest = rest[size:]; r <= 0xffff {
+		rest = rest[size:]
+		if r <= 0xffff {
 			units = append(units, uint16(r))
 		} else {
 			units = utf16.AppendRune(units, r)

@@ -20,7 +20,8 @@ var cutMark = lazy.Regexp(`\n\[Cut from (\d{1,9}) bytes; recall ([0-9a-f]{8}) ha
 func CutFrom(text string) (size int, ref string) {
 	if !strings.HasSuffix(text, " has them all.]") {
 		return 0, ""
-	} else if m := cutMark().FindStringSubmatch(text[max(0, len(text)-80):]); m != nil {
+	}
+	if m := cutMark().FindStringSubmatch(text[max(0, len(text)-80):]); m != nil {
 		size, _ = strconv.Atoi(m[1])
 		return size, m[2]
 	}

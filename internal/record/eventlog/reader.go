@@ -37,7 +37,8 @@ func Lines(r io.Reader) iter.Seq2[Line, error] {
 		scanner.Buffer(buffer[:], MaxLine)
 		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 			advance, token, err := bufio.ScanLines(data, atEOF)
-			offset, next = next, next+int64(advance)
+			offset = next
+			next = next + int64(advance)
 			return advance, token, err
 		})
 		for scanner.Scan() {

@@ -81,7 +81,8 @@ func TestEveryForgeryOfASignedLogIsCaught(t *testing.T) {
 		if verify(forged, meta).OK || verify(forgedLines, meta).OK || verify(forgedLines, forgedMeta).OK {
 			t.Errorf("%s passes", name)
 		}
-		if forgedMeta.Signatures = nil; verify(forgedLines, forgedMeta).OK {
+		forgedMeta.Signatures = nil
+		if verify(forgedLines, forgedMeta).OK {
 			onlyBySignature++
 		}
 	}
@@ -106,11 +107,13 @@ func TestChangedSignatureIsCaught(t *testing.T) {
 		"null", "[]",
 	} {
 		forged := *meta
-		if forged.Signatures = []jsontext.Value{meta.Signatures[0], []byte(bad)}; verify(lines, &forged).OK {
+		forged.Signatures = []jsontext.Value{meta.Signatures[0], []byte(bad)}
+		if verify(lines, &forged).OK {
 			t.Errorf("%s passes", bad)
 		}
 	}
-	if meta.SessionID = "other"; verify(lines, meta).OK {
+	meta.SessionID = "other"
+	if verify(lines, meta).OK {
 		t.Error("it passes for another session")
 	}
 }

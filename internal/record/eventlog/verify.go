@@ -69,7 +69,8 @@ func (v *Verifier) check(line []byte) error {
 	e, err := Parse(line)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("its line is cut off: the log is truncated")
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("its line is not an event in JSON (%w)", err)
 	}
 	first := v.events == 0

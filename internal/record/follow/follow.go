@@ -125,14 +125,17 @@ func (w *Watcher) Run(ctx context.Context) {
 // state changes whenever a round may have work; see statedb.State.
 func (w *Watcher) state(now time.Time) (state string, still bool) {
 	homes, err := w.Homes()
-	state, still = fmt.Sprintln(err), true
+	state = fmt.Sprintln(err)
+	still = true
 	files := []string{filepath.Join(w.Importer.Store.Dir(), "config.yaml")}
 	var databases []string
 	for _, home := range homes {
-		databases, files = append(databases, home.Database()), append(files, home.SecretFiles()...)
+		databases = append(databases, home.Database())
+		files = append(files, home.SecretFiles()...)
 	}
 	if w.Only != nil {
-		databases, files = []string{w.Only.Database.Path}, append(files, w.Only.Database.Home.SecretFiles()...)
+		databases = []string{w.Only.Database.Path}
+		files = append(files, w.Only.Database.Home.SecretFiles()...)
 	}
 	for _, path := range databases {
 		database, databaseStill := statedb.State(path, now)

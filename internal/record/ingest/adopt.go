@@ -48,8 +48,10 @@ func (r *run) adopt(path string) (Outcome, error) {
 		status, err := r.compare(log, session, old)
 		if err != nil || status == Unchanged || status == Kept {
 			return Outcome{ID: old.ID, Status: status}, err
-		} else if status == Revised {
-			outcome.Status, outcome.Note = Revised, session.Notes[len(session.Notes)-1].Text
+		}
+		if status == Revised {
+			outcome.Status = Revised
+			outcome.Note = session.Notes[len(session.Notes)-1].Text
 			break
 		}
 	}
@@ -78,7 +80,8 @@ func (r *run) takeIn(log *store.Log, session *store.Session, outcome Outcome, so
 		outcome.Note = r.note(session, "its log was missing, so it was taken in anew")
 	}
 	if session.ID == "" {
-		if session.ID = r.names.claim(first.Session); session.ID != first.Session {
+		session.ID = r.names.claim(first.Session)
+		if session.ID != first.Session {
 			outcome.Note = r.note(session, fmt.Sprintf("its id %q is taken or cannot name a folder, so it is %s", first.Session, session.ID))
 		}
 	}

@@ -59,7 +59,8 @@ func (im *Importer) CatchUp(ctx context.Context, homes []hermes.Home, reach Reac
 	r, err := im.begin(waiting, Options{})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return Lag{}, ErrBusy
-	} else if err != nil {
+	}
+	if err != nil {
 		return Lag{}, err
 	}
 	defer r.w.Unlock()

@@ -126,7 +126,8 @@ func TestImportersBesideAWriter(t *testing.T) {
 		}
 		close(done)
 		importers.Wait()
-		if r.run(db.Path, Options{}); r.turnsRecorded() != 60 || len(r.Revisions("s")) > 0 {
+		r.run(db.Path, Options{})
+		if r.turnsRecorded() != 60 || len(r.Revisions("s")) > 0 {
 			t.Errorf("%s: %d turns, revisions %v", mode, r.turnsRecorded(), r.Revisions("s"))
 		}
 	}

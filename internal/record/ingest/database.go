@@ -97,13 +97,16 @@ func (r *run) list(database Database, source *store.Source, report *Report) ([]s
 		report.Warnings = append(report.Warnings, database.Path+" is empty; if it is a copy, state.db-wal must be copied with it")
 		report.addSource(database, *source)
 		return nil, false
-	} else if err != nil {
+	}
+	if err != nil {
 		report.fail(database.Path, err)
 		return nil, false
 	}
 	defer db.Close()
 	ids, err := db.SessionIDs()
-	if source.Schema, source.Sessions = db.Schema, len(ids); err != nil {
+	source.Schema = db.Schema
+	source.Sessions = len(ids)
+	if err != nil {
 		report.fail(database.Path, fmt.Errorf("cannot list every session: %w", err))
 	} else {
 		source.Gone = r.countRecorded(database.Path, ids)

@@ -36,7 +36,9 @@ func Diagnose(path string) Diagnosis {
 	if err != nil {
 		d.Errors[err.Error()]++
 	}
-	d.Schema, d.Columns, d.Sessions = db.Schema, db.Columns(), len(ids)
+	d.Schema = db.Schema
+	d.Columns = db.Columns()
+	d.Sessions = len(ids)
 	count := func(_ time.Time, payload eventlog.Payload) error {
 		d.Events[payload.Type()]++
 		for _, edit := range eventlog.RowOf(payload).Unproven {

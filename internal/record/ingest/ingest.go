@@ -193,7 +193,8 @@ func findThread(name string, databases []Database) (string, error) {
 		db, err := statedb.Open(database.Path)
 		if err != nil && len(databases) == 1 {
 			return "", fmt.Errorf("%s: %w", database.Path, err)
-		} else if err == nil {
+		}
+		if err == nil {
 			found, _ := db.SessionIDs()
 			ids = append(ids, found...)
 			db.Close()

@@ -237,7 +237,8 @@ func TestOlderCopyOfADatabaseChangesNothing(t *testing.T) {
 	r.expect(older.Path, "imported:1")
 	r.expect(newer.Path, "extended:1")
 	before := r.snapshot()
-	if r.expect(older.Path, "kept:1"); r.snapshot() != before {
+	r.expect(older.Path, "kept:1")
+	if r.snapshot() != before {
 		t.Error("the store changed")
 	}
 }
@@ -266,7 +267,8 @@ func TestGrowthNeverHidesTampering(t *testing.T) {
 	r.expect(db.Path, "imported:1")
 	r.write(r.logPath(), strings.Replace(r.text("s"), "true words", "fake words", 1))
 	db.Turn("b", "B")
-	if r.run(db.Path, Options{}); r.open("s").Verify().OK {
+	r.run(db.Path, Options{})
+	if r.open("s").Verify().OK {
 		t.Error("the change no longer shows")
 	}
 	r.holds(r.run(db.Path, Options{Thread: "s"}).Sessions[0].Note, "did not verify")

@@ -68,7 +68,8 @@ func (r *run) receive(d Delivery) (Outcome, error) {
 		related, err := r.succeed(log, session, old, d.Earlier)
 		if err != nil || related.Status == Unchanged || related.Status == Kept {
 			return related, err
-		} else if related.Status != "" {
+		}
+		if related.Status != "" {
 			outcome = related
 			break
 		}
@@ -76,11 +77,13 @@ func (r *run) receive(d Delivery) (Outcome, error) {
 	if removed, usedAgain := r.removal(identity, session.Summary.LastAt); removed && session.ID == "" {
 		if !d.Asked && !usedAgain {
 			return Outcome{Status: Removed}, nil
-		} else if err := r.w.Readmit(identity); err != nil {
+		}
+		if err := r.w.Readmit(identity); err != nil {
 			return Outcome{}, err
 		}
 	}
-	if outcome, err = r.takeIn(log, session, outcome, d.Source); err == nil {
+	outcome, err = r.takeIn(log, session, outcome, d.Source)
+	if err == nil {
 		others := slices.DeleteFunc(r.recorded[identity.NativeID], func(s *store.Session) bool { return s.ID == session.ID })
 		r.recorded[identity.NativeID] = append(others, session)
 	}

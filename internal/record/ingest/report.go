@@ -113,7 +113,8 @@ func (r *Report) add(path string, o Outcome) {
 // addCounts adds or subtracts counts, and keeps only those above zero.
 func addCounts(to, counts map[string]int, sign int) map[string]int {
 	for name, n := range counts {
-		if to[name] += sign * n; to[name] <= 0 {
+		to[name] += sign * n
+		if to[name] <= 0 {
 			delete(to, name)
 		}
 	}

@@ -143,7 +143,8 @@ func (r *run) reredact(id string) (Outcome, error) {
 	verdict := log.Verify()
 	if !verdict.OK {
 		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it does not verify, so it was left as it is"}, nil
-	} else if len(verdict.Signatures) > 0 && strings.Contains(id, "@") {
+	}
+	if len(verdict.Signatures) > 0 && strings.Contains(id, "@") {
 		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it is a signed revision, so it was left as it is"}, nil
 	}
 	draft, err := r.w.Draft()

@@ -53,7 +53,8 @@ func TestSecretLearntLaterLeavesOldLogs(t *testing.T) {
 	r.expect(db.Path, "extended:1")
 	fresh := newRig(t)
 	fresh.write(filepath.Join(fresh.Dir(), "config.yaml"), "redact:\n  patterns:\n    - {label: ticket, regexp: 'ticket-4711'}\n")
-	if fresh.expect(db.Path, "imported:1"); fresh.text("s") != r.text("s") {
+	fresh.expect(db.Path, "imported:1")
+	if fresh.text("s") != r.text("s") {
 		t.Errorf("got\n%s\nwant\n%s", r.text("s"), fresh.text("s"))
 	}
 }
@@ -64,7 +65,8 @@ func TestRedactingAgainNeverHidesTampering(t *testing.T) {
 	r.expect(db.Path, "imported:1")
 	r.write(r.logPath(), strings.Replace(r.text("s"), "true words", "fake words", 1))
 	r.write(filepath.Join(filepath.Dir(db.Path), ".env"), "MY_TOKEN=pasted8Into2The6Chat\n")
-	if r.holds(r.run(db.Path, Options{}).Sessions[0].Note, "holds a secret"); r.open("s").Verify().OK {
+	r.holds(r.run(db.Path, Options{}).Sessions[0].Note, "holds a secret")
+	if r.open("s").Verify().OK {
 		t.Error("the change no longer shows")
 	}
 }

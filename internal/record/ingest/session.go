@@ -41,10 +41,12 @@ func (r *run) session(db *statedb.DB, database Database, id string) Outcome {
 		outcome, err := j.importSession(id)
 		if errors.Is(err, statedb.ErrChanged) && attempt < 4 {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return failed(id, err)
 		}
-		if r.settled.Delete(key); len(outcome.problems) > 0 || outcome.Status == Unchanged || outcome.Status == Kept {
+		r.settled.Delete(key)
+		if len(outcome.problems) > 0 || outcome.Status == Unchanged || outcome.Status == Kept {
 			r.settled.Store(key, settledOutcome{j.source.Stamp, Outcome{ID: outcome.ID, Status: Unchanged, problems: outcome.problems}})
 		}
 		return outcome
@@ -148,7 +150,8 @@ func (j *job) reconcile(old *store.Session) (Outcome, error) {
 	sound = sound && log.Verify().OK
 	if !sound && j.catchingUp() {
 		return Outcome{ID: old.ID, Status: behind}, nil
-	} else if !sound && !own && !homeMoved(old) {
+	}
+	if !sound && !own && !homeMoved(old) {
 		return Outcome{}, errOtherSession
 	}
 	oldBody := bodyOf(log)

@@ -75,7 +75,8 @@ func TestSignedRevisionIsKeptWhenTheSessionGrows(t *testing.T) {
 	r.expect(db.Path, "revised:1")
 	db.Turn("c", "C")
 	r.expect(db.Path, "extended:1")
-	if r.signatures("[0 2]"); r.text("s@1") != before {
+	r.signatures("[0 2]")
+	if r.text("s@1") != before {
 		t.Error("the signed log changed")
 	}
 }
@@ -105,7 +106,8 @@ func TestRollingSignaturesDoNotPileUp(t *testing.T) {
 	grow(r.signing(db.Path, newKey()))
 	r.signatures("[1 1 1 1]")
 	fresh := newRig(t)
-	if fresh.expect(db.Path, "imported:1"); fresh.text("s") != r.text("s") {
+	fresh.expect(db.Path, "imported:1")
+	if fresh.text("s") != r.text("s") {
 		t.Error("signing changed the log")
 	}
 }
@@ -124,11 +126,13 @@ func (r rig) forge(strip bool) {
 	chain := eventlog.NewWriter(draft, "s", eventlog.Position{})
 	for e := range eventlog.Events(log.Reader()) {
 		e.Payload = bytes.ReplaceAll(e.Payload, []byte("true words"), []byte("fake words"))
-		if r.check(chain.Append(e.Time(), e.Decode())); chain.Events == session.Origin.Body.Events {
+		r.check(chain.Append(e.Time(), e.Decode()))
+		if chain.Events == session.Origin.Body.Events {
 			session.Origin.Body = chain.Position
 		}
 	}
-	if session.Log, log.Meta.HeadHash = chain.Position, chain.Head; strip {
+	session.Log, log.Meta.HeadHash = chain.Position, chain.Head
+	if strip {
 		log.Meta.Signatures = nil
 	}
 	r.check(draft.Commit(session, log.Meta))
@@ -140,7 +144,8 @@ func TestGrowthNeverLaundersAForgery(t *testing.T) {
 		round := r.signing(db.Path, newKey())
 		round()
 		r.forge(c.strip)
-		if db.Turn("b", "B"); c.signing {
+		db.Turn("b", "B")
+		if c.signing {
 			round()
 		} else {
 			r.run(db.Path, Options{})
@@ -169,20 +174,23 @@ func TestSecretLearntAfterSigning(t *testing.T) {
 		r, db := started(t)
 		key := newKey()
 		round := r.signing(db.Path, key)
-		if round(); onPurpose {
+		round()
+		if onPurpose {
 			r.sign(key)
 		}
 		signed := r.text("s")
 		r.write(filepath.Join(filepath.Dir(db.Path), ".env"), "MY_TOKEN=pasted8Into2The6Chat\n")
 		note := round().Sessions[0].Note
-		if r.holds(r.text("s"), "save [REDACTED:MY_TOKEN]"); !onPurpose {
+		r.holds(r.text("s"), "save [REDACTED:MY_TOKEN]")
+		if !onPurpose {
 			r.signatures("[1]")
 			r.neverHolds("pasted8Into2The6Chat")
 			continue
 		}
 		r.write(filepath.Join(filepath.Dir(db.Path), ".env"), "MY_TOKEN=another5Value3Altogether\n")
 		round()
-		if r.signatures("[1 1]"); r.text("s@1") != signed || !strings.Contains(note, "still holds the secret, is kept as s@1") {
+		r.signatures("[1 1]")
+		if r.text("s@1") != signed || !strings.Contains(note, "still holds the secret, is kept as s@1") {
 			t.Error(note)
 		}
 	}

@@ -41,9 +41,11 @@ func (t Thread) Continuation() (Thread, error) {
 		return Thread{}, err
 	}
 	parent, err := db.Session(t.ID, statedb.Quick)
-	if db.Close(); err != nil {
+	db.Close()
+	if err != nil {
 		return Thread{}, err
-	} else if parent.EndReason != "compression" {
+	}
+	if parent.EndReason != "compression" {
 		return Thread{}, store.ErrNoSession
 	}
 	return latest([]Database{t.Database}, "", func(s *statedb.Session) bool {
@@ -67,7 +69,8 @@ func latest(databases []Database, only string, fits func(*statedb.Session) bool)
 				continue
 			}
 			if s, err := db.Session(id, statedb.Quick); err == nil && fits(s) && s.LastAt >= at {
-				found, at = Thread{database.resolved(), id}, s.LastAt
+				found = Thread{database.resolved(), id}
+				at = s.LastAt
 			}
 		}
 		db.Close()

@@ -71,7 +71,8 @@ func (j *job) recordAnew(u *unreadable) (Outcome, error) {
 		return Outcome{}, err
 	}
 	defer v.draft.Discard()
-	v.session.Notes, v.notesBefore = u.remains.Notes, len(u.remains.Notes)
+	v.session.Notes = u.remains.Notes
+	v.notesBefore = len(u.remains.Notes)
 	j.note(v.session, "its log was missing, so it was made anew; the head hash was "+string(u.remains.Log.Head))
 	return v.commit(Imported)
 }

@@ -60,7 +60,8 @@ func (v *version) write(after *earlier, mark int) (err error) {
 	if after != nil {
 		origin := after.session.Origin
 		at, done = origin.Body, convert.Progress{Rows: origin.Rows, LastRow: origin.LastRow, Digest: origin.Digest}
-		v.session.Summary, v.session.Notes = after.session.Summary.Reopened(), after.session.Notes
+		v.session.Summary = after.session.Summary.Reopened()
+		v.session.Notes = after.session.Notes
 		maps.Copy(redactions, after.log.Meta.Redactions)
 		if err := v.draft.Inherit(after.log, at.Bytes); err != nil {
 			return err
@@ -139,11 +140,13 @@ func (v *version) replace(old *store.Session, log *store.Log) (Outcome, error) {
 	case tokensOf(v.session) < tokensOf(old):
 		return v.revise(log, "Hermes now counts fewer tokens than were recorded")
 	}
-	if v.signOnce(); !renews(v.meta, log.Meta) {
+	v.signOnce()
+	if !renews(v.meta, log.Meta) {
 		revision, outdated := v.outdatedRevision(old.ID, log)
 		if !outdated {
 			return v.revise(log, "the session grew after it was signed")
-		} else if err := v.w.KeepRevisionAs(log, revision); err != nil {
+		}
+		if err := v.w.KeepRevisionAs(log, revision); err != nil {
 			return Outcome{}, fmt.Errorf("cannot keep its signed revision: %w", err)
 		}
 	}
@@ -178,7 +181,8 @@ func (v *version) signOnce() {
 }
 
 func (v *version) commit(status Status) (Outcome, error) {
-	if v.signOnce(); len(v.meta.Signatures) > 0 {
+	v.signOnce()
+	if len(v.meta.Signatures) > 0 {
 		v.signedBodies.Store(v.session.ID, v.session.Origin.Body)
 	}
 	outcome := Outcome{ID: v.session.ID, Status: status, Events: v.session.Log.Events - v.inherited,

@@ -90,7 +90,8 @@ func (s Source) parse(text []byte) (ssh.Signer, error) {
 	locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](err)
 	if err == nil {
 		return key, nil
-	} else if !isLocked {
+	}
+	if !isLocked {
 		return nil, errors.New("it is not an Ed25519 key as ssh-keygen writes them")
 	}
 	if locked.PublicKey != nil {
@@ -151,7 +152,8 @@ func (s Source) inAgent(public ssh.PublicKey) (ssh.Signer, error) {
 func (s Source) onlyAgentKey() (ssh.Signer, error) {
 	held, err := ask(s.Agent, agent.Agent.List)
 	if err == nil {
-		if held = slices.DeleteFunc(held, func(k *agent.Key) bool { return checkType(k) != nil }); len(held) == 1 {
+		held = slices.DeleteFunc(held, func(k *agent.Key) bool { return checkType(k) != nil })
+		if len(held) == 1 {
 			return agentKey{s.Agent, held[0]}, nil
 		}
 		err = fmt.Errorf("the SSH agent holds %d Ed25519 keys", len(held))
@@ -178,7 +180,8 @@ func ReadTrusted(path string) (Trusted, error) {
 func parseTrusted(text string) (Trusted, error) {
 	trusted := Trusted{}
 	for i, line := range strings.Split(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		key, name, before, _, err := ssh.ParseAuthorizedKey([]byte(line))

@@ -59,7 +59,8 @@ func Payload(payload eventlog.Payload, r *redact.Redactor, counts redact.Counts)
 		}
 	case *eventlog.Diff:
 		text(&p.Path)
-		if p.Diff = r.Diff(p.Diff, counts); isKeyFile(p.Path) {
+		p.Diff = r.Diff(p.Diff, counts)
+		if isKeyFile(p.Path) {
 			p.Diff = redactKeyLines(p.Diff, counts)
 		}
 	case *eventlog.Delete:
@@ -104,7 +105,8 @@ func redactKeyLines(text string, counts redact.Counts) string {
 // redactObject redacts each string of a JSON object. Text that is no object, or that agit's hash
 // cannot cover, is kept whole as {"raw": text}.
 func redactObject(text jsontext.Value, r *redact.Redactor, counts redact.Counts) jsontext.Value {
-	if text = bytes.TrimSpace(text); len(text) == 0 {
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 {
 		return []byte("{}")
 	}
 	w := walker{r, redact.Counts{}, make([]byte, 0, len(text))}
@@ -156,7 +158,8 @@ func (w *walker) container(name string, raw jsontext.Value, depth int) bool {
 		}
 		if rawName != nil {
 			// Redacting a name could make two equal, so such an object is kept as text.
-			if name, _ = jsonobj.Unquote(rawName); w.redactor.Text(name, nil) != name {
+			name, _ = jsonobj.Unquote(rawName)
+			if w.redactor.Text(name, nil) != name {
 				return false
 			}
 			w.out = append(append(w.out, rawName...), ':')

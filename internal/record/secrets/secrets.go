@@ -61,7 +61,8 @@ func (k Known) Redactor(st *store.Store) *redact.Redactor {
 		all.Known = append(all.Known, redact.Fingerprints(all.Salt, secret)...)
 	}
 	redactor, err := redact.New(all)
-	if all.Known = all.Known[met:]; err != nil { // a stored fingerprint is damaged
+	all.Known = all.Known[met:]
+	if err != nil { // a stored fingerprint is damaged
 		redactor, _ = redact.New(all)
 	}
 	return redactor
@@ -102,15 +103,18 @@ func (k Known) Copy(out io.Writer, in io.Reader, st *store.Store) error {
 	masker, redactor, lines := k.Masker(), k.Redactor(st), bufio.NewReader(in)
 	for text := ""; ; {
 		line, err := lines.ReadString('\n')
-		if text += line; err == nil && strings.Count(text, "PRIVATE KEY-----")%2 == 1 && len(text) < longestKey {
+		text += line
+		if err == nil && strings.Count(text, "PRIVATE KEY-----")%2 == 1 && len(text) < longestKey {
 			continue
 		}
 		if _, err := io.WriteString(out, redactor.Text(masker.Replace(text), nil)); err != nil {
 			return err
 		}
-		if text = ""; errors.Is(err, io.EOF) {
+		text = ""
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -38,7 +38,8 @@ type Label struct {
 
 // Relabel gives a log from outside the store the label that came with it.
 func (l *Log) Relabel(label Label) {
-	l.label, l.rawMeta = &label, []byte(label.Meta)
+	l.label = &label
+	l.rawMeta = []byte(label.Meta)
 	l.Meta, l.MetaErr = label.Check()
 }
 
@@ -68,7 +69,8 @@ func (l Label) Stamp() string {
 func (l Label) Check() (*eventlog.Meta, error) {
 	if l.Version > formatVersion {
 		return nil, errNewer
-	} else if len(l.Profile) > 200 || len(l.Meta) > MaxLabel {
+	}
+	if len(l.Profile) > 200 || len(l.Meta) > MaxLabel {
 		return nil, errors.New("its profile or its meta.json is too long")
 	}
 	for _, money := range l.Money {
@@ -89,11 +91,13 @@ func (l *Log) Body() (body eventlog.Position) {
 	for line, err := range eventlog.Lines(l.Reader()) {
 		if err != nil {
 			break
-		} else if last {
+		}
+		if last {
 			body.Bytes = line.Offset
 		}
 		e, err := eventlog.Parse(line.Bytes)
-		if last = err == nil && e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd; last {
+		last = err == nil && e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd
+		if last {
 			body = eventlog.Position{Events: e.Seq + 1, Bytes: l.Info.Size(), Head: e.Hash}
 		}
 	}

@@ -49,7 +49,8 @@ func (s *Store) Open(id string) (*Log, error) {
 func OpenPath(path string) (*Log, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return openFolder(path)
-	} else if filepath.Base(path) == LogFile {
+	}
+	if filepath.Base(path) == LogFile {
 		return openFolder(filepath.Dir(path))
 	}
 	return openFile(path)
@@ -74,7 +75,8 @@ func openFolder(dir string) (*Log, error) {
 		if err != nil {
 			return nil, err
 		}
-		if log.rawMeta, log.MetaErr = os.ReadFile(filepath.Join(dir, MetaFile)); log.MetaErr == nil {
+		log.rawMeta, log.MetaErr = os.ReadFile(filepath.Join(dir, MetaFile))
+		if log.MetaErr == nil {
 			log.Meta, log.MetaErr = eventlog.ParseMeta(log.rawMeta)
 		}
 		log.rawOwn, _ = os.ReadFile(filepath.Join(dir, sessionFile))
@@ -98,7 +100,8 @@ func (l *Log) Verify() eventlog.Verdict { return l.Judge(eventlog.Verify(l.Reade
 // Judge fails a sound chain whose meta.json is damaged, or missing from a store.
 func (l *Log) Judge(v eventlog.Verdict) eventlog.Verdict {
 	if v.OK && l.MetaErr != nil && (l.id != "" || !errors.Is(l.MetaErr, fs.ErrNotExist)) {
-		v.OK, v.Problem = false, fmt.Sprintf("the chain is whole, but its meta.json cannot be read: %v", l.MetaErr)
+		v.OK = false
+		v.Problem = fmt.Sprintf("the chain is whole, but its meta.json cannot be read: %v", l.MetaErr)
 	}
 	return v
 }
@@ -113,8 +116,10 @@ func (l *Log) Session() (*Session, error) {
 	}
 	if session.Version == 0 || session.Log.Bytes != l.Info.Size() {
 		was := session.Summary
-		session.Summary, session.Log = summary.Of(l.Reader()), eventlog.Position{Bytes: l.Info.Size()}
-		if session.Resized = session.Version != 0; session.Resized { // it may have lost its first line
+		session.Summary = summary.Of(l.Reader())
+		session.Log = eventlog.Position{Bytes: l.Info.Size()}
+		session.Resized = session.Version != 0
+		if session.Resized { // it may have lost its first line
 			session.Summary.NativeID, session.Summary.StartedAt = was.NativeID, was.StartedAt
 		}
 		if l.Meta != nil {
@@ -166,7 +171,8 @@ func (s *Store) List() ([]*Session, []error) {
 		if errs[i] != nil {
 			problems = append(problems, errs[i])
 		} else {
-			s.listed[id], sessions = found[i], append(sessions, found[i].session)
+			s.listed[id] = found[i]
+			sessions = append(sessions, found[i].session)
 		}
 	}
 	s.markOverlaps(sessions)

@@ -25,7 +25,8 @@ func (w *Writer) Sign(id string, key ssh.Signer, now time.Time) (verdict eventlo
 		return verdict, false, err
 	}
 	defer log.Close()
-	if verdict = log.Verify(); !verdict.OK {
+	verdict = log.Verify()
+	if !verdict.OK {
 		return verdict, false, fmt.Errorf("it does not verify: %w", verdict.Err())
 	}
 	for _, signed := range verdict.Signatures {

@@ -189,7 +189,8 @@ func (w *Writer) enqueue(dir, id string) {
 	}
 	w.queue[dir] = id
 	full := len(w.queue) >= batch
-	if w.queueMu.Unlock(); full {
+	w.queueMu.Unlock()
+	if full {
 		_ = w.Settle() // the last call returns it
 	}
 }
@@ -199,7 +200,8 @@ func (w *Writer) Settle() (err error) {
 	w.queueMu.Lock()
 	queue := w.queue
 	w.queue = nil
-	if w.queueMu.Unlock(); len(queue) > 0 {
+	w.queueMu.Unlock()
+	if len(queue) > 0 {
 		err = fsutil.AddDirs(w.path("sessions"), queue)
 	}
 	w.queueMu.Lock()
@@ -284,7 +286,8 @@ func (s *Store) load(name string, v any, version *int) error {
 	data, err := os.ReadFile(s.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return decode(s.path(name), data, v, version)

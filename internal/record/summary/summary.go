@@ -121,8 +121,11 @@ func (s *Summary) Add(seq int, at time.Time, payload eventlog.Payload) {
 	switch p := payload.(type) {
 	case *eventlog.Start:
 		s.NativeID, s.Runtime, s.Source, s.Title = p.NativeSessionID, p.Runtime, p.Native.Source, p.Native.Title
-		s.Cwd, s.StartedAt, s.LastAt = text(p.Cwd), at, at
-		s.Parent, s.Relation = cmp.Or(p.ParentSessionID, text(p.Native.ParentSessionID)), p.Native.Relation
+		s.Cwd = text(p.Cwd)
+		s.StartedAt = at
+		s.LastAt = at
+		s.Parent = cmp.Or(p.ParentSessionID, text(p.Native.ParentSessionID))
+		s.Relation = p.Native.Relation
 		if p.ParentSessionID != "" {
 			s.Relation = eventlog.Subagent
 		}
@@ -161,11 +164,13 @@ func (s *Summary) Add(seq int, at time.Time, payload eventlog.Payload) {
 	case *eventlog.Cost:
 		i := slices.IndexFunc(s.Models, func(m Model) bool { return m.Name == p.Model })
 		if i < 0 {
-			i, s.Models = len(s.Models), append(s.Models, Model{Name: p.Model})
+			i = len(s.Models)
+			s.Models = append(s.Models, Model{Name: p.Model})
 		}
 		s.Models[i].Usage = s.Models[i].Usage.Plus(p.Usage)
 	case *eventlog.End:
-		s.Title, s.Undone = cmp.Or(p.Native.Title, s.Title), p.Native.Undone
+		s.Title = cmp.Or(p.Native.Title, s.Title)
+		s.Undone = p.Native.Undone
 		if !p.Synthesized {
 			s.EndReason = p.Reason
 		}
@@ -197,7 +202,8 @@ func (s *Summary) edit(f File) {
 	}
 	i, known := s.fileIndex[f.Path]
 	if !known {
-		i, s.Files = len(s.Files), append(s.Files, File{})
+		i = len(s.Files)
+		s.Files = append(s.Files, File{})
 		s.fileIndex[f.Path] = i
 	}
 	f.Edits = s.Files[i].Edits + 1

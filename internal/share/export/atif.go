@@ -95,7 +95,8 @@ func (s *step) atif(id int) atifStep {
 	for _, c := range s.calls {
 		result := atifResult{Extra: object{}}
 		if c.request != nil {
-			out.Calls, result.Call = append(out.Calls, atifCall{c.id, c.name, c.arguments()}), c.id
+			out.Calls = append(out.Calls, atifCall{c.id, c.name, c.arguments()})
+			result.Call = c.id
 		}
 		if c.result != nil {
 			result.Content, result.Extra["isError"] = &c.result.Output, c.result.IsError

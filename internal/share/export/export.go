@@ -125,7 +125,8 @@ func (s *Session) add(e event, payload eventlog.Payload, calls map[string]*call)
 		said.user, said.text = true, p.Text
 	case *eventlog.Assistant:
 		reply := begin()
-		reply.model, reply.stop = text(p.Model), text(p.StopReason)
+		reply.model = text(p.Model)
+		reply.stop = text(p.StopReason)
 		for _, block := range p.Blocks {
 			into := &reply.text
 			if block.Type == "thinking" {

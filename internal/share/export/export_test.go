@@ -81,7 +81,8 @@ func checkTrajectory(t *testing.T, s *Session, truth hermestest.Truth, prompt in
 	check(t, json.Unmarshal(text.Bytes(), &got))
 	calls := 0
 	for i, step := range got.Steps {
-		if calls += len(step.Calls); step.ID != i+1 || step.Source != "agent" && step.Calls != nil || len(step.Calls) != len(step.Observation.Results) {
+		calls += len(step.Calls)
+		if step.ID != i+1 || step.Source != "agent" && step.Calls != nil || len(step.Calls) != len(step.Observation.Results) {
 			t.Fatalf("%s: %+v", s.ID, step)
 		}
 		for j, result := range step.Observation.Results {
@@ -141,7 +142,8 @@ func TestSessionTextStaysText(t *testing.T) {
 			}
 		}
 	}
-	if walk(new(markdown.Renderer).Render(report.String())); inCode == 0 || inCode != strings.Count(report.String(), "EVIL") {
+	walk(new(markdown.Renderer).Render(report.String()))
+	if inCode == 0 || inCode != strings.Count(report.String(), "EVIL") {
 		t.Errorf("only %d are in code:\n%s", inCode, &report)
 	}
 	check(t, s.HTML(&page, asIs))
@@ -149,7 +151,8 @@ func TestSessionTextStaysText(t *testing.T) {
 		t.Errorf("the page has %q", tag)
 	}
 	s.Source, s.steps[2].calls[0].name = "cli", "tool"
-	if check(t, s.Trace(false).Write(&spans)); strings.Contains(spans.String(), "EVIL") {
+	check(t, s.Trace(false).Write(&spans))
+	if strings.Contains(spans.String(), "EVIL") {
 		t.Errorf("content is in %s", &spans)
 	}
 }
@@ -167,7 +170,8 @@ func TestSend(t *testing.T) {
 		if r.URL.Path != "/v1/traces" || r.Header.Get("Authorization") != "Basic a=" || r.Header.Get("Content-Type") != "application/json" {
 			t.Errorf("%s %v", r.URL, r.Header)
 		}
-		if requests++; answer != nil {
+		requests++
+		if answer != nil {
 			answer(w)
 		} else if requests == 2 {
 			w.Header().Set("Retry-After", "0")
@@ -179,7 +183,8 @@ func TestSend(t *testing.T) {
 	defer server.Close()
 	collector, err := NewCollector(server.URL, "x=y, Authorization=Basic%20a=")
 	check(t, err)
-	if check(t, collector.Send(t.Context(), trace)); requests != 4 || spans != 6 {
+	check(t, collector.Send(t.Context(), trace))
+	if requests != 4 || spans != 6 {
 		t.Errorf("%d spans in %d requests", spans, requests)
 	}
 	for want, how := range map[string]func(http.ResponseWriter){

@@ -54,7 +54,8 @@ func (s *Session) HTML(w io.Writer, plain Plain) error {
 	for _, fact := range s.facts() {
 		p.printf("<dt>%s</dt><dd>%s</dd>\n", fact[0], fact[1])
 	}
-	if p.printf("</dl>\n<p class=soft>%s</p>\n", caveat); len(s.Files) > 0 {
+	p.printf("</dl>\n<p class=soft>%s</p>\n", caveat)
+	if len(s.Files) > 0 {
 		p.printf("<h2>Files</h2>\n")
 	}
 	for _, f := range s.Files {
@@ -104,7 +105,8 @@ func (p page) nodes(nodes []markdown.Node) {
 			p.printf("<%s>", n.Tag)
 		}
 		p.printf("%s", n.Text)
-		if p.nodes(n.Children); n.Tag != "" && n.Tag != "hr" {
+		p.nodes(n.Children)
+		if n.Tag != "" && n.Tag != "hr" {
 			p.printf("</%s>", n.Tag)
 		}
 	}

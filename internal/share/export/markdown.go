@@ -28,7 +28,8 @@ func (d *document) printf(format string, args ...any) { _, _ = fmt.Fprintf(d, fo
 func ticks(text string, least int) string {
 	run := 0
 	for _, c := range []byte(text) {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		least = max(least, run+1)
@@ -45,7 +46,8 @@ func (d *document) code(text string) string {
 }
 
 func (d *document) block(language, text string) {
-	if text = strings.TrimRight(d.plain(text), "\n"); text != "" {
+	text = strings.TrimRight(d.plain(text), "\n")
+	if text != "" {
 		fence := ticks(text, 3)
 		d.printf("\n%s%s\n%s\n%s\n", fence, language, text, fence)
 	}
@@ -54,7 +56,8 @@ func (d *document) block(language, text string) {
 func (d *document) clipped(text string) {
 	kept := 0
 	for i := range text {
-		if kept++; kept > maxToolText {
+		kept++
+		if kept > maxToolText {
 			d.block("text", text[:i])
 			d.printf("\n%d more bytes are in the log.\n", len(text)-i)
 			return
@@ -70,7 +73,8 @@ func (s *Session) Markdown(w io.Writer, plain Plain) error {
 	for _, fact := range s.facts() {
 		d.printf("- **%s:** %s\n", fact[0], d.code(fact[1]))
 	}
-	if d.printf("\n%s\n", caveat); len(s.Files) > 0 {
+	d.printf("\n%s\n", caveat)
+	if len(s.Files) > 0 {
 		d.printf("\n## Files\n\n")
 	}
 	for _, f := range s.Files {
@@ -78,7 +82,8 @@ func (s *Session) Markdown(w io.Writer, plain Plain) error {
 	}
 	d.printf("\n## Conversation\n")
 	for _, step := range s.steps {
-		if d.printf("\n### %s, event %d, %s\n", step.heading(), step.seq, step.at.Format(timeLayout)); step.thinking != "" {
+		d.printf("\n### %s, event %d, %s\n", step.heading(), step.seq, step.at.Format(timeLayout))
+		if step.thinking != "" {
 			d.printf("\nThinking:\n")
 			d.clipped(step.thinking)
 		}
@@ -117,7 +122,8 @@ func Brief(fork *filehistory.Fork, plain Plain) string {
 	if fork.Project != "" {
 		d.printf("`files/` stands for %s.\n", d.code(fork.Project))
 	}
-	if d.printf("Quoted text is from the session's record.\n"); len(fork.Prompts) > 0 {
+	d.printf("Quoted text is from the session's record.\n")
+	if len(fork.Prompts) > 0 {
 		d.printf("\n## What was asked\n")
 	}
 	for i, prompt := range fork.Prompts {

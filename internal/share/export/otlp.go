@@ -48,7 +48,8 @@ func (s *span) set(key string, value any) {
 	var typed object
 	switch v := value.(type) {
 	case string:
-		if s.size += len(v); v != "" {
+		s.size += len(v)
+		if v != "" {
 			typed = object{"stringValue": v}
 		}
 	case int64:
@@ -130,7 +131,8 @@ func (s *Session) Trace(content bool) *Trace {
 		}
 		since = step.at
 		for _, c := range step.calls {
-			if t.tool(step, c); c.answered.After(since) {
+			t.tool(step, c)
+			if c.answered.After(since) {
 				since = c.answered
 			}
 		}
@@ -163,13 +165,15 @@ func (t *Trace) root() {
 	for _, signed := range s.Verification.Signatures {
 		signers = append(signers, signed.Fingerprint)
 	}
-	if root.set("herma.signers", signers); t.content {
+	root.set("herma.signers", signers)
+	if t.content {
 		root.set("herma.title", s.Title)
 	}
 }
 
 func (s *span) mark(seq int, undone bool) {
-	if s.set("herma.seq", int64(seq)); undone {
+	s.set("herma.seq", int64(seq))
+	if undone {
 		s.set("herma.undone", true)
 	}
 }
@@ -178,7 +182,8 @@ func (t *Trace) chat(step *step, since time.Time, asked []object) {
 	model := cmp.Or(step.model, t.session.onlyModel())
 	s := t.add("chat", model, kindClient, step.hash, since, step.at)
 	s.set("gen_ai.request.model", model)
-	if s.mark(step.seq, step.undone); step.stop != "" {
+	s.mark(step.seq, step.undone)
+	if step.stop != "" {
 		s.set("gen_ai.response.finish_reasons", []string{step.stop})
 	}
 	if !t.content {
@@ -192,7 +197,8 @@ func (t *Trace) chat(step *step, since time.Time, asked []object) {
 		parts = append(parts, object{"type": "text", "content": step.text})
 	}
 	for _, c := range step.calls {
-		parts, finish = append(parts, object{"type": "tool_call", "id": c.id, "name": c.name, "arguments": c.arguments()}), "tool_call"
+		parts = append(parts, object{"type": "tool_call", "id": c.id, "name": c.name, "arguments": c.arguments()})
+		finish = "tool_call"
 	}
 	if len(asked) > 0 {
 		s.setJSON("gen_ai.input.messages", asked)
@@ -205,14 +211,17 @@ func (t *Trace) tool(step *step, c *call) {
 	s.set("gen_ai.tool.name", c.name)
 	s.set("gen_ai.tool.call.id", c.id)
 	s.set("gen_ai.tool.type", "function")
-	if s.mark(c.seq, step.undone); c.result != nil && c.result.IsError {
+	s.mark(c.seq, step.undone)
+	if c.result != nil && c.result.IsError {
 		s.set("error.type", "_OTHER")
-		s.Status.Code, s.Status.Message = statusError, c.status()
+		s.Status.Code = statusError
+		s.Status.Message = c.status()
 	}
 	if !t.content {
 		return
 	}
-	if s.setJSON("gen_ai.tool.call.arguments", c.arguments()); c.result != nil {
+	s.setJSON("gen_ai.tool.call.arguments", c.arguments())
+	if c.result != nil {
 		s.set("gen_ai.tool.call.result", c.result.Output)
 	}
 	if len(c.edits) > 0 {

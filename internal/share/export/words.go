@@ -20,7 +20,8 @@ func (s *Session) facts() [][2]string {
 	}
 	cost := "unknown"
 	if s.CostUSD != nil {
-		if cost = fmt.Sprintf("$%.4f", *s.CostUSD); s.UnpricedTokens > 0 {
+		cost = fmt.Sprintf("$%.4f", *s.CostUSD)
+		if s.UnpricedTokens > 0 {
 			cost += fmt.Sprintf(", plus %d tokens of unknown price", s.UnpricedTokens)
 		}
 	}

@@ -119,9 +119,11 @@ func (b bucket) sender(ctx context.Context, host string) (sender, error) {
 func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (Outcome, error) {
 	if len(before) == 1 && before[0].stamp == next.stamp && !p.session.Resized && !p.recheck {
 		return Outcome{Status: ingest.Unchanged}, nil
-	} else if err := relay.Fit(p.log); err != nil {
+	}
+	if err := relay.Fit(p.log); err != nil {
 		return Outcome{}, err
-	} else if len(before) == 0 {
+	}
+	if len(before) == 0 {
 		return b.replace(ctx, p, next, nil, new(manifest))
 	}
 	last := before[len(before)-1]
@@ -155,7 +157,8 @@ func (b bucket) replace(ctx context.Context, p parcel, next head, before []head,
 	sent, unused, err := b.upload(ctx, p, next.key(), m.Parts)
 	if err != nil {
 		return Outcome{}, err
-	} else if p.recheck && sent == 0 && len(before)+len(unused) == 0 && slices.Equal(m.Parts, earlier.Parts) {
+	}
+	if p.recheck && sent == 0 && len(before)+len(unused) == 0 && slices.Equal(m.Parts, earlier.Parts) {
 		return Outcome{Status: ingest.Unchanged}, nil
 	}
 	data, err := json.Marshal(m, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
@@ -204,7 +207,8 @@ func (b bucket) upload(ctx context.Context, p parcel, key string, parts []part) 
 			data, ok := part.in(p.log.Reader(), offset)
 			if !ok {
 				return sent, nil, errors.New("the log changed while it was read")
-			} else if err := b.folder.Write(ctx, name, data); err != nil {
+			}
+			if err := b.folder.Write(ctx, name, data); err != nil {
 				return sent, nil, err
 			}
 			sent += part.Bytes
@@ -240,7 +244,9 @@ func (b bucket) fetch(ctx context.Context, o offer, earlier *store.Log, to io.Wr
 		if name := partName(o.key, part.SHA256); !have {
 			if data, err = b.folder.Read(ctx, name, part.Bytes); err != nil {
 				return nil, size, fmt.Errorf("%w%s", err, remedy)
-			} else if size += int64(len(data)); partOf(data) != part {
+			}
+			size += int64(len(data))
+			if partOf(data) != part {
 				return nil, size, fmt.Errorf("not stored, for %s does not match its hash%s", b.folder.URL(name), remedy)
 			}
 		}

@@ -28,7 +28,8 @@ func (b bucket) makeRoom(ctx context.Context, p parcel, last head, m *manifest, 
 	theirs, err := b.held(ctx, p.pushing, last, p.log)
 	if err != nil && extends { // sending mends it
 		return "", true, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", false, fmt.Errorf("the bucket holds another version of it, which cannot be read and so is not replaced "+
 			"(deleting %s gives it up): %w", b.folder.URL(last.name()), err)
 	}

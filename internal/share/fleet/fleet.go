@@ -69,7 +69,8 @@ func reportOf(outcomes []Outcome) *Report {
 			continue
 		}
 		r.Statuses[o.Status]++
-		if r.Bytes += o.Bytes; o.Status != ingest.Unchanged || o.Link != "" {
+		r.Bytes += o.Bytes
+		if o.Status != ingest.Unchanged || o.Link != "" {
 			r.Sessions = append(r.Sessions, o)
 		}
 		if o.Status == ingest.Failed {
@@ -137,7 +138,8 @@ func Open(address string, importer *ingest.Importer, getenv func(string) string,
 	client, link, err := relay.Locate(address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; a bucket's is s3://BUCKET/FOLDER", err)
-	} else if link == "" { // a link may lead to a stranger's relay
+	}
+	if link == "" { // a link may lead to a stranger's relay
 		client.Token = relay.Token(getenv)
 	}
 	return &Remote{Name: client.URL, IsLink: link != "", importer: importer, refused: map[string]refusal{},
@@ -175,7 +177,8 @@ func each(ctx context.Context, n int, do func(context.Context, int) error) error
 				limited, cancel := context.WithTimeout(ctx, patience)
 				err := do(limited, i)
 				stalled := errors.Is(err, context.DeadlineExceeded) && limited.Err() == nil
-				if cancel(); stalled || isUnreachable(err) {
+				cancel()
+				if stalled || isUnreachable(err) {
 					giveUp(err)
 				}
 			}

@@ -54,7 +54,8 @@ func (m *machine) record() {
 // only checks that a report tells of one session, and returns its outcome.
 func (m *machine) only(r *Report, err error, want ingest.Status) (o Outcome) {
 	m.t.Helper()
-	if must(m.t, err); len(r.Statuses) != 1 || r.Statuses[want] != 1 {
+	must(m.t, err)
+	if len(r.Statuses) != 1 || r.Statuses[want] != 1 {
 		m.t.Fatalf("want %s, got %+v", want, r)
 	}
 	if len(r.Sessions) > 0 {
@@ -106,7 +107,8 @@ func TestOnlyWhatIsNewCrossesARelay(t *testing.T) {
 	a.db.Turn("short", "answer")
 	a.record()
 	pushed, pulled := a.pushes(Pushed), b.pulls("", ingest.Extended)
-	if b.mirrors(a); pushed.Link != first.Link || first.Bytes < 100_000 || pushed.Bytes > 3000 || pulled.Bytes != pushed.Bytes {
+	b.mirrors(a)
+	if pushed.Link != first.Link || first.Bytes < 100_000 || pushed.Bytes > 3000 || pulled.Bytes != pushed.Bytes {
 		t.Errorf("first %+v, then %+v and %+v", first, pushed, pulled)
 	}
 	sessions, _ := b.importer.Store.List()
@@ -146,7 +148,8 @@ func TestASecretLearntLaterLeavesTheRelay(t *testing.T) {
 		t.Errorf("the old link answers %d", status)
 	}
 	o := b.pulls("", ingest.Revised)
-	if b.mirrors(a); !strings.Contains(o.Note, "secret") || !strings.Contains(o.Note, "s@1") {
+	b.mirrors(a)
+	if !strings.Contains(o.Note, "secret") || !strings.Contains(o.Note, "s@1") {
 		t.Errorf("%+v", o)
 	}
 }
@@ -180,7 +183,8 @@ func TestOneHostCannotRewriteAnothersSession(t *testing.T) {
 	forger.pushes(Pushed)
 	for _, m := range []*machine{a, b} {
 		_, err := m.Pull(t.Context(), "")
-		if must(t, err); !strings.Contains(m.read(store.LogFile), "the true answer") {
+		must(t, err)
+		if !strings.Contains(m.read(store.LogFile), "the true answer") {
 			t.Errorf("%s took the forgery", m.host)
 		}
 	}
@@ -220,7 +224,8 @@ func TestPullRefusesForgeriesFromARelay(t *testing.T) {
 				t.Errorf("%s: stored %v: %s", kind, ids, o.Note)
 			}
 			b.pulls("", ingest.Failed)
-			if liar.Close(); downloads != 1 {
+			liar.Close()
+			if downloads != 1 {
 				t.Errorf("%s was fetched %d times in two rounds", kind, downloads)
 			}
 		}

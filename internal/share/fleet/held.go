@@ -68,11 +68,13 @@ func (p *pushing) download(fetch func(io.Writer) (*store.Label, error)) (_ *held
 	for line, err := range eventlog.Lines(h.log.Reader()) {
 		if err != nil {
 			return nil, err
-		} else if !verifier.Add(line, nil) {
+		}
+		if !verifier.Add(line, nil) {
 			return nil, verifier.Finish(nil).Err()
 		}
 	}
-	if h.hadSecret = scrub.HoldsSecret(h.log.Reader(), p.redactor); h.hadSecret {
+	h.hadSecret = scrub.HoldsSecret(h.log.Reader(), p.redactor)
+	if h.hadSecret {
 		err = h.redact(p.redactor)
 	}
 	h.label.Earlier = true
@@ -112,7 +114,8 @@ func (h *held) redact(redactor *redact.Redactor) error {
 				return cmp.Or(err, errors.New("it holds a secret, and an event of a kind that herma cannot write"))
 			}
 			if w == nil {
-				w, meta.SessionID = eventlog.NewWriter(to, e.Session, eventlog.Position{}), e.Session
+				w = eventlog.NewWriter(to, e.Session, eventlog.Position{})
+				meta.SessionID = e.Session
 			}
 			scrub.Payload(payload, redactor, nil)
 			if err := w.Append(e.Time(), payload); err != nil {
@@ -157,7 +160,8 @@ func (p parcel) standingOf(h *held) standing {
 		own, more := next()
 		if !more {
 			return shorter
-		} else if !reflect.DeepEqual(own, theirs) {
+		}
+		if !reflect.DeepEqual(own, theirs) {
 			return differs
 		}
 	}

@@ -85,7 +85,8 @@ func TestAPushFromARestoredMachineKeepsBoth(t *testing.T) {
 			}
 			pulled := func(m *machine) string {
 				report, err := m.Pull(t.Context(), "")
-				if must(t, err); len(report.Problems) > 0 {
+				must(t, err)
+				if len(report.Problems) > 0 {
 					t.Fatal(report.Problems)
 				}
 				return m.stored()

@@ -53,7 +53,8 @@ func (k *Keeper) Round(ctx context.Context) bool {
 func (k *Keeper) round(ctx context.Context) (reached, ok bool) {
 	move, way := k.push, "push to "
 	if k.Host == "" {
-		move, way = func(ctx context.Context) (*Report, error) { return k.Remote.Pull(ctx, "") }, "pull from "
+		move = func(ctx context.Context) (*Report, error) { return k.Remote.Pull(ctx, "") }
+		way = "pull from "
 	}
 	report, err := move(ctx)
 	if ctx.Err() != nil {
@@ -84,7 +85,8 @@ func (k *Keeper) push(ctx context.Context) (*Report, error) {
 	var ids, stamps []string
 	for _, session := range own {
 		if stamp := stampOf(st, session.ID); stamp == "" || stamp != k.sent[session.ID] {
-			ids, stamps = append(ids, session.ID), append(stamps, stamp)
+			ids = append(ids, session.ID)
+			stamps = append(stamps, stamp)
 		}
 	}
 	var outcomes []Outcome
@@ -97,7 +99,8 @@ func (k *Keeper) push(ctx context.Context) (*Report, error) {
 			k.sent[ids[i]] = stamps[i]
 		}
 	}
-	if k.pushed = (time.Time{}); err != nil {
+	k.pushed = (time.Time{})
+	if err != nil {
 		return nil, err
 	}
 	report := reportOf(outcomes)

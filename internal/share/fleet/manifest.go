@@ -59,7 +59,8 @@ func parseManifest(data []byte) (*manifest, error) {
 	}
 	var size int64
 	for _, p := range m.Parts {
-		if size += p.Bytes; !isHash(string(p.SHA256)) || p.Bytes < 1 || p.Bytes > maxPart {
+		size += p.Bytes
+		if !isHash(string(p.SHA256)) || p.Bytes < 1 || p.Bytes > maxPart {
 			return nil, errors.New("it names an impossible part")
 		}
 	}
@@ -78,12 +79,16 @@ func cut(log *io.SectionReader, body int64, earlier []part) (parts []part, err e
 		if _, fits := p.in(log, offset); !fits || offset+p.Bytes > body {
 			break
 		}
-		if parts, offset, run = append(parts, p), offset+p.Bytes, run+1; p.Bytes >= smallPart {
+		parts = append(parts, p)
+		offset = offset + p.Bytes
+		run = run + 1
+		if p.Bytes >= smallPart {
 			run, runStart = 0, offset
 		}
 	}
 	if run >= smallRun {
-		parts, offset = parts[:len(parts)-run], runStart
+		parts = parts[:len(parts)-run]
+		offset = runStart
 	}
 	for _, end := range []int64{body, log.Size()} {
 		for offset < end {
@@ -91,7 +96,8 @@ func cut(log *io.SectionReader, body int64, earlier []part) (parts []part, err e
 			if n, err := log.ReadAt(data, offset); n < len(data) {
 				return nil, err
 			}
-			parts, offset = append(parts, partOf(data)), offset+int64(len(data))
+			parts = append(parts, partOf(data))
+			offset = offset + int64(len(data))
 		}
 	}
 	return parts, nil

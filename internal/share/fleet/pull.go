@@ -91,7 +91,8 @@ func (p *puller) pass(ctx context.Context) (again bool, err error) {
 	}
 	for offers := range slices.Chunk(wanted, batch) {
 		vanished, err := p.take(ctx, offers)
-		if again = again || vanished; err != nil {
+		again = again || vanished
+		if err != nil {
 			return false, err
 		}
 	}
@@ -171,7 +172,8 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 	for i, o := range offers {
 		got := ingest.Outcome{Status: ingest.Failed}
 		if err := fetched[i].err; err != nil {
-			got.Note, vanished = err.Error(), vanished || errors.Is(err, fs.ErrNotExist)
+			got.Note = err.Error()
+			vanished = vanished || errors.Is(err, fs.ErrNotExist)
 		} else {
 			got, received = received[0], received[1:]
 		}
@@ -207,7 +209,8 @@ func (p *puller) download(ctx context.Context, o offer, dir string) (d download)
 	if err == nil {
 		defer earlier.Close()
 	}
-	if d.err = os.MkdirAll(dir, 0o700); d.err != nil {
+	d.err = os.MkdirAll(dir, 0o700)
+	if d.err != nil {
 		return d
 	}
 	var label *store.Label
@@ -221,12 +224,15 @@ func (p *puller) download(ctx context.Context, o offer, dir string) (d download)
 		d.bytes += size
 		return cmp.Or(err, to.Flush(), file.Close())
 	}
-	if d.err = fetch(earlier); errors.Is(d.err, errNoSequel) {
+	d.err = fetch(earlier)
+	if errors.Is(d.err, errNoSequel) {
 		d.err = fetch(nil)
 	}
 	if d.err != nil || label == nil {
 		return d
-	} else if _, d.err = label.Check(); d.err == nil {
+	}
+	_, d.err = label.Check()
+	if d.err == nil {
 		d.Remote.Profile, d.Money, d.Earlier = label.Profile, label.Money, label.Earlier
 		d.err = os.WriteFile(filepath.Join(dir, store.MetaFile), []byte(label.Meta), 0o600)
 	}

@@ -86,7 +86,8 @@ func (r *Remote) pushOne(ctx context.Context, common *pushing, id string, send s
 	p := parcel{pushing: common, log: log, recheck: r.Recheck}
 	if p.session, err = log.Session(); err != nil {
 		return Outcome{}, err
-	} else if p.label, err = log.Label(); err != nil {
+	}
+	if p.label, err = log.Label(); err != nil {
 		return Outcome{}, err
 	}
 	// The store sweeps only the logs that it made.

@@ -80,7 +80,9 @@ func (r relayed) fetch(ctx context.Context, o offer, earlier *store.Log, to io.W
 	for line, err := range eventlog.Lines(io.TeeReader(whole, to)) {
 		if err != nil {
 			return nil, 0, fmt.Errorf("download from %s: %w", r.client.URL, err)
-		} else if sound = verifier.Add(line, nil); !sound {
+		}
+		sound = verifier.Add(line, nil)
+		if !sound {
 			break
 		}
 	}

@@ -46,7 +46,8 @@ func (r relayed) send(ctx context.Context, p parcel, host string, t *share.Ticke
 		if !errors.Is(err, errNeedsNewShare) && !relay.IsGone(err) {
 			return outcome, err
 		}
-		if note = outcome.Note; t.EarlierRules == "" {
+		note = outcome.Note
+		if t.EarlierRules == "" {
 			if note, err = r.retire(ctx, t); err != nil {
 				return Outcome{}, err
 			}
@@ -84,7 +85,8 @@ func (r relayed) update(ctx context.Context, p parcel, t *share.Ticket) (Outcome
 		label, err := r.client.Label(ctx, t.ID)
 		if err != nil {
 			return Outcome{}, err
-		} else if head.Ended && (label == nil || label.Stamp() == p.label.Stamp()) {
+		}
+		if head.Ended && (label == nil || label.Stamp() == p.label.Stamp()) {
 			return Outcome{Status: ingest.Unchanged, Link: t.Link}, nil
 		}
 		return r.finish(ctx, p.log, t)
@@ -168,7 +170,8 @@ func (r relayed) sweepEarlier(ctx context.Context, p *pushing, t *share.Ticket) 
 	version, err := r.held(ctx, p, t)
 	if relay.IsGone(err) {
 		return r.tickets.Drop(t)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("cannot look for secrets in its earlier version: %w", err)
 	}
 	defer version.close()
@@ -188,6 +191,8 @@ func (r relayed) finish(ctx context.Context, log *store.Log, t *share.Ticket) (O
 	if !labelled && len(log.Meta.Signatures) > 0 {
 		outcome.Note = relay.Unlabelled
 	}
-	t.Live, t.Head, t.Body = false, log.Meta.HeadHash, log.Body()
+	t.Live = false
+	t.Head = log.Meta.HeadHash
+	t.Body = log.Body()
 	return outcome, r.tickets.Save(t)
 }

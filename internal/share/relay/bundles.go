@@ -79,7 +79,8 @@ func (r *Relay) postBundle(w http.ResponseWriter, req *http.Request) error {
 	data, err := readBytes(w, req, MaxPush)
 	if err != nil {
 		return err
-	} else if !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
+	}
+	if !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
 		return refuse(http.StatusBadRequest, "that is no debug bundle")
 	}
 	// 100 random bits keep the link short and unguessable.
@@ -99,10 +100,12 @@ func (r *Relay) addBundle(grant Grant, data []byte) error {
 	}
 	b := bundle{1, r.Now().Add(BundleTTL).UTC(), eventlog.Sum([]byte(grant.WriterToken))}
 	about, err := json.Marshal(b)
-	if err = cmp.Or(err, os.MkdirAll(r.bundlePath(""), 0o700), fsutil.Write(r.bundlePath(grant.ShareID+".tar.gz"), data)); err == nil {
+	err = cmp.Or(err, os.MkdirAll(r.bundlePath(""), 0o700), fsutil.Write(r.bundlePath(grant.ShareID+".tar.gz"), data))
+	if err == nil {
 		err = fsutil.Write(r.bundlePath(grant.ShareID+".json"), about)
 	}
-	if r.bundles[grant.ShareID] = b; err != nil {
+	r.bundles[grant.ShareID] = b
+	if err != nil {
 		_ = r.removeBundle(grant.ShareID)
 	}
 	return err
@@ -143,7 +146,8 @@ func (r *Relay) deleteBundle(w http.ResponseWriter, req *http.Request) error {
 
 // PostBundle uploads a debug bundle.
 func (c Client) PostBundle(ctx context.Context, data []byte) (grant Grant, err error) {
-	if err = c.call(ctx, http.MethodPost, "/api/bundles", data, &grant); IsGone(err) || err == nil && !store.ValidID(grant.ShareID) {
+	err = c.call(ctx, http.MethodPost, "/api/bundles", data, &grant)
+	if IsGone(err) || err == nil && !store.ValidID(grant.ShareID) {
 		err = fmt.Errorf("%s takes no bundles: it is not a herma relay", c.URL)
 	}
 	return grant, err

@@ -49,7 +49,8 @@ func Locate(address string) (relay Client, shareID string, err error) {
 	path := strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/events.jsonl")
 	for _, mark := range []string{"/s/", "/api/shares/"} {
 		if i := strings.LastIndex(path, mark); i >= 0 {
-			if path, shareID = path[:i], path[i+len(mark):]; !store.ValidID(shareID) {
+			path, shareID = path[:i], path[i+len(mark):]
+			if !store.ValidID(shareID) {
 				return relay, "", errors.New("the link does not end in the id of a share")
 			}
 			break
@@ -100,7 +101,8 @@ func (c Client) open(ctx context.Context, method, path string, body []byte, head
 	response, err := client.Do(req)
 	if failure, ok := errors.AsType[*url.Error](err); ok { // its text holds the share's id
 		return nil, fmt.Errorf("cannot reach the relay %s: %w", c.URL, failure.Err)
-	} else if err != nil || response.StatusCode < 300 {
+	}
+	if err != nil || response.StatusCode < 300 {
 		return response, err
 	}
 	defer func() { _ = response.Body.Close() }()
@@ -137,7 +139,8 @@ func (c Client) call(ctx context.Context, method, path string, request, answer a
 
 // Create makes a share.
 func (c Client) Create(ctx context.Context, request Request) (grant Grant, err error) {
-	if err = c.call(ctx, http.MethodPost, "/api/shares", request, &grant); err == nil && !store.ValidID(grant.ShareID) {
+	err = c.call(ctx, http.MethodPost, "/api/shares", request, &grant)
+	if err == nil && !store.ValidID(grant.ShareID) {
 		err = fmt.Errorf("%s does not answer as a relay does: it named no usable share", c.URL)
 	}
 	return grant, err

@@ -73,7 +73,8 @@ func (w Writer) Send(ctx context.Context, log *store.Log, count int) (sent Sent,
 	head, err := w.Head(ctx)
 	if err != nil {
 		return sent, err
-	} else if !head.Holds(log) {
+	}
+	if !head.Holds(log) {
 		return sent, ErrDiverged
 	}
 	const opening, closing = `{"verbatim":true,"events":[`, "]}"
@@ -83,12 +84,14 @@ func (w Writer) Send(ctx context.Context, log *store.Log, count int) (sent Sent,
 			return nil
 		}
 		body := append(append([]byte(opening), batch[1:]...), closing...)
-		sent.Bytes, batch = sent.Bytes+int64(len(batch)), batch[:0]
+		sent.Bytes = sent.Bytes + int64(len(batch))
+		batch = batch[:0]
 		return w.client.call(ctx, http.MethodPost, w.path+"/events", body, nil)
 	}
 	seq := -1
 	for line, err := range eventlog.Lines(log.Reader()) {
-		switch seq++; {
+		seq++
+		switch {
 		case err != nil:
 			return sent, err
 		case seq < head.Events || seq >= count || line.Blank():
@@ -100,7 +103,8 @@ func (w Writer) Send(ctx context.Context, log *store.Log, count int) (sent Sent,
 				return sent, err
 			}
 		}
-		batch, sent.Events = append(append(batch, ','), line.Bytes...), sent.Events+1
+		batch = append(append(batch, ','), line.Bytes...)
+		sent.Events = sent.Events + 1
 	}
 	err = flush()
 	return sent, err
@@ -119,7 +123,8 @@ func (w Writer) Finish(ctx context.Context, log *store.Log, ending Ending) (sent
 	if err != nil {
 		return sent, false, err
 	}
-	if err = w.client.call(ctx, http.MethodPut, w.path+"/label", label, nil); err != nil && !IsGone(err) {
+	err = w.client.call(ctx, http.MethodPut, w.path+"/label", label, nil)
+	if err != nil && !IsGone(err) {
 		return sent, false, err
 	}
 	return sent, err == nil, w.client.call(ctx, http.MethodPost, w.path+"/end", ending, nil)
@@ -137,9 +142,11 @@ func (w Writer) Revoke(ctx context.Context) error {
 		return err
 	}
 	// A relay that lacks the route gives the same answer.
-	if _, err = w.Head(ctx); err == nil {
+	_, err = w.Head(ctx)
+	if err == nil {
 		return fmt.Errorf("the relay %s cannot revoke a share: it stays until it expires", w.client.URL)
-	} else if IsGone(err) {
+	}
+	if IsGone(err) {
 		return nil
 	}
 	return err
@@ -152,7 +159,8 @@ func (w Writer) Listen(ctx context.Context, heard func(Message)) error {
 		response, err := w.client.open(ctx, http.MethodGet, w.path+"/inbox", nil, nil)
 		if IsFinal(err) {
 			return err
-		} else if err == nil {
+		}
+		if err == nil {
 			readFrames(response.Body, func(name, data string) {
 				var m Message
 				if name == "msg" && json.Unmarshal([]byte(data), &m, jsontext.AllowInvalidUTF8(true)) == nil {
@@ -175,7 +183,8 @@ func readFrames(stream io.Reader, each func(name, data string)) {
 	lines := bufio.NewScanner(stream)
 	for lines.Scan() {
 		field, value, _ := strings.Cut(lines.Text(), ":")
-		switch value = strings.TrimPrefix(value, " "); {
+		value = strings.TrimPrefix(value, " ")
+		switch {
 		case lines.Text() == "":
 			name = ""
 		case field == "event":

@@ -89,13 +89,15 @@ func (r *Relay) load(id string) (*share, error) {
 	data, err := os.ReadFile(filepath.Join(r.folder(id), recordFile))
 	if errors.Is(err, fs.ErrNotExist) { // it was being made or removed
 		return nil, os.RemoveAll(r.folder(id))
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var rec record
 	if err := json.Unmarshal(data, &rec); err != nil {
 		return nil, err
-	} else if rec.Version > recordVersion {
+	}
+	if rec.Version > recordVersion {
 		return nil, errors.New("a newer herma wrote it: upgrade herma")
 	}
 	s, err := r.newShare(id, rec)
@@ -109,9 +111,12 @@ func (r *Relay) load(id string) (*share, error) {
 	for line, err := range eventlog.Lines(s.file) {
 		if err != nil {
 			return nil, errors.Join(err, s.file.Close())
-		} else if line.Offset != s.chain.size() || line.Offset+int64(len(line.Bytes)) == info.Size() {
+		}
+		if line.Offset != s.chain.size() || line.Offset+int64(len(line.Bytes)) == info.Size() {
 			break // a write was cut short, and so never answered
-		} else if problem = s.chain.add(line.Bytes); problem != nil {
+		}
+		problem = s.chain.add(line.Bytes)
+		if problem != nil {
 			break
 		}
 	}

@@ -47,7 +47,8 @@ func (a *audience) post(sender netip.Addr, now time.Time, message Message) bool 
 		return false
 	}
 	a.sent[sender]++
-	a.messages, a.posted = append(a.since(a.posted-keptMessages+1), message), a.posted+1
+	a.messages = append(a.since(a.posted-keptMessages+1), message)
+	a.posted = a.posted + 1
 	return true
 }
 
@@ -55,7 +56,8 @@ func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) 
 	var message Message
 	if err := readBody(w, req, smallBody, &message); err != nil {
 		return err
-	} else if strings.TrimSpace(message.Text) == "" {
+	}
+	if strings.TrimSpace(message.Text) == "" {
 		return refuse(http.StatusBadRequest, `a message needs a "text"`)
 	}
 	now := r.Now()

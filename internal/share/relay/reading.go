@@ -56,7 +56,8 @@ func getLabel(w http.ResponseWriter, _ *http.Request, s *share) error {
 func (r *Relay) getPushed(w http.ResponseWriter, req *http.Request) error {
 	if r.Token == "" {
 		return refuse(http.StatusForbidden, "a relay that has no token lists nothing: pull a link, or start the relay with %s set", TokenVariable)
-	} else if err := r.admit(req); err != nil {
+	}
+	if err := r.admit(req); err != nil {
 		return err
 	}
 	r.expire()

@@ -86,7 +86,8 @@ func (l link) watch(lastEventID string) func(until string) string {
 		var read strings.Builder
 		for {
 			line, err := lines.ReadString('\n')
-			if read.WriteString(line); until == "" && errors.Is(err, io.EOF) || until != "" && strings.Contains(line, until) {
+			read.WriteString(line)
+			if until == "" && errors.Is(err, io.EOF) || until != "" && strings.Contains(line, until) {
 				return read.String()
 			}
 			must(l.t, err)
@@ -174,7 +175,8 @@ func TestOnlyTheWriterWrites(t *testing.T) {
 	fromSite := httptest.NewRequest("POST", "/api/shares", nil)
 	fromSite.Header.Set("Sec-Fetch-Site", "cross-site")
 	answer := httptest.NewRecorder()
-	if relaytest.Start(t, relay.Options{}).Handler().ServeHTTP(answer, fromSite); answer.Code != 403 {
+	relaytest.Start(t, relay.Options{}).Handler().ServeHTTP(answer, fromSite)
+	if answer.Code != 403 {
 		t.Errorf("another site got %d", answer.Code)
 	}
 }
@@ -284,7 +286,8 @@ func TestMessagesWaitForTheSharerAndAreRationed(t *testing.T) {
 		answer := httptest.NewRecorder()
 		for i := range 31 { // only the proxy is believed that these are different people
 			req := httptest.NewRequest("POST", l.api+"/message", strings.NewReader(`{"text":"x"}`))
-			req.RemoteAddr, answer = peer, httptest.NewRecorder()
+			req.RemoteAddr = peer
+			answer = httptest.NewRecorder()
 			req.Header.Set("X-Forwarded-For", fmt.Sprint("127.0.1.", i))
 			server.Handler().ServeHTTP(answer, req)
 		}
@@ -315,7 +318,8 @@ func TestAViewerWhoStopsReadingIsDropped(t *testing.T) {
 		sent <- err
 	}()
 	got := read(`"viewers":1,"events":17`)
-	if must(t, <-sent); strings.Count(got, "event: ev\n") != 17 {
+	must(t, <-sent)
+	if strings.Count(got, "event: ev\n") != 17 {
 		t.Errorf("the other viewer got %d events", strings.Count(got, "event: ev\n"))
 	}
 }

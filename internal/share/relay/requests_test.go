@@ -40,7 +40,8 @@ func FuzzRequests(f *testing.F) {
 			request, answer := httptest.NewRequestWithContext(t.Context(), method, "/api/shares"+grant.Path+path, strings.NewReader(body)), httptest.NewRecorder()
 			request.URL.RawQuery = query
 			request.Header.Set("Authorization", "Bearer "+grant.WriterToken)
-			if handler.ServeHTTP(answer, request); answer.Code >= http.StatusInternalServerError {
+			handler.ServeHTTP(answer, request)
+			if answer.Code >= http.StatusInternalServerError {
 				t.Errorf("%s: %d %s", route, answer.Code, answer.Body)
 			}
 			return answer.Body.String()

@@ -86,7 +86,8 @@ func readBytes(w http.ResponseWriter, req *http.Request, limit int64) ([]byte, e
 	data, err := io.ReadAll(http.MaxBytesReader(w, req.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d KB", limit>>10)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "the request cannot be read: %v", err)
 	}
 	return data, nil
@@ -97,7 +98,8 @@ func readBody(w http.ResponseWriter, req *http.Request, limit int64, v any) erro
 	data, err := readBytes(w, req, limit)
 	if len(data) == 0 {
 		return err
-	} else if err := json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true)); err != nil {
+	}
+	if err := json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return refuse(http.StatusBadRequest, "the request cannot be read: %v", err)
 	}
 	return nil

@@ -46,7 +46,9 @@ func (c *chain) add(line []byte) error {
 	if err != nil {
 		return err
 	}
-	c.verifier, c.ends, c.session = verifier, append(c.ends, c.size()+int64(len(line))+1), e.Session
+	c.verifier = verifier
+	c.ends = append(c.ends, c.size()+int64(len(line))+1)
+	c.session = e.Session
 	if e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd {
 		c.body, c.bodyVerifier = len(c.ends), verifier
 	}
@@ -153,7 +155,8 @@ func (s *share) setLabel(label store.Label) error {
 	meta, err := label.Check()
 	if err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
-	} else if err := s.chain.verifier.Finish(meta).Err(); err != nil {
+	}
+	if err := s.chain.verifier.Finish(meta).Err(); err != nil {
 		return refuse(http.StatusConflict, "%v", err)
 	}
 	next := s.record
@@ -194,6 +197,7 @@ func (s *share) open(logs *store.Store) (*store.Log, map[string]store.Money, err
 			log.Meta, money = meta, label.Money
 		}
 	}
-	log.Meta.EventCount, log.Meta.HeadHash = len(s.chain.ends), s.chain.head()
+	log.Meta.EventCount = len(s.chain.ends)
+	log.Meta.HeadHash = s.chain.head()
 	return log, money, nil
 }

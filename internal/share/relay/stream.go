@@ -37,7 +37,8 @@ func (r *Relay) getStream(w http.ResponseWriter, req *http.Request, s *share) er
 	}
 	s.mu.Lock()
 	full := s.viewers >= r.Limits.Viewers
-	if at.message = s.posted; !full {
+	at.message = s.posted
+	if !full {
 		s.countViewers(1)
 	}
 	s.mu.Unlock()
@@ -66,7 +67,8 @@ func (r *Relay) getInbox(w http.ResponseWriter, req *http.Request, s *share) err
 
 // countViewers needs mu.
 func (s *share) countViewers(more int) {
-	if s.viewers += more; !s.recounting {
+	s.viewers += more
+	if !s.recounting {
 		s.recounting = true
 		time.AfterFunc(recount, func() { s.publish(func() { s.recounting = false }) })
 	}
@@ -84,7 +86,8 @@ func (s *share) stream(w patient, req *http.Request, at cursor) {
 		events, changed, closed, removed, reopenings := s.chain, s.changed, s.closed, s.removed, s.reopenings
 		info := Info{!s.record.Ended, s.viewers, len(events.ends), s.expiresAt, s.record.Next}
 		messages := s.since(at.message)
-		if at.message = s.posted; at.inbox {
+		at.message = s.posted
+		if at.inbox {
 			s.delivered = s.posted
 		}
 		s.mu.Unlock()
@@ -95,7 +98,8 @@ func (s *share) stream(w patient, req *http.Request, at cursor) {
 		if removed {
 			frame(w, "gone", struct{}{})
 			return
-		} else if closed || began != reopenings && at.event >= 0 {
+		}
+		if closed || began != reopenings && at.event >= 0 {
 			return
 		}
 		if first {

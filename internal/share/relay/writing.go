@@ -17,7 +17,8 @@ func (r *Relay) postShare(w http.ResponseWriter, req *http.Request) error {
 	var wanted Request
 	if err := readBody(w, req, smallBody, &wanted); err != nil {
 		return err
-	} else if wanted.Host != "" && !store.ValidHost(wanted.Host) {
+	}
+	if wanted.Host != "" && !store.ValidHost(wanted.Host) {
 		return refuse(http.StatusBadRequest, "the host's name is not one that herma allows")
 	}
 	ttl := DefaultTTL
@@ -44,7 +45,8 @@ func (r *Relay) postEvents(w http.ResponseWriter, req *http.Request, s *share) e
 	}
 	if err := readBody(w, req, MaxPush, &body); err != nil {
 		return err
-	} else if body.Events == nil {
+	}
+	if body.Events == nil {
 		return refuse(http.StatusBadRequest, `the request needs a list of "events"`)
 	}
 	lines := make([][]byte, len(body.Events))

@@ -46,7 +46,8 @@ func (l *Library) Blame(file string) (*Blame, error) {
 	}
 	names := []string{filepath.ToSlash(file)}
 	if resolved, err := filepath.EvalSymlinks(file); err == nil {
-		file, names = resolved, append(names, filepath.ToSlash(resolved))
+		file = resolved
+		names = append(names, filepath.ToSlash(resolved))
 	}
 	text, _, err := ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -70,7 +71,8 @@ func (l *Library) Blame(file string) (*Blame, error) {
 			t.edit(e)
 		}
 	}
-	if b.Changed = b.OnDisk && t.hash != onDisk; b.OnDisk {
+	b.Changed = b.OnDisk && t.hash != onDisk
+	if b.OnDisk {
 		t.moveTo(onDisk, nil)
 	} else if recorded, ok := l.contents.Get(t.hash); ok {
 		text = recorded
@@ -126,9 +128,11 @@ func (l *Library) editsOf(names []string, onDisk eventlog.Hash, b *Blame) (histo
 func merge(a, b []*Edit) (all []*Edit) {
 	for len(a) > 0 && len(b) > 0 {
 		if b[0].At.Before(a[0].At) {
-			all, b = append(all, b[0]), b[1:]
+			all = append(all, b[0])
+			b = b[1:]
 		} else {
-			all, a = append(all, a[0]), a[1:]
+			all = append(all, a[0])
+			a = a[1:]
 		}
 	}
 	return slices.Concat(all, a, b)
@@ -145,7 +149,8 @@ func (l *Library) throughMoves(history []*Edit, b *Blame) (all []*Edit) {
 			return slices.Concat(history, all)
 		}
 		move := history[i]
-		followed[move], all = true, slices.Concat(history[i:], all)
+		followed[move] = true
+		all = slices.Concat(history[i:], all)
 		history = l.editsOf([]string{move.MovedFrom.Path}, move.After, b)
 		history = history[:max(0, slices.Index(history, move.MovedFrom))]
 	}
@@ -168,7 +173,8 @@ func (t *tracing) edit(e *Edit) {
 		t.moveTo(e.Before, nil)
 		t.hash, t.authors = e.After, t.after(e)
 	case e.wasAbsent || !t.moveTo(e.After, e):
-		t.hash, t.authors = e.After, Carry(nil, e.Diff, e)
+		t.hash = e.After
+		t.authors = Carry(nil, e.Diff, e)
 	}
 }
 
@@ -206,7 +212,8 @@ func (t *tracing) moveTo(hash eventlog.Hash, author *Edit) bool {
 	}
 	from, haveFrom := t.contents.Get(t.hash)
 	to, haveTo := t.contents.Get(hash)
-	if t.hash = hash; !haveFrom || !haveTo {
+	t.hash = hash
+	if !haveFrom || !haveTo {
 		t.authors = nil
 		return false
 	}

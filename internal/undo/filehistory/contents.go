@@ -54,7 +54,8 @@ func (c *contents) Get(hash eventlog.Hash) (string, bool) {
 		}
 		if !slices.ContainsFunc(route, func(w *way) bool {
 			next, ok := Patch(text, w.diff, w.back)
-			if w.broken = !ok || Sum(next) != w.to; w.broken {
+			w.broken = !ok || Sum(next) != w.to
+			if w.broken {
 				c.known[w.from] = text // so that the next try need not come this far again
 			}
 			text = next
@@ -77,7 +78,8 @@ func (c *contents) route(hash eventlog.Hash) (text string, route []*way, found b
 		}
 		for _, w := range c.ways[queue[0]] {
 			if _, seen := onward[w.from]; !seen && !w.broken {
-				onward[w.from], queue = w, append(queue, w.from)
+				onward[w.from] = w
+				queue = append(queue, w.from)
 			}
 		}
 	}

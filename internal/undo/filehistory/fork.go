@@ -136,7 +136,8 @@ func (h *History) forkName(recorded string) (string, bool) {
 	name, inside := h.InProject(recorded)
 	folder := "files/"
 	if !inside {
-		if folder = "outside/"; edits.HasDrive(name) {
+		folder = "outside/"
+		if edits.HasDrive(name) {
 			name = name[:1] + name[2:]
 		}
 		name = path.Clean("/" + name)[1:]

@@ -143,7 +143,8 @@ func (l *Library) load(id string, depth int) (*History, error) {
 	for s, n := l.ParentOf(h.stored), 0; h.Project == "" && s != nil && n < maxAncestors; s, n = l.ParentOf(s), n+1 {
 		h.Project = s.Summary.Cwd
 	}
-	h.Project, l.loaded[id] = slashed(h.Project), h
+	h.Project = slashed(h.Project)
+	l.loaded[id] = h
 	return h, nil
 }
 
@@ -189,7 +190,8 @@ func (h *History) read(log *store.Log) error {
 		if err != nil {
 			return err
 		}
-		h.Events, h.hashes = h.Events+1, append(h.hashes, e.Hash)
+		h.Events = h.Events + 1
+		h.hashes = append(h.hashes, e.Hash)
 		r.event(e)
 	}
 	for _, call := range r.waiting {
@@ -222,7 +224,8 @@ func (r *reader) event(e eventlog.Event) {
 	}
 	switch p := e.Decode().(type) {
 	case *eventlog.Start:
-		if r.started = e.Time(); p.Cwd != nil {
+		r.started = e.Time()
+		if p.Cwd != nil {
 			r.Project = *p.Cwd
 		}
 		// Compression can begin a session in the middle of a turn.
@@ -258,7 +261,8 @@ func (r *reader) event(e eventlog.Event) {
 		if p.BeforeHash != nil {
 			edit.Before = *p.BeforeHash
 		}
-		if edit.wasAbsent = edit.Before == "" && p.Native.Before == "absent"; edit.After == "" {
+		edit.wasAbsent = edit.Before == "" && p.Native.Before == "absent"
+		if edit.After == "" {
 			edit.Unproven = "its event has no hash"
 		}
 		add(edit)
@@ -285,7 +289,8 @@ func (r *reader) call(e eventlog.Event, p *eventlog.Call) {
 			return
 		}
 		text := args.String("command")
-		if command.effect = edits.EffectOf(text); command.effect.May || text == "" {
+		command.effect = edits.EffectOf(text)
+		if command.effect.May || text == "" {
 			r.Commands = append(r.Commands, describe())
 		}
 	}

@@ -32,10 +32,13 @@ func parseDiff(diff string) (ops []op, ok bool) {
 			if err != nil || start < passed || start > maxLine {
 				return nil, false
 			}
-			ops, passed, inHunk = append(ops, op{kind: ' ', count: start - passed}), start, true
+			ops = append(ops, op{kind: ' ', count: start - passed})
+			passed = start
+			inHunk = true
 		case !inHunk:
 		case kind == ' ' || kind == '-' || kind == '+':
-			if ops = append(ops, op{kind, 1, line[1:]}); kind != '+' {
+			ops = append(ops, op{kind, 1, line[1:]})
+			if kind != '+' {
 				passed++
 			}
 		case kind == '\\':

@@ -19,7 +19,8 @@ func (h *History) InProject(p string) (string, bool) {
 	if !edits.IsAbs(p) {
 		first, _, _ := strings.Cut(p, "/")
 		return p, first != ".." && !strings.HasPrefix(first, "~")
-	} else if h.Project == "" {
+	}
+	if h.Project == "" {
 		return p, false
 	}
 	return strings.CutPrefix(p, strings.TrimSuffix(h.Project, "/")+"/")

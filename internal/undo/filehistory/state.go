@@ -78,7 +78,8 @@ func (h *History) filesAt(seq int) []File {
 		if e.Before == "" {
 			f.Reason = fmt.Sprintf("the log does not hold what it had before event %d", e.Seq)
 		} else if c := h.nextWriter(e.Path, seq); c != nil && c.Seq < e.Seq {
-			f.Hash, f.Reason = "", fmt.Sprintf("it is known only after the shell command of event %d changed it", c.Seq)
+			f.Hash = ""
+			f.Reason = fmt.Sprintf("it is known only after the shell command of event %d changed it", c.Seq)
 		}
 		files[e.Path] = f
 	}
@@ -111,7 +112,8 @@ func Compare(a, b *History) []Difference {
 		for _, e := range h.Edits {
 			p, _ := h.InProject(e.Path)
 			if byPath[p] == nil {
-				byPath[p], found[p] = new([2]*File), e
+				byPath[p] = new([2]*File)
+				found[p] = e
 			}
 			byPath[p][i] = new(files[e.Path])
 		}

@@ -89,13 +89,17 @@ func (c *converter) convert(node ast.Node, depth int) []Node {
 		}
 		out.Tag = "p"
 	case *ast.CodeBlock:
-		out.Tag, out.Text = "pre", strings.TrimSuffix(n.Value.Str(c.source), "\n")
+		out.Tag = "pre"
+		out.Text = strings.TrimSuffix(n.Value.Str(c.source), "\n")
 	case *ast.CodeSpan:
-		out.Tag, out.Children = "code", []Node{{Text: n.Value.Value(c.source)}}
+		out.Tag = "code"
+		out.Children = []Node{{Text: n.Value.Value(c.source)}}
 		c.room -= nodeWeight + len(out.Children[0].Text)
 	case *ast.List:
-		if out.Tag = "ul"; n.IsOrdered() {
-			out.Tag, out.Start = "ol", new(n.Start)
+		out.Tag = "ul"
+		if n.IsOrdered() {
+			out.Tag = "ol"
+			out.Start = new(n.Start)
 		}
 	case *ast.Link:
 		return link(n.Destination.Value(c.source), out.Children)
@@ -104,14 +108,16 @@ func (c *converter) convert(node ast.Node, depth int) []Node {
 	case *ast.AutoLink:
 		return link(n.Destination.Value(c.source), []Node{{Text: n.Label.Value(c.source)}})
 	case *gfm.TableCell:
-		if out.Tag = "td"; n.Parent().Kind() == gfm.KindTableHeader {
+		out.Tag = "td"
+		if n.Parent().Kind() == gfm.KindTableHeader {
 			out.Tag = "th"
 		}
 		if n.Alignment != gfm.AlignNone {
 			out.Align = n.Alignment.String()
 		}
 	default:
-		if out.Tag = tagOf(node.Kind()); out.Tag == "" {
+		out.Tag = tagOf(node.Kind())
+		if out.Tag == "" {
 			return out.Children
 		}
 	}
@@ -175,7 +181,8 @@ func joinText(nodes []Node) []Node {
 			joined = append(joined, node)
 			continue
 		}
-		if run.WriteString(node.Text); run.Len() > 0 && (i+1 == len(nodes) || nodes[i+1].Tag != "") {
+		run.WriteString(node.Text)
+		if run.Len() > 0 && (i+1 == len(nodes) || nodes[i+1].Tag != "") {
 			joined = append(joined, Node{Text: run.String()})
 			run.Reset()
 		}

@@ -11,7 +11,8 @@ import (
 func Priced(tokens map[string]eventlog.Usage, hermes map[string]store.Money, prices settings.Prices) (total Spend, models []ModelSpend) {
 	for name, usage := range tokens {
 		spend := price(summary.Model{Name: name, Usage: usage}, hermes[name], prices)
-		models, total = addModel(models, name, spend), total.plus(spend)
+		models = addModel(models, name, spend)
+		total = total.plus(spend)
 	}
 	return total, models
 }

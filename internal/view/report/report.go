@@ -76,7 +76,8 @@ func Sessions(stored []*store.Session, prices settings.Prices) []Session {
 			sessions[i].Parent = parent.ID
 		}
 		for hops := 0; parent != nil && sessions[i].Project == "" && hops < len(stored); hops++ {
-			sessions[i].Project, parent = parent.Summary.Cwd, parentOf(parent)
+			sessions[i].Project = parent.Summary.Cwd
+			parent = parentOf(parent)
 		}
 	}
 	return sessions

@@ -27,7 +27,8 @@ func needsOf(pattern *regexp.Regexp) *need {
 }
 
 func needOf(re *syntax.Regexp) (n need) {
-	switch n.any = re.Op == syntax.OpAlternate; {
+	n.any = re.Op == syntax.OpAlternate
+	switch {
 	case re.Op == syntax.OpLiteral:
 		separates := func(r rune) bool {
 			return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(" -_.,()", r)

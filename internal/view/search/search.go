@@ -92,7 +92,8 @@ func (q Query) search(st *store.Store, id string, need *need) (matches []Match, 
 		} else if len(q.Types) == 0 || slices.Contains(q.Types, e.Type) {
 			if match, ok := q.match(e, need); ok {
 				match.Session = id
-				if matches = append(matches, match); len(matches) == q.Limit {
+				matches = append(matches, match)
+				if len(matches) == q.Limit {
 					break
 				}
 			}
@@ -117,7 +118,8 @@ func (q Query) match(e eventlog.Event, need *need) (Match, bool) {
 		text = timeline.Text(e.Decode())
 	}
 	for line := range strings.Lines(text) {
-		if line = strings.TrimRight(line, "\r\n"); !need.met([]byte(line)) {
+		line = strings.TrimRight(line, "\r\n")
+		if !need.met([]byte(line)) {
 			continue
 		}
 		at := q.Pattern.FindStringIndex(line)
@@ -126,7 +128,8 @@ func (q Query) match(e eventlog.Event, need *need) (Match, bool) {
 		}
 		from, to := max(0, at[0]-before), min(len(line), at[0]+after)
 		if q.Paths {
-			from, to = 0, len(line)
+			from = 0
+			to = len(line)
 		}
 		for from > 0 && !utf8.RuneStart(line[from]) {
 			from--

@@ -45,7 +45,8 @@ func (c *Cache) Open(ctx context.Context, id string, log *store.Log, freshness F
 	e.mu.Lock()
 	if freshness == ByContent || e.latest == nil || !sameStat(e.info, log.Info) {
 		e.info = log.Info
-		if e.latest, err = e.index.read(ctx, log); errors.Is(err, errRewritten) {
+		e.latest, err = e.index.read(ctx, log)
+		if errors.Is(err, errRewritten) {
 			e.index = newIndex()
 			e.latest, err = e.index.read(ctx, log)
 		}

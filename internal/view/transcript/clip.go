@@ -26,7 +26,8 @@ func (r *room) message(text string) string { return r.take(text, r.bytes) }
 func (r *room) text(text string) string {
 	limit, end, lines := min(r.perText, r.bytes), 0, 0
 	for line := range strings.Lines(text) {
-		if lines++; lines > r.lines || end >= limit {
+		lines++
+		if lines > r.lines || end >= limit {
 			break
 		}
 		end += len(line)
@@ -40,7 +41,8 @@ func (r *room) take(text string, limit int) string {
 			limit--
 		}
 		// A copy, so that a page does not hold on to each whole event.
-		text, r.clipped = strings.Clone(text[:limit]), true
+		text = strings.Clone(text[:limit])
+		r.clipped = true
 	}
 	r.bytes -= len(text)
 	return text

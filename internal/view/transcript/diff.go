@@ -17,7 +17,8 @@ type Run struct {
 func hunksOf(diff string) string {
 	if i := strings.Index(diff, "\n@@"); i >= 0 && !strings.HasPrefix(diff, "@@") {
 		return diff[i+1:]
-	} else if strings.HasPrefix(diff, "--- ") {
+	}
+	if strings.HasPrefix(diff, "--- ") {
 		return ""
 	}
 	return diff
@@ -34,7 +35,8 @@ func provenRuns(hunks string) []Run {
 		case "note":
 			start = 0
 			if ranges := strings.Fields(text); len(ranges) >= 3 && ranges[0] == "@@" {
-				before, after = rangeStart(ranges[1]), rangeStart(ranges[2])
+				before = rangeStart(ranges[1])
+				after = rangeStart(ranges[2])
 			}
 		case "removed":
 			start = before

@@ -51,7 +51,8 @@ func members(text string) []Field {
 		token, err := dec.ReadToken()
 		if err != nil {
 			return plain
-		} else if token.Kind() == '}' {
+		}
+		if token.Kind() == '}' {
 			break
 		}
 		name := token.String()

@@ -68,15 +68,19 @@ func (x *index) read(ctx context.Context, log *store.Log) (*Transcript, error) {
 	verify, verified := x.verifyAlongside()
 	defer verified()
 	for line, err := range eventlog.Lines(log.Reader()) {
-		if readErr = err; err != nil {
+		readErr = err
+		if err != nil {
 			break
-		} else if ctx.Err() != nil {
+		}
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		digestLine(whole, line)
-		if seen++; seen == known && !bytes.Equal(whole.Sum(nil), x.digest.Sum(nil)) {
+		seen++
+		if seen == known && !bytes.Equal(whole.Sum(nil), x.digest.Sum(nil)) {
 			return nil, errRewritten
-		} else if seen <= known {
+		}
+		if seen <= known {
 			continue
 		}
 		line.Bytes = bytes.Clone(line.Bytes)
@@ -99,7 +103,9 @@ func (x *index) read(ctx context.Context, log *store.Log) (*Transcript, error) {
 	}
 	verified()
 	t := &Transcript{Summary: x.summary, Digest: eventlog.Hash(hex.EncodeToString(whole.Sum(nil))), index: x}
-	t.Summary.Activity, t.Summary.Files, t.Summary.Models = slices.Clone(x.summary.Activity), slices.Clone(x.summary.Files), slices.Clone(x.summary.Models)
+	t.Summary.Activity = slices.Clone(x.summary.Activity)
+	t.Summary.Files = slices.Clone(x.summary.Files)
+	t.Summary.Models = slices.Clone(x.summary.Models)
 	t.verifier = x.verifier
 	for _, held := range tail {
 		t.verifier.Add(held.line, nil)

@@ -126,13 +126,15 @@ func (b *builder) reply(p *eventlog.Assistant) {
 
 func (b *builder) result(p *eventlog.Result) {
 	if b.Tool == nil {
-		b.Kind, b.call = "tool", new(eventlog.Call)
+		b.Kind = "tool"
+		b.call = new(eventlog.Call)
 		b.Tool = &Tool{Name: words.Clip(cmp.Or(p.Native.ToolName, "result"), labelWidth), Subject: "(its call is not in this log)"}
 	}
 	b.Tool.State = "ok"
 	if p.IsError {
 		output := strings.TrimSpace(timeline.Output(p))
-		b.Tool.State, b.Tool.Failure = "failed", words.Clip(output[strings.LastIndexByte(output, '\n')+1:], labelWidth)
+		b.Tool.State = "failed"
+		b.Tool.Failure = words.Clip(output[strings.LastIndexByte(output, '\n')+1:], labelWidth)
 	}
 	if code, ok := timeline.ExitCode(p); ok {
 		b.Tool.ExitCode = &code

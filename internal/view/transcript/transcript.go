@@ -75,7 +75,8 @@ func (t *Transcript) item(index int, room room, renderer *markdown.Renderer) (It
 			payload = event.Decode()
 		}
 		if n == first {
-			b.TS, b.Undone = event.TS, t.Summary.Undone.Has(eventlog.RowOf(payload).Position)
+			b.TS = event.TS
+			b.Undone = t.Summary.Undone.Has(eventlog.RowOf(payload).Position)
 		}
 		b.Unverified = !t.Verdict.OK && (t.Verdict.BadSeq == nil || int(n) >= *t.Verdict.BadSeq)
 		b.add(payload, line)

@@ -215,7 +215,8 @@ func FuzzToolText(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		r, size := room{bytes: 20, perText: 7, lines: 2, parts: 3}, 0
 		for _, field := range r.fields(text) {
-			if size += len(field.Value); size > 20 || utf8.ValidString(text) && !utf8.ValidString(field.Value) {
+			size += len(field.Value)
+			if size > 20 || utf8.ValidString(text) && !utf8.ValidString(field.Value) {
 				t.Fatalf("%q gives %q", text, field)
 			}
 		}

@@ -56,7 +56,8 @@ func SearchIn(r *http.Request, st *store.Store, sessions []report.Session, limit
 				found.Problems = append(found.Problems, err.Error())
 				continue
 			}
-			if found.More = len(found.Hits) == MaxHits; found.More {
+			found.More = len(found.Hits) == MaxHits
+			if found.More {
 				return found, nil
 			}
 			session := batch[slices.Index(ids, m.Session)]
