@@ -2,17 +2,11 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"strconv"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"herma/internal/base/jsonobj"
-	"herma/internal/compress"
 	"herma/internal/compress/engine"
 	"herma/internal/hermes"
 	"herma/internal/hermes/plugin"
@@ -116,41 +110,16 @@ func (a *app) newEngineHook() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var request struct {
-				engine.Request
-				Arguments jsontext.Value `json:"arguments"`
+			home := hermes.At(a.selection.Dir) // the plugin's own, whichever profile is active
+			answer, warning, err := engine.Serve(home, a.importer(st), args[0], a.in)
+			if errors.Is(err, engine.ErrNoSuchEvent) {
+				return usageError{err}
 			}
-			if err := json.UnmarshalRead(a.in, &request, jsonobj.Loose); err != nil {
+			if err != nil {
 				return err
 			}
-			home := hermes.At(a.selection.Dir) // the plugin's own, whichever profile is active
-			chosen, _ := plugin.EngineOf(home)
-			e := &engine.Engine{Home: home, Importer: a.importer(st), Program: chosen.Program}
-			var answer engine.Answer
-			switch ctx := context.Background(); args[0] {
-			case "start":
-				config, _ := home.Config()
-				return a.out.jsonLine(struct {
-					plugin.Engine
-					Threshold float64 `json:"threshold"`
-				}{chosen, engine.Threshold(config)})
-			case "recall":
-				arguments := jsonobj.Parse(request.Arguments)
-				offset, _ := strconv.Atoi(cmp.Or(arguments.String("offset"), string(arguments.Get("offset"))))
-				found, err := e.Recall(ctx, request.Session, compress.Question{Ref: arguments.String("ref"), Query: arguments.String("query"), Offset: offset})
-				if err != nil {
-					return a.out.jsonLine(map[string]string{"error": err.Error()})
-				}
-				return a.out.jsonLine(found)
-			case "compress":
-				answer = e.Compress(ctx, &request.Request)
-			case "turn":
-				answer = e.Turn(ctx, &request.Request)
-			default:
-				return usagef("there is no event %q", args[0])
-			}
-			if answer.Warning != "" {
-				a.err.say("herma: %s", answer.Warning)
+			if warning != "" {
+				a.err.say("herma: %s", warning)
 			}
 			return a.out.jsonLine(answer)
 		},

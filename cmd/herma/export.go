@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/words"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/scrub"
@@ -52,7 +54,7 @@ func (a *app) newExport() *cobra.Command {
 				return usagef("--format takes jsonl, md, html, otlp or atif, not %q", o.format)
 			case o.format != "otlp" && (o.endpoint != "" || o.noContent):
 				return usagef("--endpoint and --no-content go with --format otlp")
-			case o.format != "jsonl" && o.out != "" && os.IsPathSeparator(o.out[len(o.out)-1]):
+			case o.format != "jsonl" && endsInSeparator(o.out):
 				return usagef("--format %s writes one file: give --out its name", o.format)
 			case o.endpoint != "" && o.out != "":
 				return usagef("--endpoint and --out do not go together")
@@ -113,8 +115,10 @@ func (a *app) runExport(name string, o *exportOptions) error {
 	return a.deliver(&text, o.out)
 }
 
+func endsInSeparator(path string) bool { return path != "" && os.IsPathSeparator(path[len(path)-1]) }
+
 func (a *app) exportLog(log *store.Log, out string) error {
-	if info, err := os.Stat(out); out == "" || !os.IsPathSeparator(out[len(out)-1]) && (err != nil || !info.IsDir()) {
+	if !endsInSeparator(out) && !fsutil.IsDir(out) {
 		if len(log.Meta.Signatures) > 0 {
 			a.err.say("herma: its signatures are in meta.json, which --out DIR/ writes beside the log")
 		}
@@ -142,19 +146,15 @@ func (a *app) deliver(from io.Reader, out string) error {
 	}
 	if info, err := os.Stat(out); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("--out: %s is not a plain file", out)
-	} else if target, err := filepath.EvalSymlinks(out); err == nil {
-		out = target
 	}
-	beside, err := os.CreateTemp(filepath.Dir(out), ".herma-export-")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", out, errors.Unwrap(err))
+	err := fsutil.Stream(out, func(file io.Writer) error {
+		_, err := io.Copy(file, from)
+		return err
+	})
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot write %s: %w", out, pathErr.Err) // its own path is that of a temporary file
 	}
-	defer func() { _ = os.Remove(beside.Name()) }()
-	_, err = io.Copy(beside, from)
-	if err = errors.Join(err, beside.Sync(), beside.Close()); err != nil {
-		return fmt.Errorf("cannot write %s: %w", out, err)
-	}
-	return os.Rename(beside.Name(), out)
+	return err
 }
 
 func (a *app) sendTrace(trace *export.Trace, endpoint string) error {

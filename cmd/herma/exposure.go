@@ -4,15 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"io"
-	"log"
 	"net"
-	"net/http"
-	"os"
-	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
+
+	"herma/internal/base/serve"
 )
 
 // exposure is the flags that say who can reach a relay.
@@ -30,59 +26,49 @@ func (e *exposure) flags(cmd *cobra.Command, listen string) {
 	cmd.Flags().BoolVar(&e.insecure, "insecure", false, "serve plain HTTP beyond loopback, where anyone on the way can read the links")
 }
 
-// door is an address that is being listened on.
-type door struct {
-	listener net.Listener
-	// address opens the same door again, and url leads to it.
-	address, url string
-	loopback     bool
-}
-
-func (d *door) close() { _ = d.listener.Close() }
-
-func (e *exposure) open(ctx context.Context) (*door, error) {
+// open checks the flags, and listens.
+func (e *exposure) open(ctx context.Context) (*serve.Endpoint, error) {
 	if (e.cert == "") != (e.key == "") {
 		return nil, usagef("--cert and --key go together")
 	}
-	host, _, err := net.SplitHostPort(e.listen)
+	host, err := listenHost(e.listen, "127.0.0.1:7717")
 	if err != nil {
-		return nil, usagef("--listen takes HOST:PORT, such as 127.0.0.1:7717, not %q", e.listen)
-	}
-	d := &door{loopback: host == "" || host == "localhost" || net.ParseIP(host).IsLoopback()}
-	if !d.loopback && e.cert == "" && !e.insecure {
-		return nil, usagef("%s is beyond loopback, where links and tokens must not travel in plain HTTP: add --cert and --key, or --insecure", e.listen)
-	}
-	var certificate tls.Certificate
-	if e.cert != "" {
-		if certificate, err = tls.LoadX509KeyPair(e.cert, e.key); err != nil {
-			return nil, fmt.Errorf("--cert %s and --key %s: %w", e.cert, e.key, err)
-		}
-	}
-	if d.listener, err = listen(ctx, e.listen); err != nil {
 		return nil, err
 	}
-	bound, scheme := d.listener.Addr().(*net.TCPAddr), "http://"
-	d.address = net.JoinHostPort(host, strconv.Itoa(bound.Port))
-	if e.cert != "" {
-		d.listener = tls.NewListener(d.listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
-		scheme = "https://"
+	if e.cert == "" {
+		isLoopback := host == "" || host == "localhost" || net.ParseIP(host).IsLoopback()
+		if !isLoopback && !e.insecure {
+			return nil, usagef("%s is beyond loopback, where links and tokens must not travel in plain HTTP: "+
+				"add --cert and --key, or --insecure", e.listen)
+		}
+		return serve.Listen(ctx, e.listen, nil)
 	}
-	if host == "" {
-		host = bound.IP.String()
-	} else if name, err := os.Hostname(); err == nil && bound.IP.IsUnspecified() {
-		host = name
+	certificate, err := tls.LoadX509KeyPair(e.cert, e.key)
+	if err != nil {
+		return nil, fmt.Errorf("--cert %s and --key %s: %w", e.cert, e.key, err)
 	}
-	d.url = scheme + net.JoinHostPort(host, strconv.Itoa(bound.Port))
-	return d, nil
+	return serve.Listen(ctx, e.listen, &certificate)
 }
 
-// newServer returns a server whose requests end with the context.
-func newServer(ctx context.Context, handler http.Handler) *http.Server {
-	return &http.Server{
-		Handler:           handler,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          log.New(io.Discard, "", 0),
+// listenHost checks the value of --listen, and returns its host.
+func listenHost(address, example string) (string, error) {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", usagef("--listen takes HOST:PORT, such as %s, not %q", example, address)
 	}
+	return host, nil
+}
+
+// listenPlain listens without TLS. With no address it takes the page's usual port, or a free one if that is taken.
+func listenPlain(ctx context.Context, address string) (*serve.Endpoint, error) {
+	if address == "" {
+		if endpoint, err := serve.Listen(ctx, defaultListen, nil); err == nil {
+			return endpoint, nil
+		}
+		address = "127.0.0.1:0"
+	}
+	if _, err := listenHost(address, defaultListen); err != nil {
+		return nil, err
+	}
+	return serve.Listen(ctx, address, nil)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/record/eventlog"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
 	"herma/internal/view/report"
@@ -80,25 +79,6 @@ func (a *app) oldSessions(st *store.Store, before time.Time) (*listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	byID := map[string]report.Session{}
-	for _, s := range l.sessions {
-		byID[s.ID] = s
-	}
-	kept := map[string]bool{}
-	for _, s := range l.sessions {
-		// A log whose times cannot be read is not known to be old.
-		idle := s.LastActiveAt.Before(before) && s.LastActiveAt.Unix() > 0
-		if idle && !slices.Contains(lag.Behind, s.ID) {
-			continue
-		}
-		// Compression can split one chat into several sessions, and the chat keeps its beginning.
-		for ; !kept[s.ID]; s = byID[s.Parent] {
-			kept[s.ID] = true
-			if s.Relation != eventlog.Continuation {
-				break
-			}
-		}
-	}
-	l.sessions = slices.DeleteFunc(l.sessions, func(s report.Session) bool { return kept[s.ID] })
+	l.sessions = report.IdleSince(l.sessions, before, lag.Behind)
 	return l, nil
 }

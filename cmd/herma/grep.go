@@ -64,22 +64,6 @@ func (o *grepOptions) query(pattern string) (q search.Query, err error) {
 	return q, nil
 }
 
-// shownMatches keeps a session's earlier revisions from repeating its matches.
-type shownMatches struct {
-	session string
-	lines   map[string]bool
-}
-
-func (s *shownMatches) add(m search.Match) (isNew bool) {
-	session, _, revision := strings.Cut(m.Session, "@")
-	if session != s.session {
-		*s = shownMatches{session, map[string]bool{}}
-	}
-	line := string(m.Type) + m.Text
-	isNew, s.lines[line] = !revision || !s.lines[line], true
-	return isNew
-}
-
 func (a *app) runGrep(pattern string, o *grepOptions) error {
 	q, err := o.query(pattern)
 	if err != nil {
@@ -101,26 +85,31 @@ func (a *app) runGrep(pattern string, o *grepOptions) error {
 		ids = []string{id}
 	}
 	var matches []search.Match
-	var shown shownMatches
-	outcome, p := errReported, a.out
-	for m, err := range search.Search(l.store, ids, q) {
+	outcome := errReported // until something matches
+	for m, err := range search.WithoutRepeats(search.Search(l.store, ids, q)) {
 		if err != nil {
 			a.err.say("herma: %s", err)
 			l.incomplete = errReported
-		} else if !shown.add(m) {
 			continue
-		} else if outcome = nil; o.json {
+		}
+		outcome = nil
+		if o.json {
 			matches = append(matches, m)
 		} else {
-			p.line("%s %s %s %s%s%s", p.paint(cyan, m.Session), p.paint(dim, sprintf("#%-4d", m.Seq)), p.paint(dim, sprintf("%-17s", m.Type)),
-				strings.TrimLeft(m.Text[:m.Start], " \t"), p.paint(bold+";"+red, m.Text[m.Start:m.End]), m.Text[m.End:])
+			a.out.match(m)
 		}
 	}
 	if o.json {
-		return cmp.Or(p.json(matches), outcome, l.incomplete)
+		return cmp.Or(a.out.json(matches), outcome, l.incomplete)
 	}
 	if l.stored == 0 {
 		a.sayEmpty(l)
 	}
 	return cmp.Or(outcome, l.incomplete)
+}
+
+func (p *printer) match(m search.Match) {
+	before, found, after := strings.TrimLeft(m.Text[:m.Start], " \t"), m.Text[m.Start:m.End], m.Text[m.End:]
+	p.line("%s %s %s %s%s%s", p.paint(cyan, m.Session), p.paint(dim, sprintf("#%-4d", m.Seq)),
+		p.paint(dim, sprintf("%-17s", m.Type)), before, p.paint(bold+";"+red, found), after)
 }

@@ -1,17 +1,11 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"io"
-	"log"
 	"net"
-	"net/http"
-	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/serve"
 	"herma/internal/guard/proxy"
 	"herma/internal/guard/rules"
 )
@@ -38,26 +32,18 @@ func (a *app) runGuardProxy(address string) error {
 	if err != nil {
 		return err
 	}
-	listener, err := listen(ctx, address)
+	endpoint, err := listenPlain(ctx, address)
 	if err != nil {
 		return err
 	}
-	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		a.err.say("herma: warning: anyone who can reach %s can use this proxy", listener.Addr())
+	if !endpoint.Bound().IP.IsLoopback() {
+		a.warn("anyone who can reach " + endpoint.Addr().String() + " can use this proxy")
 	}
-	var printing sync.Mutex
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, ErrorLog: log.New(io.Discard, "", 0), Handler: proxy.New(proxy.Proxy{
+	server := serve.Start(proxy.New(proxy.Proxy{
 		Policy: &settings.Policy, LookUp: net.DefaultResolver.LookupNetIP, Dial: new(net.Dialer).DialContext,
-		Refused: func(host string, v rules.Verdict) {
-			printing.Lock()
-			defer printing.Unlock()
-			a.err.say("%s refused %s: %s", a.now().Format(time.TimeOnly), host, v.Reason)
-		},
-	})}
-	a.out.say("http://%s", listener.Addr())
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+		Refused: func(host string, v rules.Verdict) { a.log("refused %s: %s", host, v.Reason) },
+	}), endpoint)
+	a.out.say("http://%s", endpoint.Addr())
+	server.Wait(ctx)
+	return server.Stop()
 }

@@ -151,11 +151,25 @@ func (a *app) settings(dir string) settings.Settings {
 	return config
 }
 
+// warn prints a warning. Any goroutine may call it.
+func (a *app) warn(warning string) {
+	a.logging.Lock()
+	defer a.logging.Unlock()
+	a.err.say("herma: warning: %s", warning)
+}
+
 // warnOnce prints a warning, unless this run has printed it already.
 func (a *app) warnOnce(warning string) {
 	if _, told := a.warned.LoadOrStore(warning, true); !told {
-		a.err.say("herma: warning: %s", warning)
+		a.warn(warning)
 	}
+}
+
+// log prints a line after the time of day. Any goroutine may call it.
+func (a *app) log(format string, args ...any) {
+	a.logging.Lock()
+	defer a.logging.Unlock()
+	a.err.say("%s %s", a.err.paint(dim, a.now().Format(time.TimeOnly)), sprintf(format, args...))
 }
 
 func (a *app) homes() ([]hermes.Home, error) { return hermes.FindAll(a.selection, a.getenv) }
@@ -167,10 +181,15 @@ func (a *app) importer(st *store.Store) *ingest.Importer {
 // resolve finds the session that the user named.
 func resolve(st *store.Store, name string) (string, error) {
 	id, err := st.Resolve(name)
+	return id, explainNoSession(st, err)
+}
+
+// explainNoSession adds what to do next to the error for a name that matches no session.
+func explainNoSession(st *store.Store, err error) error {
 	if errors.Is(err, store.ErrNoSession) {
-		err = fmt.Errorf("%w in %s: 'herma ls' lists them", err, st.Dir())
+		return fmt.Errorf("%w in %s: 'herma ls' lists them", err, st.Dir())
 	}
-	return id, err
+	return err
 }
 
 // open opens the log of the session that the user named.

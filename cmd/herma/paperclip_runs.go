@@ -13,6 +13,7 @@ import (
 	"herma/internal/paperclip"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
+	"herma/internal/record/verify"
 )
 
 // runs lists the recorded runs. The last error is errReported if some could not be read.
@@ -117,13 +118,13 @@ func (a *app) verifyRun(name string, head eventlog.Hash, asJSON bool) error {
 	if len(run.Logs) == 0 {
 		return fmt.Errorf("run %s has no session in the record, so there is nothing to verify", id)
 	}
-	var results []verified
+	var results []verify.Result
 	for i, log := range run.Logs {
 		problem := adapter.Verify(log)
 		if i == 0 && head != "" && head != log.Head {
 			problem = fmt.Errorf("the run's head is %s, not %s", log.Head, head)
 		}
-		result := verified{ID: log.ID}
+		result := verify.Result{ID: log.ID}
 		result.OK, result.Events, result.Head = problem == nil, log.Events, log.Head
 		if problem != nil {
 			result.Problem = problem.Error()

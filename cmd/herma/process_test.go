@@ -16,6 +16,7 @@ import (
 
 	"herma/internal/hermes/hermestest"
 	"herma/internal/record/store"
+	"herma/internal/record/verify"
 )
 
 // herma returns a command on a store and the home of a database. TestMain has put it on the PATH.
@@ -37,7 +38,7 @@ func succeed(t *testing.T, cmd *exec.Cmd) {
 func logs(t *testing.T, dir string) string {
 	t.Helper()
 	st, all := store.New(dir), ""
-	results, err := verifyStore(st)
+	results, err := verify.Checker{Store: st}.All()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,11 +2,8 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"net/netip"
 	"path/filepath"
-	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -66,64 +63,25 @@ func (a *app) runRelay(o *relayOptions) error {
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	door, err := o.open(ctx)
+	endpoint, err := o.open(ctx)
 	if err != nil {
 		return err
 	}
-	defer door.close()
-	served, err := a.serveRelay(options, door)
+	defer func() { _ = endpoint.Close() }()
+	server, err := relay.Serve(options, a.warn, endpoint)
 	if err != nil {
 		return err
 	}
-	if !door.loopback && options.Token == "" {
-		a.err.say("herma: warning: anyone who can reach this relay can create shares. Set %s to stop that.", relay.TokenVariable)
+	if !endpoint.Bound().IP.IsLoopback() && options.Token == "" {
+		a.warn("anyone who can reach this relay can create shares. Set " + relay.TokenVariable + " to stop that.")
 	}
 	if o.json {
-		err = a.out.jsonLine(map[string]string{"url": door.url, "store": options.Dir})
+		err = a.out.jsonLine(map[string]string{"url": endpoint.URL, "store": options.Dir})
 	} else {
-		a.out.say("%s", door.url)
-		a.err.say("Share on it with 'herma share ID --relay %s'. Ctrl-C stops the relay; its shares stay in %s.", door.url, options.Dir)
+		a.out.say("%s", endpoint.URL)
+		a.err.say("Share on it with 'herma share ID --relay %s'. Ctrl-C stops the relay; its shares stay in %s.",
+			endpoint.URL, options.Dir)
 	}
-	select {
-	case <-ctx.Done():
-	case <-served.failed.Done():
-	}
-	return cmp.Or(served.stop(), err)
-}
-
-// servedRelay is a relay that is answering.
-type servedRelay struct {
-	// failed ends if the relay can no longer accept connections.
-	failed context.Context
-	stop   func() error
-}
-
-func (a *app) serveRelay(options relay.Options, doors ...*door) (*servedRelay, error) {
-	r, err := relay.Open(options)
-	if err != nil {
-		return nil, err
-	}
-	for _, problem := range r.Problems {
-		a.err.say("herma: warning: %s", problem)
-	}
-	ctx, fail := context.WithCancelCause(context.Background())
-	server := newServer(ctx, r.Handler())
-	var running sync.WaitGroup
-	running.Go(func() { r.Run(ctx) })
-	for _, d := range doors {
-		running.Go(func() { fail(server.Serve(d.listener)) })
-	}
-	return &servedRelay{ctx, func() error {
-		failure := context.Cause(ctx)
-		fail(nil)
-		// Streams have ended with the context. Other answers get a moment, such as that to a revocation.
-		grace, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			_ = server.Close()
-		}
-		running.Wait()
-		r.Close()
-		return failure
-	}}, nil
+	server.Wait(ctx)
+	return cmp.Or(server.Stop(), err)
 }

@@ -101,7 +101,7 @@ func (a *app) runShare(o *shareOptions, st *store.Store, name string) error {
 	var err error
 	switch {
 	case o.resume:
-		ticket, err = resumable(s.Tickets(), name)
+		ticket, err = s.Tickets().Resumable(name)
 		if err == nil {
 			s.Own, o.relay = ticket.Own, ticket.Relay
 		}
@@ -135,39 +135,7 @@ func (a *app) runShare(o *shareOptions, st *store.Store, name string) error {
 	return a.shareEnded(s, ticket, err)
 }
 
-// resumable finds the one share that is meant. A sharer's own link can be served again even if it is finished.
-func resumable(tickets share.Tickets, name string) (*share.Ticket, error) {
-	found, err := tickets.List()
-	if err == nil && name != "" {
-		found, err = share.Named(found, name)
-	}
-	if err != nil {
-		return nil, err
-	}
-	// A sequel that was made is reached through the share before it.
-	var waiting []string
-	for _, t := range found {
-		if t.Live {
-			waiting = append(waiting, t.Next)
-		}
-	}
-	found = slices.DeleteFunc(found, func(t *share.Ticket) bool {
-		return t.Host != "" || !t.Live && (t.Own == nil || t.Next != "") || slices.Contains(waiting, t.ID)
-	})
-	if len(found) == 0 {
-		return nil, errors.New("there is no share to resume: 'herma share --list' lists those that have not expired")
-	}
-	if len(found) > 1 {
-		return nil, fmt.Errorf("%d shares can be resumed: name one of those in 'herma share --list'", len(found))
-	}
-	release, err := tickets.Hold(found[0])
-	if err == nil {
-		release()
-	}
-	return found[0], err
-}
-
-// shareEnded words how a share's run ended.
+// shareEnded tells the user how a share's run ended.
 func (a *app) shareEnded(s *share.Sharer, t *share.Ticket, err error) error {
 	if errors.Is(err, share.ErrGone) {
 		a.err.say("The share was revoked or has expired.")
@@ -223,11 +191,7 @@ func (a *app) sharer(st *store.Store, asJSON bool) *share.Sharer {
 				_ = a.err.flush()
 			})
 		},
-		Warn: func(text string) {
-			a.logging.Lock()
-			defer a.logging.Unlock()
-			a.err.say("herma: warning: %s", text)
-		},
+		Warn: a.warn,
 	}
 }
 

@@ -3,19 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/daemon"
 	"herma/internal/daemon/demo"
 	"herma/internal/health/audit"
@@ -83,7 +78,7 @@ func (a *app) runUp(o *upOptions) error {
 	ctx, stop := interruptible()
 	defer stop()
 	st, err := a.store()
-	homes := a.homes
+	findHomes := a.homes
 	if o.demo {
 		var dir string
 		if dir, err = os.MkdirTemp("", "herma-sample-"); err != nil {
@@ -92,81 +87,85 @@ func (a *app) runUp(o *upOptions) error {
 		defer func() { _ = os.RemoveAll(dir) }()
 		st = store.New(filepath.Join(dir, "record"))
 		err = demo.WriteHome(dir, a.now())
-		homes = func() ([]hermes.Home, error) { return []hermes.Home{hermes.At(dir)}, nil }
+		findHomes = func() ([]hermes.Home, error) { return []hermes.Home{hermes.At(dir)}, nil }
 		a.err.say("This is a sample, recorded from real Hermes with a scripted model. It is thrown away on exit.")
 	}
 	if err != nil {
 		return err
 	}
-	found, err := homes()
+	homes, err := findHomes()
 	if err != nil {
 		return err
 	}
-	watcher := &follow.Watcher{Importer: a.importer(st), Homes: homes, Done: a.roundLogger()}
-	if err := o.signing.attach(a, watcher.Importer); err != nil {
+	d := &daemon.Daemon{
+		Watcher: &follow.Watcher{Importer: a.importer(st), Homes: findHomes, Done: a.roundLogger()},
+		Crashed: func(err error) { a.log("%s", err) },
+	}
+	if err := o.signing.attach(a, d.Watcher.Importer); err != nil {
 		return err
 	}
-	if err := o.fleet.open(a, st); err != nil {
+	if d.Remotes, err = o.fleet.open(a, st); err != nil {
 		return err
 	}
 	// A machine that only shows a fleet need not have Hermes.
-	_, noHome := os.Stat(found[0].Dir)
-	onlyPulls := len(o.fleet.pull) > 0 && noHome != nil
-	var keeper *daemon.Keeper
+	onlyPulls := len(o.fleet.pull) > 0 && !fsutil.IsDir(homes[0].Dir)
 	if !o.demo && !o.noBackup && !onlyPulls {
-		if keeper, err = a.keeper(); err != nil {
+		if d.Backups, err = a.keeper(); err != nil {
 			return err
 		}
 	}
-	var backupErr error
-	if o.once && keeper != nil && !keeper.Round(ctx) {
-		backupErr = errReported
+	var noDatabase error
+	if len(ingest.DatabasesOf(homes)) == 0 && !onlyPulls {
+		noDatabase = a.noDatabase(homes[0])
 	}
-	if len(ingest.DatabasesOf(found)) == 0 && !onlyPulls {
-		if o.once && len(o.fleet.pull) == 0 {
-			return a.noDatabase(found[0])
-		}
-		a.err.say("herma: %s. Waiting for it.", a.noDatabase(found[0]))
+	if o.once {
+		return a.upOnce(ctx, o, d, noDatabase)
 	}
-	if o.once || o.demo {
-		result, err := a.withProgress(ctx, ingest.Options{}, watcher.Round)
+	if noDatabase != nil {
+		a.err.say("herma: %s. Waiting for it.", noDatabase)
+	}
+	if o.demo { // the sample is whole before the page opens
+		result, err := a.withProgress(ctx, ingest.Options{}, d.Watcher.Round)
 		if err != nil {
 			return err
 		}
-		if o.once {
-			return cmp.Or(a.printImport(result, o.json), o.fleet.round(ctx), backupErr)
-		}
-		watcher.Done(result, nil)
+		d.Watcher.Done(result, nil)
 	}
-	return a.serve(ctx, o, st, watcher, keeper)
+	return a.serve(ctx, o, st, d)
 }
 
-// serve runs the watcher, the page and any keeper until the context ends.
-func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher *follow.Watcher, keeper *daemon.Keeper) error {
+// upOnce does one round of each job. noDatabase says why there is nothing to record, if that is so.
+func (a *app) upOnce(ctx context.Context, o *upOptions, d *daemon.Daemon, noDatabase error) error {
+	backedUp := d.Backups == nil || d.Backups.Round(ctx) == nil
+	if noDatabase != nil && len(o.fleet.pull) == 0 {
+		return noDatabase
+	}
+	if noDatabase != nil {
+		a.err.say("herma: %s. Waiting for it.", noDatabase)
+	}
+	result, err := a.withProgress(ctx, ingest.Options{}, d.Watcher.Round)
+	if err != nil {
+		return err
+	}
+	err = a.printImport(result, o.json)
+	if synced := d.Sync(ctx); !synced || !backedUp {
+		return cmp.Or(err, errReported)
+	}
+	return err
+}
+
+// serve prints the page's address, and runs the daemon until the context ends.
+func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, d *daemon.Daemon) error {
+	page := web.Options{Store: st, Token: viewer.NewToken(), Hosts: o.hosts, Sample: o.demo, Now: a.now}
 	// Prices are read at each use, so that an edit needs no restart. The import tells of mistakes in config.yaml.
-	prices := func() settings.Prices {
+	page.Prices = func() settings.Prices {
 		table, err := o.prices(settings.Load(st.Dir()))
 		if err != nil {
-			a.logging.Lock()
-			defer a.logging.Unlock()
 			a.warnOnce(err.Error())
 		}
 		return table
 	}
-	prices() // tells of a mistake in --price now
-	listener, err := listen(ctx, o.listen)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	token, address := viewer.NewToken(), *listener.Addr().(*net.TCPAddr)
-	page := web.Options{Store: st, Prices: prices, Token: token, Addr: listener.Addr(), Hosts: o.hosts,
-		Sample: o.demo, Homes: watcher.Databases, Now: a.now,
-		Problems: func() []string { return slices.Concat(watcher.Problems(), o.fleet.problems()) }}
-	if keeper != nil {
-		page.Backup = keeper.Status
-	}
+	page.Prices() // tells of a mistake in --price now
 	if !o.demo {
 		page.Audit = func() *audit.Report {
 			if r, err := a.audit(plugin.Inspect); err == nil {
@@ -175,81 +174,53 @@ func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, watcher 
 			return nil // there is no home yet
 		}
 	}
-	server := newServer(ctx, web.New(page))
+	endpoint, err := listenPlain(ctx, o.listen)
+	if err != nil {
+		return err
+	}
+	address := endpoint.Bound()
 	if !address.IP.IsLoopback() {
-		a.err.say("herma: warning: %s is open to the network, in plain HTTP. An SSH tunnel to loopback is safer.", listener.Addr())
+		a.warn(address.String() + " is open to the network, in plain HTTP. An SSH tunnel to loopback is safer.")
 	}
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
-	a.out.say("http://%s/?token=%s", address.String(), token)
+	a.out.say("http://%s/?token=%s", address.String(), page.Token)
 	a.err.say("Open that address in a browser. Ctrl-C stops herma.")
-	served := make(chan error, 1)
-	go func() {
-		served <- server.Serve(listener)
-		cancel()
-	}()
-	var keeping sync.WaitGroup
-	if keeper != nil {
-		keeping.Go(func() { keeper.Run(ctx) })
-	}
-	o.fleet.start(ctx, &keeping, watcher)
-	watcher.Run(ctx)
-	keeping.Wait()
-	_ = server.Close()
-	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return d.Serve(ctx, endpoint, page)
 }
 
-func listen(ctx context.Context, address string) (net.Listener, error) {
-	var config net.ListenConfig
-	if address == "" {
-		if listener, err := config.Listen(ctx, "tcp", defaultListen); err == nil {
-			return listener, nil
-		}
-		address = "127.0.0.1:0"
-	}
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, usagef("--listen takes HOST:PORT, such as %s, not %q", defaultListen, address)
-	}
-	if host == "" { // every interface has to be asked for by name
-		host = "127.0.0.1"
-	}
-	listener, err := config.Listen(ctx, "tcp", net.JoinHostPort(host, port))
-	if err != nil {
-		return nil, fmt.Errorf("%w: choose another address with --listen", err)
-	}
-	return listener, nil
+// news remembers the lines of a job's last round, so that a lasting problem is told once.
+type news struct{ told []string }
+
+// of returns the lines that the last round did not have.
+func (n *news) of(lines []string) []string {
+	fresh := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(n.told, line) })
+	n.told = lines
+	return fresh
 }
 
 // roundLogger tells of the first round, and after it of new sessions, notes and new problems.
 func (a *app) roundLogger() func(*ingest.Report, error) {
-	var told []string
+	var problems, warnings news
 	first := true
 	return func(r *ingest.Report, err error) {
-		a.logging.Lock()
-		defer a.logging.Unlock()
 		if err != nil {
 			r = &ingest.Report{Problems: []string{err.Error()}}
 		}
-		clock, statuses := a.err.paint(dim, a.now().Format(time.TimeOnly)), maps.Clone(r.Statuses)
-		if !first {
-			statuses = map[ingest.Status]int{ingest.Imported: statuses[ingest.Imported]}
+		if imported := r.Statuses[ingest.Imported]; first && len(r.Sources) > 0 {
+			a.log("%s", outcomes(r.Statuses))
+		} else if imported > 0 {
+			a.log("%s", outcomes(map[ingest.Status]int{ingest.Imported: imported}))
 		}
-		if first && len(r.Sources) > 0 || statuses[ingest.Imported] > 0 {
-			a.err.say("%s %s", clock, outcomes(statuses))
-		}
+		first = false
 		for _, session := range r.Sessions {
 			if session.Note != "" {
-				a.err.say("%s %s: %s", clock, session.ID, session.Note)
+				a.log("%s: %s", session.ID, session.Note)
 			}
 		}
-		isOld := func(problem string) bool { return slices.Contains(told, problem) }
-		_ = a.sayProblems(&ingest.Report{Problems: slices.DeleteFunc(slices.Clone(r.Problems), isOld), Warnings: slices.DeleteFunc(slices.Clone(r.Warnings), isOld)})
-		first = false
-		told = slices.Concat(r.Problems, r.Warnings)
+		a.logging.Lock()
+		defer a.logging.Unlock()
+		_ = a.sayProblems(&ingest.Report{Problems: problems.of(r.Problems), Warnings: warnings.of(r.Warnings)})
 	}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"path/filepath"
 	"runtime"
-	"time"
 
 	"herma/internal/backup"
 	"herma/internal/base/words"
@@ -14,15 +13,15 @@ import (
 func (a *app) keeper() (*daemon.Keeper, error) {
 	b, err := a.backups()
 	return &daemon.Keeper{Backups: b, Done: func(r *backup.Result, err error) {
-		a.logging.Lock()
-		defer a.logging.Unlock()
 		if r != nil {
-			a.err.say("%s backed up to %s (%s, with your keys: keep it private)", a.err.paint(dim, a.now().Format(time.TimeOnly)), r.Path, words.ByteSize(r.Size))
+			a.log("backed up to %s (%s, with your keys: keep it private)", r.Path, words.ByteSize(r.Size))
 			for _, warning := range r.Warnings {
-				a.err.say("herma: warning: %s", warning)
+				a.warn(warning)
 			}
 		}
 		if err != nil {
+			a.logging.Lock()
+			defer a.logging.Unlock()
 			a.err.say("herma: the daily backup failed: %s", err)
 		}
 	}}, err

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/record/follow"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
 	"herma/internal/share/fleet"
@@ -20,7 +17,6 @@ type upFleet struct {
 	push, pull []string
 	host       string
 	every      time.Duration
-	keepers    []*fleet.Keeper
 }
 
 func (f *upFleet) flags(cmd *cobra.Command) {
@@ -54,82 +50,45 @@ func (f *upFleet) args() (args []string, err error) {
 }
 
 // open checks the remotes, without connecting.
-func (f *upFleet) open(a *app, st *store.Store) error {
+func (f *upFleet) open(a *app, st *store.Store) (keepers []*fleet.Keeper, err error) {
 	for i, address := range slices.Concat(f.push, f.pull) {
 		remote, err := a.remote(st, address, relay.MaxTTL)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if remote.IsLink {
-			return usagef("--push and --pull take a bucket or a relay, not a link")
+			return nil, usagef("--push and --pull take a bucket or a relay, not a link")
 		}
-		keeper := &fleet.Keeper{Remote: remote, Every: f.every, Done: a.moveLogger(remote.Name)}
+		keeper := &fleet.Keeper{Remote: remote, Every: f.every, Done: a.syncLogger(remote.Name)}
 		if i < len(f.push) {
 			if keeper.Host, err = hostName(f.host); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		f.keepers = append(f.keepers, keeper)
+		keepers = append(keepers, keeper)
 	}
-	return nil
+	return keepers, nil
 }
 
-func (f *upFleet) round(ctx context.Context) (err error) {
-	for _, keeper := range f.keepers {
-		if !keeper.Round(ctx) {
-			err = errReported
-		}
-	}
-	return err
-}
-
-// start sets the keepers going after the watcher's first round, which takes out any secret that is new.
-func (f *upFleet) start(ctx context.Context, running *sync.WaitGroup, watcher *follow.Watcher) {
-	done := watcher.Done
-	begin := sync.OnceFunc(func() {
-		for _, keeper := range f.keepers {
-			running.Go(func() { keeper.Run(ctx) })
-		}
-	})
-	watcher.Done = func(report *ingest.Report, err error) {
-		done(report, err)
-		if err == nil {
-			begin()
-		}
-	}
-}
-
-func (f *upFleet) problems() (problems []string) {
-	for _, keeper := range f.keepers {
-		problems = append(problems, keeper.Problems()...)
-	}
-	return problems
-}
-
-// moveLogger tells of the first round, and after it of new sessions, notes and new problems.
-func (a *app) moveLogger(remote string) func(*fleet.Report, []string) {
-	var told []string
+// syncLogger tells of the first round with a remote, and after it of new sessions, notes and new problems.
+func (a *app) syncLogger(remote string) func(*fleet.Report, []string) {
+	var told news
 	first := true
 	return func(r *fleet.Report, problems []string) {
-		a.logging.Lock()
-		defer a.logging.Unlock()
-		clock, news := a.err.paint(dim, a.now().Format(time.TimeOnly)), slices.Clone(problems)
+		lines := slices.Clone(problems)
 		if r != nil {
 			if first || r.Statuses[fleet.Pulled] > 0 {
-				a.err.say("%s %s: %s", clock, remote, moved(r))
-			}
-			for _, session := range r.Sessions {
-				if session.Note != "" && session.Status != ingest.Failed {
-					news = append(news, session.ID+": "+session.Note)
-				}
+				a.log("%s: %s", remote, moved(r))
 			}
 			first = false
-		}
-		for _, line := range news {
-			if !slices.Contains(told, line) {
-				a.err.say("%s %s", clock, line)
+			for _, session := range r.Sessions {
+				if session.Note != "" && session.Status != ingest.Failed {
+					lines = append(lines, session.ID+": "+session.Note)
+				}
 			}
 		}
-		told = news
+		for _, line := range told.of(lines) {
+			a.log("%s", line)
+		}
 	}
 }

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strings"
 
@@ -15,41 +13,8 @@ import (
 	"herma/internal/record/ingest"
 	"herma/internal/record/keys"
 	"herma/internal/record/store"
+	"herma/internal/record/verify"
 )
-
-// verified is the verdict on one log.
-type verified struct {
-	ID string `json:"id"` // or the path
-	eventlog.Verdict
-	// SetAside marks a revision that is kept because it was found damaged. It fails no check of the store.
-	SetAside bool `json:"setAside,omitzero"`
-	// TrustedBy names the keys of --signers that signed it.
-	TrustedBy []string `json:"trustedBy,omitempty"`
-	untrusted bool
-}
-
-// require fails a log that none of the keys has signed.
-func (r *verified) require(trusted keys.Trusted) {
-	var others []string
-	for _, signed := range r.Signatures {
-		if name, ok := trusted[signed.Fingerprint]; ok {
-			r.TrustedBy = append(r.TrustedBy, cmp.Or(name, signed.Fingerprint))
-		} else {
-			others = append(others, signed.Fingerprint)
-		}
-	}
-	r.untrusted = r.OK && len(r.TrustedBy) == 0
-	switch {
-	case !r.untrusted:
-	case len(others) == 0 && strings.HasSuffix(r.ID, ".jsonl"):
-		r.OK, r.Problem = false, "it is not signed, or came without its meta.json, which 'herma pull LINK' fetches too"
-	case len(others) == 0:
-		r.OK, r.Problem = false, "it is not signed"
-	default:
-		r.OK = false
-		r.Problem = "no trusted key signed it, only " + strings.Join(others, " and ")
-	}
-}
 
 func (a *app) newVerify() *cobra.Command {
 	var all, asJSON bool
@@ -82,50 +47,9 @@ exits 1 if there is one. Only --signers tells a good signature from a forger's o
 	return cmd
 }
 
-func verdictOn(name string, log *store.Log, err error) verified {
-	if err != nil {
-		return verified{ID: name, Verdict: eventlog.Verdict{Problem: err.Error()}}
-	}
-	defer log.Close()
-	return verified{ID: name, Verdict: log.Verify()}
-}
-
-func verifyNamed(st *store.Store, name string) (verified, error) {
-	id, err := resolve(st, name)
-	if _, statErr := os.Stat(name); id != name && (statErr == nil || strings.ContainsAny(name, `/\`)) {
-		log, err := store.OpenPath(name)
-		return verdictOn(name, log, err), nil
-	}
-	if err != nil {
-		return verified{}, err
-	}
-	log, err := st.Open(id)
-	return verdictOn(id, log, err), nil
-}
-
 func isStored(st *store.Store, name string) bool {
 	_, err := st.Resolve(name)
 	return err == nil
-}
-
-func verifyStore(st *store.Store) (results []verified, err error) {
-	setAside := map[string]bool{}
-	sessions, _ := st.List() // what cannot be listed fails below
-	for _, session := range sessions {
-		for _, note := range session.Notes {
-			setAside[note.Damaged] = true
-		}
-	}
-	ids, err := st.IDs()
-	for _, session := range ids {
-		for _, id := range append([]string{session}, st.Revisions(session)...) {
-			log, err := st.Open(id)
-			result := verdictOn(id, log, err)
-			result.SetAside = id != session && setAside[id] && !result.OK
-			results = append(results, result)
-		}
-	}
-	return results, err
 }
 
 func (a *app) runVerify(names []string, trusted keys.Trusted, asJSON bool) error {
@@ -137,30 +61,30 @@ func (a *app) runVerify(names []string, trusted keys.Trusted, asJSON bool) error
 	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return isStored(st, name) }) {
 		a.catchUp(st, ingest.LookOnly)
 	}
-	var results []verified
+	checker := verify.Checker{Store: st, Trusted: trusted}
+	var results []verify.Result
 	if len(names) == 0 {
-		if results, err = verifyStore(st); err != nil {
+		if results, err = checker.All(); err != nil {
 			return err
 		}
 	}
 	for _, name := range names {
-		result, err := verifyNamed(st, name)
+		result, err := checker.Named(name)
 		if err != nil {
-			return err
+			return explainNoSession(st, err)
 		}
 		results = append(results, result)
 	}
-	for i := range results {
-		// --all asks it of the sessions: a revision may date from before there was a key.
-		if trusted != nil && (len(names) > 0 || !strings.Contains(results[i].ID, "@")) {
-			results[i].require(trusted)
+	failed := 0
+	for _, result := range results {
+		if result.Failed() {
+			failed++
 		}
 	}
-	failed := len(slices.DeleteFunc(slices.Clone(results), func(r verified) bool { return r.OK || r.SetAside }))
 	if asJSON {
 		err = a.out.json(struct {
-			OK   bool       `json:"ok"`
-			Logs []verified `json:"logs"`
+			OK   bool            `json:"ok"`
+			Logs []verify.Result `json:"logs"`
 		}{failed == 0, results})
 	} else {
 		a.out.verdicts(results, len(names) == 0, failed)
@@ -171,7 +95,7 @@ func (a *app) runVerify(names []string, trusted keys.Trusted, asJSON bool) error
 	return err
 }
 
-func (p *printer) verdicts(results []verified, all bool, failed int) {
+func (p *printer) verdicts(results []verify.Result, all bool, failed int) {
 	sound, events := 0, 0
 	for _, r := range results {
 		switch {
@@ -187,7 +111,7 @@ func (p *printer) verdicts(results []verified, all bool, failed int) {
 			p.field("trusted", strings.Join(r.TrustedBy, ", "))
 		}
 	}
-	damaged := slices.ContainsFunc(results, func(r verified) bool { return !r.OK && !r.SetAside && !r.untrusted })
+	damaged := slices.ContainsFunc(results, func(r verify.Result) bool { return r.Failed() && !r.Untrusted })
 	switch {
 	case !all:
 	case failed > 0 && !damaged:

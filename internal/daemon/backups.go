@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"herma/internal/backup"
+	"herma/internal/base/jobs"
 	"herma/internal/settings"
 )
 
@@ -16,7 +17,8 @@ const (
 	backupInterval = time.Minute
 	backupRetry    = 30 * time.Minute
 	// Each try after a partial backup writes a whole archive, and the cause seldom passes by itself.
-	partialRetry = 4 * time.Hour
+	partialRetry  = 4 * time.Hour
+	longestBackup = 20 * time.Hour
 )
 
 // Keeper keeps the daily backup of a home fresh.
@@ -38,10 +40,13 @@ func (k *Keeper) Status() *backup.Status {
 	return &status
 }
 
-// Round makes the day's backup if it is due, and reports whether all is well.
-func (k *Keeper) Round(ctx context.Context) bool { return k.round(ctx) == nil }
+// Job makes the daily backup when it is due.
+func (k *Keeper) Job() *jobs.Job {
+	return &jobs.Job{Name: "the daily backup", Do: k.Round, Every: backupInterval, Retry: backupRetry, Deadline: longestBackup}
+}
 
-func (k *Keeper) round(ctx context.Context) error {
+// Round makes the day's backup if it is due. Done is told of a failure too.
+func (k *Keeper) Round(ctx context.Context) error {
 	result, err := k.Backups.Daily(ctx, settings.Load(k.Backups.Store).Backup)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -54,23 +59,8 @@ func (k *Keeper) round(ctx context.Context) error {
 		k.Done(result, err)
 		debug.FreeOSMemory()
 	}
-	return err
-}
-
-// Run does rounds until the context ends.
-func (k *Keeper) Run(ctx context.Context) {
-	for {
-		wait := backupInterval
-		err := k.round(ctx)
-		if _, partial := errors.AsType[*backup.PartialError](err); partial {
-			wait = partialRetry
-		} else if err != nil {
-			wait = backupRetry
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
+	if _, partial := errors.AsType[*backup.PartialError](err); partial {
+		return jobs.RetryAfter(partialRetry, err)
 	}
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"herma/internal/base/jobs"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/follow"
 	"herma/internal/record/ingest"
@@ -50,7 +51,7 @@ func (f *follower) follow(ctx, stop context.Context) error {
 	defer background.Wait()
 	following, cancel := context.WithCancel(ctx)
 	defer cancel()
-	background.Go(func() { watcher.Run(following) })
+	background.Go(func() { jobs.Run(following, watcher.Job()) })
 	for listening := false; ; {
 		closed, err := f.send(ctx)
 		switch {

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -116,10 +117,19 @@ func AddDirs(parent string, names map[string]string) error {
 }
 
 // Edit replaces a file of the user's. It keeps the file's mode and owner, and a link to it stays a link.
-func Edit(path string, data []byte) error { return Stream(path, bytesOf(data)) }
+func Edit(path string, data []byte) error {
+	mode := fs.FileMode(0o600)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	return replace(path, mode, bytesOf(data))
+}
 
-// Stream is Edit for content that a function writes. If that fails, the file stays as it was. A new file gets mode 0600.
-func Stream(path string, write func(io.Writer) error) error {
+// Stream replaces a file in a folder of the user's with what a function writes, readable by its owner alone.
+// If that fails, the file stays as it was. A link to it stays a link.
+func Stream(path string, write func(io.Writer) error) error { return replace(path, 0o600, write) }
+
+func replace(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -128,10 +138,12 @@ func Stream(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if info, err := os.Stat(path); err == nil {
-		if err := beside.Chmod(info.Mode().Perm()); err != nil {
-			return errors.Join(err, beside.Close(), os.Remove(beside.Name()))
+	return swapIn(beside, path, func(out io.Writer) error {
+		if mode != 0o600 { // some file systems have no modes, and refuse to set one
+			if err := beside.Chmod(mode); err != nil {
+				return err
+			}
 		}
-	}
-	return swapIn(beside, path, write)
+		return write(out)
+	})
 }

@@ -1,4 +1,4 @@
-// Package follow is the loop behind "herma up": it keeps the record current while Hermes writes.
+// Package follow keeps the record current while Hermes writes.
 //
 // It polls the files' sizes and times, which works on every file system and keeps no database
 // open between rounds. An idle home costs a few stats a second.
@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"herma/internal/base/jobs"
 	"herma/internal/hermes"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/ingest"
@@ -25,6 +26,8 @@ const (
 	retry = 10 * time.Second
 	// A thorough look at a large database gets at most one part in this many of the time.
 	thoroughShare = 30
+	// A round that takes longer is cut off. The next one goes on from what it had recorded.
+	longestRound = 6 * time.Hour
 )
 
 // Watcher follows homes.
@@ -40,6 +43,15 @@ type Watcher struct {
 	mu        sync.Mutex
 	databases []string
 	problems  []string
+
+	// Only poll uses the rest.
+	seen string // the state of the files at the last round
+	// unsettled says that the files had just changed then, so that a further change may not show in their times.
+	unsettled bool
+	// due is when the next round is needed even if nothing changes, or zero.
+	due time.Time
+	// thoroughFrom is the earliest time for a round that looks at all sessions again.
+	thoroughFrom time.Time
 }
 
 // Databases are those being followed.
@@ -81,45 +93,43 @@ func (w *Watcher) Round(ctx context.Context, options ingest.Options) (*ingest.Re
 	return report, err
 }
 
-// Run does a round at once and after every change, until the context ends.
-func (w *Watcher) Run(ctx context.Context) {
-	var seen string
-	var again bool // once the state is still
-	var due, thoroughFrom time.Time
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		began := time.Now()
-		state, still := w.state(began)
-		if state != seen || again && still || !due.IsZero() && began.After(due) {
-			quick := began.Before(thoroughFrom)
-			report, err := w.Round(ctx, ingest.Options{Quick: quick})
-			if ctx.Err() != nil {
-				return
-			}
-			w.Done(report, err)
-			if !quick {
-				thoroughFrom = began.Add(min(time.Hour, thoroughShare*time.Since(began)))
-			}
-			switch changed := state != seen; {
-			case changed && !still:
-				due = began.Add(interval)
-			case err != nil || report.Statuses[ingest.Failed] > 0 || len(report.Sources) < len(w.Databases()):
-				due = time.Now().Add(retry)
-			case quick:
-				due = thoroughFrom
-			default:
-				due = time.Time{}
-				debug.FreeOSMemory()
-			}
-			seen, again = state, !still
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+// Job does a round at once, and one after every change.
+func (w *Watcher) Job() *jobs.Job {
+	return &jobs.Job{Name: "recording", Do: w.poll, Every: interval, MaxRetry: retry, Deadline: longestRound}
+}
+
+// poll does a round if one is needed. A round reports its own failures, through Done and Problems.
+func (w *Watcher) poll(ctx context.Context) error {
+	began := time.Now()
+	state, still := w.state(began)
+	changed := state != w.seen
+	hasSettled := w.unsettled && still
+	isDue := !w.due.IsZero() && began.After(w.due)
+	if !changed && !hasSettled && !isDue {
+		return nil
 	}
+	quick := began.Before(w.thoroughFrom)
+	report, err := w.Round(ctx, ingest.Options{Quick: quick})
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	w.Done(report, err)
+	if !quick {
+		w.thoroughFrom = began.Add(min(time.Hour, thoroughShare*time.Since(began)))
+	}
+	switch {
+	case changed && !still:
+		w.due = began.Add(interval)
+	case err != nil || report.Statuses[ingest.Failed] > 0 || len(report.Sources) < len(w.Databases()):
+		w.due = time.Now().Add(retry)
+	case quick:
+		w.due = w.thoroughFrom
+	default:
+		w.due = time.Time{}
+		debug.FreeOSMemory()
+	}
+	w.seen, w.unsettled = state, !still
+	return nil
 }
 
 // state changes whenever a round may have work; see statedb.State.

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"herma/internal/base/jobs"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
 )
@@ -17,6 +18,7 @@ const (
 	timeGrain = 2 * time.Second
 	// After a failure the pause doubles, up to this.
 	longestPause = time.Minute
+	longestRound = 6 * time.Hour
 )
 
 // Keeper pushes or pulls again and again.
@@ -44,13 +46,16 @@ func (k *Keeper) Problems() []string {
 	return nil
 }
 
-// Round pushes or pulls once, and reports whether all is well.
-func (k *Keeper) Round(ctx context.Context) bool {
-	_, ok := k.round(ctx)
-	return ok
+// Job pushes or pulls every so often. It sleeps until it is woken for the first time.
+func (k *Keeper) Job() *jobs.Job {
+	return &jobs.Job{
+		Name: "syncing with " + k.Remote.Name, Do: k.Round, Asleep: true, Deadline: longestRound,
+		Every: k.Every, Retry: max(k.Every, min(2*k.Every, longestPause)), MaxRetry: longestPause,
+	}
 }
 
-func (k *Keeper) round(ctx context.Context) (reached, ok bool) {
+// Round pushes or pulls once. It fails if the remote cannot be used. Problems has the faults of single sessions too.
+func (k *Keeper) Round(ctx context.Context) error {
 	move, way := k.push, "push to "
 	if k.Host == "" {
 		move = func(ctx context.Context) (*Report, error) { return k.Remote.Pull(ctx, "") }
@@ -58,7 +63,7 @@ func (k *Keeper) round(ctx context.Context) (reached, ok bool) {
 	}
 	report, err := move(ctx)
 	if ctx.Err() != nil {
-		return false, false
+		return ctx.Err()
 	}
 	var problems []string
 	if err != nil {
@@ -70,7 +75,7 @@ func (k *Keeper) round(ctx context.Context) (reached, ok bool) {
 	}
 	k.problems.Store(&problems)
 	k.Done(report, problems)
-	return err == nil, len(problems) == 0
+	return err
 }
 
 // push leaves the network alone while nothing is new.
@@ -122,20 +127,4 @@ func stampOf(st *store.Store, id string) string {
 		return ""
 	}
 	return label.Stamp()
-}
-
-// Run does rounds until the context ends.
-func (k *Keeper) Run(ctx context.Context) {
-	for pause := k.Every; ; {
-		if reached, _ := k.round(ctx); reached {
-			pause = k.Every
-		} else {
-			pause = max(k.Every, min(2*pause, longestPause))
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-	}
 }

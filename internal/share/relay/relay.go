@@ -19,6 +19,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"herma/internal/base/jobs"
 	"herma/internal/record/store"
 )
 
@@ -124,14 +125,10 @@ func (r *Relay) Close() {
 
 // Run deletes shares as they expire, until the context ends.
 func (r *Relay) Run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-			r.expire()
-		}
-	}
+	jobs.Run(ctx, &jobs.Job{Name: "expiring shares", Every: time.Second, Do: func(context.Context) error {
+		r.expire()
+		return nil
+	}})
 }
 
 func (r *Relay) expire() {
