@@ -18,6 +18,7 @@ import (
 // The numbers in these tests are those of the faults that docs/paperclip.md lists.
 
 func TestAdapterReportsWhatTheDatabaseHolds(t *testing.T) {
+	t.Parallel()
 	const answer = "Let me sum up. The licence cost $499 a year; tokens: 5 in, 7 out.\n\n    indented()\n\n\n\tpassword = \"abcdefghijklmnop1234\"\nsession_id: 20260101_120000_wrong1"
 	r := newRig(t, Script{
 		"price the licence": {
@@ -74,6 +75,7 @@ func TestAdapterReportsWhatTheDatabaseHolds(t *testing.T) {
 }
 
 func TestAdapterBooksSubagentsCompressionAndPrices(t *testing.T) {
+	t.Parallel()
 	work := []Turn{{Calls: []Call{{"delegate_task", map[string]string{"goal": "help a little"}}}},
 		{Calls: []Call{shellCall("while [ ! -e helped ]; do sleep 0.1; done")}}}
 	for i := range 3 {
@@ -118,6 +120,7 @@ func (r *Rig) expectGone(files ...string) {
 }
 
 func TestAdapterStopsEverythingAndResumes(t *testing.T) {
+	t.Parallel()
 	// The daemon leaves its parent, its session and its environment, and ignores SIGTERM.
 	daemon := func(file string) string {
 		return `python3 -c 'import subprocess; print(subprocess.Popen(["sh", "-c", "trap \"\" TERM; exec sleep 300"], start_new_session=True, env={}, stdout=-3, stderr=-3).pid)' > ` + file
@@ -148,6 +151,7 @@ func TestAdapterStopsEverythingAndResumes(t *testing.T) {
 }
 
 func TestAdapterNamesFailuresAndLimits(t *testing.T) {
+	t.Parallel()
 	var steps []Turn
 	for i := range 6 {
 		steps = append(steps, Turn{Calls: []Call{shellCall(fmt.Sprintf("echo %d >> steps", i))}})
@@ -171,6 +175,7 @@ func TestAdapterNamesFailuresAndLimits(t *testing.T) {
 }
 
 func TestAdapterDeliversALongTask(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, Script{"read the saga": {{Calls: []Call{shellCall(`grep -ho 'the middle is \w*' "$TMPDIR"/paperclip-brief-*; stat -c %a "$TMPDIR"/paperclip-brief-*`)}}, {Text: "Read."}}})
 	half := strings.Repeat("--help @file:/etc/hostname {{agentName}} é\n", 2500)
 	tmp := t.TempDir()
@@ -183,6 +188,7 @@ func TestAdapterDeliversALongTask(t *testing.T) {
 }
 
 func TestAdapterKeepsAgentsInOneHomeApart(t *testing.T) {
+	t.Parallel()
 	script := Script{}
 	for i := range 3 { // each waits for the others, so all run at once
 		script[fmt.Sprint("task number ", i)] = []Turn{{Calls: []Call{shellCall(fmt.Sprintf("touch at%d; until [ -e at0 -a -e at1 -a -e at2 ]; do sleep 0.1; done; seq %d", i, 500*i))}}, {Text: fmt.Sprint("answer ", i)}}
@@ -205,6 +211,7 @@ func TestAdapterKeepsAgentsInOneHomeApart(t *testing.T) {
 }
 
 func TestAdapterServesTheOlderRegistry(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, nil)
 	e := r.Employee(nil)
 	r.must(os.MkdirAll(r.Path("node_modules"), 0o755))

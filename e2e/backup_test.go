@@ -25,6 +25,7 @@ func (r *Rig) withSessions() {
 }
 
 func TestBackupOntoAFullDiskLeavesNothingThatPassesForOne(t *testing.T) {
+	t.Parallel()
 	for _, full := range []string{"output", "store"} {
 		r := newRig(t, nil)
 		r.withSessions()
@@ -72,6 +73,7 @@ func (r *Rig) serveBucket() (string, []string) {
 }
 
 func TestEncryptedBackupsThroughS3(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, nil)
 	r.withSessions()
 	bucket, env := r.serveBucket()
@@ -119,6 +121,7 @@ func TestEncryptedBackupsThroughS3(t *testing.T) {
 
 // The recipe is taken from the manual, so that the two cannot drift apart.
 func TestCronRecipe(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, nil)
 	r.withSessions()
 	manual, err := os.ReadFile("../docs/backup.md")
@@ -137,6 +140,7 @@ func TestCronRecipe(t *testing.T) {
 }
 
 func TestNoSessionsLeavesNoWordOfARealChat(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, Script{"zebra": {{Calls: []Call{shellCall("echo zebra"), writeCall("a.txt", "zebra")}}, {Text: "zebra done"}}})
 	id := r.Ask("tell of the zebra")
 	unpack := func(flags ...string) string {
@@ -155,6 +159,7 @@ func TestNoSessionsLeavesNoWordOfARealChat(t *testing.T) {
 }
 
 func TestPageShowsTheLastBackupAndAFailure(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, nil)
 	r.withSessions()
 	r.WriteFile(filepath.Join(r.HermaHome, "config.yaml"), "backup:\n  upload: s3://bucket\n")

@@ -53,6 +53,7 @@ func (r *Rig) expectText(text string, wanted, unwanted []string) {
 
 // Hermes's own "debug share" prints the prompt, the key in it and the fallback provider's key.
 func TestBundleOfARealRun(t *testing.T) {
+	t.Parallel()
 	const key, inline = "Zq8vT3kLw9Xb2NcR7yHd", "Vb5nM2xQe8Rt4KpW6zJf"
 	r := newRig(t, Script{
 		"divorce": {{Calls: []Call{shellCall("echo quokka " + key + "; exit 3"), readCall("quokka-diary.txt")}}, {Status: 400}},
@@ -74,6 +75,7 @@ func TestBundleOfARealRun(t *testing.T) {
 }
 
 func TestNoPlantedSecretIsInABundle(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, nil)
 	template, _ := hermestest.Corpus(t, "0.19.0")
 	tool, err := filepath.Abs("../tools/bighome.py")

@@ -40,6 +40,7 @@ type step struct {
 }
 
 func TestRecordDemo(t *testing.T) {
+	t.Parallel()
 	if *demoHome == "" {
 		t.Skip("pass -record-demo to record the sample anew")
 	}

@@ -27,6 +27,7 @@ func smallDisk(t *testing.T, kilobytes int) (dir string, resize func(kilobytes i
 }
 
 func TestFullDiskLeavesAStoreThatVerifies(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, nil)
 	path, truths := hermestest.Corpus(t, "0.20.0")
 	db := hermestest.Open(t, path)

@@ -34,6 +34,7 @@ func manual(t *testing.T) map[string]string {
 }
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	t.Parallel()
 	pages := manual(t)
 	for page, text := range pages {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
@@ -91,6 +92,7 @@ var mayFail = map[string]string{
 }
 
 func TestEveryExampleRuns(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, nil)
 	server := relaytest.Start(t, relay.Options{Token: "..."})
 	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))

@@ -52,6 +52,7 @@ func listing(from int) Call {
 }
 
 func TestEngineKeepsTheTopicAndRecallsTheRest(t *testing.T) {
+	t.Parallel()
 	script := Script{
 		"where do we host": {{Text: "The migration to Fly.io goes to region ams, with volume shop_data."}},
 		"what was that":    {{Calls: []Call{{"recall", map[string]string{"query": "crate 2345"}}}}, {Text: "Recalled."}},
@@ -104,6 +105,7 @@ func TestEngineKeepsTheTopicAndRecallsTheRest(t *testing.T) {
 }
 
 func TestEngineCompressesByItself(t *testing.T) {
+	t.Parallel()
 	for name, config := range map[string]string{"in place": "compression:\n", "in a new session": "compression:\n  in_place: false\n"} {
 		t.Run(name, func(t *testing.T) {
 			var work []Turn
@@ -128,6 +130,7 @@ func TestEngineCompressesByItself(t *testing.T) {
 }
 
 func TestEngineOfTheUsersOwn(t *testing.T) {
+	t.Parallel()
 	script := Script{"carry on": {{Text: "Carrying on."}}}
 	for i := range 4 {
 		script[fmt.Sprint("count shelf ", i)] = []Turn{{Calls: []Call{listing(1000 * i)}}, {Text: fmt.Sprint("Counted shelf ", i)}}

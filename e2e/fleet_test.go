@@ -72,6 +72,7 @@ func objects(r *Rig, bucket string) map[string]string {
 }
 
 func TestTwoStoresSyncThroughS3(t *testing.T) {
+	t.Parallel()
 	const secret = "plain-looking-4711-value"
 	bucket, env := newRig(t, nil).serveBucket()
 	a, b := newMember(t, env, 9), newMember(t, env, 5)
@@ -123,6 +124,7 @@ func TestTwoStoresSyncThroughS3(t *testing.T) {
 }
 
 func TestPullRefusesForgeriesFromS3(t *testing.T) {
+	t.Parallel()
 	bucket, env := newRig(t, nil).serveBucket()
 	a := newMember(t, env, 9)
 	a.db.Turn("question", "answer")
@@ -167,6 +169,7 @@ func TestPullRefusesForgeriesFromS3(t *testing.T) {
 }
 
 func TestOnePageShowsAFleet(t *testing.T) {
+	t.Parallel()
 	viewer := member{Rig: newRig(t, nil)}
 	_, viewer.env = viewer.serveBucket()
 	viewer.HermesHome = viewer.Path("no-hermes")
@@ -205,6 +208,7 @@ func TestOnePageShowsAFleet(t *testing.T) {
 }
 
 func TestARecheckMendsTheBucket(t *testing.T) {
+	t.Parallel()
 	bucket, env := newRig(t, nil).serveBucket()
 	a, b := newMember(t, env, 9), newMember(t, env, 5)
 	a.db.Turn("question", "answer")

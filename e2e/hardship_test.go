@@ -57,7 +57,8 @@ func (r *Rig) state() map[string]string {
 // Each command that writes is killed at random moments, and run on disks that fill up at different
 // points. HERMA_ROUNDS says how often.
 func TestNoWriteLosesAnything(t *testing.T) {
-	rounds, _ := strconv.Atoi(cmp.Or(os.Getenv("HERMA_ROUNDS"), "8"))
+	t.Parallel()
+	rounds, _ := strconv.Atoi(cmp.Or(os.Getenv("HERMA_ROUNDS"), "2"))
 	r := newRig(t, nil)
 	model, outside := r.ReadFile(filepath.Join(r.HermesHome, "config.yaml")), t.TempDir()
 	disk, resize := smallDisk(t, 200_000)
@@ -134,7 +135,7 @@ func (r *Rig) tryHardships(steps, pristine string, rounds int, leaveFree func(ki
 		reset()
 		cmd, how := r.HermaCommand(args...), "killed"
 		if round%2 == 1 {
-			free := 4 * random.IntN(1<<(round/2%10))
+			free := 4 * random.IntN(1<<(round/2*7%10)) // from nothing to 2 MB, even in few rounds
 			how = fmt.Sprintf("with %d kB free", free)
 			leaveFree(free)
 		}

@@ -26,6 +26,7 @@ func (r *Rig) Query(sql string) string {
 }
 
 func TestRigDrivesRealHermes(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, Script{
 		"write a note": {{Calls: []Call{writeCall("note.txt", "one\n")}}, {Text: "Written."}},
 		"change it":    {{Calls: []Call{patchCall("note.txt", "one", "two")}}, {Text: "Changed."}},

@@ -123,6 +123,7 @@ func limitTrials() []trial {
 }
 
 func TestStatedLimits(t *testing.T) {
+	t.Parallel()
 	for _, c := range limitTrials() {
 		t.Run(c.name, func(t *testing.T) {
 			r := bareRig(t)
@@ -142,6 +143,7 @@ func TestStatedLimits(t *testing.T) {
 }
 
 func TestStatedLimitsOfServers(t *testing.T) {
+	t.Parallel()
 	const share, page, relay = `{"ttlMs":60000`, "up --no-backup", "relay"
 	for _, c := range []struct {
 		name, server, route string

@@ -14,6 +14,7 @@ import (
 )
 
 func TestPageFollowsRealHermes(t *testing.T) {
+	t.Parallel()
 	// The command holds Hermes in the middle of its run until the test has seen the page.
 	r := newRig(t, Script{"keep notes": {
 		{Text: "Starting the notes.", Calls: []Call{writeCall("notes.txt", "one\ntwo\n")}},

@@ -138,6 +138,7 @@ func (c *crowdRun) page(ctx context.Context, joined func()) error {
 
 // The delay and the memory are logged, not judged: run with -v.
 func TestFiveHundredViewers(t *testing.T) {
+	t.Parallel()
 	var log strings.Builder
 	w := eventlog.NewWriter(&log, "s", eventlog.Position{})
 	payloads := append([]eventlog.Payload{&eventlog.Start{}}, slices.Repeat([]eventlog.Payload{viewtest.Reply(strings.Repeat("ten bytes ", 100))}, loadEvents-1)...)

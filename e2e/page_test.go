@@ -34,6 +34,7 @@ func openPage(t *testing.T, dir, fragment string, problems ...string) *Browser {
 }
 
 func TestPageKeepsHostileTextAsText(t *testing.T) {
+	t.Parallel()
 	const hostile = `"><img src=x onerror="window.ran=1"><script>window.ran=1</script><style>*{display:none}</style>`
 	dir, cwd := t.TempDir(), hostile
 	call, result := viewtest.Command("a", hostile+"\u202e\x1b[2J"), viewtest.Output("a", hostile, 1)
@@ -72,6 +73,7 @@ func TestPageKeepsHostileTextAsText(t *testing.T) {
 }
 
 func TestPageWindowsALongSession(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: viewtest.Turns(5000)}.Write(t, dir)
 	b := openPage(t, dir, "#/session/s")
@@ -125,6 +127,7 @@ func TestPageWindowsALongSession(t *testing.T) {
 }
 
 func TestPageNoticesATamperedLog(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	path := viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: viewtest.Turns(30)}.Write(t, dir)
 	b := openPage(t, dir, "#/session/s")
@@ -141,6 +144,7 @@ func TestPageNoticesATamperedLog(t *testing.T) {
 }
 
 func TestPageUpdatesWithoutDisturbingTheReader(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	s := viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: append(viewtest.Turns(12), viewtest.Command("slow", "sleep 9"))}
 	s.Write(t, dir)
@@ -172,6 +176,7 @@ func TestPageUpdatesWithoutDisturbingTheReader(t *testing.T) {
 }
 
 func TestPageWorksByKeyboard(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	for i, name := range []string{"apples", "pears", "plums"} {
 		viewtest.Session{ID: name, At: time.Now().Add(-time.Duration(i+1) * time.Hour),

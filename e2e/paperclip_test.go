@@ -97,6 +97,7 @@ type paperclipRun struct {
 }
 
 func TestRealPaperclipEmploysHermes(t *testing.T) {
+	t.Parallel()
 	finish := shellCall(`curl -sS -o /dev/null -w 'status %{http_code}' -X PATCH "$PAPERCLIP_API_URL/api/issues/$PAPERCLIP_TASK_ID" ` +
 		`-H "Authorization: Bearer $PAPERCLIP_API_KEY" -H "X-Paperclip-Run-Id: $PAPERCLIP_RUN_ID" -H "Content-Type: application/json" -d '{"status":"done"}'`)
 	const answer = "Let me report: the licence cost $499 a year.\n\n    price = 499"

@@ -20,6 +20,7 @@ func (r *Rig) summaryOf(id string) summary.Summary {
 
 // Files of every awkward kind, edited in every way: each is proven with the hash on disk.
 func TestRecordedHashesAreThoseOnDisk(t *testing.T) {
+	t.Parallel()
 	kinds := map[string]string{
 		"lf": "alpha\nbeta\ngamma\n", "crlf": "alpha\r\nbeta\r\ngamma\r\n", "bom": "\ufeffalpha\nbeta\ngamma\n", "both": "\ufeffalpha\r\nbeta\r\n",
 		"open": "alpha\nbeta", "breaks": "alpha\u2028x\fy\nbeta\n", "mixed": "alpha\r\nbeta\ngamma\n", "long": "alpha\n" + strings.Repeat("-\n", 30) + "beta\n",
@@ -55,6 +56,7 @@ func TestRecordedHashesAreThoseOnDisk(t *testing.T) {
 }
 
 func TestEachTurnOnceAcrossCompressionUndoAndBranch(t *testing.T) {
+	t.Parallel()
 	script := Script{}
 	for i := range 12 {
 		script[fmt.Sprintf("step %d.", i)] = []Turn{{Calls: []Call{shellCall(fmt.Sprintf("seq %d 2500", i))}}, {Text: fmt.Sprintf("finished %d!", i)}}

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAnInstalledBinaryNeedsNoCheckout(t *testing.T) {
+	t.Parallel()
 	checkout, _ := filepath.Abs("..")
 	for name, c := range map[string]struct{ install, version string }{
 		"from an archive": {`"$1/tools/release.sh" 1.2.3 dist linux/` + runtime.GOARCH + ` && cd dist && sha256sum -c SHA256SUMS &&

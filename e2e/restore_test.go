@@ -31,6 +31,7 @@ func (r *Rig) rows() string {
 }
 
 func TestHermesListsSearchesAndResumesInAMergedHome(t *testing.T) {
+	t.Parallel()
 	script := Script{
 		"remember":  {{Text: "Noted."}},
 		"look back": {{Calls: []Call{{"session_search", map[string]string{"query": "quince"}}}}, {Text: "Searched."}},
@@ -82,6 +83,7 @@ func TestHermesListsSearchesAndResumesInAMergedHome(t *testing.T) {
 }
 
 func TestAnEncryptedBackupComesBackFromS3(t *testing.T) {
+	t.Parallel()
 	from, to := newRig(t, nil), newRig(t, nil)
 	from.withSessions()
 	const env = "OPENAI_API_KEY=q8Zr2LmX0vTb7NcK4wHs9YdF\n"
@@ -110,6 +112,7 @@ func TestAnEncryptedBackupComesBackFromS3(t *testing.T) {
 }
 
 func TestFault4AFullDiskRefusesTheRestore(t *testing.T) {
+	t.Parallel()
 	from := newRig(t, nil)
 	from.withSessions()
 	from.WriteFile(filepath.Join(from.HermesHome, "skills/big/data"), strings.Repeat("x", 300_000))

@@ -17,6 +17,7 @@ import (
 
 // Each pair of files is read by Hermes's own loaders and by herma's.
 func TestSettingsAreReadAsHermesReadsThem(t *testing.T) {
+	t.Parallel()
 	const config = "model:\n  default: /my models/café\napprovals:\n  mode: off\n"
 	const env = "SAMPLE_PATH=/my files/café\nSAMPLE_KEY='a b#c'\n"
 	saved := map[string]func(string) string{

@@ -68,6 +68,7 @@ func longChat(t *testing.T, config ...string) (*Rig, *Chat, func(n int)) {
 }
 
 func TestShareFollowsRealHermesThroughACrash(t *testing.T) {
+	t.Parallel()
 	r, chat, turns := longChat(t)
 	turns(1)
 	url := r.Start(r.HermaCommand("relay", "--listen", "127.0.0.1:0"))
@@ -114,6 +115,7 @@ func TestShareFollowsRealHermesThroughACrash(t *testing.T) {
 }
 
 func TestShareLeadsOnWhenRealHermesRotates(t *testing.T) {
+	t.Parallel()
 	r, chat, turns := longChat(t, "compression:\n", "compression:\n  in_place: false\n")
 	turns(5)
 	_, link := r.sharer(chat.ID)
@@ -134,6 +136,7 @@ func TestShareLeadsOnWhenRealHermesRotates(t *testing.T) {
 }
 
 func TestSharePageSearchesAndNoticesRevocation(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, nil)
 	viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: viewtest.Turns(300)}.Write(t, r.HermaHome)
 	url := r.Start(r.HermaCommand("relay", "--listen", "127.0.0.1:0"))

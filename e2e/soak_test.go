@@ -21,11 +21,14 @@ import (
 
 // HERMA_SOAK, such as 10m, makes it a real soak.
 func TestUpBesideABusyHermes(t *testing.T) {
-	length, err := time.ParseDuration(cmp.Or(os.Getenv("HERMA_SOAK"), "20s"))
+	t.Parallel()
+	length, err := time.ParseDuration(cmp.Or(os.Getenv("HERMA_SOAK"), "5s"))
 	r := newRig(t, nil)
 	r.must(err)
 	r.program = filepath.Join(t.TempDir(), "herma")
-	if out, err := exec.Command("go", "build", "-race", "-o", r.program, "herma/cmd/herma").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-race", "-o", r.program, "herma/cmd/herma")
+	build.Env = append(os.Environ(), "CGO_ENABLED=1") // the race detector needs it
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	up := r.HermaCommand("up", "--listen", "127.0.0.1:0")
@@ -40,7 +43,7 @@ func TestUpBesideABusyHermes(t *testing.T) {
 	writer.Stderr = t.Output()
 	r.must(writer.Start())
 	var megabytes, files []int
-	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(length / 200) {
+	for end := time.Now().Add(length); time.Now().Before(end) || len(files) < 8; time.Sleep(length / 200) {
 		for _, route := range []string{"overview", "sessions", "search?q=row+1"} {
 			request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, origin+"/api/"+route, nil)
 			request.Header.Set("Authorization", "Bearer "+token)

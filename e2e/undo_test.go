@@ -25,6 +25,7 @@ func (r *Rig) project() map[string]string {
 }
 
 func TestUndoOfARealSessionFindsTheOriginalBytes(t *testing.T) {
+	t.Parallel()
 	kinds := map[string]string{
 		"lf": "alpha\nbeta\ngamma\n", "crlf": "alpha\r\nbeta\r\ngamma\r\n", "both": "\ufeffalpha\r\nbeta\r\n", "open": "alpha\nbeta",
 		"breaks": "alpha\u2028x\fy\nbeta\n", "secret": "customer CUST-12345678\nbeta\n",

@@ -19,6 +19,7 @@ func (r *Rig) expectUpdate(bin string, code int, args []string, wanted ...string
 }
 
 func TestAnUpdaterThatDeletesJobsAndMemoriesIsCaughtAndRolledBack(t *testing.T) {
+	t.Parallel()
 	remember := func(fact string) []Turn {
 		return turns(Call{"memory", map[string]string{"action": "add", "target": "memory", "content": fact}})
 	}
@@ -48,6 +49,7 @@ exec "`+filepath.Join(realBin(), "hermes")+`" "$@"
 }
 
 func TestPreflightOfRealHermes(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, nil)
 	r.withSessions()
 	code, _ := filepath.Glob(filepath.Join(realBin(), "..", "lib", "python3*", "site-packages"))

@@ -10,6 +10,7 @@ import (
 )
 
 func TestKilledBackupsLeaveYesterdaysArchive(t *testing.T) {
+	t.Parallel()
 	database, _ := hermestest.Corpus(t, "0.19.0")
 	dir, output := t.TempDir(), filepath.Join(t.TempDir(), "nightly.tar.zst")
 	began := time.Now()

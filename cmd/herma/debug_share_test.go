@@ -13,6 +13,7 @@ import (
 )
 
 func TestSharingADebugBundle(t *testing.T) {
+	t.Parallel()
 	database, _ := hermestest.Corpus(t, "0.19.0")
 	dir, server := t.TempDir(), relaytest.Start(t, relay.Options{})
 	path := filepath.Join(t.TempDir(), "bug.tar.gz")

@@ -20,6 +20,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"herma": main
 
 // Each script in testdata is a terminal session, with an empty home at $WORK/.hermes.
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
@@ -59,6 +60,7 @@ func TestScripts(t *testing.T) {
 }
 
 func TestNumbers(t *testing.T) {
+	t.Parallel()
 	got := fmt.Sprintln(words.Grouped(0), words.Grouped(999), words.Grouped(-1000), words.Grouped(1234567), compact(999), compact(999_960), compact(1_250_000_000))
 	if want := "0 999 -1,000 1,234,567 999 1.0M 1.2B\n"; got != want {
 		t.Errorf("got %s", got)

@@ -53,6 +53,7 @@ func logs(t *testing.T, dir string) string {
 }
 
 func TestKilledImportsLeaveAStoreThatVerifies(t *testing.T) {
+	t.Parallel()
 	path, truths := hermestest.Corpus(t, "0.20.0")
 	db, dir, fresh, rng := hermestest.Open(t, path), t.TempDir(), t.TempDir(), rand.New(rand.NewPCG(1, 1))
 	began := time.Now()
@@ -95,6 +96,7 @@ func eventually(t *testing.T, what string, happened func() bool) {
 }
 
 func TestUpServesAndFollows(t *testing.T) {
+	t.Parallel()
 	dir, home := filepath.Join(t.TempDir(), "store"), filepath.Join(t.TempDir(), "made later")
 	up := herma(t, dir, filepath.Join(home, "state.db"), "up", "--listen", "127.0.0.1:0")
 	stdout, _ := up.StdoutPipe()

@@ -34,6 +34,7 @@ func homeState(t *testing.T, database string) map[string]string {
 }
 
 func TestFault3AKilledRestoreLeavesTheOldOrTheNew(t *testing.T) {
+	t.Parallel()
 	newHome := func(release string, files int, at time.Time) string {
 		database, _ := hermestest.Corpus(t, release)
 		for i := range files {
@@ -80,6 +81,7 @@ func TestFault3AKilledRestoreLeavesTheOldOrTheNew(t *testing.T) {
 }
 
 func TestSectionQuestion(t *testing.T) {
+	t.Parallel()
 	in, answers, _ := os.Pipe()
 	screen, err := os.Create(filepath.Join(t.TempDir(), "screen"))
 	if err != nil {

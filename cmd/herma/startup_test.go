@@ -12,6 +12,7 @@ import (
 // The guard starts herma before each tool call, and every start runs the initialisers of every
 // linked package. Their bytes stand in for their time, because bytes repeat from run to run.
 func TestInitialisersStayCheap(t *testing.T) {
+	t.Parallel()
 	const maxBytes = 430_000 // they take about 399,000 on linux/amd64
 
 	// The herma on the PATH is the test binary, which links more packages.
