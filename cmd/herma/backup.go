@@ -98,6 +98,7 @@ func (a *app) runBackup(o *backupOptions) error {
 		o.Exclude = append(o.Exclude, "profiles") // --profile default is the root alone
 	}
 	bar := a.newBar()
+	o.PatternsErr = config.Redact.Err
 	o.Patterns, o.Progress = config.Redact.Patterns, bar.show
 	result, err := b.Create(ctx, o.Options)
 	bar.clear()
@@ -140,6 +141,7 @@ func (a *app) backupRecipients(o *backupOptions) (recipients []age.Recipient, er
 	} else if again != passphrase {
 		return nil, errors.New("the two passphrases differ")
 	}
+	o.Passphrase = passphrase
 	recipient, err := age.NewScryptRecipient(passphrase)
 	return []age.Recipient{recipient}, err
 }

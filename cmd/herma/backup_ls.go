@@ -105,7 +105,7 @@ func (a *app) runBackupVerify(name string, identities []string, asJSON bool) err
 	info, err := backup.Verify(ctx, bar.reader("Verifying", source, size), keys, dir)
 	bar.clear()
 	if asJSON && !errors.Is(err, context.Canceled) {
-		verdict := map[string]any{"path": name, "ok": err == nil}
+		verdict := map[string]any{"path": name, "ok": err == nil && !info.Partial}
 		if err != nil {
 			verdict["problem"] = err.Error()
 		} else {
@@ -128,7 +128,12 @@ func (a *app) runBackupVerify(name string, identities []string, asJSON bool) err
 		a.out.missing(info.Contents.Missing)
 		a.out.field("made", minute(info.Created)+" on "+info.Contents.Host+", of "+info.Contents.Home)
 		a.out.field("holds", contentsInWords(info.Contents))
-		a.out.field("checked", "every hash, and "+words.Plural(info.Contents.Databases, "database"))
+		unchecked := info.Contents.Unchecked
+		a.out.field("checked", "every hash, and "+words.Plural(info.Contents.Databases-int64(len(unchecked)), "database"))
+		if len(unchecked) > 0 {
+			a.out.field("unchecked", strings.Join(unchecked, ", ")+": only its own program can check such a database")
+		}
 	}
-	return nil
+	info.Path = name
+	return info.Incomplete()
 }

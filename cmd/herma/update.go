@@ -230,6 +230,9 @@ func (p *printer) rolledBack(r *update.Outcome) {
 	case r.EarlierBackup != "" && len(r.Restored.Problems) == 0:
 		p.line("%s Its backup is %s.", p.paint(red, "The last update is rolled back, but not an earlier one that lost data."), r.EarlierBackup)
 		p.line("Run 'herma update --rollback' again to take that one back too.")
+	case len(r.GoneSince) > 0:
+		p.line("%s %s", p.paint(red, "That update was rolled back before, and since then something is gone from:"), firstFew(r.GoneSince))
+		p.line("A second rollback leaves that alone. 'herma restore %s' brings it back.", r.Backup)
 	case !r.OK:
 		p.line("%s The backup is %s.", p.paint(red, "Not all of it could be brought back."), r.Backup)
 	case !r.Restored.Changed && r.Repeated:

@@ -56,10 +56,14 @@ type Options struct {
 	links bool
 	// Patterns are the user's own shapes of secrets.
 	Patterns []redact.Pattern
+	// PatternsErr says that the user's patterns could not be read.
+	PatternsErr error
 	// Output is a file, a folder, or s3://BUCKET/KEY, where an empty key or a final slash makes a
 	// folder. Without one the backup goes into the home and into the store.
 	Output     string
 	Recipients []age.Recipient
+	// Passphrase is the one behind Recipients, if any. Thinning removes only backups that it opens.
+	Passphrase string
 	// Keep, unless it is 0, is how many backups stay in the folder.
 	Keep int
 	// Progress may be nil.
@@ -102,8 +106,8 @@ func (e *PartialError) Error() string {
 	return fmt.Sprintf("the backup %s is partial: %s. Mend that, or exclude it, and back up again", e.Path, strings.Join(lacks, "; "))
 }
 
-// lack returns a *PartialError for a partial backup, and otherwise nil.
-func (i *Info) lack() error {
+// Incomplete returns a *PartialError for a partial backup, and otherwise nil.
+func (i *Info) Incomplete() error {
 	if !i.Partial {
 		return nil
 	}
@@ -144,13 +148,14 @@ func (b *Backups) Create(ctx context.Context, o Options) (r *Result, err error) 
 		if err == nil {
 			r, err = b.create(ctx, &o, p)
 		}
-		if err == nil && o.Keep > 0 {
-			r.thin(ctx, b, lastN(o.Keep))
-		}
-		if err == nil {
-			err = r.lack()
-		}
 		state := b.load()
+		if err == nil {
+			r.warnIfEmptied(b, state)
+			if o.Keep > 0 {
+				r.thin(ctx, b, lastN(o.Keep), o.Passphrase)
+			}
+			err = r.Incomplete()
+		}
 		state.note(ctx, r, err, b.Now())
 		_ = b.save(state) // the backup is good without it
 		return err
@@ -159,6 +164,9 @@ func (b *Backups) Create(ctx context.Context, o Options) (r *Result, err error) 
 }
 
 func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, error) {
+	if isForOthers := o.NoSessions || s3.IsURL(o.Output); isForOthers && !o.Secrets && o.PatternsErr != nil {
+		return nil, o.PatternsErr
+	}
 	target, err := b.target(o)
 	if err != nil {
 		return nil, err
@@ -190,6 +198,9 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 	if err := packer.pack(); err != nil {
 		return nil, err
 	}
+	if len(p.missing) > 0 && !IsFolder(o.Output) {
+		target = partialName(target) // the name that the user gave may hold the only good backup
+	}
 	r.Info = Info{Path: target, Encrypted: len(o.Recipients) > 0}
 	r.describe(&w.Manifest)
 	for _, e := range w.Manifest.Entries {
@@ -215,6 +226,16 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 		b.keepSecond(ctx, r)
 	}
 	return r, nil
+}
+
+// partialName turns NAME.tar.zst into NAME.partial.tar.zst. Any other name gets ".partial" at its end.
+func partialName(target string) string {
+	for _, extension := range []string{".tar.zst", ".tar.zst.age"} {
+		if stem, ok := strings.CutSuffix(target, extension); ok {
+			return stem + ".partial" + extension
+		}
+	}
+	return target + ".partial"
 }
 
 // IsFolder reports whether an output is a folder, in which a backup gets a name of its own.

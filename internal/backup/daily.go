@@ -26,10 +26,11 @@ func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result,
 	}
 	err = b.locked(ctx, func() error {
 		s := b.load()
+		s.Daily.WantsUpload = s.wantsUpload(config)
 		if !b.isFresh(s) {
 			r, err = b.daily(ctx, config, s)
 		}
-		if err == nil && config.UploadErr != nil && config.Upload != "" {
+		if err == nil && config.UploadErr != nil && s.Daily.WantsUpload {
 			err = fmt.Errorf("the backup was not uploaded: %w", config.UploadErr)
 		}
 		if target := uploadTarget(config, s.Daily.Path); err == nil && target != "" && target != s.Daily.Uploaded {
@@ -39,7 +40,7 @@ func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result,
 			}
 		}
 		if r != nil {
-			err = errors.Join(r.lack(), err)
+			err = errors.Join(r.Incomplete(), err)
 		}
 		if err == nil {
 			s.Daily.Failure = nil
@@ -60,8 +61,17 @@ func (b *Backups) isFresh(s *state) bool {
 }
 
 func (b *Backups) isDone(s *state, config settings.Backup) bool {
-	isUploaded := config.Upload == "" || s.Daily.Uploaded == uploadTarget(config, s.Daily.Path)
-	return b.isFresh(s) && s.Daily.Failure == nil && isUploaded
+	isUploaded := config.UploadErr == nil && s.Daily.Uploaded == uploadTarget(config, s.Daily.Path)
+	return b.isFresh(s) && s.Daily.Failure == nil && (isUploaded || !s.wantsUpload(config))
+}
+
+// wantsUpload reports whether the user counts on uploads. A mistake in the settings can hide where they go, so
+// while there is one, an earlier upload counts too.
+func (s *state) wantsUpload(config settings.Backup) bool {
+	if config.UploadErr == nil {
+		return config.Upload != ""
+	}
+	return config.Upload != "" || config.NamesBucket || s.Daily.WantsUpload || s.Daily.Uploaded != ""
 }
 
 func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (r *Result, err error) {
@@ -77,14 +87,15 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 			return nil, err
 		}
 		r.Daily = true
+		r.warnIfEmptied(b, s)
 		if config.KeepErr == nil {
-			r.thin(ctx, b, calendar(config.Keep))
+			r.thin(ctx, b, calendar(config.Keep), "")
 		}
 		r.warnOfLinks(b.Home.Dir)
 		if err := b.damage(s.dailyInfo()); err != nil && s.Daily.Path != "" && s.Daily.Path != r.Path {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("the daily backup before it, %s, is damaged: %v", s.Daily.Path, err))
 		}
-		s.note(ctx, r, r.lack(), b.Now())
+		s.note(ctx, r, r.Incomplete(), b.Now())
 		s.Daily.Path, s.Daily.Stamp, s.Daily.Uploaded = r.Path, stamp, ""
 		s.Daily.Size, s.Daily.Checksum, s.Daily.Partial = r.Size, r.Checksum, r.Partial
 	}

@@ -115,3 +115,31 @@ func TestThinningNeverDropsTheBackupBeforeALoss(t *testing.T) {
 		}
 	})
 }
+
+func TestAMistakeThatStopsUploadsIsAFailure(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		config, uploaded string
+		fails            bool
+	}{
+		{config: "backup: {uplaod: s3://bucket}", fails: true},
+		{config: "backup: {upload: [s3://bucket}", fails: true},
+		{config: "backup: {uplaod: bucket}", uploaded: "s3://bucket/old", fails: true},
+		{config: "backup: {kepe: 3}"},
+	} {
+		f := newFixture(t, "0.9.0")
+		must(f.Daily(t.Context(), settings.Backup{Daily: true}))
+		s := f.load()
+		s.Daily.Uploaded = c.uploaded
+		f.check(f.save(s))
+		f.check(os.WriteFile(f.Store+"/config.yaml", []byte(c.config), 0o600))
+		for day := range 3 {
+			_, err := f.Daily(t.Context(), settings.Load(f.Store).Backup)
+			if (err != nil) != c.fails || (f.Status().Failure != nil) != c.fails {
+				t.Errorf("%s, day %d: %v", c.config, day, err)
+			}
+			f.now = f.now.AddDate(0, 0, 1)
+			f.put("SOUL.md", f.now.String())
+		}
+	}
+}

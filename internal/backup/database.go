@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/statedb"
@@ -31,7 +32,7 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 		return err
 	}
 	defer func() { _ = os.Remove(copied) }()
-	p.databases[it.path] = true
+	p.databases[it.name] = true
 	switch {
 	case statedb.IsDiskFull(err):
 		return fmt.Errorf("cannot copy the database %s into %s: %w", it.name, p.scratch(), err)
@@ -45,6 +46,7 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 	case !strings.Contains(path.Base(it.name), ".db."): // such as state.db.bak, which nothing uses
 		e.Path = p.setAside(it.name, s.Damage)
 	}
+	p.noteSalvage(it, s)
 	if sessions && e.Database != nil {
 		e.Database.Sessions, e.Database.Messages = s.Sessions, s.Messages
 		e.Database.Prunable = s.Prunable
@@ -67,12 +69,49 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 // setAside notes that a database is damaged, and returns the name under which its bytes go in. With that name a
 // restore cannot put it in the place of a sound one.
 func (p *packer) setAside(name string, damage error) string {
-	aside := name + ".damaged"
-	for n := 2; exists(filepath.Join(p.plan.top, aside)); n++ {
-		aside = fmt.Sprint(name, ".damaged-", n)
-	}
+	aside := p.freeName(name + ".damaged")
 	p.miss(name, fmt.Sprintf("is damaged, and goes in only as %s: %v", path.Base(aside), damage))
 	return aside
+}
+
+// freeName returns the name, with a number after it if the home has such a file already.
+func (p *packer) freeName(name string) string {
+	free := name
+	for n := 2; exists(filepath.Join(p.plan.top, free)); n++ {
+		free = fmt.Sprint(name, "-", n)
+	}
+	return free
+}
+
+// noteSalvage tells of damage in a live database that its snapshot does not show.
+func (p *packer) noteSalvage(it item, s statedb.Snapshot) {
+	if s.Salvaged != nil {
+		p.result.Warnings = append(p.result.Warnings,
+			fmt.Sprintf("%s is damaged, so only its rows were copied: %v", it.name, s.Salvaged))
+	}
+	if len(s.ShortTables) > 0 {
+		p.miss(it.name, "has lost rows that an index still lists, in: "+strings.Join(s.ShortTables, ", "))
+	}
+	if s.UnreadWAL {
+		p.keepWAL(it)
+	}
+}
+
+// keepWAL adds the log of a damaged database as a plain file, since it may hold the newest rows. Its name keeps
+// SQLite from applying it to a restored database.
+func (p *packer) keepWAL(database item) {
+	log := item{name: p.freeName(database.name + ".damaged.wal"), path: fsutil.RealPath(database.path) + "-wal"}
+	log.info, _ = os.Stat(log.path)
+	if log.info == nil || log.info.Size() == 0 {
+		return
+	}
+	reason := "cannot be applied to its damaged database"
+	if !p.options.NoSessions { // nothing tells whether it holds conversations
+		reason += ", and goes in only as " + path.Base(log.name)
+		p.plan.items = append(p.plan.items, log)
+		p.total += log.info.Size()
+	}
+	p.miss(database.name+"-wal", reason)
 }
 
 // blankDatabase takes the secrets out of a snapshot, and returns their names.

@@ -57,6 +57,8 @@ type Contents struct {
 	Messages        int64    `json:"messages"`
 	// Missing is what a partial backup lacks.
 	Missing []Omission `json:"missing,omitempty"`
+	// Unchecked names the databases that Verify could not check, because only their own program can.
+	Unchecked []string `json:"unchecked,omitempty"`
 
 	origin string
 	// recipients are the public keys that it is encrypted to, where the ledger knows them.
@@ -92,7 +94,7 @@ func listFolder(dir string) ([]Info, error) {
 		_, nameErr := time.Parse(nameLayout, strings.TrimSuffix(entry.Name(), ".age"))
 		if stat, err := entry.Info(); nameErr == nil && err == nil && stat.Mode().IsRegular() {
 			info := Info{Path: filepath.Join(dir, entry.Name()), Created: stat.ModTime().UTC(), Size: stat.Size(), Daily: filepath.Base(dir) == dailyFolder}
-			if err := info.read(); errors.Is(err, archive.ErrEncrypted) {
+			if err := info.read(archive.Keys{}); errors.Is(err, archive.ErrEncrypted) {
 				info.Encrypted = true
 			} else if err != nil {
 				info.Problem = err.Error()
@@ -106,13 +108,13 @@ func listFolder(dir string) ([]Info, error) {
 
 func byAge(a, b Info) int { return a.Created.Compare(b.Created) }
 
-func (i *Info) read() error {
+func (i *Info) read(keys archive.Keys) error {
 	f, err := os.Open(i.Path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = f.Close() }()
-	m, err := archive.ReadManifest(f, archive.Keys{})
+	m, err := archive.ReadManifest(f, keys)
 	if err == nil {
 		i.describe(m)
 	}
@@ -173,18 +175,22 @@ func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (
 	if err != nil {
 		return nil, err
 	}
+	info := &Info{}
+	info.describe(m)
 	for _, e := range m.Entries {
 		if e.Type == archive.File && (e.Database != nil || homefiles.IsSessionDatabase(e.Path)) {
 			staged, err := archive.Staged(dir, &e)
 			if err != nil {
 				return nil, err
 			}
-			if err := statedb.CheckSnapshot(ctx, staged); err != nil {
+			checked, err := statedb.CheckSnapshot(ctx, staged)
+			if err != nil {
 				return nil, fmt.Errorf("its database %s is damaged: %w", e.Path, err)
+			}
+			if !checked {
+				info.Contents.Unchecked = append(info.Contents.Unchecked, e.Path)
 			}
 		}
 	}
-	info := &Info{}
-	info.describe(m)
 	return info, nil
 }

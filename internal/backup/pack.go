@@ -30,7 +30,7 @@ type packer struct {
 	plan    *plan
 	archive *archive.Writer
 	result  *Result
-	// databases holds the paths on disk of those that were snapshotted.
+	// databases holds the names of those that were snapshotted.
 	databases map[string]bool
 	// done and total are bytes on disk.
 	done, total int64
@@ -45,7 +45,8 @@ func (p *packer) pack() error {
 	for _, it := range p.plan.items {
 		p.total += it.info.Size()
 	}
-	for _, it := range p.plan.items {
+	for i := 0; i < len(p.plan.items); i++ { // keepWAL adds items
+		it := p.plan.items[i]
 		p.progress(it, 0)
 		err := p.add(it)
 		_, isUnreadable := errors.AsType[unreadableError](err)
@@ -105,7 +106,7 @@ func (p *packer) add(it item) (err error) {
 	case it.info.Mode().Type() == fs.ModeSymlink:
 		return p.addLink(it, e)
 	case slices.ContainsFunc([]string{"-wal", "-shm", "-journal"}, func(suffix string) bool {
-		database, ok := strings.CutSuffix(it.path, suffix)
+		database, ok := strings.CutSuffix(it.name, suffix)
 		return ok && p.databases[database]
 	}):
 		return nil
@@ -115,6 +116,7 @@ func (p *packer) add(it item) (err error) {
 		}
 		if _, name := homefiles.SplitProfile(it.name); name == "state.db" {
 			e.Path = p.setAside(it.name, statedb.ErrNotSQLite)
+			p.keepWAL(it)
 		} else if homefiles.IsSessionDatabase(name) {
 			p.result.Warnings = append(p.result.Warnings, it.name+" is not a SQLite database: it is kept as it is")
 		}

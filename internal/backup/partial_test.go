@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"filippo.io/age"
 
+	"herma/internal/backup/archive"
 	"herma/internal/hermes/hermestest"
 	"herma/internal/hermes/statedb"
 	"herma/internal/settings"
@@ -119,6 +121,10 @@ func TestAwkwardDatabasesMakeAWholeBackup(t *testing.T) {
 	if fmt.Sprint(u.Contents.Messages) != messages || u.files["utf16.db"] != utf16 || len(u.holding("A ROW")) == 0 || len(u.holding("RUBBISH")) != 1 {
 		t.Errorf("got %+v", u.Contents)
 	}
+	verified := must(Verify(t.Context(), bytes.NewReader(must(os.ReadFile(u.Path))), archive.Keys{}, f.Store))
+	if got := fmt.Sprint(verified.Contents.Unchecked, u.Warnings); !strings.HasPrefix(got, "[own.db] [state.db is damaged") {
+		t.Errorf("unchecked and warnings: %s", got)
+	}
 	f.put(".env", "MY_TOKEN=CANARYq8Zk3Lm9Xw2Pv7Rt")
 	if u := f.backUp(Options{}); u.Blanked["utf16.db"] == nil || u.holding("C\x00A\x00N\x00") != nil {
 		t.Errorf("blanked %v", u.Blanked)
@@ -203,4 +209,100 @@ func TestLedgerOfVersion1StaysReadable(t *testing.T) {
 	if info.Contents.Home != "/h" || info.Contents.origin != "A" || info.Contents.size.Parts["skills"] != 3 {
 		t.Errorf("got %+v", info.Contents)
 	}
+}
+
+func TestAPartialBackupLeavesTheNamedFileAlone(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "0.9.0")
+	o := Options{Output: t.TempDir() + "/only.tar.zst"}
+	good := f.backUp(o)
+	f.put("state.db", "not a database")
+	f.put("state.db-wal", "the newest rows")
+	r := f.partial(o)
+	f.check(good.check(t.Context()))
+	if !strings.HasSuffix(r.Path, "/only.partial.tar.zst") || !strings.Contains(fmt.Sprint(r.Contents.Missing), "damaged.wal") {
+		t.Errorf("%s lacks %v", r.Path, r.Contents.Missing)
+	}
+}
+
+func TestTheWALOfADamagedDatabaseIsKept(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "0.9.0")
+	data := must(os.ReadFile(f.path("state.db")))
+	data[21] = 0 // a field of the header that SQLite insists on
+	f.put("state.db", string(data))
+	f.put("state.db-wal", "the newest rows")
+	r, dir := f.partial(Options{}), t.TempDir()
+	must(archive.Unpack(t.Context(), bytes.NewReader(must(os.ReadFile(r.Path))), archive.Keys{}, dir))
+	if got := string(must(os.ReadFile(dir + "/state.db.damaged.wal"))); got != "the newest rows" {
+		t.Errorf("the backup holds %q", got)
+	}
+}
+
+func TestRowsThatOnlyAnIndexListsMakeABackupPartial(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "0.9.0")
+	f.put("own.db", "")
+	db := hermestest.Open(t, f.path("own.db"))
+	for _, sql := range []string{
+		"CREATE TABLE t(x)", "CREATE TABLE short(x)", "CREATE INDEX i ON t(x)",
+		"INSERT INTO t VALUES(1), (2)", "INSERT INTO short VALUES(1)", "PRAGMA writable_schema=ON",
+		"UPDATE sqlite_schema SET rootpage = 5 - rootpage WHERE type = 'table'", // the two tables swap their rows
+	} {
+		db.Exec(sql)
+	}
+	db.Close()
+	r := f.partial(Options{})
+	if got := fmt.Sprint(r.Contents.Missing, r.Warnings); !strings.Contains(got, "lists, in: t}") || !strings.Contains(got, "own.db is damaged") {
+		t.Error(got)
+	}
+}
+
+func TestAnEmptiedHomeIsNamedWithoutThinning(t *testing.T) {
+	t.Parallel()
+	for _, output := range []string{"", t.TempDir() + "/fixed.tar.zst"} {
+		f, o := newFixture(t, "0.9.0"), Options{Output: output}
+		f.putNotes(20)
+		f.put("drafts/one.md", "a draft")
+		f.backUp(o)
+		f.check(os.RemoveAll(f.path("drafts")))
+		if u := f.backUp(o); u.emptied != "" {
+			t.Errorf("for a folder of one file: %s", u.emptied)
+		}
+		f.check(os.RemoveAll(f.path("workspace")))
+		if f.backUp(o); !strings.Contains(f.Status().Warning, "workspace/") {
+			t.Errorf("into %q: %+v", output, f.Status())
+		}
+	}
+}
+
+func TestThinningKeepsWhatAnotherPassphraseOpens(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "0.9.0")
+	next := func(passphrase string) *Result {
+		recipient := must(age.NewScryptRecipient(passphrase))
+		recipient.SetWorkFactor(1)
+		f.now = f.now.Add(time.Hour)
+		return must(f.Create(t.Context(), Options{Recipients: []age.Recipient{recipient}, Passphrase: passphrase, Keep: 1}))
+	}
+	first := next("right")
+	if r := next("wrong"); r.Removed != nil {
+		t.Errorf("another passphrase removed %v", r.Removed)
+	}
+	if r := next("right"); !slices.Equal(r.Removed, []string{first.Path}) {
+		t.Errorf("the same passphrase removed %v", r.Removed)
+	}
+}
+
+func TestWithoutTheUsersPatternsNothingIsMadeForOthers(t *testing.T) {
+	t.Parallel()
+	f, broken := newFixture(t, "0.9.0"), errors.New("a bad pattern")
+	f.put("SOUL.md", "kind")
+	for _, o := range []Options{{NoSessions: true}, {Output: "s3://bucket/"}} {
+		o.PatternsErr = broken
+		if r, err := f.Create(t.Context(), o); r != nil || !errors.Is(err, broken) {
+			t.Errorf("%+v: %v", o, err)
+		}
+	}
+	f.backUp(Options{PatternsErr: broken})
 }

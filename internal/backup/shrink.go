@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -65,7 +66,7 @@ func lost(before, after *Contents) (parts []string) {
 			}
 		}
 		switch small := smallSize(part); {
-		case has*2 >= had, had < small && has > 0:
+		case has*2 >= had, had < small && (has > 0 || before.size.isOneFile(part)):
 		case small > 0:
 			others = append(others, part)
 		default:
@@ -84,4 +85,30 @@ func smallSize(part string) int64 {
 		return 1 << 20
 	}
 	return 0
+}
+
+// isOneFile reports whether a part of the user's other files is a single file, which may go in ordinary work.
+func (m measures) isOneFile(part string) bool {
+	if profile, ok := strings.CutSuffix(part, bytesPart); ok {
+		part = profile + filesPart
+	}
+	return m.Parts[part] == 1
+}
+
+// warnIfEmptied compares the new backup with the one before it in its folder, or else with the last good one.
+func (r *Result) warnIfEmptied(b *Backups, s *state) {
+	var parts []string
+	var since string
+	if peers, _ := r.peers(b); len(peers) > 1 { // a file or an object has none
+		before := peers[len(peers)-2]
+		parts = lost(before.Contents, r.Contents)
+		since = before.Path + ", so the backups up to that one are kept"
+	} else if s.Last != nil && s.Last.Contents != nil && !r.Partial && r.Contents.sameChoices(s.Last.Contents) {
+		parts = lost(&Contents{size: s.LastSize}, r.Contents)
+		since = "the backup of " + s.Last.Created.Local().Format("2006-01-02 15:04")
+	}
+	if len(parts) > 0 {
+		r.emptied = fmt.Sprintf("the home has lost most of its %s since %s", strings.Join(parts, ", "), since)
+		r.Warnings = append(r.Warnings, r.emptied)
+	}
 }

@@ -39,7 +39,9 @@ type Failure struct {
 type state struct {
 	Version int `json:"version"`
 	Status
-	Daily struct {
+	// LastSize says how much of the home the Last backup holds.
+	LastSize measures `json:"lastSize,omitzero"`
+	Daily    struct {
 		// Checked is when the home was last found to be as in the backup at Path, with that Stamp.
 		Checked time.Time `json:"checked"`
 		Path    string    `json:"path"`
@@ -50,6 +52,8 @@ type state struct {
 		Partial  bool   `json:"partial,omitzero"`
 		// Uploaded is where its copy went.
 		Uploaded string `json:"uploaded"`
+		// WantsUpload says that the settings asked for uploads when they were last free of mistakes.
+		WantsUpload bool `json:"wantsUpload,omitzero"`
 		// Failure stays until a daily backup works, whatever other backups do.
 		Failure *Failure `json:"failure"`
 	} `json:"daily"`
@@ -79,6 +83,7 @@ func (s *state) note(ctx context.Context, r *Result, err error, now time.Time) {
 		s.Failure = nil
 	case err == nil:
 		s.Status = Status{Last: &r.Info, Warning: r.emptied}
+		s.LastSize = r.Contents.size
 	case ctx.Err() == nil:
 		s.Failure = &Failure{now, err.Error()}
 	}

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"herma/internal/backup/archive"
 	"herma/internal/settings"
 )
 
@@ -56,9 +56,14 @@ func (i *Info) canReplace(old *Info, shared bool) bool {
 	}
 	sameHome := a.Home == b.Home && a.Profile == b.Profile
 	sameMachine := a.Host == b.Host && (a.origin == b.origin || b.origin == "") // older manifests have no origin
-	sameChoices := a.IncludesSecrets == b.IncludesSecrets && a.NoSessions == b.NoSessions && slices.Equal(a.Excluded, b.Excluded)
 	sameKeys := i.Encrypted == old.Encrypted && a.recipients == b.recipients
-	return sameHome && (sameMachine || !shared) && sameChoices && sameKeys && i.Partial == old.Partial
+	return sameHome && (sameMachine || !shared) && a.sameChoices(b) && sameKeys && i.Partial == old.Partial
+}
+
+// sameChoices reports whether the user asked for the same parts of the home in two backups.
+func (c *Contents) sameChoices(other *Contents) bool {
+	return c.IncludesSecrets == other.IncludesSecrets && c.NoSessions == other.NoSessions &&
+		slices.Equal(c.Excluded, other.Excluded)
 }
 
 // surplus returns what a policy does not keep of backups that are sorted oldest first.
@@ -140,19 +145,17 @@ func (r *Result) removable(ctx context.Context, backups []Info, keep policy) []I
 }
 
 // thin removes the backups of the result's kind, in its folder, that the policy does not keep.
-func (r *Result) thin(ctx context.Context, b *Backups, keep policy) {
+func (r *Result) thin(ctx context.Context, b *Backups, keep policy, passphrase string) {
 	backups, err := r.peers(b)
 	if err != nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("no old backup was removed from %s: %v", filepath.Dir(r.Path), err))
 		return
 	}
-	if n := len(backups); n > 1 {
-		if parts := lost(backups[n-2].Contents, backups[n-1].Contents); parts != nil {
-			r.emptied = fmt.Sprintf("the home has lost most of its %s since %s, so the backups up to that one are kept", strings.Join(parts, ", "), backups[n-2].Path)
-			r.Warnings = append(r.Warnings, r.emptied)
-		}
-	}
 	for _, old := range r.removable(ctx, backups, keep) {
+		if old.Encrypted && old.Contents.recipients == "" && !old.opensWith(passphrase) {
+			r.Warnings = append(r.Warnings, old.Path+" stays, because this passphrase does not open it")
+			continue
+		}
 		err := os.Remove(old.Path)
 		if err == nil && old.Copy != "" {
 			err = os.Remove(old.Copy)
@@ -163,4 +166,9 @@ func (r *Result) thin(ctx context.Context, b *Backups, keep policy) {
 			r.Removed = append(r.Removed, old.Path)
 		}
 	}
+}
+
+// opensWith reports whether a passphrase decrypts the backup. The ledger keeps nothing that tells passphrases apart.
+func (i Info) opensWith(passphrase string) bool {
+	return i.read(archive.Keys{Passphrase: func() (string, error) { return passphrase, nil }}) == nil
 }

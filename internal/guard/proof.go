@@ -111,8 +111,10 @@ type Coverage struct {
 	Outdated []running.Process `json:"outdated"`
 	// Unresolved are the private names that the plugin missed when it last looked.
 	Unresolved []string `json:"unresolved"`
-	// Unseen says that something has the sessions open, and that this account cannot see what it is.
+	// Unseen says that Hermes processes may be running which this account cannot see.
 	Unseen bool `json:"unseen"`
+
+	whyUnseen string
 }
 
 // CoverageOf is the Coverage of a home, by the proofs in the store that its plugin writes to.
@@ -138,8 +140,31 @@ func (h Guard) Coverage() Coverage {
 	if i := slices.IndexFunc(proofs, func(proof Proof) bool { return proof.Checked }); i >= 0 {
 		c.Unresolved = proofs[i].Unresolved
 	}
-	c.Unseen = len(processes) == 0 && running.Any(h.Home)
+	c.whyUnseen = sight{
+		isRunning: running.Any(h.Home), listed: len(processes),
+		seesOpenFiles: running.SeesOpenFiles, isHidden: running.IsHidden(h.Home),
+	}.blindSpot()
+	c.Unseen = c.whyUnseen != ""
 	return c
+}
+
+// sight is what herma can tell about the processes of a home.
+type sight struct {
+	isRunning, seesOpenFiles, isHidden bool
+	listed                             int
+}
+
+// blindSpot says why the list of processes may be short. It is empty if the list is complete.
+func (s sight) blindSpot() string {
+	switch {
+	case s.isRunning && s.listed == 0:
+		return "some process has the sessions open, and herma cannot see whether it has the guard"
+	case s.isHidden:
+		return "the home belongs to another account, so herma cannot see all its Hermes processes: ask as that user"
+	case s.isRunning && !s.seesOpenFiles:
+		return "this system does not show open files, so a Hermes that herma cannot see may lack the guard"
+	}
+	return ""
 }
 
 // Problem names the processes that run without the guard. It is empty if there are none.
@@ -161,7 +186,7 @@ func (c Coverage) Warnings() (warnings []string) {
 			"could ask, or misjudge a path: "+strings.Join(c.Unresolved, ", "))
 	}
 	if c.Unseen {
-		warnings = append(warnings, "some process has the sessions open, and herma cannot see whether it has the guard")
+		warnings = append(warnings, c.whyUnseen)
 	}
 	return warnings
 }

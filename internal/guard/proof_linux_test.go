@@ -67,3 +67,17 @@ func TestSettingsThatWeakenTheGuard(t *testing.T) {
 		}
 	}
 }
+
+func TestProcessesThatCannotBeSeenAreNamed(t *testing.T) {
+	for s, want := range map[sight]string{
+		{isRunning: true, listed: 1, seesOpenFiles: true}: "",
+		{}:                                     "",
+		{isRunning: true, seesOpenFiles: true}: "has the sessions open",
+		{isRunning: true, listed: 1}:           "does not show open files",
+		{isRunning: true, listed: 1, seesOpenFiles: true, isHidden: true}: "another account",
+	} {
+		if got := s.blindSpot(); (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("%+v: %q", s, got)
+		}
+	}
+}

@@ -17,38 +17,47 @@ import (
 // A source is a kind of file that holds secrets.
 type source struct {
 	pattern string // relative to the home; only its last part may hold a *
-	read    func(*conf.Collector, string)
+	format  conf.Format
 	signIn  bool
 	shared  bool // a profile falls back on the root's file
 }
 
 // sources are in the order in which they give a value its name.
 var sources = []source{
-	{pattern: ".env", read: (*conf.Collector).Env},
-	{pattern: ".op.env", read: (*conf.Collector).Env},
-	{pattern: "config.yaml", read: (*conf.Collector).Yaml},
-	{pattern: ".env.ba*", read: (*conf.Collector).Env}, // .bak and .backup, perhaps with a date
-	{pattern: ".env.old", read: (*conf.Collector).Env},
-	{pattern: ".env.local", read: (*conf.Collector).Env},
-	{pattern: "webhook_subscriptions.json", read: (*conf.Collector).Json},
-	{pattern: "honcho.json", read: (*conf.Collector).Json},
-	{pattern: "mem0.json", read: (*conf.Collector).Json},
-	{pattern: "supermemory.json", read: (*conf.Collector).Json},
-	{pattern: "hindsight/config.json", read: (*conf.Collector).Json},
-	{pattern: "google_client_secret.json", read: (*conf.Collector).Json},
-	{pattern: "cache/bws_cache*.json", read: (*conf.Collector).Json},
-	{pattern: "cache/op_cache.json", read: (*conf.Collector).Json},
-	{pattern: "auth.json", read: (*conf.Collector).Json, signIn: true, shared: true},
-	{pattern: "shared/nous_auth.json", read: (*conf.Collector).Json, signIn: true, shared: true},
-	{pattern: "auth/*.json", read: (*conf.Collector).Json, signIn: true},
-	{pattern: ".anthropic_oauth.json", read: (*conf.Collector).Json, signIn: true},
-	{pattern: "mcp-tokens/*.json", read: (*conf.Collector).Json, signIn: true},
-	{pattern: "google_token.json", read: (*conf.Collector).Json, signIn: true},
-	{pattern: "google_oauth*.json", read: (*conf.Collector).Json, signIn: true},
-	{pattern: "slack_tokens.json", read: (*conf.Collector).Json, signIn: true},
-	{pattern: "weixin/accounts/*.json", read: (*conf.Collector).Json, signIn: true},
-	{pattern: "platforms/whatsapp/session/creds.json", read: (*conf.Collector).Json, signIn: true},
-	{pattern: "whatsapp/session/creds.json", read: (*conf.Collector).Json, signIn: true},
+	{pattern: ".env", format: conf.DotEnv},
+	{pattern: ".op.env", format: conf.DotEnv},
+	{pattern: "config.yaml", format: conf.YAML},
+	{pattern: ".env.ba*", format: conf.DotEnv}, // .bak and .backup, perhaps with a date
+	{pattern: ".env.old", format: conf.DotEnv},
+	{pattern: ".env.local", format: conf.DotEnv},
+	{pattern: "webhook_subscriptions.json", format: conf.JSON},
+	{pattern: "honcho.json", format: conf.JSON},
+	{pattern: "mem0.json", format: conf.JSON},
+	{pattern: "supermemory.json", format: conf.JSON},
+	{pattern: "hindsight/config.json", format: conf.JSON},
+	{pattern: "google_client_secret.json", format: conf.JSON},
+	{pattern: "cache/bws_cache*.json", format: conf.JSON},
+	{pattern: "cache/op_cache.json", format: conf.JSON},
+	{pattern: "npmrc", format: conf.Loose},
+	{pattern: "google_chat_user_client_secret.json", format: conf.JSON},
+	{pattern: "teams_pipeline_store.json", format: conf.JSON},
+	{pattern: "workspace/meetings/node_token.json", format: conf.JSON},
+	{pattern: "auth.json", format: conf.JSON, signIn: true, shared: true},
+	{pattern: "shared/nous_auth.json", format: conf.JSON, signIn: true, shared: true},
+	{pattern: "auth/*.json", format: conf.JSON, signIn: true},
+	{pattern: ".anthropic_oauth.json", format: conf.JSON, signIn: true},
+	{pattern: "mcp-tokens/*.json", format: conf.JSON, signIn: true},
+	{pattern: "google_token.json", format: conf.JSON, signIn: true},
+	{pattern: "google_oauth*.json", format: conf.JSON, signIn: true},
+	{pattern: ".copilot_jwt.json", format: conf.JSON, signIn: true},
+	{pattern: "google_chat_user_token.json", format: conf.JSON, signIn: true},
+	{pattern: "google_chat_user_tokens/*.json", format: conf.JSON, signIn: true},
+	{pattern: "google_chat_user_oauth_pending*.json", format: conf.JSON, signIn: true},
+	{pattern: "google_chat_user_oauth_pending/*.json", format: conf.JSON, signIn: true},
+	{pattern: "slack_tokens.json", format: conf.JSON, signIn: true},
+	{pattern: "weixin/accounts/*.json", format: conf.JSON, signIn: true},
+	{pattern: "platforms/whatsapp/session/creds.json", format: conf.JSON, signIn: true},
+	{pattern: "whatsapp/session/creds.json", format: conf.JSON, signIn: true},
 }
 
 // SecretFiles returns the existing files that Secrets reads.
@@ -62,18 +71,18 @@ func (h Home) SecretFiles() []string {
 // that cannot be read or parsed adds an error, and whatever can be told from
 // the rest of it is still returned.
 func (h Home) Secrets() ([]conf.Secret, []error) {
-	c := conf.Collector{Seen: map[string]bool{}}
-	fail := func(err error) { c.Errs = append(c.Errs, fmt.Errorf("look for secrets: %w", err)) }
-	h.eachSecretFile(func(file string, s source) {
-		text, err := fsutil.ReadText(file)
-		if err != nil {
+	var files []conf.SecretFile
+	var unread []error
+	fail := func(err error) { unread = append(unread, fmt.Errorf("look for secrets: %w", err)) }
+	h.eachSecretFile(func(path string, s source) {
+		if text, err := fsutil.ReadText(path); err != nil {
 			fail(err)
-			return
+		} else {
+			files = append(files, conf.SecretFile{Path: path, Text: text, Format: s.format, SignIn: s.signIn})
 		}
-		c.File, c.SignIn = file, s.signIn
-		s.read(&c, text)
 	}, fail)
-	return c.Secrets, c.Errs
+	secrets, faults := conf.CollectSecrets(files)
+	return secrets, append(unread, faults...)
 }
 
 // eachSecretFile visits regular files only: a password manager can make .env a

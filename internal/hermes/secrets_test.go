@@ -231,14 +231,22 @@ func FuzzSecretFiles(f *testing.F) {
 	f.Add(sampleConfig)
 	f.Fuzz(func(t *testing.T, rest string) {
 		const key = "first-key-1"
-		for head, read := range map[string]func(*conf.Collector, string){
-			"A_KEY=%s\n": (*conf.Collector).Env, "api_key: '%s'\n": (*conf.Collector).Yaml, `{"token": "%s"` + "\n": (*conf.Collector).Json,
-		} {
-			c := conf.Collector{Seen: map[string]bool{}}
-			read(&c, fmt.Sprintf(head, key)+rest)
-			if !c.Seen[key] && !strings.Contains(rest, "token") || strings.Contains(fmt.Sprint(c.Errs), key) {
-				t.Fatalf("%q after %q: %v, %v", rest, head, c.Secrets, c.Errs)
+		for head, format := range map[string]conf.Format{"A_KEY=%s\n": conf.DotEnv, "api_key: '%s'\n": conf.YAML, `{"token": "%s"` + "\n": conf.JSON} {
+			secrets, errs := conf.CollectSecrets([]conf.SecretFile{{Text: fmt.Sprintf(head, key) + rest, Format: format}})
+			isFound := slices.ContainsFunc(secrets, func(s conf.Secret) bool { return s.Value == key })
+			if !isFound && !strings.Contains(rest, "token") || strings.Contains(fmt.Sprint(errs), key) {
+				t.Fatalf("%q after %q: %v, %v", rest, head, secrets, errs)
 			}
 		}
 	})
+}
+
+func TestTheStoresOfNewerReleases(t *testing.T) {
+	expect(t, map[string]string{
+		"npmrc":                              "registry=https://registry.npmjs.org/\n//registry.npmjs.org/:_authToken=first-key-1\n",
+		"teams_pipeline_store.json":          `{"client_secret": "second-key-2"}`,
+		"workspace/meetings/node_token.json": `{"token": "third-key-3"}`,
+		".copilot_jwt.json":                  `{"token": "fourth-key-4"}`,
+		"google_chat_user_tokens/ada.json":   `{"refresh_token": "fifth-key-5"}`,
+	}, "_authToken=first-key-1", "client_secret=second-key-2", "token=third-key-3", "token=fourth-key-4*", "refresh_token=fifth-key-5*")
 }

@@ -23,6 +23,8 @@ type Backup struct {
 	KeepErr error
 	// UploadErr is a mistake that may affect what is uploaded, where to or how. Nothing may be uploaded then.
 	UploadErr error
+	// NamesBucket says, with an UploadErr, that the file has an s3:// address outside its comments.
+	NamesBucket bool
 }
 
 var backupKeys = lazy.Regexp(`(?i)\b(backups?|keep|upload|encrypt|recipients?|exclude)["']?\s*:`)

@@ -78,6 +78,9 @@ func Load(dir string) Settings {
 		seen[section.name] = true
 		s.read(section)
 	}
+	if s.Backup.UploadErr != nil {
+		s.Backup.NamesBucket = strings.Contains(commentLine().ReplaceAllString(string(data), ""), "s3://")
+	}
 	if s.Redact.Err != nil {
 		s.Redact.useLastGood(dir)
 	}

@@ -111,7 +111,7 @@ type Entry struct {
 	RawLink []byte `json:"rawLink,omitempty"`
 
 	// Database is set for a SQLite database.
-	Database *Database `json:"database,omitempty"`
+	Database *Database `json:"database,omitzero"`
 	// Blanked names the secrets that were taken out. For a .env file they are its variables.
 	Blanked      []string      `json:"blanked,omitempty"`
 	Placeholders []Placeholder `json:"placeholders,omitempty"`

@@ -72,7 +72,7 @@ func TestCommonCausesStay(t *testing.T) {
 			expect(t, s.log(strings.Split(stamp+"ERROR a: "+strings.Replace(form, "CAUSE", cause, 1), "\n")), []string{cause}, []string{"Marguerite"})
 		}
 	}
-	const own = "herma did not answer, so every tool call will be refused"
+	const own = "herma did not answer, so tool calls will be refused until it does"
 	expect(t, newSieve(readSource("")).log([]string{stamp + "ERROR a: " + own}), []string{own}, nil)
 }
 

@@ -116,9 +116,11 @@ func (f *file) wasPruned(id string, is *file) bool {
 }
 
 func (f *file) meanwhile(is *file, hermesRan bool) statedb.Meanwhile {
-	m := statedb.Meanwhile{Ran: hermesRan}
+	m := statedb.Meanwhile{Ran: hermesRan, Pruned: map[string]bool{}}
 	for id := range f.Sessions {
-		m.Pruned = m.Pruned || f.wasPruned(id, is)
+		if f.wasPruned(id, is) {
+			m.Pruned[id] = true
+		}
 	}
 	return m
 }

@@ -51,6 +51,9 @@ func (u *Updater) Rollback(ctx context.Context) (*Outcome, error) {
 	o.judgeRollback(restored, touched)
 	o.Repeated, o.WayBack = repeated, r.wayBack(ctx, o.To)
 	r.noteRollback(o, touched)
+	if repeated {
+		o.noteGoneSince(touched)
+	}
 	if r.Earlier != nil {
 		o.OK = false
 		if len(restored.Problems) == 0 {
@@ -129,4 +132,19 @@ func (r *record) noteRollback(o *Outcome, touched map[string]bool) {
 	}
 	r.RolledBack = state
 	r.Harmed = failed || len(state.Pending) > 0
+}
+
+// noteGoneSince names what a repeated rollback leaves out, because the user may have deleted it on purpose.
+// Lost sessions fail the rollback all the same.
+func (o *Outcome) noteGoneSince(retried map[string]bool) {
+	for i, d := range o.Differences {
+		if d.Kind == Changed || d.Harm || d.NotInBackup || d.Area == "hermes" || retried[d.File] {
+			continue
+		}
+		o.GoneSince = append(o.GoneSince, d.File)
+		if d.Area == "sessions" {
+			o.Differences[i].Harm = true
+			o.OK = false
+		}
+	}
 }

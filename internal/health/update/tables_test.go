@@ -12,6 +12,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/hermes/hermestest"
 	"herma/internal/hermes/install"
+	"herma/internal/hermes/statedb"
 )
 
 // sql runs statements on a database of the home, and returns the rows of the last.
@@ -117,5 +118,52 @@ func TestHermesOwnPruningIsNoLoss(t *testing.T) {
 				t.Errorf("%+v", o.Differences)
 			}
 		})
+	}
+}
+
+func TestASecondRollbackNamesLostSessions(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.update("", nil)
+	s.rollback()
+	s.sql("state.db", "DELETE FROM messages; DELETE FROM sessions")
+	for range 2 {
+		o, err := s.Rollback(t.Context())
+		s.must(err)
+		if o.OK || o.Restored.Changed || fmt.Sprint(o.GoneSince) != "[state.db]" {
+			t.Errorf("%+v", o)
+		}
+	}
+}
+
+func TestPruningExcusesOnlyTheRowsOfPrunedSessions(t *testing.T) {
+	t.Parallel()
+	for statement, want := range map[string]string{
+		"SELECT 1":                                 "[]",
+		"DELETE FROM system_prompts":               "[{system_prompts 1 2}]",
+		"DROP TABLE system_prompts":                "[{system_prompts 1 2}]",
+		"DELETE FROM session_model_usage":          "[{session_model_usage 1 2}]",
+		"DELETE FROM state_meta WHERE value = 's'": "[{state_meta 1 2}]",
+	} {
+		db := hermestest.New(t, "0.20.0")
+		db.Start("old")
+		db.Exec("DELETE FROM state_meta")
+		db.Exec("DELETE FROM system_prompts")
+		db.Exec("UPDATE sessions SET system_prompt_hash = id")
+		db.Exec("INSERT INTO system_prompts SELECT id, 'be kind' FROM sessions")
+		db.Exec("INSERT INTO session_model_usage(session_id, model) SELECT id, 'm' FROM sessions")
+		db.Exec("INSERT INTO state_meta SELECT 'goal:' || id, id FROM sessions")
+		before, err := statedb.Tables(db.Path, true, nil)
+		for table, column := range map[string]string{
+			"sessions": "id", "system_prompts": "hash", "session_model_usage": "session_id", "state_meta": "value",
+		} {
+			db.Exec("DELETE FROM " + table + " WHERE " + column + " = 'old'")
+		}
+		db.Exec(statement)
+		after, afterErr := statedb.Tables(db.Path, true, before)
+		losses := statedb.TableLosses(before, after, statedb.Meanwhile{Ran: true, Pruned: map[string]bool{"old": true}})
+		if got := fmt.Sprint(losses); got != want || err != nil || afterErr != nil {
+			t.Errorf("%s: %s, %v, %v", statement, got, err, afterErr)
+		}
 	}
 }

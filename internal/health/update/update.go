@@ -67,6 +67,8 @@ type Outcome struct {
 	Restored    *restore.Report `json:"restored,omitempty"`
 	// Repeated says that this update had been rolled back already, so that only what that left out was tried.
 	Repeated bool `json:"repeated,omitzero"`
+	// GoneSince names the files that have lost something since that rollback. A restore of Backup brings it back.
+	GoneSince []string `json:"goneSince,omitempty"`
 	// WayBack tells how to return to the earlier Hermes.
 	WayBack []string `json:"wayBack,omitempty"`
 	// EarlierBackup is that of an earlier update whose loss is still to be rolled back.

@@ -15,8 +15,8 @@ import (
 
 // ConfigSecrets returns the secrets in the text of a config.yaml.
 func ConfigSecrets(text string) []redact.Secret {
-	c := Collector{Seen: map[string]bool{}}
-	c.Yaml(Decode(text))
+	c := newCollector()
+	c.yaml(Decode(text))
 	return c.all
 }
 
@@ -25,7 +25,7 @@ func BlankSetting(name, value string) string {
 	if !HoldsSecret(name, value) {
 		return value
 	}
-	c := Collector{Seen: map[string]bool{}}
+	c := newCollector()
 	c.setting(name, value)
 	if blanked := blankEach(value, c.all, redact.Counts{}); blanked != value || strings.Contains(value, redacted) {
 		return blanked
@@ -35,7 +35,7 @@ func BlankSetting(name, value string) string {
 
 // BlankBroken blanks what look like secret settings in a file that does not parse.
 func BlankBroken(text string, found redact.Counts) string {
-	c := Collector{Seen: map[string]bool{}}
+	c := newCollector()
 	c.salvage(remark().ReplaceAllString(text, ""))
 	return blankEach(text, c.all, found)
 }
@@ -47,7 +47,7 @@ func BlankComments(text string, found redact.Counts) string {
 		if at == nil {
 			return line
 		}
-		comment, c := line[at[0]:at[1]], Collector{Seen: map[string]bool{}}
+		comment, c := line[at[0]:at[1]], newCollector()
 		c.salvage(comment)
 		// A sentence such as "Token: ask an admin" has none.
 		setting := yamlComment().MatchString(comment)

@@ -18,31 +18,73 @@ import (
 	"herma/internal/redact"
 )
 
+// A Format is the syntax of a file that holds secrets.
+type Format int
+
+// The formats.
+const (
+	DotEnv Format = iota
+	YAML
+	JSON
+	// Loose is any other text with NAME=VALUE pairs, such as an npmrc.
+	Loose
+)
+
+// A SecretFile is a file to look for secrets in.
+type SecretFile struct {
+	Path, Text string
+	Format     Format
+	// SignIn says that Hermes refreshes the file's tokens by itself.
+	SignIn bool
+}
+
+// CollectSecrets returns each secret value of the files once, under the first name that it has. A file that does not
+// parse adds an error, and whatever can be told from the rest of it is still returned.
+func CollectSecrets(files []SecretFile) ([]Secret, []error) {
+	c := newCollector()
+	for _, file := range files {
+		c.file, c.signIn = file.Path, file.SignIn
+		switch file.Format {
+		case DotEnv:
+			c.env(file.Text)
+		case YAML:
+			c.yaml(file.Text)
+		case JSON:
+			c.json(file.Text)
+		case Loose:
+			c.salvage(file.Text)
+		}
+	}
+	return c.secrets, c.errs
+}
+
 // A collector gathers the secrets of one file after another.
-type Collector struct {
-	File    string
-	SignIn  bool
-	Seen    map[string]bool
-	Secrets []Secret
-	Errs    []error
+type collector struct {
+	file    string
+	signIn  bool
+	seen    map[string]bool
+	secrets []Secret
+	errs    []error
 	// all also has the secrets that are too short to look for elsewhere.
 	all []redact.Secret
 }
 
-func (c *Collector) add(name, value string) {
+func newCollector() *collector { return &collector{seen: map[string]bool{}} }
+
+func (c *collector) add(name, value string) {
 	secret := redact.Secret{Name: name, Value: value}
 	c.all = append(c.all, secret)
-	if !c.Seen[value] && len(redact.Fingerprints(nil, secret)) > 0 {
-		c.Seen[value] = true
-		c.Secrets = append(c.Secrets, Secret{secret, c.SignIn})
+	if !c.seen[value] && len(redact.Fingerprints(nil, secret)) > 0 {
+		c.seen[value] = true
+		c.secrets = append(c.secrets, Secret{secret, c.signIn})
 	}
 }
 
-func (c *Collector) fault(line int, what string) {
-	c.Errs = append(c.Errs, fmt.Errorf("%s:%d: %s; until that is fixed, a secret there may go unredacted", c.File, line, what))
+func (c *collector) fault(line int, what string) {
+	c.errs = append(c.errs, fmt.Errorf("%s:%d: %s; until that is fixed, a secret there may go unredacted", c.file, line, what))
 }
 
-func (c *Collector) Env(text string) {
+func (c *collector) env(text string) {
 	for _, line := range parseEnv(text) {
 		live := !line.Commented && !line.Inner
 		switch {
@@ -64,7 +106,7 @@ func (c *Collector) Env(text string) {
 	}
 }
 
-func (c *Collector) Yaml(text string) {
+func (c *collector) yaml(text string) {
 	documents, badLine := parseYAML(text)
 	for _, document := range documents {
 		c.node("", document)
@@ -81,7 +123,7 @@ func (c *Collector) Yaml(text string) {
 // yamlComment matches a setting that is commented out, and not a sentence.
 var yamlComment = lazy.Regexp(`(?m)^[ \t]*#[# \t-]*([\w.-]+:[ \t]+(?:"[^"\n]*"|'[^'\n]*'|\S+))[ \t]*(?:#.*)?\r?$`)
 
-func (c *Collector) node(name string, n *yaml.Node) {
+func (c *collector) node(name string, n *yaml.Node) {
 	switch n.Kind {
 	case yaml.ScalarNode:
 		c.setting(name, expand(n.Value, nil))
@@ -104,7 +146,7 @@ func (c *Collector) node(name string, n *yaml.Node) {
 	}
 }
 
-func (c *Collector) Json(text string) {
+func (c *collector) json(text string) {
 	if strings.TrimSpace(text) == "" {
 		return
 	}
@@ -121,7 +163,7 @@ func (c *Collector) Json(text string) {
 	c.jsonValue("", value)
 }
 
-func (c *Collector) jsonValue(name string, value any) {
+func (c *collector) jsonValue(name string, value any) {
 	switch v := value.(type) {
 	case string:
 		c.setting(name, v)
@@ -131,12 +173,12 @@ func (c *Collector) jsonValue(name string, value any) {
 		}
 	case map[string]any:
 		// Beside its tokens, auth.json holds pools of keys that the user typed in.
-		signIn := c.SignIn
+		signIn := c.signIn
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			c.SignIn = signIn && key != "api_key" && v["auth_type"] != "api_key"
+			c.signIn = signIn && key != "api_key" && v["auth_type"] != "api_key"
 			c.jsonValue(key, v[key])
 		}
-		c.SignIn = signIn
+		c.signIn = signIn
 	}
 }
 
@@ -152,7 +194,7 @@ var (
 const maxLooseValue = 8 << 10
 
 // salvage takes what look like settings from text that does not parse.
-func (c *Collector) salvage(text string) {
+func (c *collector) salvage(text string) {
 	for _, m := range loosePair().FindAllStringSubmatchIndex(text, -1) {
 		name := strings.TrimLeft(text[max(m[2], m[4]):max(m[3], m[5])], "-")
 		rest, _, _ := strings.Cut(text[m[1]:min(len(text), m[1]+maxLooseValue)], "\n")
@@ -189,7 +231,7 @@ var (
 )
 
 // setting adds a value if it is a secret, and the secrets inside it.
-func (c *Collector) setting(name, value string) {
+func (c *collector) setting(name, value string) {
 	value = strings.TrimSpace(value)
 	if strings.HasPrefix(value, "{") || strings.HasPrefix(value, "[") {
 		var nested any
@@ -232,7 +274,7 @@ func (c *Collector) setting(name, value string) {
 }
 
 // scalar adds a value if it is a secret, and each key of a list of keys.
-func (c *Collector) scalar(name, value string) {
+func (c *collector) scalar(name, value string) {
 	if m := authScheme().FindStringSubmatch(value); m != nil {
 		value = m[1]
 	}
@@ -248,7 +290,7 @@ func (c *Collector) scalar(name, value string) {
 }
 
 // urlPart adds a part of the URL in the setting name, if it is a secret in that role.
-func (c *Collector) urlPart(name, role, part string) {
+func (c *collector) urlPart(name, role, part string) {
 	if strings.Contains(part, "://") || !IsSecret(role, part) {
 		return
 	}

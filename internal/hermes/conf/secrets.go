@@ -19,16 +19,16 @@ var (
 
 // HoldsSecret reports whether a setting is a secret or has one inside it, however short.
 func HoldsSecret(name, value string) bool {
-	c := Collector{Seen: map[string]bool{}}
+	c := newCollector()
 	c.setting(name, value)
 	return !switchValue().MatchString(value) && (len(c.all) > 0 || passwordName().MatchString(name))
 }
 
 // SecretsIn returns the secrets in a variable or a setting that are long enough to look for.
 func SecretsIn(name, value string) (found []redact.Secret) {
-	c := Collector{Seen: map[string]bool{}}
+	c := newCollector()
 	c.setting(name, value)
-	for _, secret := range c.Secrets {
+	for _, secret := range c.secrets {
 		found = append(found, secret.Secret)
 	}
 	return found

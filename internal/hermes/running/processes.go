@@ -46,8 +46,8 @@ func List(h hermes.Home) (all []Process) {
 	if GatewayUp(h) {
 		add(gatewayProcess(h), "gateway")
 	}
-	if root := hermes.At(h.Root()); root.Dir != h.Dir && GatewayUp(root) && gatewayServes(root, h.Profile) {
-		add(gatewayProcess(root), "gateway")
+	if rootGatewayServes(h) {
+		add(gatewayProcess(hermes.At(h.Root())), "gateway")
 	}
 	for _, pid := range chatPIDs(h) {
 		p, _ := ProcessOf(pid)
@@ -78,12 +78,14 @@ func gatewayProcess(h hermes.Home) Process {
 	return Process{PID: record.PID, Start: record.Ticks}
 }
 
-// gatewayServes reports whether the root's gateway says that it serves a profile too, as it can from Hermes 0.20.
-func gatewayServes(h hermes.Home, profile string) bool {
+// rootGatewayServes reports whether the root's gateway runs and serves this profile too, as it can from Hermes 0.20.
+func rootGatewayServes(h hermes.Home) bool {
 	var state struct {
 		Served []string `json:"served_profiles"`
 	}
-	return readJSON(h, "gateway_state.json", &state) && slices.Contains(state.Served, profile)
+	root := hermes.At(h.Root())
+	return h.IsProfile() && GatewayUp(root) &&
+		readJSON(root, "gateway_state.json", &state) && slices.Contains(state.Served, h.Profile)
 }
 
 // isHermesCommand reports whether a command line runs Hermes, and not some other program on one of its files.

@@ -40,7 +40,15 @@ func InUse(database string) bool {
 }
 
 // Any reports whether a gateway, a chat or any other process is using the home's sessions.
-func Any(h hermes.Home) bool { return GatewayUp(h) || len(chatPIDs(h)) > 0 || InUse(h.Database()) }
+func Any(h hermes.Home) bool {
+	return GatewayUp(h) || rootGatewayServes(h) || len(chatPIDs(h)) > 0 || InUse(h.Database())
+}
+
+// IsHidden reports whether the home belongs to another account, whose processes this one may not look at.
+func IsHidden(h hermes.Home) bool {
+	info, err := os.Stat(h.Dir)
+	return err == nil && os.Geteuid() > 0 && !ownedBy(info, os.Geteuid())
+}
 
 // GatewayUp reports whether the home's gateway runs. Its pid file outlives it, and counts only with its start time.
 func GatewayUp(h hermes.Home) bool {

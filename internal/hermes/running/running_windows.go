@@ -29,3 +29,5 @@ func startOf(pid int) (start processStart, alive bool) {
 	err = windows.GetProcessTimes(process, &created, &ended, &kernel, &user)
 	return processStart{at: time.Unix(0, created.Nanoseconds())}, err == nil && ended == windows.Filetime{}
 }
+
+func ownedBy(os.FileInfo, int) bool { return true }

@@ -79,7 +79,8 @@ func compact(ctx context.Context, uri, target string, how method) (index []strin
 	if err := cmp.Or(err, c.Close()); err != nil {
 		return nil, err
 	}
-	return index, CheckSnapshot(ctx, target)
+	_, err = CheckSnapshot(ctx, target)
+	return index, err
 }
 
 // copyTables copies table by table in one read transaction, and so never reads the search index.

@@ -2,9 +2,7 @@ package statedb
 
 import (
 	"errors"
-	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -27,19 +25,8 @@ func fileURI(path, options string) string {
 	return (&url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: options}).String()
 }
 
-// traceless returns the options for a look that leaves no side files. Without a WAL or a journal
-// nobody is writing, and the main file is all there is.
-func traceless(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	for _, suffix := range []string{"-wal", "-journal"} {
-		if _, err := os.Stat(path + suffix); !errors.Is(err, fs.ErrNotExist) {
-			return "mode=ro"
-		}
-	}
-	return "mode=ro&immutable=1"
-}
+// immutable opens a file without locks and side files.
+const immutable = "mode=ro&immutable=1"
 
 func dial(path, options string) (*link, error) {
 	conn, err := sqlite3.OpenFlags(fileURI(path, options), sqlite3.OPEN_READWRITE|sqlite3.OPEN_URI)

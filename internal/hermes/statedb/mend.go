@@ -140,14 +140,7 @@ func (m *merger) mend(id string) {
 }
 
 // Unindexed names the search indexes of a database that lack messages.
-func Unindexed(path string) ([]string, error) {
-	l, err := dial(path, traceless(path))
-	if err != nil {
-		return nil, err
-	}
-	tables := l.unindexed()
-	return tables, l.close()
-}
+func Unindexed(path string) ([]string, error) { return viewed(path, (*link).unindexed) }
 
 // unindexed leaves out an index that Hermes is building or has yet to make.
 func (l *link) unindexed() (tables []string) {

@@ -93,15 +93,13 @@ func (l *link) thread(schema, id string, withFlags bool) (t thread) {
 }
 
 // Prints returns a fingerprint of each session's messages.
-func Prints(path string) (prints []string, err error) {
-	l, err := dial(path, traceless(path))
-	if err != nil {
-		return nil, err
-	}
-	for _, id := range l.run("SELECT id FROM sessions") {
-		prints = append(prints, l.thread("main", id, false).print(id))
-	}
-	return prints, l.close()
+func Prints(path string) ([]string, error) {
+	return viewed(path, func(l *link) (prints []string) {
+		for _, id := range l.run("SELECT id FROM sessions") {
+			prints = append(prints, l.thread("main", id, false).print(id))
+		}
+		return prints
+	})
 }
 
 type merger struct {
@@ -118,14 +116,25 @@ type merger struct {
 // No message of the target is removed, each session arrives whole or not at all, and a second
 // merge of the same source changes nothing.
 func Merge(ctx context.Context, target, source string, options MergeOptions) (*Merged, error) {
-	access, begin := "mode=rw", "BEGIN IMMEDIATE"
+	var merged *Merged
+	run := func(l *link) { merged = merge(ctx, l, source, options) }
+	var err error
 	if options.Preview {
-		access = traceless(target)
-		begin = "BEGIN"
+		err = view(target, run)
+	} else {
+		err = with(target, "mode=rw", run)
 	}
-	l, err := dial(target, access)
-	if err != nil {
-		return nil, err
+	if err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	return merged, err
+}
+
+// merge takes a connection to the target. The source is a private copy, which nobody writes.
+func merge(ctx context.Context, l *link, source string, options MergeOptions) *Merged {
+	begin := "BEGIN IMMEDIATE"
+	if options.Preview {
+		begin = "BEGIN"
 	}
 	l.conn.SetInterrupt(ctx)
 	l.err = fts5.Register(l.conn)
@@ -133,7 +142,7 @@ func Merge(ctx context.Context, target, source string, options MergeOptions) (*M
 		Merged: Merged{Forked: map[string]string{}, Retitled: map[string]string{}}}
 	m.run("PRAGMA foreign_keys=OFF") // the target may hold orphans already
 	m.run("PRAGMA cache_size=-16000")
-	m.run("ATTACH ? AS theirs", fileURI(source, traceless(source)))
+	m.run("ATTACH ? AS theirs", fileURI(source, privateAccess(source)))
 	m.ours, m.theirs = m.tableColumns("main"), m.tableColumns("theirs")
 	m.findDropped()
 	var ids []string
@@ -169,11 +178,15 @@ func Merge(ctx context.Context, target, source string, options MergeOptions) (*M
 		m.mendIndex()
 	}
 	m.run("COMMIT")
-	err = m.close()
-	if err != nil && ctx.Err() != nil {
-		err = ctx.Err()
+	return &m.Merged
+}
+
+// privateAccess returns the options for reading a file that nobody writes. Only a WAL needs side files.
+func privateAccess(path string) string {
+	if hasWAL(path) {
+		return "mode=ro"
 	}
-	return &m.Merged, err
+	return immutable
 }
 
 // forkMark lies between a session's id and the digits that tell its other side apart.

@@ -44,21 +44,19 @@ type Mark struct {
 // Marks returns a mark for each session. It goes no further than the session's earlier mark, so the
 // two have one Print unless a message was lost or changed.
 func Marks(path string, earlier map[string]Mark) (map[string]Mark, error) {
-	l, err := dial(path, traceless(path))
-	if err != nil {
-		return nil, err
-	}
-	marks, tables := map[string]Mark{}, l.tableColumns("main")
-	for _, id := range l.run("SELECT id FROM sessions") {
-		t := l.thread("main", id, false)
-		if mark, ok := earlier[id]; ok {
-			t = t[:max(0, min(len(t), mark.Messages))]
+	return viewed(path, func(l *link) map[string]Mark {
+		marks, tables := map[string]Mark{}, l.tableColumns("main")
+		for _, id := range l.run("SELECT id FROM sessions") {
+			t := l.thread("main", id, false)
+			if mark, ok := earlier[id]; ok {
+				t = t[:max(0, min(len(t), mark.Messages))]
+			}
+			mark := l.mark("main", tables, id, t)
+			mark.IdleSince = l.idleSince(tables, id)
+			marks[id] = mark
 		}
-		mark := l.mark("main", tables, id, t)
-		mark.IdleSince = l.idleSince(tables, id)
-		marks[id] = mark
-	}
-	return marks, l.close()
+		return marks
+	})
 }
 
 func (l *link) idleSince(tables map[string][]column, id string) (seconds float64) {
@@ -73,13 +71,11 @@ func (l *link) idleSince(tables map[string][]column, id string) (seconds float64
 }
 
 // LastPrune returns when Hermes last deleted old sessions by itself, in epoch seconds, or 0.
-func LastPrune(path string) (seconds float64, err error) {
-	l, err := dial(path, traceless(path))
-	if err != nil {
-		return 0, err
-	}
+func LastPrune(path string) (float64, error) { return viewed(path, (*link).lastPrune) }
+
+func (l *link) lastPrune() (seconds float64) {
 	if slices.Contains(l.plainTables("main"), "state_meta") {
 		l.visit(func(s *sqlite3.Stmt) { seconds = s.ColumnFloat(0) }, "SELECT value FROM state_meta WHERE key = 'last_auto_prune'")
 	}
-	return seconds, l.close()
+	return seconds
 }

@@ -70,7 +70,7 @@ func (c *pageCopy) pass(ctx context.Context) (whole bool, err error) {
 	// A timer lets go, because a read or a write can stall on a busy disk.
 	timer := time.AfterFunc(c.hold, lock.release)
 	defer timer.Stop()
-	before, size, err := c.stamp()
+	before, size, err := stampOf(c.source)
 	if err != nil {
 		return false, err
 	}
@@ -97,7 +97,7 @@ func (c *pageCopy) pass(ctx context.Context) (whole bool, err error) {
 			return false, err
 		}
 	}
-	after, _, err := c.stamp()
+	after, _, err := stampOf(c.source)
 	return after == before, err
 }
 
@@ -118,17 +118,13 @@ func (c *pageCopy) copyBlock(block int, at int64, buffer []byte) error {
 	return err
 }
 
-// stamp changes with each commit, which the header counts, and with each write of a transaction that is still open.
-func (c *pageCopy) stamp() (stamp string, size int64, err error) {
-	header := make([]byte, headerSize)
-	if _, err := c.source.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
-		return "", 0, err
-	}
-	info, err := c.source.Stat()
+// stampOf changes with each commit, which the header counts, and with each write of a transaction that is still open.
+func stampOf(f *os.File) (stamp string, size int64, err error) {
+	info, err := f.Stat()
 	if err != nil {
 		return "", 0, err
 	}
-	return fmt.Sprint(string(header), info.Size(), info.ModTime().UnixNano(), hasWAL(c.source.Name())), info.Size(), nil
+	return fmt.Sprint(readHeader(f), info.Size(), info.ModTime().UnixNano(), hasWAL(f.Name())), info.Size(), nil
 }
 
 // A readLock is SQLite's shared lock on a database, if it could be had.
@@ -192,7 +188,9 @@ func copyJournal(source, target string) error {
 }
 
 // hasWAL reports whether a database's log has content.
-func hasWAL(path string) bool {
-	info, err := os.Stat(path + "-wal")
+func hasWAL(path string) bool { return hasContent(path + "-wal") }
+
+func hasContent(path string) bool {
+	info, err := os.Stat(path)
 	return err == nil && info.Size() > 0
 }

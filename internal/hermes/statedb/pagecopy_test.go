@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -104,5 +105,22 @@ func TestALockedDatabaseIsNotCopied(t *testing.T) {
 	}
 	if _, err := TakeSnapshot(t.Context(), path, path+".copy", SnapshotOptions{}); !errors.Is(err, sqlite3.BUSY) {
 		t.Error(err)
+	}
+}
+
+func TestAViewIsOneStateAndHoldsNoLock(t *testing.T) {
+	t.Parallel()
+	path, conn := newLedgers(t, "1")
+	for _, start := range []string{"BEGIN", "BEGIN; UPDATE first SET n = n"} { // the second leaves a journal
+		err := cmp.Or(conn.BusyTimeout(0), conn.Exec(start))
+		commit := sync.OnceValue(func() error { return conn.Exec("UPDATE first SET n = n + 1; UPDATE last SET n = n + 1; COMMIT") })
+		agree, viewErr := viewed(path, func(l *link) bool {
+			first := l.run("SELECT n FROM first")
+			err = cmp.Or(err, commit())
+			return slices.Equal(first, l.run("SELECT n FROM last"))
+		})
+		if err := cmp.Or(err, viewErr); err != nil || !agree {
+			t.Errorf("%s: the ends agree: %v, with %v", start, agree, err)
+		}
 	}
 }

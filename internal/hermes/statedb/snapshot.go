@@ -40,6 +40,12 @@ type Snapshot struct {
 	Verbatim bool
 	// Damage is what is wrong with a verbatim copy, or nil.
 	Damage error
+	// Salvaged is the damage in the source that left no way but to copy its rows and build every index anew.
+	Salvaged error
+	// ShortTables names the tables of a salvaged source that hold fewer rows than one of their indexes.
+	ShortTables []string
+	// UnreadWAL says that the source is too damaged for its log to be applied, so the copy lacks what that holds.
+	UnreadWAL bool
 	Counts
 }
 
@@ -87,6 +93,7 @@ func TakeSnapshot(ctx context.Context, source, target string, o SnapshotOptions)
 	}
 	uri := fileURI(source, "mode=ro")
 	if live == nil {
+		s.UnreadWAL = s.WAL && hasWAL(source)
 		uri = fileURI(pages, "immutable=1")
 		err = copyAndRecover(ctx, f, pages, o.Patience)
 	} else {
@@ -142,12 +149,18 @@ func (s *Snapshot) compactSomehow(ctx context.Context, uri, target string, dropI
 	if dropIndex {
 		methods = []method{withoutIndex, vacuum, rowsOnly}
 	}
+	var failure error
 	for _, how := range methods {
 		index, err := compact(ctx, uri, target, how)
 		if err == nil {
 			s.Index = index
-			return true, nil
+			if how == rowsOnly {
+				s.Salvaged = failure
+				s.ShortTables, err = shortTables(ctx, uri)
+			}
+			return true, err
 		}
+		failure = err
 		removeDatabase(target)
 		if ctx.Err() != nil || IsDiskFull(err) || errors.Is(err, sqlite3.BUSY) {
 			return false, err
@@ -156,13 +169,37 @@ func (s *Snapshot) compactSomehow(ctx context.Context, uri, target string, dropI
 	return false, nil
 }
 
+// shortTables names the tables that hold fewer rows than one of their indexes lists.
+func shortTables(ctx context.Context, uri string) (tables []string, err error) {
+	conn, err := sqlite3.OpenFlags(uri, sqlite3.OPEN_READONLY|sqlite3.OPEN_URI)
+	if err != nil {
+		return nil, err
+	}
+	conn.SetInterrupt(ctx)
+	l := &link{conn: conn}
+	l.run("PRAGMA writable_schema=ON") // see DB.inspect
+	for _, table := range l.plainTables("main") {
+		for _, index := range l.run("SELECT name FROM pragma_index_list(?)", table) {
+			// Unlike count(*), count(1) reads the index that it is told to.
+			isShort := l.any(fmt.Sprintf("SELECT 1 WHERE (SELECT count(1) FROM %s INDEXED BY %s) > "+
+				"(SELECT count(1) FROM %[1]s NOT INDEXED)", ident(table), ident(index)))
+			l.err = nil // an index that cannot be read tells nothing
+			if isShort {
+				tables = append(tables, table)
+				break
+			}
+		}
+	}
+	return tables, l.close()
+}
+
 // keepPages makes the copy of the pages the snapshot.
 func (s *Snapshot) keepPages(ctx context.Context, pages, target string) error {
 	s.Verbatim = true
 	if err := os.Rename(pages, target); err != nil {
 		return err
 	}
-	err := CheckSnapshot(ctx, target)
+	_, err := CheckSnapshot(ctx, target)
 	if IsDamage(err) {
 		s.Damage = err
 		return nil
@@ -173,7 +210,7 @@ func (s *Snapshot) keepPages(ctx context.Context, pages, target string) error {
 // count leaves at zero what it cannot read, since other databases have no such tables.
 func count(path string) (c Counts) {
 	query := func(row func(*sqlite3.Stmt), sql string) bool {
-		l, err := dial(path, "mode=ro&immutable=1")
+		l, err := dial(path, immutable)
 		if err != nil {
 			return false
 		}
@@ -213,29 +250,30 @@ func IsDiskFull(err error) bool {
 		isPathError && failedWrite.Op == "write"
 }
 
-// CheckSnapshot runs SQLite's integrity check on a private copy. A search index is checked as the
-// tables that hold it, since only Hermes may have its tokenizer.
-func CheckSnapshot(ctx context.Context, path string) error {
-	return check(ctx, path, "mode=ro&immutable=1", "integrity_check")
-}
-
-// check runs one of SQLite's checks. It passes a database that only its own program can check.
-func check(ctx context.Context, path, options, pragma string) error {
-	l, err := dial(path, options)
+// CheckSnapshot runs SQLite's integrity check on a private copy. It passes a database that only its own program can
+// check, and says so. A search index is checked as the tables that hold it, since only Hermes may have its tokenizer.
+func CheckSnapshot(ctx context.Context, path string) (checked bool, err error) {
+	l, err := dial(path, immutable)
 	if err != nil {
-		return err
+		return false, err
 	}
 	l.conn.SetInterrupt(ctx)
+	checked = l.check("integrity_check")
+	return checked, cmp.Or(ctx.Err(), l.close())
+}
+
+// check runs one of SQLite's checks, and reports whether it could. Damage becomes the connection's error.
+func (l *link) check(pragma string) (checked bool) {
 	l.run("PRAGMA ignore_check_constraints=ON")
 	verdict := strings.Join(l.run("PRAGMA "+pragma+"(1)"), " ")
-	switch err := l.close(); {
-	case needsOwnProgram(err):
-		return nil
-	case err == nil && verdict != "ok":
-		return fmt.Errorf("%w: %s", errFailsCheck, strings.Join(strings.Fields(verdict), " "))
-	default:
-		return cmp.Or(ctx.Err(), err)
+	if needsOwnProgram(l.err) {
+		l.err = nil
+		return false
 	}
+	if l.err == nil && verdict != "ok" {
+		l.err = fmt.Errorf("%w: %s", errFailsCheck, strings.Join(strings.Fields(verdict), " "))
+	}
+	return true
 }
 
 // needsOwnProgram reports whether a statement failed for want of a function, a collation or a module.

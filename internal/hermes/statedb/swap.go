@@ -25,12 +25,9 @@ type Contents struct {
 }
 
 // Survey reads every row of any SQLite database, and leaves no trace.
-func Survey(path string) (Contents, error) {
-	l, err := dial(path, traceless(path))
-	if err != nil {
-		return Contents{}, err
-	}
-	l.run("BEGIN")
+func Survey(path string) (Contents, error) { return viewed(path, survey) }
+
+func survey(l *link) Contents {
 	var c Contents
 	sum, tables := sha256.New(), l.plainTables("main")
 	for _, table := range tables {
@@ -45,7 +42,7 @@ func Survey(path string) (Contents, error) {
 	}
 	c.Sum = hex.EncodeToString(sum.Sum(nil))
 	c.Hermes = slices.Contains(tables, "sessions") && slices.Contains(tables, "messages")
-	return c, l.close()
+	return c
 }
 
 func hashColumns(sum hash.Hash, s *sqlite3.Stmt, n int) {
@@ -60,7 +57,7 @@ func hashColumns(sum hash.Hash, s *sqlite3.Stmt, n int) {
 
 // Sound returns an error if a database is damaged. It leaves no trace.
 func Sound(path string) error {
-	return check(context.Background(), path, traceless(path), "quick_check")
+	return view(path, func(l *link) { l.check("quick_check") })
 }
 
 // Clone copies a database page by page, with what its WAL holds, while others write to it.

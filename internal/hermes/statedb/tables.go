@@ -19,10 +19,16 @@ type Table struct {
 	Columns []string `json:"columns"`
 	// Sample maps the hash of a row's key to two bytes for each of its Columns, for at most sampleSize rows.
 	Sample map[string]string `json:"sample"`
+	// Owners maps the keys in Sample to the sessions that their rows belong to, and go with when Hermes prunes them.
+	Owners map[string]string `json:"owners,omitempty"`
+	// Referenced has, for promptsTable only, the keys of the earlier Sample to which a session still points.
+	Referenced map[string]bool `json:"referenced,omitempty"`
 }
 
 const (
 	sampleSize = 5000
+	// promptsTable holds the system prompts, from Hermes 0.20. Hermes deletes those that no session points to.
+	promptsTable = "system_prompts"
 	// emptyCell stands for NULL and for empty text, and cellDigits is the length of any cell's hash.
 	emptyCell  = "0000"
 	cellDigits = len(emptyCell)
@@ -35,7 +41,7 @@ var (
 		"sessions", "messages", "schema_version", "compression_locks", "session_turn_leases", "gateway_heartbeats",
 	}
 	// queueTables are emptied by a running Hermes.
-	queueTables = []string{"async_delegations", "delivery_obligations", "gateway_hygiene_state", "system_prompts"}
+	queueTables = []string{"async_delegations", "delivery_obligations", "gateway_hygiene_state"}
 	// progressTables keep their rows, but a running Hermes rewrites those.
 	progressTables = []string{"gateway_routing", "conversation_generations", "state_meta", "session_model_usage"}
 )
@@ -50,25 +56,63 @@ func lastingRows(table string) string {
 
 // Tables describes each table of a database. Given an earlier description, it describes the same columns and rows.
 func Tables(path string, isSessions bool, earlier map[string]Table) (map[string]Table, error) {
-	l, err := dial(path, traceless(path))
-	if err != nil {
-		return nil, err
-	}
-	tables := map[string]Table{}
-	for _, name := range l.plainTables("main") {
-		if !isSessions {
-			tables[name] = l.describe(name, "1", earlier[name])
-		} else if !slices.Contains(uncomparedTables, name) {
-			tables[name] = l.describe(name, lastingRows(name), earlier[name])
+	return viewed(path, func(l *link) map[string]Table {
+		tables := map[string]Table{}
+		for _, name := range l.plainTables("main") {
+			if !isSessions {
+				tables[name] = l.describe(name, "1", "NULL", earlier[name])
+			} else if !slices.Contains(uncomparedTables, name) {
+				tables[name] = l.describe(name, lastingRows(name), l.ownerColumn(name), earlier[name])
+			}
 		}
-	}
-	return tables, l.close()
+		if was, ok := earlier[promptsTable]; ok && isSessions {
+			prompts := tables[promptsTable] // which may be gone
+			prompts.Referenced = l.referencedPrompts(was)
+			tables[promptsTable] = prompts
+		}
+		return tables
+	})
 }
 
-func (l *link) describe(name, where string, earlier Table) Table {
+// ownerColumn is the SQL for the session that a row of a table of state.db belongs to.
+func (l *link) ownerColumn(table string) string {
+	switch {
+	case table == "state_meta": // such as goal:ID
+		return "iif(instr(key, ':'), substr(key, instr(key, ':') + 1), NULL)"
+	case l.hasColumn(table, "session_id"):
+		return "session_id"
+	}
+	return "NULL"
+}
+
+func (l *link) hasColumn(table, column string) bool {
+	return l.any("SELECT 1 FROM pragma_table_info(?) WHERE name = ?", table, column)
+}
+
+func (l *link) referencedPrompts(earlier Table) map[string]bool {
+	referenced := map[string]bool{}
+	if l.hasColumn("sessions", "system_prompt_hash") {
+		l.visit(func(s *sqlite3.Stmt) {
+			if key := rowKey(s, 1); earlier.Sample[key] != "" {
+				referenced[key] = true
+			}
+		}, "SELECT DISTINCT system_prompt_hash FROM sessions")
+	}
+	return referenced
+}
+
+// rowKey is a short hash of the first columns of a row.
+func rowKey(s *sqlite3.Stmt, columns int) string {
+	sum := fnv.New64a()
+	hashColumns(sum, s, columns)
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+// describe samples the rows that meet a condition. owner is the SQL for a row's session.
+func (l *link) describe(name, where, owner string, earlier Table) Table {
 	const ofTable = "SELECT name FROM pragma_table_info(?) "
 	present := l.run(ofTable, name)
-	t := Table{Key: earlier.Key, Columns: earlier.Columns, Sample: map[string]string{}}
+	t := Table{Key: earlier.Key, Columns: earlier.Columns, Sample: map[string]string{}, Owners: map[string]string{}}
 	if t.Key == nil {
 		t.Key = l.run(ofTable+"WHERE pk > 0", name)
 		t.Columns = l.run(ofTable+"WHERE pk = 0", name)
@@ -86,20 +130,21 @@ func (l *link) describe(name, where string, earlier Table) Table {
 	}
 	l.visit(func(s *sqlite3.Stmt) {
 		t.Rows++
-		sum := fnv.New64a()
-		hashColumns(sum, s, len(t.Key))
-		key := hex.EncodeToString(sum.Sum(nil))
+		key := rowKey(s, len(t.Key))
 		_, wasSampled := earlier.Sample[key]
 		if wasSampled || earlier.Sample == nil && len(t.Sample) < sampleSize {
-			t.Sample[key] = cellHashes(s, len(t.Key))
+			t.Sample[key] = cellHashes(s, len(t.Key), len(selected))
+			if session := s.ColumnText(len(selected)); session != "" {
+				t.Owners[key] = session
+			}
 		}
-	}, "SELECT "+strings.Join(selected, ", ")+" FROM "+ident(name)+" WHERE "+where)
+	}, "SELECT "+strings.Join(selected, ", ")+", "+owner+" FROM "+ident(name)+" WHERE "+where)
 	return t
 }
 
-func cellHashes(s *sqlite3.Stmt, firstColumn int) string {
+func cellHashes(s *sqlite3.Stmt, from, to int) string {
 	var cells strings.Builder
-	for i := firstColumn; i < s.ColumnCount(); i++ {
+	for i := from; i < to; i++ {
 		value := s.ColumnRawBlob(i)
 		if len(value) == 0 {
 			cells.WriteString(emptyCell)
@@ -134,32 +179,41 @@ type TableLoss struct {
 
 // Meanwhile is what Hermes did to a session database between two looks.
 type Meanwhile struct {
-	// Ran says that it was running, and Pruned that it deleted old sessions.
-	Ran, Pruned bool
+	// Ran says that it was running.
+	Ran bool
+	// Pruned has the ids of the old sessions that it deleted.
+	Pruned map[string]bool
 }
 
 // TableLosses compares two descriptions. What Hermes does to its own tables is no loss.
 func TableLosses(before, after map[string]Table, hermes Meanwhile) (losses []TableLoss) {
 	for _, name := range slices.Sorted(maps.Keys(before)) {
-		was, is := before[name], after[name]
-		isQueue := slices.Contains(queueTables, name)
-		followsSessions := name == "state_meta" || slices.Contains(slices.Concat(was.Key, was.Columns), "session_id")
-		if hermes.Ran && isQueue || hermes.Pruned && (isQueue || followsSessions) {
-			continue
-		}
-		mayBeRewritten := hermes.Ran && slices.Contains(progressTables, name)
-		lost := 0
-		for key, cells := range was.Sample {
-			if now, ok := is.Sample[key]; !ok || !mayBeRewritten && isReplaced(cells, now) {
-				lost++
-			}
-		}
-		lost = max(lost, was.Rows-is.Rows)
-		if lost > 0 {
-			losses = append(losses, TableLoss{name, lost, was.Rows})
+		if lost := hermes.lostRows(name, before[name], after[name]); lost > 0 {
+			losses = append(losses, TableLoss{Table: name, Lost: lost, Of: before[name].Rows})
 		}
 	}
 	return losses
+}
+
+func (m Meanwhile) lostRows(table string, was, is Table) (lost int) {
+	hasPruned := len(m.Pruned) > 0
+	if (m.Ran || hasPruned) && slices.Contains(queueTables, table) {
+		return 0
+	}
+	isPrompts := table == promptsTable && is.Referenced != nil
+	mayBeRewritten := m.Ran && slices.Contains(progressTables, table)
+	for key, cells := range was.Sample {
+		if m.Pruned[was.Owners[key]] || isPrompts && !is.Referenced[key] {
+			continue
+		}
+		if now, ok := is.Sample[key]; !ok || !mayBeRewritten && isReplaced(cells, now) {
+			lost++
+		}
+	}
+	if isPrompts || hasPruned && len(was.Owners) > 0 {
+		return lost // rows outside the sample may have gone for the same reasons
+	}
+	return max(lost, was.Rows-is.Rows)
 }
 
 // mendTable gives a table the source's rows back, and makes it again if it is gone. Rows added since stay.
