@@ -2,7 +2,14 @@ import js from '@eslint/js';
 import globals from 'globals';
 
 // Session text must never reach a parser of markup.
-const markupSinks = ['innerHTML', 'outerHTML', 'insertAdjacentHTML', 'setHTMLUnsafe', 'createContextualFragment', 'srcdoc'];
+const markupSinks = [
+  'innerHTML',
+  'outerHTML',
+  'insertAdjacentHTML',
+  'setHTMLUnsafe',
+  'createContextualFragment',
+  'srcdoc',
+];
 
 export default [
   { ignores: ['.ci/cache/'] },
@@ -14,7 +21,10 @@ export default [
       eqeqeq: 'error',
       'no-eval': 'error',
       'prefer-const': 'error',
-      'no-restricted-properties': ['error', ...markupSinks.map((property) => ({ property, message: 'Build elements with h().' }))],
+      'no-restricted-properties': [
+        'error',
+        ...markupSinks.map((property) => ({ property, message: 'Build elements with h().' })),
+      ],
     },
   },
   {

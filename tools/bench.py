@@ -7,6 +7,7 @@ It builds herma, and builds the homes in WORK_DIR unless they are there. It need
 measures restic and agentsview if they are too. The commands of a task take turns, so that a busy machine slows all
 alike. Times are medians of wall time, with the files in the page cache; memory is the largest resident size.
 """
+
 import argparse
 import gzip
 import os
@@ -25,8 +26,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-QUIET = {"DO_NOT_TRACK": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0", "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1",
-         "AGENTSVIEW_NO_DAEMON": "1", "RESTIC_PASSWORD": "benchmark"}
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "AGENTSVIEW_TELEMETRY_ENABLED": "0",
+    "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1",
+    "AGENTSVIEW_NO_DAEMON": "1",
+    "RESTIC_PASSWORD": "benchmark",
+}
 # The least that any import or backup must do: read the rows, and hash or compress them.
 FLOOR = """
 import hashlib, sqlite3, sys
@@ -78,7 +84,8 @@ def tasks() -> dict[str, list[Command]]:
             own("import", "rm -rf store", "store"),
             Command("`hermes sessions export`", "hermes sessions export export.jsonl", output="export.jsonl"),
             Command("`agentsview sync`", "agentsview sync", "rm -rf .agentsview", ".agentsview"),
-            Command("Floor: read and hash the rows", "python3 floor.py .hermes/state.db hash")],
+            Command("Floor: read and hash the rows", "python3 floor.py .hermes/state.db hash"),
+        ],
         "List": [own("ls"), own("import"), Command("`hermes sessions list`", "hermes sessions list")],
         "Search, few matches": [own("grep Traceback"), Command("`agentsview session search`", f"{search} Traceback")],
         "Search, many matches": [own("grep -i timeout"), Command("`agentsview session search`", f"{search} timeout")],
@@ -87,12 +94,18 @@ def tasks() -> dict[str, list[Command]]:
             own("backup --keep-index --output whole.tar.zst", output="whole.tar.zst"),
             Command("`hermes backup`", "hermes backup -o hermes.zip", output="hermes.zip"),
             Command("`restic backup`", "restic -q -r repo backup .hermes/", "rm -rf repo; restic -r repo init", "repo"),
-            Command("Floor: read and compress the rows", "python3 floor.py .hermes/state.db copy | zstd -qfo rows.zst", output="rows.zst")],
+            Command(
+                "Floor: read and compress the rows",
+                "python3 floor.py .hermes/state.db copy | zstd -qfo rows.zst",
+                output="rows.zst",
+            ),
+        ],
         "Restore": [
             own("restore slim.tar.zst --home restored", empty),
             own("restore whole.tar.zst --home restored", empty),
             Command("`hermes import`", "HERMES_HOME=$PWD/restored hermes import hermes.zip --force", empty),
-            Command("`restic restore`", "restic -q -r repo restore latest --target restored", empty)],
+            Command("`restic restore`", "restic -q -r repo restore latest --target restored", empty),
+        ],
     }
 
 
@@ -110,19 +123,26 @@ def serving(argv: list[str], env: Env, ready: str) -> Iterator[str]:
 def beside_peers(env: Env, runs: int, only: str) -> None:
     print("| Task | Command | Time | Memory | Size | Time ÷ the first's |\n|---|---|--:|--:|--:|--:|")
     for task, commands in tasks().items():
-        commands = [c for c in commands if c.line.split()[0] not in ("restic", "agentsview") or shutil.which(c.line.split()[0])]
+        commands = [
+            c for c in commands if c.line.split()[0] not in ("restic", "agentsview") or shutil.which(c.line.split()[0])
+        ]
         if not re.search(only, task, re.IGNORECASE):
             continue
         with ExitStack() as stack:
             if any("session search" in c.line for c in commands):  # its search needs its server
                 stack.enter_context(serving(["agentsview", "serve", "--no-browser"], env, r"listening at http\S+"))
-                subprocess.run(["agentsview", "sync"], env=env, check=True, capture_output=True)  # it syncs as it starts
+                subprocess.run(
+                    ["agentsview", "sync"], env=env, check=True, capture_output=True
+                )  # it syncs as it starts
             for _ in range(runs):
                 for c in commands:
                     c.run(env)
         for c in commands:
-            print(f"| {task * (c is commands[0])} | {c.label} | {c.median():.2f} s | {c.megabytes:.0f} MB | {c.size()} "
-                  f"| {c.median() / commands[0].median():.3g} |", flush=True)
+            print(
+                f"| {task * (c is commands[0])} | {c.label} | {c.median():.2f} s | {c.megabytes:.0f} MB | {c.size()} "
+                f"| {c.median() / commands[0].median():.3g} |",
+                flush=True,
+            )
 
 
 def multiply(home: Path, copies: int, one_session: bool) -> None:
@@ -130,35 +150,60 @@ def multiply(home: Path, copies: int, one_session: bool) -> None:
     home.mkdir()
     with closing(sqlite3.connect(home / "state.db")) as db:
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; ATTACH '.hermes/state.db' AS first")
-        for (sql,) in db.execute("SELECT sql FROM first.sqlite_schema WHERE tbl_name IN ('sessions', 'messages', 'schema_version')"
-                                 " AND type != 'trigger' AND sql NOT LIKE '%UNIQUE INDEX%'").fetchall():
+        for (sql,) in db.execute(
+            "SELECT sql FROM first.sqlite_schema WHERE tbl_name IN ('sessions', 'messages', 'schema_version')"
+            " AND type != 'trigger' AND sql NOT LIKE '%UNIQUE INDEX%'"
+        ).fetchall():
             db.execute(sql)
         for copy in range(copies):
             named = "'long'" if one_session else f"{{}} || '_{copy}'"
-            changes = {"sessions": {"id": named.format("id"), "parent_session_id": "NULL"}, "schema_version": {},
-                       "messages": {"id": "NULL", "session_id": named.format("session_id")}}
+            changes = {
+                "sessions": {"id": named.format("id"), "parent_session_id": "NULL"},
+                "schema_version": {},
+                "messages": {"id": "NULL", "session_id": named.format("session_id")},
+            }
             for table, changed in changes.items():
                 columns = [changed.get(row[1], row[1]) for row in db.execute(f"PRAGMA first.table_info({table})")]
-                db.execute(f"INSERT OR IGNORE INTO main.{table} SELECT {', '.join(columns)} FROM first.{table} ORDER BY rowid")
+                db.execute(
+                    f"INSERT OR IGNORE INTO main.{table} SELECT {', '.join(columns)} FROM first.{table} ORDER BY rowid"
+                )
         db.commit()
 
 
 def at_scale(env: Env, runs: int) -> None:
-    homes = {"50,000 messages": ("x1", 1, False), "500,000 messages": ("x10", 10, False), "One session of 200,000": ("long", 4, True)}
+    homes = {
+        "50,000 messages": ("x1", 1, False),
+        "500,000 messages": ("x10", 10, False),
+        "One session of 200,000": ("long", 4, True),
+    }
     rows: dict[str, list[str]] = {}
     for name, copies, one_session in homes.values():
         if not Path(name).exists():
             multiply(Path(name), copies, one_session)
         env = {**env, "HERMES_HOME": os.path.abspath(name), "HERMA_HOME": os.path.abspath("large-store")}
         first = Command("`herma import`, from nothing", "./herma import", "rm -rf large-store")
-        for c in [first, own("import"), own("ls"), own("status"), own("grep Traceback"), own("verify --all"), own("backup --output large.tar.zst")]:
+        for c in [
+            first,
+            own("import"),
+            own("ls"),
+            own("status"),
+            own("grep Traceback"),
+            own("verify --all"),
+            own("backup --output large.tar.zst"),
+        ]:
             for _ in range(runs):
                 c.run(env)
             rows.setdefault(c.label, []).append(f"{c.median():.2f} s, {c.megabytes:.0f} MB")
         with serving(["./herma", "up", "--no-backup"], env, r"http://\S+") as address:
             origin, _, token = address.partition("/?")
-            session = max(Path("large-store/sessions").iterdir(), key=lambda folder: (folder / "events.jsonl").stat().st_size).name
-            for label, route in {"overview": "overview", "list": "sessions", "largest session": f"sessions/{session}/items"}.items():
+            session = max(
+                Path("large-store/sessions").iterdir(), key=lambda folder: (folder / "events.jsonl").stat().st_size
+            ).name
+            for label, route in {
+                "overview": "overview",
+                "list": "sessions",
+                "largest session": f"sessions/{session}/items",
+            }.items():
                 seconds = []
                 for _ in range(2):
                     began = time.perf_counter()
@@ -174,7 +219,9 @@ def at_scale(env: Env, runs: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--only", default="", help="only the tasks that match, or 'scale'; a task needs the output of earlier ones")
+    parser.add_argument(
+        "--only", default="", help="only the tasks that match, or 'scale'; a task needs the output of earlier ones"
+    )
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -185,8 +232,12 @@ def main() -> None:
     os.chdir(work)
     Path("floor.py").write_text(FLOOR)
     if not Path(".hermes").exists():
-        Path("template.db").write_bytes(gzip.decompress((ROOT / "internal/hermes/hermestest/testdata/hermes-0.19.0.db.gz").read_bytes()))
-        subprocess.run([sys.executable, ROOT / "tools/bighome.py", "--template", "template.db", ".hermes", "50000"], check=True)
+        Path("template.db").write_bytes(
+            gzip.decompress((ROOT / "internal/hermes/hermestest/testdata/hermes-0.19.0.db.gz").read_bytes())
+        )
+        subprocess.run(
+            [sys.executable, ROOT / "tools/bighome.py", "--template", "template.db", ".hermes", "50000"], check=True
+        )
     env = {**QUIET, "PATH": os.environ["PATH"], "HOME": str(work), "HERMA_HOME": str(work / "store")}
     beside_peers(env, args.runs, args.only)
     if re.search(args.only, "scale"):

@@ -12,22 +12,33 @@ import { networkInterfaces, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 
 const [herma, hermes, runs = '10', large] = process.argv.slice(2);
-if (!hermes || Object.keys(networkInterfaces()).join() !== 'lo') throw new Error('see the usage at the top of this file: Hermes calls out');
+if (!hermes || Object.keys(networkInterfaces()).join() !== 'lo')
+  throw new Error('see the usage at the top of this file: Hermes calls out');
 const work = mkdtempSync(join(tmpdir(), 'herma-bench-'));
 const home = join(work, '.hermes');
 Object.assign(process.env, { HOME: work, HERMES_HOME: home, HERMA_HOME: join(work, 'store'), DO_NOT_TRACK: '1' });
 if (large) cpSync(large, home, { recursive: true });
 mkdirSync(home, { recursive: true });
 
-writeFileSync(join(work, 'script.json'), JSON.stringify({ benchmark: [{ calls: [['terminal', { command: 'seq 100' }]] }, { text: 'Done.' }] }));
+writeFileSync(
+  join(work, 'script.json'),
+  JSON.stringify({ benchmark: [{ calls: [['terminal', { command: 'seq 100' }]] }, { text: 'Done.' }] }),
+);
 const model = spawn('python3', [join(import.meta.dirname, 'model.py'), join(work, 'script.json'), '0']);
 const url = String(await once(model.stdout, 'data')).trim();
-writeFileSync(join(home, 'config.yaml'), `model: {default: scripted-large, provider: custom, base_url: "${url}", api_key: none}
+writeFileSync(
+  join(home, 'config.yaml'),
+  `model: {default: scripted-large, provider: custom, base_url: "${url}", api_key: none}
 model_catalog: {enabled: false}
 security: {allow_lazy_installs: false, tirith_enabled: false}
-`);
+`,
+);
 const clocked = join(work, 'hermes');
-writeFileSync(clocked, `#!/bin/bash\nbegan=$EPOCHREALTIME\n"${resolve(hermes)}" "$@" || exit\necho $began $EPOCHREALTIME > "${work}/clock"\n`, { mode: 0o700 });
+writeFileSync(
+  clocked,
+  `#!/bin/bash\nbegan=$EPOCHREALTIME\n"${resolve(hermes)}" "$@" || exit\necho $began $EPOCHREALTIME > "${work}/clock"\n`,
+  { mode: 0o700 },
+);
 if (large) execFileSync(herma, ['import']);
 execFileSync(herma, ['paperclip', 'package', join(work, 'adapter')]);
 /** @type {typeof import('../integrations/paperclip_adapter/types/server.js')} */
@@ -39,11 +50,18 @@ let args = [];
 const ways = {
   'Through herma': async (run) => {
     const result = await execute({
-      runId: `run-${run}`, agent: { id: 'agent', companyId: 'company', name: 'Ada' }, runtime: {}, config: { hermesCommand: clocked },
-      context: { taskId: 'issue', taskTitle: 'benchmark', paperclipWorkspace: { cwd: work } }, onLog: async () => {},
-      onMeta: async (meta) => { args = [...meta.commandArgs.slice(0, -1), `--query=${meta.prompt}`]; },
+      runId: `run-${run}`,
+      agent: { id: 'agent', companyId: 'company', name: 'Ada' },
+      runtime: {},
+      config: { hermesCommand: clocked },
+      context: { taskId: 'issue', taskTitle: 'benchmark', paperclipWorkspace: { cwd: work } },
+      onLog: async () => {},
+      onMeta: async (meta) => {
+        args = [...meta.commandArgs.slice(0, -1), `--query=${meta.prompt}`];
+      },
     });
-    if (result.summary !== 'Done.' || !JSON.stringify(result).includes('headHash')) throw new Error(JSON.stringify(result));
+    if (result.summary !== 'Done.' || !JSON.stringify(result).includes('headHash'))
+      throw new Error(JSON.stringify(result));
   },
   Bare: async () => execFileSync(clocked, args, { cwd: work, stdio: 'ignore' }),
 };

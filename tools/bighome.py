@@ -8,6 +8,7 @@ time, and none of its sessions is copied. Text is cut from the Go source tree (`
 seed, template, corpus and --user-home give the same files and rows. Homes of different seeds share no session
 id or title. Every planted secret holds the word CANARY: `grep -a CANARY` finds a leak.
 """
+
 import argparse
 import difflib
 import json
@@ -26,9 +27,11 @@ Object = dict[str, Any]
 
 START, SPAN = 1772323200, 120 * 86400  # 120 days from 2026-03-01 UTC
 # model, provider, base URL, dollars per million input and output tokens
-MODELS = [("anthropic/claude-sonnet-4.6", "openrouter", "https://openrouter.ai/api/v1", 3.0, 15.0),
-          ("claude-opus-4-6", "anthropic", "https://api.anthropic.com", 5.0, 25.0),
-          ("qwen3:32b", "custom", "http://192.168.1.40:11434/v1", 0.0, 0.0)]
+MODELS = [
+    ("anthropic/claude-sonnet-4.6", "openrouter", "https://openrouter.ai/api/v1", 3.0, 15.0),
+    ("claude-opus-4-6", "anthropic", "https://api.anthropic.com", 5.0, 25.0),
+    ("qwen3:32b", "custom", "http://192.168.1.40:11434/v1", 0.0, 0.0),
+]
 PROJECTS = ["billing", "gateway", "infra", "notes-app", "scraper", "telemetry"]
 TOOLS = {"read_file": 30, "terminal": 24, "patch": 19, "write_file": 12, "search_files": 10, "web_search": 5}
 LINT = {"status": "ok", "output": ""}
@@ -39,14 +42,24 @@ class Text:
 
     def __init__(self, root: str, rng: random.Random) -> None:
         self.rng = rng
-        self.files = sorted(p for p in Path(root).rglob("*.go")
-                            if "testdata" not in p.parts and p.is_file() and 6000 < p.stat().st_size < 250000)
+        self.files = sorted(
+            p
+            for p in Path(root).rglob("*.go")
+            if "testdata" not in p.parts and p.is_file() and 6000 < p.stat().st_size < 250000
+        )
         if not self.files:
             sys.exit(f"no Go source under {root}")
         self.cache: dict[Path, list[str]] = {}
-        self.comments = [line[3:] for path in self.files[::3] for line in map(str.strip, self.lines(path))
-                         if line.startswith("// ") and line.count(" ") > 6 and "opyright" not in line
-                         and "LICENSE" not in line and "governed by" not in line]
+        self.comments = [
+            line[3:]
+            for path in self.files[::3]
+            for line in map(str.strip, self.lines(path))
+            if line.startswith("// ")
+            and line.count(" ") > 6
+            and "opyright" not in line
+            and "LICENSE" not in line
+            and "governed by" not in line
+        ]
 
     def lines(self, path: Path) -> list[str]:
         if path not in self.cache:
@@ -71,8 +84,9 @@ class Text:
         return " ".join(self.cut(self.comments, self.size(median)))
 
     def words(self, count: int) -> list[str]:
-        return [self.rng.choice(re.findall("[a-z]{4,}", self.rng.choice(self.comments)) or ["work"])
-                for _ in range(count)]
+        return [
+            self.rng.choice(re.findall("[a-z]{4,}", self.rng.choice(self.comments)) or ["work"]) for _ in range(count)
+        ]
 
 
 class Store:
@@ -89,8 +103,10 @@ class Store:
         for name, sql in schema:
             if name not in shadow and not name.startswith("sqlite_"):
                 self.db.execute(sql)
-        self.columns = {name: {row[1] for row in self.db.execute(f'PRAGMA table_info("{name}")')}
-                        for (name,) in self.db.execute("SELECT name FROM sqlite_master WHERE type='table'").fetchall()}
+        self.columns = {
+            name: {row[1] for row in self.db.execute(f'PRAGMA table_info("{name}")')}
+            for (name,) in self.db.execute("SELECT name FROM sqlite_master WHERE type='table'").fetchall()
+        }
         for table in ("schema_version", "state_meta"):
             if table in self.columns:
                 rows = source.execute(f"SELECT * FROM {table}")
@@ -101,8 +117,9 @@ class Store:
     def add(self, table: str, row: Object) -> None:
         row = {key: value for key, value in row.items() if key in self.columns.get(table, ())}
         if row:
-            self.db.execute(f"INSERT INTO {table}({','.join(row)}) VALUES({','.join('?' * len(row))})",
-                            list(row.values()))
+            self.db.execute(
+                f"INSERT INTO {table}({','.join(row)}) VALUES({','.join('?' * len(row))})", list(row.values())
+            )
 
     def close(self) -> None:
         self.db.commit()
@@ -118,9 +135,13 @@ class Home:
         self.disk: dict[str, dict[str, str]] = {}  # the project files as write_file and patch have left them
         self.log: list[tuple[float, str, str]] = []
         self.keys = {
-            "OPENROUTER_API_KEY": self.secret("sk-or-v1-", 58), "ANTHROPIC_API_KEY": self.secret("sk-ant-api03-", 80),
-            "GITHUB_TOKEN": self.secret("ghp_", 30), "TELEGRAM_BOT_TOKEN": self.secret("7012345678:AA", 27),
-            "WEBHOOK_SECRET": self.secret("", 40), "SUDO_PASSWORD": self.secret("", 8)}
+            "OPENROUTER_API_KEY": self.secret("sk-or-v1-", 58),
+            "ANTHROPIC_API_KEY": self.secret("sk-ant-api03-", 80),
+            "GITHUB_TOKEN": self.secret("ghp_", 30),
+            "TELEGRAM_BOT_TOKEN": self.secret("7012345678:AA", 27),
+            "WEBHOOK_SECRET": self.secret("", 40),
+            "SUDO_PASSWORD": self.secret("", 8),
+        }
 
     def token(self, length: int, alphabet: str = string.ascii_letters + string.digits) -> str:
         return "".join(self.rng.choices(alphabet, k=length))
@@ -144,14 +165,22 @@ class Home:
             if not path or rng.random() < 0.85:
                 path = "internal/{}/{}.go".format(*text.words(2))
             files[path] = body = text.code(3000)
-            return "write_file", {"path": path, "content": body}, {
-                "bytes_written": len(body.encode()), "dirs_created": True, "lint": LINT,
-                "resolved_path": f"{cwd}/{path}", "files_modified": [f"{cwd}/{path}"]}
+            return (
+                "write_file",
+                {"path": path, "content": body},
+                {
+                    "bytes_written": len(body.encode()),
+                    "dirs_created": True,
+                    "lint": LINT,
+                    "resolved_path": f"{cwd}/{path}",
+                    "files_modified": [f"{cwd}/{path}"],
+                },
+            )
         if name == "patch":
             before, full = files[path], f"{cwd}/{path}"
             lines = before.split("\n")
             at = rng.randrange(len(lines))
-            old, new = "\n".join(lines[at:at + rng.randint(2, 10)]), text.code(350).rstrip("\n")
+            old, new = "\n".join(lines[at : at + rng.randint(2, 10)]), text.code(350).rstrip("\n")
             if not old.strip() or before.find(old) != before.rfind(old) or old == new or rng.random() < 0.03:
                 old = f"func missing{self.token(8)}() {{"
             arguments = {"mode": "replace", "path": path, "old_string": old, "new_string": new}
@@ -159,32 +188,59 @@ class Home:
                 return name, arguments, {"success": False, "error": "Could not find a match for old_string in the file"}
             files[path] = before.replace(old, new)
             diff = difflib.unified_diff(before.splitlines(True), files[path].splitlines(True), f"a/{full}", f"b/{full}")
-            return name, arguments, {"success": True, "diff": "".join(diff), "files_modified": [full], "lint": LINT,
-                                     "resolved_path": full}
+            return (
+                name,
+                arguments,
+                {"success": True, "diff": "".join(diff), "files_modified": [full], "lint": LINT, "resolved_path": full},
+            )
         if name == "read_file":
             if path and rng.random() < 0.2:
                 body = files[path]
             else:
                 path, body = "pkg/{}/{}_{}.go".format(*text.words(2), self.token(4, string.digits)), text.code(3200)
             lines = body.split("\n")
-            return name, {"path": path}, {
-                "content": "\n".join(f"{n}|{line}" for n, line in enumerate(lines[:500], 1)),
-                "total_lines": len(lines) - 1, "file_size": len(body.encode()), "truncated": len(lines) > 500,
-                "is_binary": False, "is_image": False}
+            return (
+                name,
+                {"path": path},
+                {
+                    "content": "\n".join(f"{n}|{line}" for n, line in enumerate(lines[:500], 1)),
+                    "total_lines": len(lines) - 1,
+                    "file_size": len(body.encode()),
+                    "truncated": len(lines) > 500,
+                    "is_binary": False,
+                    "is_image": False,
+                },
+            )
         word = text.words(1)[0]
         if name == "terminal":
             if rng.random() < 0.003:
-                return name, {"command": "printenv WEBHOOK_SECRET"}, {
-                    "output": self.keys["WEBHOOK_SECRET"], "exit_code": 0, "error": None}
+                return (
+                    name,
+                    {"command": "printenv WEBHOOK_SECRET"},
+                    {"output": self.keys["WEBHOOK_SECRET"], "exit_code": 0, "error": None},
+                )
             command = rng.choice([f"go test ./internal/{word}/...", "git diff", f"grep -rn {word} .", "go vet ./..."])
-            return name, {"command": command}, {"output": text.code(1100), "exit_code": int(rng.random() < 0.12),
-                                                "error": None}
+            return (
+                name,
+                {"command": command},
+                {"output": text.code(1100), "exit_code": int(rng.random() < 0.12), "error": None},
+            )
         if name == "search_files":
-            found = [{"path": f"./pkg/{word}.go", "line": rng.randint(1, 900), "content": line}
-                     for line in text.code(450).split("\n")[:50] if line.strip()]
+            found = [
+                {"path": f"./pkg/{word}.go", "line": rng.randint(1, 900), "content": line}
+                for line in text.code(450).split("\n")[:50]
+                if line.strip()
+            ]
             return name, {"pattern": word}, {"total_count": len(found), "matches": found}
-        pages = [{"title": " ".join(text.words(4)), "url": f"https://example.org/{word}/{n}",
-                  "description": text.prose(250), "position": n} for n in range(1, 6)]
+        pages = [
+            {
+                "title": " ".join(text.words(4)),
+                "url": f"https://example.org/{word}/{n}",
+                "description": text.prose(250),
+                "position": n,
+            }
+            for n in range(1, 6)
+        ]
         return name, {"query": " ".join(text.words(3))}, {"success": True, "data": {"web": pages}}
 
     def conversation(self, cwd: str, count: int) -> list[Object]:
@@ -197,20 +253,43 @@ class Home:
                 said = f"use this token {self.keys['GITHUB_TOKEN']} " + said
             rows.append({"role": "user", "content": said})
             for _ in range(int(rng.expovariate(1 / 6))):
-                calls = [(f"call_{self.token(20)}", *self.tool(cwd))
-                         for _ in range(min(rng.choice([1, 1, 1, 1, 2, 3]), count - len(rows) - 2))]
+                calls = [
+                    (f"call_{self.token(20)}", *self.tool(cwd))
+                    for _ in range(min(rng.choice([1, 1, 1, 1, 2, 3]), count - len(rows) - 2))
+                ]
                 if not calls:
                     break
                 thought = text.prose(300) if rng.random() < 0.3 else None
-                rows.append({
-                    "role": "assistant", "content": text.prose(110) if rng.random() < 0.5 else "",
-                    "finish_reason": "tool_calls", "reasoning": thought, "reasoning_content": thought,
-                    "tool_calls": json.dumps([
-                        {"id": key, "call_id": key, "response_item_id": "fc" + key[4:], "type": "function",
-                         "function": {"name": name, "arguments": json.dumps(arguments)}}
-                        for key, name, arguments, _ in calls])})
-                rows += [{"role": "tool", "content": json.dumps(result, ensure_ascii=False), "tool_call_id": key,
-                          "tool_name": name} for key, name, _, result in calls]
+                rows.append(
+                    {
+                        "role": "assistant",
+                        "content": text.prose(110) if rng.random() < 0.5 else "",
+                        "finish_reason": "tool_calls",
+                        "reasoning": thought,
+                        "reasoning_content": thought,
+                        "tool_calls": json.dumps(
+                            [
+                                {
+                                    "id": key,
+                                    "call_id": key,
+                                    "response_item_id": "fc" + key[4:],
+                                    "type": "function",
+                                    "function": {"name": name, "arguments": json.dumps(arguments)},
+                                }
+                                for key, name, arguments, _ in calls
+                            ]
+                        ),
+                    }
+                )
+                rows += [
+                    {
+                        "role": "tool",
+                        "content": json.dumps(result, ensure_ascii=False),
+                        "tool_call_id": key,
+                        "tool_name": name,
+                    }
+                    for key, name, _, result in calls
+                ]
             if len(rows) < count:
                 rows.append({"role": "assistant", "content": text.prose(600), "finish_reason": "stop"})
         return rows
@@ -235,36 +314,60 @@ class Home:
                 tokens = (len(row["content"]) + len(row.get("tool_calls", ""))) // 4
                 if row["role"] == "assistant":
                     fresh, cached, output, calls = fresh + context // 8, cached + context, output + tokens, calls + 1
-                    line = (f"[{key}] agent.conversation_loop: API call #{calls}: model={model} "
-                            f"provider={provider} in={context} out={tokens} latency={rng.uniform(1, 9):.1f}s")
+                    line = (
+                        f"[{key}] agent.conversation_loop: API call #{calls}: model={model} "
+                        f"provider={provider} in={context} out={tokens} latency={rng.uniform(1, 9):.1f}s"
+                    )
                     self.log.append((now, "INFO", line))
                 elif row["role"] == "user" and source == "telegram":
-                    line = ("gateway.run: inbound message: platform=telegram user=Alice Example "
-                            f"chat=551234987 msg={row['content'][:80]!r}")
+                    line = (
+                        "gateway.run: inbound message: platform=telegram user=Alice Example "
+                        f"chat=551234987 msg={row['content'][:80]!r}"
+                    )
                     self.log.append((now, "INFO", line))
                 elif row["role"] == "tool" and row["content"].startswith('{"success": false'):
-                    self.log.append((now, "WARNING", f"[{key}] agent.tool_executor: Tool patch returned error: "
-                                     + row["content"]))
+                    self.log.append(
+                        (now, "WARNING", f"[{key}] agent.tool_executor: Tool patch returned error: " + row["content"])
+                    )
                 context = min(180000, context + tokens)
-            usage = {"model": model, "billing_provider": provider, "billing_base_url": url, "api_call_count": calls,
-                     "input_tokens": fresh, "output_tokens": output, "cache_read_tokens": cached,
-                     "estimated_cost_usd": round(((fresh + cached / 10) * price_in + output * price_out) / 1e6, 6),
-                     "cost_status": "estimated" if price_in else "unknown",
-                     "cost_source": "provider_models_api" if price_in else "none"}
+            usage = {
+                "model": model,
+                "billing_provider": provider,
+                "billing_base_url": url,
+                "api_call_count": calls,
+                "input_tokens": fresh,
+                "output_tokens": output,
+                "cache_read_tokens": cached,
+                "estimated_cost_usd": round(((fresh + cached / 10) * price_in + output * price_out) / 1e6, 6),
+                "cost_status": "estimated" if price_in else "unknown",
+                "cost_source": "provider_models_api" if price_in else "none",
+            }
             number, ended = number + 1, rng.random() < 0.9
             session = {
-                "id": key, "source": source, "cwd": cwd, "started_at": round(started, 6), "message_count": count,
+                "id": key,
+                "source": source,
+                "cwd": cwd,
+                "started_at": round(started, 6),
+                "message_count": count,
                 "model_config": '{"max_iterations": 90, "reasoning_config": null, "max_tokens": null}',
                 "system_prompt": f"{prompt}\n\nCurrent working directory: {cwd}\nModel: {model}",
-                "ended_at": round(now, 6) if ended else None, "end_reason": "cli_close" if ended else None,
-                "tool_call_count": sum(row["role"] == "tool" for row in rows), **usage}
+                "ended_at": round(now, 6) if ended else None,
+                "end_reason": "cli_close" if ended else None,
+                "tool_call_count": sum(row["role"] == "tool" for row in rows),
+                **usage,
+            }
             if source == "subagent":
                 session["parent_session_id"] = previous["id"]
             elif rng.random() < 0.8:
                 session["title"] = f"{' '.join(self.text.words(4)).capitalize()} {self.args.seed}.{number}"
             if source == "telegram":
-                session.update(user_id="551234987", chat_id="551234987", chat_type="dm", display_name="Alice Example",
-                               session_key="agent:main:telegram:dm:551234987")
+                session.update(
+                    user_id="551234987",
+                    chat_id="551234987",
+                    chat_type="dm",
+                    display_name="Alice Example",
+                    session_key="agent:main:telegram:dm:551234987",
+                )
             store.add("sessions", session)
             for row in rows:
                 store.add("messages", row)
@@ -275,7 +378,9 @@ class Home:
 
     def settings(self, prefix: str) -> None:
         user = self.user
-        self.put(prefix + "config.yaml", f"""\
+        self.put(
+            prefix + "config.yaml",
+            f"""\
 # Tuned by hand. Keep the comments.
 model:
   default: {MODELS[0][0]}  # the daily driver
@@ -311,14 +416,22 @@ mcp_servers:
       X-Team: ${{TEAM_NAME}}
 memory:
   memory_enabled: true
-""", 0o600)
-        self.put(prefix + ".env", "# Keys\n" + "".join(f"{k}={v}\n" for k, v in self.keys.items()) + f"""\
+""",
+            0o600,
+        )
+        self.put(
+            prefix + ".env",
+            "# Keys\n"
+            + "".join(f"{k}={v}\n" for k, v in self.keys.items())
+            + f"""\
 # OLD_OPENAI_API_KEY={self.secret("sk-proj-", 40)}
 export DATABASE_URL="postgres://app:{self.secret("", 10)}@db.example.org/app"
 TEAM_NAME='platform team'  # not a secret
 TELEGRAM_ALLOWED_USERS=551234987
 OBSIDIAN_VAULT_PATH={user}/vault
-""", 0o600)
+""",
+            0o600,
+        )
         self.put(prefix + "SOUL.md", self.text.prose(900) + "\n")
         for name, count in (("MEMORY", 12), ("USER", 6)):
             entries = dict.fromkeys(self.text.prose(110)[:160].strip() for _ in range(count))
@@ -340,8 +453,14 @@ OBSIDIAN_VAULT_PATH={user}/vault
     def logs(self) -> None:
         line = "agent.conversation_loop: API call failed: HTTP 401: bad credential " + self.keys["WEBHOOK_SECRET"]
         entries = [*sorted(self.log), (START + SPAN, "ERROR", line)]
-        lines = [(level, text, time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(at))
-                  + f",{int(at % 1 * 1000):03d} {level} {text}\n") for at, level, text in entries]
+        lines = [
+            (
+                level,
+                text,
+                time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(at)) + f",{int(at % 1 * 1000):03d} {level} {text}\n",
+            )
+            for at, level, text in entries
+        ]
         self.put("logs/agent.log", "".join(full for _, _, full in lines[-25000:]))
         self.put("logs/errors.log", "".join(full for level, _, full in lines if level != "INFO"))
         self.put("logs/gateway.log", "".join(full for _, text, full in lines if text.startswith("gateway")))
@@ -353,30 +472,53 @@ OBSIDIAN_VAULT_PATH={user}/vault
         self.settings("profiles/work/")
         self.skills("", 60)
         self.skills("profiles/work/", 6)
-        self.put("auth.json", {"version": 1, "providers": {"example": {
-            "access_token": self.secret("at-", 60), "refresh_token": self.secret("rt-", 40)}}}, 0o600)
+        self.put(
+            "auth.json",
+            {
+                "version": 1,
+                "providers": {
+                    "example": {"access_token": self.secret("at-", 60), "refresh_token": self.secret("rt-", 40)}
+                },
+            },
+            0o600,
+        )
         self.put("mcp-tokens/docs.json", {"access_token": self.secret("", 40), "token_type": "Bearer"}, 0o600)
-        self.put("pairing/telegram-approved.json", {"551234987": {"user_name": "Alice Example", "approved_at": START}},
-                 0o600)
+        self.put(
+            "pairing/telegram-approved.json", {"551234987": {"user_name": "Alice Example", "approved_at": START}}, 0o600
+        )
         for name in ("audit-trail", "standup"):
             self.put(f"plugins/{name}/plugin.yaml", f"name: {name}\nversion: 1.0.0\ndescription: A local plugin\n")
             self.put(f"plugins/{name}/__init__.py", "def register(ctx):\n    pass\n")
         self.put("scripts/disk.sh", "#!/bin/sh\ndf -h\n", 0o755)
         jobs: list[Object] = [
-                {"id": self.token(12, "0123456789abcdef"), "name": name, "prompt": self.text.prose(200), "skills": [],
-                 "script": script, "schedule": {"kind": "cron", "expr": when, "display": when},
-                 "schedule_display": when, "repeat": {"times": None, "completed": 20}, "enabled": True,
-                 "state": "scheduled", "created_at": "2026-03-01T00:00:00+00:00",
-                 "next_run_at": "2026-06-30T03:00:00+00:00", "deliver": "local", "workdir": f"{self.user}/src/infra"}
-                for name, when, script in (("nightly", "0 3 * * *", None), ("disk", "0 * * * *", "disk.sh"))]
+            {
+                "id": self.token(12, "0123456789abcdef"),
+                "name": name,
+                "prompt": self.text.prose(200),
+                "skills": [],
+                "script": script,
+                "schedule": {"kind": "cron", "expr": when, "display": when},
+                "schedule_display": when,
+                "repeat": {"times": None, "completed": 20},
+                "enabled": True,
+                "state": "scheduled",
+                "created_at": "2026-03-01T00:00:00+00:00",
+                "next_run_at": "2026-06-30T03:00:00+00:00",
+                "deliver": "local",
+                "workdir": f"{self.user}/src/infra",
+            }
+            for name, when, script in (("nightly", "0 3 * * *", None), ("disk", "0 * * * *", "disk.sh"))
+        ]
         self.put("cron/jobs.json", {"jobs": jobs, "updated_at": "2026-06-29T03:00:00+00:00"}, 0o600)
         for day in range(1, 21):
             self.put(f"cron/output/{jobs[0]['id']}/2026-06-{day:02d}_03-00-00.md", self.text.prose(1500) + "\n", 0o600)
         count = self.sessions("state.db", self.args.messages)
         self.logs()
         self.sessions("profiles/work/state.db", min(200, self.args.messages))
-        print(f"{self.out}: {self.args.messages} messages in {count} sessions, "
-              f"state.db {(self.out / 'state.db').stat().st_size / 1e6:.1f} MB")
+        print(
+            f"{self.out}: {self.args.messages} messages in {count} sessions, "
+            f"state.db {(self.out / 'state.db').stat().st_size / 1e6:.1f} MB"
+        )
 
 
 def main() -> None:

@@ -23,15 +23,10 @@ Hermes ignores, and the last backup. It changes nothing, and exits 1 on a seriou
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			r, err := a.audit(func(home hermes.Home) error { return plugin.Try(context.Background(), home) })
-			if err == nil && asJSON {
-				err = a.out.json(r)
-			} else if err == nil {
-				a.out.audit(r)
+			if err != nil {
+				return err
 			}
-			if err == nil && !r.OK {
-				return errReported
-			}
-			return err
+			return a.out.result(asJSON, r, r.OK, func() { a.out.audit(r) })
 		},
 	}
 	jsonFlag(cmd, &asJSON)

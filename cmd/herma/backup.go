@@ -106,7 +106,7 @@ func (a *app) runBackup(o *backupOptions) error {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
 	for _, warning := range result.Warnings {
-		a.err.say("herma: warning: %s", warning)
+		a.warn(warning)
 	}
 	if o.json {
 		return cmp.Or(a.out.json(result), err)
@@ -126,7 +126,8 @@ func (a *app) backupRecipients(o *backupOptions) (recipients []age.Recipient, er
 		}
 		recipients = append(recipients, more...)
 	}
-	if len(recipients) > 0 || o.noEncrypt || !o.encrypt && !s3.IsURL(o.Output) {
+	wantsEncryption := !o.noEncrypt && (o.encrypt || s3.IsURL(o.Output))
+	if len(recipients) > 0 || !wantsEncryption {
 		return recipients, nil
 	}
 	passphrase, err := a.passphrase("Passphrase for the backup: ")
@@ -177,12 +178,6 @@ func (p *printer) backupSummary(r *backup.Result) {
 	p.field("holds", contentsInWords(c))
 	p.missing(c.Missing)
 	p.field("also in", r.Copy)
-	list := func(label string, lines []string) {
-		for _, line := range lines {
-			p.field(label, line)
-			label = ""
-		}
-	}
 	var secrets, leftOut, outside []string
 	switch {
 	case c.IncludesSecrets && r.Encrypted:
@@ -201,7 +196,7 @@ func (p *printer) backupSummary(r *backup.Result) {
 		}
 		secrets = append(secrets, "  "+file+" ("+strings.Join(names, ", ")+")")
 	}
-	list("secrets", secrets)
+	p.fields("secrets", secrets)
 	if c.NoSessions {
 		p.field("sessions", "left out. Memories are personal too: --exclude memories leaves them out")
 	} else {
@@ -219,18 +214,18 @@ func (p *printer) backupSummary(r *backup.Result) {
 		}
 	}
 	if len(rebuildable) > 0 {
-		// The shallow ones come first, since each of the deep ones is one more __pycache__ as a rule.
+		// The shallow ones come first, since most of the deep ones are only __pycache__ folders.
 		slices.SortStableFunc(rebuildable, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 		const most = 30
 		leftOut = append(leftOut, words.FirstOf(rebuildable, most)+" ("+backup.Rebuildable+")")
 	}
-	list("left out", leftOut)
+	p.fields("left out", leftOut)
 	for _, place := range r.Outside {
 		outside = append(outside, place.Path+" is not included ("+place.From+")")
 	}
 	for _, link := range r.Followed {
 		outside = append(outside, link.Path+" is included as "+link.From+", in place of the link")
 	}
-	list("outside", outside)
-	list("removed", r.Removed)
+	p.fields("outside", outside)
+	p.fields("removed", r.Removed)
 }

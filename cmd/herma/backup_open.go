@@ -67,13 +67,6 @@ func (a *app) passphrase(prompt string) (string, error) {
 	return typed, err
 }
 
-type unbuffered struct{ *printer }
-
-func (u unbuffered) Write(p []byte) (int, error) {
-	n, _ := u.w.Write(p) // flush reports the error
-	return n, u.flush()
-}
-
 // openArchive opens a file or s3://bucket/key. The size is 0 if it is not known.
 func (a *app) openArchive(ctx context.Context, name string) (io.ReadCloser, int64, error) {
 	if s3.IsURL(name) {

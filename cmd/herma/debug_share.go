@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -39,11 +38,10 @@ yours with --relay or $` + relayVariable + `. One that needs a token gets it fro
 			if address == "" {
 				return usagef("herma has no server of its own: name a relay with --relay URL ('herma relay' runs one)")
 			}
-			client, link, err := relay.Locate(address)
-			if err != nil || link != "" {
-				return usagef("--relay: %w", cmp.Or(err, errors.New("give the relay's address, not a link")))
+			client, err := a.relayClient(address)
+			if err != nil {
+				return err
 			}
-			client.Token = relay.Token(a.getenv)
 			ticket, err := a.shareBundle(tickets, client, args[0], yes)
 			if err != nil {
 				return err

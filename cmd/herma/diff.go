@@ -1,8 +1,6 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"herma/internal/undo/filehistory"
@@ -62,13 +60,7 @@ func (a *app) runDiff(nameA, nameB string, asJSON bool) error {
 		if d.Diff != "" {
 			p.line("")
 		}
-		for line := range strings.Lines(d.Diff) {
-			text := block(strings.TrimSuffix(line, "\n"))
-			if colour, ok := map[byte]style{'+': green, '-': red, '@': cyan}[line[0]]; ok {
-				text = p.paint(colour, text)
-			}
-			p.line("%s", text)
-		}
+		p.diff(d.Diff)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/compress/engine"
 	"herma/internal/hermes"
 	"herma/internal/hermes/plugin"
@@ -52,7 +53,7 @@ func (a *app) useEngine(home hermes.Home, word string) error {
 		return err
 	}
 	st, storeErr := a.store()
-	self, err := program()
+	self, err := fsutil.OwnProgram()
 	if err := errors.Join(storeErr, err); err != nil {
 		return err
 	}
@@ -88,7 +89,8 @@ func (a *app) runEngine(asJSON bool, change func(hermes.Home) error) error {
 	if asJSON {
 		return cmp.Or(a.out.json(state), err)
 	}
-	what := cmp.Or(state.Program, map[string]string{plugin.OwnEngine: "herma's own", plugin.DefaultEngine: "Hermes's own"}[state.Name], "not one that herma runs")
+	builtIn := map[string]string{plugin.OwnEngine: "herma's own", plugin.DefaultEngine: "Hermes's own"}
+	what := cmp.Or(state.Program, builtIn[state.Name], "not one that herma runs")
 	a.out.line("%s: the context engine is %s (%s)", home.Dir, state.Name, what)
 	if state.Problem != "" {
 		a.out.line("%s", a.out.paint(red, state.Problem))

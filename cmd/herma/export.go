@@ -44,10 +44,8 @@ func (a *app) newExport() *cobra.Command {
 		Example: "  herma export 22726f --format html --out session.html\n  herma export 22726f --out signed/\n  herma export 22726f --format otlp --endpoint http://localhost:4318",
 		Args:    takes(1, 1, "the id of a session"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.endpoint != "" && !cmd.Flags().Changed("format") {
-				o.format = "otlp"
-			} else if ending := strings.ToLower(filepath.Ext(o.out)); !cmd.Flags().Changed("format") && (ending == ".md" || ending == ".html") {
-				o.format = ending[1:]
+			if !cmd.Flags().Changed("format") {
+				o.format = o.impliedFormat()
 			}
 			switch {
 			case !slices.Contains([]string{"jsonl", "md", "html", "otlp", "atif"}, o.format):
@@ -68,6 +66,17 @@ func (a *app) newExport() *cobra.Command {
 	cmd.Flags().BoolVar(&o.noContent, "no-content", false, "leave messages, arguments and results out of the spans")
 	o.priceFlag(cmd)
 	return cmd
+}
+
+// impliedFormat is the format when --format is not given.
+func (o *exportOptions) impliedFormat() string {
+	if o.endpoint != "" {
+		return "otlp"
+	}
+	if ending := strings.ToLower(filepath.Ext(o.out)); ending == ".md" || ending == ".html" {
+		return ending[1:]
+	}
+	return "jsonl"
 }
 
 func (a *app) runExport(name string, o *exportOptions) error {

@@ -11,7 +11,7 @@ import (
 	"herma/internal/base/serve"
 )
 
-// exposure is the flags that say who can reach a relay.
+// exposure holds the flags that say who can reach a relay.
 type exposure struct {
 	listen, cert, key string
 	insecure          bool

@@ -76,7 +76,7 @@ func ttlFlag(cmd *cobra.Command, ttl *time.Duration, standard time.Duration) {
 	cmd.Flags().Var(span{ttl}, "ttl", "how long a link on a relay works, at most 7d")
 }
 
-// view is the flags that the reading commands share.
+// view holds the flags that the reading commands share.
 type view struct {
 	filter report.Filter
 	price  string
@@ -111,7 +111,7 @@ func (v *view) prices(config settings.Settings) (settings.Prices, error) {
 	return prices, err
 }
 
-// listing is the sessions that a command works on.
+// listing holds the sessions that a command works on.
 type listing struct {
 	store    *store.Store
 	sessions []report.Session

@@ -48,11 +48,7 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return a.out.json(fork)
-			}
-			a.out.fork(fork, out)
-			return nil
+			return a.out.result(asJSON, fork, true, func() { a.out.fork(fork, out) })
 		},
 	}
 	cmd.Flags().IntVar(&at, "at", 0, "after event `N`, as 'herma replay --timeline' counts them (default: the last)")

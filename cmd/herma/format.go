@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"herma/internal/base/words"
+	"herma/internal/record/ingest"
 	"herma/internal/record/summary"
 	"herma/internal/view/report"
 )
@@ -86,7 +88,51 @@ func (p *printer) field(label string, value any) {
 	}
 }
 
-// skipped prints what got no event. Most of it, as a rule, is no loss.
+// fields prints several lines under one label.
+func (p *printer) fields(label string, lines []string) {
+	for _, line := range lines {
+		p.field(label, line)
+		label = ""
+	}
+}
+
+// diffColours are by the first character of a line of a unified diff.
+var diffColours = map[byte]style{'+': green, '-': red, '@': cyan}
+
+// diff prints a unified diff in colour.
+func (p *printer) diff(text string) {
+	p.lines("", text, func(line string) style { return diffColours[line[0]] })
+}
+
+// lines prints text line by line, each after the indent. colourOf may be nil, and may return no style.
+func (p *printer) lines(indent safe, text string, colourOf func(line string) style) {
+	for line := range strings.Lines(text) {
+		shown := block(strings.TrimSuffix(line, "\n"))
+		if colourOf != nil && colourOf(line) != "" {
+			shown = p.paint(colourOf(line), shown)
+		}
+		p.line("%s%s", indent, shown)
+	}
+}
+
+// A statusName is how a report words one status of a session.
+type statusName struct {
+	status ingest.Status
+	name   string
+}
+
+// countStatuses says what happened to how many sessions, in the order of the names.
+func countStatuses(counts map[ingest.Status]int, names []statusName) string {
+	var parts []string
+	for _, s := range names {
+		if n := counts[s.status]; n > 0 {
+			parts = append(parts, words.Plural(n, "session")+" "+s.name)
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no sessions found")
+}
+
+// skipped prints the counts of the rows that got no event. Most such rows are no loss.
 func (p *printer) skipped(counts map[string]int) {
 	p.field("skipped", tally(counts))
 	if strings.Contains(tally(counts), "copy:") {
@@ -101,10 +147,10 @@ func (p *printer) files(files []summary.File) {
 		switch {
 		case !f.Proven && f.Deleted:
 			state = p.paint(yellow, "deleted     ")
-			remark = remark + "; unproven: " + f.Reason
+			remark += "; unproven: " + f.Reason
 		case !f.Proven:
 			state = p.paint(yellow, "unproven    ")
-			remark = remark + "; " + f.Reason
+			remark += "; " + f.Reason
 		case f.Deleted:
 			state = p.paint(red, "deleted     ")
 		}

@@ -84,19 +84,13 @@ With --batch, read JSON lines with a "command" and perhaps a "cwd", and write on
 	return cmd
 }
 
-func (a *app) printVerdict(v rules.Verdict, asJSON bool) (err error) {
-	if asJSON {
-		err = a.out.json(v)
-	} else {
+func (a *app) printVerdict(v rules.Verdict, asJSON bool) error {
+	return a.out.result(asJSON, v, v.Level == rules.Allow, func() {
 		a.out.line("%s", a.out.level(v.Level))
 		a.out.field("rule", v.Rule)
 		a.out.field("reason", v.Reason)
 		a.out.field("safer", v.Safer)
-	}
-	if err == nil && v.Level != rules.Allow {
-		return errReported
-	}
-	return err
+	})
 }
 
 func (a *app) checkBatch(policy *rules.Policy, cwd string) (outcome error) {

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/guard"
 	"herma/internal/health/audit"
 	"herma/internal/hermes"
@@ -95,20 +93,6 @@ func (g *guarded) noteRunning(home hermes.Home) error {
 	return nil
 }
 
-// program is where the plugin finds herma. A link on the PATH outlives an upgrade, so that is preferred.
-func program() (string, error) {
-	self, err := os.Executable()
-	if err == nil && strings.Contains(self, "go-build") {
-		return "", errors.New("this herma is a temporary build, which could not be found later: run 'go install ./cmd/herma', and use that")
-	}
-	onPath, _ := exec.LookPath("herma")
-	linked, _ := os.Stat(onPath)
-	if actual, _ := os.Stat(self); os.SameFile(linked, actual) {
-		return filepath.Abs(onPath)
-	}
-	return self, err
-}
-
 func (a *app) newGuardInstall() *cobra.Command {
 	return a.eachHome(&cobra.Command{
 		Use:   "install",
@@ -116,11 +100,10 @@ func (a *app) newGuardInstall() *cobra.Command {
 		Long:  "Write the plugin and enable it in config.yaml, whose comments stay. A Hermes that is running must be restarted.",
 	}, func(home hermes.Home, g *guarded) error {
 		st, storeErr := a.store()
-		self, err := program()
-		dir, _ := filepath.Abs(st.Dir())
+		self, err := fsutil.OwnProgram()
 		err = errors.Join(storeErr, err)
 		if err == nil {
-			err = plugin.Install(home, self, dir)
+			err = plugin.Install(home, self, st.Dir())
 		}
 		g.done = "installed; it holds from Hermes's next start"
 		if err == nil {
@@ -136,7 +119,10 @@ func (a *app) newGuardInstall() *cobra.Command {
 func (a *app) newGuardUninstall() *cobra.Command {
 	return a.eachHome(&cobra.Command{Use: "uninstall", Short: "Take the guard out, and leave config.yaml as it was"}, func(home hermes.Home, g *guarded) error {
 		was, err := plugin.Uninstall(home)
-		g.done = map[bool]string{true: "uninstalled; restart a Hermes that is running", false: "it was not installed"}[was]
+		g.done = "it was not installed"
+		if was {
+			g.done = "uninstalled; restart a Hermes that is running"
+		}
 		return err
 	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -141,16 +142,7 @@ func (a *app) withProgress(ctx context.Context, options ingest.Options, run func
 	return run(ctx, options)
 }
 
-// overwrite replaces the terminal's current line.
-func (p *printer) overwrite(text string) {
-	_, _ = fmt.Fprintf(p.w, "\r%-50s\r", text)
-	_ = p.flush()
-}
-
-var statusWords = []struct {
-	status ingest.Status
-	words  string
-}{
+var importStatuses = []statusName{
 	{ingest.Imported, "imported"}, {ingest.Adopted, "verified and adopted"}, {ingest.Extended, "extended"},
 	{ingest.Revised, "revised, with the earlier revision kept"}, {ingest.Reredacted, "redacted again"},
 	{ingest.Kept, "kept as recorded"}, {ingest.Unchanged, "already imported"}, {ingest.TooOld, "left out by --since"},
@@ -159,25 +151,11 @@ var statusWords = []struct {
 }
 
 // outcomes says what happened to how many sessions.
-func outcomes(statuses map[ingest.Status]int) string {
-	var parts []string
-	for _, s := range statusWords {
-		if n := statuses[s.status]; n > 0 {
-			parts = append(parts, words.Plural(n, "session")+" "+s.words)
-		}
-	}
-	if len(parts) == 0 {
-		return "no sessions found"
-	}
-	return strings.Join(parts, ", ")
-}
+func outcomes(statuses map[ingest.Status]int) string { return countStatuses(statuses, importStatuses) }
 
 func (a *app) printImport(r *ingest.Report, asJSON bool) error {
 	if asJSON {
-		if err := a.out.json(r); err != nil {
-			return err
-		}
-		return a.sayProblems(r)
+		return cmp.Or(a.out.json(r), a.sayProblems(r))
 	}
 	for _, source := range r.Sources {
 		a.out.line("%s %s", source.Path, a.out.paint(dim, fmt.Sprintf("(schema %d, %s)", source.Schema, words.Plural(source.Sessions, "session"))))
@@ -229,10 +207,7 @@ func (a *app) printDiagnoses(databases []ingest.Database, r *ingest.Report, asJS
 		out.Databases = append(out.Databases, ingest.Diagnose(database.Path))
 	}
 	if asJSON {
-		if err := a.out.json(out); err != nil {
-			return err
-		}
-		return a.sayProblems(r)
+		return cmp.Or(a.out.json(out), a.sayProblems(r))
 	}
 	for i, d := range out.Databases {
 		a.out.line("database %d: schema version %d, %s, %s", i+1, d.Schema, words.Plural(d.Sessions, "session"), words.Plural(d.Rows, "row"))

@@ -45,7 +45,10 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 var errReported = errors.New("reported")
 
 func main() {
-	a := &app{in: os.Stdin, out: newPrinter(os.Stdout, os.Getenv), err: newPrinter(os.Stderr, os.Getenv), getenv: os.Getenv, now: time.Now}
+	a := &app{
+		in: os.Stdin, out: newPrinter(os.Stdout, os.Getenv), err: newPrinter(os.Stderr, os.Getenv),
+		getenv: os.Getenv, now: time.Now,
+	}
 	os.Exit(a.run(os.Args[1:]))
 }
 
@@ -57,8 +60,8 @@ func (a *app) run(args []string) int {
 	} else {
 		a.addCommands(root)
 		root.Version = version()
-		// herma keeps little and churns much, so that by default it would collect garbage all the time.
-		// The soft limit ends that ease where a very long session keeps more.
+		// herma's live heap is small and it allocates a lot, so by default Go would collect garbage all the time.
+		// The memory limit brings collection back when a very long session needs a large heap.
 		if a.getenv("GOGC")+a.getenv("GOMEMLIMIT") == "" {
 			debug.SetGCPercent(500)
 			debug.SetMemoryLimit(400 << 20)
@@ -130,7 +133,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	}
 }
 
-// interruptible is for commands that have something to finish on Ctrl-C. A second one kills them.
+// interruptible returns a context that Ctrl-C ends, so that the command can clean up. A second Ctrl-C kills herma.
 func interruptible() (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)

@@ -1,24 +1,19 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"herma/internal/base/jsonobj"
+	"herma/internal/base/fsutil"
 	"herma/internal/paperclip"
 )
 
@@ -39,13 +34,13 @@ func (a *app) adapter() (*paperclip.Adapter, error) {
 	return &paperclip.Adapter{Store: st, Environ: os.Environ(), Now: a.now}, err
 }
 
-// writePackage returns the folder's whole path. An empty one is herma's own.
+// writePackage writes the adapter into a folder, by default inside herma's own, and returns its absolute path.
 func (a *app) writePackage(dir string) (string, error) {
 	adapter, err := a.adapter()
 	if err != nil {
 		return "", err
 	}
-	self, err := program()
+	self, err := fsutil.OwnProgram()
 	if err != nil {
 		return "", err
 	}
@@ -72,6 +67,11 @@ func (a *app) newPaperclipPackage() *cobra.Command {
 	}
 }
 
+func isWebAddress(text string) bool {
+	parsed, err := url.Parse(text)
+	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+}
+
 // onServer makes a command that talks to a running Paperclip.
 func (a *app) onServer(cmd *cobra.Command, do func(context.Context, paperclip.Server) error) *cobra.Command {
 	var address string
@@ -79,13 +79,14 @@ func (a *app) onServer(cmd *cobra.Command, do func(context.Context, paperclip.Se
 	cmd.Args = takes(0, 0, "")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		server := paperclip.Server{URL: cmp.Or(address, a.getenv("PAPERCLIP_API_URL"), "http://127.0.0.1:3100"), Token: a.getenv("PAPERCLIP_API_KEY")}
-		if parsed, err := url.Parse(server.URL); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" {
+		if !isWebAddress(server.URL) {
 			return usagef("--url takes an address such as http://127.0.0.1:3100, not %q", server.URL)
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
 		err := do(ctx, server)
-		if refusal, ok := errors.AsType[*paperclip.Refusal](err); ok && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden) {
+		refusal, refused := errors.AsType[*paperclip.Refusal](err)
+		if refused && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden) {
 			return fmt.Errorf("%w\nPut the API key of an instance admin in PAPERCLIP_API_KEY", err)
 		}
 		if errors.As(err, new(*url.Error)) {
@@ -126,15 +127,16 @@ func (a *app) newPaperclipUninstall() *cobra.Command {
 	return a.onServer(&cobra.Command{Use: "uninstall", Short: "Bring Paperclip's own Hermes adapter back", Example: "  herma paperclip uninstall"},
 		func(ctx context.Context, server paperclip.Server) error {
 			was, err := server.Uninstall(ctx)
-			if err == nil {
-				a.out.line("%s", map[bool]string{true: "Uninstalled. Hermes agents use Paperclip's own adapter again.", false: "It was not installed."}[was])
+			if err == nil && was {
+				a.out.line("Uninstalled. Hermes agents use Paperclip's own adapter again.")
+			} else if err == nil {
+				a.out.line("It was not installed.")
 			}
 			return err
 		})
 }
 
-// newPaperclipCall answers the JavaScript package: one line of JSON in, and lines of JSON out, of
-// which the last has the result. The end of the input cancels a run.
+// newPaperclipCall answers the JavaScript package with lines of JSON, of which the last has the result.
 func (a *app) newPaperclipCall() *cobra.Command {
 	return &cobra.Command{
 		Use: "call METHOD", Hidden: true, Args: takes(1, 1, "a method"),
@@ -143,24 +145,10 @@ func (a *app) newPaperclipCall() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			in := bufio.NewReader(a.in)
-			line, _ := in.ReadBytes('\n')
-			var call paperclip.Call
-			if err := json.Unmarshal(line, &call, jsonobj.Loose); err != nil {
-				return fmt.Errorf("the adapter's request is not understood: %w", err)
-			}
 			ctx, stop := interruptible()
 			defer stop()
-			var result any
-			if args[0] == "execute" {
-				signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the run is recorded even if Paperclip is gone
-				ctx, cancel := context.WithCancel(ctx)
-				go func() {
-					_, _ = io.Copy(io.Discard, in)
-					cancel()
-				}()
-				result = adapter.Execute(ctx, &call.Request, func(message paperclip.Message) { _ = a.out.jsonLine(message) })
-			} else if result, err = adapter.Answer(ctx, args[0], &call); err != nil {
+			result, err := adapter.Serve(ctx, args[0], a.in, func(message paperclip.Message) { _ = a.out.jsonLine(message) })
+			if err != nil {
 				return err
 			}
 			return a.out.jsonLine(map[string]any{"result": result})

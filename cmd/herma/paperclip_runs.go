@@ -30,9 +30,11 @@ func (a *app) runs() (*paperclip.Adapter, []*paperclip.Run, error) {
 	return adapter, runs, err
 }
 
-// names reports whether the user's text is a thing's name, or a start or an end of its id.
-func names(text, name, id string) bool {
-	return text == "" || strings.EqualFold(text, name) || len(text) >= 4 && (strings.HasPrefix(id, text) || strings.HasSuffix(id, text)) || text == id
+// selects reports whether the user's text is empty, a thing's name, its id, or a start or an end of that.
+func selects(text, name, id string) bool {
+	const shortestPart = 4
+	isPartOfID := len(text) >= shortestPart && (strings.HasPrefix(id, text) || strings.HasSuffix(id, text))
+	return text == "" || text == id || isPartOfID || strings.EqualFold(text, name)
 }
 
 func (a *app) newPaperclipRuns() *cobra.Command {
@@ -50,12 +52,13 @@ func (a *app) newPaperclipRuns() *cobra.Command {
 			}
 			var rows [][]any
 			runs := slices.DeleteFunc(slices.Clone(all), func(r *paperclip.Run) bool {
-				return !names(cmp.Or(args...), "", r.ID) || !names(issue, r.Issue, r.IssueID) || !names(agent, r.Agent, r.AgentID)
+				return !selects(cmp.Or(args...), "", r.ID) || !selects(issue, r.Issue, r.IssueID) || !selects(agent, r.Agent, r.AgentID)
 			})
 			for _, r := range runs {
 				session := "-"
 				for i := range r.Logs {
-					session, r.Logs[i].Closing = r.Logs[0].ID, nil
+					session = r.Logs[0].ID
+					r.Logs[i].Closing = nil // only verify needs it
 				}
 				rows = append(rows, []any{fmt.Sprintf("%.8s", r.ID), minute(r.StartedAt), cmp.Or(r.Agent, r.AgentID), cmp.Or(r.Issue, r.IssueID, "-"), r.Outcome, compact(r.Tokens), money(r.Spend), session})
 			}

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/term"
 )
 
-// printer writes to a stream. Every string that it is given is taken for session text, and loses
-// whatever a terminal would obey.
+// printer writes to a stream. It treats every string as untrusted text from a session, and escapes its control
+// characters. Only a value of the type safe is written as it is.
 type printer struct {
 	w        *bufio.Writer
 	fd       int
@@ -40,21 +40,22 @@ const (
 
 func newPrinter(f *os.File, getenv func(string) string) *printer {
 	terminal := term.IsTerminal(int(f.Fd()))
-	return &printer{bufio.NewWriter(f), int(f.Fd()), terminal, terminal && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"}
+	colour := terminal && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb"
+	return &printer{w: bufio.NewWriter(f), fd: int(f.Fd()), terminal: terminal, colour: colour}
 }
 
 func (p *printer) flush() error { return p.w.Flush() }
 
-// obeyed reports whether a terminal acts on the character rather than showing it.
-func obeyed(r rune) bool {
+// isControl reports whether a terminal acts on the character rather than showing it.
+func isControl(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029'
 }
 
-// escape spells out what a terminal would obey, except the characters to keep.
+// escape spells out control characters, except those in keep.
 func escape(text, keep string) safe {
 	var out strings.Builder
 	for _, r := range text {
-		if obeyed(r) && !strings.ContainsRune(keep, r) {
+		if isControl(r) && !strings.ContainsRune(keep, r) {
 			out.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
 		} else {
 			out.WriteRune(r)
@@ -63,7 +64,7 @@ func escape(text, keep string) safe {
 	return safe(out.String())
 }
 
-// block is text that may take several lines.
+// block escapes text that may take several lines.
 func block(text string) safe { return escape(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
 
 // sprintf formats text for one line.
@@ -84,7 +85,7 @@ func (p *printer) line(format string, args ...any) {
 	_, _ = p.w.WriteString(string(sprintf(format, args...)) + "\n") // flush reports the error
 }
 
-// say is line for what should be seen at once.
+// say prints a line and flushes it.
 func (p *printer) say(format string, args ...any) {
 	p.line(format, args...)
 	_ = p.flush()
@@ -107,7 +108,7 @@ func (p *printer) jsonLine(v any) error {
 func (p *printer) encode(v any, layout json.Options) error {
 	data, err := json.Marshal(v, layout, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	for _, r := range string(data) {
-		if r != '\n' && obeyed(r) {
+		if r != '\n' && isControl(r) {
 			_, _ = fmt.Fprintf(p.w, `\u%04x`, r)
 		} else {
 			_, _ = p.w.WriteRune(r)
@@ -138,27 +139,55 @@ func (p *printer) table(headings []string, rows [][]any) {
 			widths[column] = max(widths[column], utf8.RuneCountInString(cell))
 		}
 	}
-	limit := p.width()
-	for i, row := range cells {
-		var text []rune
-		for column, cell := range row {
-			if strings.HasPrefix(headings[column], ">") {
-				text = append(text, []rune(fmt.Sprintf("%*s  ", widths[column], cell))...)
-			} else if column < len(row)-1 {
-				text = append(text, []rune(fmt.Sprintf("%-*s  ", widths[column], cell))...)
-			} else if last, room := []rune(cell), max(24, limit-len(text)); limit > 0 && len(last) > room {
-				text = append(append(text, last[:room-1]...), '…')
-			} else {
-				text = append(text, last...)
-			}
-		}
-		if line := safe(strings.TrimRight(string(text), " ")); i == 0 {
-			p.line("%s", p.paint(dim, line))
-		} else {
-			p.line("%s", line)
-		}
+	p.line("%s", p.paint(dim, tableRow(cells[0], headings, widths, p.width())))
+	for _, row := range cells[1:] {
+		p.line("%s", tableRow(row, headings, widths, p.width()))
 	}
 }
 
-// plainText is session text for a file that may well be shown in a terminal.
+// tableRow pads escaped cells to their columns. With a limit, the last cell is cut so that the row fits.
+func tableRow(cells, headings []string, widths []int, limit int) safe {
+	const narrowest = 24
+	var row string
+	for column, cell := range cells {
+		room := max(narrowest, limit-utf8.RuneCountInString(row))
+		switch {
+		case strings.HasPrefix(headings[column], ">"):
+			row += fmt.Sprintf("%*s  ", widths[column], cell)
+		case column < len(cells)-1:
+			row += fmt.Sprintf("%-*s  ", widths[column], cell)
+		case limit > 0 && utf8.RuneCountInString(cell) > room:
+			row += string([]rune(cell)[:room-1]) + "…"
+		default:
+			row += cell
+		}
+	}
+	return safe(strings.TrimRight(row, " "))
+}
+
+// plainText escapes session text for a file, which may well be shown in a terminal.
 func plainText(text string) string { return string(block(text)) }
+
+// result prints a command's result, as JSON or through inWords. If the result is not ok, the command exits 1.
+func (p *printer) result(asJSON bool, value any, ok bool, inWords func()) error {
+	if !asJSON {
+		inWords()
+	} else if err := p.json(value); err != nil {
+		return err
+	}
+	if !ok {
+		return errReported
+	}
+	return nil
+}
+
+// unbuffered writes to a printer's stream at once, and escapes nothing.
+type unbuffered struct{ *printer }
+
+func (u unbuffered) Write(p []byte) (int, error) {
+	n, _ := u.w.Write(p) // flush reports the error
+	return n, u.flush()
+}
+
+// overwrite replaces the terminal's current line.
+func (p *printer) overwrite(text string) { _, _ = fmt.Fprintf(unbuffered{p}, "\r%-50s\r", text) }

@@ -86,7 +86,7 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 	ctx, stop := interruptible()
 	defer stop()
 	a.catchUp(st, ingest.Unsigned)
-	// A catch-up may give up, and this does not. Importing nothing takes out the secrets that the homes have gained.
+	// The catch-up above gives up on a busy store. This import of no database waits for it, and takes new secrets out.
 	homes, err := a.homes()
 	if err != nil {
 		return err
@@ -172,28 +172,23 @@ A session that is recorded on this machine is never replaced.
 	return cmd
 }
 
-// moved says what happened to how many sessions.
+var syncStatuses = []statusName{
+	{fleet.Pushed, "pushed"},
+	{fleet.Pulled, "verified and pulled"},
+	{ingest.Extended, "brought up to date"},
+	{ingest.Revised, "revised, with the earlier revision kept"},
+	{ingest.Kept, "kept as it was"},
+	{ingest.Unchanged, "up to date already"},
+	{ingest.Removed, "removed earlier (--thread ID brings one back)"},
+	{ingest.Failed, "failed"},
+}
+
+// moved says what a push or a pull did to how many sessions.
 func moved(r *fleet.Report) string {
-	var parts []string
-	for _, s := range []struct {
-		status ingest.Status
-		words  string
-	}{
-		{fleet.Pushed, "pushed"}, {fleet.Pulled, "verified and pulled"}, {ingest.Extended, "brought up to date"},
-		{ingest.Revised, "revised, with the earlier revision kept"}, {ingest.Kept, "kept as it was"}, {ingest.Unchanged, "up to date already"},
-		{ingest.Removed, "removed earlier (--thread ID brings one back)"}, {ingest.Failed, "failed"},
-	} {
-		if n := r.Statuses[s.status]; n > 0 {
-			parts = append(parts, words.Plural(n, "session")+" "+s.words)
-		}
+	if r.Bytes > 0 && len(r.Statuses) > 0 {
+		return countStatuses(r.Statuses, syncStatuses) + " (" + words.ByteSize(r.Bytes) + ")"
 	}
-	if len(parts) == 0 {
-		return "no sessions found"
-	}
-	if r.Bytes > 0 {
-		return strings.Join(parts, ", ") + " (" + words.ByteSize(r.Bytes) + ")"
-	}
-	return strings.Join(parts, ", ")
+	return countStatuses(r.Statuses, syncStatuses)
 }
 
 func (a *app) printMoved(r *fleet.Report, asJSON bool) error {

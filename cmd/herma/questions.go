@@ -18,7 +18,7 @@ type questions struct {
 }
 
 func newQuestions(ctx context.Context, a *app, bar *bar) *questions {
-	return &questions{ctx, a, bar, bufio.NewReader(a.in)}
+	return &questions{ctx: ctx, a: a, bar: bar, in: bufio.NewReader(a.in)}
 }
 
 // ask returns io.EOF if there is no answer to be had.
@@ -44,9 +44,12 @@ func (q *questions) ask(prompt string) (string, error) {
 	}
 }
 
+// canAsk reports whether a person can type an answer.
+func (a *app) canAsk() bool { return term.IsTerminal(int(a.in.Fd())) }
+
 // confirm asks whether to do something. Anything but yes gives the refusal as an error.
 func (a *app) confirm(ctx context.Context, action, refusal string) error {
-	if !term.IsTerminal(int(a.in.Fd())) {
+	if !a.canAsk() {
 		return usagef("there is no terminal to ask on: add --yes to %s", action)
 	}
 	answer, err := newQuestions(ctx, a, nil).ask(strings.ToUpper(action[:1]) + action[1:] + "? [y/N] ")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"net/netip"
 	"path/filepath"
 
@@ -84,4 +85,14 @@ func (a *app) runRelay(o *relayOptions) error {
 	}
 	server.Wait(ctx)
 	return cmp.Or(server.Stop(), err)
+}
+
+// relayClient is the client for the relay that --relay names.
+func (a *app) relayClient(address string) (relay.Client, error) {
+	client, link, err := relay.Locate(address)
+	if err != nil || link != "" {
+		return client, usagef("--relay: %w", cmp.Or(err, errors.New("give the relay's address, not a link")))
+	}
+	client.Token = relay.Token(a.getenv)
+	return client, nil
 }

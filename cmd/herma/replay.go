@@ -85,7 +85,7 @@ func (a *app) runReplay(name string, o replayOptions) error {
 			list = append(list, step)
 		}
 		err = a.out.json(list)
-	case !o.timeline && a.out.terminal && term.IsTerminal(int(a.in.Fd())):
+	case !o.timeline && a.out.terminal && a.canAsk():
 		err = a.stepThrough(steps, from)
 	default:
 		for i := from; i <= last; i++ {
@@ -101,11 +101,15 @@ func (p *printer) state(steps *timeline.Steps, at int) {
 	p.files(files)
 }
 
+var eventColours = map[eventlog.Type]style{
+	eventlog.TypeUser: bold, eventlog.TypeAssistant: bold, eventlog.TypeCall: cyan,
+	eventlog.TypeDiff: green, eventlog.TypeDelete: green,
+}
+
 // step prints an event, on one line if brief.
 func (p *printer) step(s timeline.Step, brief bool) {
 	at, _ := time.Parse(time.RFC3339, s.TS)
-	colour := cmp.Or(map[eventlog.Type]style{eventlog.TypeUser: bold, eventlog.TypeAssistant: bold,
-		eventlog.TypeCall: cyan, eventlog.TypeDiff: green, eventlog.TypeDelete: green}[s.Type], dim)
+	colour := cmp.Or(eventColours[s.Type], dim)
 	if s.Failed {
 		colour = red
 	}
@@ -116,7 +120,8 @@ func (p *printer) step(s timeline.Step, brief bool) {
 	if eventlog.RowOf(s.Payload).Summary {
 		marks += p.paint(dim, "[compression summary] ")
 	}
-	head := sprintf("%s %s %s", p.paint(dim, fmt.Sprintf("%4d %s", s.Seq, at.Local().Format(time.TimeOnly))), p.paint(colour, fmt.Sprintf("%-17s", s.Type)), marks)
+	place := fmt.Sprintf("%4d %s", s.Seq, at.Local().Format(time.TimeOnly))
+	head := sprintf("%s %s %s", p.paint(dim, place), p.paint(colour, fmt.Sprintf("%-17s", s.Type)), marks)
 	if brief {
 		if width := p.width(); width > 0 {
 			s.Headline = words.Clip(s.Headline, max(30, width-43))
@@ -140,7 +145,7 @@ func (p *printer) step(s timeline.Step, brief bool) {
 			p.line("     %s", p.paint(yellow, fmt.Sprintf("unproven %s of %s: %s", edit.Kind, edit.Path, edit.Reason)))
 		}
 	case *eventlog.Diff:
-		p.body(s.Text, func(line string) style { return map[string]style{"+": green, "-": red, "@": cyan}[line[:1]] })
+		p.body(s.Text, func(line string) style { return diffColours[line[0]] })
 		p.line("     %s", p.paint(dim, "SHA-256 "+payload.AfterHash))
 	default:
 		p.body(cmp.Or(s.Text, s.Headline), nil)
@@ -150,13 +155,7 @@ func (p *printer) step(s timeline.Step, brief bool) {
 
 // body prints text indented, so that it cannot pass for a heading.
 func (p *printer) body(text string, colourOf func(line string) style) {
-	for line := range strings.Lines(text) {
-		shown := block(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
-		if colourOf != nil && colourOf(line) != "" {
-			shown = p.paint(colourOf(line), shown)
-		}
-		p.line("     %s", shown)
-	}
+	p.lines("     ", strings.ReplaceAll(text, "\r\n", "\n"), colourOf)
 }
 
 // stepThrough shows one event for each key.

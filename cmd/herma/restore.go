@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"herma/internal/backup/restore"
 	"herma/internal/settings"
@@ -57,8 +56,10 @@ func (a *app) runRestore(args []string, o restoreOptions, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	options := restore.Options{Strategy: restore.Strategy(o.strategy), Only: o.only,
-		Target: restore.Target{Selection: a.selection, Getenv: a.getenv, Store: dir, Now: a.now, DryRun: o.dryRun}}
+	options := restore.Options{
+		Strategy: restore.Strategy(o.strategy), Only: o.only,
+		Target: restore.Target{Selection: a.selection, Getenv: a.getenv, Store: dir, Now: a.now, DryRun: o.dryRun},
+	}
 	for _, pair := range o.maps {
 		from, to, _ := strings.Cut(pair, "=")
 		if strings.Trim(from, `/\`) == "" || to == "" {
@@ -66,8 +67,9 @@ func (a *app) runRestore(args []string, o restoreOptions, asJSON bool) error {
 		}
 		options.Maps = append(options.Maps, restore.Mapping{Old: from, New: to})
 	}
+	hasChoices := len(args)+len(o.only)+len(o.maps) > 0 || o.strategy != "" || o.rewritePaths
 	switch {
-	case o.undo && (len(args)+len(o.only)+len(o.maps) > 0 || o.strategy != "" || o.rewritePaths):
+	case o.undo && hasChoices:
 		return usagef("--undo takes back the whole of the last restore, and needs no archive or other choices")
 	case !o.undo && len(args) == 0:
 		return usagef("restore needs an archive ('herma backup ls' lists them), or --undo")
@@ -109,7 +111,8 @@ func (a *app) restore(ctx context.Context, options restore.Options, o restoreOpt
 	if o.rewritePaths {
 		options.AskPath = questions.path
 	}
-	if o.strategy == "" && !o.dryRun && !asJSON && a.err.terminal && term.IsTerminal(int(a.in.Fd())) {
+	isUndecided := o.strategy == "" && !o.dryRun && !asJSON
+	if isUndecided && a.err.terminal && a.canAsk() {
 		options.Ask = questions.section
 	}
 	return restore.Run(ctx, bar.reader("verifying", r, size), options)

@@ -32,18 +32,12 @@ func (q *questions) section(s restore.Section, diff func() string) (restore.Stra
 		case "s", "skip":
 			return restore.Leave, nil
 		case "d", "diff":
-			for line := range strings.Lines(diff()) {
-				text := block(strings.TrimRight(line, "\r\n"))
-				if colour, ok := map[byte]style{'+': green, '-': red, '@': cyan}[line[0]]; ok {
-					text = p.paint(colour, text)
-				}
-				p.line("%s", text)
-			}
+			p.diff(strings.ReplaceAll(diff(), "\r\n", "\n"))
 		}
 	}
 }
 
-// path leaves the path as it is if nobody answers. It is then listed.
+// path asks where a path has moved to. If nobody answers it stays, and the report lists it as stale.
 func (q *questions) path(s restore.Stale) (string, error) {
 	q.bar.clear()
 	q.a.err.say("%s does not exist here (%s in %s).", q.a.err.paint(bold, s.Path), s.Key, s.File)

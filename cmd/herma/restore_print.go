@@ -21,19 +21,12 @@ func units(n int, unit string) string {
 func firstFew(names []string) string { return words.FirstOf(names, 8) }
 
 func (a *app) printRestored(r *restore.Report, asJSON bool) error {
-	if !asJSON {
-		a.out.restored(r)
-	} else if err := a.out.json(r); err != nil {
-		return err
-	}
-	_ = a.out.flush()
+	err := a.out.result(asJSON, r, len(r.Problems) == 0, func() { a.out.restored(r) })
+	_ = a.out.flush() // the problems come last, and the final flush reports a failure
 	for _, problem := range r.Problems {
 		a.err.say("herma: %s", problem)
 	}
-	if len(r.Problems) > 0 {
-		return errReported
-	}
-	return nil
+	return err
 }
 
 func (p *printer) restored(r *restore.Report) {

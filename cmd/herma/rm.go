@@ -15,7 +15,7 @@ import (
 	"herma/internal/view/report"
 )
 
-// removal is the flags that rm and gc share.
+// removal holds the flags that rm and gc share.
 type removal struct {
 	yes, dryRun, json bool
 	// idleSince is set by gc; see store.Removal.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +50,8 @@ A relay that needs a token gets it from $` + relay.TokenVariable + `.`,
 			if err != nil {
 				return err
 			}
-			switch tickets := (share.Tickets{Store: st, Now: a.now}); {
+			tickets := share.Tickets{Store: st, Now: a.now}
+			switch {
 			case o.list:
 				return a.listShares(tickets, o.json)
 			case o.revoke:
@@ -77,7 +77,8 @@ func (o *shareOptions) check(cmd *cobra.Command, name string) error {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !cmd.Flags().Changed(name) })
 	}
 	modes, own := given("resume", "revoke", "list"), given(exposureFlagNames...)
-	switch all := slices.Concat(modes, given("thread", "relay", "ttl", "finished"), own); {
+	all := slices.Concat(modes, given("thread", "relay", "ttl", "finished"), own)
+	switch {
 	case len(modes) > 0 && len(all) > 1:
 		return usagef("--%s does not go with --%s", all[0], all[1])
 	case o.relay != "" && len(own) > 0:
@@ -119,12 +120,9 @@ func (a *app) runShare(o *shareOptions, st *store.Store, name string) error {
 	if o.relay == "" || s.Own != nil {
 		return a.shareFromHere(stop, o, s, source, ticket)
 	}
-	var link string
-	s.Client, link, err = relay.Locate(o.relay)
-	if err != nil || link != "" {
-		return usagef("--relay: %w", cmp.Or(err, errors.New("give the relay's address, not a link")))
+	if s.Client, err = a.relayClient(o.relay); err != nil {
+		return err
 	}
-	s.Client.Token = relay.Token(a.getenv)
 	s.Base = s.Client.URL
 	if ticket == nil {
 		if ticket, err = s.Create(stop, source, o.ttl); err != nil {
@@ -195,7 +193,7 @@ func (a *app) sharer(st *store.Store, asJSON bool) *share.Sharer {
 	}
 }
 
-// messageLines breaks a message before a terminal would, even if every character is a wide one.
+// messageLines wraps a message so that the terminal never does, even if every character is a wide one.
 func messageLines(text string, width int) (lines []safe) {
 	room := math.MaxInt
 	if width > 0 {

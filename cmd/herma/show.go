@@ -43,15 +43,7 @@ func (a *app) runShow(name string, v *view, byModel bool) error {
 	if err != nil {
 		return err
 	}
-	if v.json {
-		err = a.out.json(d)
-	} else {
-		a.out.detail(d, byModel)
-	}
-	if err == nil && !d.Verification.OK {
-		return errReported
-	}
-	return err
+	return a.out.result(v.json, d, d.Verification.OK, func() { a.out.detail(d, byModel) })
 }
 
 func (p *printer) detail(d report.Detail, byModel bool) {

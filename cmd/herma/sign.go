@@ -8,6 +8,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"herma/internal/base/words"
+	"herma/internal/hermes"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/ingest"
 	"herma/internal/record/keys"
@@ -18,8 +19,8 @@ func keyFlag(cmd *cobra.Command, file *string) {
 }
 
 func (a *app) signingKey(file string) (ssh.Signer, error) {
-	return keys.Source{File: file, Home: cmp.Or(a.getenv("HOME"), a.getenv("USERPROFILE")), Agent: a.getenv("SSH_AUTH_SOCK"),
-		Passphrase: func(file string) (string, error) { return a.passphrase(string(sprintf("Passphrase for %s: ", file))) }}.Open()
+	ask := func(file string) (string, error) { return a.passphrase(string(sprintf("Passphrase for %s: ", file))) }
+	return keys.Source{File: file, Home: hermes.UserHome(a.getenv), Agent: a.getenv("SSH_AUTH_SOCK"), Passphrase: ask}.Open()
 }
 
 func (a *app) newSign() *cobra.Command {

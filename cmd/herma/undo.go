@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -57,16 +55,6 @@ It lists what it leaves and why, and exits 1 if that includes a file. --redo tak
 	return cmd
 }
 
-// recordedHere reports whether the database is that of one of this machine's Hermes homes.
-func (a *app) recordedHere(database string) bool {
-	homes, _ := a.homes() // with none, no log is local
-	recorded, err := os.Stat(database)
-	return err == nil && slices.ContainsFunc(homes, func(home hermes.Home) bool {
-		own, err := os.Stat(home.Database())
-		return err == nil && os.SameFile(own, recorded)
-	})
-}
-
 func (a *app) planUndo(st *store.Store, id string, o undoOptions) (r undoReport, err error) {
 	r.Redo, r.DryRun = o.redo, o.dryRun
 	if o.redo {
@@ -79,7 +67,8 @@ func (a *app) planUndo(st *store.Store, id string, o undoOptions) (r undoReport,
 		return r, err
 	}
 	r.Children = library.Children(h)
-	o.scope.Local = a.recordedHere(h.Database())
+	homes, _ := a.homes() // with none, no log is local
+	o.scope.Local = hermes.OwnDatabase(homes, h.Database())
 	r.Plan, err = undo.NewPlan(h, o.scope)
 	if errors.Is(err, undo.ErrNeedsDir) {
 		err = usageError{err}
@@ -106,16 +95,10 @@ func (a *app) runUndo(name string, o undoOptions) error {
 		}
 	}
 	r.Changed, r.Left = r.Pending(), r.Count(undo.Leave)
-	if o.json {
-		err = a.out.json(r)
-	} else {
+	return a.out.result(o.json, r, r.Left == 0 || o.dryRun, func() {
 		a.out.undo(r)
 		a.out.undoOutcome(r)
-	}
-	if err == nil && r.Left > 0 && !o.dryRun {
-		return errReported
-	}
-	return err
+	})
 }
 
 func (a *app) applyUndo(st *store.Store, r undoReport, yes bool) error {

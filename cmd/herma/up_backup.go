@@ -5,6 +5,7 @@ import (
 	"runtime"
 
 	"herma/internal/backup"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/words"
 	"herma/internal/daemon"
 )
@@ -33,7 +34,7 @@ func (a *app) installUp(o *upOptions) error {
 	if err != nil {
 		return err
 	}
-	self, err := program()
+	self, err := fsutil.OwnProgram()
 	if err != nil {
 		return err
 	}

@@ -81,18 +81,11 @@ func (a *app) runVerify(names []string, trusted keys.Trusted, asJSON bool) error
 			failed++
 		}
 	}
-	if asJSON {
-		err = a.out.json(struct {
-			OK   bool            `json:"ok"`
-			Logs []verify.Result `json:"logs"`
-		}{failed == 0, results})
-	} else {
-		a.out.verdicts(results, len(names) == 0, failed)
-	}
-	if err == nil && failed > 0 {
-		return errReported
-	}
-	return err
+	report := struct {
+		OK   bool            `json:"ok"`
+		Logs []verify.Result `json:"logs"`
+	}{failed == 0, results}
+	return a.out.result(asJSON, report, report.OK, func() { a.out.verdicts(results, len(names) == 0, failed) })
 }
 
 func (p *printer) verdicts(results []verify.Result, all bool, failed int) {

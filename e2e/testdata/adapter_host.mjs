@@ -18,7 +18,9 @@ if (ctx.cancelAt) {
 seen.result = await createServerAdapter().execute({
   ...ctx,
   signal: stop.signal,
-  onMeta: async (meta) => { seen.meta = meta; },
+  onMeta: async (meta) => {
+    seen.meta = meta;
+  },
   onLog: async (_, chunk) => {
     seen.entries.push(...parseStdoutLine(chunk.replace(/\n$/, ''), ''));
     if (seen.entries.at(-1)?.kind === 'tool_call') writeFileSync(`${ctx.context.paperclipWorkspace.cwd}/carded`, '');

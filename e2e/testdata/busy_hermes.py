@@ -10,7 +10,9 @@ import hermes_state
 
 waits = []
 # Hermes sleeps only to try again after "database is locked".
-hermes_state.time = types.SimpleNamespace(**{**vars(time), "sleep": lambda seconds: (waits.append(seconds), time.sleep(seconds))})
+hermes_state.time = types.SimpleNamespace(
+    **{**vars(time), "sleep": lambda seconds: (waits.append(seconds), time.sleep(seconds))}
+)
 rng, rows, end = random.Random(1), 0, time.time() + float(sys.argv[1])
 while time.time() < end:
     db = hermes_state.SessionDB()  # closing it checkpoints and removes the WAL, as the end of a run does

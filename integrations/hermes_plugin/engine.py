@@ -19,7 +19,10 @@ RECALL = {
     "parameters": {
         "type": "object",
         "properties": {
-            "ref": {"type": "string", "description": "A reference from a summary, such as 1a2b3c4d or 1a2b3c4d..5e6f7a8b."},
+            "ref": {
+                "type": "string",
+                "description": "A reference from a summary, such as 1a2b3c4d or 1a2b3c4d..5e6f7a8b.",
+            },
             "query": {"type": "string", "description": "Words to search for."},
             "offset": {"type": "integer", "description": "The next_offset of a long text, to read on."},
         },
@@ -28,7 +31,7 @@ RECALL = {
 
 
 def herma(event: str, body: Object) -> Object:
-    """An empty answer leaves the conversation as it is."""
+    """Asks herma. A failure gives an empty answer, which leaves the conversation as it is."""
     try:
         return link.ask(["engine", "hook", event], TIMEOUT_SECONDS, body)
     except Exception:
@@ -46,11 +49,13 @@ def select(messages: list[Object], limit: int) -> list[Object]:
 
 
 def engine_class(base: Any, ctx: Any, chosen: Object) -> Any:
-    """Hermes copies the engine for each agent, so what cannot be copied stays out here."""
+    """Makes the engine's class. Hermes deep-copies the engine for each agent, so ctx is kept outside the instance."""
 
     def summarize(answer: Object) -> str:
         try:
-            return str(ctx.llm.complete(answer["ask"], max_tokens=2 * answer["askTokens"], timeout=SUMMARY_SECONDS).text)
+            return str(
+                ctx.llm.complete(answer["ask"], max_tokens=2 * answer["askTokens"], timeout=SUMMARY_SECONDS).text
+            )
         except Exception as error:  # noqa: BLE001
             log.warning("the compression goes without the model's summary: %s", type(error).__name__)
             return ""
@@ -85,15 +90,30 @@ def engine_class(base: Any, ctx: Any, chosen: Object) -> Any:
 
         def should_compress(self, prompt_tokens: int | None = None) -> bool:
             tokens = self.last_prompt_tokens if prompt_tokens is None else prompt_tokens
-            return bool(self.threshold_tokens and tokens >= max(self.threshold_tokens, 1.1 * self.stuck_at))
+            has_grown = tokens >= 1.1 * self.stuck_at  # trying again at the same size would get nowhere either
+            return bool(self.threshold_tokens) and tokens >= self.threshold_tokens and has_grown
 
-        def compress(self, messages: list[Object], current_tokens: int | None = None, focus_topic: str | None = None,
-                     force: bool = False, memory_context: str = "", **_: Any) -> list[Object]:
-            request = {"session": self.current_session(), "messages": messages, "topic": focus_topic or "",
-                       "limit": self.threshold_tokens, "manual": bool(force or focus_topic),
-                       "canSummarize": hasattr(ctx, "llm"), "memory": memory_context}
+        def compress(
+            self,
+            messages: list[Object],
+            current_tokens: int | None = None,
+            focus_topic: str | None = None,
+            force: bool = False,
+            memory_context: str = "",
+            **_: Any,
+        ) -> list[Object]:
+            request = {
+                "session": self.current_session(),
+                "messages": messages,
+                "topic": focus_topic or "",
+                "limit": self.threshold_tokens,
+                "manual": bool(force or focus_topic),
+                "canSummarize": hasattr(ctx, "llm"),
+                "memory": memory_context,
+            }
             answer = herma("compress", request)
-            if answer.get("ask") and (summary := summarize(answer)):
+            summary = summarize(answer) if answer.get("ask") else ""
+            if summary:
                 answer = herma("compress", {**request, "summary": summary}) or answer
             # Hermes shows these two to the user.
             self._last_compress_aborted = bool(answer.get("warning") and not answer.get("messages"))
@@ -114,7 +134,8 @@ def engine_class(base: Any, ctx: Any, chosen: Object) -> Any:
             return recall(args, self.current_session())
 
         def update_model(self, model: str, context_length: int, *_: Any, **__: Any) -> None:
-            self.context_length = chosen["context"] = context_length
+            self.context_length = context_length
+            chosen["context"] = context_length  # for each_turn, which has no engine to ask
             self.threshold_tokens = int(context_length * self.threshold_percent)
 
     return Engine
@@ -131,7 +152,7 @@ def register(ctx: Any) -> None:
     base = importlib.import_module("agent.context_engine").ContextEngine
     ctx.register_context_engine(engine_class(base, ctx, chosen)())
     if chosen["key"] == "context_engine":
-        # Hermes ignores that key, so the engine becomes its default. It then offers no engine's tools by itself.
+        # Hermes ignores that key, so the engine is made its default. Hermes offers no tools of a default engine.
         private("hermes_cli.config.DEFAULT_CONFIG")["context"]["engine"] = chosen["engine"]
         (private("hermes_cli.config._LOAD_CONFIG_CACHE") or {}).clear()
         ctx.register_tool(name=RECALL["name"], toolset="herma", schema=RECALL, handler=recall)
@@ -141,6 +162,6 @@ def register(ctx: Any) -> None:
             request = {**request, "messages": select(request["messages"], chosen.get("context", 0))}
         return {"request": request}
 
-    # Hermes 0.20 asks the engine itself, and before 0.19 there is no way.
+    # Only Hermes 0.19 needs this: 0.20 calls select_context itself, and earlier releases have no middleware.
     if chosen.get("program") and not hasattr(base, "select_context") and hasattr(ctx, "register_middleware"):
         ctx.register_middleware("llm_request", each_turn)

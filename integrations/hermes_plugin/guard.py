@@ -149,16 +149,19 @@ class Guard:
         if not self.names_reported:  # by now Hermes has imported the modules that hold them
             herma("loaded", {"unresolved": host.unresolved_names(), "checked": True})
             self.names_reported = True
-        directive = herma("call", {
-            "tool": call.tool,
-            "args": call.args,
-            "session": call.session,
-            "subagent": inherited is not None,
-            "delegated": inherited.posture if inherited else "",
-            "mayDefer": may_defer,
-            "trial": call.trial,
-            **host.circumstances(call.tool, call.args, call.task, prompt),
-        })
+        directive = herma(
+            "call",
+            {
+                "tool": call.tool,
+                "args": call.args,
+                "session": call.session,
+                "subagent": inherited is not None,
+                "delegated": inherited.posture if inherited else "",
+                "mayDefer": may_defer,
+                "trial": call.trial,
+                **host.circumstances(call.tool, call.args, call.task, prompt),
+            },
+        )
         if call.tool == "delegate_task":
             call.delegation = Delegation(directive.get("delegated", ""), prompt)
         call.deferred = bool(directive.get("deferred"))

@@ -24,9 +24,11 @@ function command(method) {
  * @param {string} printed
  */
 function failure(program, error, printed) {
-  return new Error(error
-    ? `cannot run herma at ${program} (${error.message}): set HERMA_BIN, or run 'herma paperclip install' again`
-    : printed.trim() || 'herma ended without an answer');
+  return new Error(
+    error
+      ? `cannot run herma at ${program} (${error.message}): set HERMA_BIN, or run 'herma paperclip install' again`
+      : printed.trim() || 'herma ended without an answer',
+  );
 }
 
 /**
@@ -36,7 +38,12 @@ function failure(program, error, printed) {
  */
 export function askSync(method, request) {
   const { program, args, env } = command(method);
-  const done = spawnSync(program, args, { env, input: JSON.stringify(request) + '\n', encoding: 'utf8', windowsHide: true });
+  const done = spawnSync(program, args, {
+    env,
+    input: JSON.stringify(request) + '\n',
+    encoding: 'utf8',
+    windowsHide: true,
+  });
   if (done.status !== 0) throw failure(program, done.error, done.stderr);
   return JSON.parse(done.stdout).result;
 }
@@ -56,8 +63,10 @@ export async function ask(method, request, relay, signal) {
   /** @type {Promise<Error | undefined>} */
   const ended = new Promise((resolve) => child.on('error', resolve).on('close', () => resolve(undefined)));
   let printed = '';
-  child.stderr.on('data', (text) => { printed = (printed + text).slice(-4000); });
-  child.stdin.on('error', () => {}).write(input); // its ending tells why it did not read
+  child.stderr.on('data', (text) => {
+    printed = (printed + text).slice(-4000);
+  });
+  child.stdin.on('error', () => {}).write(input); // if herma does not read, its exit says why
   const cancel = () => child.stdin.end();
   if (signal?.aborted) cancel();
   signal?.addEventListener('abort', cancel);
@@ -66,7 +75,7 @@ export async function ask(method, request, relay, signal) {
     for await (const line of createInterface({ input: child.stdout })) {
       const message = JSON.parse(line);
       if ('result' in message) answer = message;
-      else await relay?.(message).catch(() => {}); // a lost log line must not cost the booking
+      else await relay?.(message).catch(() => {}); // a failed log line must not lose the run's result
     }
   } finally {
     signal?.removeEventListener('abort', cancel);

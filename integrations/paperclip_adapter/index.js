@@ -18,8 +18,17 @@ export const getConfigSchema = () => ({ fields: link().fields });
 /** @type {Root['createServerAdapter']} */
 export function createServerAdapter() {
   return {
-    type, label, models, agentConfigurationDoc, getConfigSchema,
-    execute, testEnvironment, detectModel, listSkills, syncSkills, sessionCodec,
+    type,
+    label,
+    models,
+    agentConfigurationDoc,
+    getConfigSchema,
+    execute,
+    testEnvironment,
+    detectModel,
+    listSkills,
+    syncSkills,
+    sessionCodec,
     supportsLocalAgentJwt: true,
     supportsInstructionsBundle: true,
     instructionsPathKey: 'instructionsFilePath',

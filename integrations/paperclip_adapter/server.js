@@ -6,17 +6,39 @@ import { ask, askSync, link } from './herma.js';
 /** @type {Server['execute']} */
 export async function execute(ctx) {
   const { runId, authToken, agent, runtime, context, runtimeTools, executionTarget } = ctx;
-  const request = { runId, authToken, agent, runtime, context, runtimeTools, executionTarget, config: ctx.config ?? agent?.adapterConfig };
+  const request = {
+    runId,
+    authToken,
+    agent,
+    runtime,
+    context,
+    runtimeTools,
+    executionTarget,
+    config: ctx.config ?? agent?.adapterConfig,
+  };
   await ctx.onCancellationReady?.();
   try {
-    return await ask('execute', request, async ({ log, meta, spawn }) => {
-      if (log) await ctx.onLog('stdout', log);
-      if (meta) await ctx.onMeta?.(meta);
-      if (spawn) await ctx.onSpawn?.(spawn);
-    }, ctx.signal);
+    return await ask(
+      'execute',
+      request,
+      async ({ log, meta, spawn }) => {
+        if (log) await ctx.onLog('stdout', log);
+        if (meta) await ctx.onMeta?.(meta);
+        if (spawn) await ctx.onSpawn?.(spawn);
+      },
+      ctx.signal,
+    );
   } catch (error) {
     const resultJson = ctx.signal?.aborted ? { executionCancellation: { state: 'acknowledged' } } : {};
-    return { exitCode: 1, signal: null, timedOut: false, errorCode: 'herma_failed', errorMessage: messageOf(error), costUsd: null, resultJson };
+    return {
+      exitCode: 1,
+      signal: null,
+      timedOut: false,
+      errorCode: 'herma_failed',
+      errorMessage: messageOf(error),
+      costUsd: null,
+      resultJson,
+    };
   }
 }
 
@@ -37,7 +59,8 @@ export const detectModel = (configPath) => ask('detectModel', { text: configPath
 export const listSkills = ({ config }) => ask('listSkills', { config });
 
 /** @type {Server['syncSkills']} */
-export const syncSkills = ({ agentId, config }, desiredSkills) => ask('syncSkills', { agent: { id: agentId }, config, skills: desiredSkills });
+export const syncSkills = ({ agentId, config }, desiredSkills) =>
+  ask('syncSkills', { agent: { id: agentId }, config, skills: desiredSkills });
 
 /** @type {Server['parseModelFromConfig']} */
 export const parseModelFromConfig = (content) => askSync('parseModelFromConfig', { text: content });
@@ -49,7 +72,8 @@ export const resolveProvider = (options) => askSync('resolveProvider', { choice:
 export const inferProviderFromModel = (model) => askSync('inferProviderFromModel', { text: model }) || undefined;
 
 /** @type {Server['resolveDesiredSkillNames']} */
-export const resolveDesiredSkillNames = (config, availableEntries) => askSync('resolveDesiredSkillNames', { config, skills: availableEntries });
+export const resolveDesiredSkillNames = (config, availableEntries) =>
+  askSync('resolveDesiredSkillNames', { config, skills: availableEntries });
 
 /** @type {Server['sessionCodec']} */
 export const sessionCodec = {

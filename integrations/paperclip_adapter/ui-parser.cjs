@@ -4,7 +4,12 @@
 /** @type {Record<string, string>} */
 const escapes = { ' \\n': '\n', ' \\t': '\t', ' \\r': '\r', '\\\\': '\\' };
 
-const kinds = new Map([['┊ 💬', 'assistant'], ['💭', 'thinking'], ['[hermes]', 'system'], ['Error:', 'stderr']]);
+const kinds = new Map([
+  ['┊ 💬', 'assistant'],
+  ['💭', 'thinking'],
+  ['[hermes]', 'system'],
+  ['Error:', 'stderr'],
+]);
 
 /**
  * Paperclip's masking of secrets may have broken a value that is JSON.
@@ -25,23 +30,35 @@ function argumentsOf(fields) {
 
 /** @type {typeof import('./types/ui.js').parseHermesStdoutLine} */
 function parseStdoutLine(line, ts) {
-  const [mark, kind, ...fields] = line.split('\t').map((field) => field.replace(/ \\[ntr]|\\\\/g, (escape) => escapes[escape]));
-  const [first = '', second = '', third = '', fourth = '', fifth = '', sixth = ''] = fields;
+  const [mark, kind, ...fields] = line
+    .split('\t')
+    .map((field) => field.replace(/ \\[ntr]|\\\\/g, (escape) => escapes[escape]));
   const textKind = kinds.get(mark);
   if (textKind) return [{ kind: textKind, ts, text: line.slice(mark.length + 1).replaceAll('\r', '\n') }];
   if (mark === '┊') return []; // a card for Paperclip's own parser
   switch (mark === '[tool]' && kind) {
-    case 'init':
-      return [{ kind, ts, model: first, sessionId: second }];
-    case 'tool_call':
-      return [{ kind, ts, toolUseId: first, name: second, input: argumentsOf(fields.slice(2)) }];
-    case 'tool_result':
-      return [{ kind, ts, toolUseId: first, toolName: second, isError: third === 'error', content: fourth }];
-    case 'result':
-      return [{
-        kind, ts, subtype: first, text: sixth, isError: sixth !== '', errors: sixth ? [sixth] : [],
-        inputTokens: Number(second), outputTokens: Number(third), cachedTokens: Number(fourth), costUsd: Number(fifth),
-      }];
+    case 'init': {
+      const [model = '', sessionId = ''] = fields;
+      return [{ kind, ts, model, sessionId }];
+    }
+    case 'tool_call': {
+      const [toolUseId = '', name = '', ...args] = fields;
+      return [{ kind, ts, toolUseId, name, input: argumentsOf(args) }];
+    }
+    case 'tool_result': {
+      const [toolUseId = '', toolName = '', status, content = ''] = fields;
+      return [{ kind, ts, toolUseId, toolName, isError: status === 'error', content }];
+    }
+    case 'result': {
+      const [subtype = '', input = '', output = '', cached = '', cost = '', error = ''] = fields;
+      const spent = {
+        inputTokens: Number(input),
+        outputTokens: Number(output),
+        cachedTokens: Number(cached),
+        costUsd: Number(cost),
+      };
+      return [{ kind, ts, subtype, text: error, isError: error !== '', errors: error ? [error] : [], ...spent }];
+    }
   }
   return line.trim() ? [{ kind: line.startsWith('[paperclip]') ? 'system' : 'stdout', ts, text: line }] : [];
 }
