@@ -30,19 +30,22 @@ func (s Service) Install(goos string, getenv func(string) string) (Installed, er
 	var text string
 	switch home := getenv("HOME"); {
 	case goos != "linux" && goos != "darwin":
-		return done, errors.New("--install knows systemd and launchd only: have this system's scheduler start 'herma up' at login")
+		return done, errors.New("--install knows systemd and launchd only: " +
+			"have this system's scheduler start 'herma up' at login")
 	case home == "":
 		return done, errors.New("cannot tell where to install the service: set HOME")
 	case goos == "darwin":
 		log := filepath.Join(s.Store, "up.log")
 		text = s.agent(log)
-		done = Installed{filepath.Join(home, "Library", "LaunchAgents", "herma.up.plist"),
-			"launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/herma.up.plist", "tail " + strconv.Quote(log)}
+		done.Path = filepath.Join(home, "Library", "LaunchAgents", "herma.up.plist")
+		done.Start = "launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/herma.up.plist"
+		done.Log = "tail " + strconv.Quote(log)
 	default:
 		config := cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
 		text = s.unit()
-		done = Installed{filepath.Join(config, "systemd", "user", "herma.service"),
-			"systemctl --user daemon-reload && systemctl --user enable --now herma && loginctl enable-linger", "journalctl --user -u herma"}
+		done.Path = filepath.Join(config, "systemd", "user", "herma.service")
+		done.Start = "systemctl --user daemon-reload && systemctl --user enable --now herma && loginctl enable-linger"
+		done.Log = "journalctl --user -u herma"
 	}
 	if err := errors.Join(os.MkdirAll(filepath.Dir(done.Path), 0o755), os.MkdirAll(s.Store, 0o700)); err != nil {
 		return done, err
@@ -53,7 +56,7 @@ func (s Service) Install(goos string, getenv func(string) string) (Installed, er
 func (s Service) unit() string {
 	literal := strings.NewReplacer("%", "%%").Replace
 	words := []string{literal(strconv.Quote(s.Command[0]))}
-	for _, word := range s.Command[1:] { // where systemd fills in variables too
+	for _, word := range s.Command[1:] { // systemd expands $NAME in the arguments, but not in the program
 		words = append(words, literal(strconv.Quote(strings.ReplaceAll(word, "$", "$$"))))
 	}
 	return fmt.Sprintf(`[Unit]

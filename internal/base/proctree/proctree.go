@@ -58,7 +58,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration, started func(p
 	go func() { exited <- cmd.Wait() }()
 	ticker := time.NewTicker(250 * time.Millisecond)
 	defer ticker.Stop()
-	var patience <-chan time.Time
+	var graceOver <-chan time.Time
 	for stop, running := ctx.Done(), true; running; {
 		select {
 		case <-ticker.C:
@@ -67,9 +67,9 @@ func Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration, started func(p
 			t.look()
 			t.interrupt()
 			stop = nil
-			patience = time.After(grace)
+			graceOver = time.After(grace)
 			ending.Stopped = true
-		case <-patience:
+		case <-graceOver:
 			_ = cmd.Process.Kill()
 		case err = <-exited:
 			running = false

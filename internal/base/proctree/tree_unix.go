@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A process is told from a later one with its id by when it started.
+// A process is a running program. Its start time tells it from a later one that has the same id.
 type process struct {
 	pid, parent int
 	started     int64
@@ -31,12 +31,14 @@ func start(cmd *exec.Cmd) (*tree, error) {
 	return &tree{root: cmd.Process}, err
 }
 
-// look returns the living members, and buries the adopted ones that have died.
+// look returns the living members of the tree, and reaps the adopted ones that have exited.
 func (t *tree) look() (members []process) {
 	children := map[int][]process{}
 	var queue []process
 	for _, p := range processes() {
-		if started, known := t.known[p.pid]; known && started == p.started || p.parent == os.Getpid() {
+		started, wasSeen := t.known[p.pid]
+		isKnown, isOurChild := wasSeen && started == p.started, p.parent == os.Getpid()
+		if isKnown || isOurChild {
 			queue = append(queue, p)
 		} else {
 			children[p.parent] = append(children[p.parent], p)
