@@ -14,7 +14,7 @@ import (
 
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
-	"herma/internal/hermes/statedb"
+	"herma/internal/hermes/sqlite"
 	"herma/internal/redact"
 )
 
@@ -108,7 +108,7 @@ func (b *blanker) scan(file io.ReaderAt) error {
 		n, err := file.ReadAt(buffer, at)
 		text := string(buffer[:n])
 		b.Text(text, found)
-		isDatabase = isDatabase || strings.HasPrefix(text, statedb.Header)
+		isDatabase = isDatabase || strings.HasPrefix(text, sqlite.Header)
 		if isDatabase {
 			b.Text(strings.ReplaceAll(text, "\x00", ""), found) // its text may be UTF-16
 		}

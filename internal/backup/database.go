@@ -14,27 +14,28 @@ import (
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/hermes"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/homefiles"
-	"herma/internal/hermes/statedb"
+	"herma/internal/hermes/sqlite"
 	"herma/internal/redact"
 )
 
-// addDatabase adds a snapshot. It returns statedb.ErrNotSQLite for any other kind of file.
+// addDatabase adds a snapshot. It returns sqlite.ErrNotSQLite for any other kind of file.
 func (p *packer) addDatabase(it item, e archive.Entry) error {
 	copied := filepath.Join(p.scratch(), "snapshot")
 	sessions := homefiles.IsSessionDatabase(it.name)
-	options := statedb.SnapshotOptions{DropIndex: sessions && !p.options.KeepIndex, Patience: 5 * time.Second}
+	options := dbcopy.SnapshotOptions{DropIndex: sessions && !p.options.KeepIndex, Patience: 5 * time.Second}
 	if sessions {
 		options.Patience = 30 * time.Second
 	}
-	s, err := statedb.TakeSnapshot(p.ctx, it.path, copied, options)
-	if errors.Is(err, statedb.ErrNotSQLite) {
+	s, err := dbcopy.TakeSnapshot(p.ctx, it.path, copied, options)
+	if errors.Is(err, sqlite.ErrNotSQLite) {
 		return err
 	}
 	defer func() { _ = os.Remove(copied) }()
 	p.databases[it.name] = true
 	switch {
-	case statedb.IsDiskFull(err):
+	case sqlite.IsDiskFull(err):
 		return fmt.Errorf("cannot copy the database %s into %s: %w", it.name, p.scratch(), err)
 	case err != nil:
 		return unreadableError{err}
@@ -84,7 +85,7 @@ func (p *packer) freeName(name string) string {
 }
 
 // noteSalvage tells of damage in a live database that its snapshot does not show.
-func (p *packer) noteSalvage(it item, s statedb.Snapshot) {
+func (p *packer) noteSalvage(it item, s dbcopy.Snapshot) {
 	if s.Salvaged != nil {
 		p.result.Warnings = append(p.result.Warnings,
 			fmt.Sprintf("%s is damaged, so only its rows were copied: %v", it.name, s.Salvaged))
@@ -117,9 +118,9 @@ func (p *packer) keepWAL(database item) {
 // blankDatabase takes the secrets out of a snapshot, and returns their names.
 func (p *packer) blankDatabase(copied string, verbatim bool) ([]string, error) {
 	found := redact.Counts{}
-	err := statedb.ScrubSnapshot(p.ctx, copied, func(text string) string { return p.blanker.Text(text, found) })
+	err := dbcopy.ScrubSnapshot(p.ctx, copied, func(text string) string { return p.blanker.Text(text, found) })
 	switch {
-	case statedb.IsDiskFull(err):
+	case sqlite.IsDiskFull(err):
 		return nil, err
 	case err != nil && len(found) > 0:
 		return nil, errWithheld

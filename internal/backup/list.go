@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"herma/internal/backup/archive"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/homefiles"
-	"herma/internal/hermes/statedb"
 )
 
 const (
@@ -183,7 +183,7 @@ func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (
 			if err != nil {
 				return nil, err
 			}
-			checked, err := statedb.CheckSnapshot(ctx, staged)
+			checked, err := dbcopy.CheckSnapshot(ctx, staged)
 			if err != nil {
 				return nil, fmt.Errorf("its database %s is damaged: %w", e.Path, err)
 			}

@@ -12,7 +12,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/hermes/homefiles"
-	"herma/internal/hermes/statedb"
+	"herma/internal/hermes/sqlite"
 )
 
 // maxHeld is the size of the largest file that is read into memory, and so can be blanked.
@@ -111,11 +111,11 @@ func (p *packer) add(it item) (err error) {
 	}):
 		return nil
 	case it.info.Size() > 0 && !homefiles.IsQuarantined(it.name):
-		if err := p.addDatabase(it, e); !errors.Is(err, statedb.ErrNotSQLite) {
+		if err := p.addDatabase(it, e); !errors.Is(err, sqlite.ErrNotSQLite) {
 			return err
 		}
 		if _, name := homefiles.SplitProfile(it.name); name == "state.db" {
-			e.Path = p.setAside(it.name, statedb.ErrNotSQLite)
+			e.Path = p.setAside(it.name, sqlite.ErrNotSQLite)
 			p.keepWAL(it)
 		} else if homefiles.IsSessionDatabase(name) {
 			p.result.Warnings = append(p.result.Warnings, it.name+" is not a SQLite database: it is kept as it is")

@@ -17,7 +17,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/hermes/hermestest"
-	"herma/internal/hermes/statedb"
+	"herma/internal/hermes/sqlite"
 	"herma/internal/settings"
 )
 
@@ -82,7 +82,7 @@ func TestPartialBackupsAreThinnedOnlyAmongThemselves(t *testing.T) {
 	f := newFixture(t, "0.19.0")
 	f.put("SOUL.md", "x")
 	good := f.backUp(Options{})
-	f.put("state.db", statedb.Header+string(must(os.ReadFile(f.path("state.db")))[16:9000]))
+	f.put("state.db", sqlite.Header+string(must(os.ReadFile(f.path("state.db")))[16:9000]))
 	first, second := f.partial(Options{Keep: 1}), f.partial(Options{Keep: 1})
 	status := f.Status()
 	if !slices.Equal(second.Removed, []string{first.Path}) || status.Last.Path != good.Path || !strings.Contains(status.Failure.Message, "state.db.damaged") {
@@ -99,7 +99,7 @@ func TestAwkwardDatabasesMakeAWholeBackup(t *testing.T) {
 	f := newFixture(t, "0.19.0")
 	utf16 := string(must(os.ReadFile("testdata/utf16.db")))
 	f.put("utf16.db", utf16)
-	f.put("kanban.db.corrupt.01.bak", statedb.Header+"rubbish")
+	f.put("kanban.db.corrupt.01.bak", sqlite.Header+"rubbish")
 	f.put("own.db", "")
 	own := hermestest.Open(t, f.path("own.db"))
 	for _, sql := range []string{"CREATE TABLE t(x COLLATE nocase)", "CREATE INDEX i ON t(lower(x))", "INSERT INTO t VALUES('a row')",

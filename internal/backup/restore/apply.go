@@ -15,8 +15,9 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/running"
-	"herma/internal/hermes/statedb"
+	"herma/internal/hermes/sqlite"
 )
 
 func (s *restorer) apply(ctx context.Context, p *plan) error {
@@ -64,7 +65,7 @@ func (s *restorer) finishDatabases(ctx context.Context, p *plan) (err error) {
 			continue
 		}
 		if c.format == sessions && st.Before.contents.Hermes {
-			if st.Prints, err = statedb.Prints(c.staged); err != nil {
+			if st.Prints, err = dbcopy.Prints(c.staged); err != nil {
 				return err
 			}
 		}
@@ -72,8 +73,8 @@ func (s *restorer) finishDatabases(ctx context.Context, p *plan) (err error) {
 			continue
 		}
 		s.Progress(fmt.Sprintf("indexing %d messages for search", c.Database.Messages), 0, 0)
-		skipped, err := statedb.Reindex(ctx, c.staged, c.Database.Index, c.Database.WAL)
-		if err != nil && (ctx.Err() != nil || statedb.IsDiskFull(err)) {
+		skipped, err := dbcopy.Reindex(ctx, c.staged, c.Database.Index, c.Database.WAL)
+		if err != nil && (ctx.Err() != nil || sqlite.IsDiskFull(err)) {
 			return fmt.Errorf("%s: %w", c.Path, err)
 		}
 		if err != nil {
@@ -156,7 +157,7 @@ func (s *restorer) mergeSessions(ctx context.Context, p *plan) (touched bool, er
 		}
 		c := st.pair
 		live := s.busy(c)
-		merged, err := statedb.Merge(ctx, c.dest, c.staged, statedb.MergeOptions{Live: live, Mend: s.Touched != nil, MendTables: s.LostTables[c.Path],
+		merged, err := dbcopy.Merge(ctx, c.dest, c.staged, dbcopy.MergeOptions{Live: live, Mend: s.Touched != nil, MendTables: s.LostTables[c.Path],
 			Progress: func(done, total int) { s.Progress("merging "+c.Path, int64(done), int64(total)) }})
 		if err != nil {
 			return touched || live, fmt.Errorf("merge into %s: %w", c.Path, err)

@@ -17,6 +17,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/running"
 	"herma/internal/hermes/statedb"
 )
@@ -193,13 +194,13 @@ func copyDatabase(path, to string) error {
 		}
 		_ = os.Remove(to)
 	}
-	return statedb.Clone(path, to)
+	return dbcopy.Clone(path, to)
 }
 
 // clearSideFiles makes way for another database at path: SQLite would apply an old WAL to it.
 func clearSideFiles(path string, s state) error {
 	if s.Database && (exists(path+"-wal") || exists(path+"-journal")) {
-		if err := statedb.Settle(path); err != nil {
+		if err := dbcopy.Settle(path); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/hermes/conf"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/install"
 	"herma/internal/hermes/statedb"
@@ -191,7 +192,7 @@ func (s *restorer) previewSessions(ctx context.Context, p *plan, c *pair, st *st
 		p.cannotMerge(c, "the home's %s cannot be merged into: %v. '--only %[1]s --strategy replace' sets it aside for the backup's", c.Path, err)
 		return nil
 	}
-	merged, err := statedb.Merge(ctx, c.dest, c.staged, statedb.MergeOptions{Preview: true, Mend: s.Touched != nil, MendTables: s.LostTables[c.Path]})
+	merged, err := dbcopy.Merge(ctx, c.dest, c.staged, dbcopy.MergeOptions{Preview: true, Mend: s.Touched != nil, MendTables: s.LostTables[c.Path]})
 	if err != nil || merged.Changes() == 0 {
 		return err
 	}

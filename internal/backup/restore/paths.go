@@ -16,6 +16,7 @@ import (
 	"herma/internal/base/jsonobj"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/statedb"
 	"herma/internal/redact"
@@ -233,7 +234,7 @@ func (s *restorer) movePaths() error {
 
 func moveFolders(it *item, maps []Mapping, used func(Mapping)) error {
 	changed := false
-	err := statedb.MoveFolders(it.staged, func(folder string) string {
+	err := dbcopy.MoveFolders(it.staged, func(folder string) string {
 		return move(folder, maps, func(m Mapping) { changed = true; used(m) })
 	})
 	if err == nil && changed {

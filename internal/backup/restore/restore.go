@@ -27,7 +27,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/hermes"
-	"herma/internal/hermes/statedb"
+	"herma/internal/hermes/dbcopy"
 )
 
 // A Strategy says what happens where both sides have something.
@@ -101,8 +101,8 @@ type Change struct {
 	Added []string `json:"added,omitempty"`
 	Kept  []string `json:"kept,omitempty"`
 	// Entries counts the memories that came in.
-	Entries  int             `json:"entries,omitzero"`
-	Sessions *statedb.Merged `json:"sessions,omitempty"`
+	Entries  int            `json:"entries,omitzero"`
+	Sessions *dbcopy.Merged `json:"sessions,omitempty"`
 }
 
 // Missing is a secret that the backup left out and the home does not have.

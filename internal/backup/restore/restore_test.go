@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"herma/internal/hermes/conf"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/hermestest"
-	"herma/internal/hermes/statedb"
 )
 
 func TestEveryReleaseRestoresAndMergesIntoTheOldestAndNewest(t *testing.T) {
@@ -168,13 +168,13 @@ func TestAFileThatChangesDuringTheRestoreIsLeftAlone(t *testing.T) {
 
 func TestAnIndexThatOnlyHermesCanBuildIsLeftOut(t *testing.T) {
 	m := newMachine(t).with("0.20.0")
-	skipped, err := statedb.Reindex(t.Context(), m.path("state.db"), []string{"CREATE VIRTUAL TABLE messages_fts_cjk USING fts5(content, tokenize='cjk')",
+	skipped, err := dbcopy.Reindex(t.Context(), m.path("state.db"), []string{"CREATE VIRTUAL TABLE messages_fts_cjk USING fts5(content, tokenize='cjk')",
 		"CREATE TRIGGER messages_fts_cjk_insert AFTER INSERT ON messages BEGIN INSERT INTO messages_fts_cjk VALUES(new.content); END"}, true)
 	m.say("s", "still writable")
 	if err != nil || len(skipped) != 1 {
 		t.Error(skipped, err)
 	}
-	if _, err := statedb.Reindex(t.Context(), m.path("state.db"), []string{"DELETE FROM messages"}, true); err == nil {
+	if _, err := dbcopy.Reindex(t.Context(), m.path("state.db"), []string{"DELETE FROM messages"}, true); err == nil {
 		t.Error("a statement that makes no index was run")
 	}
 }

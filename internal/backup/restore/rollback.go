@@ -7,8 +7,8 @@ import (
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/hermes/conf"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/homefiles"
-	"herma/internal/hermes/statedb"
 )
 
 // A Link led from the home to a folder outside it.
@@ -49,7 +49,7 @@ func (s *restorer) lacksIndex(c *pair) bool {
 	if s.Touched == nil {
 		return false
 	}
-	tables, _ := statedb.Unindexed(c.dest) // what cannot be read cannot be filled
+	tables, _ := dbcopy.Unindexed(c.dest) // what cannot be read cannot be filled
 	return len(tables) > 0
 }
 

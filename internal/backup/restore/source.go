@@ -15,6 +15,7 @@ import (
 	"herma/internal/backup/archive"
 	"herma/internal/hermes"
 	"herma/internal/hermes/homefiles"
+	"herma/internal/hermes/sqlite"
 	"herma/internal/hermes/statedb"
 )
 
@@ -156,7 +157,7 @@ func (s *restorer) inspect(it *item) error {
 	case isSQLite(it.staged):
 		it.format = max(it.format, database)
 	case it.format == sessions && it.Size > 0 && path.Base(it.Path) == "state.db":
-		it.format, it.damage = opaque, statedb.ErrNotSQLite
+		it.format, it.damage = opaque, sqlite.ErrNotSQLite
 	default:
 		it.format = opaque
 	}

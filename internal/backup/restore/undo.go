@@ -13,6 +13,7 @@ import (
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/hermes"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/running"
 	"herma/internal/hermes/statedb"
 )
@@ -215,7 +216,7 @@ func (u *Undone) carryOver(ctx context.Context, st *step, later string) error {
 	if statedb.Sound(st.temporary()) != nil {
 		return nil // they are in the copy that the report names
 	}
-	merged, err := statedb.Merge(ctx, st.temporary(), later, statedb.MergeOptions{Except: st.Prints})
+	merged, err := dbcopy.Merge(ctx, st.temporary(), later, dbcopy.MergeOptions{Except: st.Prints})
 	if err == nil {
 		u.Sessions += merged.Changes()
 	}

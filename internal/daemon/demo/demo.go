@@ -7,7 +7,7 @@ package demo
 import (
 	"bytes"
 	"compress/gzip"
-	_ "embed" // for the sample
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +15,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"herma/internal/hermes/statedb"
+	"herma/internal/hermes/dbcopy"
 )
 
 //go:embed state.db.gz
@@ -31,7 +31,7 @@ func WriteHome(dir string, now time.Time) error {
 	if err := unpack(path); err != nil {
 		return fmt.Errorf("write the sample: %w", err)
 	}
-	return statedb.ShiftTimes(path, now.Add(-newestAge))
+	return dbcopy.ShiftTimes(path, now.Add(-newestAge))
 }
 
 func unpack(path string) error {

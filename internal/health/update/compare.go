@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/homefiles"
-	"herma/internal/hermes/statedb"
 )
 
 // Areas are the parts of a home that are compared, in the order of a report.
@@ -72,7 +72,7 @@ func (inv *inventory) lostTables(after *inventory) map[string][]string {
 	tables := map[string][]string{}
 	for name, was := range inv.Files {
 		if is := after.Files[name]; was.Area == "sessions" && is != nil && !is.Damaged {
-			for _, loss := range statedb.TableLosses(was.Tables, is.Tables, was.meanwhile(is, inv.ranUntil(after))) {
+			for _, loss := range dbcopy.TableLosses(was.Tables, is.Tables, was.meanwhile(is, inv.ranUntil(after))) {
 				tables[name] = append(tables[name], loss.Table)
 			}
 		}
@@ -115,8 +115,8 @@ func (f *file) wasPruned(id string, is *file) bool {
 	return !isThere && is.PrunedUntil > f.PrunedUntil && idleSince > 0 && idleSince < is.PrunedUntil
 }
 
-func (f *file) meanwhile(is *file, hermesRan bool) statedb.Meanwhile {
-	m := statedb.Meanwhile{Ran: hermesRan, Pruned: map[string]bool{}}
+func (f *file) meanwhile(is *file, hermesRan bool) dbcopy.Meanwhile {
+	m := dbcopy.Meanwhile{Ran: hermesRan, Pruned: map[string]bool{}}
 	for id := range f.Sessions {
 		if f.wasPruned(id, is) {
 			m.Pruned[id] = true
@@ -173,7 +173,7 @@ func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference)
 		}
 	}
 	if !gone && !is.Empty {
-		for _, loss := range statedb.TableLosses(f.Tables, is.Tables, f.meanwhile(is, hermesRan)) {
+		for _, loss := range dbcopy.TableLosses(f.Tables, is.Tables, f.meanwhile(is, hermesRan)) {
 			items[Lost] = append(items[Lost], fmt.Sprintf("%d of the %d rows of the table %s", loss.Lost, loss.Of, loss.Table))
 		}
 	}

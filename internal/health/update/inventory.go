@@ -20,9 +20,11 @@ import (
 	"herma/internal/base/jsonobj"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/install"
 	"herma/internal/hermes/running"
+	"herma/internal/hermes/sqlite"
 	"herma/internal/hermes/statedb"
 )
 
@@ -46,11 +48,11 @@ type file struct {
 	// Items are the settings, variables, memories or jobs in it, with a hash of each.
 	Items map[string]item `json:"items,omitempty"`
 	// Sessions are those of a session database.
-	Sessions map[string]statedb.Mark `json:"sessions,omitempty"`
+	Sessions map[string]dbcopy.Mark `json:"sessions,omitempty"`
 	// PrunedUntil is the time, in epoch seconds, before which Hermes last deleted the ended sessions, or 0.
 	PrunedUntil float64 `json:"prunedUntil,omitzero"`
 	// Tables describes a database's tables, other than the sessions and their messages.
-	Tables map[string]statedb.Table `json:"tables,omitempty"`
+	Tables map[string]dbcopy.Table `json:"tables,omitempty"`
 	// Rows counts those of another database.
 	Rows    int  `json:"rows,omitzero"`
 	Empty   bool `json:"empty,omitzero"`
@@ -179,14 +181,14 @@ func (f *file) read(found backup.File, earlier *file) (err error) {
 		return err
 	}
 	defer func() { _ = in.Close() }()
-	head := make([]byte, len(statedb.Header))
+	head := make([]byte, len(sqlite.Header))
 	_, _ = in.ReadAt(head, 0)
-	if string(head) == statedb.Header {
+	if string(head) == sqlite.Header {
 		contents, err := statedb.Survey(found.Path)
 		f.Rows = contents.Rows
 		if err == nil && !isLogin(found.Name) {
 			f.Sum = contents.Sum
-			f.Tables, err = statedb.Tables(found.Path, false, earlier.Tables)
+			f.Tables, err = dbcopy.Tables(found.Path, false, earlier.Tables)
 		}
 		return err
 	}
@@ -212,20 +214,20 @@ func (f *file) readSessions(path string, earlier *file) (err error) {
 	if err != nil || f.Empty {
 		return err
 	}
-	if f.Sessions, err = statedb.Marks(path, earlier.Sessions); err != nil {
+	if f.Sessions, err = dbcopy.Marks(path, earlier.Sessions); err != nil {
 		return err
 	}
-	if f.Tables, err = statedb.Tables(path, true, earlier.Tables); err != nil {
+	if f.Tables, err = dbcopy.Tables(path, true, earlier.Tables); err != nil {
 		return err
 	}
-	pruned, err := statedb.LastPrune(path)
+	pruned, err := dbcopy.LastPrune(path)
 	if err != nil {
 		return err
 	}
 	if pruned > 0 {
 		f.PrunedUntil = pruned - hermes.At(filepath.Dir(path)).SessionRetention().Seconds()
 	}
-	f.Unindexed, err = statedb.Unindexed(path)
+	f.Unindexed, err = dbcopy.Unindexed(path)
 	return err
 }
 

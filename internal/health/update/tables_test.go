@@ -10,9 +10,9 @@ import (
 
 	"herma/internal/backup/restore"
 	"herma/internal/hermes"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/hermestest"
 	"herma/internal/hermes/install"
-	"herma/internal/hermes/statedb"
 )
 
 // sql runs statements on a database of the home, and returns the rows of the last.
@@ -153,15 +153,15 @@ func TestPruningExcusesOnlyTheRowsOfPrunedSessions(t *testing.T) {
 		db.Exec("INSERT INTO system_prompts SELECT id, 'be kind' FROM sessions")
 		db.Exec("INSERT INTO session_model_usage(session_id, model) SELECT id, 'm' FROM sessions")
 		db.Exec("INSERT INTO state_meta SELECT 'goal:' || id, id FROM sessions")
-		before, err := statedb.Tables(db.Path, true, nil)
+		before, err := dbcopy.Tables(db.Path, true, nil)
 		for table, column := range map[string]string{
 			"sessions": "id", "system_prompts": "hash", "session_model_usage": "session_id", "state_meta": "value",
 		} {
 			db.Exec("DELETE FROM " + table + " WHERE " + column + " = 'old'")
 		}
 		db.Exec(statement)
-		after, afterErr := statedb.Tables(db.Path, true, before)
-		losses := statedb.TableLosses(before, after, statedb.Meanwhile{Ran: true, Pruned: map[string]bool{"old": true}})
+		after, afterErr := dbcopy.Tables(db.Path, true, before)
+		losses := dbcopy.TableLosses(before, after, dbcopy.Meanwhile{Ran: true, Pruned: map[string]bool{"old": true}})
 		if got := fmt.Sprint(losses); got != want || err != nil || afterErr != nil {
 			t.Errorf("%s: %s, %v, %v", statement, got, err, afterErr)
 		}

@@ -20,8 +20,8 @@ import (
 
 	"herma/internal/backup"
 	"herma/internal/hermes"
+	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/hermestest"
-	"herma/internal/hermes/statedb"
 )
 
 // A site is a home with a stand-in for Hermes, installed as pip does it.
@@ -126,8 +126,8 @@ func (s *site) rollback() *Outcome {
 	return o
 }
 
-func (s *site) marks() map[string]statedb.Mark {
-	marks, err := statedb.Marks(s.path("state.db"), nil)
+func (s *site) marks() map[string]dbcopy.Mark {
+	marks, err := dbcopy.Marks(s.path("state.db"), nil)
 	s.must(err)
 	return marks
 }

@@ -3,36 +3,37 @@ package statedb
 import (
 	"fmt"
 
-	"github.com/ncruces/go-sqlite3"
+	"herma/internal/hermes/sqlite"
 )
 
 // LastRowID is the id of the latest message of any session, or 0. Later messages get higher ones.
 func (db *DB) LastRowID() (id int64, err error) {
-	err = db.each("SELECT max(rowid) FROM messages", nil, func(s *sqlite3.Stmt) { id = s.ColumnInt64(0) })
+	err = db.conn.Query("SELECT max(rowid) FROM messages", func(s *sqlite.Row) { id = s.ColumnInt64(0) })
 	return id, err
 }
 
 // SessionTold returns the session that first got, after a row, a user's message that begins with
 // the text. It is empty if there is none.
 func (db *DB) SessionTold(afterRow int64, start string) (id string, err error) {
-	query := fmt.Sprintf("SELECT session_id FROM messages WHERE rowid > %d AND role = 'user' AND substr(content, 1, length(?1)) = ?1 ORDER BY rowid LIMIT 1", afterRow)
-	err = db.each(query, start, func(s *sqlite3.Stmt) { id = s.ColumnText(0) })
+	query := fmt.Sprintf("SELECT session_id FROM messages WHERE rowid > %d AND role = 'user' "+
+		"AND substr(content, 1, length(?1)) = ?1 ORDER BY rowid LIMIT 1", afterRow)
+	err = db.conn.Query(query, func(s *sqlite.Row) { id = s.ColumnText(0) }, start)
 	return id, err
 }
 
 // Children lists a session's subagents, branches and continuations, oldest first.
 func (db *DB) Children(id string) (ids []string, err error) {
-	query := "SELECT id FROM sessions WHERE " + db.pick("sessions", "parent_session_id") + " = ? ORDER BY rowid"
-	err = db.each(query, id, func(s *sqlite3.Stmt) { ids = append(ids, s.ColumnText(0)) })
+	query := "SELECT id FROM sessions WHERE " + db.selectList("sessions", "parent_session_id") + " = ? ORDER BY rowid"
+	err = db.conn.Query(query, func(s *sqlite.Row) { ids = append(ids, s.ColumnText(0)) }, id)
 	return ids, err
 }
 
 // Provider names who served a session's conversation last, or is empty.
 func (db *DB) Provider(id string) (provider string, err error) {
-	query := "SELECT " + db.pick("sessions", "billing_provider") + " FROM sessions WHERE id = ?"
+	query := "SELECT " + db.selectList("sessions", "billing_provider") + " FROM sessions WHERE id = ?"
 	if db.has("session_model_usage", "last_seen") {
 		query = "SELECT billing_provider FROM session_model_usage WHERE session_id = ? AND task = '' ORDER BY last_seen DESC LIMIT 1"
 	}
-	err = db.each(query, id, func(s *sqlite3.Stmt) { provider = s.ColumnText(0) })
+	err = db.conn.Query(query, func(s *sqlite.Row) { provider = s.ColumnText(0) }, id)
 	return provider, err
 }

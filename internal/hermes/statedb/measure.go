@@ -4,18 +4,20 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ncruces/go-sqlite3"
+	"github.com/go-json-experiment/json"
+
+	"herma/internal/hermes/sqlite"
 )
 
 // measure runs an aggregate over a session's messages. Damage is one more result: it is reported
 // when the rows are read.
 func (db *DB) measure(query, id string) (result []string, err error) {
-	err = db.each(query+" WHERE session_id = ?", id, func(s *sqlite3.Stmt) {
+	err = db.conn.Query(query+" WHERE session_id = ?", func(s *sqlite.Row) {
 		for i := range s.ColumnCount() {
 			result = append(result, s.ColumnText(i))
 		}
-	})
-	if damaged(err) {
+	}, id)
+	if isUnreadable(err) {
 		return []string{"damaged"}, nil
 	}
 	return result, err
@@ -26,20 +28,16 @@ func (db *DB) measure(query, id string) (result []string, err error) {
 func (db *DB) measureRows(query string, ids []int64) (result []string, err error) {
 	var totals []int64
 	for batch := range slices.Chunk(ids, batchRows) {
-		list := []byte{'['}
-		for _, id := range batch {
-			list = append(strconv.AppendInt(list, id, 10), ',')
-		}
-		list[len(list)-1] = ']'
-		err := db.each(query+" WHERE rowid IN (SELECT value FROM json_each(?))", string(list), func(s *sqlite3.Stmt) {
+		list, _ := json.Marshal(batch) // numbers always encode
+		err := db.conn.Query(query+" WHERE rowid IN (SELECT value FROM json_each(?))", func(s *sqlite.Row) {
 			if totals == nil {
 				totals = make([]int64, s.ColumnCount())
 			}
 			for i := range totals {
 				totals[i] += s.ColumnInt64(i)
 			}
-		})
-		if damaged(err) {
+		}, string(list))
+		if isUnreadable(err) {
 			return []string{"damaged"}, nil
 		}
 		if err != nil {
@@ -54,7 +52,7 @@ func (db *DB) measureRows(query string, ids []int64) (result []string, err error
 
 // dataVersion moves whenever another connection commits.
 func (db *DB) dataVersion() (version int64, err error) {
-	err = db.each("PRAGMA data_version", nil, func(s *sqlite3.Stmt) { version = s.ColumnInt64(0) })
+	err = db.conn.Query("PRAGMA data_version", func(s *sqlite.Row) { version = s.ColumnInt64(0) })
 	return version, err
 }
 

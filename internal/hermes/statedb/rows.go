@@ -6,6 +6,8 @@ import (
 	"iter"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"herma/internal/hermes/sqlite"
 )
 
 // ErrChanged says that Hermes removed or changed a row after its session was read. Read the session again.
@@ -38,7 +40,7 @@ func (db *DB) Rows(ids []int64) iter.Seq2[*Row, error] {
 	return func(yield func(*Row, error) bool) {
 		for rest := ids; len(rest) > 0; {
 			var batch []*Row
-			err := db.together(func() error {
+			err := db.inTransaction(func() error {
 				for size := 0; len(batch) < min(len(rest), batchRows) && size < batchBytes; {
 					row, err := db.row(rest[len(batch)])
 					if err != nil {
@@ -65,18 +67,18 @@ func (db *DB) Rows(ids []int64) iter.Seq2[*Row, error] {
 
 func (db *DB) row(id int64) (*Row, error) {
 	var r *Row
-	err := db.each(db.queries.row, id, func(s *sqlite3.Stmt) {
+	err := db.conn.Query(db.queries.row, func(s *sqlite.Row) {
 		r = &Row{ID: id, Time: seconds(s, 10), Active: s.ColumnType(11) == sqlite3.NULL || s.ColumnBool(11),
 			Compacted: s.ColumnBool(12), Summary: s.ColumnBool(13), HasAPIContent: s.ColumnType(14) != sqlite3.NULL}
 		for i, field := range []*string{&r.Role, &r.Content, &r.CallID, &r.Calls, &r.ToolName, &r.FinishReason,
 			&r.Reasoning, &r.ReasoningContent, &r.ReasoningDetails, &r.UID} {
 			*field = s.ColumnText(i)
 		}
-	})
+	}, id)
 	if errors.Is(err, sqlite3.TOOBIG) {
 		err = fmt.Errorf("a value in it is over %d MB: %w", MaxValue>>20, err)
 	}
-	if damaged(err) {
+	if isUnreadable(err) {
 		return &Row{ID: id, Damage: err}, nil
 	}
 	if err == nil && r == nil {

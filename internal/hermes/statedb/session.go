@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"herma/internal/hermes/sqlite"
 )
 
 // Session is a row of the sessions table. Times are epoch seconds, or NaN where there is none.
@@ -53,18 +55,22 @@ const (
 
 type queries struct{ session, usage, quick, active, thorough, row string }
 
+// compose writes the queries for the columns that this schema has.
 func (db *DB) compose() queries {
-	of := func(function, names string) string {
-		return function + "(" + strings.ReplaceAll(db.pick("messages", names), ", ", ")), total("+function+"(") + ")"
+	const sessionColumns = usageColumns +
+		"source parent_session_id cwd git_branch title end_reason model_config started_at ended_at transcript_revision"
+	var lengths []string
+	for _, column := range []string{"content", "tool_calls", "reasoning", "compacted"} {
+		lengths = append(lengths, "total(octet_length("+db.selectList("messages", column)+"))")
 	}
+	activeSum := "total(rowid * " + db.selectList("messages", "active") + ")"
 	return queries{
-		session: "SELECT " + db.pick("sessions", usageColumns+
-			"source parent_session_id cwd git_branch title end_reason model_config started_at ended_at transcript_revision") + " FROM sessions",
-		usage:    "SELECT " + db.pick("session_model_usage", usageColumns) + " FROM session_model_usage",
-		quick:    "SELECT max(" + db.pick("messages", "timestamp") + "), count(*), max(rowid), total(rowid * " + db.pick("messages", "active") + ") FROM messages",
-		active:   "SELECT total(rowid * " + db.pick("messages", "active") + ") FROM messages",
-		thorough: "SELECT total(" + of("octet_length", "content tool_calls reasoning compacted") + ") FROM messages",
-		row:      "SELECT " + db.pick("messages", rowColumns) + " FROM messages WHERE rowid = ?",
+		session:  "SELECT " + db.selectList("sessions", sessionColumns) + " FROM sessions",
+		usage:    "SELECT " + db.selectList("session_model_usage", usageColumns) + " FROM session_model_usage",
+		quick:    "SELECT max(" + db.selectList("messages", "timestamp") + "), count(*), max(rowid), " + activeSum + " FROM messages",
+		active:   "SELECT " + activeSum + " FROM messages",
+		thorough: "SELECT " + strings.Join(lengths, ", ") + " FROM messages",
+		row:      "SELECT " + db.selectList("messages", rowColumns) + " FROM messages WHERE rowid = ?",
 	}
 }
 
@@ -72,24 +78,28 @@ func (db *DB) compose() queries {
 // table is damaged it returns the rest, with an error.
 func (db *DB) SessionIDs() ([]string, error) {
 	ids := map[string]bool{}
-	note := func(s *sqlite3.Stmt) {
+	note := func(s *sqlite.Row) {
 		if s.ColumnType(0) != sqlite3.NULL {
 			ids[s.ColumnText(0)] = true
 		}
 	}
-	err := db.each("SELECT id FROM sessions", nil, note)
-	if damaged(err) {
-		err = db.each("SELECT id FROM sessions NOT INDEXED", nil, note)
+	err := db.conn.Query("SELECT id FROM sessions", note)
+	if isUnreadable(err) {
+		err = db.conn.Query("SELECT id FROM sessions NOT INDEXED", note)
 	}
-	if err != nil && !damaged(err) {
+	if err != nil && !isUnreadable(err) {
 		return nil, err
 	}
 	// Jumping through the index keeps each read short.
 	const next = "SELECT session_id FROM messages WHERE session_id > ? ORDER BY session_id LIMIT 1"
 	for after, last := "", "-"; after != last; {
 		last = after
-		if damaged(db.each(next, last, func(s *sqlite3.Stmt) { after = max(after, s.ColumnText(0)); note(s) })) {
-			_ = db.each("SELECT session_id FROM messages NOT INDEXED", nil, note)
+		err := db.conn.Query(next, func(s *sqlite.Row) {
+			after = max(after, s.ColumnText(0))
+			note(s)
+		}, last)
+		if isUnreadable(err) {
+			_ = db.conn.Query("SELECT session_id FROM messages NOT INDEXED", note)
 			break
 		}
 	}
@@ -100,7 +110,7 @@ func (db *DB) SessionIDs() ([]string, error) {
 func (db *DB) Session(id string, depth Depth) (*Session, error) {
 	s := &Session{ID: id, Missing: true, StartedAt: math.NaN(), EndedAt: math.NaN()}
 	var long bool // its rows are too many to visit under one lock
-	err := db.together(func() (err error) {
+	err := db.inTransaction(func() (err error) {
 		long, err = db.readOutline(s)
 		if err != nil || depth == Quick {
 			return err
@@ -114,7 +124,7 @@ func (db *DB) Session(id string, depth Depth) (*Session, error) {
 		if s.dataVersion, err = db.dataVersion(); err != nil {
 			return err
 		}
-		err = db.lookUp("SELECT rowid FROM messages", "session_id", id, func() { s.RowIDs = nil }, func(row *sqlite3.Stmt) {
+		err = db.lookUp("SELECT rowid FROM messages", "session_id", id, func() { s.RowIDs = nil }, func(row *sqlite.Row) {
 			s.RowIDs = append(s.RowIDs, row.ColumnInt64(0))
 		})
 		slices.Sort(s.RowIDs)
@@ -162,7 +172,7 @@ func digest(values ...any) string {
 
 func (db *DB) readSession(s *Session) (revision string, err error) {
 	var totals Usage
-	err = db.lookUp(db.queries.session, "id", s.ID, func() {}, func(row *sqlite3.Stmt) {
+	err = db.lookUp(db.queries.session, "id", s.ID, func() {}, func(row *sqlite.Row) {
 		const n = 13 // after the columns of usage
 		totals = readUsage(row)
 		s.Missing = false
@@ -174,18 +184,18 @@ func (db *DB) readSession(s *Session) (revision string, err error) {
 		revision = row.ColumnText(n + 9)
 	})
 	if db.has("session_model_usage", "session_id") {
-		err = errors.Join(err, db.lookUp(db.queries.usage, "session_id", s.ID, func() { s.Usage = nil }, func(row *sqlite3.Stmt) {
+		err = errors.Join(err, db.lookUp(db.queries.usage, "session_id", s.ID, func() { s.Usage = nil }, func(row *sqlite.Row) {
 			s.Usage = append(s.Usage, readUsage(row))
 		}))
 	}
 	s.Usage = withRemainder(s.Usage, totals)
-	if damaged(err) {
+	if isUnreadable(err) {
 		s.Damage, err = err, nil
 	}
 	return revision, err
 }
 
-func seconds(row *sqlite3.Stmt, column int) float64 {
+func seconds(row *sqlite.Row, column int) float64 {
 	if kind := row.ColumnType(column); kind != sqlite3.FLOAT && kind != sqlite3.INTEGER {
 		return math.NaN()
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ncruces/go-sqlite3"
+	"herma/internal/hermes/sqlite"
 )
 
 // Usage is what one model used for one task, which is empty for the conversation itself.
@@ -23,7 +23,7 @@ type Usage struct {
 const usageColumns = "model task api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens " +
 	"reasoning_tokens estimated_cost_usd actual_cost_usd cost_status first_seen last_seen "
 
-func readUsage(row *sqlite3.Stmt) Usage {
+func readUsage(row *sqlite.Row) Usage {
 	return Usage{
 		Model: strings.ToValidUTF8(row.ColumnText(0), "\ufffd"), Task: strings.ToValidUTF8(row.ColumnText(1), "\ufffd"),
 		Calls: row.ColumnInt64(2), Input: row.ColumnInt64(3), Output: row.ColumnInt64(4),

@@ -1,4 +1,4 @@
-package statedb
+package sqlite
 
 import (
 	"cmp"
@@ -45,23 +45,9 @@ func keepWriting(t *testing.T, conn *sqlite3.Conn) {
 	t.Cleanup(writer.Wait)
 }
 
-func endsAgree(t *testing.T, path string) bool {
-	l, err := dial(path, "mode=ro")
-	if err != nil {
-		t.Fatal(err)
-	}
-	agree := l.any("SELECT 1 FROM first, last WHERE first.n = last.n")
-	return l.close() == nil && agree
-}
-
-func TestALargeDatabaseIsCopiedAsOneStateBesideAWriter(t *testing.T) {
-	t.Parallel()
-	path, conn := newLedgers(t, "80")
-	keepWriting(t, conn)
-	s, err := TakeSnapshot(t.Context(), path, path+".copy", SnapshotOptions{Patience: time.Minute})
-	if err != nil || s.Verbatim || !endsAgree(t, path+".copy") {
-		t.Errorf("got %+v, %v", s, err)
-	}
+func endsAgree(t *testing.T, path string) (agree bool) {
+	err := With(t.Context(), path, ReadOnly, func(c *Conn) { agree = c.Any("SELECT 1 FROM first, last WHERE first.n = last.n") })
+	return err == nil && agree
 }
 
 func TestACopyThatOutlastsItsLockIsOneStateOrFails(t *testing.T) {
@@ -82,42 +68,16 @@ func TestACopyThatOutlastsItsLockIsOneStateOrFails(t *testing.T) {
 	}
 }
 
-func TestWhatADeadWriterLeftIsRolledBackInTheCopy(t *testing.T) {
-	t.Parallel()
-	path, conn := newLedgers(t, "2")
-	crashed := path + ".crashed"
-	// The small cache makes SQLite write to the file before the commit.
-	err := conn.Exec("PRAGMA cache_size=1; BEGIN; UPDATE first SET n = 1; UPDATE filler SET b = randomblob(1 << 20)")
-	data, readErr := os.ReadFile(path)
-	if err := cmp.Or(err, readErr, os.WriteFile(crashed, data, 0o600), copyJournal(path, crashed)); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := TakeSnapshot(t.Context(), crashed, path+".copy", SnapshotOptions{}); err != nil || !endsAgree(t, path+".copy") {
-		t.Errorf("the copy holds half a transaction: %v", err)
-	}
-}
-
-func TestALockedDatabaseIsNotCopied(t *testing.T) {
-	t.Parallel()
-	path, conn := newLedgers(t, "1")
-	if err := conn.Exec("BEGIN EXCLUSIVE"); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := TakeSnapshot(t.Context(), path, path+".copy", SnapshotOptions{}); !errors.Is(err, sqlite3.BUSY) {
-		t.Error(err)
-	}
-}
-
 func TestAViewIsOneStateAndHoldsNoLock(t *testing.T) {
 	t.Parallel()
 	path, conn := newLedgers(t, "1")
 	for _, start := range []string{"BEGIN", "BEGIN; UPDATE first SET n = n"} { // the second leaves a journal
 		err := cmp.Or(conn.BusyTimeout(0), conn.Exec(start))
 		commit := sync.OnceValue(func() error { return conn.Exec("UPDATE first SET n = n + 1; UPDATE last SET n = n + 1; COMMIT") })
-		agree, viewErr := viewed(path, func(l *link) bool {
-			first := l.run("SELECT n FROM first")
+		agree, viewErr := Viewed(path, func(c *Conn) bool {
+			first := c.Run("SELECT n FROM first")
 			err = cmp.Or(err, commit())
-			return slices.Equal(first, l.run("SELECT n FROM last"))
+			return slices.Equal(first, c.Run("SELECT n FROM last"))
 		})
 		if err := cmp.Or(err, viewErr); err != nil || !agree {
 			t.Errorf("%s: the ends agree: %v, with %v", start, agree, err)

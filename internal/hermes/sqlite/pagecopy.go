@@ -1,4 +1,4 @@
-package statedb
+package sqlite
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ncruces/go-sqlite3"
+	"herma/internal/base/fsutil"
 )
 
 // maxHold is how long a copy keeps the read lock. With the rollback journal that lock stops Hermes's writes, and
@@ -22,6 +22,15 @@ const maxHold = 800 * time.Millisecond
 // ErrRestless says that no one state of a database could be copied without holding up its writer.
 var ErrRestless = errors.New("it changed during every attempt to copy it, and is too large to lock for that long: " +
 	"try again when Hermes is idle")
+
+// CopyPages copies one state of a database that has no WAL, and rolls back in the copy what a dead writer left
+// unfinished. Patience is how long it waits for the lock, or for a pause in the writing.
+func CopyPages(ctx context.Context, source *os.File, target string, patience time.Duration) error {
+	if err := copyPages(ctx, source, target, maxHold, patience); err != nil || !fsutil.Exists(target+"-journal") {
+		return err
+	}
+	return With(ctx, target, ReadWrite, func(c *Conn) { c.Run("PRAGMA schema_version") })
+}
 
 // A pageCopy copies the bytes of a database that has no WAL.
 //
@@ -124,73 +133,54 @@ func stampOf(f *os.File) (stamp string, size int64, err error) {
 	if err != nil {
 		return "", 0, err
 	}
-	return fmt.Sprint(readHeader(f), info.Size(), info.ModTime().UnixNano(), hasWAL(f.Name())), info.Size(), nil
+	return fmt.Sprint(readHeader(f), info.Size(), info.ModTime().UnixNano(), HasWAL(f.Name())), info.Size(), nil
 }
 
 // A readLock is SQLite's shared lock on a database, if it could be had.
-type readLock struct{ link atomic.Pointer[link] }
+type readLock struct{ conn atomic.Pointer[Conn] }
 
-func (r *readLock) held() bool { return r.link.Load() != nil }
+func (r *readLock) held() bool { return r.conn.Load() != nil }
 
 func (r *readLock) release() {
-	if l := r.link.Swap(nil); l != nil {
-		_ = l.close() // it has only read
+	if conn := r.conn.Swap(nil); conn != nil {
+		_ = conn.Close() // it has only read
 	}
 }
 
 // lock fails if a writer keeps the database locked. Where SQLite cannot read it at all, the lock is not held.
 func (c *pageCopy) lock(ctx context.Context) (*readLock, error) {
-	l, err := beginReading(ctx, c.source.Name(), c.patience)
-	if errors.Is(err, sqlite3.BUSY) {
+	conn, err := BeginReading(ctx, c.source.Name(), c.patience)
+	if IsBusy(err) {
 		return nil, err
 	}
 	lock := &readLock{}
-	lock.link.Store(l)
-	if hasWAL(c.source.Name()) || ctx.Err() != nil {
+	lock.conn.Store(conn)
+	if HasWAL(c.source.Name()) || ctx.Err() != nil {
 		lock.release() // with a WAL the lock does not keep the main file still
 	}
 	return lock, ctx.Err()
 }
 
-// beginReading opens a read transaction, without parsing the schema.
-func beginReading(ctx context.Context, path string, patience time.Duration) (*link, error) {
-	l, err := dial(path, "mode=ro")
+// BeginReading opens a read transaction, without parsing the schema.
+func BeginReading(ctx context.Context, path string, patience time.Duration) (*Conn, error) {
+	c, err := Open(ctx, path, ReadOnly)
 	if err != nil {
 		return nil, err
 	}
-	l.conn.SetInterrupt(ctx)
-	l.err = l.conn.BusyTimeout(patience)
-	l.run("PRAGMA writable_schema=ON") // see DB.inspect
-	l.run("BEGIN")
-	l.run("PRAGMA schema_version")
-	if l.err != nil {
-		return nil, l.close()
+	c.Fail(c.Raw.BusyTimeout(patience))
+	c.TolerateDamage()
+	c.Run("BEGIN")
+	c.Run("PRAGMA schema_version")
+	if c.Err != nil {
+		return nil, c.Close()
 	}
-	return l, nil
+	return c, nil
 }
 
 func copyJournal(source, target string) error {
 	_ = os.Remove(target + "-journal") // of the pass before
-	in, err := os.Open(source + "-journal")
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
+	if err := fsutil.CopyNew(source+"-journal", target+"-journal"); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	defer func() { _ = in.Close() }()
-	out, err := os.Create(target + "-journal")
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return cmp.Or(err, out.Close())
-}
-
-// hasWAL reports whether a database's log has content.
-func hasWAL(path string) bool { return hasContent(path + "-wal") }
-
-func hasContent(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Size() > 0
+	return nil
 }

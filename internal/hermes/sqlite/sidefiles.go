@@ -1,4 +1,4 @@
-package statedb
+package sqlite
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"github.com/ncruces/go-sqlite3/vfs"
 )
 
-// ownersVFS returns the name of the SQLite file system through which fileURI opens every database.
+// ownersVFS returns the name of the SQLite file system through which URI opens every database.
 //
 // Even a reader makes a -wal and a -shm file, and leaves them behind. The driver would give them to whoever runs
 // herma, which locks Hermes out if that is root or a member of its group. This file system makes each side file

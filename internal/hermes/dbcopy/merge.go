@@ -1,14 +1,13 @@
-package statedb
+package dbcopy
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"time"
 
-	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/ext/fts5"
+
+	"herma/internal/hermes/sqlite"
 )
 
 // MergeOptions steer Merge.
@@ -49,65 +48,14 @@ func (m *Merged) Changes() int {
 	return len(m.Added) + len(m.Extended) + len(m.Forked) + len(m.Mended) + len(m.Reindexed) + len(m.Tables)
 }
 
-// A thread is a session's messages, as far as they tell one from another. Ids and times do not:
-// Hermes deletes rows and inserts them again.
-type thread []turn
-
-type turn struct {
-	id       string
-	sum      [sha256.Size]byte
-	inactive bool
-}
-
-// leadsTo reports whether other is the thread, or what became of it by adding, rewinding and compacting.
-func (t thread) leadsTo(other thread) bool {
-	return len(t) <= len(other) && slices.EqualFunc(t, other[:len(t)], func(a, b turn) bool {
-		return a.sum == b.sum && (b.inactive || !a.inactive)
-	})
-}
-
-func (t thread) print(id string) string {
-	sum := sha256.New()
-	if len(t) == 0 {
-		sum.Write([]byte(id))
-	}
-	for _, turn := range t {
-		sum.Write(turn.sum[:])
-	}
-	return hex.EncodeToString(sum.Sum(nil)[:12])
-}
-
-func (l *link) thread(schema, id string, withFlags bool) (t thread) {
-	inactive := "0"
-	if withFlags {
-		inactive = "active IS 0"
-	}
-	sum := sha256.New()
-	l.visit(func(s *sqlite3.Stmt) {
-		sum.Reset()
-		hashColumns(sum, s, 4)
-		t = append(t, turn{s.ColumnText(4), [sha256.Size]byte(sum.Sum(nil)), s.ColumnBool(5)})
-	}, "SELECT role, content, tool_calls, tool_call_id, id, "+inactive+" FROM "+schema+".messages WHERE id IN "+
-		"(SELECT id FROM "+schema+".messages WHERE session_id = ?) ORDER BY id", id)
-	return t
-}
-
-// Prints returns a fingerprint of each session's messages.
-func Prints(path string) ([]string, error) {
-	return viewed(path, func(l *link) (prints []string) {
-		for _, id := range l.run("SELECT id FROM sessions") {
-			prints = append(prints, l.thread("main", id, false).print(id))
-		}
-		return prints
-	})
-}
-
 type merger struct {
-	*link
+	*sqlite.Conn
 	Merged
-	options      MergeOptions
-	ours, theirs map[string][]column // by table
-	parents      map[string]string
+	options MergeOptions
+	// ours is the target, and theirs the source.
+	ours, theirs schema
+	// parents maps each of the source's sessions to its parent.
+	parents map[string]string
 	// placed maps each incoming id that has been dealt with to its id in the target.
 	placed map[string]string
 }
@@ -115,42 +63,36 @@ type merger struct {
 // Merge adds the sessions of source to target, through SQLite and the target's own triggers.
 // No message of the target is removed, each session arrives whole or not at all, and a second
 // merge of the same source changes nothing.
-func Merge(ctx context.Context, target, source string, options MergeOptions) (*Merged, error) {
-	var merged *Merged
-	run := func(l *link) { merged = merge(ctx, l, source, options) }
-	var err error
+func Merge(ctx context.Context, target, source string, options MergeOptions) (merged *Merged, err error) {
+	run := func(c *sqlite.Conn) { merged = merge(c, source, options) }
 	if options.Preview {
-		err = view(target, run)
+		err = sqlite.View(ctx, target, run)
 	} else {
-		err = with(target, "mode=rw", run)
-	}
-	if err != nil && ctx.Err() != nil {
-		err = ctx.Err()
+		err = sqlite.With(ctx, target, sqlite.ReadWrite, run)
 	}
 	return merged, err
 }
 
 // merge takes a connection to the target. The source is a private copy, which nobody writes.
-func merge(ctx context.Context, l *link, source string, options MergeOptions) *Merged {
+func merge(c *sqlite.Conn, source string, options MergeOptions) *Merged {
 	begin := "BEGIN IMMEDIATE"
 	if options.Preview {
 		begin = "BEGIN"
 	}
-	l.conn.SetInterrupt(ctx)
-	l.err = fts5.Register(l.conn)
-	m := &merger{link: l, options: options, parents: map[string]string{}, placed: map[string]string{},
+	c.Fail(fts5.Register(c.Raw))
+	m := &merger{Conn: c, options: options, parents: map[string]string{}, placed: map[string]string{},
 		Merged: Merged{Forked: map[string]string{}, Retitled: map[string]string{}}}
-	m.run("PRAGMA foreign_keys=OFF") // the target may hold orphans already
-	m.run("PRAGMA cache_size=-16000")
-	m.run("ATTACH ? AS theirs", fileURI(source, privateAccess(source)))
-	m.ours, m.theirs = m.tableColumns("main"), m.tableColumns("theirs")
+	m.Run("PRAGMA foreign_keys=OFF") // the target may hold orphans already
+	m.Run("PRAGMA cache_size=-16000")
+	m.Run("ATTACH ? AS theirs", sqlite.URI(source, privateAccess(source)))
+	m.ours, m.theirs = readSchema(c, "main"), readSchema(c, "theirs")
 	m.findDropped()
 	var ids []string
-	m.visit(func(s *sqlite3.Stmt) {
+	m.Each("SELECT id, parent_session_id FROM theirs.sessions WHERE id IS NOT NULL ORDER BY started_at, id", func(s *sqlite.Row) {
 		ids = append(ids, s.ColumnText(0))
 		m.parents[s.ColumnText(0)] = s.ColumnText(1)
-	}, "SELECT id, parent_session_id FROM theirs.sessions WHERE id IS NOT NULL ORDER BY started_at, id")
-	m.run(begin)
+	})
+	m.Run(begin)
 	if options.Mend {
 		m.mendIndex()
 	}
@@ -160,7 +102,7 @@ func merge(ctx context.Context, l *link, source string, options MergeOptions) *M
 	began := time.Now()
 	for i, id := range ids {
 		m.place(id)
-		if m.err != nil {
+		if m.Err != nil {
 			break
 		}
 		if options.Progress != nil {
@@ -168,30 +110,32 @@ func merge(ctx context.Context, l *link, source string, options MergeOptions) *M
 		}
 		// Hermes waits about a second for the lock, and tries again after at most 150 ms.
 		if options.Live && time.Since(began) > 400*time.Millisecond {
-			m.run("COMMIT")
+			m.Run("COMMIT")
 			time.Sleep(160 * time.Millisecond)
-			m.run(begin)
+			m.Run(begin)
 			began = time.Now()
 		}
 	}
 	if options.Mend && !options.Preview && m.Changes() > 0 { // the triggers may be gone too
 		m.mendIndex()
 	}
-	m.run("COMMIT")
+	m.Run("COMMIT")
 	return &m.Merged
 }
 
-// privateAccess returns the options for reading a file that nobody writes. Only a WAL needs side files.
-func privateAccess(path string) string {
-	if hasWAL(path) {
-		return "mode=ro"
+// privateAccess is for reading a file that nobody writes. Only a WAL needs side files.
+func privateAccess(path string) sqlite.Access {
+	if sqlite.HasWAL(path) {
+		return sqlite.ReadOnly
 	}
-	return immutable
+	return sqlite.Immutable
 }
 
 // forkMark lies between a session's id and the digits that tell its other side apart.
 const forkMark = "_restored_"
 
+// place brings one of the source's sessions into the target, after its parent: as a new session, by extending the
+// target's, or as a fork if both have grown.
 func (m *merger) place(id string) {
 	if _, done := m.placed[id]; done {
 		return
@@ -200,12 +144,12 @@ func (m *merger) place(id string) {
 	if _, known := m.parents[m.parents[id]]; known {
 		m.place(m.parents[id])
 	}
-	flags := hasColumn(m.ours["messages"], "active")
-	incoming := m.thread("theirs", id, flags && hasColumn(m.theirs["messages"], "active"))
+	flags := m.ours.has("messages", "active")
+	incoming := m.theirs.thread(id, flags && m.theirs.has("messages", "active"))
 	if slices.Contains(m.options.Except, incoming.print(id)) {
 		return
 	}
-	if !m.any("SELECT 1 FROM main.sessions WHERE id = ?", id) {
+	if !m.Any("SELECT 1 FROM main.sessions WHERE id = ?", id) {
 		m.Added = append(m.Added, id)
 		m.add(id, id)
 		return
@@ -215,10 +159,10 @@ func (m *merger) place(id string) {
 	}
 	// An earlier restore may have put this side under another id. A fork that the source has too
 	// is a session of its own, and is not grown from this one.
-	sides := m.run("SELECT id FROM main.sessions WHERE id = ?1 OR id > ?2 AND id < ?2 || 'g' ORDER BY id", id, id+forkMark)
+	sides := m.Run("SELECT id FROM main.sessions WHERE id = ?1 OR id > ?2 AND id < ?2 || 'g' ORDER BY id", id, id+forkMark)
 	threads := make([]thread, len(sides))
 	for i, side := range sides {
-		threads[i] = m.thread("main", side, flags)
+		threads[i] = m.ours.thread(side, flags)
 		if incoming.leadsTo(threads[i]) {
 			m.placed[id] = side
 			return

@@ -1,6 +1,6 @@
 //go:build unix
 
-package statedb
+package sqlite
 
 import (
 	"errors"
@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+
+	"herma/internal/base/fsutil"
 )
 
 var errLocksOwnerOut = errors.New("the database's owner could not write to it: run herma as that user, or as root")
@@ -19,11 +21,13 @@ var errLocksOwnerOut = errors.New("the database's owner could not write to it: r
 type access struct {
 	uid, gid int
 	mode     fs.FileMode
+	// database is the file whose access it is.
+	database string
 }
 
 func accessOf(info fs.FileInfo) access {
 	stat := info.Sys().(*syscall.Stat_t)
-	return access{int(stat.Uid), int(stat.Gid), info.Mode().Perm()}
+	return access{uid: int(stat.Uid), gid: int(stat.Gid), mode: info.Mode().Perm()}
 }
 
 // prepareSideFile sees to it that the side file exists, and that the database's owner can write to it.
@@ -33,7 +37,7 @@ func prepareSideFile(database, path string) error {
 		return err
 	}
 	want := accessOf(info)
-	want.mode |= 0o600
+	want.database, want.mode = database, want.mode|0o600
 	if side, err := os.Lstat(path); err == nil {
 		if os.Geteuid() == 0 && accessOf(side).uid == 0 && want.uid != 0 {
 			want.handBack(path)
@@ -69,12 +73,11 @@ func (a access) createInPlace(path string) error {
 	return errors.Join(a.grant(file), file.Close())
 }
 
-// grant gives a file as much of the access as this account may, and fails if that is not enough for the owner.
+// grant hands a file to the database's owner as any file of herma's is handed over, with the database's mode. It then
+// checks that the owner can write to it, since a side file that locks Hermes out is worse than a refusal.
 func (a access) grant(file *os.File) error {
+	_ = fsutil.AdoptOpen(file, a.database)
 	_ = file.Chmod(a.mode)
-	if file.Chown(a.uid, a.gid) != nil {
-		_ = file.Chown(-1, a.gid)
-	}
 	info, err := file.Stat()
 	if err != nil {
 		return err

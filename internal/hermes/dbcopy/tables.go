@@ -1,4 +1,4 @@
-package statedb
+package dbcopy
 
 import (
 	"encoding/hex"
@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ncruces/go-sqlite3"
+	"herma/internal/hermes/sqlite"
 )
 
 // A Table describes the rows of a table by short hashes, so that a later look can tell what became of them.
@@ -56,18 +56,18 @@ func lastingRows(table string) string {
 
 // Tables describes each table of a database. Given an earlier description, it describes the same columns and rows.
 func Tables(path string, isSessions bool, earlier map[string]Table) (map[string]Table, error) {
-	return viewed(path, func(l *link) map[string]Table {
+	return look(path, func(s schema) map[string]Table {
 		tables := map[string]Table{}
-		for _, name := range l.plainTables("main") {
+		for name := range s.tables {
 			if !isSessions {
-				tables[name] = l.describe(name, "1", "NULL", earlier[name])
+				tables[name] = s.describe(name, "1", "NULL", earlier[name])
 			} else if !slices.Contains(uncomparedTables, name) {
-				tables[name] = l.describe(name, lastingRows(name), l.ownerColumn(name), earlier[name])
+				tables[name] = s.describe(name, lastingRows(name), s.ownerColumn(name), earlier[name])
 			}
 		}
 		if was, ok := earlier[promptsTable]; ok && isSessions {
 			prompts := tables[promptsTable] // which may be gone
-			prompts.Referenced = l.referencedPrompts(was)
+			prompts.Referenced = s.referencedPrompts(was)
 			tables[promptsTable] = prompts
 		}
 		return tables
@@ -75,77 +75,72 @@ func Tables(path string, isSessions bool, earlier map[string]Table) (map[string]
 }
 
 // ownerColumn is the SQL for the session that a row of a table of state.db belongs to.
-func (l *link) ownerColumn(table string) string {
+func (s schema) ownerColumn(table string) string {
 	switch {
 	case table == "state_meta": // such as goal:ID
 		return "iif(instr(key, ':'), substr(key, instr(key, ':') + 1), NULL)"
-	case l.hasColumn(table, "session_id"):
+	case s.has(table, "session_id"):
 		return "session_id"
 	}
 	return "NULL"
 }
 
-func (l *link) hasColumn(table, column string) bool {
-	return l.any("SELECT 1 FROM pragma_table_info(?) WHERE name = ?", table, column)
-}
-
-func (l *link) referencedPrompts(earlier Table) map[string]bool {
+func (s schema) referencedPrompts(earlier Table) map[string]bool {
 	referenced := map[string]bool{}
-	if l.hasColumn("sessions", "system_prompt_hash") {
-		l.visit(func(s *sqlite3.Stmt) {
-			if key := rowKey(s, 1); earlier.Sample[key] != "" {
+	if s.has("sessions", "system_prompt_hash") {
+		s.Each("SELECT DISTINCT system_prompt_hash FROM sessions", func(row *sqlite.Row) {
+			if key := rowKey(row, 1); earlier.Sample[key] != "" {
 				referenced[key] = true
 			}
-		}, "SELECT DISTINCT system_prompt_hash FROM sessions")
+		})
 	}
 	return referenced
 }
 
 // rowKey is a short hash of the first columns of a row.
-func rowKey(s *sqlite3.Stmt, columns int) string {
+func rowKey(row *sqlite.Row, columns int) string {
 	sum := fnv.New64a()
-	hashColumns(sum, s, columns)
+	sqlite.HashColumns(sum, row, columns)
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
 // describe samples the rows that meet a condition. owner is the SQL for a row's session.
-func (l *link) describe(name, where, owner string, earlier Table) Table {
+func (s schema) describe(name, where, owner string, earlier Table) Table {
 	const ofTable = "SELECT name FROM pragma_table_info(?) "
-	present := l.run(ofTable, name)
 	t := Table{Key: earlier.Key, Columns: earlier.Columns, Sample: map[string]string{}, Owners: map[string]string{}}
 	if t.Key == nil {
-		t.Key = l.run(ofTable+"WHERE pk > 0", name)
-		t.Columns = l.run(ofTable+"WHERE pk = 0", name)
+		t.Key = s.Run(ofTable+"WHERE pk > 0", name)
+		t.Columns = s.Run(ofTable+"WHERE pk = 0", name)
 	}
 	if len(t.Key) == 0 { // without a primary key, a row is known by all that it holds
-		t.Key, t.Columns = present, nil
+		t.Key, t.Columns = s.Run(ofTable, name), nil
 	}
 	var selected []string
 	for _, column := range slices.Concat(t.Key, t.Columns) {
-		if slices.Contains(present, column) {
-			selected = append(selected, ident(column))
+		if s.has(name, column) {
+			selected = append(selected, sqlite.Ident(column))
 		} else {
 			selected = append(selected, "NULL")
 		}
 	}
-	l.visit(func(s *sqlite3.Stmt) {
+	s.Each("SELECT "+strings.Join(selected, ", ")+", "+owner+" FROM "+sqlite.Ident(name)+" WHERE "+where, func(row *sqlite.Row) {
 		t.Rows++
-		key := rowKey(s, len(t.Key))
+		key := rowKey(row, len(t.Key))
 		_, wasSampled := earlier.Sample[key]
 		if wasSampled || earlier.Sample == nil && len(t.Sample) < sampleSize {
-			t.Sample[key] = cellHashes(s, len(t.Key), len(selected))
-			if session := s.ColumnText(len(selected)); session != "" {
+			t.Sample[key] = cellHashes(row, len(t.Key), len(selected))
+			if session := row.ColumnText(len(selected)); session != "" {
 				t.Owners[key] = session
 			}
 		}
-	}, "SELECT "+strings.Join(selected, ", ")+", "+owner+" FROM "+ident(name)+" WHERE "+where)
+	})
 	return t
 }
 
-func cellHashes(s *sqlite3.Stmt, from, to int) string {
+func cellHashes(row *sqlite.Row, from, to int) string {
 	var cells strings.Builder
 	for i := from; i < to; i++ {
-		value := s.ColumnRawBlob(i)
+		value := row.ColumnRawBlob(i)
 		if len(value) == 0 {
 			cells.WriteString(emptyCell)
 			continue
@@ -214,27 +209,4 @@ func (m Meanwhile) lostRows(table string, was, is Table) (lost int) {
 		return lost // rows outside the sample may have gone for the same reasons
 	}
 	return max(lost, was.Rows-is.Rows)
-}
-
-// mendTable gives a table the source's rows back, and makes it again if it is gone. Rows added since stay.
-func (m *merger) mendTable(table string) {
-	if m.theirs[table] == nil {
-		return
-	}
-	m.Tables = append(m.Tables, table)
-	m.Dropped = slices.DeleteFunc(m.Dropped, func(dropped string) bool { return dropped == table })
-	if m.options.Preview {
-		return
-	}
-	if m.ours[table] == nil {
-		const schema = "SELECT sql FROM theirs.sqlite_schema WHERE tbl_name = ? AND sql IS NOT NULL ORDER BY type != 'table'"
-		for _, statement := range m.run(schema, table) {
-			m.run(statement)
-		}
-		m.ours[table] = m.theirs[table]
-	}
-	if names, values := m.shared(table, nil); names != "" {
-		m.run(fmt.Sprintf("INSERT OR REPLACE INTO main.%[1]s(%[2]s) SELECT %[3]s FROM theirs.%[1]s t WHERE %[4]s "+
-			"EXCEPT SELECT %[2]s FROM main.%[1]s", ident(table), names, values, lastingRows(table)))
-	}
 }
