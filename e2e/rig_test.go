@@ -96,6 +96,7 @@ const hermesConfig = `model:
   base_url: %s
   api_key: no-key-required
 agent:
+  environment_probe: false
   verify_on_stop: false
 approvals:
   destructive_slash_confirm: false
