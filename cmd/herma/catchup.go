@@ -52,13 +52,9 @@ func (a *app) sayLag(lag ingest.Lag) {
 // publishingRedactor knows the secrets that the homes hold at this moment, whether or not the store has learnt them.
 func (a *app) publishingRedactor(st *store.Store) (*redact.Redactor, error) {
 	homes, _ := a.homes()
-	sessions, _ := st.List()
-	known, problems := secrets.Of(ingest.WithRoots(homes, ingest.OriginsOf(sessions))...)
-	for _, problem := range problems {
-		a.err.say("herma: warning: %v; a key there may go unredacted until that is mended", problem)
+	redactor, warnings, err := secrets.ForPublishing(st, homes)
+	for _, warning := range warnings {
+		a.err.say("herma: warning: %v; a key there may go unredacted until that is mended", warning)
 	}
-	if _, err := secrets.OfStore(st); err != nil {
-		return nil, err
-	}
-	return known.Redactor(st), nil
+	return redactor, err
 }

@@ -59,7 +59,7 @@ func (a *app) runCompress(name string, options compress.Options, engineName stri
 		return err
 	}
 	shorten := compress.Compress
-	if options.Redactor, err = secrets.OfStore(st); err != nil {
+	if options.Redactor, err = secrets.NewRedactor(st, secrets.Options{}); err != nil {
 		return err
 	}
 	if options.Budget == 0 {

@@ -12,6 +12,7 @@ import (
 	"herma/internal/base/s3"
 	"herma/internal/base/words"
 	"herma/internal/record/ingest"
+	"herma/internal/record/secrets"
 	"herma/internal/record/store"
 	"herma/internal/share/fleet"
 	"herma/internal/share/relay"
@@ -91,8 +92,11 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 	if err != nil {
 		return err
 	}
+	if _, _, err := secrets.ForPublishing(st, homes); err != nil {
+		return err
+	}
 	stored, _ := st.List()
-	swept, err := a.importer(st).Import(ctx, nil, ingest.WithRoots(homes, ingest.OriginsOf(stored)), ingest.Options{})
+	swept, err := a.importer(st).Import(ctx, nil, secrets.Homes(homes, stored), ingest.Options{})
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ const (
 	alnumUnder // alnum and _
 	alnumDash  // alnum and -
 	bearerChar // word and .~+/=
+	base64Char // word and +/=
 	valueChar  // word and ./+
 	labelChar  // word, the dot, and all but ASCII
 	space      // ASCII white space
@@ -28,7 +29,7 @@ var classes = func() (table [256]class) {
 			table[chars[i]] |= c
 		}
 	}
-	const anyWord = word | bearerChar | valueChar | labelChar
+	const anyWord = word | bearerChar | base64Char | valueChar | labelChar
 	add("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", alnum|alnumUnder|alnumDash|anyWord|upperDigit)
 	add("abcdefghijklmnopqrstuvwxyz", alnum|alnumUnder|alnumDash|anyWord)
 	add("0123456789ABCDEFabcdef", hexDigit)
@@ -37,6 +38,7 @@ var classes = func() (table [256]class) {
 	add("_", alnumUnder|anyWord)
 	add("-", alnumDash|anyWord)
 	add(".~+/=", bearerChar)
+	add("+/=", base64Char)
 	add("./+", valueChar)
 	add(".", labelChar)
 	add(" \t\n\f\r", space|authorityEnd)

@@ -14,6 +14,7 @@ type infix struct {
 
 var infixes = [...]infix{
 	{"telegram-token", ':', matchTelegram},
+	{"telegram-token", '%', matchTelegram},
 	{"discord-token", '.', matchDiscord},
 	{"zhipu-key", '.', matchZhipu},
 	{labelAssignment, '=', matchShortAssignment},
@@ -46,12 +47,19 @@ func runBefore(s string, i, limit int, c class) int {
 }
 
 // matchTelegram takes what follows a bot's number, which is public, also inside the address of its API.
+// There the colon between the two may be encoded as %3A.
 func matchTelegram(s string, colon int) hit {
 	const idDigits = 8
-	if colon-runBefore(s, colon, idDigits, digit) < idDigits || !hasRun(s, colon+1, 30, word) {
+	key := colon + 1
+	if hasAt(s, colon, "%3A") || hasAt(s, colon, "%3a") {
+		key = colon + len("%3A")
+	} else if s[colon] != ':' {
 		return hit{}
 	}
-	return hit{start: colon + 1, end: run(s, colon+1, word)}
+	if colon-runBefore(s, colon, idDigits, digit) < idDigits || !hasRun(s, key, 30, word) {
+		return hit{}
+	}
+	return hit{start: key, end: run(s, key, word)}
 }
 
 // matchDiscord takes a bot's token: its encoded number, six bytes of time, and a signature.

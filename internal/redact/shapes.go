@@ -32,6 +32,13 @@ var allShapes = sync.OnceValue(func() []shape {
 		all = append(all, v.shape())
 	}
 	return append(all,
+		token{label: "webhook-secret", prefixes: []string{"whsec_"}, body: base64Char, min: 16, wordStart: true}.shape(),
+		token{label: "atlassian-token", prefixes: []string{"ATATT3"}, body: base64Char, min: 16, wordStart: true}.shape(),
+		botHook("feishu-webhook", "/open-apis/bot/v2/hook/"),
+		botHook("feishu-webhook", "/open-apis/bot/hook/"),
+		botHook("dingtalk-webhook", "/robot/send?access_token="),
+		botHook("wecom-webhook", "/cgi-bin/webhook/send?key="),
+		botHook("wecom-webhook", "/cgi-bin/webhook/upload_media?key="),
 		shape{"discord-webhook", discordWebhooks, matchChatWebhook},
 		shape{"jwt", []string{"eyJ"}, matchShortJWT},
 		shape{"authorization", []string{"authorization"}, matchAuthorization},

@@ -40,6 +40,7 @@ var vendors = []vendor{
 	{"hindsight-key", "hsk-", 10},
 	{"mem0-key", "mem0_", 10},
 	{"byterover-key", "brv_", 10},
+	{"linear-key", "lin_api_", 10},
 	{labelFernet, "gAAAA", 20},
 }
 
@@ -88,6 +89,17 @@ func readsLikeAName(text string) bool {
 		words++
 	}
 	return words != 1
+}
+
+// botHook is the shape of a chat bot's address in which the key follows a fixed path. Only the key is taken.
+func botHook(label, path string) shape {
+	return shape{label, []string{path}, func(s string, at int) hit {
+		key := at + len(path)
+		if !hasAt(s, at, path) || !hasRun(s, key, 20, word) {
+			return hit{}
+		}
+		return hit{lead: key, start: key, end: run(s, key, word)}
+	}}
 }
 
 // matchChatWebhook takes the secret part of the address of a Discord webhook.

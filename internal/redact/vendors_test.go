@@ -8,6 +8,8 @@ import (
 // madeUp is the body of the tokens below, which are put together so that no scanner takes them for real ones.
 const madeUp = "Zq7" + "Lm4Rt8Wx2Kp5Vn9Bc3Hd6Jf1Gs0YaEuTi"
 
+const madeUpUUID = "1a2b3c4d-5e6f-" + "7a8b-9c0d-1e2f3a4b5c6d"
+
 func TestEveryVendorsPrefixIsFound(t *testing.T) {
 	t.Parallel()
 	if len(allShapes()) > maxShapes {
@@ -31,6 +33,14 @@ func TestSecretsThatAreKnownByTheirPlace(t *testing.T) {
 	r, _ := New(Rules{})
 	for _, c := range [][3]string{
 		{"https://api.telegram.org/bot123456789:", madeUp, "/sendMessage"},
+		{"https://api.telegram.org/bot7123456789%3A", madeUp, "/sendMessage"},
+		{"/bot7123456789%3a", madeUp, "/getMe"},
+		{"https://open.feishu.cn/open-apis/bot/v2/hook/", madeUpUUID, " now"},
+		{"https://open.larksuite.com/open-apis/bot/v2/hook/", madeUpUUID, `"`},
+		{"https://oapi.dingtalk.com/robot/send?access_token=", strings.Repeat("0f", 32), "&timestamp=1"},
+		{"https://qyapi.weixin.qq.com/cgi-bin/webhook/send?key=", madeUpUUID, " now"},
+		{"sign with ", "whsec" + "_" + madeUp[:5] + "+/" + madeUp + "=", " now"},
+		{"use ", "ATATT" + "3" + madeUp + "=1A2B3C4D", " now"},
 		{"my bot is 123456789:", madeUp, " thanks"},
 		{"https://discord.com/api/webhooks/1234567890/", madeUp, "?wait=true"},
 		{"log in with ", "M" + madeUp[:23] + ".Gh3_k1." + madeUp, " now"},

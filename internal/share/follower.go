@@ -83,7 +83,7 @@ func (f *follower) follow(ctx, stop context.Context) error {
 
 // send brings the relay up to the end of the log's body, and reports whether Hermes has closed the session.
 func (f *follower) send(ctx context.Context) (closed bool, err error) {
-	log, err := f.openToPublish(f.ticket.Session)
+	log, err := f.openToPublish(ctx, f.ticket.Session)
 	if err != nil {
 		return false, err
 	}
@@ -132,7 +132,7 @@ func (f *follower) sequel(ctx context.Context, source Source) (*Ticket, error) {
 
 // finish sends the rest of a log, totals included, and ends the share.
 func (f *follower) finish(ctx context.Context, id string, next *Ticket) error {
-	log, err := f.openToPublish(id)
+	log, err := f.openToPublish(ctx, id)
 	if err != nil {
 		return err
 	}

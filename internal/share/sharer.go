@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"herma/internal/hermes"
@@ -32,6 +33,8 @@ type Sharer struct {
 	Warn     func(string)
 
 	warned sync.Map
+	// needsSweep says that rows may have been recorded while a file of secrets could not be read.
+	needsSweep atomic.Bool
 }
 
 // Tickets are those of the sharer's store.

@@ -12,6 +12,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/record/ingest"
 	"herma/internal/record/scrub"
+	"herma/internal/record/secrets"
 	"herma/internal/record/store"
 	"herma/internal/settings"
 	"herma/internal/share/relay"
@@ -145,12 +146,34 @@ func (s *Sharer) describe(id string) (*store.Session, error) {
 	return log.Session()
 }
 
-// openToPublish opens a log, unless the record is being kept without the user's patterns.
-func (s *Sharer) openToPublish(id string) (*store.Log, error) {
-	if err := settings.Load(s.Importer.Store.Dir()).Redact.Err; err != nil {
+// openToPublish opens a log, unless the record is being kept without the user's patterns or without a file of secrets.
+func (s *Sharer) openToPublish(ctx context.Context, id string) (*store.Log, error) {
+	st := s.Importer.Store
+	if err := settings.Load(st.Dir()).Redact.Err; err != nil {
 		return nil, err
 	}
-	return s.Importer.Store.Open(id)
+	session, err := s.describe(id)
+	if err != nil {
+		return nil, err
+	}
+	homes, _ := s.Homes() // the import has reported any trouble
+	homes = secrets.Homes(homes, []*store.Session{session})
+	_, problems := secrets.Of(homes...)
+	if err := secrets.Unreadable(problems); err != nil {
+		s.needsSweep.Store(true)
+		return nil, err
+	}
+	if s.needsSweep.Load() {
+		report, err := s.Importer.Import(ctx, nil, homes, ingest.Options{})
+		if err != nil {
+			return nil, err
+		}
+		if report.Unswept {
+			return nil, fmt.Errorf("a stored log may still hold a secret: %s", strings.Join(report.Problems, "; "))
+		}
+		s.needsSweep.Store(false)
+	}
+	return st.Open(id)
 }
 
 // ErrForeignSecret refuses a log that herma may not change.
@@ -159,7 +182,7 @@ var ErrForeignSecret = fmt.Errorf("%w, for it was recorded elsewhere and holds o
 
 // vet refuses a log that does not verify, or that was made here and still holds a secret.
 func (s *Sharer) vet(ctx context.Context, id string) error {
-	log, err := s.openToPublish(id)
+	log, err := s.openToPublish(ctx, id)
 	if err != nil {
 		return err
 	}

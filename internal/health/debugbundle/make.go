@@ -49,7 +49,7 @@ type maker struct {
 // Make gathers a bundle in memory.
 func Make(ctx context.Context, o Options) (*Bundle, error) {
 	if o.Full {
-		if _, err := secrets.OfStore(o.Store); err != nil {
+		if _, _, err := secrets.ForPublishing(o.Store, []hermes.Home{o.Home}); err != nil {
 			return nil, fmt.Errorf("a full bundle needs all of herma's redaction rules: %w", err)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/crypto/ssh"
+
+	"herma/internal/base/jsonobj"
 )
 
 const (
@@ -92,6 +94,23 @@ func (m *Meta) Signers() ([]Signed, error) {
 		all = append(all, signed)
 	}
 	return all, nil
+}
+
+// LacksSignatureOf reports whether other has a signature that m neither has nor renews. A rolling one is renewed by any
+// other of its key. Either Meta may be nil.
+func (m *Meta) LacksSignatureOf(other *Meta) bool {
+	if other == nil {
+		return false
+	}
+	return slices.ContainsFunc(other.Signatures, func(raw jsontext.Value) bool {
+		theirs, field := jsonobj.Parse(raw), "sig"
+		if theirs.Is("rolling", "true") {
+			field = "key"
+		}
+		return m == nil || !slices.ContainsFunc(m.Signatures, func(own jsontext.Value) bool {
+			return jsonobj.Parse(own).String(field) == theirs.String(field)
+		})
+	})
 }
 
 func (m *Meta) check(raw jsontext.Value) (Signed, error) {

@@ -153,7 +153,7 @@ func (w *Watcher) state(now time.Time) (state string, still bool) {
 	}
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil {
-			state += fmt.Sprintln(file, info.Size(), info.ModTime().UnixNano())
+			state += fmt.Sprintln(file, info.Mode(), info.Size(), info.ModTime().UnixNano())
 		}
 	}
 	return state, still

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -203,4 +204,69 @@ func TestOneDatabasesProblemLeavesTheNextOnTheFastPath(t *testing.T) {
 	if len(result.Problems) != 1 || r.Source(Database{Path: db.Path}.resolved().Path).State == "" {
 		t.Errorf("%+v", result)
 	}
+}
+
+func (r rig) remove(id string) {
+	r.Helper()
+	w, err := r.Lock(r.Context())
+	r.check(err)
+	defer w.Unlock()
+	r.check(w.Remove([]string{id}, time.Time{}))
+}
+
+func TestRemovingACloneKeepsTheGuardLogOfTheOriginal(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for _, prompt := range []string{"here", "there"} {
+		db := hermestest.New(t, "0.20.0")
+		db.Turn(prompt, "answer")
+		r.expect(db.Path, "imported:1")
+	}
+	r.check(r.AppendGuardLog([]byte(`{"session":"s","subject":"was stopped"}`)))
+	r.remove("s-2")
+	r.holds(r.snapshot(), "was stopped")
+	r.remove("s")
+	r.neverHolds("was stopped")
+}
+
+func TestARemovedSessionThatIsStillUsedIsNamedOnce(t *testing.T) {
+	t.Parallel()
+	r, db := newRig(t), hermestest.New(t, "0.20.0")
+	db.Now = 1e9
+	db.Turn("long ago", "answer")
+	r.expect(db.Path, "imported:1")
+	r.remove("s")
+	r.write(filepath.Join(r.Dir(), "removed.json"), `{"version":1,"sessions":[{"nativeId":"s","startedAt":"0001-01-01T00:00:00Z"}]}`)
+	if note := r.expect(db.Path, "removed:1").Sessions[0].Note; note != "" {
+		t.Errorf("an idle session has the note %q", note)
+	}
+	db.Now = float64(time.Now().Unix() - 3600)
+	db.Turn("again", "answer")
+	importer := r.importer()
+	for _, want := range []bool{true, false} {
+		result, err := importer.Import(t.Context(), []Database{{Path: db.Path}}, nil, Options{})
+		r.check(err)
+		if got := strings.Contains(result.Sessions[0].Note, "'herma import --thread s'"); got != want {
+			t.Errorf("%+v", result.Sessions)
+		}
+	}
+}
+
+func TestAPanicCostsOneSession(t *testing.T) {
+	t.Parallel()
+	r, db := newRig(t), hermestest.New(t, "0.20.0")
+	db.Start("other")
+	var calls atomic.Int32
+	importer := &Importer{Store: r.Store, Now: func() time.Time {
+		if calls.Add(1) == 1 {
+			panic("a bug")
+		}
+		return time.Now()
+	}}
+	result, err := importer.Import(t.Context(), []Database{{Path: db.Path}}, nil, Options{})
+	r.check(err)
+	if result.Statuses[Failed] != 1 || result.Statuses[Imported] != 1 {
+		t.Fatalf("%+v", result)
+	}
+	r.holds(result.Problems[0], "panic: a bug")
 }

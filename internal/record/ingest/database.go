@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"herma/internal/base/jobs"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/store"
 )
@@ -118,22 +119,32 @@ func (r *run) list(database Database, source *store.Source, report *Report) ([]s
 func (r *run) sessions(ctx context.Context, database Database, ids []string) []Outcome {
 	outcomes := make([]Outcome, len(ids))
 	var done atomic.Int64
-	inParallel(ctx, len(ids), func(next func() (int, bool)) {
-		db, err := statedb.Open(database.Path)
-		if err == nil {
-			defer db.Close()
-		}
-		for i, ok := next(); ok; i, ok = next() {
-			if err != nil {
-				outcomes[i] = failed(ids[i], err)
-			} else {
-				outcomes[i] = r.session(db, database, ids[i])
-			}
-			if r.Progress != nil {
-				r.Progress(int(done.Add(1)), len(ids))
+	idle := make(chan *statedb.DB, workers()) // connections that no worker is using
+	errs := jobs.Each(ctx, len(ids), workers(), func(i int) (err error) {
+		var db *statedb.DB
+		select {
+		case db = <-idle:
+		default:
+			if db, err = statedb.Open(database.Path); err != nil {
+				return err
 			}
 		}
+		defer func() { idle <- db }()
+		outcomes[i] = r.session(db, database, ids[i])
+		if r.Progress != nil {
+			r.Progress(int(done.Add(1)), len(ids))
+		}
+		return nil
 	})
+	close(idle)
+	for db := range idle {
+		db.Close()
+	}
+	for i, err := range errs {
+		if err != nil {
+			outcomes[i] = failed(ids[i], err)
+		}
+	}
 	return outcomes
 }
 

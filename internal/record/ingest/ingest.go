@@ -14,7 +14,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -67,6 +66,8 @@ type Importer struct {
 	signedBodies sync.Map // id to eventlog.Position
 	// settled holds outcomes that the store does not, so that a watcher need not find them again.
 	settled sync.Map // settledKey to settledOutcome
+	// named holds the removed sessions that the user has been told are in use.
+	named sync.Map // store.Identity to true
 }
 
 type settledKey struct{ database, id string }
@@ -130,11 +131,28 @@ func (r *run) survey() error {
 
 // removal reports whether a session was removed, and whether it was removed for its age and has been used since.
 func (r *run) removal(identity store.Identity, lastUsed time.Time) (removed, usedAgain bool) {
-	removal, removed := r.removed[identity]
-	if !removed {
-		removal, removed = r.removed[store.Identity{NativeID: identity.NativeID}]
-	}
+	removal, removed := r.findRemoval(identity)
 	return removed, !removal.IdleSince.IsZero() && lastUsed.After(removal.IdleSince)
+}
+
+func (r *run) findRemoval(identity store.Identity) (store.Removal, bool) {
+	removal, found := r.removed[identity]
+	if !found {
+		removal, found = r.removed[store.Identity{NativeID: identity.NativeID}]
+	}
+	return removal, found
+}
+
+// noteIfStillUsed tells the user, once, that a chat goes on unrecorded. Earlier releases' gc left such chats.
+func (r *run) noteIfStillUsed(identity store.Identity, lastUsed time.Time) string {
+	removal, _ := r.findRemoval(identity)
+	if !r.w.UsedSinceRemoval(removal, lastUsed, r.Now()) {
+		return ""
+	}
+	if _, told := r.named.LoadOrStore(identity, true); told {
+		return ""
+	}
+	return "it was removed and is not being recorded, but it is still in use: 'herma import --thread " + identity.NativeID + "' brings it back"
 }
 
 // Import brings the store up to date with the databases, redacting the secrets of the homes.
@@ -160,7 +178,7 @@ func (im *Importer) Import(ctx context.Context, databases []Database, homes []he
 
 func (r *run) importAll(ctx context.Context, databases []Database, homes []hermes.Home, report *Report) (err error) {
 	r.homes = homes
-	if err := r.learnSecrets(ctx, WithRoots(homes, databases), report); err != nil {
+	if err := r.learnSecrets(ctx, secretHomes(homes, databases), report); err != nil {
 		return err
 	}
 	if r.Thread != "" {
@@ -208,18 +226,5 @@ func findThread(name string, databases []Database) (string, error) {
 	return id, nil
 }
 
-// inParallel runs workers that share the numbers below n. There are more workers than cores
-// because each spends part of its time waiting for the disk.
-func inParallel(ctx context.Context, n int, worker func(next func() (int, bool))) {
-	var taken atomic.Int64
-	var workers sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0)+2, 8) {
-		workers.Go(func() {
-			worker(func() (int, bool) {
-				i := int(taken.Add(1)) - 1
-				return i, i < n && ctx.Err() == nil
-			})
-		})
-	}
-	workers.Wait()
-}
+// workers is more than the number of cores, because each spends part of its time waiting for the disk.
+func workers() int { return min(runtime.GOMAXPROCS(0)+2, 8) }

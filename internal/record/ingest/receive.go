@@ -6,9 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"herma/internal/base/jsonobj"
 	"herma/internal/record/store"
 )
 
@@ -119,13 +116,13 @@ func (r *run) succeed(log *store.Log, session, old *store.Session, earlier bool)
 		return Outcome{ID: old.ID, Status: Kept, Note: "it is recorded on this machine, so the other version of it was not taken"}, nil
 	case !sound:
 		why = "the log did not verify, so it was pulled anew"
-	case same && !lacksSignature(stored, log) && (!sameHost(old, session) || sameLabel(log, stored, session, old)):
+	case same && !stored.Meta.LacksSignatureOf(log.Meta) && (!sameHost(old, session) || sameLabel(log, stored, session, old)):
 		return Outcome{ID: old.ID, Status: Unchanged}, nil
 	case !extends && !sameHost(old, session):
 		return Outcome{}, nil
 	case !extends:
 		why = "its sender rewrote it, as herma does to take out a secret, which the earlier log would then still hold"
-	case lacksSignature(log, stored):
+	case log.Meta.LacksSignatureOf(stored.Meta):
 		why = "it was signed, and a later version came"
 	case !same && !sameHost(old, session):
 		why = "a later version came from " + session.Remote.Host
@@ -163,21 +160,4 @@ func sameLabel(log, stored *store.Log, session, old *store.Session) bool {
 	label, _ := log.Label()
 	before, _ := stored.Label()
 	return label.Meta == "" || label.Meta == before.Meta && maps.Equal(session.Money, old.Money)
-}
-
-// lacksSignature reports whether the other log has a signature that the log neither has nor renews.
-// A rolling one, which is made while recording, is renewed by any other of its key.
-func lacksSignature(log, other *store.Log) bool {
-	if other.Meta == nil {
-		return false
-	}
-	return slices.ContainsFunc(other.Meta.Signatures, func(raw jsontext.Value) bool {
-		theirs, field := jsonobj.Parse(raw), "sig"
-		if theirs.Is("rolling", "true") {
-			field = "key"
-		}
-		return log.Meta == nil || !slices.ContainsFunc(log.Meta.Signatures, func(own jsontext.Value) bool {
-			return jsonobj.Parse(own).String(field) == theirs.String(field)
-		})
-	})
 }

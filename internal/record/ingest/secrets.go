@@ -7,34 +7,23 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/jobs"
 	"herma/internal/hermes"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/scrub"
+	"herma/internal/record/secrets"
 	"herma/internal/record/summary"
 	"herma/internal/redact"
 	"herma/internal/settings"
 )
 
-// WithRoots returns every home whose secrets the databases may hold. An agent can read the keys
-// of its root and of the other profiles as easily as its own.
-func WithRoots(homes []hermes.Home, databases []Database) []hermes.Home {
-	all := slices.Clone(homes)
+// secretHomes returns every home whose secrets the databases may hold.
+func secretHomes(homes []hermes.Home, databases []Database) []hermes.Home {
+	homes = slices.Clone(homes)
 	for _, database := range databases {
-		all = append(all, database.Home)
+		homes = append(homes, database.Home)
 	}
-	var found []hermes.Home
-	for _, home := range all {
-		if slices.Contains(found, home) {
-			continue
-		}
-		family, _ := hermes.FindAll(hermes.Selection{Dir: home.Root()}, func(string) string { return "" })
-		for _, member := range append(family, home) {
-			if !slices.Contains(found, member) {
-				found = append(found, member)
-			}
-		}
-	}
-	return found
+	return secrets.Homes(homes, nil)
 }
 
 // learnSecrets adds the homes' secrets to those that the store knows, readies the redactor, and
@@ -46,12 +35,12 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 	if err := config.Redact.Remember(r.w.Dir()); err != nil {
 		return err
 	}
-	secrets, err := r.w.Secrets()
+	stored, err := r.w.Secrets()
 	if err != nil {
 		return err
 	}
-	places, before := map[string]int{}, len(secrets.Known) // in Known, by sum
-	for i, fingerprint := range secrets.Known {
+	places, before := map[string]int{}, len(stored.Known) // in Known, by sum
+	for i, fingerprint := range stored.Known {
 		places[fingerprint.Sum] = i
 	}
 	for _, home := range homes {
@@ -60,41 +49,40 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 			report.Warnings = append(report.Warnings, fmt.Sprintf("%v; a key there may go unredacted until that is mended", problem))
 		}
 		for _, secret := range found {
-			for _, fingerprint := range redact.Fingerprints([]byte(secrets.Salt), secret.Secret) {
+			for _, fingerprint := range redact.Fingerprints([]byte(stored.Salt), secret.Secret) {
 				if _, known := places[fingerprint.Sum]; !known {
-					places[fingerprint.Sum] = len(secrets.Known)
-					secrets.Known = append(secrets.Known, fingerprint)
+					places[fingerprint.Sum] = len(stored.Known)
+					stored.Known = append(stored.Known, fingerprint)
 				}
 				// A sign-in token is new when Hermes writes it, which may be every hour.
-				if !secret.SignIn && places[fingerprint.Sum] >= secrets.Swept {
-					secrets.Pending = true
+				if !secret.SignIn && places[fingerprint.Sum] >= stored.Swept {
+					stored.Pending = true
 				}
 			}
 		}
 	}
 	var patterns []eventlog.Hash
 	for _, pattern := range config.Redact.Patterns {
-		patterns = append(patterns, eventlog.Sum([]byte(secrets.Salt+pattern.Regexp)))
+		patterns = append(patterns, eventlog.Sum([]byte(stored.Salt+pattern.Regexp)))
 	}
-	if r.redactor, err = redact.New(redact.Rules{Salt: []byte(secrets.Salt), Known: secrets.Known,
-		Patterns: config.Redact.Patterns, Allow: config.Redact.Allow}); err != nil {
+	if r.redactor, err = secrets.NewRedactor(r.Store, secrets.Options{Stored: stored, SkipBadPatterns: true}); err != nil {
 		return err
 	}
 	if r.reach == LookOnly {
 		return nil
 	}
-	if len(secrets.Known) > before {
-		if err := r.w.SaveSecrets(secrets); err != nil {
+	if len(stored.Known) > before {
+		if err := r.w.SaveSecrets(stored); err != nil {
 			return err
 		}
 	}
-	swept := !secrets.Pending && slices.Equal(patterns, secrets.Patterns) && secrets.Shapes >= redact.ShapesVersion
+	swept := !stored.Pending && slices.Equal(patterns, stored.Patterns) && stored.Shapes >= redact.ShapesVersion
 	if swept || !r.sweep(ctx, report) {
 		return nil
 	}
-	secrets.Pending, secrets.Swept = false, len(secrets.Known)
-	secrets.Patterns, secrets.Shapes = patterns, redact.ShapesVersion
-	return r.w.SaveSecrets(secrets)
+	stored.Pending, stored.Swept = false, len(stored.Known)
+	stored.Patterns, stored.Shapes = patterns, redact.ShapesVersion
+	return r.w.SaveSecrets(stored)
 }
 
 // sweep redacts anew the logs that herma made, and reports whether it got through them all.
@@ -107,15 +95,14 @@ func (r *run) sweep(ctx context.Context, report *Report) bool {
 	}
 	slices.Sort(ids)
 	outcomes := make([]Outcome, len(ids))
-	inParallel(ctx, len(ids), func(next func() (int, bool)) {
-		for i, ok := next(); ok; i, ok = next() {
-			var err error
-			if outcomes[i], err = r.reredact(ids[i]); err != nil {
-				outcomes[i] = failed(ids[i], fmt.Errorf("cannot take a secret out: %w", err))
-			}
-		}
+	errs := jobs.Each(ctx, len(ids), workers(), func(i int) (err error) {
+		outcomes[i], err = r.reredact(ids[i])
+		return err
 	})
-	for _, outcome := range outcomes {
+	for i, outcome := range outcomes {
+		if errs[i] != nil {
+			outcome = failed(ids[i], fmt.Errorf("cannot take a secret out: %w", errs[i]))
+		}
 		report.add(r.w.Dir(), outcome)
 	}
 	err := r.w.RedactGuardLog(func(text string) string { return r.redactor.Text(text, nil) })

@@ -100,10 +100,11 @@ func (j *job) importSession(id string) (outcome Outcome, err error) {
 	if u := j.unreadableAs(identity); u != nil {
 		return j.recordAnew(u)
 	}
-	removed, usedAgain := j.removal(identity, time.UnixMilli(int64(j.source.LastMessageAt*1000)))
+	lastUsed := time.UnixMilli(int64(j.source.LastMessageAt * 1000))
+	removed, usedAgain := j.removal(identity, lastUsed)
 	switch {
 	case removed && !usedAgain && j.Thread == "":
-		return Outcome{ID: id, Status: Removed}, nil
+		return Outcome{ID: id, Status: Removed, Note: j.noteIfStillUsed(identity, lastUsed)}, nil
 	case j.source.Missing && j.source.Damage == nil && len(j.source.RowIDs) == 0: // deleted a moment ago
 		return Outcome{ID: id, Status: Unchanged}, nil
 	case j.leavesAll() || j.onlyRecorded && !removed:

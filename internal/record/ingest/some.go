@@ -46,7 +46,7 @@ func (im *Importer) ImportSessions(ctx context.Context, database Database, ids [
 	}
 	defer r.w.Unlock()
 	report := newReport()
-	if err := r.learnSecrets(ctx, WithRoots(nil, []Database{database}), report); err != nil {
+	if err := r.learnSecrets(ctx, secretHomes(nil, []Database{database}), report); err != nil {
 		return nil, nil, err
 	}
 	if err := r.surveyIfChanged(report); err != nil {

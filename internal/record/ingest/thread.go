@@ -119,7 +119,7 @@ func (im *Importer) FreshHead(ctx context.Context, t Thread, homes []hermes.Home
 	}
 	defer j.db.Close()
 	j.source, err = j.db.Session(t.ID, statedb.WithRows)
-	if err := errors.Join(err, r.learnSecrets(ctx, WithRoots(homes, []Database{t.Database}), newReport())); err != nil {
+	if err := errors.Join(err, r.learnSecrets(ctx, secretHomes(homes, []Database{t.Database}), newReport())); err != nil {
 		return "", err
 	}
 	r.names.reset(nil)

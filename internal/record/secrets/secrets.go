@@ -1,7 +1,6 @@
-// Package secrets gathers what is known to be secret, for text that leaves herma without passing
-// through the record: the guard's log, a Paperclip transcript, a debug bundle.
+// Package secrets gathers what is known to be secret, and builds the redactor from it.
 //
-// It takes no lock and writes nothing.
+// Whatever publishes a session uses ForPublishing, which fails closed. The package takes no lock and writes nothing.
 package secrets
 
 import (
@@ -15,7 +14,6 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/record/store"
 	"herma/internal/redact"
-	"herma/internal/settings"
 )
 
 // Known is a list of values. Of two names for one value, the first wins.
@@ -31,41 +29,6 @@ func Of(homes ...hermes.Home) (known Known, problems []error) {
 		}
 	}
 	return known, problems
-}
-
-// rules are the store's: the values that it has met, and the user's patterns. With an error they are
-// what could be read.
-func rules(st *store.Store) (redact.Rules, error) {
-	config := settings.Load(st.Dir())
-	met, err := st.Secrets()
-	if err != nil {
-		met = &store.Secrets{}
-	}
-	return redact.Rules{Salt: []byte(met.Salt), Known: met.Known, Patterns: config.Redact.Patterns, Allow: config.Redact.Allow}, cmp.Or(config.Redact.Err, err)
-}
-
-// OfStore is the store's redactor, for a command that would rather fail than let a secret by.
-func OfStore(st *store.Store) (*redact.Redactor, error) {
-	all, err := rules(st)
-	if err != nil {
-		return nil, err
-	}
-	return redact.New(all)
-}
-
-// Redactor knows these values besides the store's. What cannot be read is left out.
-func (k Known) Redactor(st *store.Store) *redact.Redactor {
-	all, _ := rules(st)
-	met := len(all.Known)
-	for _, secret := range k {
-		all.Known = append(all.Known, redact.Fingerprints(all.Salt, secret)...)
-	}
-	redactor, err := redact.New(all)
-	all.Known = all.Known[met:]
-	if err != nil { // a stored fingerprint is damaged
-		redactor, _ = redact.New(all)
-	}
-	return redactor
 }
 
 // Masks pairs each spelling of the values with what stands for it, the longest first.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +11,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"sync"
 
+	"herma/internal/base/jobs"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/summary"
 )
@@ -154,16 +155,11 @@ func (s *Store) List() ([]*Session, []error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	found, errs := make([]listed, len(ids)), make([]error, len(ids))
-	var readers sync.WaitGroup
-	for n, reader := runtime.GOMAXPROCS(0), 0; reader < n; reader++ {
-		readers.Go(func() {
-			for i := reader; i < len(ids); i += n {
-				found[i], errs[i] = s.relist(ids[i])
-			}
-		})
-	}
-	readers.Wait()
+	found := make([]listed, len(ids))
+	errs := jobs.Each(context.Background(), len(ids), runtime.GOMAXPROCS(0), func(i int) (err error) {
+		found[i], err = s.relist(ids[i])
+		return err
+	})
 	var problems []error
 	sessions := make([]*Session, 0, len(ids))
 	s.listed = make(map[string]listed, len(ids))

@@ -28,6 +28,8 @@ type Removal struct {
 	Identity
 	// IdleSince is set if it was removed for its age. A message after that time brings it back.
 	IdleSince time.Time `json:"idleSince,omitzero"`
+	// At is when it was removed. Earlier releases did not note that.
+	At time.Time `json:"at,omitzero"`
 }
 
 type removedList struct {
@@ -40,6 +42,16 @@ func (s *Store) Removed() ([]Removal, error) {
 	var list removedList
 	err := s.load(removedFile, &list, &list.Version)
 	return list.Sessions, err
+}
+
+// UsedSinceRemoval reports whether a session's last message came after its removal. If the time of that is not known,
+// a message after the latest removal of any session counts, and so does one in the last day.
+func (s *Store) UsedSinceRemoval(removal Removal, lastMessage, now time.Time) bool {
+	if !removal.At.IsZero() {
+		return lastMessage.After(removal.At)
+	}
+	info, err := os.Stat(s.path(removedFile))
+	return err == nil && lastMessage.After(info.ModTime()) || now.Sub(lastMessage) < 24*time.Hour
 }
 
 // Readmit lets a removed session be imported again.
@@ -69,12 +81,18 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 		if err != nil || session.Summary.NativeID == "" {
 			session = w.Remains(id)
 		}
-		removal := Removal{session.Identity(), idleSince.UTC()}
+		removal := Removal{Identity: session.Identity(), IdleSince: idleSince.UTC(), At: time.Now().UTC()}
 		if !idleSince.IsZero() && session.Summary.LastAt.After(idleSince) {
 			removal.IdleSince = session.Summary.LastAt
 		}
 		removed = append(removed, removal)
 		nativeIDs[removal.NativeID] = true
+	}
+	sessions, _ := w.List()
+	for _, session := range sessions {
+		if !slices.Contains(ids, session.ID) { // the entries belong to this log too, which stays
+			delete(nativeIDs, session.Summary.NativeID)
+		}
 	}
 	if err := w.purgeGuardLog(nativeIDs); err != nil {
 		return err

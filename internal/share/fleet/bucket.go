@@ -124,13 +124,15 @@ func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (O
 		return Outcome{}, err
 	}
 	if len(before) == 0 {
-		return b.replace(ctx, p, next, nil, new(manifest))
+		return b.replace(ctx, p, next, nil, nil)
 	}
 	last := before[len(before)-1]
 	earlier, err := b.manifest(ctx, last.name())
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errManifest) && !errors.Is(err, errNewer) {
-		earlier = new(manifest)
-	} else if err != nil {
+		next.serial = last.serial + 1
+		return b.replace(ctx, p, next, before, nil)
+	}
+	if err != nil {
 		return Outcome{}, err
 	}
 	if last.stamp == next.stamp { // only the clearing up is left
@@ -147,14 +149,24 @@ func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (O
 }
 
 // replace writes the parcel as next, and then deletes the manifests before it and the parts that only they need.
+// earlier is the manifest that counted so far, or nil if there is none that can be read.
 func (b bucket) replace(ctx context.Context, p parcel, next head, before []head, earlier *manifest) (Outcome, error) {
 	body := p.log.Body()
 	m := &manifest{Version: manifestVersion, Label: p.label, BodyEvents: body.Events, Notes: len(p.session.Notes)}
+	noManifest := earlier == nil
+	earlier = cmp.Or(earlier, new(manifest))
 	var err error
 	if m.Parts, err = cut(p.log.Reader(), body.Bytes, earlier.Parts); err != nil {
 		return Outcome{}, err
 	}
-	sent, unused, err := b.upload(ctx, p, next.key(), m.Parts)
+	present, unused, err := b.listParts(ctx, next.key(), m.Parts)
+	if err == nil && noManifest {
+		err = b.checkStrayParts(ctx, p.log, unused)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	sent, err := b.upload(ctx, p, next.key(), m.Parts, present)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -182,41 +194,44 @@ func (b bucket) replace(ctx context.Context, p parcel, next head, before []head,
 	return outcome, nil
 }
 
-// upload sends the parts that the bucket lacks, and names those that it no longer needs.
-func (b bucket) upload(ctx context.Context, p parcel, key string, parts []part) (sent int64, unused []string, err error) {
-	prefix := "parts/" + key + "/"
-	names, err := b.folder.List(ctx, prefix)
-	if err != nil {
-		return 0, nil, err
-	}
-	needed := map[string]bool{}
+// listParts returns the names of a session's parts in the bucket, and those of them that are not among the needed.
+func (b bucket) listParts(ctx context.Context, key string, needed []part) (present map[string]bool, unused []string, err error) {
+	names, err := b.folder.List(ctx, "parts/"+key+"/")
+	present = map[string]bool{}
 	for _, name := range names {
 		if hash, ok := strings.CutSuffix(name, ".jsonl"); ok && isHash(hash) {
-			needed[prefix+name] = false
+			present[partName(key, eventlog.Hash(hash))] = true
 		}
 	}
+	rest := maps.Clone(present)
+	for _, part := range needed {
+		delete(rest, partName(key, part.SHA256))
+	}
+	return present, slices.Collect(maps.Keys(rest)), err
+}
+
+// upload sends the parts that are not present in the bucket.
+func (b bucket) upload(ctx context.Context, p parcel, key string, parts []part, present map[string]bool) (sent int64, err error) {
 	var offset int64
 	for _, part := range parts {
 		name := partName(key, part.SHA256)
-		_, there := needed[name]
-		if there && p.recheck { // one that cannot be read is sent again too
-			held, _ := b.folder.Read(ctx, name, part.Bytes)
-			there = partOf(held) == part
+		if present[name] && p.recheck { // one that cannot be read is sent again too
+			data, _ := b.folder.Read(ctx, name, part.Bytes)
+			present[name] = partOf(data) == part
 		}
-		if !there {
+		if !present[name] {
 			data, ok := part.in(p.log.Reader(), offset)
 			if !ok {
-				return sent, nil, errors.New("the log changed while it was read")
+				return sent, errors.New("the log changed while it was read")
 			}
 			if err := b.folder.Write(ctx, name, data); err != nil {
-				return sent, nil, err
+				return sent, err
 			}
 			sent += part.Bytes
 		}
-		needed[name], offset = true, offset+part.Bytes
+		offset += part.Bytes
 	}
-	maps.DeleteFunc(needed, func(_ string, needed bool) bool { return needed })
-	return sent, slices.Collect(maps.Keys(needed)), nil
+	return sent, nil
 }
 
 func (b bucket) offers(ctx context.Context) (offers []offer, err error) {

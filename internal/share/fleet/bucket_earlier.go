@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 
 	"herma/internal/record/eventlog"
@@ -22,11 +23,12 @@ func (h head) isEarlier() bool { return strings.HasPrefix(h.birth, earlierBirth)
 // user, and whether the parcel is to be sent.
 func (b bucket) makeRoom(ctx context.Context, p parcel, last head, m *manifest, bodyEvents int) (note string, send bool, err error) {
 	extends := fittingEvents(p.log.Reader(), m.Parts) >= m.BodyEvents
-	if extends && bodyEvents > m.BodyEvents {
+	losesNothing := extends && !p.dropsSignature(&m.Label)
+	if losesNothing && bodyEvents > m.BodyEvents {
 		return "", true, nil
 	}
 	theirs, err := b.held(ctx, p.pushing, last, p.log)
-	if err != nil && extends { // sending mends it
+	if err != nil && losesNothing { // sending mends it
 		return "", true, nil
 	}
 	if err != nil {
@@ -34,15 +36,38 @@ func (b bucket) makeRoom(ctx context.Context, p parcel, last head, m *manifest, 
 			"(deleting %s gives it up): %w", b.folder.URL(last.name()), err)
 	}
 	defer theirs.close()
-	switch standing := p.standingOf(theirs); {
-	case standing == covers:
-		return "", true, nil
-	case standing == shorter && !theirs.hadSecret:
-		return noteHoldsMore, false, nil
+	send, keepTheirs, note := p.decide(theirs)
+	if !keepTheirs {
+		return note, send, nil
 	}
 	earlier := last
 	earlier.birth = earlierBirth + string(eventlog.Sum([]byte(last.birth + last.stamp))[:12-len(earlierBirth)])
-	return noteKeptBoth, true, b.storeEarlier(ctx, p.pushing, theirs, earlier, nil)
+	return note, true, b.storeEarlier(ctx, p.pushing, theirs, earlier, nil)
+}
+
+// checkStrayParts fails if parts that no readable manifest accounts for hold an event that the log lacks.
+// A push that was killed leaves such parts too, and those may go.
+func (b bucket) checkStrayParts(ctx context.Context, log *store.Log, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	own := map[eventlog.Hash]bool{}
+	for e := range eventlog.Events(log.Reader()) {
+		own[e.Hash] = true
+	}
+	for _, name := range names {
+		data, err := b.folder.Read(ctx, name, maxPart)
+		if err != nil {
+			return err
+		}
+		for e, err := range eventlog.Events(bytes.NewReader(data)) { // a part may begin or end inside a line
+			if err == nil && e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd && !own[e.Hash] {
+				return fmt.Errorf("the bucket holds events of it that this store lacks, and their manifest is missing or "+
+					"damaged, so nothing is replaced (moving %s/ away gives them up)", b.folder.URL(path.Dir(name)))
+			}
+		}
+	}
+	return nil
 }
 
 // fittingEvents counts the events in those first parts that the log begins with.

@@ -14,12 +14,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"herma/internal/base/jobs"
 	"herma/internal/base/s3"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/ingest"
@@ -164,28 +163,22 @@ func (r *Remote) lock(ctx context.Context, way string) (unlock func(), err error
 	return func() { _ = lock.Close() }, nil
 }
 
-// each calls do for the numbers below n, a few at a time and each with its own patience. Once the
-// remote cannot be reached it gives up, with that error.
-func each(ctx context.Context, n int, do func(context.Context, int) error) error {
+// each calls do for the numbers below n, a few at a time and each with a timeout, and returns each call's error.
+// Once the remote cannot be reached it gives up, and returns the reason as fatal.
+func each(ctx context.Context, n int, do func(context.Context, int) error) (errs []error, fatal error) {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	var taken atomic.Int64
-	var running sync.WaitGroup
-	for range workers {
-		running.Go(func() {
-			for i := int(taken.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(taken.Add(1)) - 1 {
-				limited, cancel := context.WithTimeout(ctx, patience)
-				err := do(limited, i)
-				stalled := errors.Is(err, context.DeadlineExceeded) && limited.Err() == nil
-				cancel()
-				if stalled || isUnreachable(err) {
-					giveUp(err)
-				}
-			}
-		})
-	}
-	running.Wait()
-	return context.Cause(ctx)
+	errs = jobs.Each(ctx, n, workers, func(i int) error {
+		limited, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		err := do(limited, i)
+		stalled := errors.Is(err, context.DeadlineExceeded) && limited.Err() == nil
+		if stalled || isUnreachable(err) {
+			giveUp(err)
+		}
+		return err
+	})
+	return errs, context.Cause(ctx)
 }
 
 func isUnreachable(err error) bool {

@@ -22,8 +22,9 @@ import (
 
 // The notes of a push that found other events on the remote than the store has.
 const (
-	noteHoldsMore = "the remote holds more of it than this store does"
-	noteKeptBoth  = "the remote held a version with other events, which it keeps too; 'herma pull' fetches that as a revision"
+	noteHoldsMore  = "the remote holds more of it than this store does"
+	noteKeptSigned = "the remote held a signed version, which it keeps too"
+	noteKeptBoth   = "the remote held a version with other events, which it keeps too; 'herma pull' fetches that as a revision"
 )
 
 // pushing is what the sessions of one push have in common.
@@ -151,6 +152,28 @@ const (
 	// differs says that each has something that the other lacks.
 	differs
 )
+
+// dropsSignature reports whether the remote's version, which has the label, has a signature that the parcel lacks.
+func (p parcel) dropsSignature(label *store.Label) bool {
+	if label == nil {
+		return false
+	}
+	theirs, _ := label.Check()
+	return p.log.Meta.LacksSignatureOf(theirs)
+}
+
+// decide says what a push does about the version that the remote holds, and gives the note for the user.
+func (p parcel) decide(theirs *held) (send, keepTheirs bool, note string) {
+	switch standing := p.standingOf(theirs); {
+	case standing == covers && p.dropsSignature(&theirs.label):
+		return true, true, noteKeptSigned
+	case standing == covers:
+		return true, false, ""
+	case standing == shorter && !theirs.hadSecret:
+		return false, false, noteHoldsMore
+	}
+	return true, true, noteKeptBoth
+}
 
 // standingOf compares the conversations, and if those are equal the tokens.
 func (p parcel) standingOf(h *held) standing {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"crypto/ed25519"
 	"fmt"
 	"io"
 	"maps"
@@ -13,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/crypto/ssh"
 
 	"herma/internal/record/ingest"
 )
@@ -124,5 +127,79 @@ func TestAPushFromARestoredMachineKeepsBoth(t *testing.T) {
 				t.Errorf("the earlier version kept its secret, or was lost: %s", text)
 			}
 		})
+	}
+}
+
+func bucketMachines(t *testing.T) func() *machine {
+	open := startBucket(t)
+	return func() *machine {
+		m := newMachine(t, "a", "http://127.0.0.1:1")
+		remote, err := open(m.importer)
+		must(t, err)
+		m.Remote = remote
+		return m
+	}
+}
+
+func TestAPushKeepsPartsWhoseManifestIsLost(t *testing.T) {
+	for _, damage := range []string{"missing", "unreadable"} {
+		join := bucketMachines(t)
+		full, restored := join(), join()
+		for _, m := range []*machine{full, restored} {
+			m.db.Turn("in common", "answer")
+		}
+		full.db.Turn("only in the bucket", "answer")
+		full.record()
+		restored.record()
+		full.pushes(Pushed)
+		folder := full.place.(bucket).folder
+		heads, _ := folder.List(t.Context(), "heads/")
+		if damage == "missing" {
+			must(t, folder.Delete(t.Context(), "heads/"+heads[0]))
+		} else {
+			must(t, folder.Write(t.Context(), "heads/"+heads[0], []byte("{")))
+		}
+		before, _ := folder.List(t.Context(), "parts/")
+		restored.pushes(ingest.Failed)
+		if after, _ := folder.List(t.Context(), "parts/"); !slices.Equal(before, after) {
+			t.Errorf("%s: the parts were %v, and are %v", damage, before, after)
+		}
+		full.db.Turn("more", "answer")
+		full.record()
+		full.pushes(Pushed) // it has every event
+	}
+}
+
+func TestAPushKeepsASignedVersion(t *testing.T) {
+	_, private, _ := ed25519.GenerateKey(nil)
+	key, _ := ssh.NewSignerFromKey(private)
+	url := startRelay(t)
+	for _, join := range []func() *machine{bucketMachines(t), func() *machine { return newMachine(t, "a", url) }} {
+		a, b := join(), join()
+		a.db.Turn("signed", "answer")
+		a.record()
+		w, err := a.importer.Store.Lock(t.Context())
+		must(t, err)
+		_, _, err = w.Sign("s", key, time.Now())
+		w.Unlock()
+		must(t, err)
+		a.pushes(Pushed)
+		a.db.Turn("unsigned", "answer")
+		a.record()
+		if o := a.pushes(Pushed); o.Note != noteKeptSigned {
+			t.Errorf("%+v", o)
+		}
+		a.pushes(ingest.Unchanged)
+		offers, err := b.place.offers(t.Context())
+		must(t, err)
+		signed := 0
+		for _, o := range offers {
+			label, _, err := b.place.fetch(t.Context(), o, nil, io.Discard)
+			must(t, err)
+			signed += strings.Count(label.Meta, `"sig"`)
+		}
+		if len(offers) != 2 || signed != 1 {
+			t.Errorf("the remote holds %d versions, with %d signatures", len(offers), signed)
+		}
 	}
 }

@@ -153,11 +153,15 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	fetched := make([]download, len(offers))
-	if err := each(ctx, len(offers), func(ctx context.Context, i int) error {
+	errs, err := each(ctx, len(offers), func(ctx context.Context, i int) error {
 		fetched[i] = p.download(ctx, offers[i], filepath.Join(dir, strconv.Itoa(i)))
 		return fetched[i].err
-	}); err != nil {
+	})
+	if err != nil {
 		return false, err
+	}
+	for i, err := range errs {
+		fetched[i].err = err
 	}
 	var deliveries []ingest.Delivery
 	for _, d := range fetched {

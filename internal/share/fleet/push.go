@@ -3,7 +3,9 @@ package fleet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 
 	"herma/internal/record/ingest"
 	"herma/internal/record/scrub"
@@ -47,33 +49,45 @@ func (r *Remote) push(ctx context.Context, host string, ids []string) ([]Outcome
 	if err != nil {
 		return nil, err
 	}
-	common, err := r.beginPush()
+	common, err := r.beginPush(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(common.dir) }()
 	outcomes := make([]Outcome, len(ids))
-	return outcomes, each(ctx, len(ids), func(ctx context.Context, i int) error {
-		outcome, err := r.pushOne(ctx, common, ids[i], send)
-		if err != nil {
-			outcome = Outcome{Status: ingest.Failed, Note: err.Error()}
-		}
-		outcome.ID, outcome.Host = ids[i], host
-		outcomes[i] = outcome
+	errs, err := each(ctx, len(ids), func(ctx context.Context, i int) (err error) {
+		outcomes[i], err = r.pushOne(ctx, common, ids[i], send)
 		return err
 	})
+	for i := range outcomes {
+		if errs[i] != nil {
+			outcomes[i] = Outcome{Status: ingest.Failed, Note: errs[i].Error()}
+		}
+		outcomes[i].ID, outcomes[i].Host = ids[i], host
+	}
+	return outcomes, err
 }
 
-func (r *Remote) beginPush() (*pushing, error) {
+// beginPush fails unless every file of secrets can be read, and its secrets are out of the stored logs.
+func (r *Remote) beginPush(ctx context.Context) (*pushing, error) {
 	st := r.importer.Store
+	redactor, _, err := secrets.ForPublishing(st, nil)
+	if err != nil {
+		return nil, err
+	}
+	sessions, _ := st.List()
+	swept, err := r.importer.Import(ctx, nil, secrets.Homes(nil, sessions), ingest.Options{})
+	if err != nil {
+		return nil, err
+	}
+	if swept.Unswept {
+		return nil, fmt.Errorf("a stored log may still hold a secret: %s", strings.Join(swept.Problems, "; "))
+	}
 	known, err := st.Secrets()
 	if err != nil {
 		return nil, err
 	}
-	p := &pushing{rules: known.Stamp(), dir: r.path(".held")}
-	if p.redactor, err = secrets.OfStore(st); err != nil {
-		return nil, err
-	}
+	p := &pushing{redactor: redactor, rules: known.Stamp(), dir: r.path(".held")}
 	return p, os.MkdirAll(p.dir, 0o700)
 }
 

@@ -81,17 +81,18 @@ func (r relayed) update(ctx context.Context, p parcel, t *share.Ticket) (Outcome
 	if err != nil {
 		return Outcome{}, err
 	}
-	if head.Events == p.log.Meta.EventCount && head.Holds(p.log) {
-		label, err := r.client.Label(ctx, t.ID)
-		if err != nil {
-			return Outcome{}, err
-		}
+	label, err := r.client.Label(ctx, t.ID)
+	if err != nil {
+		return Outcome{}, err
+	}
+	dropsSignature := p.dropsSignature(label)
+	if head.Events == p.log.Meta.EventCount && head.Holds(p.log) && !dropsSignature {
 		if head.Ended && (label == nil || label.Stamp() == p.label.Stamp()) {
 			return Outcome{Status: ingest.Unchanged, Link: t.Link}, nil
 		}
 		return r.finish(ctx, p.log, t)
 	}
-	if !head.Holds(p.log) && !grewSincePush(p.log, t, head) {
+	if dropsSignature || !head.Holds(p.log) && !grewSincePush(p.log, t, head) {
 		if outcome, err := r.makeRoom(ctx, p, t); err != nil || outcome.Status != "" {
 			return outcome, err
 		}
@@ -119,16 +120,17 @@ func (r relayed) makeRoom(ctx context.Context, p parcel, t *share.Ticket) (Outco
 		return Outcome{}, err
 	}
 	defer theirs.close()
-	switch standing := p.standingOf(theirs); {
-	case standing == covers:
+	send, keepTheirs, note := p.decide(theirs)
+	if !send {
+		return Outcome{Status: ingest.Kept, Link: t.Link, Note: note}, nil
+	}
+	if !keepTheirs {
 		return Outcome{}, nil
-	case standing == shorter && !theirs.hadSecret:
-		return Outcome{Status: ingest.Kept, Link: t.Link, Note: noteHoldsMore}, nil
 	}
 	if err := r.storeEarlier(ctx, p.pushing, theirs, t); err != nil {
 		return Outcome{}, fmt.Errorf("cannot keep the version that the relay holds: %w", err)
 	}
-	return Outcome{Note: noteKeptBoth}, errNeedsNewShare
+	return Outcome{Note: note}, errNeedsNewShare
 }
 
 func (r relayed) held(ctx context.Context, p *pushing, t *share.Ticket) (*held, error) {
