@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/finding"
 	"herma/internal/health/audit"
 	"herma/internal/hermes"
 	"herma/internal/hermes/plugin"
@@ -55,7 +56,7 @@ func (p *printer) audit(r audit.Report) {
 		if f.Profile != "default" {
 			f.Problem = "profile " + f.Profile + ": " + f.Problem
 		}
-		colour := map[audit.Severity]style{audit.Serious: red, audit.Warning: yellow, audit.Note: dim}[f.Severity]
+		colour := map[finding.Severity]style{audit.Serious: red, audit.Warning: yellow, audit.Note: dim}[f.Severity]
 		p.line("%s %s\n        %s", p.paint(colour, fmt.Sprintf("%-7s", f.Severity)), f.Problem, p.paint(dim, "fix: "+f.Fix))
 	}
 	if r.OK {

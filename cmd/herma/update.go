@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/finding"
 	"herma/internal/base/words"
 	"herma/internal/health/update"
 	"herma/internal/hermes"
@@ -120,10 +121,10 @@ func (a *app) runUpdate(o updateOptions, args []string) error {
 func (p *printer) preflight(r *update.Preflight) {
 	for _, f := range r.Findings {
 		if f.Profile != "" && f.Profile != "default" {
-			f.Message = "profile " + f.Profile + ": " + f.Message
+			f.Problem = "profile " + f.Profile + ": " + f.Problem
 		}
-		colour := map[update.Status]style{update.Blocker: red, update.Warning: yellow, update.Unchecked: dim, update.Passed: green}[f.Status]
-		p.line("%s %-11s %s", p.paint(colour, fmt.Sprintf("%-9s", f.Status)), f.Check, f.Message)
+		colour := map[finding.Severity]style{update.Blocker: red, update.Warning: yellow, update.Unchecked: dim, update.Passed: green}[f.Severity]
+		p.line("%s %-11s %s", p.paint(colour, fmt.Sprintf("%-9s", f.Severity)), f.Check, f.Problem)
 		if f.Fix != "" {
 			p.line("%21s %s", "", p.paint(dim, "fix: "+f.Fix))
 		}

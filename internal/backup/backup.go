@@ -23,11 +23,11 @@ import (
 	"time"
 
 	"filippo.io/age"
-	"github.com/gofrs/flock"
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/s3"
+	"herma/internal/base/statefile"
 	"herma/internal/hermes"
 	"herma/internal/redact"
 )
@@ -111,7 +111,7 @@ func (i *Info) Incomplete() error {
 	if !i.Partial {
 		return nil
 	}
-	return &PartialError{i.Path, i.Contents.Missing}
+	return &PartialError{Path: i.Path, Missing: i.Contents.Missing}
 }
 
 func (b *Backups) root() string { return filepath.Join(b.Store, "backups") }
@@ -126,14 +126,11 @@ func (b *Backups) inHome() string  { return filepath.Join(b.Home.Dir, "backups")
 
 // locked runs work as the only backup of the home, with an empty scratch folder.
 func (b *Backups) locked(ctx context.Context, work func() error) error {
-	if err := os.MkdirAll(b.dir(), 0o700); err != nil {
+	unlock, err := fsutil.Lock(ctx, filepath.Join(b.dir(), "lock"))
+	if err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(b.dir(), "lock"))
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
-		return err
-	}
-	defer func() { _ = lock.Close() }()
+	defer unlock()
 	if err := errors.Join(os.RemoveAll(b.scratch()), os.Mkdir(b.scratch(), 0o700)); err != nil {
 		return err
 	}
@@ -163,6 +160,7 @@ func (b *Backups) Create(ctx context.Context, o Options) (r *Result, err error) 
 	return r, err
 }
 
+// create packs what a walk found, and delivers the archive.
 func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, error) {
 	if isForOthers := o.NoSessions || s3.IsURL(o.Output); isForOthers && !o.Secrets && o.PatternsErr != nil {
 		return nil, o.PatternsErr
@@ -178,9 +176,10 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 	}
 	made := b.loadLedger()
 	host, _ := os.Hostname() // only a hint
-	w, err := archive.NewWriter(b.scratch(), archive.Manifest{Created: b.Now().UTC(), Host: host, UserHome: b.UserHome, Home: b.Home.Dir,
-		Profile: b.Home.Profile, Secrets: o.Secrets, Sessions: !o.NoSessions, Logs: o.Logs, Excluded: p.excluded,
-		Origin: made.Origin})
+	w, err := archive.NewWriter(b.scratch(), archive.Manifest{
+		Created: b.Now().UTC(), Host: host, Origin: made.Origin, UserHome: b.UserHome, Home: b.Home.Dir, Profile: b.Home.Profile,
+		Secrets: o.Secrets, Sessions: !o.NoSessions, Logs: o.Logs, Excluded: p.excluded,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -203,14 +202,7 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 	}
 	r.Info = Info{Path: target, Encrypted: len(o.Recipients) > 0}
 	r.describe(&w.Manifest)
-	for _, e := range w.Manifest.Entries {
-		if len(e.Blanked) > 0 {
-			r.Blanked[e.Path] = e.Blanked
-		}
-		for _, placeholder := range e.Placeholders {
-			r.Placeholders[e.Path] = append(r.Placeholders[e.Path], placeholder.Key)
-		}
-	}
+	r.noteEdits(w.Manifest.Entries)
 	if o.Progress != nil && s3.IsURL(target) {
 		o.Progress("Uploading to "+target, 0, 0)
 	}
@@ -221,128 +213,21 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 	}
 	r.Checksum = hex.EncodeToString(sum.Sum(nil))
 	made.add(&r.Info, o.Recipients)
-	_ = b.saveLedger(made) // without it this backup is never thinned, which is safe
+	_ = statefile.Save(b.ledgerPath(), made) // without it this backup is never thinned, which is safe
 	if o.Output == "" {
 		b.keepSecond(ctx, r)
 	}
 	return r, nil
 }
 
-// partialName turns NAME.tar.zst into NAME.partial.tar.zst. Any other name gets ".partial" at its end.
-func partialName(target string) string {
-	for _, extension := range []string{".tar.zst", ".tar.zst.age"} {
-		if stem, ok := strings.CutSuffix(target, extension); ok {
-			return stem + ".partial" + extension
+// noteEdits lists what the archive's files hold in place of secrets and local paths.
+func (r *Result) noteEdits(entries []archive.Entry) {
+	for _, e := range entries {
+		if len(e.Blanked) > 0 {
+			r.Blanked[e.Path] = e.Blanked
+		}
+		for _, placeholder := range e.Placeholders {
+			r.Placeholders[e.Path] = append(r.Placeholders[e.Path], placeholder.Key)
 		}
 	}
-	return target + ".partial"
-}
-
-// IsFolder reports whether an output is a folder, in which a backup gets a name of its own.
-func IsFolder(output string) bool {
-	if s3.IsURL(output) {
-		return strings.HasSuffix(output, "/") || strings.Count(output, "/") == 2
-	}
-	info, err := os.Stat(output)
-	return output == "" || os.IsPathSeparator(output[len(output)-1]) || err == nil && info.IsDir()
-}
-
-// target chooses the backup's path, and refuses early one that cannot work.
-func (b *Backups) target(o *Options) (string, error) {
-	name := func(at time.Time) string {
-		if len(o.Recipients) > 0 {
-			return at.Format(nameLayout) + ".age"
-		}
-		return at.Format(nameLayout)
-	}
-	if s3.IsURL(o.Output) && IsFolder(o.Output) {
-		return strings.TrimSuffix(o.Output, "/") + "/" + name(b.Now()), s3.Check(o.Output, b.Getenv)
-	}
-	if s3.IsURL(o.Output) {
-		return o.Output, s3.Check(o.Output, b.Getenv)
-	}
-	target, err := filepath.Abs(o.Output)
-	if err != nil {
-		return "", err
-	}
-	if o.Output == "" {
-		target = b.inHome()
-	}
-	if IsFolder(o.Output) {
-		at := b.Now()
-		for exists(filepath.Join(target, name(at))) || o.Output == "" && exists(filepath.Join(b.dir(), name(at))) {
-			at = at.Add(time.Second)
-		}
-		target = filepath.Join(target, name(at))
-	} else if info, err := os.Stat(target); err == nil {
-		if _, inHome := within(b.Home.Dir, target); !info.Mode().IsRegular() || inHome && !strings.Contains(info.Name(), ".zst") {
-			return "", fmt.Errorf("%s is there already and is not a backup: choose another --output", target)
-		}
-	}
-	if b.isInHome(target) {
-		return target, fsutil.MkdirAll(filepath.Dir(target))
-	}
-	return target, os.MkdirAll(filepath.Dir(target), 0o700)
-}
-
-func (b *Backups) isInHome(path string) bool {
-	return !s3.IsURL(path) && holds(fsutil.RealPath(b.Home.Root()), fsutil.RealPath(path))
-}
-
-// deliver writes a file or an object, whole or not at all, and returns its size.
-func (b *Backups) deliver(ctx context.Context, target string, write func(io.Writer) error) (int64, error) {
-	dir := filepath.Dir(target)
-	if s3.IsURL(target) {
-		dir = b.scratch()
-	}
-	// Its name is the same each time, so that the next backup clears what a killed one left.
-	partial := filepath.Join(dir, "."+filepath.Base(b.dir())+partialSuffix)
-	_ = os.Remove(partial)
-	f, err := os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _, _ = f.Close(), os.Remove(partial) }()
-	if b.isInHome(target) {
-		if err := fsutil.Adopt(partial); err != nil {
-			return 0, err
-		}
-	}
-	err = write(f)
-	size, seekErr := f.Seek(0, io.SeekCurrent)
-	if err := errors.Join(err, seekErr); err != nil {
-		return 0, fmt.Errorf("cannot write %s: %w", target, err)
-	}
-	if s3.IsURL(target) {
-		return size, s3.Upload(ctx, target, b.Getenv, f, size)
-	}
-	if err := errors.Join(f.Sync(), f.Close(), ctx.Err()); err != nil {
-		return 0, err
-	} else if err := os.Rename(partial, target); err != nil {
-		return 0, err
-	}
-	return size, fsutil.SyncDir(dir)
-}
-
-// keepSecond puts a backup into the store too, where wiping the home does not reach it.
-func (b *Backups) keepSecond(ctx context.Context, r *Result) {
-	second := filepath.Join(b.dir(), filepath.Base(r.Path))
-	err := os.Link(r.Path, second)
-	if err != nil {
-		_, err = b.deliver(ctx, second, func(out io.Writer) error { return copyFile(out, r.Path) })
-	}
-	if err != nil {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("no second copy is kept outside the home: %v", err))
-	} else {
-		r.Copy = second
-	}
-}
-
-func copyFile(out io.Writer, path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, f)
-	return errors.Join(err, f.Close())
 }

@@ -79,6 +79,7 @@ func (f *fixture) backUp(o Options) unpacked {
 }
 
 func TestWhatHermesLeavesOutSilentlyIsKept(t *testing.T) {
+	t.Parallel()
 	f, outside := newFixture(t, "0.19.0"), t.TempDir()
 	kept := []string{"skills/backups/SKILL.md", "skills/a/checkpoints/x", "skills/venv/SKILL.md", "words.db", "old.txt", "skills/a/uv.lock", "unknown/x"}
 	for _, name := range kept {
@@ -137,7 +138,7 @@ func (f *fixture) plant() {
 		"auth.json": `{"access_token": "CANARYat8Zk3Lm9Xw2Pv"}`, "profiles/work/mcp-tokens/a.json": "CANARY", "logs/agent.log": "said " + known,
 		"whatsapp/session/key.json": "CANARY", "skills/a/run.sh": "curl -H " + known, "profiles/work/memories/MEMORY.md": known,
 		"skills/a/unknown.py": "KEY='ghp_CANARY" + strings.Repeat("aB3", 10) + "'", "skills/a/code.py": code, "cron/output/j/a.md": known,
-		"skills/a/blob.bin": "\x00" + known, "large.txt": strings.Repeat(" ", maxHeld) + known, "sessions/a.json": "said " + known,
+		"skills/a/blob.bin": "\x00" + known, "large.txt": strings.Repeat(" ", maxInMemory) + known, "sessions/a.json": "said " + known,
 	} {
 		f.put(name, content)
 	}
@@ -164,6 +165,7 @@ func (u unpacked) holding(word string) (names []string) {
 }
 
 func TestSecretsStayOutUnlessAskedFor(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "0.19.0")
 	f.plant()
 	u := f.backUp(Options{Logs: true})
@@ -206,6 +208,7 @@ func TestSecretsStayOutUnlessAskedFor(t *testing.T) {
 }
 
 func TestFilesAsUsersSaveThem(t *testing.T) {
+	t.Parallel()
 	for name, save := range map[string]func(string) string{
 		"BOM and CRLF": func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
 		"UTF-16": func(s string) string {
@@ -225,6 +228,7 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 }
 
 func TestSnapshotsHoldEveryRowOfEveryRelease(t *testing.T) {
+	t.Parallel()
 	dump := func(path string) (all []string) {
 		db := hermestest.Open(t, path)
 		defer db.Close()
@@ -256,6 +260,7 @@ func TestSnapshotsHoldEveryRowOfEveryRelease(t *testing.T) {
 }
 
 func TestSnapshotsAreConsistentUnderAWriter(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"WAL", "DELETE"} {
 		f := newFixture(t, "0.19.0")
 		db, stop, stopped := hermestest.Open(t, f.path("state.db")), make(chan struct{}), make(chan struct{})
@@ -288,6 +293,7 @@ func TestSnapshotsAreConsistentUnderAWriter(t *testing.T) {
 }
 
 func TestHermasOwnBackupsInsideTheHomeStayOut(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "0.9.0")
 	f.Store = f.path("herma")
 	f.backUp(Options{})

@@ -15,6 +15,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/sqlite"
+	"herma/internal/record/secrets"
 	"herma/internal/redact"
 )
 
@@ -23,27 +24,17 @@ type blanker struct{ *redact.Redactor }
 
 // newBlanker knows the secrets of the home's root and of all its profiles, since one may quote another's.
 func newBlanker(home hermes.Home, patterns []redact.Pattern) (*blanker, []string, error) {
-	noEnv := func(string) string { return "" }
-	root, err := hermes.Find(hermes.Selection{Dir: home.Dir, Profile: "default"}, noEnv)
+	homes, err := hermes.FindAll(hermes.Selection{Dir: home.Root()}, func(string) string { return "" })
 	if err != nil {
 		return nil, nil, err
 	}
-	homes, err := hermes.FindAll(hermes.Selection{Dir: root.Dir}, noEnv)
-	if err != nil {
-		return nil, nil, err
-	}
-	rules := redact.Rules{Patterns: patterns, Issued: true}
+	others := slices.DeleteFunc(homes, func(h hermes.Home) bool { return h == home })
+	known, faults := secrets.Of(append([]hermes.Home{home}, others...)...)
 	var warnings []string
-	for _, h := range append([]hermes.Home{home}, slices.DeleteFunc(homes, func(h hermes.Home) bool { return h == home })...) {
-		secrets, faults := h.Secrets()
-		for _, secret := range secrets {
-			rules.Known = append(rules.Known, redact.Fingerprints(nil, secret.Secret)...)
-		}
-		for _, fault := range faults {
-			warnings = append(warnings, fault.Error())
-		}
+	for _, fault := range faults {
+		warnings = append(warnings, fault.Error())
 	}
-	redactor, err := redact.New(rules)
+	redactor, err := redact.New(redact.Rules{Patterns: patterns, Issued: true}.Knowing(known...))
 	return &blanker{redactor}, warnings, err
 }
 
@@ -61,7 +52,7 @@ func (b *blanker) file(name, data string) (string, []string, error) {
 		text = conf.BlankComments(b.Text(b.env(text, found), found), found)
 	case strings.HasPrefix(base, "config.yaml"):
 		text = conf.BlankComments(b.Text(b.yaml(text, found), found), found)
-	case base == ".gitmodules", base == ".gitconfig", base == ".git-credentials", base == "config" && strings.Contains("/"+name, "/.git/"):
+	case isGitConfig(name):
 		text = conf.BlankGitConfig(text, found)
 	}
 	text = b.Text(text, found)
@@ -121,4 +112,10 @@ func (b *blanker) scan(file io.ReaderAt) error {
 			return unreadableError{err}
 		}
 	}
+}
+
+func isGitConfig(name string) bool {
+	base := path.Base(name)
+	return slices.Contains([]string{".gitmodules", ".gitconfig", ".git-credentials"}, base) ||
+		base == "config" && strings.Contains("/"+name, "/.git/")
 }

@@ -7,6 +7,7 @@ import (
 )
 
 func TestSecretsInOddPlacesAreBlankedAndNamed(t *testing.T) {
+	t.Parallel()
 	const plainEnv = "# Token: ask an admin\n# Get a key at: https://example.org/keys\nBYPASS=cache1\nREPO=ssh://git@example.org/a\nMODEL=m # or gpt-4o-mini\n"
 	const plainConfig = "# api_key: your-key-here\ncompass: north1\nargs: [--port, '8080', --token-file, t.txt, --no-auth, --verbose, --auth, oauth]\n"
 	f := newFixture(t, "0.19.0")

@@ -64,8 +64,8 @@ type verdict struct {
 	err   error
 }
 
-// damage is check for callers that ask again and again. It passes a backup that it has no means to check.
-func (b *Backups) damage(i *Info) error {
+// cachedCheck is check for callers that ask again and again. It passes a backup that it has no means to check.
+func (b *Backups) cachedCheck(i *Info) error {
 	if s3.IsURL(i.Path) {
 		return nil
 	}
@@ -77,7 +77,7 @@ func (b *Backups) damage(i *Info) error {
 	stored, _ := b.checks.Load(i.Path)
 	v, _ := stored.(verdict)
 	if v.stamp != stamp || b.Now().Sub(v.at).Abs() > recheckAfter {
-		v = verdict{stamp, b.Now(), i.check(context.Background())}
+		v = verdict{stamp: stamp, at: b.Now(), err: i.check(context.Background())}
 		b.checks.Store(i.Path, v)
 	}
 	if errors.Is(v.err, errUnknown) && stat.Size() == i.Size {

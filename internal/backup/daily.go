@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"filippo.io/age"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/settings"
 )
 
@@ -21,7 +21,9 @@ import (
 // result is nil. It can come with an error, which is then the upload's or a *PartialError.
 func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result, err error) {
 	// Nothing is wrong if Hermes has yet to make its home.
-	if s := b.load(); !config.Daily || b.isDone(s, config) || s.Daily.Path == "" && !exists(b.Home.Dir) {
+	last := b.load()
+	isNotSetUp := last.Daily.Path == "" && !fsutil.Exists(b.Home.Dir)
+	if !config.Daily || isNotSetUp || b.isDone(last, config) {
 		return nil, nil
 	}
 	err = b.locked(ctx, func() error {
@@ -45,7 +47,7 @@ func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result,
 		if err == nil {
 			s.Daily.Failure = nil
 		} else if ctx.Err() == nil {
-			s.Daily.Failure = &Failure{b.Now(), err.Error()}
+			s.Daily.Failure = &Failure{At: b.Now(), Message: err.Error()}
 		}
 		return cmp.Or(err, b.save(s))
 	})
@@ -53,8 +55,11 @@ func (b *Backups) Daily(ctx context.Context, config settings.Backup) (r *Result,
 }
 
 // isGood reports whether the newest daily backup lacks nothing and is as it was written.
-func (b *Backups) isGood(s *state) bool { return !s.Daily.Partial && b.damage(s.dailyInfo()) == nil }
+func (b *Backups) isGood(s *state) bool {
+	return !s.Daily.Partial && b.cachedCheck(s.dailyInfo()) == nil
+}
 
+// isFresh reports whether the home was found today to be as in a good daily backup.
 func (b *Backups) isFresh(s *state) bool {
 	now := b.Now()
 	return s.Daily.Checked.In(now.Location()).Format(time.DateOnly) == now.Format(time.DateOnly) && b.isGood(s)
@@ -80,7 +85,7 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 	if err != nil {
 		return nil, err
 	}
-	// Taken first, the stamp errs towards one more backup.
+	// The stamp is taken before the backup, so a change in between costs one more backup and is never missed.
 	stamp := p.stamp()
 	if stamp != s.Daily.Stamp || !b.isGood(s) || len(p.missing) > 0 {
 		if r, err = b.create(ctx, o, p); err != nil {
@@ -92,7 +97,7 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 			r.thin(ctx, b, calendar(config.Keep), "")
 		}
 		r.warnOfLinks(b.Home.Dir)
-		if err := b.damage(s.dailyInfo()); err != nil && s.Daily.Path != "" && s.Daily.Path != r.Path {
+		if err := b.cachedCheck(s.dailyInfo()); err != nil && s.Daily.Path != "" && s.Daily.Path != r.Path {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("the daily backup before it, %s, is damaged: %v", s.Daily.Path, err))
 		}
 		s.note(ctx, r, r.Incomplete(), b.Now())
@@ -109,7 +114,7 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 func (r *Result) warnOfLinks(home string) {
 	for _, place := range r.Outside {
 		name, isLink := strings.CutPrefix(place.From, linkPrefix)
-		if info, err := os.Stat(filepath.Join(home, name)); isLink && err == nil && info.IsDir() {
+		if isLink && fsutil.IsDir(filepath.Join(home, name)) {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("%s is not included (%s)", place.Path, place.From))
 		}
 	}
@@ -131,19 +136,20 @@ func (b *Backups) upload(ctx context.Context, config settings.Backup, path, targ
 	if config.Encrypt && len(recipients) == 0 {
 		recipient, err := age.NewScryptRecipient(b.Getenv("HERMA_PASSPHRASE"))
 		if err != nil {
-			return errors.New("the backup was not uploaded, because there is nothing to encrypt it with: set backup.recipients in herma's config.yaml, or HERMA_PASSPHRASE")
+			return errors.New("the backup was not uploaded, because there is nothing to encrypt it with: " +
+				"set backup.recipients in herma's config.yaml, or HERMA_PASSPHRASE")
 		}
 		recipients = []age.Recipient{recipient}
 	}
 	_, err := b.deliver(ctx, target, func(out io.Writer) error {
 		if !config.Encrypt {
-			return copyFile(out, path)
+			return fsutil.CopyTo(out, path)
 		}
 		encrypted, err := age.Encrypt(out, recipients...)
 		if err != nil {
 			return err
 		}
-		return errors.Join(copyFile(encrypted, path), encrypted.Close())
+		return errors.Join(fsutil.CopyTo(encrypted, path), encrypted.Close())
 	})
 	return err
 }

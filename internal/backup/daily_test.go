@@ -11,10 +11,12 @@ import (
 
 	"pgregory.net/rapid"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/settings"
 )
 
 func TestDaily(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "0.9.0")
 	config := settings.Backup{Daily: true, Keep: settings.Keep{Days: 2}}
 	day := func(change bool) *Result {
@@ -32,7 +34,7 @@ func TestDaily(t *testing.T) {
 		}
 		return days
 	}
-	if r := day(true); !r.Contents.IncludesSecrets || !strings.HasPrefix(r.Path, f.Store) || exists(f.inHome()) {
+	if r := day(true); !r.Contents.IncludesSecrets || !strings.HasPrefix(r.Path, f.Store) || fsutil.Exists(f.inHome()) {
 		t.Fatalf("got %+v", r)
 	}
 	if day(false) != nil {
@@ -70,6 +72,7 @@ func TestDaily(t *testing.T) {
 }
 
 func TestNothingIsUploadedUnencryptedByDefault(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "0.9.0")
 	r, err := f.Daily(t.Context(), settings.Backup{Daily: true, Encrypt: true, Upload: "s3://bucket"})
 	if r == nil || !strings.Contains(fmt.Sprint(err), "nothing to encrypt") || f.Status().Last == nil || f.Status().Failure == nil {
@@ -78,6 +81,7 @@ func TestNothingIsUploadedUnencryptedByDefault(t *testing.T) {
 }
 
 func TestStateOfVersion1StaysReadable(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "0.9.0")
 	f.check(os.MkdirAll(f.dir(), 0o700))
 	f.check(os.WriteFile(filepath.Join(f.dir(), "state.json"), []byte(`{"version": 1,
@@ -89,6 +93,7 @@ func TestStateOfVersion1StaysReadable(t *testing.T) {
 
 // However a home grows and shrinks, the last backup before each loss survives all later thinning.
 func TestThinningNeverDropsTheBackupBeforeALoss(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		keep := rapid.SampledFrom([]policy{lastN(1), lastN(3), calendar(settings.Keep{Days: 2, Weeks: 2, Months: 1})}).Draw(t, "policy")
 		var kept []Info

@@ -71,14 +71,14 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 // restore cannot put it in the place of a sound one.
 func (p *packer) setAside(name string, damage error) string {
 	aside := p.freeName(name + ".damaged")
-	p.miss(name, fmt.Sprintf("is damaged, and goes in only as %s: %v", path.Base(aside), damage))
+	p.noteMissing(name, fmt.Sprintf("is damaged, and goes in only as %s: %v", path.Base(aside), damage))
 	return aside
 }
 
 // freeName returns the name, with a number after it if the home has such a file already.
 func (p *packer) freeName(name string) string {
 	free := name
-	for n := 2; exists(filepath.Join(p.plan.top, free)); n++ {
+	for n := 2; fsutil.Exists(filepath.Join(p.plan.top, free)); n++ {
 		free = fmt.Sprint(name, "-", n)
 	}
 	return free
@@ -91,7 +91,7 @@ func (p *packer) noteSalvage(it item, s dbcopy.Snapshot) {
 			fmt.Sprintf("%s is damaged, so only its rows were copied: %v", it.name, s.Salvaged))
 	}
 	if len(s.ShortTables) > 0 {
-		p.miss(it.name, "has lost rows that an index still lists, in: "+strings.Join(s.ShortTables, ", "))
+		p.noteMissing(it.name, "has lost rows that an index still lists, in: "+strings.Join(s.ShortTables, ", "))
 	}
 	if s.UnreadWAL {
 		p.keepWAL(it)
@@ -112,7 +112,7 @@ func (p *packer) keepWAL(database item) {
 		p.plan.items = append(p.plan.items, log)
 		p.total += log.info.Size()
 	}
-	p.miss(database.name+"-wal", reason)
+	p.noteMissing(database.name+"-wal", reason)
 }
 
 // blankDatabase takes the secrets out of a snapshot, and returns their names.

@@ -3,17 +3,14 @@ package backup
 import (
 	"crypto/rand"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"filippo.io/age"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
-	"herma/internal/base/fsutil"
 	"herma/internal/base/s3"
+	"herma/internal/base/statefile"
 )
 
 const (
@@ -28,10 +25,10 @@ type ledger struct {
 	// Origin goes into each manifest.
 	Origin string `json:"origin"`
 	// Encrypted describes the backups whose manifests herma cannot read again, oldest first.
-	Encrypted []sealed `json:"encrypted"`
+	Encrypted []encryptedBackup `json:"encrypted"`
 }
 
-type sealed struct {
+type encryptedBackup struct {
 	Info       Info     `json:"info"`
 	Recipients string   `json:"recipients"`
 	Size       measures `json:"measures"`
@@ -41,19 +38,10 @@ func (b *Backups) ledgerPath() string { return filepath.Join(b.dir(), "made.json
 
 func (b *Backups) loadLedger() *ledger {
 	var l ledger
-	data, err := os.ReadFile(b.ledgerPath())
-	if err != nil || json.Unmarshal(data, &l) != nil || l.Version != ledgerVersion {
+	if statefile.Load(b.ledgerPath(), &l, &l.Version, ledgerVersion) != nil || l.Version != ledgerVersion {
 		return &ledger{Version: ledgerVersion, Origin: rand.Text()}
 	}
 	return &l
-}
-
-func (b *Backups) saveLedger(l *ledger) error {
-	data, err := json.Marshal(l, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	return fsutil.Write(b.ledgerPath(), data)
 }
 
 // add notes a new backup if it is an encrypted, local one.
@@ -68,14 +56,14 @@ func (l *ledger) add(info *Info, recipients []age.Recipient) {
 		}
 	}
 	slices.Sort(keys)
-	l.Encrypted = append(l.Encrypted, sealed{*info, strings.Join(keys, " "), info.Contents.size})
+	l.Encrypted = append(l.Encrypted, encryptedBackup{Info: *info, Recipients: strings.Join(keys, " "), Size: info.Contents.size})
 	l.Encrypted = l.Encrypted[max(0, len(l.Encrypted)-maxLedger):]
 }
 
 // describe fills in what an encrypted backup holds, if one of its name and size was made of this home.
 func (l *ledger) describe(info *Info) {
 	for _, s := range slices.Backward(l.Encrypted) {
-		if filepath.Base(s.Info.Path) == filepath.Base(info.Path) && s.Info.Size == info.Size && s.Info.Contents != nil {
+		if info.Encrypted && s.Info.isTwin(*info) && s.Info.Contents != nil {
 			c := *s.Info.Contents
 			c.origin, c.recipients, c.size = l.Origin, s.Recipients, s.Size
 			info.Created, info.Partial, info.Checksum, info.Contents = s.Info.Created, s.Info.Partial, s.Info.Checksum, &c

@@ -23,15 +23,11 @@ func (p *plan) behind(it item) (string, fs.FileInfo) {
 	}
 	target, _ := filepath.EvalSymlinks(it.path)
 	info, err := os.Stat(target)
-	if err != nil || holds(p.top, target) || slices.ContainsFunc(p.entered, func(f File) bool { return holds(f.Behind, target) }) {
+	wasEntered := slices.ContainsFunc(p.entered, func(f File) bool { return fsutil.Holds(f.Behind, target) })
+	if err != nil || wasEntered || fsutil.Holds(p.top, target) {
 		return "", nil
 	}
 	return target, info
-}
-
-func holds(dir, file string) bool {
-	_, inside := within(dir, file)
-	return inside
 }
 
 // enters reports whether the folder behind a link goes in, in the link's place. A profile's always does.
@@ -39,8 +35,8 @@ func (p *plan) enters(name, target, store string, o *Options) bool {
 	_, rest := homefiles.SplitProfile(name)
 	folder, _, _ := strings.Cut(rest, "/")
 	wanted := homefiles.IsProfileFolder(name) || o.links && slices.Contains(hermesFolders, folder)
-	leadsBack := holds(target, p.top) || holds(target, fsutil.RealPath(store)) ||
-		slices.ContainsFunc(p.entered, func(f File) bool { return holds(target, f.Behind) })
+	leadsBack := fsutil.Holds(target, p.top) || fsutil.Holds(target, fsutil.RealPath(store)) ||
+		slices.ContainsFunc(p.entered, func(f File) bool { return fsutil.Holds(target, f.Behind) })
 	return wanted && !leadsBack
 }
 
@@ -54,7 +50,7 @@ func (p *plan) checkLinksForOwner() error {
 	}
 	for _, it := range p.items {
 		isPublic := it.info.Mode()&0o004 != 0
-		if !holds(p.top, it.path) && !isPublic && !fsutil.SameOwner(home, it.info) {
+		if !fsutil.Holds(p.top, it.path) && !isPublic && !fsutil.SameOwner(home, it.info) {
 			return fmt.Errorf("%s leads to %s, which is closed to the home's owner: choose an --output outside the home", it.name, it.path)
 		}
 	}

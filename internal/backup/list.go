@@ -2,10 +2,7 @@ package backup
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,8 +11,6 @@ import (
 	"time"
 
 	"herma/internal/backup/archive"
-	"herma/internal/hermes/dbcopy"
-	"herma/internal/hermes/homefiles"
 )
 
 const (
@@ -106,6 +101,11 @@ func listFolder(dir string) ([]Info, error) {
 	return found, err
 }
 
+// isTwin reports whether two backups have the same name and size, in whatever folders.
+func (i Info) isTwin(other Info) bool {
+	return filepath.Base(i.Path) == filepath.Base(other.Path) && i.Size == other.Size
+}
+
 func byAge(a, b Info) int { return a.Created.Compare(b.Created) }
 
 func (i *Info) read(keys archive.Keys) error {
@@ -126,7 +126,7 @@ func (b *Backups) listKept() ([]Info, error) {
 	found, err := listFolder(b.inHome())
 	seconds, secondErr := listFolder(b.dir())
 	for _, second := range seconds {
-		if i := slices.IndexFunc(found, func(f Info) bool { return filepath.Base(f.Path) == filepath.Base(second.Path) && f.Size == second.Size }); i >= 0 {
+		if i := slices.IndexFunc(found, second.isTwin); i >= 0 {
 			found[i].Copy = second.Path
 		} else {
 			found = append(found, second)
@@ -153,44 +153,4 @@ func (b *Backups) List() ([]Info, error) {
 	slices.SortStableFunc(found, byAge)
 	slices.Reverse(found)
 	return found, err
-}
-
-// Verify reads all of an archive and checks its databases, in a folder under the store that it removes again.
-func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (*Info, error) {
-	if err := os.MkdirAll(store, 0o700); err != nil {
-		return nil, err
-	}
-	entries, _ := os.ReadDir(store) // for what a killed run left
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), "verify-") && time.Since(info.ModTime()) > 24*time.Hour {
-			_ = os.RemoveAll(filepath.Join(store, entry.Name()))
-		}
-	}
-	dir, err := os.MkdirTemp(store, "verify-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	m, err := archive.Unpack(ctx, r, keys, dir)
-	if err != nil {
-		return nil, err
-	}
-	info := &Info{}
-	info.describe(m)
-	for _, e := range m.Entries {
-		if e.Type == archive.File && (e.Database != nil || homefiles.IsSessionDatabase(e.Path)) {
-			staged, err := archive.Staged(dir, &e)
-			if err != nil {
-				return nil, err
-			}
-			checked, err := dbcopy.CheckSnapshot(ctx, staged)
-			if err != nil {
-				return nil, fmt.Errorf("its database %s is damaged: %w", e.Path, err)
-			}
-			if !checked {
-				info.Contents.Unchecked = append(info.Contents.Unchecked, e.Path)
-			}
-		}
-	}
-	return info, nil
 }

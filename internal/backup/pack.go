@@ -11,12 +11,13 @@ import (
 	"strings"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/sqlite"
 )
 
-// maxHeld is the size of the largest file that is read into memory, and so can be blanked.
-const maxHeld = 16 << 20
+// maxInMemory is the size of the largest file that is read into memory, and so can be blanked.
+const maxInMemory = 16 << 20
 
 // linkPrefix starts Outside.From for a link.
 const linkPrefix = "the link "
@@ -71,7 +72,7 @@ func (p *packer) leaveOut(name, reason string) {
 	p.result.LeftOut = append(p.result.LeftOut, Omission{Path: name, Reason: reason})
 }
 
-func (p *packer) miss(name, reason string) {
+func (p *packer) noteMissing(name, reason string) {
 	p.plan.missing = append(p.plan.missing, Omission{Path: name, Reason: reason})
 }
 
@@ -81,10 +82,10 @@ func (p *packer) judgeVanished() {
 	const many, reason = 10, "was deleted while the backup ran"
 	vanished := p.plan.vanished
 	isWipe := len(vanished) >= many || len(vanished)*2 > len(p.plan.items) ||
-		slices.ContainsFunc(vanished, isCoreFile) || !exists(p.plan.top)
+		slices.ContainsFunc(vanished, isCoreFile) || !fsutil.Exists(p.plan.top)
 	for _, name := range vanished {
 		if isWipe {
-			p.miss(name, reason)
+			p.noteMissing(name, reason)
 		} else {
 			p.leaveOut(name, reason)
 		}
@@ -97,6 +98,14 @@ func (p *packer) progress(it item, share float64) {
 	}
 }
 
+// isSideFile reports whether a file belongs to a database whose snapshot holds all that the file does.
+func (p *packer) isSideFile(name string) bool {
+	return slices.ContainsFunc(sqlite.SideSuffixes, func(suffix string) bool {
+		database, ok := strings.CutSuffix(name, suffix)
+		return ok && p.databases[database]
+	})
+}
+
 func (p *packer) add(it item) (err error) {
 	e := archive.Entry{Path: it.name, Type: archive.File, Mode: it.info.Mode(), ModTime: it.info.ModTime()}
 	switch {
@@ -105,10 +114,7 @@ func (p *packer) add(it item) (err error) {
 		return p.archive.Add(e, nil)
 	case it.info.Mode().Type() == fs.ModeSymlink:
 		return p.addLink(it, e)
-	case slices.ContainsFunc([]string{"-wal", "-shm", "-journal"}, func(suffix string) bool {
-		database, ok := strings.CutSuffix(it.name, suffix)
-		return ok && p.databases[database]
-	}):
+	case p.isSideFile(it.name):
 		return nil
 	case it.info.Size() > 0 && !homefiles.IsQuarantined(it.name):
 		if err := p.addDatabase(it, e); !errors.Is(err, sqlite.ErrNotSQLite) {
@@ -126,8 +132,8 @@ func (p *packer) add(it item) (err error) {
 		return unreadableError{err}
 	}
 	defer func() { _ = f.Close() }()
-	if it.info.Size() <= maxHeld {
-		return p.addHeld(it, e, f)
+	if it.info.Size() <= maxInMemory {
+		return p.addInMemory(it, e, f)
 	}
 	if p.blanks(it) {
 		if err := p.blanker.scan(f); err != nil {
@@ -137,8 +143,8 @@ func (p *packer) add(it item) (err error) {
 	return p.addStream(it, e, f)
 }
 
-// blanks reports whether secrets are taken out of an item. What a cron job printed is no conversation
-// that Hermes reads again.
+// blanks reports whether secrets are taken out of an item. Conversations keep theirs, because Hermes
+// reads them again. It does not read the output of cron jobs again.
 func (p *packer) blanks(it item) bool {
 	_, name := homefiles.SplitProfile(it.name)
 	return p.blanker != nil && (homefiles.Classify(name) != homefiles.Conversation || strings.HasPrefix(name, "cron/"))
@@ -157,7 +163,7 @@ func (p *packer) addLink(it item, e archive.Entry) (err error) {
 	return p.archive.Add(e, nil)
 }
 
-func (p *packer) addHeld(it item, e archive.Entry, f *os.File) (err error) {
+func (p *packer) addInMemory(it item, e archive.Entry, f *os.File) (err error) {
 	var content strings.Builder
 	content.Grow(int(it.info.Size()))
 	if _, err := io.Copy(&content, f); err != nil {
@@ -186,18 +192,18 @@ func (p *packer) addStream(it item, e archive.Entry, f *os.File) error {
 		return unreadableError{err}
 	}
 	e.Size = info.Size()
-	return p.archive.Try(e, &watched{f, p, it, 0, e.Size})
+	return p.archive.Try(e, &progressReader{file: f, packer: p, item: it, size: e.Size})
 }
 
-// watched is a file whose reading shows as progress, and can be interrupted.
-type watched struct {
+// progressReader is a file whose reading shows as progress, and can be interrupted.
+type progressReader struct {
 	file       io.Reader
 	packer     *packer
 	item       item
 	read, size int64
 }
 
-func (w *watched) Read(buffer []byte) (int, error) {
+func (w *progressReader) Read(buffer []byte) (int, error) {
 	if err := w.packer.ctx.Err(); err != nil {
 		return 0, err
 	}

@@ -16,6 +16,7 @@ import (
 	"filippo.io/age"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes/hermestest"
 	"herma/internal/hermes/sqlite"
 	"herma/internal/settings"
@@ -56,7 +57,7 @@ func TestFilesThatVanishDuringABackup(t *testing.T) {
 		t.Errorf("left out %v", good.LeftOut)
 	}
 	wiped := f.partial(when("workspace/1.md", func() { f.check(os.RemoveAll(f.path("workspace"))) }))
-	if len(wiped.Contents.Missing) != 19 || !exists(good.Path) || f.Status().Last.Path != good.Path {
+	if len(wiped.Contents.Missing) != 19 || !fsutil.Exists(good.Path) || f.Status().Last.Path != good.Path {
 		t.Errorf("it lacks %v, and removed %v", wiped.Contents.Missing, wiped.Removed)
 	}
 }
@@ -64,7 +65,7 @@ func TestFilesThatVanishDuringABackup(t *testing.T) {
 func TestALargeFileThatShrinksCostsOnlyItself(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "0.9.0")
-	f.put("large.txt", strings.Repeat("x", maxHeld+1))
+	f.put("large.txt", strings.Repeat("x", maxInMemory+1))
 	calls := 0
 	r := f.partial(Options{Secrets: true, Progress: func(name string, _, _ int64) {
 		calls++
@@ -204,7 +205,7 @@ func TestLedgerOfVersion1StaysReadable(t *testing.T) {
 	f.check(os.MkdirAll(f.dir(), 0o700))
 	f.check(os.WriteFile(f.ledgerPath(), []byte(`{"version": 1, "origin": "A", "encrypted": [{"recipients": "age1",
 		"info": {"path": "/usb/a.age", "size": 7, "checksum": "00", "contents": {"home": "/h"}}, "measures": {"parts": {"skills": 3}}}]}`), 0o600))
-	info := Info{Path: "/mnt/a.age", Size: 7}
+	info := Info{Path: "/mnt/a.age", Size: 7, Encrypted: true}
 	f.loadLedger().describe(&info)
 	if info.Contents.Home != "/h" || info.Contents.origin != "A" || info.Contents.size.Parts["skills"] != 3 {
 		t.Errorf("got %+v", info.Contents)

@@ -5,22 +5,21 @@ import (
 	"net/netip"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
+	"herma/internal/base/lazy"
 	"herma/internal/hermes/conf"
 )
 
 var (
 	// absolutePath asks for two parts, since /help is a command.
-	absolutePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:/[^/\s]+/|[A-Za-z]:[\\/]|\\\\\w)[^\n]*$`) })
+	absolutePath = lazy.Regexp(`^(?:/[^/\s]+/|[A-Za-z]:[\\/]|\\\\\w)[^\n]*$`)
 	// dataSetting matches the settings that name data, as opposed to programs and working folders.
-	dataSetting = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:^|[._-])(?:dirs?|directory|directories|paths?|folders?|files?|vault|storage|db|database)(?:\[\d+\])?$|lightrag`)
-	})
+	dataSetting = lazy.Regexp(`(?i)(?:^|[._-])(?:dirs?|directory|directories|` +
+		`paths?|folders?|files?|vault|storage|db|database)(?:\[\d+\])?$|lightrag`)
 )
 
 // portable swaps the values of config.yaml that are bound to this machine for placeholders.
@@ -81,7 +80,7 @@ func (p *packer) notePointers(name, text string) {
 		if rest, ok := strings.CutPrefix(value, "~/"); ok {
 			value = filepath.Join(p.UserHome, rest)
 		}
-		if dataSetting().MatchString(key) && absolutePath().MatchString(value) && !conf.HoldsSecret(key, value) && !strings.EqualFold(key, "PATH") {
+		if namesData(key, value) {
 			p.noteOutside(value, key)
 		}
 	}
@@ -97,14 +96,20 @@ func (p *packer) notePointers(name, text string) {
 	scalars, _ := conf.Scalars(text) // a file that does not parse points nowhere
 	for _, s := range scalars {
 		note(s.Key, s.Value)
-		if folder := filepath.Join(p.UserHome, "."+s.Value); s.Key == "memory.provider" && exists(folder) {
+		if folder := filepath.Join(p.UserHome, "."+s.Value); s.Key == "memory.provider" && fsutil.Exists(folder) {
 			p.noteOutside(folder, s.Key)
 		}
 	}
 }
 
 func (p *packer) noteOutside(path, from string) {
-	if _, inside := within(p.Home.Dir, path); !inside && !slices.Contains(p.result.Outside, Outside{path, from}) {
-		p.result.Outside = append(p.result.Outside, Outside{path, from})
+	if !fsutil.Holds(p.Home.Dir, path) && !slices.Contains(p.result.Outside, Outside{Path: path, From: from}) {
+		p.result.Outside = append(p.result.Outside, Outside{Path: path, From: from})
 	}
+}
+
+// namesData reports whether a setting is the path of some data.
+func namesData(key, value string) bool {
+	return dataSetting().MatchString(key) && !strings.EqualFold(key, "PATH") &&
+		absolutePath().MatchString(value) && !conf.HoldsSecret(key, value)
 }

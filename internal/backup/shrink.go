@@ -25,7 +25,7 @@ type measures struct {
 const filesPart, bytesPart, folderPart = "files", "data", "/"
 
 func measure(m *archive.Manifest) measures {
-	size := measures{map[string]int64{}, map[string]map[string]int64{}, map[string]string{}}
+	size := measures{Parts: map[string]int64{}, Prunable: map[string]map[string]int64{}, PrunedUntil: map[string]string{}}
 	for _, e := range m.Entries {
 		if e.Type == archive.Dir {
 			continue

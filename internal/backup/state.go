@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
 )
 
 const stateVersion = 1
@@ -59,21 +58,19 @@ type state struct {
 	} `json:"daily"`
 }
 
+func (b *Backups) statePath() string { return filepath.Join(b.dir(), "state.json") }
+
+// load starts afresh if the file is missing or cannot be read.
 func (b *Backups) load() *state {
 	var s state
-	data, err := os.ReadFile(filepath.Join(b.dir(), "state.json"))
-	if err != nil || json.Unmarshal(data, &s) != nil || s.Version != stateVersion {
+	if statefile.Load(b.statePath(), &s, &s.Version, stateVersion) != nil || s.Version != stateVersion {
 		return &state{Version: stateVersion}
 	}
 	return &s
 }
 
 func (b *Backups) save(s *state) error {
-	data, err := json.Marshal(s, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	return fsutil.Write(filepath.Join(b.dir(), "state.json"), data)
+	return statefile.Save(b.statePath(), s, jsontext.WithIndent("  "))
 }
 
 // note records how a backup ended. One that the user interrupted did not fail.
@@ -85,7 +82,7 @@ func (s *state) note(ctx context.Context, r *Result, err error, now time.Time) {
 		s.Status = Status{Last: &r.Info, Warning: r.emptied}
 		s.LastSize = r.Contents.size
 	case ctx.Err() == nil:
-		s.Failure = &Failure{now, err.Error()}
+		s.Failure = &Failure{At: now, Message: err.Error()}
 	}
 }
 
@@ -101,12 +98,12 @@ func (b *Backups) Status() Status {
 		s.Failure = s.Daily.Failure
 	}
 	if s.Daily.Path != "" {
-		s.noteDamage(s.Daily.Path, b.damage(s.dailyInfo()))
+		s.noteDamage(s.Daily.Path, b.cachedCheck(s.dailyInfo()))
 	}
 	if s.Last == nil {
 		return s.Status
 	}
-	if err := b.damage(s.Last); err != nil {
+	if err := b.cachedCheck(s.Last); err != nil {
 		// The user may have moved a backup that was made by hand, or unplugged its disk.
 		if !errors.Is(err, errGone) {
 			s.noteDamage(s.Last.Path, err)
@@ -126,7 +123,7 @@ func (s *Status) noteDamage(path string, err error) {
 func (b *Backups) lastGood(lost *Info) *Info {
 	second := *lost
 	second.Path, second.Copy = lost.Copy, ""
-	if second.Path != "" && b.damage(&second) == nil {
+	if second.Path != "" && b.cachedCheck(&second) == nil {
 		return &second
 	}
 	kept, _ := b.listKept() // a folder that cannot be listed has no good backup
@@ -135,10 +132,8 @@ func (b *Backups) lastGood(lost *Info) *Info {
 	slices.SortStableFunc(others, byAge)
 	made := b.loadLedger()
 	for _, other := range slices.Backward(others) {
-		if other.Encrypted {
-			made.describe(&other)
-		}
-		if other.Path != lost.Path && other.Contents != nil && !other.Partial && b.damage(&other) == nil {
+		made.describe(&other)
+		if other.Path != lost.Path && other.Contents != nil && !other.Partial && b.cachedCheck(&other) == nil {
 			return &other
 		}
 	}
@@ -147,7 +142,7 @@ func (b *Backups) lastGood(lost *Info) *Info {
 
 // Gone says how to bring back a home that has a backup and no longer exists. Otherwise it is nil.
 func (b *Backups) Gone() error {
-	if exists(b.Home.Dir) {
+	if fsutil.Exists(b.Home.Dir) {
 		return nil
 	}
 	if last := b.Status().Last; last != nil {

@@ -98,9 +98,7 @@ func (r *Result) peers(b *Backups) ([]Info, error) {
 	}
 	made := b.loadLedger()
 	for i := range backups {
-		if backups[i].Encrypted {
-			made.describe(&backups[i])
-		}
+		made.describe(&backups[i])
 	}
 	slices.SortStableFunc(backups, byAge)
 	at := slices.IndexFunc(backups, func(i Info) bool { return i.Path == r.Path && i.Contents != nil })

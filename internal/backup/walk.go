@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/statedb"
 )
@@ -62,7 +63,7 @@ func (b *Backups) list(o *Options) (*plan, error) {
 	}
 	p := &plan{top: top}
 	for _, pattern := range o.Exclude {
-		if rel, inside := within(b.Home.Dir, pattern); inside {
+		if rel, inside := fsutil.Within(b.Home.Dir, pattern); inside {
 			pattern = rel
 		}
 		p.excluded = append(p.excluded, path.Clean(filepath.ToSlash(pattern)))
@@ -83,8 +84,8 @@ func (b *Backups) descend(p *plan, o *Options, dir, name string) error {
 		if file == dir && (err == nil || name == "") {
 			return err
 		}
-		rel, _ := within(dir, file)
-		it := item{path.Join(name, filepath.ToSlash(rel)), file, info}
+		rel, _ := fsutil.Within(dir, file)
+		it := item{name: path.Join(name, rel), path: file, info: info}
 		if err != nil {
 			p.noteUnread(it.name, err, o)
 			return nil
@@ -93,8 +94,8 @@ func (b *Backups) descend(p *plan, o *Options, dir, name string) error {
 		if !isOwn && !p.excludes(it.name) && p.wants(it, o) {
 			if target, behind := p.behind(it); behind != nil && behind.IsDir() && p.enters(it.name, target, b.Store, o) {
 				p.entered = append(p.entered, File{Name: it.name, Path: file, Info: info, Behind: target, Saved: true})
-				p.followed = append(p.followed, Outside{target, it.name})
-				p.items = append(p.items, item{it.name, target, behind})
+				p.followed = append(p.followed, Outside{Path: target, From: it.name})
+				p.items = append(p.items, item{name: it.name, path: target, info: behind})
 				return b.descend(p, o, target, it.name)
 			}
 			p.take(it, o)
@@ -124,25 +125,24 @@ func reasonOf(err error) string {
 	return "cannot be read: " + err.Error()
 }
 
-// within returns a path relative to dir, and whether it lies there.
-func within(dir, file string) (string, bool) {
-	rel, err := filepath.Rel(dir, file)
-	return rel, err == nil && filepath.IsLocal(rel)
-}
-
 // excludes matches patterns from the top of the home, and of each profile. One with a * and no
 // slash matches at any depth.
 func (p *plan) excludes(name string) bool {
-	_, inProfile := homefiles.SplitProfile(name)
-	matches := func(pattern string) bool {
-		return slices.ContainsFunc([]string{name, inProfile, path.Base(name)}, func(candidate string) bool {
-			anywhere := strings.Contains(pattern, "*") && !strings.Contains(pattern, "/")
-			ok, _ := path.Match(pattern, candidate)
-			return (ok || pattern == candidate) && (anywhere || candidate == name || candidate == inProfile)
-		}) || homefiles.IsSessionDatabase(name) && (pattern == "state.db" || pattern == "sessions.db")
-	}
+	matches := func(pattern string) bool { return matchesExclusion(pattern, name) }
 	p.unmatched = slices.DeleteFunc(p.unmatched, matches)
 	return slices.ContainsFunc(p.excluded, matches)
+}
+
+func matchesExclusion(pattern, name string) bool {
+	fits := func(candidate string) bool {
+		ok, _ := path.Match(pattern, candidate)
+		return ok || pattern == candidate
+	}
+	_, inProfile := homefiles.SplitProfile(name)
+	atAnyDepth := strings.Contains(pattern, "*") && !strings.Contains(pattern, "/")
+	namesSessions := pattern == "state.db" || pattern == "sessions.db"
+	return fits(name) || fits(inProfile) || atAnyDepth && fits(path.Base(name)) ||
+		namesSessions && homefiles.IsSessionDatabase(name)
 }
 
 // Rebuildable is the reason given for code, downloads and caches.
@@ -183,15 +183,10 @@ func (p *plan) wants(it item, o *Options) bool {
 		return omit("not a file, folder or link")
 	}
 	// A folder named venv may be a skill. Only Python's own marker makes it an environment.
-	if it.info.IsDir() && exists(filepath.Join(it.path, "pyvenv.cfg")) && !exists(filepath.Join(it.path, "SKILL.md")) {
+	if it.info.IsDir() && fsutil.Exists(filepath.Join(it.path, "pyvenv.cfg")) && !fsutil.Exists(filepath.Join(it.path, "SKILL.md")) {
 		return omit("a Python environment")
 	}
 	return true
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // followedFiles are those that a restore writes through a link, apart from the session database.
@@ -207,7 +202,7 @@ func (p *plan) take(it item, o *Options) {
 		target, info := p.behind(it)
 		if info != nil && (isFile && info.Mode().IsRegular() || isFolder && info.IsDir()) {
 			it.path, it.info, followed = target, info, true
-			p.followed = append(p.followed, Outside{target, it.name})
+			p.followed = append(p.followed, Outside{Path: target, From: it.name})
 		} else if _, err := os.Stat(it.path); err != nil && holdsHistory(it.name) {
 			p.missing = append(p.missing, Omission{Path: it.name, Reason: "is a link whose target " + reasonOf(err)})
 		}

@@ -8,6 +8,7 @@ import (
 )
 
 func TestLinkedSoulAndMemoriesAreFollowedAndNamed(t *testing.T) {
+	t.Parallel()
 	f, outside := newFixture(t, "0.19.0"), must(filepath.EvalSymlinks(t.TempDir()))
 	for _, name := range []string{"SOUL.md", "MEMORY.md", "USER.md"} {
 		f.check(os.WriteFile(outside+"/"+name, []byte("text of "+name), 0o600))

@@ -26,6 +26,7 @@ func tree(t testing.TB, files map[string]string) string {
 }
 
 func TestFind(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS == "windows" {
 		t.Skip("the standard home has another name")
 	}
@@ -78,6 +79,7 @@ func TestFind(t *testing.T) {
 }
 
 func TestStandardHomeOnWindows(t *testing.T) {
+	t.Parallel()
 	env := map[string]string{"HOME": "h", "USERPROFILE": "u"}
 	for _, want := range []string{"u/AppData/Local/hermes", "l/hermes"} {
 		if got := standardHome("windows", func(name string) string { return env[name] }); filepath.ToSlash(got) != want {
@@ -88,6 +90,7 @@ func TestStandardHomeOnWindows(t *testing.T) {
 }
 
 func TestDatabase(t *testing.T) {
+	t.Parallel()
 	dir := tree(t, map[string]string{"both/state.db": "", "both/sessions.db": "", "old/sessions.db": ""})
 	var got []string
 	for _, home := range []string{"both", "old", "none"} {

@@ -53,6 +53,7 @@ A_API_KEY=first-key-again
 `
 
 func TestEnvSecretsHoweverTheFileIsSaved(t *testing.T) {
+	t.Parallel()
 	crlf := strings.ReplaceAll(sampleEnv, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	for _, text := range []string{sampleEnv, "\ufeff" + crlf, utf16} {
@@ -67,6 +68,7 @@ func TestEnvSecretsHoweverTheFileIsSaved(t *testing.T) {
 }
 
 func TestPlainSettingsAreNoSecrets(t *testing.T) {
+	t.Parallel()
 	expect(t, map[string]string{".env": `
 TEAM_NAME='platform team'  # not a secret
 TELEGRAM_ALLOWED_USERS=551234987,551234988
@@ -138,11 +140,13 @@ var sampleConfigSecrets = []string{
 }
 
 func TestConfigSecrets(t *testing.T) {
+	t.Parallel()
 	expect(t, map[string]string{"config.yaml": sampleConfig}, sampleConfigSecrets...)
 	expect(t, map[string]string{"config.yaml": "a: &k shared-key-1\nb: &m {c: *m, api_key: *k}\n"}, "api_key=shared-key-1")
 }
 
 func TestBrokenConfigKeepsItsSecrets(t *testing.T) {
+	t.Parallel()
 	for _, fault := range []string{"\ttab: 1", "a: b: c", "password: *star-pass"} {
 		got, errs := found(t, map[string]string{"config.yaml": sampleConfig + fault + "\n"})
 		if !strings.Contains(errs, "config.yaml:2") || strings.Contains(errs, "star") {
@@ -158,6 +162,7 @@ func TestBrokenConfigKeepsItsSecrets(t *testing.T) {
 }
 
 func TestFaultsNameTheLineAndCostNothingElse(t *testing.T) {
+	t.Parallel()
 	got, errs := found(t, map[string]string{
 		".env":      "A_KEY=\"unclosed-1\nB_KEY=second-2\nC_KEY: colon-3\nD_PASSWORD=p\xe4ssword4\n",
 		"auth.json": "{\n\"access_token\": \"token-5\",\n\"refresh_token\": \"cut-off-6",
@@ -174,6 +179,7 @@ func TestFaultsNameTheLineAndCostNothingElse(t *testing.T) {
 }
 
 func TestTokenFiles(t *testing.T) {
+	t.Parallel()
 	expect(t, map[string]string{
 		".env":    "A_KEY=typed-in-1",
 		".op.env": "OP_TOKEN=op-token-2",
@@ -187,6 +193,7 @@ func TestTokenFiles(t *testing.T) {
 }
 
 func TestSecretFilesOfAProfile(t *testing.T) {
+	t.Parallel()
 	root := tree(t, map[string]string{
 		".env": "", "auth.json": "", "profiles/a/config.yaml": "", "profiles/a/.env/is-a-folder": "", "profiles/a/auth": "",
 	})
@@ -200,6 +207,7 @@ func TestSecretFilesOfAProfile(t *testing.T) {
 }
 
 func TestGeneratedValuesLookRandom(t *testing.T) {
+	t.Parallel()
 	const digits, small, capital = "0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, alphabet := range []string{
@@ -242,6 +250,7 @@ func FuzzSecretFiles(f *testing.F) {
 }
 
 func TestTheStoresOfNewerReleases(t *testing.T) {
+	t.Parallel()
 	expect(t, map[string]string{
 		"npmrc":                              "registry=https://registry.npmjs.org/\n//registry.npmjs.org/:_authToken=first-key-1\n",
 		"teams_pipeline_store.json":          `{"client_secret": "second-key-2"}`,

@@ -38,6 +38,7 @@ func build(t testing.TB, name string, recipients ...age.Recipient) []byte {
 }
 
 func TestRoundTrip(t *testing.T) {
+	t.Parallel()
 	names := []string{"f", "déjà vu " + strings.Repeat("x", 200)}
 	if runtime.GOOS == "linux" {
 		names = append(names, "caf\xe9", `back\slash`)
@@ -52,6 +53,7 @@ func TestRoundTrip(t *testing.T) {
 }
 
 func TestVersion1StaysReadable(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	m := must(Unpack(t.Context(), bytes.NewReader(must(os.ReadFile("testdata/v1.tar.zst"))), Keys{}, dir))
 	entries := map[string]Entry{}
@@ -68,6 +70,7 @@ func TestVersion1StaysReadable(t *testing.T) {
 }
 
 func TestKeys(t *testing.T) {
+	t.Parallel()
 	mine, other := must(age.GenerateX25519Identity()), must(age.GenerateX25519Identity())
 	byPassphrase := must(age.NewScryptRecipient("right"))
 	byPassphrase.SetWorkFactor(2)
@@ -91,6 +94,7 @@ func TestKeys(t *testing.T) {
 }
 
 func TestEveryCutAndEveryChangedByteIsNoticed(t *testing.T) {
+	t.Parallel()
 	data := build(t, "f")
 	whole := must(Unpack(t.Context(), bytes.NewReader(data), Keys{}, t.TempDir()))
 	for i := range data {
@@ -128,6 +132,7 @@ func compressed(data []byte) *bytes.Reader {
 }
 
 func TestBadArchivesAreRefused(t *testing.T) {
+	t.Parallel()
 	outer := t.TempDir()
 	file := func(path string, size int64) Entry { return Entry{Path: path, Type: File, Size: size} }
 	honest := func(entries ...Entry) []byte { return handMade(1, entries, entries) }

@@ -43,14 +43,14 @@ const (
 	Marker = "[REDACTED:"
 
 	maxManifest = 256 << 20
-	// maxWeight bounds a manifest in memory, where the three bytes "{}," become a whole Entry.
-	maxWeight = 3 * maxManifest
+	// maxParsedSize bounds a manifest in memory, where the three bytes "{}," become a whole Entry.
+	maxParsedSize = 3 * maxManifest
 	// maxPath is the longest path of any system.
 	maxPath = 32_767
 )
 
-// weigh estimates the memory that a piece of a manifest takes once it is parsed, apart from its texts.
-func weigh(data []byte) int {
+// parsedSize estimates the memory that a piece of a manifest takes once it is parsed, apart from its texts.
+func parsedSize(data []byte) int {
 	const entry, text = 208, 16
 	return entry*bytes.Count(data, []byte("{")) + text*bytes.Count(data, []byte(","))
 }
@@ -177,8 +177,7 @@ func (m *Manifest) check() error {
 			return fmt.Errorf("the entry %q would land outside the home", e.Path)
 		case types[e.Path] != "" || e.Path == ManifestName:
 			return fmt.Errorf("the entry %q occurs twice", e.Path)
-		case e.Type != File && e.Type != Dir && e.Type != Symlink, e.Mode != e.Mode.Perm(),
-			e.Size < 0, e.Type != File && e.Size != 0, (e.Type == Symlink) != (e.Link != ""):
+		case !e.isWellFormed():
 			return fmt.Errorf("the entry %q is not a plain file, folder or link", e.Path)
 		}
 		types[e.Path] = e.Type
@@ -194,6 +193,16 @@ func (m *Manifest) check() error {
 	return nil
 }
 
+// isWellFormed reports whether an entry has a known type, plain permissions, and only the fields of its type.
+func (e *Entry) isWellFormed() bool {
+	if e.Mode != e.Mode.Perm() || (e.Type == Symlink) != (e.Link != "") {
+		return false
+	}
+	return e.Type == File && e.Size >= 0 || (e.Type == Dir || e.Type == Symlink) && e.Size == 0
+}
+
+// isInside reports whether a path is in its one plain spelling, and stays inside the folder that it starts from.
 func isInside(name string) bool {
-	return name != "." && path.Clean(name) == name && filepath.IsLocal(name) && filepath.ToSlash(name) == name && !strings.ContainsRune(name, 0)
+	isPlain := path.Clean(name) == name && filepath.ToSlash(name) == name && !strings.ContainsRune(name, 0)
+	return isPlain && name != "." && filepath.IsLocal(name)
 }

@@ -125,8 +125,8 @@ func (a *reader) readManifest() error {
 	const shortestEntry = 70
 	a.manifest.Entries = make([]Entry, 0, h.Size/shortestEntry)
 	// A newer version may not parse, and is then the better thing to say.
-	if err := json.UnmarshalRead(&scale{Reader: a.tar}, &a.manifest); errors.Is(err, errTooHeavy) {
-		return errTooHeavy
+	if err := json.UnmarshalRead(&manifestLimiter{Reader: a.tar}, &a.manifest); errors.Is(err, errTooManyEntries) {
+		return errTooManyEntries
 	} else if err != nil && a.manifest.Version <= Version {
 		return damage(err)
 	}
@@ -142,19 +142,19 @@ func (a *reader) readManifest() error {
 	return a.manifest.check()
 }
 
-var errTooHeavy = errors.New("its manifest has too many entries")
+var errTooManyEntries = errors.New("its manifest has too many entries")
 
-// A scale is a reader of a manifest that stops at maxWeight.
-type scale struct {
+// A manifestLimiter is a reader of a manifest that stops at maxParsedSize.
+type manifestLimiter struct {
 	io.Reader
-	weight int
+	parsed int
 }
 
-func (s *scale) Read(p []byte) (int, error) {
+func (s *manifestLimiter) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p[:min(len(p), 1<<20)])
-	s.weight += weigh(p[:n])
-	if s.weight > maxWeight {
-		return 0, errTooHeavy
+	s.parsed += parsedSize(p[:n])
+	if s.parsed > maxParsedSize {
+		return 0, errTooManyEntries
 	}
 	return n, err
 }
@@ -229,7 +229,7 @@ func (a *reader) extract(root *os.Root, e *Entry, buffer []byte) error {
 	if err != nil {
 		return damage(err)
 	}
-	if want := e.header(); h.Name != want.Name || h.Typeflag != want.Typeflag || h.Size != want.Size || h.Linkname != want.Linkname || h.Mode != want.Mode {
+	if !sameMember(h, e.header()) {
 		return fmt.Errorf("its member %q differs from %q in its manifest", h.Name, e.Path)
 	}
 	switch {
@@ -248,6 +248,10 @@ func (a *reader) extract(root *os.Root, e *Entry, buffer []byte) error {
 		return err
 	}
 	return errors.Join(a.copyContent(f, e, buffer), f.Close())
+}
+
+func sameMember(a, b *tar.Header) bool {
+	return a.Name == b.Name && a.Typeflag == b.Typeflag && a.Size == b.Size && a.Linkname == b.Linkname && a.Mode == b.Mode
 }
 
 func (a *reader) copyContent(out io.Writer, e *Entry, buffer []byte) error {

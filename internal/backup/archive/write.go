@@ -141,7 +141,7 @@ func (w *Writer) Finish(out io.Writer, recipients ...age.Recipient) error {
 	if err != nil {
 		return err
 	}
-	if len(data) > maxManifest || weigh(data) > maxWeight {
+	if len(data) > maxManifest || parsedSize(data) > maxParsedSize {
 		return errors.New("too many files for one archive: leave some out with --exclude")
 	}
 	w.zstd.Reset(out)

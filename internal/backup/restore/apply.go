@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/hermes/dbcopy"
@@ -20,6 +18,7 @@ import (
 	"herma/internal/hermes/sqlite"
 )
 
+// apply carries out a plan. If it fails before anything was replaced, it leaves no trace.
 func (s *restorer) apply(ctx context.Context, p *plan) error {
 	if err := cmp.Or(s.finishDatabases(ctx, p), ctx.Err()); err != nil {
 		return fmt.Errorf("cannot restore %s: %w\nNothing was changed", s.Name, err)
@@ -44,16 +43,18 @@ func (s *restorer) apply(ctx context.Context, p *plan) error {
 	if err == nil {
 		return nil
 	}
-	j.sweep()
+	j.removeTemporaries()
 	if touched {
-		return fmt.Errorf("the restore stopped part of the way: %w\nEvery file is whole. Run it again to finish, or 'herma restore --undo' to go back", err)
+		return fmt.Errorf("the restore stopped part of the way: %w\n"+
+			"Every file is whole. Run it again to finish, or 'herma restore --undo' to go back", err)
 	}
 	for _, st := range slices.Backward(j.Steps) {
 		if st.After.Type == archive.Dir {
 			_ = os.Remove(string(st.Path))
 		}
 	}
-	_, _ = os.Remove(filepath.Join(j.dir, journalFile)), os.RemoveAll(j.dir)
+	_ = os.Remove(filepath.Join(j.dir, journalFile)) // first, so that Undo never finds half a folder
+	_ = os.RemoveAll(j.dir)
 	return fmt.Errorf("cannot write to %s: %w\nNothing was changed", s.home, err)
 }
 
@@ -61,7 +62,7 @@ func (s *restorer) apply(ctx context.Context, p *plan) error {
 func (s *restorer) finishDatabases(ctx context.Context, p *plan) (err error) {
 	for _, st := range slices.Clone(p.steps) {
 		c := st.pair
-		if c == nil || c.format < database {
+		if c == nil || !c.isDatabase() {
 			continue
 		}
 		if c.format == sessions && st.Before.contents.Hermes {
@@ -98,7 +99,7 @@ func (s *restorer) begin(j *journal) error {
 	}
 	for _, st := range j.Steps {
 		if st.Before.Type == archive.File || st.isDatabase() {
-			if err := keep(string(st.Path), st.Before, j.before(st)); err != nil {
+			if err := saveCopy(string(st.Path), st.Before, j.before(st)); err != nil {
 				return err
 			}
 		}
@@ -143,7 +144,7 @@ func (s *restorer) writeBeside(ctx context.Context, j *journal) error {
 		case c.isText():
 			err = os.WriteFile(st.temporary(), []byte(c.theirs), 0o600)
 		case os.Rename(c.staged, st.temporary()) != nil: // another file system
-			err = copyFile(c.staged, st.temporary())
+			err = fsutil.CopyNew(c.staged, st.temporary())
 		}
 		return cmp.Or(err, st.finish(st.After))
 	})
@@ -157,14 +158,16 @@ func (s *restorer) mergeSessions(ctx context.Context, p *plan) (touched bool, er
 		}
 		c := st.pair
 		live := s.busy(c)
-		merged, err := dbcopy.Merge(ctx, c.dest, c.staged, dbcopy.MergeOptions{Live: live, Mend: s.Touched != nil, MendTables: s.LostTables[c.Path],
-			Progress: func(done, total int) { s.Progress("merging "+c.Path, int64(done), int64(total)) }})
+		options := s.mergeOptions(c)
+		options.Live = live
+		options.Progress = func(done, total int) { s.Progress("merging "+c.Path, int64(done), int64(total)) }
+		merged, err := dbcopy.Merge(ctx, c.dest, c.staged, options)
 		if err != nil {
 			return touched || live, fmt.Errorf("merge into %s: %w", c.Path, err)
 		}
 		touched, *c.change.Sessions = true, *merged
 		// Beside a running Hermes the result is not the restore's alone, and Undo must not think so.
-		if after, err := look(c.dest); err == nil && !live && !running.InUse(c.dest) {
+		if after, err := stateOf(c.dest); err == nil && !live && !running.InUse(c.dest) {
 			st.After.Sum = after.Sum
 		}
 	}
@@ -190,10 +193,9 @@ func (s *restorer) commit(p *plan, j *journal) error {
 		made = append(made, st)
 		folders = append(folders, filepath.Dir(string(st.Path)))
 	}
-	j.sweep()
+	j.removeTemporaries()
 	j.Steps = made
-	slices.Sort(folders)
-	if err := inParallel(slices.Compact(folders), fsutil.SyncDir); err != nil {
+	if err := syncFolders(folders); err != nil {
 		return err
 	}
 	for _, st := range slices.Backward(made) {
@@ -224,7 +226,7 @@ func (st *step) swap(expected state) (bool, error) {
 		return false, err
 	}
 	defer release()
-	now, err := look(path)
+	now, err := stateOf(path)
 	if err != nil || !now.same(expected) || st.isDatabase() && running.InUse(path) {
 		return false, err
 	}
@@ -238,15 +240,19 @@ func (st *step) swap(expected state) (bool, error) {
 
 // lockLikeHermes takes the lock that Hermes takes to write memories or jobs, if it ever has.
 func lockLikeHermes(path string) (release func(), err error) {
-	file := map[string]string{"MEMORY.md": "MEMORY.md.lock", "USER.md": "USER.md.lock", "jobs.json": ".jobs.lock"}[filepath.Base(path)]
-	lock := flock.New(filepath.Join(filepath.Dir(path), file))
-	if file == "" || !exists(lock.Path()) {
+	name, isLocked := hermesLocks[filepath.Base(path)]
+	lock := filepath.Join(filepath.Dir(path), name)
+	if !isLocked || !fsutil.Reachable(lock) {
 		return func() {}, nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("cannot lock %s: %w", lock.Path(), err)
+	release, err = fsutil.Lock(ctx, lock)
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock %s: %w", lock, err)
 	}
-	return func() { _ = lock.Unlock() }, nil
+	return release, nil
 }
+
+// hermesLocks maps a file to the lock that Hermes keeps beside it.
+var hermesLocks = map[string]string{"MEMORY.md": "MEMORY.md.lock", "USER.md": "USER.md.lock", "jobs.json": ".jobs.lock"}

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -16,58 +17,68 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/homefiles"
+	"herma/internal/record/secrets"
 	"herma/internal/redact"
 )
 
 // diff describes a section's conflicts from the home's side to the backup's, without secrets.
 func (s *restorer) diff(p *plan, section string) string {
-	rules := redact.Rules{Salt: []byte("diff")}
-	var secretFiles []string
-	for _, dir := range []string{s.home, s.unpacked()} {
-		homes, _ := hermes.FindAll(hermes.Selection{Dir: dir}, func(string) string { return "" })
-		for _, home := range homes {
-			secrets, _ := home.Secrets() // shapes still apply to a file that cannot be read
-			for _, secret := range secrets {
-				rules.Known = append(rules.Known, redact.Fingerprints(rules.Salt, secret.Secret)...)
-			}
-			secretFiles = append(secretFiles, home.SecretFiles()...)
-		}
-	}
-	for _, it := range s.items {
-		if it.format == config { // on the disk, its addresses are still placeholders
-			for _, secret := range conf.ConfigSecrets(it.text) {
-				rules.Known = append(rules.Known, redact.Fingerprints(rules.Salt, secret)...)
-			}
-		}
-	}
+	rules, secretFiles := s.secretsOfBothSides()
 	redactor, err := redact.New(rules)
 	if err != nil {
 		return err.Error()
 	}
 	var out strings.Builder
 	for _, c := range p.conflicts {
-		if c.section != section {
-			continue
-		}
-		ours, theirs, shown := c.sides()
-		switch class := homefiles.Classify(c.Path); {
-		case c.format == dotenv:
-			out.WriteString(diffEnv(c))
-		case c.format == sessions:
-			out.WriteString(diffSessions(c))
-		case !shown, class == homefiles.SignIn, class == homefiles.Credential, strings.HasPrefix(path.Base(c.Path), ".env"),
-			c.format != config && (slices.Contains(secretFiles, c.staged) || strings.HasPrefix(path.Base(c.Path), "config.yaml.")):
-			fmt.Fprintf(&out, "%s differs: changed %s here, and %s in the backup\n", c.Path,
-				c.local.ModTime.Local().Format("2006-01-02 15:04"), c.ModTime.Local().Format("2006-01-02 15:04"))
-		default:
-			text := udiff.Unified(c.Path+" (here)", c.Path+" (backup)", redactor.Text(ours, nil), redactor.Text(theirs, nil))
-			out.WriteString(text)
-			if text == "" {
-				fmt.Fprintf(&out, "%s differs only in secrets or its mode\n", c.Path)
-			}
+		if c.section == section {
+			out.WriteString(c.diff(redactor, secretFiles))
 		}
 	}
 	return out.String()
+}
+
+// secretsOfBothSides returns rules that know the secrets of the home and of the backup, and the files that hold them.
+func (s *restorer) secretsOfBothSides() (rules redact.Rules, files []string) {
+	rules.Salt = []byte("diff")
+	for _, dir := range []string{s.home, s.unpacked()} {
+		homes, _ := hermes.FindAll(hermes.Selection{Dir: dir}, func(string) string { return "" })
+		known, _ := secrets.Of(homes...) // shapes still apply to a file that cannot be read
+		rules = rules.Knowing(known...)
+		for _, home := range homes {
+			files = append(files, home.SecretFiles()...)
+		}
+	}
+	for _, it := range s.items {
+		if it.format == config { // on the disk, its addresses are still placeholders
+			rules = rules.Knowing(conf.ConfigSecrets(it.text)...)
+		}
+	}
+	return rules, files
+}
+
+func (c *pair) diff(redactor *redact.Redactor, secretFiles []string) string {
+	const minute = "2006-01-02 15:04"
+	ours, theirs, shown := c.sides()
+	switch {
+	case c.format == dotenv:
+		return diffEnv(c)
+	case c.format == sessions:
+		return diffSessions(c)
+	case !shown || c.isTooSecretToShow(secretFiles):
+		return fmt.Sprintf("%s differs: changed %s here, and %s in the backup\n", c.Path,
+			c.local.ModTime.Local().Format(minute), c.ModTime.Local().Format(minute))
+	}
+	text := udiff.Unified(c.Path+" (here)", c.Path+" (backup)", redactor.Text(ours, nil), redactor.Text(theirs, nil))
+	return cmp.Or(text, c.Path+" differs only in secrets or its mode\n")
+}
+
+// isTooSecretToShow reports whether a file holds keys in a form that sides cannot hide.
+func (c *pair) isTooSecretToShow(secretFiles []string) bool {
+	base := path.Base(c.Path)
+	if homefiles.Classify(c.Path).IsSecret() || strings.HasPrefix(base, ".env") {
+		return true
+	}
+	return c.format != config && (slices.Contains(secretFiles, c.staged) || strings.HasPrefix(base, "config.yaml."))
 }
 
 // sides returns the two texts, if they are fit to be shown.

@@ -5,20 +5,22 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
-	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/running"
+	"herma/internal/hermes/sqlite"
 	"herma/internal/hermes/statedb"
 )
 
@@ -56,9 +58,9 @@ func (s state) same(other state) bool {
 	return s.Type == other.Type && s.Sum == other.Sum && s.Link == other.Link
 }
 
-// look describes a path without following a link at its end. A database that cannot be read is
+// stateOf describes a path without following a link at its end. A database that cannot be read is
 // described as a plain file.
-func look(path string) (state, error) {
+func stateOf(path string) (state, error) {
 	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return state{}, nil
@@ -93,37 +95,14 @@ func look(path string) (state, error) {
 }
 
 func hashFile(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
 	sum := sha256.New()
-	_, err = io.Copy(sum, f)
-	return hex.EncodeToString(sum.Sum(nil)), errors.Join(err, f.Close())
+	err := fsutil.CopyTo(sum, path)
+	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
 func hashText(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:])
-}
-
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
-}
-
-func copyFile(from, to string) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = in.Close() }()
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return cmp.Or(err, out.Close())
 }
 
 func syncFile(path string) error {
@@ -148,23 +127,27 @@ func (st *step) link(target string) error {
 
 // maxPath is the length of the longest path that the system takes.
 func maxPath() int {
-	return cmp.Or(map[string]int{"linux": 4095, "windows": 32_000}[runtime.GOOS], 1023)
+	switch runtime.GOOS {
+	case "linux":
+		return 4095
+	case "windows":
+		return 32_000
+	}
+	return 1023
 }
 
 // keptAt returns where the copy of a file lies in a folder of herma's. A very long name is hashed, to fit.
 func keptAt(dir string, file name) string {
 	plain := filepath.Join(dir, string(file))
-	if len(file) <= maxPath()/2 || exists(plain) { // an earlier herma hashed none
+	if len(file) <= maxPath()/2 || fsutil.Reachable(plain) { // an earlier herma hashed none
 		return plain
 	}
 	return filepath.Join(dir, ".herma-long-"+hashText(string(file)))
 }
 
-var sideFiles = []string{"-wal", "-journal", "-shm"}
-
-// keep makes a lasting copy of the file at path, which is in the state s. A database is copied
+// saveCopy makes a lasting copy of the file at path, which is in the state s. A database is copied
 // with what its WAL holds. Side files of anything else are copied as they are.
-func keep(path string, s state, to string) error {
+func saveCopy(path string, s state, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 		return err
 	}
@@ -175,8 +158,8 @@ func keep(path string, s state, to string) error {
 		return syncFile(to)
 	}
 	for _, suffix := range []string{"", "-wal", "-journal"} {
-		if info, err := os.Lstat(path + suffix); err == nil && info.Mode().IsRegular() && !exists(to+suffix) {
-			if err := cmp.Or(copyFile(path+suffix, to+suffix), syncFile(to+suffix)); err != nil {
+		if info, err := os.Lstat(path + suffix); err == nil && info.Mode().IsRegular() && !fsutil.Reachable(to+suffix) {
+			if err := cmp.Or(fsutil.CopyNew(path+suffix, to+suffix), syncFile(to+suffix)); err != nil {
 				return err
 			}
 		}
@@ -186,9 +169,9 @@ func keep(path string, s state, to string) error {
 
 // copyDatabase copies the very bytes if nobody touches the database meanwhile.
 func copyDatabase(path, to string) error {
-	idle := func() bool { return !running.InUse(path) && !exists(path+"-wal") && !exists(path+"-journal") }
+	idle := func() bool { return !hasLog(path) && !running.InUse(path) }
 	if before, _ := statedb.State(path, time.Time{}); idle() {
-		err := copyFile(path, to)
+		err := fsutil.CopyNew(path, to)
 		if after, _ := statedb.State(path, time.Time{}); err != nil || idle() && after == before {
 			return err
 		}
@@ -199,12 +182,12 @@ func copyDatabase(path, to string) error {
 
 // clearSideFiles makes way for another database at path: SQLite would apply an old WAL to it.
 func clearSideFiles(path string, s state) error {
-	if s.Database && (exists(path+"-wal") || exists(path+"-journal")) {
+	if s.Database && hasLog(path) {
 		if err := dbcopy.Settle(path); err != nil {
 			return err
 		}
 	}
-	for _, suffix := range sideFiles {
+	for _, suffix := range sqlite.SideSuffixes {
 		if err := os.Remove(path + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -214,12 +197,20 @@ func clearSideFiles(path string, s state) error {
 
 // inParallel is for work that waits for the disk. It returns the first error.
 func inParallel[T any](list []T, do func(T) error) error {
-	var group sync.WaitGroup
-	errs, slots := make([]error, len(list)), make(chan struct{}, 16)
-	for i, element := range list {
-		slots <- struct{}{}
-		group.Go(func() { errs[i] = do(element); <-slots })
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, element := range list {
+		group.Go(func() error { return do(element) })
 	}
-	group.Wait()
-	return cmp.Or(errs...)
+	return group.Wait()
+}
+
+// hasLog reports whether a database has a WAL or a journal beside it.
+func hasLog(path string) bool {
+	return fsutil.Reachable(path+"-wal") || fsutil.Reachable(path+"-journal")
+}
+
+// syncFolders syncs each of the folders once.
+func syncFolders(dirs []string) error {
+	return inParallel(slices.Compact(slices.Sorted(slices.Values(dirs))), fsutil.SyncDir)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"herma/internal/base/fsutil"
 )
 
 func TestABadDatabaseCostsOnlyItself(t *testing.T) {
@@ -19,7 +21,7 @@ func TestABadDatabaseCostsOnlyItself(t *testing.T) {
 	to := newMachine(t, "profiles/b/state.db", "damaged here")
 	r := must(to.try(data, Options{}))
 	to.expect(".env", "A=1")
-	if len(r.Problems) != 3 || exists(to.path("state.db")) || exists(to.path("profiles/a/state.db")) || !exists(to.path("profiles/c/state.db")) {
+	if len(r.Problems) != 3 || fsutil.Reachable(to.path("state.db")) || fsutil.Reachable(to.path("profiles/a/state.db")) || !fsutil.Reachable(to.path("profiles/c/state.db")) {
 		t.Errorf("problems: %q", r.Problems)
 	}
 }
@@ -40,7 +42,7 @@ func TestTheLongestPathIsRestored(t *testing.T) {
 	m.expect(long, "new")
 
 	m.profile = "with-a-longer-path"
-	if r := must(m.try(data, Options{})); len(r.Problems) == 0 || !exists(m.path("profiles/with-a-longer-path/SOUL.md")) {
+	if r := must(m.try(data, Options{})); len(r.Problems) == 0 || !fsutil.Reachable(m.path("profiles/with-a-longer-path/SOUL.md")) {
 		t.Errorf("%d problems", len(r.Problems))
 	}
 }
@@ -63,7 +65,7 @@ func TestNoRestoreUnderAHermesWhoseHomeWasDeleted(t *testing.T) {
 	holder.ExtraFiles = []*os.File{database}
 	check(cmp.Or(holder.Start(), database.Close(), os.RemoveAll(m.home)))
 	t.Cleanup(func() { _ = holder.Wait() })
-	if _, err := m.try(data, Options{}); err == nil || !strings.Contains(err.Error(), "still running") || exists(m.home) {
+	if _, err := m.try(data, Options{}); err == nil || !strings.Contains(err.Error(), "still running") || fsutil.Reachable(m.home) {
 		t.Error(err)
 	}
 }

@@ -10,12 +10,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"herma/internal/base/fsutil"
 )
 
 // These are the faults of Hermes's own import. The ones that need a process to kill or a disk to
 // fill are tested in cmd/herma and e2e.
 
 func TestFault1ImportKeepsTheHomesOwnData(t *testing.T) {
+	t.Parallel()
 	from := newMachine(t, ".env", "A=theirs\nB=2\n", "memories/MEMORY.md", "both\n§\ntheirs", "cron/jobs.json", `{"jobs": [{"id": "b"}]}`).with("0.19.0")
 	to := newMachine(t, ".env", "# mine\nA=ours\n", "memories/MEMORY.md", "ours\n§\nboth", "cron/jobs.json", `{"jobs": [{"id": "a"}]}`).with("0.20.0")
 	before, want := to.tree(), slices.Concat(to.conversations(), from.conversations())
@@ -33,6 +36,7 @@ func TestFault1ImportKeepsTheHomesOwnData(t *testing.T) {
 }
 
 func TestFault2ADamagedArchiveChangesNothing(t *testing.T) {
+	t.Parallel()
 	from, to := newMachine(t, ".env", "A=1\n").with("0.19.0"), newMachine(t).with("0.20.0")
 	before, database := to.tree(), from.read("state.db")
 	bad := [][]byte{nil, zipOf("notes.txt", "")}
@@ -50,10 +54,11 @@ func TestFault2ADamagedArchiveChangesNothing(t *testing.T) {
 }
 
 func TestFault5ARunningHermesIsMergedIntoOrLeftAlone(t *testing.T) {
+	t.Parallel()
 	from, to := newMachine(t, "SOUL.md", "soul").with("0.19.0"), newMachine(t).with("0.20.0")
 	data, hermes := from.backUp(true), to.open()
 	want := len(query(hermes, "SELECT id FROM sessions")) + len(from.conversations()) + 1
-	if _, err := to.try(data, Options{Strategy: Replace}); err == nil || !strings.Contains(err.Error(), "Hermes is running") || exists(to.path("SOUL.md")) {
+	if _, err := to.try(data, Options{Strategy: Replace}); err == nil || !strings.Contains(err.Error(), "Hermes is running") || fsutil.Reachable(to.path("SOUL.md")) {
 		t.Fatal(err)
 	}
 	stop, written := make(chan bool), 0
@@ -83,6 +88,7 @@ func TestFault5ARunningHermesIsMergedIntoOrLeftAlone(t *testing.T) {
 }
 
 func TestFault6AStaleWAL(t *testing.T) {
+	t.Parallel()
 	data, crashed := newMachine(t).with("0.19.0").backUp(true), newMachine(t).with("0.20.0")
 	conn := crashed.open()
 	for _, sql := range append([]string{"PRAGMA journal_mode=WAL"}, saying("last", "words")...) {
@@ -105,7 +111,7 @@ func TestFault6AStaleWAL(t *testing.T) {
 		to := newMachine(t, files...)
 		r := to.restore(data, Options{})
 		to.sound()
-		if !exists(filepath.Join(r.Kept, "before", "state.db-wal")) {
+		if !fsutil.Reachable(filepath.Join(r.Kept, "before", "state.db-wal")) {
 			t.Error("the WAL was not kept")
 		}
 		to.undo()
@@ -114,6 +120,7 @@ func TestFault6AStaleWAL(t *testing.T) {
 }
 
 func TestFault9ModesAndTimesAreKept(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t, "config.yaml", "# c\nterminal:\n  cwd: '/srv/a b'\nmodel: {base_url: http://192.168.1.2:80/v1}", ".env", "\ufeffA_KEY=abc\r\n",
 		"skills/x/run.sh", "#!/bin/sh", "skills/x/caf\u00e9", "", "words.db", "text", "profiles/work/memories/USER.md", " loose \n").with("0.19.0")
 	check(os.Chmod(m.path("skills/x/run.sh"), 0o755))
@@ -124,22 +131,23 @@ func TestFault9ModesAndTimesAreKept(t *testing.T) {
 	before, data := m.tree(), m.backUp(true)
 	check(os.RemoveAll(m.home))
 	m.restore(data, Options{Target: Target{DryRun: true}})
-	if exists(m.home) {
+	if fsutil.Reachable(m.home) {
 		t.Error("the dry run made the home")
 	}
 	m.restore(data, Options{})
 	m.expectTree(before)
 	m.undo()
-	if exists(m.home) {
+	if fsutil.Reachable(m.home) {
 		t.Error("the undo left the home")
 	}
 	m.restore(zipOf(".hermes/config.yaml", "", ".hermes/a.sh", "", ".hermes/mcp-tokens/t.json", "{}", ".hermes/gateway.pid", "1"), Options{})
-	if tree := m.tree(); tree["/a.sh"][:10] != "-rwxr-xr-x" || tree["/mcp-tokens/t.json"][:10] != "-rw-------" || tree[""] != "drwx------ " || exists(m.path("gateway.pid")) {
+	if tree := m.tree(); tree["/a.sh"][:10] != "-rwxr-xr-x" || tree["/mcp-tokens/t.json"][:10] != "-rw-------" || tree[""] != "drwx------ " || fsutil.Reachable(m.path("gateway.pid")) {
 		t.Error(tree)
 	}
 }
 
 func TestFault11ALinkedConfigIsMergedThroughTheLink(t *testing.T) {
+	t.Parallel()
 	to := newMachine(t, "../dotfiles/hermes.yaml", "a: 1\n", "SOUL.md", "")
 	check(os.Symlink("../dotfiles/hermes.yaml", to.path("config.yaml")))
 	to.restore(newMachine(t, "config.yaml", "b: 2\n").backUp(false), Options{})
@@ -150,6 +158,7 @@ func TestFault11ALinkedConfigIsMergedThroughTheLink(t *testing.T) {
 }
 
 func TestFault16AnotherUsersPathsAreMovedOrListed(t *testing.T) {
+	t.Parallel()
 	from, to := newMachine(t).with("0.19.0"), newMachine(t, "../work/x", "")
 	config := "terminal:\n  cwd: USER/work # here\nskills:\n  external_dirs: [/srv/gone/skills, DATA/x, \"USER/.hermes/scripts\"]\n"
 	files := map[string]string{"config.yaml": config, ".env": "NOTES=USER/work\n", "cron/jobs.json": `[{"id": "a", "workdir": "USER/work"}]`}
@@ -173,6 +182,7 @@ func TestFault16AnotherUsersPathsAreMovedOrListed(t *testing.T) {
 }
 
 func TestFault17OnlyTheNamedProfileIsRestored(t *testing.T) {
+	t.Parallel()
 	from := newMachine(t, "config.yaml", "root: 1\n", "profiles/work/config.yaml", "work: 1\n", "profiles/play/config.yaml", "play: 1\n")
 	whole := from.backUp(true)
 	from.profile = "work"
@@ -197,6 +207,7 @@ func TestFault17OnlyTheNamedProfileIsRestored(t *testing.T) {
 }
 
 func TestNothingLandsOutsideTheHome(t *testing.T) {
+	t.Parallel()
 	to := newMachine(t, "../outside/kept", "mine", "config.yaml", "")
 	outside := to.path("../outside")
 	for _, files := range [][]string{{"../outside/x", ""}, {outside + "/x", ""}, {`..\outside\x`, ""}, {"a", "->" + outside, "a/x", ""}, {"a", "", "a", ""}} {

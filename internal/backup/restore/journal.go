@@ -10,12 +10,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/gofrs/flock"
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
 )
 
 const (
@@ -74,15 +73,11 @@ func (st *step) isDatabase() bool { return st.Before.Database || st.After.Databa
 func (j *journal) before(st *step) string { return keptAt(filepath.Join(j.dir, "before"), st.Name) }
 
 func (j *journal) save() error {
-	data, err := json.Marshal(j, jsontext.WithIndent(" "))
-	if err != nil {
-		return err
-	}
-	return fsutil.Write(filepath.Join(j.dir, journalFile), data)
+	return statefile.Save(filepath.Join(j.dir, journalFile), j, jsontext.WithIndent(" "))
 }
 
-// sweep removes the files that wait beside their places.
-func (j *journal) sweep() {
+// removeTemporaries removes the files that wait beside their places.
+func (j *journal) removeTemporaries() {
 	for _, st := range j.Steps {
 		if st.After.Type != archive.Dir {
 			_ = os.Remove(st.temporary())
@@ -118,8 +113,8 @@ func readJournal(dir string) (*journal, error) {
 		return nil, err
 	}
 	j := &journal{dir: dir}
-	err = json.Unmarshal(data, j)
-	if j.Version > journalVersion {
+	err = statefile.Decode(data, j, &j.Version, journalVersion)
+	if errors.Is(err, statefile.ErrNewer) {
 		return nil, fmt.Errorf("%s is from a newer herma: upgrade", path)
 	}
 	if err != nil || j.Version < 1 || slices.Contains(j.Steps, nil) {
@@ -130,21 +125,19 @@ func readJournal(dir string) (*journal, error) {
 
 // lock keeps other restores out, and clears away what a killed one left.
 func (t Target) lock() (release func(), err error) {
-	if err := os.MkdirAll(t.journals(), 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(t.journals(), "lock"))
-	if ok, err := lock.TryLock(); err != nil {
-		return nil, err
-	} else if !ok {
+	release, err = fsutil.TryLock(filepath.Join(t.journals(), "lock"))
+	if errors.Is(err, fsutil.ErrLocked) {
 		return nil, errors.New("another restore is running: wait for it to end")
+	}
+	if err != nil {
+		return nil, err
 	}
 	_ = os.RemoveAll(filepath.Join(t.journals(), stageFolder)) // making it again reports a failure
 	dirs, _, _ := t.history()
 	for _, dir := range dirs {
 		if j, err := readJournal(dir); err == nil && j.Status != undone {
-			j.sweep()
+			j.removeTemporaries()
 		}
 	}
-	return func() { _ = lock.Unlock() }, nil
+	return release, nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -22,7 +21,7 @@ import (
 func (c *pair) incoming(p *plan) (s state, err error) {
 	s = state{Type: c.Type, Sum: c.SHA256, Link: name(c.Link), Mode: c.Mode, ModTime: c.ModTime}
 	switch {
-	case c.format >= database:
+	case c.isDatabase():
 		s.Database, s.Sum = true, c.contents.Sum
 	case c.isText():
 		if c.local.Type == archive.File {
@@ -62,8 +61,8 @@ func (c *pair) count() (here, backup int) {
 	return 1, 1
 }
 
-// sound checks the local database.
-func (c *pair) sound() error {
+// checkLocal returns an error if the local database is damaged.
+func (c *pair) checkLocal() error {
 	if err := statedb.Sound(c.dest); err != nil || c.local.Database {
 		return err
 	}
@@ -74,23 +73,23 @@ func (c *pair) sound() error {
 // empty if the local file already has all that the other has.
 func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *step) error {
 	class, blanked := homefiles.Classify(c.Path), len(c.Blanked) > 0 && c.format != config && c.format != dotenv
-	action := "kept"
+	action := actionKept
 	switch {
-	case c.section == "sessions" && (!s.manifest.Sessions || c.Type == archive.File && c.Size == 0) && homefiles.IsSessionDatabase(c.Path):
+	case s.lacksSessions(c):
 	case c.strategy == Replace && !blanked:
-		action = "replaced"
+		action = actionReplaced
 		c.noteReplacedRows(p)
 	case c.local.Type != c.Type || c.Type == archive.Symlink:
 		p.notef("%s differs here and one side is a link, so yours stays: --strategy replace takes the backup's", c.Path)
 	case c.isText():
 		c.mergeText(p)
 		st.After.Sum = hashText(c.theirs)
-		if c.format == memory && c.change.Action == "merged" {
+		if c.format == memory && c.change.Action == actionMerged {
 			s.checkMemoryLimit(p, c)
 		}
 		return nil
-	case c.local.Sum == hashText("") && c.Size > 0, c.format >= database && c.local.Database && c.local.contents.Rows == 0 && !s.busy(c):
-		action = "replaced" // an empty file is what a full disk leaves
+	case c.isEmptied(), c.isEmptyDatabase() && !s.busy(c):
+		action = actionReplaced
 	case c.format == sessions:
 		return s.previewSessions(ctx, p, c, st)
 	case c.local.Database && c.format != database, class == homefiles.SignIn, class == homefiles.Regenerable:
@@ -101,7 +100,7 @@ func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *st
 		p.notef("%s stays as it is: the backup's copy has blanked secrets", c.Path)
 	case install.IsStock(c.dest) != install.IsStock(c.staged): // the user's own wins, however old
 		if install.IsStock(c.dest) {
-			action = "replaced"
+			action = actionReplaced
 		}
 	case !c.ModTime.After(c.local.ModTime) && !fits(c.dest, c.staged):
 		if c.section != "skills" { // which an upgrade changes by the hundred
@@ -110,7 +109,7 @@ func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *st
 	case c.format == database && s.busy(c):
 		p.problemf("%s was not restored: it is in use. Stop Hermes and run this again", c.Path)
 	default:
-		action = "replaced"
+		action = actionReplaced
 		c.noteReplacedRows(p)
 	}
 	c.change.Action = action
@@ -119,7 +118,8 @@ func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *st
 
 func (c *pair) noteReplacedRows(p *plan) {
 	if c.local.Database && c.local.contents.Rows > 0 {
-		p.notef("%s is replaced whole, so rows that only yours has leave the home. They stay in the copy that 'herma restore --undo' brings back", c.Path)
+		p.notef("%s is replaced whole, so rows that only yours has leave the home. "+
+			"They stay in the copy that 'herma restore --undo' brings back", c.Path)
 	}
 }
 
@@ -155,11 +155,11 @@ func (c *pair) mergeText(p *plan) {
 	switch {
 	case err != nil:
 		p.cannotMerge(c, "%s cannot be merged: %v. Mend it, or choose --strategy replace or skip", c.Path, err)
-		c.change.Action = "kept"
+		c.change.Action = actionKept
 	case u.Text != c.ours:
-		c.change.Action = "merged"
+		c.change.Action = actionMerged
 	case len(u.Kept) > 0:
-		c.change.Action = "kept"
+		c.change.Action = actionKept
 	}
 }
 
@@ -168,38 +168,54 @@ func (s *restorer) checkMemoryLimit(p *plan, c *pair) {
 	if path.Base(c.Path) == "USER.md" {
 		key, limit = "memory.user_char_limit", 1375
 	}
-	prefix, _ := homefiles.SplitProfile(c.Path)
-	data, _ := os.ReadFile(filepath.Join(s.home, prefix, "config.yaml"))
-	scalars, _ := conf.Scalars(conf.Decode(string(data)))
-	for _, scalar := range scalars {
-		if scalar.Key == key {
-			set, _ := strconv.Atoi(scalar.Value)
-			limit = cmp.Or(set, limit)
-		}
-	}
+	settings, _ := s.homeOf(c.Path).Config() // a broken file leaves Hermes its defaults
+	set, _ := strconv.Atoi(settings.Get(key).String())
+	limit = cmp.Or(set, limit)
 	if size := conf.MemorySize(c.theirs); size > limit {
-		p.notef("%s has %d characters after the merge, over its limit of %d: Hermes adds no more until you trim it or raise %s", c.Path, size, limit, key)
+		p.notef("%s has %d characters after the merge, over its limit of %d: "+
+			"Hermes adds no more until you trim it or raise %s", c.Path, size, limit, key)
 	}
 }
 
 func (s *restorer) previewSessions(ctx context.Context, p *plan, c *pair, st *step) (err error) {
-	err = c.sound()
+	err = c.checkLocal()
 	if err == nil && !c.local.contents.Hermes {
 		err = statedb.ErrNotHermes
 	}
 	if err != nil {
-		c.change.Action = "kept"
-		p.cannotMerge(c, "the home's %s cannot be merged into: %v. '--only %[1]s --strategy replace' sets it aside for the backup's", c.Path, err)
+		c.change.Action = actionKept
+		p.cannotMerge(c, "the home's %s cannot be merged into: %v. "+
+			"'--only %[1]s --strategy replace' sets it aside for the backup's", c.Path, err)
 		return nil
 	}
-	merged, err := dbcopy.Merge(ctx, c.dest, c.staged, dbcopy.MergeOptions{Preview: true, Mend: s.Touched != nil, MendTables: s.LostTables[c.Path]})
+	options := s.mergeOptions(c)
+	options.Preview = true
+	merged, err := dbcopy.Merge(ctx, c.dest, c.staged, options)
 	if err != nil || merged.Changes() == 0 {
 		return err
 	}
 	// What the merge leaves is known only afterwards.
-	c.change.Action, c.change.Sessions, st.Merge, st.After.Sum = "merged", merged, true, ""
+	c.change.Action, c.change.Sessions, st.Merge, st.After.Sum = actionMerged, merged, true, ""
 	if len(merged.Dropped) > 0 {
 		p.notef("%s here has no place for these, which stay in the backup only: %s", c.Path, strings.Join(merged.Dropped, ", "))
 	}
 	return nil
+}
+
+func (s *restorer) mergeOptions(c *pair) dbcopy.MergeOptions {
+	return dbcopy.MergeOptions{Mend: s.isRollback(), MendTables: s.LostTables[c.Path]}
+}
+
+// isEmptied reports whether the local file has no content while the backup's has, as a full disk leaves it.
+func (c *pair) isEmptied() bool { return c.local.Sum == hashText("") && c.Size > 0 }
+
+// isEmptyDatabase reports whether a database of the backup meets a local one without any row.
+func (c *pair) isEmptyDatabase() bool {
+	return c.isDatabase() && c.local.Database && c.local.contents.Rows == 0
+}
+
+// lacksSessions reports whether the item stands in a session database's place, and the backup has no sessions for it.
+func (s *restorer) lacksSessions(c *pair) bool {
+	return homefiles.IsSessionDatabase(c.Path) && c.section == "sessions" &&
+		(!s.manifest.Sessions || c.Type == archive.File && c.Size == 0)
 }

@@ -10,6 +10,7 @@ import (
 )
 
 func TestEditedSkillBeatsTheBundledOneHoweverOld(t *testing.T) {
+	t.Parallel()
 	const skill = "skills/dev/plan/SKILL.md"
 	manifest := fmt.Sprintf("plan:%x\n", md5.Sum([]byte("SKILL.mdstock")))
 	for _, c := range [][2]string{{"edited", "stock"}, {"stock", "edited"}} {
@@ -23,6 +24,7 @@ func TestEditedSkillBeatsTheBundledOneHoweverOld(t *testing.T) {
 }
 
 func TestTheSideThatLosesIsNamed(t *testing.T) {
+	t.Parallel()
 	from, to := newMachine(t, "notes.txt", "theirs"), newMachine(t, "notes.txt", "ours")
 	check(os.Chtimes(from.path("notes.txt"), time.Time{}, time.Unix(1e9, 0)))
 	if notes := strings.Join(to.restore(from.backUp(true), Options{}).Notes, "\n"); !strings.Contains(notes, "--only notes.txt --strategy replace") {

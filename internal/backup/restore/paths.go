@@ -2,18 +2,17 @@ package restore
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lazy"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/dbcopy"
@@ -36,12 +35,20 @@ type Stale struct {
 }
 
 var (
-	absolutePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:/[\w.@-]+/|[A-Za-z]:[\\/])[^\n:*?"<>|=+$]*$`) })
-	userFolder   = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:^|[\s"'=:])(/(?:home|Users)/[\w.-]+|/root)/(\.hermes\b)?`)
-	})
+	absolutePath = lazy.Regexp(`^(?:/[\w.@-]+/|[A-Za-z]:[\\/])[^\n:*?"<>|=+$]*$`)
+	userFolder   = lazy.Regexp(`(?:^|[\s"'=:])(/(?:home|Users)/[\w.-]+|/root)/(\.hermes\b)?`)
 )
 
+// pathMayFollow reports whether an absolute path can start after a text, rather than go on from a name, "~" or "${X}".
+func pathMayFollow(text string) bool {
+	if text == "" || strings.HasSuffix(text, "file://") {
+		return true
+	}
+	last := text[len(text)-1]
+	return !inName(last) && last != '~' && last != '}' && last != '/'
+}
+
+// inName reports whether a byte can be part of a file's name, as paths are usually written.
 func inName(b byte) bool {
 	return b >= 0x80 || b == '_' || b == '-' || b == '.' || '0' <= b && b <= '9' || 'a' <= b|0x20 && b|0x20 <= 'z'
 }
@@ -54,7 +61,7 @@ func move(text string, maps []Mapping, used func(Mapping)) string {
 	var out strings.Builder
 	for at := 0; at < len(text); {
 		i := -1
-		if at == 0 || !inName(text[at-1]) && text[at-1] != '~' && text[at-1] != '}' && (text[at-1] != '/' || strings.HasSuffix(text[:at], "file://")) {
+		if pathMayFollow(text[:at]) {
 			i = slices.IndexFunc(maps, func(m Mapping) bool {
 				rest, ok := strings.CutPrefix(text[at:], m.Old)
 				return ok && (rest == "" || !inName(rest[0]))
@@ -139,8 +146,8 @@ func (s *restorer) guessUserHome() string {
 			if m[2] != "" {
 				return m[1]
 			}
-			if !exists(m[1]) && !slices.Contains(gone, m[1]) {
-				gone = append(gone, m[1])
+			if !fsutil.Reachable(m[1]) {
+				gone = appendNew(gone, m[1])
 			}
 		}
 	}
@@ -150,92 +157,110 @@ func (s *restorer) guessUserHome() string {
 	return ""
 }
 
-func exists(name string) bool {
-	_, err := os.Stat(name)
-	return err == nil
-}
-
 // movePaths rewrites the paths in settings, jobs, links and sessions, and lists the stale ones.
 func (s *restorer) movePaths() error {
-	oldUser, newUser := s.manifest.UserHome, hermes.UserHome(s.Getenv)
-	own := []Mapping{{s.oldHome, s.home}, {oldUser, newUser}}
-	if s.manifest.Home == "" {
-		oldUser = s.guessUserHome()
-		if oldUser != "" && hermes.At(s.home).Profile == "default" {
-			own[0].Old = oldUser + "/.hermes"
-		}
-		own[1].Old = oldUser
-	}
-	maps := tidyMappings(s.Maps)
-	maps = append(maps, tidyMappings(own)...)
-	used := func(m Mapping) {
-		if !slices.Contains(s.report.Moved, m) {
-			s.report.Moved = append(s.report.Moved, m)
+	m := &mover{restorer: s, oldUser: s.manifest.UserHome, newUser: hermes.UserHome(s.Getenv), asked: map[string]bool{}}
+	oldHome := s.oldHome
+	if isZip := s.manifest.Home == ""; isZip {
+		m.oldUser = s.guessUserHome()
+		if m.oldUser != "" && hermes.At(s.home).Profile == "default" {
+			oldHome = m.oldUser + "/.hermes"
 		}
 	}
-	var err error
-	answered := map[string]bool{}
+	own := []Mapping{{Old: oldHome, New: s.home}, {Old: m.oldUser, New: m.newUser}}
+	m.mappings = append(tidyMappings(s.Maps), tidyMappings(own)...)
 	for _, it := range s.items {
-		it.mapValues(func(key, value string) string {
-			if redact.SecretName(key[strings.LastIndex(key, ".")+1:]) && !strings.HasPrefix(value, cmp.Or(oldUser, "\x00")) {
-				return value
-			}
-			moved := move(value, maps, used)
-			if !absolutePath().MatchString(moved) || s.willExist(moved) || key == "prompt" {
-				return moved
-			}
-			stale := Stale{it.Path, key, moved}
-			if s.AskPath != nil && !answered[moved] && err == nil {
-				var answer string
-				answer, err = s.AskPath(stale)
-				if answer != "" {
-					maps = append(tidyMappings([]Mapping{{value, answer}}), maps...)
-					answered[answer] = true
-					return move(value, maps, used)
-				}
-				answered[moved] = true
-			}
-			if !slices.Contains(s.report.Stale, stale) {
-				s.report.Stale = append(s.report.Stale, stale)
-			}
-			return moved
-		})
+		it.mapValues(func(key, value string) string { return m.moveSetting(it, key, value) })
 	}
-	if err != nil {
-		return err
-	}
+	// The user's answers about the settings apply to the rest too.
 	for _, it := range s.items {
-		switch {
-		case it.Type == archive.Symlink:
-			it.Link = move(it.Link, maps, used)
-			if filepath.IsAbs(it.Link) && !s.willExist(it.Link) {
-				s.report.Stale = append(s.report.Stale, Stale{File: it.Path, Path: it.Link})
-			}
-		case it.format == sessions:
-			if err := moveFolders(it, maps, used); err != nil {
-				return err
-			}
-		case it.Type == archive.File && len(oldUser) > 1 && oldUser != newUser && it.Size < 1<<20 && it.format < database &&
-			homefiles.Classify(it.Path) == homefiles.UserData && !strings.Contains(it.Path, "/.git/"):
-			// Scripts and memories are the user's own words, and are not rewritten.
-			text := it.text
-			if !it.isText() {
-				data, _ := os.ReadFile(it.staged)
-				text = string(data)
-			}
-			if move(text, []Mapping{{newUser, newUser}, {oldUser, ""}}, func(Mapping) {}) != text &&
-				!slices.ContainsFunc(s.report.Stale, func(st Stale) bool { return st.File == it.Path }) {
-				s.report.Stale = append(s.report.Stale, Stale{File: it.Path, Path: oldUser})
-			}
+		if m.err == nil {
+			m.err = m.moveContent(it)
+		}
+	}
+	return m.err
+}
+
+// A mover moves the paths of one restore.
+type mover struct {
+	*restorer
+	oldUser, newUser string
+	mappings         []Mapping
+	// asked has the paths that need no further question.
+	asked map[string]bool
+	err   error
+}
+
+func (m *mover) noteUsed(mapping Mapping) { m.report.Moved = appendNew(m.report.Moved, mapping) }
+
+func (m *mover) moveSetting(it *item, key, value string) string {
+	isInOldUserHome := m.oldUser != "" && strings.HasPrefix(value, m.oldUser)
+	if redact.SecretName(key[strings.LastIndex(key, ".")+1:]) && !isInOldUserHome {
+		return value
+	}
+	moved := move(value, m.mappings, m.noteUsed)
+	if !absolutePath().MatchString(moved) || m.willExist(moved) || key == "prompt" {
+		return moved
+	}
+	stale := Stale{File: it.Path, Key: key, Path: moved}
+	if m.AskPath != nil && !m.asked[moved] && m.err == nil {
+		var answer string
+		answer, m.err = m.AskPath(stale)
+		m.asked[cmp.Or(answer, moved)] = true
+		if answer != "" {
+			m.mappings = append(tidyMappings([]Mapping{{Old: value, New: answer}}), m.mappings...)
+			return move(value, m.mappings, m.noteUsed)
+		}
+	}
+	m.report.Stale = appendNew(m.report.Stale, stale)
+	return moved
+}
+
+// moveContent moves a link's target and the folders of sessions. Scripts and memories are the user's own words, so
+// it only lists those that name the old user's folder.
+func (m *mover) moveContent(it *item) error {
+	switch {
+	case it.Type == archive.Symlink:
+		it.Link = move(it.Link, m.mappings, m.noteUsed)
+		if filepath.IsAbs(it.Link) && !m.willExist(it.Link) {
+			m.report.Stale = append(m.report.Stale, Stale{File: it.Path, Path: it.Link})
+		}
+	case it.format == sessions:
+		return moveFolders(it, m.mappings, m.noteUsed)
+	case it.isUsersText() && m.namesOldUser(it):
+		if !slices.ContainsFunc(m.report.Stale, func(st Stale) bool { return st.File == it.Path }) {
+			m.report.Stale = append(m.report.Stale, Stale{File: it.Path, Path: m.oldUser})
 		}
 	}
 	return nil
 }
 
+// isUsersText reports whether an item is a small file that the user may have written.
+func (it *item) isUsersText() bool {
+	isSmallFile := it.Type == archive.File && it.Size < 1<<20 && !it.isDatabase()
+	return isSmallFile && homefiles.Classify(it.Path) == homefiles.UserData && !strings.Contains(it.Path, "/.git/")
+}
+
+func (m *mover) namesOldUser(it *item) bool {
+	if len(m.oldUser) <= 1 || m.oldUser == m.newUser {
+		return false
+	}
+	text := it.text
+	if !it.isText() {
+		text = fsutil.Head(it.staged, it.Size)
+	}
+	// The first mapping keeps the new folder from being taken for the old, should it start with that.
+	withoutOld := []Mapping{{Old: m.newUser, New: m.newUser}, {Old: m.oldUser}}
+	return move(text, withoutOld, func(Mapping) {}) != text
+}
+
 func moveFolders(it *item, maps []Mapping, used func(Mapping)) error {
 	changed := false
 	err := dbcopy.MoveFolders(it.staged, func(folder string) string {
-		return move(folder, maps, func(m Mapping) { changed = true; used(m) })
+		return move(folder, maps, func(m Mapping) {
+			changed = true
+			used(m)
+		})
 	})
 	if err == nil && changed {
 		it.contents, err = statedb.Survey(it.staged)
@@ -247,16 +272,17 @@ func moveFolders(it *item, maps []Mapping, used func(Mapping)) error {
 func tidyMappings(maps []Mapping) (tidy []Mapping) {
 	for _, m := range maps {
 		if old := strings.TrimRight(m.Old, `/\`); old != "" && m.New != "" {
-			tidy = append(tidy, Mapping{old, strings.TrimRight(m.New, `/\`)})
+			tidy = append(tidy, Mapping{Old: old, New: strings.TrimRight(m.New, `/\`)})
 		}
 	}
 	slices.SortStableFunc(tidy, func(a, b Mapping) int { return len(b.Old) - len(a.Old) })
 	return tidy
 }
 
+// willExist reports whether a path is there already, or comes with the restore.
 func (s *restorer) willExist(name string) bool {
-	rel, err := filepath.Rel(s.home, name)
-	return exists(name) || err == nil && (rel == "." || slices.ContainsFunc(s.items, func(it *item) bool {
-		return strings.HasPrefix(it.Path+"/", filepath.ToSlash(rel)+"/")
+	rest, inHome := fsutil.Within(s.home, name)
+	return fsutil.Reachable(name) || inHome && (rest == "." || slices.ContainsFunc(s.items, func(it *item) bool {
+		return strings.HasPrefix(it.Path+"/", rest+"/")
 	}))
 }

@@ -19,6 +19,7 @@ import (
 	"herma/internal/hermes/running"
 )
 
+// A plan is what a restore would do, with its report.
 type plan struct {
 	Report
 	steps     []*step
@@ -43,16 +44,20 @@ type pair struct {
 	change       Change
 }
 
-func (p *plan) notef(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
-		p.Notes = append(p.Notes, note)
+// appendNew appends an element unless the list has it.
+func appendNew[T comparable](list []T, element T) []T {
+	if slices.Contains(list, element) {
+		return list
 	}
+	return append(list, element)
+}
+
+func (p *plan) notef(format string, args ...any) {
+	p.Notes = appendNew(p.Notes, fmt.Sprintf(format, args...))
 }
 
 func (p *plan) problemf(format string, args ...any) {
-	if problem := fmt.Sprintf(format, args...); !slices.Contains(p.Problems, problem) {
-		p.Problems = append(p.Problems, problem)
-	}
+	p.Problems = appendNew(p.Problems, fmt.Sprintf(format, args...))
 }
 
 func (p *plan) refusef(format string, args ...any) {
@@ -105,17 +110,22 @@ func (s *restorer) plan(ctx context.Context, choices map[string]Strategy) (*plan
 	// A stale path in a file that stays out, or that the home has already, is no news.
 	p.Stale = slices.DeleteFunc(slices.Clone(p.Stale), func(stale Stale) bool {
 		return !slices.ContainsFunc(p.Changes, func(c Change) bool {
-			return c.Path == stale.File && c.Action != "kept" && !slices.Contains(c.Kept, stale.Key)
+			return c.Path == stale.File && c.Action != actionKept && !slices.Contains(c.Kept, stale.Key)
 		})
 	})
 	return p, ctx.Err()
 }
 
+// unitPatterns match one path for each unit of a section.
+var unitPatterns = map[string][]string{
+	"skills":  {"skills/*/SKILL.md", "skills/*/*/SKILL.md", "skills/*/*/*/SKILL.md"},
+	"plugins": {"plugins/*"},
+}
+
 // countFolders counts skills and plugins, which take many files each.
 func (s *restorer) countFolders(section *Section) {
-	patterns := map[string][]string{"skills": {"skills/*/SKILL.md", "skills/*/*/SKILL.md", "skills/*/*/*/SKILL.md"}, "plugins": {"plugins/*"}}[section.Name]
 	seen := map[string]bool{}
-	for _, pattern := range patterns {
+	for _, pattern := range unitPatterns[section.Name] {
 		for _, pattern := range []string{pattern, "profiles/*/" + pattern} {
 			here, _ := fs.Glob(os.DirFS(s.home), pattern)
 			section.Here += len(here)
@@ -135,7 +145,9 @@ func (s *restorer) countFolders(section *Section) {
 func (p *plan) place(it *item) (dest string, allowed bool) {
 	top, inner := p.top(it.Path)
 	dest = filepath.Join(top, inner)
-	if _, rest := homefiles.SplitProfile(it.Path); it.isText() || it.format == sessions || rest == "SOUL.md" && it.Type == archive.File {
+	_, rest := homefiles.SplitProfile(it.Path)
+	isSoul := rest == "SOUL.md" && it.Type == archive.File
+	if it.isText() || it.format == sessions || isSoul {
 		return fsutil.RealPath(dest), true
 	}
 	if it.Type == archive.Symlink {
@@ -143,9 +155,19 @@ func (p *plan) place(it *item) (dest string, allowed bool) {
 	} else {
 		dest = fsutil.RealPath(dest)
 	}
-	return dest, within(top, dest)
+	return dest, fsutil.Holds(top, dest)
 }
 
+// isUnchanged reports whether the home has the item as the restore would leave it.
+func (s *restorer) isUnchanged(c *pair, after state) bool {
+	modeCounts := c.strategy == Replace && c.Type != archive.Symlink && !c.local.Database
+	if !c.local.same(after) || modeCounts && c.local.Mode != after.Mode {
+		return false
+	}
+	return c.format != sessions || c.checkLocal() == nil && !s.lacksIndex(c)
+}
+
+// planItem decides what becomes of one item, and counts it in its section.
 func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *item) (err error) {
 	dest, allowed := p.place(it)
 	if len(dest) > maxPath() {
@@ -160,31 +182,30 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 		return nil
 	}
 	c := &pair{item: it, dest: dest, strategy: section.Strategy, change: Change{Path: it.Path, Section: it.section}}
-	if c.local, err = look(dest); err != nil {
+	if c.local, err = stateOf(dest); err != nil {
 		return err
 	}
 	after, err := c.incoming(p)
 	if err != nil {
 		return err
 	}
-	if s.Touched != nil {
+	if s.isRollback() {
 		c.rollBack(p, s.Touched(it.Path), &after)
 	}
 	here, backup := c.count()
 	section.Here, section.Backup = section.Here+here, section.Backup+backup
-	if c.local.same(after) && (c.strategy != Replace || c.local.Mode == after.Mode || it.Type == archive.Symlink || c.local.Database) &&
-		(it.format != sessions || c.sound() == nil && !s.lacksIndex(c)) {
+	if s.isUnchanged(c, after) {
 		section.Unchanged++
 		return nil
 	}
 	if c.local.Type != "" {
-		section.Conflicts = section.Conflicts + 1
+		section.Conflicts++
 		p.conflicts = append(p.conflicts, c)
 	}
 	st := &step{Name: name(it.Path), Path: name(dest), Before: c.local, After: after, pair: c}
 	switch {
 	case c.strategy == Leave, c.strategy == Skip && c.local.Type != "":
-		c.change.Action = "kept"
+		c.change.Action = actionKept
 	case !allowed:
 		p.problemf("%s was not restored: a link leads from there out of the home", p.firstLink(it.Path))
 		return nil
@@ -192,9 +213,9 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 		p.problemf("%s was not restored: something else is in its way", it.Path)
 		return nil
 	case c.local.Type == "":
-		c.change.Action = "added"
+		c.change.Action = actionAdded
 	case c.local.Type == archive.Dir || c.local.Type == special:
-		c.change.Action = "kept"
+		c.change.Action = actionKept
 		p.notef("%s is not a plain file here, and stays", it.Path)
 	default:
 		if err := s.resolveConflict(ctx, p, c, st); err != nil {
@@ -205,7 +226,7 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 		section.Unchanged++
 		return nil
 	}
-	if c.change.Action != "kept" {
+	if c.change.Action != actionKept {
 		s.admit(p, c, st)
 	}
 	p.Changes = append(p.Changes, c.change)
@@ -214,7 +235,7 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 
 // firstLink returns the shortest head of a path that leads out of the home.
 func (p *plan) firstLink(name string) string {
-	if parent := path.Dir(name); parent != "." && !within(p.root, fsutil.RealPath(filepath.Join(p.root, parent))) {
+	if parent := path.Dir(name); parent != "." && !fsutil.Holds(p.root, fsutil.RealPath(filepath.Join(p.root, parent))) {
 		return p.firstLink(parent)
 	}
 	return name
@@ -240,7 +261,7 @@ func (p *plan) folder(dir string) bool {
 func (s *restorer) admit(p *plan, c *pair, st *step) {
 	p.claimed[c.dest] = st.After.Type
 	p.steps = append(p.steps, st)
-	if !st.Merge && (c.format >= database || c.local.Database) && s.busy(c) {
+	if !st.Merge && (c.isDatabase() || c.local.Database) && s.busy(c) {
 		orMerge := ", or merge"
 		if c.local.Type == "" {
 			orMerge = " first"
@@ -249,10 +270,10 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 	}
 	if top, inner := p.top(c.Path); top != p.root {
 		p.notef("%s is a link, so its files are written to %s", strings.TrimSuffix(c.Path, "/"+inner), top)
-	} else if !within(p.root, c.dest) {
+	} else if !fsutil.Holds(p.root, c.dest) {
 		p.notef("%s is a link: the link stays, and %s is written", c.Path, c.dest)
 	}
-	if st.Before.Type == archive.File && c.change.Action == "merged" {
+	if st.Before.Type == archive.File && c.change.Action == actionMerged {
 		st.After.Mode = st.Before.Mode
 		st.After.ModTime = s.Now()
 		if c.format == dotenv || c.format == config { // keys may have come in
@@ -260,11 +281,11 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 		}
 	}
 	switch {
-	case c.format == jobs && s.Touched == nil && conf.CountJobs(c.theirs) > conf.CountJobs(c.ours):
+	case c.format == jobs && !s.isRollback() && conf.CountJobs(c.theirs) > conf.CountJobs(c.ours):
 		p.notef("restored cron jobs also run on the machine that they came from, until you pause them there")
 	case (c.format == config || c.format == dotenv) && running.GatewayUp(s.homeOf(c.Path)):
 		p.notef("the gateway is running: restart it to use the restored settings")
 	case c.format != config && c.format != dotenv:
-		p.miss(c.Path, c.Blanked)
+		p.noteMissingSecrets(c.Path, c.Blanked)
 	}
 }

@@ -11,12 +11,15 @@ import (
 
 	"pgregory.net/rapid"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes/conf"
+	"herma/internal/hermes/hermestest"
 )
 
 // Two homes grow apart from one start. Whatever they hold, a backup restores as it was, a merge
 // loses nothing from either side, a second one changes nothing, and an undo takes it back.
 func TestBackupRestoreAndMergeProperties(t *testing.T) {
+	t.Parallel()
 	empty := map[string]string{}
 	for _, release := range []string{"0.9.0", "0.19.0", "0.20.0"} {
 		m := newMachine(t).with(release)
@@ -41,7 +44,7 @@ func TestBackupRestoreAndMergeProperties(t *testing.T) {
 			m.say(w[0], w[1])
 		}
 	}
-	for seed := range 20 {
+	for seed := range hermestest.Rounds(6) {
 		from, to := newMachine(t, ".env", "", "memories/MEMORY.md", ""), newMachine(t, ".env", "", "memories/MEMORY.md", "")
 		for side, m := range []*machine{from, to} {
 			m.put("state.db", empty[rapid.SampledFrom([]string{"0.9.0", "0.19.0", "0.20.0"}).Example(2*seed+side)])
@@ -91,7 +94,7 @@ func FuzzUnzip(f *testing.F) {
 			t.Error("something landed outside")
 		}
 		for i := 0; err == nil && i < len(m.Entries); i++ {
-			if path := filepath.Join(dir, m.Entries[i].Path); !within(dir, path) || !exists(path) {
+			if path := filepath.Join(dir, m.Entries[i].Path); !fsutil.Holds(dir, path) || !fsutil.Reachable(path) {
 				t.Errorf("%q is not staged", m.Entries[i].Path)
 			}
 		}

@@ -91,6 +91,14 @@ type Section struct {
 	Unchanged int `json:"unchanged"`
 }
 
+// The values of Change.Action.
+const (
+	actionAdded    = "added"
+	actionMerged   = "merged"
+	actionReplaced = "replaced"
+	actionKept     = "kept"
+)
+
 // Change is what happens to one file that the home does not already have as it is.
 type Change struct {
 	Path    string `json:"path"`

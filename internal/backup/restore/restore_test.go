@@ -9,12 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/hermestest"
 )
 
 func TestEveryReleaseRestoresAndMergesIntoTheOldestAndNewest(t *testing.T) {
+	t.Parallel()
 	for _, release := range hermestest.Releases {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
@@ -44,6 +46,7 @@ func TestEveryReleaseRestoresAndMergesIntoTheOldestAndNewest(t *testing.T) {
 }
 
 func TestSessionsThatBothSidesHave(t *testing.T) {
+	t.Parallel()
 	from, to := newMachine(t).with("0.20.0"), newMachine(t).with("0.20.0")
 	for _, id := range []string{"longer", "shorter", "both", "rewound"} {
 		from.say(id, "a")
@@ -81,6 +84,7 @@ func TestSessionsThatBothSidesHave(t *testing.T) {
 const fakeKey = "q8Zr2LmX0vTb7NcK4wHs9YdF"
 
 func TestBlankedSecretsNeitherBlankNorShadow(t *testing.T) {
+	t.Parallel()
 	from := newMachine(t, ".env", "A_KEY="+fakeKey+"\nB_KEY=b"+fakeKey+"\n", "config.yaml", "model:\n  api_key: c"+fakeKey+"\n", "scripts/s.sh", "use "+fakeKey)
 	data := from.backUp(false)
 	for _, strategy := range []Strategy{Merge, Replace} {
@@ -104,6 +108,7 @@ func TestBlankedSecretsNeitherBlankNorShadow(t *testing.T) {
 }
 
 func TestQuestionsAndDiffs(t *testing.T) {
+	t.Parallel()
 	from := newMachine(t, ".env", "A_KEY="+fakeKey+"\nPIN=4711\n", "config.yaml", "password: pw1\nname: new\n", "skills/a/SKILL.md", "use "+fakeKey+"\n",
 		"skills/b/SKILL.md", "b", "plugins/p/x", "x")
 	to := newMachine(t, ".env", "A_KEY=pw2\n", "config.yaml", "password: pw3\nname: old\n", "skills/a/SKILL.md", "mine\n")
@@ -113,7 +118,7 @@ func TestQuestionsAndDiffs(t *testing.T) {
 		diffs = diffs + diff()
 		return map[string]Strategy{"config": Replace, ".env": Merge, "skills": Leave}[s.Name], nil
 	}})
-	if asked != "config 2 2\n.env 1 2\nskills 1 2\n" || exists(to.path("skills/b")) || !exists(to.path("plugins/p/x")) {
+	if asked != "config 2 2\n.env 1 2\nskills 1 2\n" || fsutil.Reachable(to.path("skills/b")) || !fsutil.Reachable(to.path("plugins/p/x")) {
 		t.Errorf("asked %s", asked)
 	}
 	to.expect("config.yaml", from.read("config.yaml"))
@@ -125,6 +130,7 @@ func TestQuestionsAndDiffs(t *testing.T) {
 }
 
 func TestADamagedHomeIsNotMergedInto(t *testing.T) {
+	t.Parallel()
 	from := newMachine(t, "config.yaml", "a: 1\n").with("0.19.0")
 	data, database := from.backUp(true), from.read("state.db")
 	for _, files := range [][]string{{"state.db", database[:len(database)/2]}, {"state.db", "text"}, {"config.yaml", "a: [\n"}} {
@@ -140,6 +146,7 @@ func TestADamagedHomeIsNotMergedInto(t *testing.T) {
 }
 
 func TestOtherNamesForTheSameData(t *testing.T) {
+	t.Parallel()
 	from := newMachine(t, "pairing/slack.json", "theirs").with("0.19.0")
 	want := len(from.conversations())
 	check(os.Rename(from.path("state.db"), from.path("sessions.db")))
@@ -147,12 +154,13 @@ func TestOtherNamesForTheSameData(t *testing.T) {
 	want += len(to.conversations())
 	to.restore(from.backUp(true), Options{})
 	to.expect("platforms/pairing/slack.json", "theirs")
-	if len(to.conversations()) != want || exists(to.path("sessions.db")) || exists(to.path("pairing/slack.json")) {
+	if len(to.conversations()) != want || fsutil.Reachable(to.path("sessions.db")) || fsutil.Reachable(to.path("pairing/slack.json")) {
 		t.Error(to.tree())
 	}
 }
 
 func TestAFileThatChangesDuringTheRestoreIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	to := newMachine(t, "memories/USER.md", "ours")
 	r := must(to.try(zipOf(".env", "", "memories/USER.md", "theirs"), Options{Progress: func(label string, done, _ int64) {
 		if label == "writing" && done == 1 {
@@ -167,6 +175,7 @@ func TestAFileThatChangesDuringTheRestoreIsLeftAlone(t *testing.T) {
 }
 
 func TestAnIndexThatOnlyHermesCanBuildIsLeftOut(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t).with("0.20.0")
 	skipped, err := dbcopy.Reindex(t.Context(), m.path("state.db"), []string{"CREATE VIRTUAL TABLE messages_fts_cjk USING fts5(content, tokenize='cjk')",
 		"CREATE TRIGGER messages_fts_cjk_insert AFTER INSERT ON messages BEGIN INSERT INTO messages_fts_cjk VALUES(new.content); END"}, true)
@@ -180,6 +189,7 @@ func TestAnIndexThatOnlyHermesCanBuildIsLeftOut(t *testing.T) {
 }
 
 func TestUndoKeepsWhatCameLater(t *testing.T) {
+	t.Parallel()
 	to := newMachine(t, "memories/USER.md", "ours").with("0.20.0")
 	want := len(to.conversations()) + 1
 	to.restore(newMachine(t, "memories/USER.md", "theirs", "skills/a/x", "x").with("0.19.0").backUp(true), Options{})
@@ -196,6 +206,7 @@ func TestUndoKeepsWhatCameLater(t *testing.T) {
 }
 
 func TestUndoReadsAVersion1Journal(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t, "SOUL.md", "new", "../herma/restores/000001/before/SOUL.md", "old")
 	sample := string(must(os.ReadFile("testdata/journal-v1.json")))
 	m.put("../herma/restores/000001/journal.json", strings.ReplaceAll(sample, "/home/alice/.hermes", filepath.ToSlash(m.home)))

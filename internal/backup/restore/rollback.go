@@ -18,6 +18,8 @@ type Link struct {
 	Folder string `json:"folder"`
 }
 
+func (s *restorer) isRollback() bool { return s.Touched != nil }
+
 // relink turns the folders that stand for links back into links.
 func (s *restorer) relink() {
 	for _, it := range s.items {
@@ -36,7 +38,7 @@ func (p *plan) top(name string) (folder, inner string) {
 		}
 		// A profile that is a link to another disk is a part of the home.
 		if homefiles.IsProfileFolder(dir) {
-			if folder := fsutil.RealPath(filepath.Join(p.root, dir)); !within(p.root, folder) {
+			if folder := fsutil.RealPath(filepath.Join(p.root, dir)); !fsutil.Holds(p.root, folder) {
 				return folder, name[len(dir)+1:]
 			}
 		}
@@ -46,7 +48,7 @@ func (p *plan) top(name string) (folder, inner string) {
 
 // lacksIndex reports whether a rollback has a search index to fill.
 func (s *restorer) lacksIndex(c *pair) bool {
-	if s.Touched == nil {
+	if !s.isRollback() {
 		return false
 	}
 	tables, _ := dbcopy.Unindexed(c.dest) // what cannot be read cannot be filled
@@ -60,12 +62,12 @@ func (c *pair) rollBack(p *plan, touched bool, after *state) {
 		return
 	}
 	switch {
-	case c.format == sessions && c.local.Type == archive.File && c.sound() == nil && c.local.contents.Hermes:
+	case c.format == sessions && c.local.Type == archive.File && c.checkLocal() == nil && c.local.contents.Hermes:
 		c.strategy = Merge
 	case c.format == sessions:
 		c.strategy = Replace
 		p.notef("%s was damaged and is set aside, with any session made since the backup", c.Path)
-	case touched, c.spoiled():
+	case touched, c.isUnusable():
 		c.strategy = Replace
 		switch c.format {
 		case memory:
@@ -85,8 +87,8 @@ func (c *pair) rollBack(p *plan, touched bool, after *state) {
 	}
 }
 
-// spoiled reports whether the local file is of no use, whoever made it so.
-func (c *pair) spoiled() bool {
+// isUnusable reports whether the local file is of no use, whoever made it so.
+func (c *pair) isUnusable() bool {
 	var err error
 	switch c.format {
 	case config:
@@ -94,7 +96,7 @@ func (c *pair) spoiled() bool {
 	case jobs:
 		_, err = conf.Jobs(c.ours)
 	}
-	return err != nil || c.format == database && !c.local.Database || c.local.Sum == hashText("") && c.Size > 0
+	return err != nil || c.format == database && !c.local.Database || c.isEmptied()
 }
 
 // WasUndone reports whether the restore with this undo folder has been taken back.

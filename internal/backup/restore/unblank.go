@@ -41,16 +41,14 @@ func (c *pair) unblank(p *plan) {
 		have := conf.EnvValues(c.ours)
 		missing = slices.DeleteFunc(missing, func(name string) bool { return have[name] != "" })
 	}
-	p.miss(c.Path, missing)
+	p.noteMissingSecrets(c.Path, missing)
 	if !merging && len(kept) > 0 {
 		p.notef("%s keeps your %s: the backup's differs, but has a blanked secret in it", c.Path, strings.Join(kept, ", "))
 	}
 }
 
-func (p *plan) miss(file string, secrets []string) {
+func (p *plan) noteMissingSecrets(file string, secrets []string) {
 	for _, secret := range secrets {
-		if m := (Missing{file, secret}); !slices.Contains(p.Missing, m) {
-			p.Missing = append(p.Missing, m)
-		}
+		p.Missing = appendNew(p.Missing, Missing{File: file, Name: secret})
 	}
 }

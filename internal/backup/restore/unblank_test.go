@@ -9,6 +9,7 @@ import (
 )
 
 func TestABlankedKeysRemarkIsNotItsValue(t *testing.T) {
+	t.Parallel()
 	for _, line := range []string{"A_API_KEY=%s # work account\n", "export A_API_KEY=\"%s\"\t#work\n", "A_API_KEY = '%s' #\r\n"} {
 		data := newMachine(t, ".env", fmt.Sprintf(line, "realkey12345678")).backUp(false)
 		for _, strategy := range []Strategy{Merge, Replace} {
@@ -25,6 +26,7 @@ func TestABlankedKeysRemarkIsNotItsValue(t *testing.T) {
 }
 
 func TestAKeyDoesNotGoToAnotherServer(t *testing.T) {
+	t.Parallel()
 	home := func(age string) *machine {
 		return newMachine(t, "config.yaml", strings.ReplaceAll("model: {provider: custom, base_url: 'https://AGE.example.org/v1', api_key: AGEkey12345678}\n"+
 			"mcp_servers:\n  a:\n    url: https://AGE.example.org\n    headers: {Authorization: AGEkey87654321}\n", "AGE", age),
@@ -42,6 +44,7 @@ func TestAKeyDoesNotGoToAnotherServer(t *testing.T) {
 }
 
 func TestAFullBackupFillsTheBlanksOrListsThem(t *testing.T) {
+	t.Parallel()
 	const config = "mcp_servers:\n  a:\n    args: [--token, Zx9qW8eR7tY6uI5oP1]\n    env:\n      NOTION: Qx9qW8eR7tY6uI5oP2\n    headers:\n      X-Custom: Kx9qW8eR7tY6uI5oP3\n"
 	from := newMachine(t, "config.yaml", config, "cron/jobs.json", `{"jobs": [{"id": "a", "prompt": "use Zx9qW8eR7tY6uI5oP1"}]}`)
 	to := newMachine(t)
@@ -58,6 +61,7 @@ func TestAFullBackupFillsTheBlanksOrListsThem(t *testing.T) {
 }
 
 func TestReplaceKeepsSecretsInCommentsAndSaysWhatStays(t *testing.T) {
+	t.Parallel()
 	const config = "# api_key: realvalue12345\ndb: \"postgres://app:pw12345678x@%s.example.org/app\"\nargs: [%s--token, \"Zx9qW8eR7tY6uI5oP1\"]\n"
 	to := newMachine(t, "config.yaml", fmt.Sprintf(config, "new", "moved, "))
 	r := to.restore(newMachine(t, "config.yaml", fmt.Sprintf(config, "old", "")).backUp(false), Options{Strategy: Replace})
@@ -68,6 +72,7 @@ func TestReplaceKeepsSecretsInCommentsAndSaysWhatStays(t *testing.T) {
 }
 
 func TestTheDiffHidesKeysInAddressesAndArguments(t *testing.T) {
+	t.Parallel()
 	from := newMachine(t, "config.yaml", "model:\n  base_url: http://192.168.1.4:8000/v1?key=CANARYeR7tY6uI5o\nu: http://localhost:1/?token=CANARYq\n"+
 		"# password: CANARYc\nargs: [\"--password\", \"CANARYp\", --port, '8080']\nnote: see CANARYeR7tY6uI5o\n")
 	var shown string

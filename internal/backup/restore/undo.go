@@ -15,6 +15,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/running"
+	"herma/internal/hermes/sqlite"
 	"herma/internal/hermes/statedb"
 )
 
@@ -61,7 +62,7 @@ func Undo(ctx context.Context, t Target) (*Undone, error) {
 			if path := string(st.Path); st.isDatabase() && (running.InUse(path) || running.Any(hermes.At(filepath.Dir(path)))) {
 				return nil, fmt.Errorf("cannot undo while Hermes is running and uses %s: stop Hermes first\nNothing was changed", st.Name)
 			}
-			if st.Before.Type == archive.File && !exists(j.before(st)) {
+			if st.Before.Type == archive.File && !fsutil.Reachable(j.before(st)) {
 				return nil, fmt.Errorf("cannot undo: %s is gone\nNothing was changed", j.before(st))
 			}
 		}
@@ -69,7 +70,7 @@ func Undo(ctx context.Context, t Target) (*Undone, error) {
 	u := &Undone{Home: string(journals[0].Home), Archive: string(journals[0].Archive), Restored: journals[0].Time, DryRun: t.DryRun}
 	for _, j := range journals {
 		if err := u.revert(ctx, j); err != nil {
-			j.sweep()
+			j.removeTemporaries()
 			return nil, fmt.Errorf("the undo stopped part of the way: %w\nEvery file is whole. Run it again to finish", err)
 		}
 	}
@@ -85,14 +86,14 @@ func (t Target) lastRestore(home string) (journals []*journal, err error) {
 		return nil, err
 	}
 	for _, dir := range slices.Backward(dirs) {
-		if !exists(filepath.Join(dir, journalFile)) {
+		if !fsutil.Reachable(filepath.Join(dir, journalFile)) {
 			continue
 		}
 		j, err := readJournal(dir)
 		if err != nil {
 			return nil, err
 		}
-		if restored := fsutil.RealPath(string(j.Home)); j.Status == undone || restored != fsutil.RealPath(home) && filepath.Dir(restored) != fsutil.RealPath(filepath.Join(home, "profiles")) {
+		if j.Status == undone || !j.isOf(home) {
 			continue
 		}
 		if len(journals) > 0 && (j.Status == done || j.Archive != journals[0].Archive) {
@@ -106,10 +107,17 @@ func (t Target) lastRestore(home string) (journals []*journal, err error) {
 	return journals, nil
 }
 
+// isOf reports whether the restore went into a home, or into one of its profiles.
+func (j *journal) isOf(home string) bool {
+	restored := fsutil.RealPath(string(j.Home))
+	return restored == fsutil.RealPath(home) || filepath.Dir(restored) == fsutil.RealPath(filepath.Join(home, "profiles"))
+}
+
+// revert takes back the steps of one journal, the last first.
 func (u *Undone) revert(ctx context.Context, j *journal) error {
 	// Each attempt has a folder of its own, so that none overwrites what another has kept.
 	later := filepath.Join(j.dir, "after")
-	for n := 2; exists(later); n++ {
+	for n := 2; fsutil.Reachable(later); n++ {
 		later = filepath.Join(j.dir, fmt.Sprint("after-", n))
 	}
 	for _, st := range j.Steps {
@@ -127,18 +135,18 @@ func (u *Undone) revert(ctx context.Context, j *journal) error {
 	if u.DryRun {
 		return nil
 	}
-	slices.Sort(folders)
 	j.Status = undone
-	return cmp.Or(inParallel(slices.DeleteFunc(slices.Compact(folders), func(dir string) bool { return !exists(dir) }), fsutil.SyncDir), j.save())
+	return cmp.Or(syncFolders(slices.DeleteFunc(folders, func(dir string) bool { return !fsutil.Reachable(dir) })), j.save())
 }
 
 func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later string) error {
 	path := string(st.Path)
-	now, err := look(path)
+	now, err := stateOf(path)
 	// A damaged database and the sound one that replaced it can have the same rows.
 	mended := st.isDatabase() && now.same(st.After)
+	isAsBefore := now.same(st.Before) && (now.Mode == st.Before.Mode || now.Type != archive.File)
 	switch {
-	case err != nil, now.same(st.Before) && (now.Mode == st.Before.Mode || now.Type != archive.File) && !mended:
+	case err != nil, isAsBefore && !mended:
 		return err
 	case st.After.Type == archive.Dir:
 		if now.Type == archive.Dir && !u.DryRun {
@@ -146,7 +154,7 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 		}
 		return nil
 	case fsutil.RealPath(filepath.Dir(path)) != filepath.Dir(path), now.Type != "" && now.Type != archive.File && !now.same(st.After):
-		u.Later = append(u.Later, Later{string(st.Name), path}) // it has become a link or a folder, and stays
+		u.Later = append(u.Later, Later{Path: string(st.Name), Copy: path}) // it has become a link or a folder, and stays
 		return nil
 	}
 	changed := now.Type != "" && !now.same(st.After)
@@ -162,11 +170,18 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 		return nil
 	}
 	if changed {
-		if err := cmp.Or(keep(path, now, later), syncTree(j.dir)); err != nil {
+		if err := cmp.Or(saveCopy(path, now, later), syncTree(j.dir)); err != nil {
 			return err
 		}
-		u.Later = append(u.Later, Later{string(st.Name), later})
+		u.Later = append(u.Later, Later{Path: string(st.Name), Copy: later})
 	}
+	return u.putBack(ctx, j, st, now, later)
+}
+
+// putBack returns a path, which is in the state now, to what it was before the step. If it has changed since the
+// restore, later is its copy.
+func (u *Undone) putBack(ctx context.Context, j *journal, st *step, now state, later string) (err error) {
+	path := string(st.Path)
 	if st.Before.Type == "" {
 		if st.isDatabase() {
 			if err := clearSideFiles(path, now); err != nil {
@@ -183,8 +198,8 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 	}
 	if st.Before.Type == archive.Symlink {
 		err = st.link(string(st.Before.Link))
-	} else if err = copyFile(j.before(st), st.temporary()); err == nil {
-		if changed && now.contents.Hermes && len(st.Prints) > 0 {
+	} else if err = fsutil.CopyNew(j.before(st), st.temporary()); err == nil {
+		if !now.same(st.After) && now.contents.Hermes && len(st.Prints) > 0 {
 			err = u.carryOver(ctx, st, later)
 		}
 		err = cmp.Or(err, st.finish(st.Before))
@@ -200,10 +215,10 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 
 // putBackSideFiles is for a database that could not be read, and may need its journal to be mended.
 func (j *journal) putBackSideFiles(st *step) error {
-	for _, suffix := range sideFiles {
-		if kept := j.before(st) + suffix; st.After.Database && !st.Before.Database && exists(kept) {
+	for _, suffix := range sqlite.SideSuffixes {
+		if kept := j.before(st) + suffix; st.After.Database && !st.Before.Database && fsutil.Reachable(kept) {
 			side := string(st.Path) + suffix
-			if err := cmp.Or(copyFile(kept, side), fsutil.Adopt(side)); err != nil {
+			if err := cmp.Or(fsutil.CopyNew(kept, side), fsutil.Adopt(side)); err != nil {
 				return err
 			}
 		}

@@ -3,7 +3,6 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -11,35 +10,25 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/base/finding"
+	"herma/internal/base/fsutil"
 	"herma/internal/guard"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/plugin"
 )
 
-// Severity is how much a finding matters.
-type Severity string
-
 // The severities. A serious finding fails the audit.
 const (
-	Serious Severity = "serious"
-	Warning Severity = "warning"
-	Note    Severity = "note"
+	Serious finding.Severity = "serious"
+	Warning finding.Severity = "warning"
+	Note    finding.Severity = "note"
 )
-
-// Finding is something to mend.
-type Finding struct {
-	Profile  string   `json:"profile"`
-	Check    string   `json:"check"`
-	Severity Severity `json:"severity"`
-	Problem  string   `json:"problem"`
-	Fix      string   `json:"fix"`
-}
 
 // Report is the outcome of an audit. Its JSON is a contract.
 type Report struct {
-	OK       bool      `json:"ok"`
-	Findings []Finding `json:"findings"` // the gravest first
+	OK       bool              `json:"ok"`
+	Findings []finding.Finding `json:"findings"` // the gravest first
 }
 
 // Audit checks homes.
@@ -56,16 +45,26 @@ type Audit struct {
 type audited struct {
 	*guard.Settings
 	home     hermes.Home
-	findings []Finding
+	findings []finding.Finding
 }
 
-func (a *audited) add(check string, severity Severity, problem, fix string) {
-	a.findings = append(a.findings, Finding{a.home.Profile, check, severity, problem, fix})
+func (a *audited) add(check string, severity finding.Severity, problem, fix string) {
+	a.addFinding(finding.Finding{Check: check, Severity: severity, Problem: problem, Fix: fix})
+}
+
+// addAbout is add for a problem with a file. The problem's text follows the path.
+func (a *audited) addAbout(path, check string, severity finding.Severity, problem, fix string) {
+	a.addFinding(finding.Finding{Check: check, Severity: severity, Path: path, Problem: path + " " + problem, Fix: fix})
+}
+
+func (a *audited) addFinding(f finding.Finding) {
+	f.Profile = a.home.Profile
+	a.findings = append(a.findings, f)
 }
 
 // Run audits the homes.
 func (audit Audit) Run(homes []hermes.Home) Report {
-	var findings []Finding
+	var findings []finding.Finding
 	for i, home := range homes {
 		a := &audited{Settings: guard.Load(home, audit.Getenv), home: home}
 		fault := audit.Guard(home)
@@ -73,28 +72,41 @@ func (audit Audit) Run(homes []hermes.Home) Report {
 		if fault == nil {
 			a.coverage(guard.CoverageOf(home))
 		}
-		for _, fault := range WeakWebhookSecrets(home, audit.Getenv) {
-			a.add("webhook-secret", Serious, fault, "set it to the output of: openssl rand -hex 32")
+		for _, weak := range weakWebhookSecrets(home, audit.Getenv) {
+			a.addFinding(weak)
 		}
 		a.allowlists()
 		a.switches()
 		a.ignored()
 		a.modes()
 		a.straySecrets()
-		if age := audit.Now.Sub(audit.LastBackup); i == 0 && audit.LastBackup.IsZero() {
-			a.add("backup", Warning, "there is no backup", "run 'herma backup', or leave 'herma up' running")
-		} else if i == 0 && age > 48*time.Hour {
-			a.add("backup", Warning, fmt.Sprintf("the last good backup is %d days old", age/(24*time.Hour)), "run 'herma backup', or leave 'herma up' running")
+		if i == 0 { // one backup covers all the profiles
+			a.backupAge(audit.LastBackup, audit.Now)
 		}
 		findings = append(findings, a.findings...)
 	}
-	order := []Severity{Serious, Warning, Note}
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
-	})
+	finding.Sort(findings, Serious, Warning, Note)
 	return Report{OK: len(findings) == 0 || findings[0].Severity != Serious, Findings: findings}
 }
 
+func (a *audited) backupAge(last, now time.Time) {
+	const day, fix = 24 * time.Hour, "run 'herma backup', or leave 'herma up' running"
+	if last.IsZero() {
+		a.add("backup", Warning, "there is no backup", fix)
+	} else if age := now.Sub(last); age > 2*day {
+		a.add("backup", Warning, fmt.Sprintf("the last good backup is %d days old", age/day), fix)
+	}
+}
+
+// seriousIf is Serious or Warning.
+func seriousIf(isSerious bool) finding.Severity {
+	if isSerious {
+		return Serious
+	}
+	return Warning
+}
+
+// guard takes what is wrong with the plugin, or nil.
 func (a *audited) guard(fault error) {
 	if a.Policy.Broken == "" && slices.Contains(a.Policy.Exempt, "guard-tamper") {
 		a.add("approvals", Serious, "the agent may switch the guard off", "take guard-tamper out of security.approval.exempt")
@@ -102,7 +114,7 @@ func (a *audited) guard(fault error) {
 		a.add("guard", Serious, "the guard is not in order: "+fault.Error(), "run 'herma guard install'")
 	}
 	for _, problem := range a.Problems {
-		a.add("config", map[bool]Severity{true: Serious, false: Warning}[problem == a.Policy.Broken], problem, "mend that line")
+		a.add("config", seriousIf(problem == a.Policy.Broken), problem, "mend that line")
 	}
 	if len(a.Policy.Exempt) > 0 {
 		a.add("guard", Note, "these rules are exempt: "+strings.Join(a.Policy.Exempt, ", "), "take them out of security.approval.exempt when they are no longer needed")
@@ -130,14 +142,13 @@ func (a *audited) coverage(c guard.Coverage) {
 func (a *audited) allowlists() {
 	const fix = "list the users who may talk to the agent, or pair them"
 	for _, name := range slices.Sorted(maps.Keys(a.Env.Values)) {
-		value := a.Env.Get(name)
-		if strings.HasSuffix(name, "_ALLOW_ALL_USERS") && conf.IsTrue(value) || strings.HasSuffix(name, "_DM_POLICY") && value == "open" ||
-			strings.HasSuffix(name, "_ALLOWED_USERS") && slices.Contains(strings.Split(strings.ReplaceAll(value, " ", ""), ","), "*") {
+		if letsAnyoneIn(name, a.Env.Get(name)) {
 			a.add("allowlist", Serious, name+" lets anyone give the agent orders", fix)
 		}
 	}
 	for _, platform := range a.Config.Get("platforms").Names() {
-		if extra := a.Config.Get("platforms").Member(platform).Get("extra"); extra.Get("dm_policy").String() == "open" || slices.Contains(extra.Get("allow_from").Strings(), "*") {
+		extra := a.Config.Get("platforms").Member(platform).Get("extra")
+		if extra.Get("dm_policy").String() == "open" || slices.Contains(extra.Get("allow_from").Strings(), "*") {
 			a.add("allowlist", Serious, "platforms."+platform+" lets anyone give the agent orders", fix)
 		}
 	}
@@ -158,14 +169,14 @@ func (a *audited) switches() {
 
 // ignored finds settings that guides recommend and Hermes never reads.
 func (a *audited) ignored() {
-	guarded := !slices.ContainsFunc(a.findings, func(f Finding) bool { return f.Check == "guard" && f.Severity == Serious })
+	guarded := !slices.ContainsFunc(a.findings, func(f finding.Finding) bool { return f.Check == "guard" && f.Severity == Serious })
 	if a.Config.Get("security.approval").IsSet() && !guarded {
 		a.add("ignored-setting", Warning, "Hermes ignores security.approval, and with it the denylist", "run 'herma guard install', which enforces it")
 	}
-	if engine, _ := plugin.EngineOf(a.home); engine.Ignored != "" || engine.Key == "context_engine" && (!engine.Served || plugin.InspectEngine(a.home) != nil) {
+	if ignoresContextEngine(a.home) {
 		a.add("ignored-setting", Warning, "Hermes ignores context_engine", "run 'herma engine use', which sets its real key, context.engine")
 	}
-	if first, marked := strings.CutPrefix(head(filepath.Join(a.home.Dir, ".env")), "\ufeff"); marked && len(conf.EnvValues(strings.SplitN(first, "\n", 2)[0])) > 0 {
+	if hidesFirstVariable(fsutil.Head(filepath.Join(a.home.Dir, ".env"), maxScanned)) {
 		a.add("ignored-setting", Warning, "Hermes 0.19 ignores the first variable of .env, because a byte order mark stands before it", "save .env as UTF-8 without a BOM")
 	}
 	if mode := a.Config.Get("approvals.mode").String(); !slices.Contains([]string{"", "manual", "smart"}, mode) && !conf.IsFalse(mode) {
@@ -174,4 +185,29 @@ func (a *audited) ignored() {
 	if a.Env.Values["HERMES_ALLOW_PRIVATE_MEDIA_URLS"] != "" {
 		a.add("ignored-setting", Note, "Hermes ignores HERMES_ALLOW_PRIVATE_MEDIA_URLS; only the guard reads it", "Hermes's own variable is HERMES_ALLOW_PRIVATE_URLS")
 	}
+}
+
+// letsAnyoneIn reports whether a variable opens a platform to all its users.
+func letsAnyoneIn(name, value string) bool {
+	switch {
+	case strings.HasSuffix(name, "_ALLOW_ALL_USERS"):
+		return conf.IsTrue(value)
+	case strings.HasSuffix(name, "_DM_POLICY"):
+		return value == "open"
+	}
+	users := strings.Split(strings.ReplaceAll(value, " ", ""), ",")
+	return strings.HasSuffix(name, "_ALLOWED_USERS") && slices.Contains(users, "*")
+}
+
+// ignoresContextEngine reports whether the top-level context_engine is set and has no effect. Only herma's plugin reads it.
+func ignoresContextEngine(home hermes.Home) bool {
+	engine, _ := plugin.EngineOf(home)
+	return engine.Ignored != "" || engine.Key == "context_engine" && (!engine.Served || plugin.InspectEngine(home) != nil)
+}
+
+// hidesFirstVariable reports whether a .env has a byte order mark directly before a variable.
+func hidesFirstVariable(text string) bool {
+	firstLine, _, _ := strings.Cut(text, "\n")
+	variable, isMarked := strings.CutPrefix(firstLine, "\ufeff")
+	return isMarked && len(conf.EnvValues(variable)) > 0
 }

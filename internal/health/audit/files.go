@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -11,12 +10,14 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes/homefiles"
+	"herma/internal/record/secrets"
 	"herma/internal/redact"
 )
 
-// MaxScanned is how much of each file is searched for secrets.
-const MaxScanned = 16 << 20
+// maxScanned is how much of each file is searched for secrets.
+const maxScanned = 16 << 20
 
 func (a *audited) modes() {
 	info, err := os.Stat(a.home.Dir)
@@ -28,18 +29,22 @@ func (a *audited) modes() {
 		a.add("file-mode", Warning, "other users can enter "+a.home.Dir, "chmod 700 "+a.home.Dir)
 	}
 	for _, file := range a.secretFiles() {
-		// config.yaml is often shared on purpose, and inside a closed home it is out of reach.
-		if info, err := os.Stat(file); err == nil && info.Mode()&0o066 != 0 && (open || file != a.home.ConfigPath()) {
-			fix := "chmod 600 "
-			if info.IsDir() {
-				if !open { // Hermes makes such folders with the usual mode
-					continue
-				}
-				fix = "chmod 700 "
-			}
-			severity := map[bool]Severity{true: Serious, false: Warning}[open && file != a.home.ConfigPath()]
-			a.add("file-mode", severity, fmt.Sprintf("%s has mode %04o, and may hold secrets", file, info.Mode().Perm()), fix+file)
+		info, err := os.Stat(file)
+		if err != nil || info.Mode()&0o066 == 0 {
+			continue
 		}
+		// Inside a closed home, config.yaml and folders may be open: the one is often shared on purpose, and Hermes
+		// makes the others with the usual mode.
+		isConfig := file == a.home.ConfigPath()
+		if !open && (isConfig || info.IsDir()) {
+			continue
+		}
+		fix := "chmod 600 "
+		if info.IsDir() {
+			fix = "chmod 700 "
+		}
+		problem := fmt.Sprintf("has mode %04o, and may hold secrets", info.Mode().Perm())
+		a.addAbout(file, "file-mode", seriousIf(open && !isConfig), problem, fix+file)
 	}
 }
 
@@ -61,56 +66,44 @@ func (a *audited) secretFiles() []string {
 
 // straySecrets looks for the home's secrets, and for vendors' keys, where none belongs.
 func (a *audited) straySecrets() {
-	secrets, problems := a.home.Secrets()
+	known, problems := secrets.Of(a.home)
 	for _, problem := range problems {
 		if !strings.Contains(problem.Error(), a.home.ConfigPath()) { // which the guard's settings report
 			a.add("config", Warning, problem.Error(), "mend that line")
 		}
 	}
-	var rules redact.Rules
-	for _, secret := range secrets {
-		rules.Known = append(rules.Known, redact.Fingerprints(nil, secret.Secret)...)
-	}
-	redactor, _ := redact.New(rules)
+	redactor, _ := redact.New(redact.Rules{}.Knowing(known...)) // without patterns it cannot fail
 	for _, folder := range []string{"logs", "skills", "memories"} {
 		_ = filepath.WalkDir(filepath.Join(a.home.Dir, folder), func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || !entry.Type().IsRegular() {
-				return nil
-			}
-			text, found := head(path), redact.Counts{}
-			redactor.Text(text, found)
-			if len(found) == 0 {
-				return nil
-			}
-			var names []string
-			for _, secret := range secrets {
-				if len(redact.Spellings(secret.Value)) > 0 && strings.Contains(text, secret.Value) {
-					names = append(names, secret.Name)
-				}
-			}
-			// The looser shapes, and any shape in a skill, are as a rule examples.
-			maps.DeleteFunc(found, func(label string, _ int) bool {
-				return folder == "skills" || slices.Contains([]string{"assignment", "bearer", "url-credentials"}, label)
-			})
-			if len(names) > 0 {
-				a.add("stray-secret", Serious, path+" holds the value of "+strings.Join(names, ", "), "take it out ('herma redact FILE' prints the file without it), and rotate the key")
-			} else if len(found) > 0 {
-				a.add("stray-secret", Warning, path+" holds what looks like a secret: "+strings.Join(slices.Sorted(maps.Keys(found)), ", "), "take it out, and rotate the key")
+			if err == nil && entry.Type().IsRegular() {
+				a.scan(path, known, redactor, folder == "skills")
 			}
 			return nil
 		})
 	}
 }
 
-func head(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a pipe would wait for its writer
-		return ""
+func (a *audited) scan(path string, known secrets.Known, redactor *redact.Redactor, inSkill bool) {
+	text, found := fsutil.Head(path, maxScanned), redact.Counts{}
+	redactor.Text(text, found)
+	if len(found) == 0 {
+		return
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
+	var names []string
+	for _, secret := range known {
+		if len(redact.Spellings(secret.Value)) > 0 && strings.Contains(text, secret.Value) {
+			names = append(names, secret.Name)
+		}
 	}
-	defer func() { _ = file.Close() }()
-	data, _ := io.ReadAll(io.LimitReader(file, MaxScanned))
-	return string(data)
+	// The looser shapes, and any shape in a skill, are as a rule examples.
+	shapes := slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(label string) bool {
+		return inSkill || slices.Contains([]string{"assignment", "bearer", "url-credentials"}, label)
+	})
+	if len(names) > 0 {
+		a.addAbout(path, "stray-secret", Serious, "holds the value of "+strings.Join(names, ", "),
+			"take it out ('herma redact FILE' prints the file without it), and rotate the key")
+	} else if len(shapes) > 0 {
+		a.addAbout(path, "stray-secret", Warning, "holds what looks like a secret: "+strings.Join(shapes, ", "),
+			"take it out, and rotate the key")
+	}
 }

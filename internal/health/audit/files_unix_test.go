@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"herma/internal/base/fsutil"
 )
 
 // Password managers serve .env through a named pipe.
@@ -14,7 +16,7 @@ func TestAPipeIsNotWaitedFor(t *testing.T) {
 	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := head(pipe); got != "" {
+	if got := fsutil.Head(pipe, maxScanned); got != "" {
 		t.Errorf("read %q", got)
 	}
 }

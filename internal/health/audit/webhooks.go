@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"os"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/finding"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 )
@@ -17,7 +17,7 @@ import (
 type adapters struct {
 	env     conf.Env
 	configs []conf.Setting // config.yaml, then the older gateway.json
-	faults  []string
+	faults  []finding.Finding
 }
 
 func readJSON(home hermes.Home, name string) conf.Setting {
@@ -29,8 +29,10 @@ func readJSON(home hermes.Home, name string) conf.Setting {
 // setting is a platform's key, from wherever Hermes takes it.
 func (a *adapters) setting(platform, key string) (setting conf.Setting, name string) {
 	for _, config := range a.configs {
-		for _, name := range []string{"platforms.P.extra.", "platforms.P.", "gateway.platforms.P.extra.", "gateway.platforms.P."} {
-			name = strings.Replace(name, "P", platform, 1) + key
+		for _, name := range []string{
+			"platforms.%s.extra.%s", "platforms.%s.%s", "gateway.platforms.%s.extra.%s", "gateway.platforms.%s.%s",
+		} {
+			name = fmt.Sprintf(name, platform, key)
 			if config.Get(name).IsSet() {
 				return config.Get(name), name
 			}
@@ -58,26 +60,44 @@ func (a *adapters) enabled(platform string) bool {
 }
 
 // check notes a secret that anyone could guess.
-func (a *adapters) check(secret, name string) {
-	const shortest, fewest = 16, 6
-	distinct := []rune(secret)
-	slices.Sort(distinct)
-	lower := strings.ToLower(secret)
-	switch {
-	case strings.TrimSpace(secret) == "" || strings.HasPrefix(secret, "${"):
-		a.faults = append(a.faults, name+" is missing or empty")
-	case strings.HasPrefix(secret, "$(") || strings.HasPrefix(secret, "`") || strings.Contains(secret, "openssl rand"):
-		a.faults = append(a.faults, name+" is weak: it is a command, which Hermes does not run. Paste in its output")
-	case len(secret) < shortest:
-		a.faults = append(a.faults, fmt.Sprintf("%s is weak: it has fewer than %d characters", name, shortest))
-	case len(slices.Compact(distinct)) < fewest, slices.ContainsFunc([]string{"changeme", "change-me", "change_me", "password", "your-", "your_", "example", "insecure", "0123456789", "1234567890"},
-		func(word string) bool { return strings.Contains(lower, word) && len(secret) < 2*shortest }):
-		a.faults = append(a.faults, name+" is weak: it is a placeholder or a simple pattern")
+func (a *adapters) check(secret, name string) { a.checkAs(secret, name, name) }
+
+// checkAs is check for a setting whose name holds a word of the user's. publicName is the name without that word.
+func (a *adapters) checkAs(secret, name, publicName string) {
+	if fault := weakness(secret); fault != "" {
+		a.faults = append(a.faults, finding.Finding{
+			Check: "webhook-secret", Severity: Serious, Problem: name + " " + fault, Anonymous: publicName + " " + fault,
+			Fix: "set it to the output of: openssl rand -hex 32",
+		})
 	}
 }
 
-// WeakWebhookSecrets names each missing or weak secret of an adapter that the gateway would start.
-func WeakWebhookSecrets(home hermes.Home, getenv func(string) string) []string {
+// placeholders are what people leave in a secret that they have not made up yet.
+var placeholders = []string{
+	"changeme", "change-me", "change_me", "password", "your-", "your_", "example", "insecure", "0123456789", "1234567890",
+}
+
+// weakness says why a secret could be guessed, or is empty.
+func weakness(secret string) string {
+	const shortest, fewestDistinct = 16, 6
+	distinct := slices.Compact(slices.Sorted(slices.Values([]rune(secret))))
+	isPlaceholder := len(secret) < 2*shortest &&
+		slices.ContainsFunc(placeholders, func(word string) bool { return strings.Contains(strings.ToLower(secret), word) })
+	switch {
+	case strings.TrimSpace(secret) == "" || strings.HasPrefix(secret, "${"):
+		return "is missing or empty"
+	case strings.HasPrefix(secret, "$(") || strings.HasPrefix(secret, "`") || strings.Contains(secret, "openssl rand"):
+		return "is weak: it is a command, which Hermes does not run. Paste in its output"
+	case len(secret) < shortest:
+		return fmt.Sprintf("is weak: it has fewer than %d characters", shortest)
+	case len(distinct) < fewestDistinct, isPlaceholder:
+		return "is weak: it is a placeholder or a simple pattern"
+	}
+	return ""
+}
+
+// weakWebhookSecrets names each missing or weak secret of an adapter that the gateway would start.
+func weakWebhookSecrets(home hermes.Home, getenv func(string) string) []finding.Finding {
 	config, _ := home.Config()
 	a := &adapters{env: home.Env(getenv), configs: []conf.Setting{config, readJSON(home, "gateway.json")}}
 	if a.env.Get("TELEGRAM_WEBHOOK_URL") != "" { // otherwise it polls
@@ -127,35 +147,39 @@ func (a *adapters) generic(subscriptions conf.Setting) {
 	shared, sharedName := a.value("WEBHOOK_SECRET", "webhook", "secret")
 	host, _ := a.setting("webhook", "host")
 	address, _ := netip.ParseAddr(host.String())
-	check := func(secret, name string) {
-		if secret != "INSECURE_NO_AUTH" || !address.IsLoopback() && host.String() != "localhost" { // which Hermes takes on loopback alone
-			a.check(secret, name)
+	isLoopback := address.IsLoopback() || host.String() == "localhost"
+	check := func(secret, name, publicName string) {
+		if secret != "INSECURE_NO_AUTH" || !isLoopback { // Hermes takes that value on loopback alone
+			a.checkAs(secret, name, publicName)
+		}
+	}
+	checkRoutes := func(routes conf.Setting, prefix string) {
+		for _, route := range routes.Names() {
+			if secret := a.env.Expand(routes.Member(route).Get("secret").String()); secret == "" && shared != "" {
+				check(shared, sharedName, sharedName)
+			} else {
+				check(secret, prefix+route+".secret", prefix+"….secret")
+			}
 		}
 	}
 	routes, routesName := a.setting("webhook", "routes")
 	if len(routes.Names())+len(subscriptions.Names()) == 0 {
-		check(shared, sharedName)
+		check(shared, sharedName, sharedName)
 	}
-	for _, list := range []struct {
-		routes conf.Setting
-		name   string
-	}{{routes, routesName + "."}, {subscriptions, "webhook_subscriptions.json: "}} {
-		for _, route := range list.routes.Names() {
-			secret, name := a.env.Expand(list.routes.Member(route).Get("secret").String()), list.name+route+".secret"
-			if secret == "" && shared != "" {
-				name = sharedName
-			}
-			check(cmp.Or(secret, shared), name)
-		}
-	}
+	checkRoutes(routes, routesName+".")
+	checkRoutes(subscriptions, "webhook_subscriptions.json: ")
 }
 
 // GatewayRefusal is why the gateway must not start, or empty.
 func GatewayRefusal(home hermes.Home, getenv func(string) string) string {
-	faults := WeakWebhookSecrets(home, getenv)
+	var faults []string
+	for _, weak := range weakWebhookSecrets(home, getenv) {
+		faults = append(faults, weak.Problem)
+	}
 	if len(faults) == 0 {
 		return ""
 	}
-	return "The herma guard does not let the gateway start, because anyone could send it a webhook:\n  " + strings.Join(faults, "\n  ") +
+	return "The herma guard does not let the gateway start, because anyone could send it a webhook:\n  " +
+		strings.Join(faults, "\n  ") +
 		"\nMake a secret with: openssl rand -hex 32"
 }

@@ -1,23 +1,22 @@
 package debugbundle
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
 	"herma/internal/health/audit"
 	"herma/internal/hermes/homefiles"
 )
 
 var (
-	// auditedFile matches the findings that start with a path, which may have spaces in it.
-	auditedFile = lazy.Regexp(`(?s)^(.+) (?:holds the value of|holds what looks like|has mode) `)
-	placedFile  = lazy.Regexp(`(\$HERMES_HOME|\$HERMES_ROOT|~)[/\\]([^\s,:]+)`)
+	placedFile = lazy.Regexp(`(\$HERMES_HOME|\$HERMES_ROOT|~)[/\\]([^\s,:]+)`)
 	// hermesFile matches the files that Hermes or herma has named.
 	hermesFile = lazy.Regexp(`^(?:config\.yaml|(?:\.op)?\.env|memories/(?:MEMORY|USER)\.md|logs/(?:agent|errors|gateway)\.log(?:\.\d+)?|` +
 		`plugins/herma(?:/\w+\.(?:py|json|yaml))?)$`)
-	webhookRoute = lazy.Regexp(`(?s)(webhook_subscriptions\.json: |\.routes\.).*(\.secret )`)
 )
 
 // addAudit takes the findings of the bundle's own profile.
@@ -28,18 +27,18 @@ func (m *maker) addAudit() {
 			continue
 		}
 		if f.Profile != "default" {
-			f.Profile = gap
+			f.Profile = omitted
 		}
 		if f.Check == "config" { // which may quote a pattern of the user's
-			f.Problem = quotedText().ReplaceAllString(f.Problem, gap)
-		} else if found := auditedFile().FindStringSubmatch(f.Problem); found != nil && filepath.IsAbs(found[1]) {
-			public := gap
-			if name, err := filepath.Rel(m.Home.Dir, found[1]); err == nil && filepath.IsLocal(name) {
+			f.Problem = quotedText().ReplaceAllString(f.Problem, omitted)
+		} else if f.Path != "" {
+			public := omitted
+			if name, ok := fsutil.Within(m.Home.Dir, f.Path); ok {
 				public = "$HERMES_HOME/" + publicFileName(name)
 			}
-			f.Problem, f.Fix = strings.ReplaceAll(f.Problem, found[1], public), strings.ReplaceAll(f.Fix, found[1], public)
+			f.Problem, f.Fix = strings.ReplaceAll(f.Problem, f.Path, public), strings.ReplaceAll(f.Fix, f.Path, public)
 		}
-		f.Problem, f.Fix = m.withoutNames(webhookRoute().ReplaceAllString(f.Problem, "${1}"+gap+"$2")), m.withoutNames(f.Fix)
+		f.Problem, f.Fix = m.withoutNames(cmp.Or(f.Anonymous, f.Problem)), m.withoutNames(f.Fix)
 		report.Findings = append(report.Findings, f)
 		report.OK = report.OK && f.Severity != audit.Serious
 	}
@@ -61,7 +60,7 @@ func publicFileName(name string) string {
 		return name
 	}
 	if top, _, _ := strings.Cut(name, "/"); slices.Contains([]string{"skills", "memories", "logs", "plugins"}, top) {
-		return top + "/" + gap
+		return top + "/" + omitted
 	}
 	// Hermes names its credential stores, and the user what lies in them.
 	for _, store := range homefiles.SecretPatterns() {
@@ -69,8 +68,8 @@ func publicFileName(name string) string {
 			return name
 		}
 		if strings.HasPrefix(name, store+"/") {
-			return store + "/" + gap
+			return store + "/" + omitted
 		}
 	}
-	return gap
+	return omitted
 }

@@ -74,6 +74,7 @@ logger.error("%s failed: %s", a, b)
 
 // Hermes's own "debug share" prints an unprefixed key, a prompt and a sender's name.
 func TestAPromptAKeyAndANameStayOut(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("my divorce, and "+key, "noted: "+key[:14]+" or "+key[:6]+"..."+key[16:]+" or ShellOnly7Key4Value9x")
 	db.Tool("", "terminal", hermestest.Fields{"command": "curl -H 'Authorization: Token abc'", "headers": hermestest.Fields{"X-Door": "sesame"}}, nil)
@@ -96,6 +97,7 @@ func TestAPromptAKeyAndANameStayOut(t *testing.T) {
 
 // Hermes's own "debug share" prints a fallback provider's key.
 func TestConfig(t *testing.T) {
+	t.Parallel()
 	config := `# Marguerite's
 model: {default: acme/large-2, base_url: "https://openrouter.ai/api/v1"}
 fallback_providers:
@@ -127,9 +129,10 @@ mcp_servers:
 }
 
 func TestLogLines(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, map[string]string{"gateway/run.py": code})
-	s := newSieve(readSource(dir))
+	s := newAllowlist(readSource(dir))
 	lines := [][2]string{
 		{"the end of Marguerite's prompt", "…"},
 		{stamp + "INFO gateway.run: arrived: platform=telegram user=error chat=42 msg='HTTP 404 model=local'", stamp + "INFO gateway.run: arrived: platform=telegram user=… chat=… msg=…"},
@@ -163,6 +166,7 @@ func TestLogLines(t *testing.T) {
 }
 
 func TestTailCrossesRotations(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, map[string]string{"a.log": "5\r\n6", "a.log.1": "3\n4\n", "a.log.2": "1\n2\n", "b.log.1": "1\n"})
 	for _, c := range []struct {
@@ -177,6 +181,7 @@ func TestTailCrossesRotations(t *testing.T) {
 }
 
 func TestExtras(t *testing.T) {
+	t.Parallel()
 	got := extras(`Requires-Dist: Foo_Bar==1; extra == "one"
 Requires-Dist: foo-bar[x]==1; extra == "two"
 Requires-Dist: gone==1; extra == "two"
@@ -187,6 +192,7 @@ Requires-Dist: gone==1; extra == "two"
 }
 
 func TestTheLastScanCatchesWhatSlipsThrough(t *testing.T) {
+	t.Parallel()
 	home := t.TempDir()
 	write(t, home, map[string]string{".env": "HOUSE_KEY=" + key, "config.yaml": "a: 1", "logs/agent.log": stamp + "INFO " + key + ": started\n"})
 	_, text := made(t, home, Options{})
@@ -194,6 +200,7 @@ func TestTheLastScanCatchesWhatSlipsThrough(t *testing.T) {
 }
 
 func TestReadRefusesWhatTheManifestDoesNotVouchFor(t *testing.T) {
+	t.Parallel()
 	sample, err := os.ReadFile("testdata/v1.tar.gz")
 	if err != nil {
 		t.Fatal(err)
@@ -243,7 +250,7 @@ func FuzzSieve(f *testing.F) {
 	f.Add("a: &x\n  - ", "\nb: *x")
 	f.Add("  File \"a\", line 1\n", ": b")
 	f.Fuzz(func(t *testing.T, before, after string) {
-		s, text := newSieve(source), before+" my wife Marguerite left "+after
+		s, text := newAllowlist(source), before+" my wife Marguerite left "+after
 		config, _ := s.config(text)
 		if kept := config + s.log(strings.Split(text, "\n")); strings.Contains(kept, "wife Marguerite") {
 			t.Error(kept)

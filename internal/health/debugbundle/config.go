@@ -27,7 +27,7 @@ var (
 )
 
 // config returns the settings without comments, and with the values that are known to be safe.
-func (s *sieve) config(text string) (kept, problem string) {
+func (s *allowlist) config(text string) (kept, problem string) {
 	var root yaml.Node
 	if _, err := conf.ParseConfig(text); err != nil {
 		return s.brokenConfig(text), "it does not parse: " + err.Error()
@@ -45,7 +45,7 @@ func (s *sieve) config(text string) (kept, problem string) {
 	return out.String(), ""
 }
 
-func (s *sieve) node(n *yaml.Node, path []string, anchors map[*yaml.Node]string) {
+func (s *allowlist) node(n *yaml.Node, path []string, anchors map[*yaml.Node]string) {
 	n.HeadComment, n.LineComment, n.FootComment, n.Tag, n.Style = "", "", "", "", n.Style&^yaml.TaggedStyle
 	if n.Anchor != "" {
 		anchors[n] = fmt.Sprint("a", len(anchors)+1)
@@ -63,8 +63,9 @@ func (s *sieve) node(n *yaml.Node, path []string, anchors map[*yaml.Node]string)
 			name := n.Content[i].Value
 			n.Content[i] = &yaml.Node{Kind: yaml.ScalarNode, Value: name}
 			// Below a personal setting, names are as a rule those of people and chats.
-			if name != "<<" && (!identifier().MatchString(name) || slices.ContainsFunc(path, personal().MatchString) && !s.knownKey(name)) {
-				n.Content[i].Value = fmt.Sprint(gap, i/2+1)
+			mayBePersonal := slices.ContainsFunc(path, personal().MatchString) && !s.knownKey(name)
+			if name != "<<" && (mayBePersonal || !identifier().MatchString(name)) {
+				n.Content[i].Value = fmt.Sprint(omitted, i/2+1)
 			}
 			s.node(n.Content[i+1], append(path[:len(path):len(path)], name), anchors)
 		}
@@ -75,12 +76,12 @@ func (s *sieve) node(n *yaml.Node, path []string, anchors map[*yaml.Node]string)
 	}
 }
 
-func (s *sieve) knownKey(name string) bool {
+func (s *allowlist) knownKey(name string) bool {
 	return s.names[name] || !slices.ContainsFunc(strings.Split(name, "_"), func(word string) bool { return !plainWords()[word] })
 }
 
 // setting returns what may be told of a value.
-func (s *sieve) setting(path []string, value string) string {
+func (s *allowlist) setting(path []string, value string) string {
 	name := ""
 	if len(path) > 0 {
 		name = path[len(path)-1]
@@ -96,25 +97,25 @@ func (s *sieve) setting(path []string, value string) string {
 		return "[REDACTED:secret]"
 	case foreign:
 	case longNumber().MatchString(value) && !s.names[name] && !amount().MatchString(name): // it may be a code or an id
-	case configured().MatchString(value) && (!personal().MatchString(name) && identifier().MatchString(name) || strings.HasSuffix(name, "_limit")):
+	case configured().MatchString(value) && mayShowNumber(name):
 		return value
 	case naming().MatchString(strings.Join(path, ".")):
 		return s.use(value)
 	case s.known(value) && !personal().MatchString(name):
 		return value
 	}
-	return gap
+	return omitted
 }
 
 // address keeps the port, a public host, and the plain start of the path.
-func (s *sieve) address(u *url.URL) string {
+func (s *allowlist) address(u *url.URL) string {
 	host := u.Host
 	if ip, err := netip.ParseAddr(u.Hostname()); !s.known(u.Hostname()) && (err != nil || !ip.IsPrivate()) {
-		host = strings.TrimSuffix(gap+":"+u.Port(), ":")
+		host = strings.TrimSuffix(omitted+":"+u.Port(), ":")
 	}
 	path := apiPath().FindString(u.Path)
 	if path != u.Path || u.RawQuery != "" {
-		path += gap
+		path += omitted
 	}
 	return u.Scheme + "://" + host + path
 }
@@ -123,7 +124,7 @@ var apiPath = lazy.Regexp(`^(?:/(?:api|v\d(?:beta)?|openai|anthropic|mcp|sse|cha
 
 // brokenConfig keeps each line's number, indent, quotes and brackets, which is where the fault is.
 // It cannot tell a name from a line of a prompt, so it keeps only the names that it knows.
-func (s *sieve) brokenConfig(text string) string {
+func (s *allowlist) brokenConfig(text string) string {
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		m := brokenLine().FindStringSubmatch(strings.TrimRight(line, "\r\n"))
@@ -135,12 +136,17 @@ func (s *sieve) brokenConfig(text string) string {
 		if name != "" && s.knownKey(name) {
 			value = s.setting([]string{name}, value)
 		} else if name != "" {
-			name = gap
+			name = omitted
 		}
-		if value != "" && (name == "" || name == gap) {
-			value = gap
+		if value != "" && (name == "" || name == omitted) {
+			value = omitted
 		}
 		out.WriteString(indent + name + colon + open + value + end + "\n")
 	}
 	return out.String()
+}
+
+// mayShowNumber reports whether a number under this name says nothing about a person.
+func mayShowNumber(name string) bool {
+	return strings.HasSuffix(name, "_limit") || identifier().MatchString(name) && !personal().MatchString(name)
 }

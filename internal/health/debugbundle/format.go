@@ -100,7 +100,7 @@ func (b *Bundle) Save(path string, isFolder bool) (string, error) {
 	if dir := path; isFolder {
 		for at := b.Created.Local(); ; at = at.Add(time.Second) {
 			path = filepath.Join(dir, at.Format(nameLayout))
-			if _, err := os.Lstat(path); err != nil {
+			if !fsutil.Exists(path) {
 				break
 			}
 		}

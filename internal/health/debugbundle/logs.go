@@ -6,10 +6,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
 	"herma/internal/hermes/conf"
 )
@@ -72,8 +72,8 @@ var (
 		`During handling of the above exception, another exception occurred:|The above exception was the direct cause of the following exception:)?$`)
 )
 
-// log sieves a log, line for line.
-func (s *sieve) log(lines []string) string {
+// log keeps what is safe of a log, line for line.
+func (s *allowlist) log(lines []string) string {
 	var out strings.Builder
 	// While in a traceback's frames, file is the last one's if that is public, and at its line.
 	var inFrames bool
@@ -81,14 +81,14 @@ func (s *sieve) log(lines []string) string {
 	var at int
 	for _, line := range lines {
 		line = line[:min(len(line), maxLine)]
-		kept := gap
+		kept := omitted
 		if m := logLine().FindStringSubmatch(line); m != nil {
 			kept = s.record(m[1], m[2], m[3], m[4], m[5])
 			inFrames = false
 		} else if tracebackLine().MatchString(line) {
 			kept = line
 		} else if m := frameLine().FindStringSubmatch(line); m != nil {
-			kept, inFrames, file = m[1]+`File "`+gap+`", line `+m[3], true, ""
+			kept, inFrames, file = m[1]+`File "`+omitted+`", line `+m[3], true, ""
 			if name := s.publicName(m[2]); name != "" {
 				kept = strings.TrimSuffix(fmt.Sprintf(`%sFile "%s", line %s, in %s`, m[1], name, m[3], m[4]), ", in ")
 				file = m[2]
@@ -101,19 +101,19 @@ func (s *sieve) log(lines []string) string {
 			} else if file != "" || s.known(strings.TrimPrefix(m[2], "sqlite3.")) {
 				kept = m[1] + m[2] + m[3] + s.message(m[4], true)
 			} else {
-				kept = noted(symptom().FindAllString(m[4], 5))
+				kept = omittedWith(symptom().FindAllString(m[4], 5))
 			}
 		} else if inFrames && file != "" && sourceLine(file, at) == strings.Trim(line, " |") {
 			kept = line
 		} else if inFrames {
-			kept = "    " + gap
+			kept = "    " + omitted
 		}
 		out.WriteString(kept + "\n")
 	}
 	return out.String()
 }
 
-func (s *sieve) record(head, level, session, logger, message string) string {
+func (s *allowlist) record(head, level, session, logger, message string) string {
 	if session != "" {
 		head += " [" + s.session(session) + "]"
 	}
@@ -124,12 +124,12 @@ func (s *sieve) record(head, level, session, logger, message string) string {
 }
 
 // publicName returns a file's path inside its package, or "" if it may be the user's own.
-func (s *sieve) publicName(path string) string {
+func (s *allowlist) publicName(path string) string {
 	if m := publicFile().FindStringSubmatch(strings.ReplaceAll(path, `\`, "/")); m != nil {
 		return m[1] + m[2] + m[3]
 	}
-	if rel, err := filepath.Rel(s.code, path); s.code != "" && err == nil && filepath.IsLocal(rel) && strings.HasSuffix(rel, ".py") {
-		return filepath.ToSlash(rel)
+	if rel, inCode := fsutil.Within(s.code, path); s.code != "" && inCode && strings.HasSuffix(rel, ".py") {
+		return rel
 	}
 	return ""
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"herma/internal/base/lazy"
+	"herma/internal/base/words"
 	"herma/internal/health/audit"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
@@ -40,7 +41,7 @@ type Options struct {
 
 type maker struct {
 	Options
-	*sieve
+	*allowlist
 	scrubber *scrubber
 	install  install.Installed
 	members  []Member
@@ -55,8 +56,8 @@ func Make(ctx context.Context, o Options) (*Bundle, error) {
 	}
 	m := &maker{Options: o, scrubber: newScrubber(o)}
 	m.install, _ = install.Find(o.Home, o.Getenv) // system says what is missing
-	m.sieve = newSieve(readSource(m.install.Code))
-	// The config and the sessions come first: they tell the sieve which models are in use.
+	m.allowlist = newAllowlist(readSource(m.install.Code))
+	// The config and the sessions come first: they tell the allowlist which models are in use.
 	m.addSystem(ctx)
 	m.addConfig()
 	sessions, problem := m.addSessions()
@@ -74,12 +75,8 @@ func Make(ctx context.Context, o Options) (*Bundle, error) {
 	return m.seal(), ctx.Err()
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
+// count is words.Plural without separators between the thousands.
+func count(n int, noun string) string { return strings.ReplaceAll(words.Plural(n, noun), ",", "") }
 
 func (m *maker) add(name, text, about, problem string) {
 	m.members = append(m.members, Member{Name: name, Text: text, About: about, Problem: problem})
@@ -98,12 +95,15 @@ func (m *maker) problem(err error) string {
 
 // withoutPlaces takes the user's folders, and with them the user's name, out of herma's own words.
 func (m *maker) withoutPlaces(text string) string {
-	for _, place := range [][2]string{{m.Home.Dir, "$HERMES_HOME"}, {m.Home.Root(), "$HERMES_ROOT"}, {m.Store.Dir(), "$HERMA_HOME"}, {hermes.UserHome(m.Getenv), "~"}} {
-		if len(place[0]) > 1 {
-			text = strings.ReplaceAll(text, place[0], place[1])
+	for _, place := range []struct{ dir, name string }{
+		{m.Home.Dir, "$HERMES_HOME"}, {m.Home.Root(), "$HERMES_ROOT"},
+		{m.Store.Dir(), "$HERMA_HOME"}, {hermes.UserHome(m.Getenv), "~"},
+	} {
+		if len(place.dir) > 1 {
+			text = strings.ReplaceAll(text, place.dir, place.name)
 		}
 	}
-	return otherPath().ReplaceAllString(text, "$1"+gap)
+	return otherPath().ReplaceAllString(text, "$1"+omitted)
 }
 
 var (

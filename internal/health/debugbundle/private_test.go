@@ -3,6 +3,8 @@ package debugbundle
 import (
 	"encoding/base64"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,24 +16,28 @@ import (
 )
 
 func TestNamesAndAccountsStayOut(t *testing.T) {
+	t.Parallel()
 	home := t.TempDir()
 	write(t, home, map[string]string{"config.yaml": `dashboard: {passcode: 918273, door: 445566, port: 9119}
 model: arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/acme
 a: {model: "ft:gpt-4o:acme-corp::abc"}
 b: {model: projects/acme/models/x}
 `})
-	skill := filepath.Join(home, "skills", "my divorce", "maria notes.md")
-	_, text := made(t, home, Options{Audit: audit.Report{Findings: []audit.Finding{
-		{Profile: "default", Problem: skill + " holds the value of A_KEY"},
-		{Profile: "default", Problem: home + "/.env has mode 0644", Fix: "chmod 600 " + home + "/.env"},
-		{Profile: "default", Problem: "webhook_subscriptions.json: maria.secret is missing or empty"},
-		{Profile: "acme", Problem: "there is no backup"},
-	}}})
+	write(t, home, map[string]string{
+		".env": "WEBHOOK_ENABLED=true\nA_KEY=" + key, "skills/my divorce/maria notes.md": key,
+		"webhook_subscriptions.json": `{"maria": {}}`,
+	})
+	_ = os.Chmod(home+"/.env", 0o644)
+	checker := audit.Audit{Getenv: func(string) string { return "" }, Guard: func(hermes.Home) error { return io.EOF }}
+	report := checker.Run([]hermes.Home{hermes.At(home), {Dir: t.TempDir(), Profile: "acme"}})
+	_, text := made(t, home, Options{Audit: report})
+	expect(t, text, []string{"webhook_subscriptions.json: ….secret is missing"}, nil)
 	expect(t, text, []string{"port: 9119", "arn:aws:bedrock:us-east-1:…", "ft:gpt-4o:…", "skills/… holds the value of A_KEY", "chmod 600 $HERMES_HOME/.env"},
 		[]string{"918273", "445566", "123456789012", "acme", "divorce", "maria"})
 }
 
 func TestPasswordsStayOutOfAFullBundle(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	encoded := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("-", 49) + key))
 	for _, command := range []string{"curl -s -u bob:sesame1 x", "curl --user 'bob:open sesame2' x", "mysql -u root -psesame3 db", "sshpass -p sesame4 ssh x", "mkdir -p kept"} {
@@ -45,6 +51,7 @@ func TestPasswordsStayOutOfAFullBundle(t *testing.T) {
 }
 
 func TestCopiesAreTakenOnce(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("first question", "first answer")
 	db.Turn("second question", "second answer")
@@ -63,9 +70,10 @@ func TestCopiesAreTakenOnce(t *testing.T) {
 }
 
 func TestCommonCausesStay(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, map[string]string{"cli.py": `logger.warning("Could not store it for chat %s: %s", a, b)`})
-	s := newSieve(readSource(dir))
+	s := newAllowlist(readSource(dir))
 	for _, cause := range []string{"database is locked", "credit balance is too low", "Improper token has been passed"} {
 		for _, form := range []string{"CAUSE", "write failed: CAUSE", "Could not store it for chat Marguerite: CAUSE.",
 			"x\n  File \"/home/Marguerite/a.py\", line 1, in f\nsome.Failure: CAUSE"} {
@@ -73,10 +81,11 @@ func TestCommonCausesStay(t *testing.T) {
 		}
 	}
 	const own = "herma did not answer, so tool calls will be refused until it does"
-	expect(t, newSieve(readSource("")).log([]string{stamp + "ERROR a: " + own}), []string{own}, nil)
+	expect(t, newAllowlist(readSource("")).log([]string{stamp + "ERROR a: " + own}), []string{own}, nil)
 }
 
 func TestAFullBundleIsNotMadeWithoutTheUsersPatterns(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, map[string]string{"config.yaml": "redakt: {patterns: [{label: a, regexp: b}]}\n"})
 	_, err := Make(t.Context(), Options{Full: true, Home: hermes.At(t.TempDir()), Store: store.New(dir), Getenv: func(string) string { return "" }})

@@ -34,7 +34,7 @@ func newScrubber(o Options) *scrubber {
 			known = append(known, conf.SecretsIn(name, value)...)
 		}
 	}
-	s := &scrubber{known.Redactor(o.Store), known, map[string]bool{}, nil}
+	s := &scrubber{Redactor: known.Redactor(o.Store), known: known, parts: map[string]bool{}}
 	for _, home := range append(homes, o.Home) {
 		s.addVariables(home.Env(o.Getenv).Values)
 	}

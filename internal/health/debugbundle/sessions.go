@@ -3,17 +3,10 @@ package debugbundle
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"herma/internal/base/jsonobj"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/convert"
 	"herma/internal/record/eventlog"
@@ -49,8 +42,8 @@ type session struct {
 	ToolCalls int64     `json:"toolCalls"`
 }
 
-// moment is zero for a number that is no time.
-func moment(seconds float64) time.Time {
+// timeOf is zero for a number that is no time.
+func timeOf(seconds float64) time.Time {
 	if seconds > 0 && seconds < 1e11 {
 		return time.Unix(int64(seconds), 0).UTC()
 	}
@@ -82,8 +75,12 @@ func (m *maker) addSessions() (outlines []statedb.Outline, problem string) {
 	}
 	list.Total = len(outlines)
 	for _, o := range outlines[:min(len(outlines), maxSessions)] {
-		list.Sessions = append(list.Sessions, session{m.session(o.ID), m.session(o.Parent), m.use(word(o.Source)), m.use(o.Model), m.use(o.Provider),
-			moment(o.StartedAt), moment(o.EndedAt), word(o.EndReason), o.Messages, o.ToolCalls})
+		list.Sessions = append(list.Sessions, session{
+			ID: m.session(o.ID), Parent: m.session(o.Parent),
+			Source: m.use(word(o.Source)), Model: m.use(o.Model), Provider: m.use(o.Provider),
+			StartedAt: timeOf(o.StartedAt), EndedAt: timeOf(o.EndedAt), EndReason: word(o.EndReason),
+			Messages: o.Messages, ToolCalls: o.ToolCalls,
+		})
 	}
 	m.add("session-metadata.json", encode(list), "ids, models and counts of "+count(len(list.Sessions), "session"), list.Problem)
 	return outlines, list.Problem
@@ -102,7 +99,7 @@ func (m *maker) originals(db *statedb.DB, s *statedb.Session) (ids []int64, call
 			ids = append(ids, p.Native.RowID)
 		case *eventlog.Call:
 			ids = append(ids, p.Native.RowID)
-			calls = calls + 1
+			calls++
 		}
 		return nil
 	})
@@ -111,141 +108,4 @@ func (m *maker) originals(db *statedb.DB, s *statedb.Session) (ids []int64, call
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids), calls
-}
-
-// active returns the id of the session that a full bundle takes, or "".
-func (m *maker) active(sessions []statedb.Outline) (string, error) {
-	if m.Session != "" {
-		var ids []string
-		for _, s := range sessions {
-			if s.ID == m.Session {
-				return s.ID, nil
-			}
-			if strings.HasPrefix(s.ID, m.Session) || strings.HasSuffix(s.ID, m.Session) {
-				ids = append(ids, s.ID)
-			}
-		}
-		if len(ids) != 1 {
-			return "", fmt.Errorf("%q matches %s in %s", m.Session, count(len(ids), "session"), m.Home.Database())
-		}
-		return ids[0], nil
-	}
-	if len(sessions) == 0 {
-		return "", nil
-	}
-	byPerson := func(s statedb.Outline) bool { return s.Messages > 0 && s.Source != "cron" && s.Source != "subagent" }
-	return sessions[max(0, slices.IndexFunc(sessions, byPerson))].ID, nil
-}
-
-type message struct {
-	At        time.Time `json:"at,omitzero"`
-	Role      string    `json:"role"`
-	Content   string    `json:"content"`
-	Reasoning string    `json:"reasoning,omitempty"`
-	Tool      string    `json:"tool,omitempty"`
-	CallID    string    `json:"callId,omitempty"`
-	Active    bool      `json:"active"`
-}
-
-type call struct {
-	At        time.Time `json:"at,omitzero"`
-	ID        string    `json:"id"`
-	Tool      string    `json:"tool"`
-	Arguments any       `json:"arguments"`
-}
-
-func (m *maker) addFull(sessions []statedb.Outline, problem string) error {
-	id, err := m.active(sessions)
-	if err != nil {
-		return err
-	}
-	if id != "" {
-		problem = ""
-	} else if problem == "" {
-		problem = "there is no session"
-	}
-	messages, calls, err := m.conversation(id, slices.ContainsFunc(sessions, func(s statedb.Outline) bool { return s.ID == id && s.Compacted }))
-	problem = cmp.Or(m.problem(err), problem)
-	calls = calls[max(0, len(calls)-maxCalls):]
-	m.add(fullFolder+"messages.json", encode(messages), "the last "+count(len(messages), "message")+" of "+cmp.Or(m.session(id), "no session"), problem)
-	m.add(fullFolder+"tool-calls.json", encode(calls), "the arguments of its last "+count(len(calls), "tool call"), problem)
-	m.addDumps(id)
-	return nil
-}
-
-func (m *maker) conversation(id string, compacted bool) (messages []message, calls []call, err error) {
-	if id == "" {
-		return nil, nil, nil
-	}
-	db, err := statedb.Open(m.Home.Database())
-	if err != nil {
-		return nil, nil, err
-	}
-	defer db.Close()
-	s, err := db.Session(id, statedb.WithRows)
-	if err != nil {
-		return nil, nil, err
-	}
-	ids, size := s.RowIDs, 0
-	if compacted {
-		ids, _ = m.originals(db, s)
-	}
-	ids = ids[max(0, len(ids)-maxMessages):]
-	slices.Reverse(ids)
-	for row, rowErr := range db.Rows(ids) {
-		err = cmp.Or(err, rowErr)
-		if rowErr != nil {
-			break
-		}
-		size += len(row.Content) + len(row.Calls) + len(row.Reasoning)
-		if size > maxTextsSize {
-			break
-		}
-		err = cmp.Or(err, row.Damage)
-		clean, at := m.scrubber.text, moment(row.Time)
-		messages = append(messages, message{at, row.Role, clean(row.Content), clean(row.Reasoning), row.ToolName, row.CallID, row.Active})
-		var made []call
-		for _, item := range jsonobj.Items([]byte(row.Calls)) {
-			o := jsonobj.Parse(item)
-			if len(o) == 0 {
-				continue
-			}
-			function := jsonobj.Parse(o.Get("function"))
-			var arguments any = cmp.Or(function.String("arguments"), string(function.Get("arguments")))
-			if decoded := new(any); json.Unmarshal([]byte(arguments.(string)), decoded, jsonobj.Loose) == nil {
-				arguments = *decoded
-			}
-			made = append(made, call{at, o.String("id"), function.String("name"), m.scrubber.value("", arguments)})
-		}
-		calls = append(made, calls...)
-	}
-	slices.Reverse(messages)
-	return messages, calls, err
-}
-
-// addDumps takes the requests that Hermes saved in a session, with the responses to those that failed.
-func (m *maker) addDumps(id string) {
-	dir := filepath.Join(m.Home.Dir, "sessions")
-	names, _ := fs.Glob(os.DirFS(dir), "request_dump_*.json")
-	taken := 0
-	for _, name := range slices.Backward(names) { // a session's sort by their time
-		if id == "" || taken == maxDumps {
-			break
-		}
-		if ownID().MatchString(id) && !strings.Contains(name, id) {
-			continue
-		}
-		text, err := readEnd(filepath.Join(dir, name))
-		var dump map[string]any
-		if len(text) > maxDumpSize {
-			err = fmt.Errorf("it is over %d MiB", maxDumpSize>>20)
-		} else if err == nil && json.Unmarshal([]byte(text), &dump, jsonobj.Loose) != nil {
-			err = errors.New("it is not valid JSON")
-		}
-		if !strings.Contains(name, id) && dump["session_id"] != id {
-			continue
-		}
-		taken++
-		m.add(fmt.Sprintf("%srequests/%d.json", fullFolder, taken), encode(m.scrubber.value("", dump)), "a saved request and any response, without headers", m.problem(err))
-	}
 }

@@ -41,9 +41,9 @@ var (
 	className    = lazy.Regexp(`^(?:\w+\.)*(\w+(?:Error|Exception))\b`)
 )
 
-// after visits the first group of a pattern wherever that follows a mark. Finding the marks first
+// eachAfter visits the first group of a pattern wherever that follows a mark. Finding the marks first
 // is many times quicker than one search of the 20 MB.
-func after(text string, pattern *regexp.Regexp, visit func(string), marks ...string) {
+func eachAfter(text string, pattern *regexp.Regexp, visit func(string), marks ...string) {
 	for _, mark := range marks {
 		for _, rest, found := strings.Cut(text, mark); found; _, rest, found = strings.Cut(rest, mark) {
 			if m := pattern.FindStringSubmatch(rest[:min(len(rest), 1000)]); m != nil {
@@ -57,7 +57,7 @@ func after(text string, pattern *regexp.Regexp, visit func(string), marks ...str
 func readSource(code string) *source {
 	s := &source{code: code, names: map[string]bool{}}
 	for _, file := range integrations.HermesPlugin() {
-		after(string(file.Data), messageCall(), s.addTemplate, ".warning", ".error", ".exception")
+		eachAfter(string(file.Data), messageCall(), s.addTemplate, ".warning", ".error", ".exception")
 	}
 	if code == "" {
 		return s
@@ -75,11 +75,11 @@ func readSource(code string) *source {
 	for _, file := range files {
 		data, _ := os.ReadFile(filepath.Join(code, file)) // without it, more is left out
 		text := string(data)
-		after(text, messageCall(), s.addTemplate, ".debug", ".info", ".warning", ".error", ".exception", ".critical", "raise ")
-		after(text, functionName(), name, "def ")
-		after(text, toolName(), name, "registry.register(")
-		after(text, hostName(), name, `"https://`)
-		after(text, className(), name, "class ", "except ", "raise ")
+		eachAfter(text, messageCall(), s.addTemplate, ".debug", ".info", ".warning", ".error", ".exception", ".critical", "raise ")
+		eachAfter(text, functionName(), name, "def ")
+		eachAfter(text, toolName(), name, "registry.register(")
+		eachAfter(text, hostName(), name, `"https://`)
+		eachAfter(text, className(), name, "class ", "except ", "raise ")
 		if strings.HasPrefix(file, "hermes_cli/config") {
 			for _, m := range quotedName().FindAllStringSubmatch(text, -1) {
 				name(m[1])

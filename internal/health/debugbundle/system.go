@@ -134,7 +134,7 @@ var isoTime = lazy.Regexp(`^\d{4}-\d\d-\d\dT[\d:.+Z-]+$`)
 // word keeps a state or a code.
 func word(text string) string {
 	if text != "" && !identifier().MatchString(text) {
-		return gap
+		return omitted
 	}
 	return text
 }
@@ -160,7 +160,7 @@ func (m *maker) addGateway(sessions []statedb.Outline) {
 		p := &platform{State: word(o.String("state")), ErrorCode: word(o.String("error_code")), Error: m.message(o.String("error_message"), true),
 			UpdatedAt: isoTime().FindString(o.String("updated_at"))}
 		if i := slices.IndexFunc(sessions, func(s statedb.Outline) bool { return s.Source == member.Name }); i >= 0 {
-			p.LastMessageAt = moment(sessions[i].LastAt)
+			p.LastMessageAt = timeOf(sessions[i].LastAt)
 		}
 		g.Platforms[m.use(word(member.Name))] = p
 	}

@@ -1,6 +1,7 @@
 package update
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -94,14 +95,14 @@ func (inv *inventory) compare(after *inventory) (all []Difference) {
 	for _, name := range slices.Sorted(maps.Keys(inv.Files)) {
 		if was := inv.Files[name]; !was.Own {
 			all = append(all, was.compare(name, after.Files[name], inv.ranUntil(after))...)
-			if is := after.Files[name]; was.opened(is) != 0 {
+			if is := after.Files[name]; was.gainedRights(is) != 0 {
 				all = append(all, Difference{Area: was.Area, Kind: Changed, File: name, Items: []string{fmt.Sprintf("mode %04o became %04o", was.Mode, is.Mode)}, Harm: true})
 			}
 		}
 	}
 	for _, profile := range slices.Sorted(maps.Keys(inv.Guard)) {
 		if fault := after.Guard[profile]; inv.Guard[profile] == "" && fault != "" {
-			all = append(all, Difference{"guard", Lost, profile, []string{fault}, true, false})
+			all = append(all, Difference{Area: "guard", Kind: Lost, File: profile, Items: []string{fault}, Harm: true})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Difference) int { return slices.Index(Areas(), a.Area) - slices.Index(Areas(), b.Area) })
@@ -125,12 +126,15 @@ func (f *file) meanwhile(is *file, hermesRan bool) dbcopy.Meanwhile {
 	return m
 }
 
-// compare takes nil for a file that is gone.
+// compare says what became of a file. is describes it now, and is nil if it is gone.
 func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference) {
 	add := func(kind Kind, items ...string) {
 		// Migrations change settings, and a running Hermes changes its other files.
 		harmless := kind == Changed && (f.Area == "config" || f.Area == "files" && !isScript(name))
-		all = append(all, Difference{f.Area, kind, name, items, !harmless, kind == Lost && f.Unsaved && (is != nil || f.Sum == "")})
+		all = append(all, Difference{
+			Area: f.Area, Kind: kind, File: name, Items: items, Harm: !harmless,
+			NotInBackup: kind == Lost && f.Unsaved && (is != nil || f.Sum == ""),
+		})
 	}
 	gone := is == nil
 	switch {
@@ -143,35 +147,7 @@ func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference)
 		add(Damaged)
 		return all
 	}
-	items := map[Kind][]string{}
-	for key, was := range f.Items {
-		if was.Name == "" {
-			was.Name = key
-		}
-		if now, ok := is.Items[key]; !ok {
-			items[Lost] = append(items[Lost], was.Name)
-		} else if now.Sum != was.Sum && key != configVersion {
-			items[Changed] = append(items[Changed], was.Name)
-		}
-	}
-	for id, was := range f.Sessions {
-		if now, ok := is.Sessions[id]; f.wasPruned(id, is) {
-			continue
-		} else if !ok {
-			items[Lost] = append(items[Lost], id)
-		} else if now.Messages < was.Messages {
-			items[Changed] = append(items[Changed], id+" lost "+strconv.Itoa(was.Messages-now.Messages)+" of its messages")
-		} else if now.Print != was.Print {
-			items[Changed] = append(items[Changed], id)
-		} else if lacks := now.Lacks(was); len(lacks) > 0 {
-			items[Lost] = append(items[Lost], id+" ("+strings.Join(lacks, ", ")+")")
-		}
-	}
-	for _, table := range is.Unindexed {
-		if len(f.Sessions) > 0 && !slices.Contains(f.Unindexed, table) {
-			items[Lost] = append(items[Lost], "the search index "+table)
-		}
-	}
+	items := f.differingItems(is)
 	if !gone && !is.Empty {
 		for _, loss := range dbcopy.TableLosses(f.Tables, is.Tables, f.meanwhile(is, hermesRan)) {
 			items[Lost] = append(items[Lost], fmt.Sprintf("%d of the %d rows of the table %s", loss.Lost, loss.Of, loss.Table))
@@ -201,4 +177,35 @@ func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference)
 func isScript(name string) bool {
 	_, name = homefiles.SplitProfile(name)
 	return strings.HasPrefix(name, "scripts/") || strings.HasPrefix(name, "hooks/")
+}
+
+// differingItems names the settings, memories, jobs, sessions and search indexes that a file has lost or changed.
+func (f *file) differingItems(is *file) map[Kind][]string {
+	items := map[Kind][]string{}
+	for key, was := range f.Items {
+		if now, ok := is.Items[key]; !ok {
+			items[Lost] = append(items[Lost], cmp.Or(was.Name, key))
+		} else if now.Sum != was.Sum && key != configVersion {
+			items[Changed] = append(items[Changed], cmp.Or(was.Name, key))
+		}
+	}
+	for id, was := range f.Sessions {
+		switch now, ok := is.Sessions[id]; {
+		case f.wasPruned(id, is):
+		case !ok:
+			items[Lost] = append(items[Lost], id)
+		case now.Messages < was.Messages:
+			items[Changed] = append(items[Changed], fmt.Sprintf("%s lost %d of its messages", id, was.Messages-now.Messages))
+		case now.Print != was.Print:
+			items[Changed] = append(items[Changed], id)
+		case len(now.Lacks(was)) > 0:
+			items[Lost] = append(items[Lost], id+" ("+strings.Join(now.Lacks(was), ", ")+")")
+		}
+	}
+	for _, table := range is.Unindexed {
+		if len(f.Sessions) > 0 && !slices.Contains(f.Unindexed, table) {
+			items[Lost] = append(items[Lost], "the search index "+table)
+		}
+	}
+	return items
 }

@@ -52,9 +52,9 @@ func (c *checker) gitEdits(code string) {
 	config, _ := c.Home.Config() // which has a check of its own
 	save := fmt.Sprintf("save them with: git -C %s stash --include-untracked", quote(code))
 	if len(edited) > 0 && strings.EqualFold(config.Get("updates.non_interactive_local_changes").String(), "discard") {
-		c.add(editsCheck, Blocker, "updates.non_interactive_local_changes lets the update discard your edits to "+some(edited), save)
+		c.add(editsCheck, Blocker, "updates.non_interactive_local_changes lets the update discard your edits to "+firstFew(edited), save)
 	} else if len(edited) > 0 {
-		c.add(editsCheck, Warning, "the update stashes your edits, and they may not apply again: "+some(edited), save)
+		c.add(editsCheck, Warning, "the update stashes your edits, and they may not apply again: "+firstFew(edited), save)
 	}
 	branch, _ := git(c.ctx, code, "branch", "--show-current")
 	if branch != "main" {
@@ -84,6 +84,6 @@ func (c *checker) pipEdits(in install.Installed) {
 		}
 	}
 	if len(edited) > 0 {
-		c.add(editsCheck, Blocker, "the update overwrites your edits to "+some(edited), "copy them out of "+in.Packages+", then run 'herma update --force'")
+		c.add(editsCheck, Blocker, "the update overwrites your edits to "+firstFew(edited), "copy them out of "+in.Packages+", then run 'herma update --force'")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
@@ -17,18 +18,14 @@ import (
 
 var (
 	// internalImport matches an import of Hermes's own modules, which no release promises to keep.
-	internalImport = lazy.Regexp(`(?m)^([ \t]*)(?:from|import) +((?:agent|gateway|tools|cron|run_agent|model_tools|toolsets|hermes_(?:cli|state|constants|logging))\b[\w.]*)`)
+	internalImport = lazy.Regexp(`(?m)^([ \t]*)(?:from|import) +((?:agent|gateway|tools|cron|run_agent|` +
+		`model_tools|toolsets|hermes_(?:cli|state|constants|logging))\b[\w.]*)`)
 	registeredHook = lazy.Regexp(`register_hook\(\s*["'](\w+)`)
 )
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 func hasModule(code, module string) bool {
 	path := filepath.Join(code, strings.ReplaceAll(module, ".", "/"))
-	return exists(path) || exists(path+".py")
+	return fsutil.Reachable(path) || fsutil.Reachable(path+".py")
 }
 
 func (c *checker) plugins(home hermes.Home) {
@@ -36,10 +33,9 @@ func (c *checker) plugins(home hermes.Home) {
 	enabled := config.EnabledPlugins()
 	for _, name := range enabled {
 		dir := filepath.Join(home.Dir, "plugins", name)
-		if exists(dir) {
-			c.plugin(name, dir)
-		} else if bundled := filepath.Join("plugins", name); c.Target.Code != "" && c.Hermes.Code != "" &&
-			exists(filepath.Join(c.Hermes.Code, bundled)) && !exists(filepath.Join(c.Target.Code, bundled)) {
+		if fsutil.Reachable(dir) {
+			c.inspectPlugin(name, dir)
+		} else if c.dropsBundled(name) {
 			c.add("plugins", Blocker, "Hermes "+c.Target.Version+" does not come with the plugin "+name, "copy it into the home's plugins folder, or disable it")
 		}
 	}
@@ -49,7 +45,7 @@ func (c *checker) plugins(home hermes.Home) {
 	c.pass("plugins", fmt.Sprintf("of %d enabled, none is seen to be at risk", len(enabled)))
 }
 
-func (c *checker) plugin(name, dir string) {
+func (c *checker) inspectPlugin(name, dir string) {
 	var imports, missing, hooks []string
 	status := Warning
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(file string, entry fs.DirEntry, err error) error {
@@ -77,7 +73,7 @@ func (c *checker) plugin(name, dir string) {
 		}
 		return nil
 	})
-	list := func(names []string) string { return some(slices.Compact(slices.Sorted(slices.Values(names)))) }
+	list := func(names []string) string { return firstFew(slices.Compact(slices.Sorted(slices.Values(names)))) }
 	const fix = "update the plugin, or disable it"
 	if len(missing) > 0 {
 		c.add("plugins", status, fmt.Sprintf("%s imports what Hermes %s lacks: %s", name, c.Target.Version, list(missing)), fix)
@@ -109,12 +105,13 @@ func (c *checker) cron(home hermes.Home) {
 		if script != "" && !filepath.IsAbs(script) {
 			script = filepath.Join(home.Dir, "scripts", script)
 		}
-		if within(c.Hermes.Code, script) || within(c.Hermes.Code, f.String("workdir")) {
+		if c.isInCode(script) || c.isInCode(f.String("workdir")) {
 			inCode = append(inCode, job.Name)
-		} else if script != "" && !exists(script) {
+		} else if script != "" && !fsutil.Reachable(script) {
 			noScript = append(noScript, job.Name)
 		}
-		if next, err := time.Parse(time.RFC3339, f.String("next_run_at")); err == nil && next.After(c.Now()) && next.Sub(c.Now()) < 15*time.Minute {
+		next, _ := time.Parse(time.RFC3339, f.String("next_run_at")) // a job without one is never due
+		if wait := next.Sub(c.Now()); wait > 0 && wait < 15*time.Minute {
 			due = append(due, job.Name)
 		}
 	}
@@ -128,8 +125,18 @@ func (c *checker) cron(home hermes.Home) {
 		{due, "these jobs are due within 15 minutes, and may be missed or cut short: ", "update after they have run"},
 	} {
 		if len(risk.jobs) > 0 {
-			c.add("cron", Warning, risk.message+some(risk.jobs), risk.fix)
+			c.add("cron", Warning, risk.message+firstFew(risk.jobs), risk.fix)
 		}
 	}
 	c.pass("cron", fmt.Sprintf("of %d in the table, no job is seen to be at risk", len(jobs)))
+}
+
+func (c *checker) isInCode(path string) bool {
+	return c.Hermes.Code != "" && fsutil.Holds(c.Hermes.Code, path)
+}
+
+// dropsBundled reports whether the installed Hermes comes with a plugin, and the target does not.
+func (c *checker) dropsBundled(plugin string) bool {
+	has := func(code string) bool { return fsutil.Reachable(filepath.Join(code, "plugins", plugin)) }
+	return c.Target.Code != "" && c.Hermes.Code != "" && has(c.Hermes.Code) && !has(c.Target.Code)
 }

@@ -111,12 +111,18 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 			if _, seen := stock[dir]; !seen {
 				stock[dir] = install.IsStock(found.Path)
 			}
-			f.Own = stock[dir] || path.Base(name) == "DESCRIPTION.md" || strings.HasPrefix(name, "skills/.") && !strings.HasPrefix(name, "skills/.archive/")
+			f.Own = stock[dir] || path.Base(name) == "DESCRIPTION.md" || isSkillLedger(name)
 		} else if name == "SOUL.md" {
 			f.Own = install.IsStock(found.Path)
 		}
 		inv.Files[found.Name] = f
 	}
+	u.surveyProfiles(inv)
+	return inv, nil
+}
+
+// surveyProfiles notes for each profile its copies, its guard, and whether it is running.
+func (u *Updater) surveyProfiles(inv *inventory) {
 	in, _ := install.Find(u.Home, u.Getenv) // without it the guard is tried alone
 	for _, home := range u.homes() {
 		inv.noteCopies(u.Home.Dir, home)
@@ -128,7 +134,11 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 			inv.Guard[home.Profile] = err.Error()
 		}
 	}
-	return inv, nil
+}
+
+// isSkillLedger reports whether Hermes keeps its books about skills in a file. The archive holds the user's own skills.
+func isSkillLedger(name string) bool {
+	return strings.HasPrefix(name, "skills/.") && !strings.HasPrefix(name, "skills/.archive/")
 }
 
 func areaOf(name string) string {
@@ -278,7 +288,7 @@ func (f *file) parser(name string) func(text string) error {
 			for _, job := range jobs {
 				// A job that runs once switches itself off, so only a pause counts as a change.
 				paused := !job.Enabled && job.Fields.String("state") != "completed"
-				f.Items[cmp.Or(job.Fields.String("id"), hash(job.ID))] = item{job.Name, hash(job.Definition, paused)}
+				f.Items[cmp.Or(job.Fields.String("id"), hash(job.ID))] = item{Name: job.Name, Sum: hash(job.Definition, paused)}
 			}
 			return err
 		}

@@ -13,8 +13,10 @@ import (
 )
 
 func TestLinkedFolders(t *testing.T) {
+	t.Parallel()
 	for _, script := range []string{"rm -r skills/*", "rm skills", `rm -r "$(readlink skills)"`, `rm -r skills/*; cd /; rm -r "${HERMES_HOME:?}"`} {
 		t.Run(script, func(t *testing.T) {
+			t.Parallel()
 			s, outside := newSite(t), t.TempDir()+"/skills"
 			s.must(os.Rename(s.path("skills"), outside))
 			s.must(os.Symlink(outside, s.path("skills")))
@@ -32,6 +34,7 @@ func TestLinkedFolders(t *testing.T) {
 }
 
 func TestWhatTheBackupLacksIsReported(t *testing.T) {
+	t.Parallel()
 	s, outside := newSite(t), t.TempDir()
 	s.write(outside+"/a/plan.md", "plan")
 	s.write("checkpoints/one", "x")
@@ -46,6 +49,7 @@ func TestWhatTheBackupLacksIsReported(t *testing.T) {
 }
 
 func TestDamageInsideTheDatabase(t *testing.T) {
+	t.Parallel()
 	for _, release := range []string{"0.19.0", "0.20.0"} {
 		empty := map[string]string{"0.19.0": "DELETE FROM messages_fts", "0.20.0": "INSERT INTO messages_fts(messages_fts) VALUES('delete-all')"}[release]
 		for sql, want := range map[string]string{
@@ -60,6 +64,7 @@ func TestDamageInsideTheDatabase(t *testing.T) {
 			"UPDATE messages SET active = 0, compacted = 1; INSERT INTO messages(session_id, role, content, timestamp) VALUES('s', 'user', 'summary', 1); INSERT INTO messages_fts(rowid, content) SELECT max(id), content FROM messages": "",
 		} {
 			t.Run(release+sql, func(t *testing.T) {
+				t.Parallel()
 				s, db := newSite(t), hermestest.New(t, release)
 				db.Turn("hello", "hi")
 				db.Set("title = 'greeting', system_prompt = 'be kind'")
@@ -95,6 +100,7 @@ func TestDamageInsideTheDatabase(t *testing.T) {
 }
 
 func TestAForcedUpdateKeepsTheEarlierRollback(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	lossy := s.update("rm -r skills", nil)
 	for range 2 {

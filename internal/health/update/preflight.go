@@ -9,36 +9,45 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"herma/internal/hermes"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/base/finding"
+	"herma/internal/base/fsutil"
+	"herma/internal/base/words"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/install"
-	"herma/internal/hermes/running"
-	"herma/internal/hermes/statedb"
 )
 
-// A Status is how a check came out.
-type Status string
-
-// The statuses, the gravest first.
+// The ways in which a check comes out, the gravest first. All but Passed come with a fix.
 const (
-	Blocker   Status = "blocker"
-	Warning   Status = "warning"
-	Unchecked Status = "unchecked"
-	Passed    Status = "ok"
+	Blocker   finding.Severity = "blocker"
+	Warning   finding.Severity = "warning"
+	Unchecked finding.Severity = "unchecked"
+	Passed    finding.Severity = "ok"
 )
 
-// A Finding is the result of a check. All but one that passed have a fix.
-type Finding struct {
-	// Profile is empty for what concerns them all.
-	Profile string `json:"profile"`
-	Check   string `json:"check"`
-	Status  Status `json:"status"`
-	Message string `json:"message"`
-	Fix     string `json:"fix"`
+// Findings are the results of the checks.
+type Findings []finding.Finding
+
+// MarshalJSONTo keeps the names that the preflight's JSON has always had for the severity and the problem.
+func (findings Findings) MarshalJSONTo(out *jsontext.Encoder) error {
+	type published struct {
+		Profile   string           `json:"profile"`
+		Check     string           `json:"check"`
+		Severity  finding.Severity `json:"status"`
+		Problem   string           `json:"message"`
+		Fix       string           `json:"fix"`
+		Path      string           `json:"-"`
+		Anonymous string           `json:"-"`
+	}
+	var list []published
+	for _, f := range findings {
+		list = append(list, published(f))
+	}
+	return json.MarshalEncode(out, list)
 }
 
 // A Preflight says whether it is safe to update. Its JSON is a contract.
@@ -47,10 +56,11 @@ type Preflight struct {
 	Hermes install.Installed `json:"hermes"`
 	Target install.Release   `json:"target"`
 	// Assumed says that no target was named, and that the newest known release stands in for it.
-	Assumed  bool      `json:"assumed"`
-	Findings []Finding `json:"findings"`
+	Assumed  bool     `json:"assumed"`
+	Findings Findings `json:"findings"`
 }
 
+// A checker runs the preflight. profile is the one whose checks are under way, or empty.
 type checker struct {
 	*Updater
 	Preflight
@@ -58,13 +68,13 @@ type checker struct {
 	profile string
 }
 
-func (c *checker) add(check string, status Status, message, fix string) {
-	c.Findings = append(c.Findings, Finding{c.profile, check, status, message, fix})
+func (c *checker) add(check string, severity finding.Severity, message, fix string) {
+	c.Findings = append(c.Findings, finding.Finding{Profile: c.profile, Check: check, Severity: severity, Problem: message, Fix: fix})
 }
 
-// pass notes that a check found nothing, if it did not.
+// pass notes that a check has passed, unless it has a finding already.
 func (c *checker) pass(check, message string) {
-	if !slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.Check == check && f.Profile == c.profile }) {
+	if !slices.ContainsFunc(c.Findings, func(f finding.Finding) bool { return f.Check == check && f.Profile == c.profile }) {
 		c.add(check, Passed, message, "")
 	}
 }
@@ -72,7 +82,8 @@ func (c *checker) pass(check, message string) {
 // Check runs the preflight for a version, a folder of code, or with "" whatever is newest.
 func (u *Updater) Check(ctx context.Context, to string) (_ *Preflight, err error) {
 	if _, err := os.Stat(u.Home.Dir); err != nil {
-		return nil, fmt.Errorf("there is no Hermes home at %s: name yours with --home, or if an update removed it, run 'herma update --rollback'", u.Home.Dir)
+		return nil, fmt.Errorf("there is no Hermes home at %s: name yours with --home, "+
+			"or if an update removed it, run 'herma update --rollback'", u.Home.Dir)
 	}
 	c := &checker{Updater: u, ctx: ctx, Preflight: Preflight{Assumed: to == ""}}
 	c.Hermes, _ = install.Find(u.Home, u.Getenv) // install says what is missing
@@ -96,9 +107,8 @@ func (u *Updater) Check(ctx context.Context, to string) (_ *Preflight, err error
 		c.cron(home)
 		c.running(home)
 	}
-	order := []Status{Blocker, Warning, Unchecked, Passed}
-	slices.SortStableFunc(c.Findings, func(a, b Finding) int { return slices.Index(order, a.Status) - slices.Index(order, b.Status) })
-	c.OK = c.Findings[0].Status != Blocker
+	finding.Sort(c.Findings, Blocker, Warning, Unchecked, Passed)
+	c.OK = c.Findings[0].Severity != Blocker
 	return &c.Preflight, ctx.Err()
 }
 
@@ -133,7 +143,7 @@ func (c *checker) install() {
 }
 
 // mismatch is the status of something that the target refuses: no blocker, if the target is a guess.
-func (c *checker) mismatch() Status {
+func (c *checker) mismatch() finding.Severity {
 	if c.Assumed {
 		return Warning
 	}
@@ -174,42 +184,52 @@ func (c *checker) disk() {
 	var all, largest int64
 	var unsaved []string
 	for _, f := range files {
-		all = all + f.Info.Size()
+		all += f.Info.Size()
 		largest = max(largest, f.Info.Size())
 		if f.Behind != "" && !f.Saved && homefiles.Classify(f.Name) != homefiles.Log {
 			unsaved = append(unsaved, f.Name)
 		}
 	}
 	if len(unsaved) > 0 {
-		c.add("links", Warning, "what lies behind these links out of the home is not in the backup: "+some(unsaved), "copy it yourself, if nothing else keeps it")
+		c.add("links", Warning, "what lies behind these links out of the home is not in the backup: "+firstFew(unsaved), "copy it yourself, if nothing else keeps it")
 	}
-	const mb = 1_000_000
-	for _, need := range []struct {
-		dir, purpose string
-		least, ample int64
-	}{
+	for _, need := range []spaceNeed{
 		// Most of a large database is its index, which a backup leaves out.
 		{c.Store, "the backup and its check", all / 2, 2 * all},
 		{c.Home.Dir, "Hermes's snapshot and migrations", 10 * mb, 2*largest + 10*mb},
 		{c.Hermes.Code, "the new code and packages", 200 * mb, 1000 * mb},
 	} {
-		if need.dir == "" {
-			continue
-		}
-		dir := need.dir
-		free, err := freeSpace(dir)
-		for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
-			dir = filepath.Dir(dir)
-			free, err = freeSpace(dir)
-		}
-		if err != nil {
-			c.add("disk", Unchecked, fmt.Sprintf("the free space at %s is not known: %v", dir, err), "look for yourself")
-		} else if free < need.ample {
-			c.add("disk", map[bool]Status{true: Blocker, false: Warning}[free < need.least],
-				fmt.Sprintf("%s has %d MB free, and %s may take %d MB", dir, free/mb, need.purpose, need.ample/mb+1), "make room on that disk")
+		if need.dir != "" {
+			c.room(need)
 		}
 	}
 	c.pass("disk", fmt.Sprintf("there is room for the update, and for a backup of %d MB", all/mb+1))
+}
+
+const mb = 1_000_000
+
+// A spaceNeed is how many bytes some work takes in a folder: at least, and with room to spare.
+type spaceNeed struct {
+	dir, purpose string
+	least, ample int64
+}
+
+func (c *checker) room(need spaceNeed) {
+	dir := need.dir
+	free, err := freeSpace(dir)
+	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		free, err = freeSpace(dir)
+	}
+	shortage := fmt.Sprintf("%s has %d MB free, and %s may take %d MB", dir, free/mb, need.purpose, need.ample/mb+1)
+	switch {
+	case err != nil:
+		c.add("disk", Unchecked, fmt.Sprintf("the free space at %s is not known: %v", dir, err), "look for yourself")
+	case free < need.least:
+		c.add("disk", Blocker, shortage, "make room on that disk")
+	case free < need.ample:
+		c.add("disk", Warning, shortage, "make room on that disk")
+	}
 }
 
 func (c *checker) backups() {
@@ -225,82 +245,19 @@ func (c *checker) backups() {
 	} else {
 		c.pass("backup", "the last good backup is "+status.Last.Path)
 	}
-	if within(c.Home.Dir, c.Store) {
+	if fsutil.Holds(c.Home.Dir, c.Store) {
 		c.add("backup", Blocker, "herma's folder lies in the home, so an update that wipes the home takes the backup along", "move it out, and set HERMA_HOME")
 	}
 	// The next update's backup would be of the harmed home.
-	if r, _ := c.load(); r.open() {
-		what := map[bool]string{true: "lost or changed data", false: "did not finish"}[r.Finished]
+	if r, _ := c.load(); r.isUnsettled() {
+		what := "did not finish"
+		if r.Finished {
+			what = "lost or changed data"
+		}
 		c.add("last-update", Blocker, "the update of "+r.Started.Local().Format(time.DateOnly)+" "+what+", and was not rolled back",
 			"run 'herma update --rollback', or accept the home as it is with 'herma update --force'")
 	}
 }
 
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return dir != "" && err == nil && filepath.IsLocal(rel)
-}
-
-func (c *checker) database(home hermes.Home) {
-	path := home.Database()
-	db, err := statedb.Open(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, statedb.ErrEmpty) {
-		c.pass("database", "there are no sessions yet")
-		return
-	}
-	if err == nil {
-		db.Close()
-		err = statedb.Sound(path)
-	}
-	if err != nil {
-		c.add("database", Blocker, fmt.Sprintf("%s is damaged: %v", path, err),
-			"save what can be read with 'herma import', then run 'herma restore BACKUP --only state.db --strategy replace'")
-		return
-	}
-	c.pass("database", fmt.Sprintf("%s passes SQLite's check (schema %d)", filepath.Base(path), db.Schema))
-}
-
-func (c *checker) config(home hermes.Home) {
-	config, err := home.Config()
-	if err != nil {
-		c.add("config", Blocker, err.Error(), "mend it first: Hermes falls back on its defaults, and a migration may save those")
-		return
-	}
-	// Hermes 0.20 dropped the migrations from before this version.
-	const oldestMigrated = 12
-	const migrate = "run 'hermes config migrate' with the installed Hermes first"
-	version, _ := strconv.Atoi(config.Get(configVersion).String())
-	switch wanted := c.Target.ConfigVersion; {
-	case len(config.Names()) == 0:
-		c.pass("config", "there are no settings")
-	case version == 0:
-		c.add("config", Warning, "config.yaml has no _config_version, so Hermes cannot tell which migrations it needs", migrate)
-	case version < oldestMigrated && compareVersions(c.Target.Version, "0.20") >= 0:
-		c.add("config", Blocker, fmt.Sprintf("config.yaml has version %d, and Hermes 0.20 and later migrate only from %d", version, oldestMigrated), migrate)
-	case wanted == 0:
-		c.add("config", Unchecked, fmt.Sprintf("config.yaml parses and has version %d; the target's is not known", version), nameTarget)
-	case version > wanted:
-		c.add("config", c.mismatch(), fmt.Sprintf("config.yaml has version %d, and Hermes %s knows only %d", version, c.Target.Version, wanted), "choose a newer release, or restore a config of its time")
-	case version < wanted:
-		c.add("config", Warning, fmt.Sprintf("config.yaml will be migrated from version %d to %d, which can drop its comments", version, wanted), "keep a copy; the backup of 'herma update' has one")
-	}
-	c.pass("config", fmt.Sprintf("config.yaml parses and has version %d", version))
-}
-
-func (c *checker) running(home hermes.Home) {
-	if running.GatewayUp(home) {
-		c.add("gateway", Warning, "the gateway is running, and the update interrupts it or leaves it on half-replaced code", "run 'hermes gateway stop', and start it again afterwards")
-	} else if running.Any(home) {
-		c.add("gateway", Warning, "some program, such as a chat, has the sessions open", "end it first")
-	}
-	c.pass("gateway", "Hermes is not running")
-}
-
-// some joins the start of a list.
-func some(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+// firstFew joins the start of a list.
+func firstFew(names []string) string { return words.FirstOf(names, 5) }

@@ -10,11 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"mvdan.cc/sh/v3/syntax"
 
-	"herma/internal/base/fsutil"
-	"herma/internal/base/jsonobj"
+	"herma/internal/base/statefile"
 	"herma/internal/hermes/install"
 )
 
@@ -37,7 +35,7 @@ type record struct {
 	RolledBack *rolledBack `json:"rolledBack,omitempty"`
 	// Harmed says that it lost data, and has not been rolled back.
 	Harmed bool `json:"harmed"`
-	// Earlier is the open update that this one was forced over. It is the next to be rolled back.
+	// Earlier is the unsettled update that this one was forced over. It is the next to be rolled back.
 	Earlier *record `json:"earlier,omitempty"`
 }
 
@@ -54,18 +52,12 @@ func (r *record) finish(after *inventory) {
 	r.Finished, r.Touched, r.LostTables = true, r.Before.touched(after), r.Before.lostTables(after)
 }
 
-// open reports whether there was an update, and it may have left something to bring back.
-func (r *record) open() bool { return r != nil && (r.Harmed || !r.Finished) }
+// isUnsettled reports whether there was an update, and it may have left something to bring back.
+func (r *record) isUnsettled() bool { return r != nil && (r.Harmed || !r.Finished) }
 
 func (u *Updater) recordPath() string { return filepath.Join(u.UpdateDir(), "update.json") }
 
-func (u *Updater) save(r *record) error {
-	data, err := json.Marshal(r, json.Deterministic(true), jsonobj.Loose)
-	if err != nil {
-		return err
-	}
-	return fsutil.Write(u.recordPath(), data)
-}
+func (u *Updater) save(r *record) error { return statefile.Save(u.recordPath(), r) }
 
 // load returns nil if there has been no update.
 func (u *Updater) load() (*record, error) {
@@ -77,7 +69,7 @@ func (u *Updater) load() (*record, error) {
 		return nil, err
 	}
 	var r record
-	if err := json.Unmarshal(data, &r, jsonobj.Loose); r.Version > recordVersion {
+	if err := statefile.Decode(data, &r, &r.Version, recordVersion); errors.Is(err, statefile.ErrNewer) {
 		return nil, fmt.Errorf("%s needs a newer herma", u.recordPath())
 	} else if err != nil || r.Before == nil || r.Earlier != nil && r.Earlier.Before == nil {
 		return nil, fmt.Errorf("%s is damaged: 'herma restore' takes the backups beside it", u.recordPath())

@@ -2,11 +2,11 @@ package update
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
 	"herma/internal/hermes/install"
 )
@@ -39,7 +39,7 @@ var (
 
 // findRelease takes a folder with Hermes's code, or a version.
 func findRelease(to string) (install.Release, error) {
-	if info, err := os.Stat(to); err == nil && info.IsDir() {
+	if fsutil.IsDir(to) {
 		return install.ReadRelease(to)
 	}
 	if m := versionArg().FindStringSubmatch(to); m != nil {
@@ -66,13 +66,29 @@ func satisfies(version, wanted string) (ok, understood bool) {
 		if m == nil {
 			return false, false
 		}
-		order := compareVersions(version, m[2])
-		within := func(series string) bool { return strings.HasPrefix(version+".", series+".") }
-		same := order == 0 || m[3] != "" && within(m[2])
-		ok = ok && map[string]bool{">=": order >= 0, "<=": order <= 0, ">": order > 0, "<": order < 0, "==": same, "!=": !same,
-			"~=": order >= 0 && within(m[2][:max(0, strings.LastIndex(m[2], "."))])}[m[1]]
+		ok = ok && meets(version, m[1], m[2], m[3] != "")
 	}
 	return ok, true
+}
+
+// meets checks a version against one clause. With isSeries, the bound ended in ".*".
+func meets(version, operator, bound string, isSeries bool) bool {
+	order := compareVersions(version, bound)
+	inSeries := func(series string) bool { return strings.HasPrefix(version+".", series+".") }
+	switch operator {
+	case ">=":
+		return order >= 0
+	case "<=":
+		return order <= 0
+	case ">":
+		return order > 0
+	case "<":
+		return order < 0
+	case "~=":
+		return order >= 0 && inSeries(bound[:max(0, strings.LastIndex(bound, "."))])
+	}
+	isSame := order == 0 || isSeries && inSeries(bound)
+	return isSame == (operator == "==")
 }
 
 // hasWALBug reports whether a SQLite can corrupt a database when its WAL is reset.

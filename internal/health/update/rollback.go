@@ -100,7 +100,7 @@ func (u *Updater) restore(
 	}
 	restored, err := restore.Run(ctx, archive, options)
 	if err == nil && !touchedOnly {
-		restored.Notes = append(restored.Notes, r.Before.close(u.Home.Dir, now)...)
+		restored.Notes = append(restored.Notes, r.Before.revokeRights(u.Home.Dir, now)...)
 	}
 	return restored, err
 }

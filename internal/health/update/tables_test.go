@@ -26,6 +26,7 @@ func (s *site) sql(name, statements string) (rows string) {
 }
 
 func TestLossesInOtherTables(t *testing.T) {
+	t.Parallel()
 	const fill = "CREATE TABLE tasks(id INTEGER PRIMARY KEY, title, owner, status); CREATE TABLE notes(text); " +
 		"CREATE TABLE events(n); INSERT INTO tasks VALUES(1, 'write', 'ada', 'open'), (2, 'read', 'bo', 'open'); " +
 		"INSERT INTO notes VALUES('keep')"
@@ -98,6 +99,7 @@ func TestAVersionThatIsWorkedOutAtRunTime(t *testing.T) {
 }
 
 func TestHermesOwnPruningIsNoLoss(t *testing.T) {
+	t.Parallel()
 	const remove = "DELETE FROM messages WHERE session_id = 'old'; DELETE FROM sessions WHERE id = 'old'"
 	const prune = remove + "; INSERT INTO state_meta VALUES('last_auto_prune', unixepoch())"
 	for name, c := range map[string]struct {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"herma/internal/backup"
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes"
 )
 
@@ -23,9 +24,10 @@ func (f *file) noteBehind(found backup.File, earlier *file) {
 			f.Items[filepath.Base(link)] = item{}
 		}
 		return
-	} else if earlier != nil {
+	}
+	if earlier != nil {
 		for name := range earlier.Items {
-			if _, err := os.Lstat(filepath.Join(link, name)); err == nil {
+			if fsutil.Exists(filepath.Join(link, name)) {
 				f.Items[name] = item{}
 			}
 		}
@@ -57,18 +59,18 @@ func (inv *inventory) noteCopies(root string, home hermes.Home) {
 	}
 }
 
-// opened returns the rights of other users that a file has gained. Elsewhere the Sum covers the mode.
-func (f *file) opened(is *file) fs.FileMode {
+// gainedRights returns the rights of other users that a file has gained. Elsewhere the Sum covers the mode.
+func (f *file) gainedRights(is *file) fs.FileMode {
 	if is == nil || f.Mode == 0 || !slices.Contains([]string{"keys", "config", "sessions", "memories", "cron"}, f.Area) {
 		return 0
 	}
 	return is.Mode &^ f.Mode & 0o077
 }
 
-// close takes those rights away again, and returns a note on each file.
-func (inv *inventory) close(root string, now *inventory) (notes []string) {
+// revokeRights takes those rights away again, and returns a note on each file.
+func (inv *inventory) revokeRights(root string, now *inventory) (notes []string) {
 	for _, name := range slices.Sorted(maps.Keys(inv.Files)) {
-		path, gained := filepath.Join(root, name), inv.Files[name].opened(now.Files[name])
+		path, gained := filepath.Join(root, name), inv.Files[name].gainedRights(now.Files[name])
 		if info, err := os.Stat(path); err == nil && info.Mode()&gained != 0 && os.Chmod(path, info.Mode().Perm()&^gained) == nil {
 			notes = append(notes, name+" is closed to other users again")
 		}

@@ -17,15 +17,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
-
 	"herma/internal/backup"
 	"herma/internal/backup/restore"
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes"
 	"herma/internal/hermes/install"
 )
@@ -84,14 +82,11 @@ func (u *Updater) homes() []hermes.Home {
 }
 
 func (u *Updater) lock() (release func(), err error) {
-	if err := os.MkdirAll(u.UpdateDir(), 0o700); err != nil {
-		return nil, err
+	release, err = fsutil.TryLock(filepath.Join(u.UpdateDir(), "lock"))
+	if errors.Is(err, fsutil.ErrLocked) {
+		err = errors.New("another 'herma update' is running for this home: wait for it")
 	}
-	lock := flock.New(filepath.Join(u.UpdateDir(), "lock"))
-	if got, err := lock.TryLock(); !got {
-		return nil, cmp.Or(err, errors.New("another 'herma update' is running for this home: wait for it"))
-	}
-	return func() { _ = lock.Close() }, nil
+	return release, err
 }
 
 // Run checks, backs up, updates and compares.
@@ -116,24 +111,7 @@ func (u *Updater) Run(ctx context.Context, o Options) (*Outcome, error) {
 	if !preflight.OK && !o.Force {
 		return &Outcome{Preflight: preflight, From: in.Version, To: in.Version}, nil
 	}
-	r := &record{Version: recordVersion, Started: u.Now(), Hermes: in}
-	if last, _ := u.load(); last.open() {
-		r.Earlier = last
-	} else if last != nil && o.Force {
-		r.Earlier = last.Earlier
-	}
-	if in.Method == "git" {
-		r.Commit, _ = git(ctx, in.Code, "rev-parse", "HEAD") // the preflight has said why not
-	}
-	// Before the backup, so that the backup has whatever is later missed.
-	r.Before, err = u.survey(ctx, nil)
-	if err == nil {
-		r.Backup, err = u.BeforeUpdate(ctx, u.Progress)
-	}
-	err = cmp.Or(err, ctx.Err())
-	if err == nil {
-		err = u.save(r)
-	}
+	r, err := u.prepare(ctx, in, o.Force)
 	if err != nil {
 		return nil, fmt.Errorf("nothing was updated, because there is no good backup: %w", err)
 	}
@@ -142,9 +120,7 @@ func (u *Updater) Run(ctx context.Context, o Options) (*Outcome, error) {
 	// gateway that it restarts, and what it has done by then is still compared.
 	cmd := exec.Command(in.Program, append([]string{"update"}, o.Args...)...)
 	cmd.Env = append(slices.Clone(o.Environ), "HERMES_HOME="+u.Home.Dir)
-	cmd.Stdin = o.Stdin
-	cmd.Stdout = o.Output
-	cmd.Stderr = o.Output
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = o.Stdin, o.Output, o.Output
 	failure := cmd.Run()
 	outcome, after, err := u.compare(context.WithoutCancel(ctx), r)
 	if err != nil {
@@ -175,4 +151,27 @@ func (u *Updater) compare(ctx context.Context, r *record) (*Outcome, *inventory,
 	}
 	o.OK = !slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Harm })
 	return o, after, nil
+}
+
+// prepare takes stock, backs up, and saves the record from which the update can be rolled back.
+func (u *Updater) prepare(ctx context.Context, in install.Installed, force bool) (*record, error) {
+	r := &record{Version: recordVersion, Started: u.Now(), Hermes: in}
+	if last, _ := u.load(); last.isUnsettled() {
+		r.Earlier = last
+	} else if last != nil && force {
+		r.Earlier = last.Earlier
+	}
+	if in.Method == "git" {
+		r.Commit, _ = git(ctx, in.Code, "rev-parse", "HEAD") // the preflight has said why not
+	}
+	// The inventory comes first, so that the backup holds everything that it lists.
+	var err error
+	r.Before, err = u.survey(ctx, nil)
+	if err == nil {
+		r.Backup, err = u.BeforeUpdate(ctx, u.Progress)
+	}
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	return r, u.save(r)
 }

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -77,6 +78,9 @@ func (s *site) path(name string) string {
 }
 
 func (s *site) write(name, text string) {
+	// A child of another test must not inherit a script while it is open for writing, or it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	s.must(os.MkdirAll(filepath.Dir(s.path(name)), 0o700))
 	s.must(os.WriteFile(s.path(name), []byte(text), 0o700))
 }
@@ -133,6 +137,7 @@ func (s *site) marks() map[string]dbcopy.Mark {
 }
 
 func TestEachHarmIsCaughtAndRolledBack(t *testing.T) {
+	t.Parallel()
 	for script, want := range map[string]string{
 		"rm cron/jobs.json":                          "cron lost cron/jobs.json [hourly nightly] true",
 		"echo '{' > cron/jobs.json":                  "cron damaged cron/jobs.json [] true",
@@ -158,6 +163,7 @@ func TestEachHarmIsCaughtAndRolledBack(t *testing.T) {
 		`cd /; rm -r "${HERMES_HOME:?}"`:             "sessions lost state.db",
 	} {
 		t.Run(script, func(t *testing.T) {
+			t.Parallel()
 			s := newSite(t)
 			before := fmt.Sprint(s.marks())
 			o := s.update(`edit() { sed "$1" "$2" > new; cat new > "$2"; rm new; }`+"\n"+script, nil)
@@ -174,6 +180,7 @@ func TestEachHarmIsCaughtAndRolledBack(t *testing.T) {
 }
 
 func TestRollbackKeepsWhatWasMadeSince(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	before := s.marks()
 	o := s.update(`rm memories/MEMORY.md; echo B_KEY=wrong > .env; echo '__version__ = "0.20.0"' > `+s.code+"/hermes_cli/__init__.py", func() {
@@ -218,6 +225,7 @@ func TestRollbackKeepsWhatWasMadeSince(t *testing.T) {
 }
 
 func TestAHarmlessUpdateAndAFailedOne(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	s.git(checkout)
 	s.write("skills/.bundled_manifest", "old")
@@ -236,6 +244,7 @@ func TestAHarmlessUpdateAndAFailedOne(t *testing.T) {
 
 // The sample is the record of an update during which herma was killed.
 func TestRollbackFromAVersion1Record(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	made := s.update("echo stock > SOUL.md", nil).Backup
 	sample, err := os.ReadFile("testdata/update-v1.json")
@@ -246,6 +255,7 @@ func TestRollbackFromAVersion1Record(t *testing.T) {
 }
 
 func TestPreflight(t *testing.T) {
+	t.Parallel()
 	target := func(s *site) string {
 		s.write(s.venv+"/next/hermes_cli/__init__.py", `__version__ = "0.21.0"`)
 		s.write(s.venv+"/next/hermes_cli/config_defaults.py", `"_config_version": 35,`)
@@ -290,13 +300,14 @@ func TestPreflight(t *testing.T) {
 		}, []string{"warning gateway"}},
 	} {
 		t.Run(c.want[0], func(t *testing.T) {
+			t.Parallel()
 			s := newSite(t)
 			p, err := s.Check(t.Context(), c.prepare(s))
 			s.must(err)
 			got := ""
 			for _, f := range p.Findings {
-				got += fmt.Sprintln(f.Status, f.Check, f.Message)
-				if (f.Fix == "") != (f.Status == Passed) {
+				got += fmt.Sprintln(f.Severity, f.Check, f.Problem)
+				if (f.Fix == "") != (f.Severity == Passed) {
 					t.Errorf("%+v", f)
 				}
 			}
@@ -310,6 +321,7 @@ func TestPreflight(t *testing.T) {
 }
 
 func TestWALBug(t *testing.T) {
+	t.Parallel()
 	for version, want := range map[string]bool{"3.44.5": true, "3.44.6": false, "3.45.9": true, "3.50.7": false, "3.51.2": true, "3.51.3": false, "3.100.0": false} {
 		if hasWALBug(version) != want {
 			t.Error(version)

@@ -3,10 +3,11 @@ package running
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // SeesOpenFiles says whether this system shows which files other processes have open.
@@ -17,18 +18,29 @@ const SeesOpenFiles = true
 func openFiles() (files []OpenFile) {
 	processes, _ := os.ReadDir("/proc") // without it the locks still tell
 	for _, process := range processes {
-		pid, err := strconv.Atoi(process.Name())
-		if err != nil || isHerma(pid) {
-			continue
-		}
-		folder := filepath.Join("/proc", process.Name(), "fd")
-		handles, _ := os.ReadDir(folder) // the process has ended, or is another user's
-		for _, handle := range handles {
-			f := OpenFile{PID: pid, Handle: filepath.Join(folder, handle.Name())}
-			if target, err := os.Readlink(f.Handle); err == nil && filepath.IsAbs(target) {
-				f.Path, f.Deleted = strings.CutSuffix(target, " (deleted)")
-				files = append(files, f)
+		if pid, err := strconv.Atoi(process.Name()); err == nil && pid != os.Getpid() {
+			if open := filesOf(pid); len(open) > 0 && !isHerma(pid) {
+				files = append(files, open...)
 			}
+		}
+	}
+	return files
+}
+
+// filesOf lists nothing for a process that has ended, or is another user's.
+func filesOf(pid int) (files []OpenFile) {
+	folder, err := os.Open(fmt.Sprintf("/proc/%d/fd", pid))
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = folder.Close() }()
+	handles, _ := folder.Readdirnames(-1)
+	var target [unix.PathMax]byte
+	for _, handle := range handles {
+		// A machine has thousands of handles, so the folder is not looked up again for each.
+		if n, err := unix.Readlinkat(int(folder.Fd()), handle, target[:]); err == nil && target[0] == '/' {
+			path, deleted := strings.CutSuffix(string(target[:n]), " (deleted)")
+			files = append(files, OpenFile{PID: pid, Path: path, Handle: folder.Name() + "/" + handle, Deleted: deleted})
 		}
 	}
 	return files

@@ -1,3 +1,6 @@
+// Package running finds the Hermes processes that use a home, by their locks, pid files and open files.
+//
+// It only looks: it sends no signal, and takes no lock that could hold Hermes up. It sees what this account may see.
 package running
 
 import (
@@ -148,6 +151,7 @@ func profileFolders(h hermes.Home) (dirs []string) {
 	return dirs
 }
 
+// probe opens a file, and reports whether another process has locked it.
 func probe(path string, locked func(*os.File) bool) bool {
 	if !fsutil.IsFile(path) {
 		return false

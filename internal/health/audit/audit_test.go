@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -46,9 +47,9 @@ func TestWeakWebhookSecrets(t *testing.T) {
 		{"", generic + "      secret: INSECURE_NO_AUTH\n      host: 127.0.0.1", "", ""},
 		{"WEBHOOK_SECRET=" + strong, generic, `{"r": {"secret": "x"}}`, "webhook_subscriptions.json: r.secret is weak"},
 	} {
-		got := WeakWebhookSecrets(homeWith(t, map[string]string{".env": c.env, "config.yaml": c.config, "webhook_subscriptions.json": c.subscriptions}), noEnv)
-		if len(got) != min(1, len(c.want)) || !strings.HasPrefix(strings.Join(got, ""), c.want) {
-			t.Errorf("%+v: %q", c, got)
+		got := weakWebhookSecrets(homeWith(t, map[string]string{".env": c.env, "config.yaml": c.config, "webhook_subscriptions.json": c.subscriptions}), noEnv)
+		if len(got) != min(1, len(c.want)) || !strings.HasPrefix(cmp.Or(got...).Problem, c.want) {
+			t.Errorf("%+v: %+v", c, got)
 		}
 	}
 }
