@@ -116,7 +116,7 @@ func passagesOf(units []*unit, topic string) (passages []passage) {
 	for _, term := range termsOf(topic) {
 		if unitsWith[term] > 0 {
 			wanted[term] = rarity(term)
-			whole = whole + rarity(term)
+			whole += rarity(term)
 		}
 	}
 	for i := range passages {

@@ -13,6 +13,7 @@ import (
 	"herma/internal/record/eventlog"
 	"herma/internal/record/follow"
 	"herma/internal/record/ingest"
+	"herma/internal/record/thread"
 	"herma/internal/share/relay"
 )
 
@@ -27,7 +28,7 @@ const (
 type follower struct {
 	*Sharer
 	ticket  *Ticket
-	thread  ingest.Thread
+	thread  thread.Thread
 	started bool
 	// head is that of the log whose body the relay has, and since is when it was sent.
 	head  eventlog.Hash
@@ -194,7 +195,7 @@ func (f *follower) diverged(ctx, stop context.Context) (next *Ticket, err error)
 // compareWithImport says so if Hermes has changed its rows under the record.
 func (f *follower) compareWithImport(ctx context.Context) {
 	homes, _ := f.Homes() // the import has reported any trouble
-	if fresh, err := f.Importer.FreshHead(ctx, f.thread, homes); err == nil && fresh != f.final.Head {
+	if fresh, err := f.Importer.FreshHead(ctx, f.thread.Database, f.thread.ID, homes); err == nil && fresh != f.final.Head {
 		f.warn("the share is identical to the record of " + f.ticket.Session + ", but an import into an empty store would now differ: " +
 			"Hermes has gone on, filled in the directory or saved rows anew")
 	}

@@ -102,7 +102,7 @@ func (r *rig) recorded(st *store.Store, folder string) string {
 
 func (r *rig) imported(id string) string {
 	fresh := &ingest.Importer{Store: store.New(r.t.TempDir()), Now: time.Now}
-	_, err := fresh.Import(r.t.Context(), []ingest.Database{databaseAt(r.db.Path)}, nil, ingest.Options{})
+	_, err := fresh.Import(r.t.Context(), []ingest.Database{ingest.DatabaseAt(r.db.Path)}, nil, ingest.Options{})
 	r.must(err)
 	return r.recorded(fresh.Store, "sessions/"+id)
 }

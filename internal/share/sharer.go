@@ -10,6 +10,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/ingest"
+	"herma/internal/record/thread"
 	"herma/internal/share/relay"
 )
 
@@ -91,7 +92,7 @@ func (s *Sharer) run(ctx, stop context.Context, t *Ticket) (next *Ticket, err er
 	if t.Thread == "" {
 		return nil, f.finish(ctx, t.Session, nil)
 	}
-	f.thread = ingest.Thread{Database: databaseAt(t.Database), ID: t.Thread}
+	f.thread = thread.Thread{Database: ingest.DatabaseAt(t.Database), ID: t.Thread}
 	err = f.follow(ctx, stop)
 	switch {
 	case errors.Is(err, relay.ErrDiverged):

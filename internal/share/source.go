@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"herma/internal/hermes"
 	"herma/internal/record/ingest"
 	"herma/internal/record/scrub"
 	"herma/internal/record/secrets"
 	"herma/internal/record/store"
+	"herma/internal/record/thread"
 	"herma/internal/settings"
 	"herma/internal/share/relay"
 )
@@ -22,13 +22,13 @@ import (
 type Source struct {
 	Session string
 	// Thread is where it may still grow. It is nil if Hermes has closed the session, or no longer has it.
-	Thread *ingest.Thread
+	Thread *thread.Thread
 }
 
 // Find takes a session's id, or the path of a database with perhaps a thread in it, and brings the
 // record of that session up to date.
-func (s *Sharer) Find(ctx context.Context, name, thread string) (Source, error) {
-	if info, err := os.Stat(name); err == nil && (!info.IsDir() || thread != "" || !store.ValidID(name)) {
+func (s *Sharer) Find(ctx context.Context, name, threadID string) (Source, error) {
+	if info, err := os.Stat(name); err == nil && (!info.IsDir() || threadID != "" || !store.ValidID(name)) {
 		target, err := ingest.Inspect(name)
 		if err != nil {
 			return Source{}, err
@@ -36,8 +36,8 @@ func (s *Sharer) Find(ctx context.Context, name, thread string) (Source, error) 
 		if len(target.Databases) == 0 {
 			return Source{}, fmt.Errorf("%s is an agit log: adopt it with 'herma import', then share its id", name)
 		}
-		return s.findThread(ctx, target.Databases, thread)
-	} else if thread != "" || filepath.Ext(name) == ".db" || filepath.Base(name) != name {
+		return s.findThread(ctx, target.Databases, threadID)
+	} else if threadID != "" || filepath.Ext(name) == ".db" || filepath.Base(name) != name {
 		return Source{}, err
 	}
 	id, err := s.Importer.Store.Resolve(name)
@@ -59,17 +59,17 @@ func (s *Sharer) Find(ctx context.Context, name, thread string) (Source, error) 
 }
 
 func (s *Sharer) findRecorded(ctx context.Context, id string) (Source, error) {
-	session, err := s.describe(id)
+	session, err := s.Importer.Store.Describe(id)
 	if err != nil {
 		return Source{}, err
 	}
 	var databases []ingest.Database
 	if session.Origin != nil && !strings.Contains(id, "@") {
-		databases = append(databases, databaseAt(session.Origin.Database))
-		if thread, err := ingest.FindThread(databases, session.Summary.NativeID); err == nil && thread.ID == session.Summary.NativeID {
+		databases = append(databases, ingest.DatabaseAt(session.Origin.Database))
+		if found, err := thread.Find(databases, session.Summary.NativeID); err == nil && found.ID == session.Summary.NativeID {
 			// Hermes may by now have given the id to another session.
-			if now, err := s.Importer.Recorded(thread); err == nil && now == id {
-				return s.record(ctx, thread)
+			if now, err := found.Recorded(s.Importer.Store); err == nil && now == id {
+				return s.record(ctx, found)
 			}
 		}
 	}
@@ -80,43 +80,39 @@ func (s *Sharer) findRecorded(ctx context.Context, id string) (Source, error) {
 	return Source{Session: id}, s.vet(ctx, id)
 }
 
-func databaseAt(path string) ingest.Database {
-	return ingest.Database{Path: path, Home: hermes.At(filepath.Dir(path))}
-}
-
 func (s *Sharer) findThread(ctx context.Context, databases []ingest.Database, name string) (Source, error) {
-	thread, err := ingest.FindThread(databases, name)
+	found, err := thread.Find(databases, name)
 	if err != nil {
 		return Source{}, err
 	}
-	return s.record(ctx, thread)
+	return s.record(ctx, found)
 }
 
-func (s *Sharer) record(ctx context.Context, thread ingest.Thread) (Source, error) {
-	report, err := s.importing(ctx, []ingest.Database{thread.Database}, thread.ID)
+func (s *Sharer) record(ctx context.Context, found thread.Thread) (Source, error) {
+	report, err := s.importing(ctx, []ingest.Database{found.Database}, found.ID)
 	if err != nil {
 		return Source{}, err
 	}
-	id, err := s.Importer.Recorded(thread)
+	id, err := found.Recorded(s.Importer.Store)
 	if err != nil {
 		return Source{}, fmt.Errorf("%w: %s", err, strings.Join(report.Problems, "; "))
 	}
-	session, err := s.describe(id)
+	session, err := s.Importer.Store.Describe(id)
 	if err != nil {
 		return Source{}, err
 	}
 	if session.Summary.EndReason != "" {
 		return Source{Session: id}, s.vet(ctx, id)
 	}
-	return Source{id, &thread}, s.vet(ctx, id)
+	return Source{id, &found}, s.vet(ctx, id)
 }
 
-func (s *Sharer) importing(ctx context.Context, databases []ingest.Database, thread string) (*ingest.Report, error) {
+func (s *Sharer) importing(ctx context.Context, databases []ingest.Database, threadID string) (*ingest.Report, error) {
 	homes, err := s.Homes()
 	if err != nil {
 		return nil, err
 	}
-	report, err := s.Importer.Import(ctx, databases, homes, ingest.Options{Thread: thread})
+	report, err := s.Importer.Import(ctx, databases, homes, ingest.Options{Thread: threadID})
 	s.imported(report, nil)
 	return report, err
 }
@@ -137,22 +133,13 @@ func (s *Sharer) imported(report *ingest.Report, err error) {
 	}
 }
 
-func (s *Sharer) describe(id string) (*store.Session, error) {
-	log, err := s.Importer.Store.Open(id)
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	return log.Session()
-}
-
 // openToPublish opens a log, unless the record is being kept without the user's patterns or without a file of secrets.
 func (s *Sharer) openToPublish(ctx context.Context, id string) (*store.Log, error) {
 	st := s.Importer.Store
 	if err := settings.Load(st.Dir()).Redact.Err; err != nil {
 		return nil, err
 	}
-	session, err := s.describe(id)
+	session, err := s.Importer.Store.Describe(id)
 	if err != nil {
 		return nil, err
 	}

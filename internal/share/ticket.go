@@ -16,11 +16,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/gofrs/flock"
-
 	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 	"herma/internal/share/relay"
@@ -104,11 +101,7 @@ func (ts Tickets) Create(ctx context.Context, client relay.Client, base string, 
 // Save writes a ticket, for its owner's eyes alone.
 func (ts Tickets) Save(t *Ticket) error {
 	t.Version = ticketVersion
-	data, err := json.Marshal(t, jsontext.AllowInvalidUTF8(true))
-	if err := errors.Join(err, os.MkdirAll(ts.Path(""), 0o700)); err != nil {
-		return err
-	}
-	return fsutil.Write(ts.Path(t.ID+".json"), append(data, '\n'))
+	return statefile.Save(ts.Path(t.ID+".json"), t)
 }
 
 // List returns the tickets, the first to expire first, and drops those that have expired.
@@ -147,10 +140,7 @@ func (ts Tickets) read(id string) (*Ticket, error) {
 		return nil, err
 	}
 	t := new(Ticket)
-	err = json.Unmarshal(data, t)
-	if t.Version > ticketVersion {
-		return nil, errors.New("a newer herma wrote it: upgrade herma")
-	}
+	err = statefile.Decode(data, t, &t.Version, ticketVersion)
 	if err == nil && (t.ID != id || t.Own != nil && !store.ValidID(t.Own.Folder)) {
 		err = errors.New("it is not the ticket of this share")
 	}
@@ -186,13 +176,11 @@ func Named(tickets []*Ticket, name string) ([]*Ticket, error) {
 
 // Hold makes this process the share's only writer, until release is called.
 func (ts Tickets) Hold(t *Ticket) (release func(), err error) {
-	lock := flock.New(ts.Path(t.ID + ".lock"))
-	if held, err := lock.TryLock(); err != nil {
-		return nil, err
-	} else if !held {
-		return nil, fmt.Errorf("another herma is still sharing %s", t.Link)
+	release, err = fsutil.TryLock(ts.Path(t.ID + ".lock"))
+	if errors.Is(err, fsutil.ErrLocked) {
+		err = fmt.Errorf("another herma is still sharing %s", t.Link)
 	}
-	return func() { _ = lock.Close() }, nil
+	return release, err
 }
 
 // Drop forgets a share.

@@ -149,8 +149,12 @@ func TestBlameNamesTheEditThatBroughtALine(t *testing.T) {
 				}
 				count := func(row int64) int {
 					hash, _ := trueHash(truth, f.Path, row)
-					text, _ := h.Contents.Get(eventlog.Hash(hash))
-					return strings.Count("\n"+strings.ReplaceAll(filehistory.PlainLines(text), "\n", "\n\n"), "\n"+line.Text+"\n")
+					text, _ := h.Content(eventlog.Hash(hash))
+					text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+					if text != "" && !strings.HasSuffix(text, "\n") {
+						text += "\n"
+					}
+					return strings.Count("\n"+strings.ReplaceAll(text, "\n", "\n\n"), "\n"+line.Text+"\n")
 				}
 				row := rows[line.Edit.Seq]
 				checked++

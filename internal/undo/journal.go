@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/undo/filehistory"
 )
@@ -83,12 +83,8 @@ func (p *Plan) keep(folder string) (err error) {
 			return err
 		}
 	}
-	data, err := json.Marshal(j, jsontext.WithIndent("  "))
-	if err != nil {
-		return err
-	}
 	undos := filepath.Dir(folder)
-	return errors.Join(fsutil.Write(filepath.Join(dir, journalFile), data),
+	return errors.Join(statefile.Save(filepath.Join(dir, journalFile), j, jsontext.WithIndent("  ")),
 		fsutil.SyncDir(folder), fsutil.SyncDir(undos), fsutil.SyncDir(filepath.Dir(undos)))
 }
 
@@ -105,7 +101,7 @@ func PlanRedo(session, folder string) (*Plan, error) {
 		if err := plan.readJournal(); errors.Is(err, fs.ErrNotExist) { // it was killed before it changed anything
 			continue
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", filepath.Join(plan.redoes, journalFile), err)
+			return nil, err
 		}
 		if plan.Pending() > 0 {
 			return plan, nil
@@ -121,14 +117,8 @@ func PlanRedo(session, folder string) (*Plan, error) {
 }
 
 func (p *Plan) readJournal() error {
-	data, err := os.ReadFile(filepath.Join(p.redoes, journalFile))
-	if err != nil {
-		return err
-	}
 	var j journal
-	if err := json.Unmarshal(data, &j); j.Version > journalVersion {
-		return errors.New("a newer herma wrote it: upgrade herma")
-	} else if err != nil {
+	if err := statefile.Load(filepath.Join(p.redoes, journalFile), &j, &j.Version, journalVersion); err != nil {
 		return err
 	}
 	for _, f := range j.Files {
@@ -136,7 +126,11 @@ func (p *Plan) readJournal() error {
 		p.Files = append(p.Files, c)
 		if folder, err := realDir(filepath.Dir(c.Path)); err != nil || folder != filepath.Dir(c.Path) {
 			c.leave("its folder is gone, or has become a link")
-		} else if c.inspect(); c.Pending() && c.To != "" {
+			continue
+		}
+		c.inspect()
+		if c.Pending() && c.To != "" {
+			var err error
 			c.content, _, err = filehistory.ReadFile(filepath.Join(p.redoes, string(c.To)))
 			if err != nil || filehistory.Sum(c.content) != c.To {
 				c.leave("its copy in %s is missing or damaged", p.redoes)

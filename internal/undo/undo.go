@@ -1,3 +1,7 @@
+// Package undo puts back the files that a session edited, and can take that back in turn.
+//
+// It changes a file only if the disk holds exactly what the session left there, and only to bytes whose hash the log
+// recorded. What it replaces is kept first, so a killed undo can be finished or taken back.
 package undo
 
 import (
@@ -129,13 +133,13 @@ func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
 			c.inspect()
 		}
 		if c.Pending() { // what is on disk holds the secrets that the log does not
-			h.Contents.Know(c.old)
+			h.Offer(c.old)
 		}
 	}
 	for _, c := range plan.Files {
 		if c.Pending() && c.To != "" {
 			var ok bool
-			c.content, ok = h.Contents.Get(c.To)
+			c.content, ok = h.Content(c.To)
 			if !ok {
 				c.leave("its earlier hash is known, but %s", filehistory.WhyNoContent)
 			} else if markers(c.content) > markers(c.old) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"herma/internal/record/edits"
 	"herma/internal/record/eventlog"
 	"herma/internal/undo/filehistory"
 )
@@ -112,8 +113,9 @@ func TestUndoKeepsASecretBesideTheEdit(t *testing.T) {
 	r.write("conf", secretLine+"port = 1\n")
 	r.change("conf", secretLine+"port = 2\n")
 	r.change("conf", secretLine+"port = 3\n"+secretLine)
+	redacted := r.payloads[0].(*eventlog.Diff)
 	h := r.end()
-	r.says(h.Edits[0].Diff, "[REDACTED:")
+	r.says(redacted.Diff, "[REDACTED:")
 	r.undo(h)
 	r.holds("conf", secretLine+"port = 1\n")
 }
@@ -213,4 +215,19 @@ func TestPathsFromElsewhereAreConfined(t *testing.T) {
 	if entries, _ := os.ReadDir(outside); len(entries) > 0 || len(beside) != 1 {
 		t.Error(entries, beside)
 	}
+}
+
+func TestForkNamesAFileThatWasThereButIsUnknown(t *testing.T) {
+	r := newRig(t)
+	r.edit("overwritten", "new\n", true)
+	r.payloads[0].(*eventlog.Diff).Native.Before = "existed"
+	r.edit("perhaps new", "new\n", true)
+	result := new(eventlog.Result)
+	result.Native.Unproven = []eventlog.Unproven{{Path: r.path("patched"), Kind: edits.Patch}}
+	r.payloads = append(r.payloads, result)
+	h := r.end()
+	if fork, _ := r.fork(h, 1); len(fork.Files) != 2 || fork.Files[0].Reason == "" || fork.Files[1].Reason == "" {
+		t.Errorf("%+v", fork.Files)
+	}
+	r.says(r.apply(r.plan(h, Scope{Local: true})), "overwritten the log does not hold", "perhaps new it may have existed")
 }

@@ -89,7 +89,7 @@ func (c *chat) expectEachTurnOnce() {
 }
 
 func TestTheRecordCountsEachTurnOnceAndRecallsAll(t *testing.T) {
-	example, _ := filepath.Abs("../../examples/keep_recent.py")
+	example, _ := filepath.Abs("../../../examples/keep_recent.py")
 	for name, script := range map[string]string{"herma": "", "example": "exec " + example,
 		"summary": `echo '[{"role": "user", "content": "All was well."}]'`} {
 		c := newChat(t, script)

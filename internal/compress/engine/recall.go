@@ -12,6 +12,7 @@ import (
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
+	"herma/internal/record/thread"
 )
 
 // patience is how long recall waits for the record to be brought up to date, before it reads what is stored.
@@ -52,7 +53,8 @@ func (e *Engine) record(ctx context.Context, session string) (ids []string, err 
 		switch outcome.Status {
 		case ingest.Removed:
 		case "", ingest.Failed: // what was recorded earlier is still there
-			if stored, err := e.Importer.Recorded(ingest.Thread{Database: database, ID: id}); err == nil {
+			earlier := thread.Thread{Database: database, ID: id}
+			if stored, err := earlier.Recorded(e.Importer.Store); err == nil {
 				ids = append(ids, stored)
 			}
 		default:

@@ -3,10 +3,8 @@ package convert
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -14,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lazy"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/eventlog"
 )
@@ -164,7 +163,7 @@ func (c *converter) unmapped(kind string, value []byte) {
 	c.out.Shapes[kind+" "+shape(value, 3)]++
 }
 
-var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z_]{1,32}[0-9]{0,2}$`) })
+var plainWord = lazy.Regexp(`^[a-z_]{1,32}[0-9]{0,2}$`)
 
 // word returns a name that a program chose, and hides one that may be content.
 func word(name string) string {

@@ -27,7 +27,8 @@ func cutLine(text string) (line, rest string, terminated bool) {
 // disagrees with the old text.
 //
 // Such a diff is not a valid unified one. It has no mark for a missing last newline, so that lines
-// run together, and its lines are Python's. It can only be read by walking the old text beside it.
+// run together, and its lines are Python's. It can only be read by walking the old text beside it,
+// which is why package unidiff cannot serve here.
 func applyDiff(old, diff string) (string, bool) {
 	_, diff, found := strings.Cut(diff, "\n@@ ")
 	if !found {

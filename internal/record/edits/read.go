@@ -1,13 +1,12 @@
 package edits
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lazy"
 )
 
 // view is the text that read_file showed.
@@ -171,9 +170,7 @@ func (v view) agrees(content string) bool {
 	return true
 }
 
-var starMask = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)([=:]\s*["']?|(bearer|basic|token) |://)\*\*\*([^*\w]|$)`)
-})
+var starMask = lazy.Regexp(`(?i)([=:]\s*["']?|(bearer|basic|token) |://)\*\*\*([^*\w]|$)`)
 
 // guardMask begins what herma's own plugin puts into a result in place of a secret.
 const guardMask = "<redacted:"

@@ -1,12 +1,11 @@
 package edits
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lazy"
 )
 
 // operation is one file's part of a patch in the V4A format.
@@ -16,9 +15,7 @@ type operation struct {
 	diff     string // its part of Hermes's result
 }
 
-var operationHeader = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\*\*\*\s*(?:(Add|Update|Delete)\s+File:\s*(.+)|(Move)\s+File:\s*(.+?)\s*->\s*(.+))`)
-})
+var operationHeader = lazy.Regexp(`^\*\*\*\s*(?:(Add|Update|Delete)\s+File:\s*(.+)|(Move)\s+File:\s*(.+?)\s*->\s*(.+))`)
 
 func parseOperations(patch string) []operation {
 	var ops []operation

@@ -37,6 +37,9 @@ const (
 // Types lists every event type, in the order in which a session tends to hold them.
 var Types = []Type{TypeStart, TypeUser, TypeAssistant, TypeCall, TypeResult, TypeDiff, TypeDelete, TypeCost, TypeEnd}
 
+// IsClosing reports whether the type is a cost or the end. Those events are replaced when a session grows.
+func (t Type) IsClosing() bool { return t == TypeCost || t == TypeEnd }
+
 // Hash is a SHA-256 in lower-case hex.
 type Hash string
 

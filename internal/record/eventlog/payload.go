@@ -1,6 +1,11 @@
 package eventlog
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"cmp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // Payload is a pointer to one of the structs below. Their fields are in agit's order,
 // and what herma adds is under "native".
@@ -111,6 +116,19 @@ type Assistant struct {
 	Blocks     []Block `json:"blocks"`
 	StopReason *string `json:"stopReason"`
 	Native     Row     `json:"native"`
+}
+
+// Texts returns what the model said and what it thought, each with a blank line between its blocks.
+func (a *Assistant) Texts() (said, thought string) {
+	var saidBlocks, thoughtBlocks []string
+	for _, block := range a.Blocks {
+		if block.Type == "thinking" {
+			thoughtBlocks = append(thoughtBlocks, block.Text)
+		} else {
+			saidBlocks = append(saidBlocks, block.Text)
+		}
+	}
+	return strings.Join(saidBlocks, "\n\n"), strings.Join(thoughtBlocks, "\n\n")
 }
 
 // Block is a part of a reply.
@@ -270,3 +288,6 @@ func (*Cost) Type() Type { return TypeCost }
 
 // Type implements Payload.
 func (*End) Type() Type { return TypeEnd }
+
+// OrEmpty returns the text of a field that may be null.
+func OrEmpty[T ~string](field *T) T { return *cmp.Or(field, new(T)) }

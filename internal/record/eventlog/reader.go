@@ -38,7 +38,7 @@ func Lines(r io.Reader) iter.Seq2[Line, error] {
 		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 			advance, token, err := bufio.ScanLines(data, atEOF)
 			offset = next
-			next = next + int64(advance)
+			next += int64(advance)
 			return advance, token, err
 		})
 		for scanner.Scan() {

@@ -18,6 +18,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/ingest"
+	"herma/internal/record/thread"
 )
 
 const (
@@ -36,7 +37,7 @@ type Watcher struct {
 	// Homes is asked at every poll, so that new profiles are found.
 	Homes func() ([]hermes.Home, error)
 	// Only, if set, is the one session to follow. The homes then give their secrets alone.
-	Only *ingest.Thread
+	Only *thread.Thread
 	// Done is told of each round.
 	Done func(*ingest.Report, error)
 

@@ -11,13 +11,17 @@ import (
 	"herma/internal/record/summary"
 )
 
+// A receiver takes logs that were made elsewhere into the store, byte for byte.
+type receiver struct{ store *lockedStore }
+
 // Adopt verifies agit logs, each a file or a session's folder, and takes them in byte for byte.
 func (im *Importer) Adopt(ctx context.Context, paths []string) (*Report, error) {
-	r, err := im.begin(ctx, Options{})
+	locked, err := im.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer r.w.Unlock()
+	defer locked.Unlock()
+	r := receiver{locked}
 	report := newReport()
 	for _, path := range paths {
 		if outcome, err := r.adopt(path); err != nil {
@@ -30,7 +34,7 @@ func (im *Importer) Adopt(ctx context.Context, paths []string) (*Report, error) 
 	return report, nil
 }
 
-func (r *run) adopt(path string) (Outcome, error) {
+func (r receiver) adopt(path string) (Outcome, error) {
 	log, err := store.OpenPath(path)
 	if err != nil {
 		return Outcome{}, err
@@ -44,7 +48,7 @@ func (r *run) adopt(path string) (Outcome, error) {
 		session.Money = theirs.Money
 	}
 	outcome := Outcome{Status: Adopted, Events: session.Log.Events, added: session.Summary.Total()}
-	for _, old := range r.recorded[session.Summary.NativeID] {
+	for _, old := range r.store.recorded[session.Summary.NativeID] {
 		status, err := r.compare(log, session, old)
 		if err != nil || status == Unchanged || status == Kept {
 			return Outcome{ID: old.ID, Status: status}, err
@@ -70,23 +74,23 @@ func verified(log *store.Log) (*store.Session, error) {
 
 // takeIn copies a verified log into the store, under a free id if the session has none yet.
 // The source is named in the meta.json that a log without one is given.
-func (r *run) takeIn(log *store.Log, session *store.Session, outcome Outcome, source string) (Outcome, error) {
+func (r receiver) takeIn(log *store.Log, session *store.Session, outcome Outcome, source string) (Outcome, error) {
 	var first eventlog.Event
 	for first = range eventlog.Events(log.Reader()) {
 		break
 	}
-	if u := r.unreadableAs(session.Identity()); session.ID == "" && u != nil && u.lostItsLog() && u.remains.Origin == nil {
+	if u := r.store.unreadableAs(session.Identity()); session.ID == "" && u != nil && u.lostItsLog() && u.remains.Origin == nil {
 		session.ID, session.Notes = u.remains.ID, u.remains.Notes
-		outcome.Note = r.note(session, "its log was missing, so it was taken in anew")
+		outcome.Note = r.store.note(session, "its log was missing, so it was taken in anew")
 	}
 	if session.ID == "" {
-		session.ID = r.names.claim(first.Session)
+		session.ID = r.store.names.claim(first.Session)
 		if session.ID != first.Session {
-			outcome.Note = r.note(session, fmt.Sprintf("its id %q is taken or cannot name a folder, so it is %s", first.Session, session.ID))
+			outcome.Note = r.store.note(session, fmt.Sprintf("its id %q is taken or cannot name a folder, so it is %s", first.Session, session.ID))
 		}
 	}
 	outcome.ID = session.ID
-	draft, err := r.w.Draft()
+	draft, err := r.store.Draft()
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -100,32 +104,28 @@ func (r *run) takeIn(log *store.Log, session *store.Session, outcome Outcome, so
 	}
 	start, _ := first.Decode().(*eventlog.Start)
 	return outcome, draft.Commit(session, &eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: first.Session, Adapter: start.Adapter,
-		ImportedAt: r.Now().UTC().Format(time.RFC3339), EventCount: session.Log.Events, HeadHash: session.Log.Head,
+		ImportedAt: r.store.now().UTC().Format(time.RFC3339), EventCount: session.Log.Events, HeadHash: session.Log.Head,
 		Source: eventlog.MetaSource{Path: source, Bytes: log.Info.Size(), Records: session.Log.Events}})
 }
 
 // compare finds out whether a log is another version of a stored one. If it is the later, the stored
 // one becomes a revision and gives the session its id. No status means that they are unrelated.
-func (r *run) compare(log *store.Log, session, old *store.Session) (Status, error) {
-	stored, err := r.w.Open(old.ID)
+func (r receiver) compare(log *store.Log, session, old *store.Session) (Status, error) {
+	stored, err := r.store.Open(old.ID)
 	if err != nil {
 		return "", err
 	}
 	defer stored.Close()
-	body, oldBody, sound := bodyOf(log), bodyOf(stored), stored.Verify().OK
+	body, oldBody, sound := log.Body(), stored.Body(), stored.Verify().OK
 	switch {
 	case sound && old.Log.Head == session.Log.Head:
 		return Unchanged, nil
-	case sound && body.Events < oldBody.Events && hashAt(stored, body.Events-1) == body.Head:
+	case sound && body.Events < oldBody.Events && stored.HashAt(body.Events-1) == body.Head:
 		return Kept, nil
-	case old.Log.Head != session.Log.Head && hashAt(log, oldBody.Events-1) != oldBody.Head:
+	case old.Log.Head != session.Log.Head && log.HashAt(oldBody.Events-1) != oldBody.Head:
 		return "", nil
 	}
-	revision, err := r.w.KeepRevision(stored)
 	session.ID, session.Notes = old.ID, old.Notes
-	r.note(session, "another version of the log was adopted; the earlier one is kept as "+revision)
-	if !sound {
-		session.Notes[len(session.Notes)-1].Damaged = revision
-	}
+	_, err = r.store.setAside(stored, session, "another version of the log was adopted; the earlier one is kept as ")
 	return Revised, err
 }

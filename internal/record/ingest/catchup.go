@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -63,11 +62,11 @@ func (im *Importer) CatchUp(ctx context.Context, homes []hermes.Home, reach Reac
 	if err != nil {
 		return Lag{}, err
 	}
-	defer r.w.Unlock()
+	defer r.store.Unlock()
 	r.reach = reach
-	sessions, _ := r.w.List()
+	sessions, _ := r.store.List()
 	r.signedAsRecorded = r.hasRollingSignature(sessions)
-	databases := existing(append(DatabasesOf(homes), OriginsOf(sessions)...))
+	databases := existing(append(DatabasesOf(homes), originsOf(sessions)...))
 	report := newReport()
 	if err := r.importAll(ctx, databases, homes, report); err != nil {
 		return Lag{}, err
@@ -75,13 +74,13 @@ func (im *Importer) CatchUp(ctx context.Context, homes []hermes.Home, reach Reac
 	return r.lagOf(report, sessions), nil
 }
 
-// OriginsOf returns the databases that the sessions were recorded from, with their homes.
-func OriginsOf(sessions []*store.Session) (databases []Database) {
+// originsOf returns the databases that the sessions were recorded from, with their homes.
+func originsOf(sessions []*store.Session) (databases []Database) {
 	seen := map[string]bool{}
 	for _, session := range sessions {
 		if origin := session.Origin; origin != nil && !seen[origin.Database] {
 			seen[origin.Database] = true
-			databases = append(databases, Database{origin.Database, hermes.At(filepath.Dir(origin.Database))})
+			databases = append(databases, DatabaseAt(origin.Database))
 		}
 	}
 	return databases
@@ -90,7 +89,7 @@ func OriginsOf(sessions []*store.Session) (databases []Database) {
 // existing leaves out the databases that are gone, and any second name for one.
 func existing(databases []Database) (kept []Database) {
 	for _, database := range databases {
-		database = database.resolved()
+		database = database.Resolved()
 		_, err := os.Stat(database.Path)
 		repeated := slices.ContainsFunc(kept, func(d Database) bool { return d.Path == database.Path })
 		if !errors.Is(err, fs.ErrNotExist) && !repeated {
@@ -106,7 +105,7 @@ func (r *run) hasRollingSignature(sessions []*store.Session) bool {
 	if i < 0 {
 		return false
 	}
-	log, err := r.w.Open(sessions[i].ID)
+	log, err := r.store.Open(sessions[i].ID)
 	if err != nil {
 		return false
 	}
@@ -126,10 +125,10 @@ func (r *run) leavesAll() bool {
 }
 
 // leaves reports whether the log that is being brought up to date must stay as it is.
-func (j *job) leaves(log *store.Log) bool {
+func (j *sessionImport) leaves(log *store.Log) bool {
 	signed := log.Meta != nil && len(log.Meta.Signatures) > 0
 	madeElsewhere := j.old.Origin == nil
-	return j.leavesAll() || j.reach == Unsigned && signed || j.catchingUp() && madeElsewhere
+	return j.run.leavesAll() || j.run.reach == Unsigned && signed || j.run.catchingUp() && madeElsewhere
 }
 
 func (r *run) lagOf(report *Report, sessions []*store.Session) Lag {

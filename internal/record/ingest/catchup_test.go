@@ -201,7 +201,7 @@ func TestOneDatabasesProblemLeavesTheNextOnTheFastPath(t *testing.T) {
 	r.write(bad, strings.Repeat("no database", 100))
 	result, err := r.importer().Import(r.Context(), []Database{{Path: bad}, {Path: db.Path}}, nil, Options{})
 	r.check(err)
-	if len(result.Problems) != 1 || r.Source(Database{Path: db.Path}.resolved().Path).State == "" {
+	if len(result.Problems) != 1 || r.Source(Database{Path: db.Path}.Resolved().Path).State == "" {
 		t.Errorf("%+v", result)
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"herma/internal/record/store"
 )
 
-// resolved names the database as the record does.
-func (d Database) resolved() Database {
+// Resolved names the database as the record does.
+func (d Database) Resolved() Database {
 	d.Path, _ = filepath.Abs(d.Path)
 	if resolved, err := filepath.EvalSymlinks(d.Path); err == nil {
 		d.Path = resolved
@@ -28,22 +28,22 @@ const reading = 1
 
 // database imports what is new in one database.
 func (r *run) database(ctx context.Context, database Database, report *Report) {
-	database = database.resolved()
-	before := r.w.Source(database.Path)
+	database = database.Resolved()
+	before := r.store.Source(database.Path)
 	source := store.Source{Reading: reading}
 	source.State, source.Still = statedb.State(database.Path, time.Now())
 	untouched := source.State == before.State && before.State != "" && before.Reading == reading
-	whole := r.Thread == "" && r.Since.IsZero()
+	whole := r.options.Thread == "" && r.options.Since.IsZero()
 	allRecorded := r.countRecorded(database.Path, nil) == before.Sessions+before.Gone
 	upToDate := untouched && before.Still && allRecorded || r.catchingUp() && before.CaughtUp == r.caughtUpMark(database, source)
-	if upToDate && whole && !r.Recheck {
+	if upToDate && whole && !r.options.Recheck {
 		report.addSource(database, before)
 		report.Statuses[Unchanged] += before.Sessions
 		return
 	}
 	// Only a file that was written to since the last thorough look can hide rows edited in place.
 	r.depth = statedb.Thorough
-	if r.Quick || untouched || r.catchingUp() && isLarge(database.Path) {
+	if r.options.Quick || untouched || r.catchingUp() && isLarge(database.Path) {
 		r.depth = statedb.Quick
 	}
 	r.onlyRecorded = r.catchingUp() && before.State == ""
@@ -61,7 +61,7 @@ func (r *run) database(ctx context.Context, database Database, report *Report) {
 		noted.CaughtUp = r.caughtUpMark(database, source)
 	}
 	if noted != before {
-		_ = r.w.SetSource(database.Path, noted) // it only saves time
+		_ = r.store.SetSource(database.Path, noted) // it only saves time
 	}
 }
 
@@ -78,13 +78,13 @@ func (r *run) importSessions(ctx context.Context, database Database, source *sto
 	if !ok {
 		return false
 	}
-	if r.Thread != "" {
-		ids = slices.DeleteFunc(ids, func(id string) bool { return id != r.Thread })
+	if r.options.Thread != "" {
+		ids = slices.DeleteFunc(ids, func(id string) bool { return id != r.options.Thread })
 	}
 	for _, outcome := range r.sessions(ctx, database, ids) {
 		report.add(database.Path, outcome)
 	}
-	if err := r.w.Settle(); err != nil {
+	if err := r.store.Settle(); err != nil {
 		report.Statuses[Failed]++
 		report.fail(database.Path, fmt.Errorf("some of its new sessions could not be stored: %w", err))
 	}
@@ -131,8 +131,8 @@ func (r *run) sessions(ctx context.Context, database Database, ids []string) []O
 		}
 		defer func() { idle <- db }()
 		outcomes[i] = r.session(db, database, ids[i])
-		if r.Progress != nil {
-			r.Progress(int(done.Add(1)), len(ids))
+		if r.options.Progress != nil {
+			r.options.Progress(int(done.Add(1)), len(ids))
 		}
 		return nil
 	})
@@ -150,13 +150,11 @@ func (r *run) sessions(ctx context.Context, database Database, ids []string) []O
 
 // countRecorded counts the ids, other than the sorted ones, that have a log from the database.
 func (r *run) countRecorded(path string, except []string) (count int) {
-	for id, sessions := range r.recorded {
+	for id, sessions := range r.store.recorded {
 		_, excepted := slices.BinarySearch(except, id)
-		if !excepted && slices.ContainsFunc(sessions, func(s *store.Session) bool { return from(s, path) && !s.Resized }) {
+		if !excepted && slices.ContainsFunc(sessions, func(s *store.Session) bool { return s.IsFrom(path) && !s.Resized }) {
 			count++
 		}
 	}
 	return count
 }
-
-func from(s *store.Session, path string) bool { return s.Origin != nil && s.Origin.Database == path }

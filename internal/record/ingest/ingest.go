@@ -3,6 +3,13 @@
 // It never loses what was recorded: a session that grew extends its log, one that Hermes rewrote
 // leaves an earlier revision, and one that Hermes shortened or deleted stays as it is. When nothing
 // is new it writes nothing.
+//
+// Each job has its own type, and they share only the lockedStore:
+//   - run imports Hermes's databases, or catches up with them. A sessionImport handles one session of it, and a
+//     version is the log that it drafts.
+//   - receiver takes in logs that were made elsewhere.
+//   - sweeper takes newly learnt secrets out of stored logs.
+//   - signer gives logs their rolling signatures.
 package ingest
 
 import (
@@ -11,6 +18,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -28,6 +36,11 @@ import (
 type Database struct {
 	Path string
 	Home hermes.Home
+}
+
+// DatabaseAt returns the database at a path, whose folder is its home.
+func DatabaseAt(path string) Database {
+	return Database{Path: path, Home: hermes.At(filepath.Dir(path))}
 }
 
 // DatabasesOf returns the databases that the homes have so far.
@@ -77,79 +90,43 @@ type settledOutcome struct {
 	outcome Outcome
 }
 
-// run is one run's view of the store, which it has locked.
+// run is one import of Hermes's databases.
 type run struct {
-	*Importer
-	Options
-	w          *store.Writer
-	homes      []hermes.Home
-	redactor   *redact.Redactor
-	recorded   map[string][]*store.Session // by native id
-	unreadable []unreadable
-	removed    map[store.Identity]store.Removal
-	surveyed   int // how many outcomes the report had at the last survey
-	names      names
-	depth      statedb.Depth // for the database at hand
+	importer *Importer
+	options  Options
+	store    *lockedStore
+	signer   signer
+	homes    []hermes.Home
+	redactor *redact.Redactor
+	// surveyed is how many outcomes the report had at the last survey of the store.
+	surveyed int
+
 	// reach is 0 unless the run is a catch-up.
-	reach            Reach
+	reach Reach
+	// signedAsRecorded says that some importer signs this store's logs as it writes them.
 	signedAsRecorded bool
-	// onlyRecorded says that no new session is taken from the database at hand.
+
+	// depth is how closely the current database is read, and onlyRecorded says that it gives no new sessions.
+	depth        statedb.Depth
 	onlyRecorded bool
 }
 
+// begin locks the store for a run. The caller unlocks it.
 func (im *Importer) begin(ctx context.Context, options Options) (*run, error) {
-	w, err := im.Store.Lock(ctx)
+	locked, err := im.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Importer: im, Options: options, w: w, removed: map[store.Identity]store.Removal{}}
-	removed, err := w.Removed()
-	for _, removal := range removed {
-		r.removed[removal.Identity] = removal
-	}
-	if err == nil {
-		err = r.survey()
-	}
-	if err != nil {
-		w.Unlock()
-		return nil, err
-	}
-	return r, nil
-}
-
-func (r *run) survey() error {
-	sessions, _ := r.w.List()
-	r.recorded = map[string][]*store.Session{}
-	for _, s := range sessions {
-		r.recorded[s.Summary.NativeID] = append(r.recorded[s.Summary.NativeID], s)
-	}
-	ids, err := r.w.IDs()
-	r.names.reset(ids)
-	r.unreadable = r.findUnreadable(ids, sessions)
-	return err
-}
-
-// removal reports whether a session was removed, and whether it was removed for its age and has been used since.
-func (r *run) removal(identity store.Identity, lastUsed time.Time) (removed, usedAgain bool) {
-	removal, removed := r.findRemoval(identity)
-	return removed, !removal.IdleSince.IsZero() && lastUsed.After(removal.IdleSince)
-}
-
-func (r *run) findRemoval(identity store.Identity) (store.Removal, bool) {
-	removal, found := r.removed[identity]
-	if !found {
-		removal, found = r.removed[store.Identity{NativeID: identity.NativeID}]
-	}
-	return removal, found
+	return &run{importer: im, options: options, store: locked, signer: signer{key: im.Key, now: im.Now}}, nil
 }
 
 // noteIfStillUsed tells the user, once, that a chat goes on unrecorded. Earlier releases' gc left such chats.
 func (r *run) noteIfStillUsed(identity store.Identity, lastUsed time.Time) string {
-	removal, _ := r.findRemoval(identity)
-	if !r.w.UsedSinceRemoval(removal, lastUsed, r.Now()) {
+	removal, _ := r.store.findRemoval(identity)
+	if !r.store.UsedSinceRemoval(removal, lastUsed, r.store.now()) {
 		return ""
 	}
-	if _, told := r.named.LoadOrStore(identity, true); told {
+	if _, told := r.importer.named.LoadOrStore(identity, true); told {
 		return ""
 	}
 	return "it was removed and is not being recorded, but it is still in use: 'herma import --thread " + identity.NativeID + "' brings it back"
@@ -162,16 +139,16 @@ func (im *Importer) Import(ctx context.Context, databases []Database, homes []he
 	if err != nil {
 		return nil, err
 	}
-	defer r.w.Unlock()
+	defer r.store.Unlock()
 	report := newReport()
 	if err := r.importAll(ctx, databases, homes, report); err != nil {
 		return nil, err
 	}
-	if r.Thread == "" {
+	if r.options.Thread == "" {
 		if err := r.surveyIfChanged(report); err != nil {
 			return nil, err
 		}
-		r.reportDamage(report)
+		r.store.reportDamage(report)
 	}
 	return report, ctx.Err()
 }
@@ -181,11 +158,11 @@ func (r *run) importAll(ctx context.Context, databases []Database, homes []herme
 	if err := r.learnSecrets(ctx, secretHomes(homes, databases), report); err != nil {
 		return err
 	}
-	if r.Thread != "" {
-		if r.Thread, err = findThread(r.Thread, databases); err != nil {
+	if r.options.Thread != "" {
+		if r.options.Thread, err = MatchID(r.options.Thread, databases); err != nil {
 			return err
 		}
-		r.Recheck = true
+		r.options.Recheck = true
 	}
 	for _, database := range databases {
 		if err := r.surveyIfChanged(report); err != nil {
@@ -202,10 +179,11 @@ func (r *run) surveyIfChanged(report *Report) error {
 		return nil
 	}
 	r.surveyed = len(report.Sessions)
-	return r.survey()
+	return r.store.survey()
 }
 
-func findThread(name string, databases []Database) (string, error) {
+// MatchID returns the id of the one session in the databases that the name, or a unique part of an id, means.
+func MatchID(name string, databases []Database) (string, error) {
 	var ids []string
 	for _, database := range databases {
 		db, err := statedb.Open(database.Path)

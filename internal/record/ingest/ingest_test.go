@@ -77,7 +77,7 @@ func (r rig) text(id string) string {
 // body is a log without its costs and end.
 func (r rig) body(id string) string {
 	r.Helper()
-	return strings.Join(strings.SplitAfter(r.text(id), "\n")[:bodyOf(r.open(id)).Events], "")
+	return strings.Join(strings.SplitAfter(r.text(id), "\n")[:r.open(id).Body().Events], "")
 }
 
 func (r rig) payloads(id string) (payloads []eventlog.Payload) {

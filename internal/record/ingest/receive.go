@@ -25,11 +25,12 @@ type Delivery struct {
 // Receive verifies deliveries and takes them in byte for byte, with an outcome for each.
 // No delivery replaces a log that was recorded here, or costs the store an event of a conversation.
 func (im *Importer) Receive(ctx context.Context, deliveries []Delivery) ([]Outcome, error) {
-	r, err := im.begin(ctx, Options{})
+	locked, err := im.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer r.w.Unlock()
+	defer locked.Unlock()
+	r := receiver{locked}
 	outcomes := make([]Outcome, len(deliveries))
 	for i, delivery := range deliveries {
 		if outcomes[i], err = r.receive(delivery); err != nil {
@@ -39,7 +40,7 @@ func (im *Importer) Receive(ctx context.Context, deliveries []Delivery) ([]Outco
 	return outcomes, nil
 }
 
-func (r *run) receive(d Delivery) (Outcome, error) {
+func (r receiver) receive(d Delivery) (Outcome, error) {
 	log, err := store.OpenPath(d.Path)
 	if err != nil {
 		return Outcome{}, err
@@ -53,7 +54,7 @@ func (r *run) receive(d Delivery) (Outcome, error) {
 	identity := session.Identity()
 	// The sender's own earlier copy is looked at first, should two machines have carried one session on.
 	var known []*store.Session
-	for _, old := range r.recorded[identity.NativeID] {
+	for _, old := range r.store.recorded[identity.NativeID] {
 		if old.Identity() == identity && sameHost(old, session) {
 			known = slices.Insert(known, 0, old)
 		} else if old.Identity() == identity {
@@ -71,18 +72,18 @@ func (r *run) receive(d Delivery) (Outcome, error) {
 			break
 		}
 	}
-	if removed, usedAgain := r.removal(identity, session.Summary.LastAt); removed && session.ID == "" {
+	if removed, usedAgain := r.store.removal(identity, session.Summary.LastAt); removed && session.ID == "" {
 		if !d.Asked && !usedAgain {
 			return Outcome{Status: Removed}, nil
 		}
-		if err := r.w.Readmit(identity); err != nil {
+		if err := r.store.Readmit(identity); err != nil {
 			return Outcome{}, err
 		}
 	}
 	outcome, err = r.takeIn(log, session, outcome, d.Source)
 	if err == nil {
-		others := slices.DeleteFunc(r.recorded[identity.NativeID], func(s *store.Session) bool { return s.ID == session.ID })
-		r.recorded[identity.NativeID] = append(others, session)
+		others := slices.DeleteFunc(r.store.recorded[identity.NativeID], func(s *store.Session) bool { return s.ID == session.ID })
+		r.store.recorded[identity.NativeID] = append(others, session)
 	}
 	return outcome, err
 }
@@ -93,8 +94,8 @@ func sameHost(a, b *store.Session) bool {
 
 // succeed decides whether a delivered log takes the place of a stored one of the same session, and
 // if so gives it that one's id. No status means that the two stand side by side.
-func (r *run) succeed(log *store.Log, session, old *store.Session, earlier bool) (Outcome, error) {
-	stored, err := r.w.Open(old.ID)
+func (r receiver) succeed(log *store.Log, session, old *store.Session, earlier bool) (Outcome, error) {
+	stored, err := r.store.Open(old.ID)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -103,9 +104,9 @@ func (r *run) succeed(log *store.Log, session, old *store.Session, earlier bool)
 	if old.Origin != nil && same {
 		return Outcome{ID: old.ID, Status: Unchanged}, nil
 	}
-	body, oldBody, sound := bodyOf(log), bodyOf(stored), stored.Verify().OK
-	extends := hashAt(log, oldBody.Events-1) == oldBody.Head
-	behind := hashAt(stored, body.Events-1) == body.Head && (body.Events < oldBody.Events || tokensOf(session) < tokensOf(old))
+	body, oldBody, sound := log.Body(), stored.Body(), stored.Verify().OK
+	extends := log.HashAt(oldBody.Events-1) == oldBody.Head
+	behind := stored.HashAt(body.Events-1) == body.Head && (body.Events < oldBody.Events || session.Summary.Tokens() < old.Summary.Tokens())
 	outcome, why := Outcome{ID: old.ID, Status: Extended, Events: session.Log.Events - oldBody.Events}, ""
 	switch {
 	case sound && behind:
@@ -136,23 +137,19 @@ func (r *run) succeed(log *store.Log, session, old *store.Session, earlier bool)
 	if why == "" {
 		return outcome, nil
 	}
-	revision, err := r.w.KeepRevision(stored)
-	outcome = Outcome{ID: old.ID, Status: Revised, Events: session.Log.Events, Note: r.note(session, why+"; the earlier log is kept as "+revision)}
-	if !sound {
-		session.Notes[len(session.Notes)-1].Damaged = revision
-	}
-	return outcome, err
+	note, err := r.store.setAside(stored, session, why+"; the earlier log is kept as ")
+	return Outcome{ID: old.ID, Status: Revised, Events: session.Log.Events, Note: note}, err
 }
 
 // addRevision keeps an earlier version of a session beside the stored one.
-func (r *run) addRevision(log *store.Log, session, old *store.Session) (Outcome, error) {
-	revision, added, err := r.w.AddRevision(old.ID, log, *session)
+func (r receiver) addRevision(log *store.Log, session, old *store.Session) (Outcome, error) {
+	revision, added, err := r.store.AddRevision(old.ID, log, *session)
 	if err != nil || !added {
 		return Outcome{ID: old.ID, Status: Unchanged}, err
 	}
 	noted := *old
-	note := r.note(&noted, "the remote has an earlier version with other events, which is kept as "+revision)
-	return Outcome{ID: old.ID, Status: Kept, Events: session.Log.Events, Note: note}, r.w.Update(&noted)
+	note := r.store.note(&noted, "the remote has an earlier version with other events, which is kept as "+revision)
+	return Outcome{ID: old.ID, Status: Kept, Events: session.Log.Events, Note: note}, r.store.Update(&noted)
 }
 
 // sameLabel reports whether a delivery brings nothing new beside its events.

@@ -3,16 +3,11 @@ package ingest
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
-	"herma/internal/base/jobs"
 	"herma/internal/hermes"
 	"herma/internal/record/eventlog"
-	"herma/internal/record/scrub"
 	"herma/internal/record/secrets"
-	"herma/internal/record/summary"
 	"herma/internal/redact"
 	"herma/internal/settings"
 )
@@ -30,12 +25,12 @@ func secretHomes(homes []hermes.Home, databases []Database) []hermes.Home {
 // takes whatever is new out of the logs that were written before it was known.
 func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Report) error {
 	// The record goes on without a pattern that has a mistake. Once that is mended, a sweep applies it.
-	config := settings.Load(r.w.Dir())
+	config := settings.Load(r.store.Dir())
 	report.Warnings = append(report.Warnings, config.Warnings()...)
-	if err := config.Redact.Remember(r.w.Dir()); err != nil {
+	if err := config.Redact.Remember(r.store.Dir()); err != nil {
 		return err
 	}
-	stored, err := r.w.Secrets()
+	stored, err := r.store.Secrets()
 	if err != nil {
 		return err
 	}
@@ -65,112 +60,64 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 	for _, pattern := range config.Redact.Patterns {
 		patterns = append(patterns, eventlog.Sum([]byte(stored.Salt+pattern.Regexp)))
 	}
-	if r.redactor, err = secrets.NewRedactor(r.Store, secrets.Options{Stored: stored, SkipBadPatterns: true}); err != nil {
+	if r.redactor, err = secrets.NewRedactor(r.importer.Store, secrets.Options{Stored: stored, SkipBadPatterns: true}); err != nil {
 		return err
 	}
 	if r.reach == LookOnly {
 		return nil
 	}
 	if len(stored.Known) > before {
-		if err := r.w.SaveSecrets(stored); err != nil {
+		if err := r.store.SaveSecrets(stored); err != nil {
 			return err
 		}
 	}
 	swept := !stored.Pending && slices.Equal(patterns, stored.Patterns) && stored.Shapes >= redact.ShapesVersion
-	if swept || !r.sweep(ctx, report) {
+	if swept {
+		return nil
+	}
+	sweeper := sweeper{store: r.store, redactor: r.redactor, signer: r.signer}
+	if !sweeper.sweep(ctx, report) {
 		return nil
 	}
 	stored.Pending, stored.Swept = false, len(stored.Known)
 	stored.Patterns, stored.Shapes = patterns, redact.ShapesVersion
-	return r.w.SaveSecrets(stored)
+	return r.store.SaveSecrets(stored)
 }
 
-// sweep redacts anew the logs that herma made, and reports whether it got through them all.
-func (r *run) sweep(ctx context.Context, report *Report) bool {
-	var ids []string
-	for _, sessions := range r.recorded {
-		for _, session := range sessions {
-			ids = append(append(ids, session.ID), r.w.Revisions(session.ID)...)
-		}
+// Redactor returns the store's redactor, once the logs that were recorded here have been swept with it.
+func (im *Importer) Redactor(ctx context.Context) (*redact.Redactor, error) {
+	r, err := im.begin(ctx, Options{})
+	if err != nil {
+		return nil, err
 	}
-	slices.Sort(ids)
-	outcomes := make([]Outcome, len(ids))
-	errs := jobs.Each(ctx, len(ids), workers(), func(i int) (err error) {
-		outcomes[i], err = r.reredact(ids[i])
+	defer r.store.Unlock()
+	err = r.learnSecrets(ctx, nil, newReport())
+	return r.redactor, err
+}
+
+// Learn tells the store of secrets that lie in no file of a home, such as a key that Hermes is
+// given in its environment. The next import takes them out of the stored logs too.
+func (im *Importer) Learn(ctx context.Context, values []redact.Secret) error {
+	w, err := im.Store.Lock(ctx)
+	if err != nil {
 		return err
-	})
-	for i, outcome := range outcomes {
-		if errs[i] != nil {
-			outcome = failed(ids[i], fmt.Errorf("cannot take a secret out: %w", errs[i]))
-		}
-		report.add(r.w.Dir(), outcome)
 	}
-	err := r.w.RedactGuardLog(func(text string) string { return r.redactor.Text(text, nil) })
+	defer w.Unlock()
+	secrets, err := w.Secrets()
 	if err != nil {
-		report.Problems = append(report.Problems, fmt.Sprintf("cannot take a secret out of the guard's log: %v", err))
+		return err
 	}
-	report.Unswept = ctx.Err() != nil || err != nil || report.Statuses[Failed] > 0
-	return !report.Unswept
-}
-
-func (r *run) reredact(id string) (Outcome, error) {
-	log, err := r.w.Open(id)
-	if err != nil {
-		return Outcome{}, err
-	}
-	defer log.Close()
-	session, err := log.Session()
-	if err != nil || session.Origin == nil {
-		return Outcome{}, err
-	}
-	if !scrub.HoldsSecret(log.Reader(), r.redactor) {
-		return Outcome{}, nil
-	}
-	// Chaining such a log anew would hide that it was tampered with, or void what it is kept for.
-	verdict := log.Verify()
-	if !verdict.OK {
-		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it does not verify, so it was left as it is"}, nil
-	}
-	if len(verdict.Signatures) > 0 && strings.Contains(id, "@") {
-		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it is a signed revision, so it was left as it is"}, nil
-	}
-	draft, err := r.w.Draft()
-	if err != nil {
-		return Outcome{}, err
-	}
-	defer draft.Discard()
-	found := redact.Counts{}
-	session.Summary = summary.Summary{}
-	w := eventlog.NewWriter(draft, log.Meta.SessionID, eventlog.Position{})
-	for e, err := range eventlog.Events(log.Reader()) {
-		if err != nil {
-			return Outcome{}, err
-		}
-		payload := e.Decode()
-		scrub.Payload(payload, r.redactor, found)
-		session.Summary.Add(e.Seq, e.Time(), payload)
-		if err := w.Append(e.Time(), payload); err != nil {
-			return Outcome{}, err
-		}
-		if w.Events == session.Origin.Body.Events {
-			session.Origin.Body = w.Position
+	before := len(secrets.Known)
+	for _, value := range values {
+		for _, fingerprint := range redact.Fingerprints([]byte(secrets.Salt), value) {
+			if !slices.ContainsFunc(secrets.Known, func(known redact.Fingerprint) bool { return known.Sum == fingerprint.Sum }) {
+				secrets.Known = append(secrets.Known, fingerprint)
+			}
 		}
 	}
-	meta := *log.Meta
-	note := "a secret that was learnt later was taken out; the head hash was " + string(meta.HeadHash)
-	session.Log, meta.HeadHash, meta.Signatures = w.Position, w.Head, nil
-	meta.Redactions = addCounts(maps.Clone(found), meta.Redactions, 1)
-	outcome := Outcome{ID: id, Status: Reredacted, redactions: found}
-	if slices.ContainsFunc(verdict.Signatures, r.signs) {
-		outcome.problems = r.sign(&meta)
+	if len(secrets.Known) == before {
+		return nil
 	}
-	if !renews(&meta, log.Meta) {
-		revision, err := r.w.KeepRevision(log)
-		if err != nil {
-			return Outcome{}, err
-		}
-		note += "; the signed log, which still holds the secret, is kept as " + revision
-	}
-	outcome.Note = r.note(session, note)
-	return outcome, draft.Commit(session, &meta)
+	secrets.Pending = true
+	return w.SaveSecrets(secrets)
 }

@@ -3,6 +3,7 @@ package ingest
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -10,21 +11,27 @@ import (
 	"herma/internal/record/store"
 )
 
+// A signer signs logs as they are recorded, if it has a key.
+//
 // A session may grow twice a second, and a copy of it for each signature would fill the disk. So
 // the signatures made here are rolling: the next one by the same key, which covers the same events
 // and more, takes the place of the last. Any other signature keeps its log as a revision.
+type signer struct {
+	key ssh.Signer
+	now func() time.Time
+}
 
 // signs reports whether the signature is by the importer's key.
-func (r *run) signs(signed eventlog.Signed) bool {
-	return r.Key != nil && signed.Fingerprint == ssh.FingerprintSHA256(r.Key.PublicKey())
+func (s signer) signs(signed eventlog.Signed) bool {
+	return s.key != nil && signed.Fingerprint == ssh.FingerprintSHA256(s.key.PublicKey())
 }
 
 // sign gives a log its rolling signature, if there is a key. A key that fails costs no event.
-func (r *run) sign(meta *eventlog.Meta) (problems []error) {
-	if r.Key == nil || len(meta.Signatures) > 0 {
+func (s signer) sign(meta *eventlog.Meta) (problems []error) {
+	if s.key == nil || len(meta.Signatures) > 0 {
 		return nil
 	}
-	if err := meta.Sign(r.Key, r.Now(), true); err != nil {
+	if err := meta.Sign(s.key, s.now(), true); err != nil {
 		return []error{fmt.Errorf("it is recorded, but not signed: %w", err)}
 	}
 	return nil
@@ -41,24 +48,24 @@ func renews(fresh, old *eventlog.Meta) bool {
 
 // mayBuildOn reports whether a log may be extended, rather than made again from Hermes's rows.
 // Extending must not carry a forgery out from under a signature, nor put one under a new signature.
-func (j *job) mayBuildOn(e *earlier) bool {
+func (j *sessionImport) mayBuildOn(e *earlier) bool {
 	body := e.session.Origin.Body
-	if known, _ := j.signedBodies.Load(e.session.ID); known == body || j.Key == nil && len(e.log.Meta.Signatures) == 0 {
+	if known, _ := j.run.importer.signedBodies.Load(e.session.ID); known == body || j.run.signer.key == nil && len(e.log.Meta.Signatures) == 0 {
 		return true
 	}
 	verdict := e.log.Verify()
-	canRemake := from(e.session, j.database.Path) && !j.source.Missing
-	return verdict.OK && bodyOf(e.log).Head == body.Head && (j.Key == nil || !canRemake || slices.ContainsFunc(verdict.Signatures, j.signs))
+	canRemake := e.session.IsFrom(j.database.Path) && !j.source.Missing
+	return verdict.OK && e.log.Body().Head == body.Head && (j.run.signer.key == nil || !canRemake || slices.ContainsFunc(verdict.Signatures, j.run.signer.signs))
 }
 
 // outdatedRevision returns the latest revision if the log says, under the same keys, all that it does.
 // That is so when a signing importer and one without a key take turns.
-func (r *run) outdatedRevision(id string, log *store.Log) (string, bool) {
-	revisions := r.w.Revisions(id)
+func (s *lockedStore) outdatedRevision(id string, log *store.Log) (string, bool) {
+	revisions := s.Revisions(id)
 	if len(revisions) == 0 || !renews(log.Meta, log.Meta) { // a signature made on purpose gets a revision of its own
 		return "", false
 	}
-	last, err := r.w.Open(revisions[len(revisions)-1])
+	last, err := s.Open(revisions[len(revisions)-1])
 	if err != nil {
 		return "", false
 	}
@@ -68,6 +75,6 @@ func (r *run) outdatedRevision(id string, log *store.Log) (string, bool) {
 	}
 	earlier, err := last.Session()
 	later, laterErr := log.Session()
-	body := bodyOf(last)
-	return revisions[len(revisions)-1], err == nil && laterErr == nil && tokensOf(earlier) <= tokensOf(later) && hashAt(log, body.Events-1) == body.Head
+	body := last.Body()
+	return revisions[len(revisions)-1], err == nil && laterErr == nil && earlier.Summary.Tokens() <= later.Summary.Tokens() && log.HashAt(body.Events-1) == body.Head
 }

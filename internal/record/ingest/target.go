@@ -60,7 +60,7 @@ func inspectFile(path string) (Target, error) {
 	}
 	switch {
 	case bytes.HasPrefix(head, []byte("SQLite format 3")), filepath.Ext(path) == ".db":
-		return Target{Databases: []Database{{path, hermes.At(filepath.Dir(path))}}}, nil
+		return Target{Databases: []Database{DatabaseAt(path)}}, nil
 	case bytes.Contains(head, []byte("{")), filepath.Ext(path) == ".jsonl":
 		return Target{Logs: []string{path}}, nil
 	}

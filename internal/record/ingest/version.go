@@ -14,7 +14,8 @@ import (
 
 // version is a log of a session that is written but not yet in the store.
 type version struct {
-	*job
+	job     *sessionImport
+	store   *lockedStore
 	draft   *store.Draft
 	session *store.Session
 	meta    *eventlog.Meta
@@ -37,15 +38,15 @@ type earlier struct {
 }
 
 // convert writes the session's log, whole or after the body of an earlier one.
-func (j *job) convert(id string, after *earlier, mark int) (*version, error) {
+func (j *sessionImport) convert(id string, after *earlier, mark int) (*version, error) {
 	if after != nil && !j.mayBuildOn(after) {
 		return nil, convert.ErrRewritten
 	}
-	draft, err := j.w.Draft()
+	draft, err := j.store.Draft()
 	if err != nil {
 		return nil, err
 	}
-	v := &version{job: j, draft: draft, session: &store.Session{ID: id, Money: map[string]store.Money{}}}
+	v := &version{job: j, store: j.store, draft: draft, session: &store.Session{ID: id, Money: map[string]store.Money{}}}
 	if err := v.write(after, mark); err != nil {
 		draft.Discard()
 		return nil, err
@@ -54,6 +55,7 @@ func (j *job) convert(id string, after *earlier, mark int) (*version, error) {
 }
 
 func (v *version) write(after *earlier, mark int) (err error) {
+	j := v.job
 	var at eventlog.Position
 	var done convert.Progress
 	redactions := map[string]int{}
@@ -69,8 +71,8 @@ func (v *version) write(after *earlier, mark int) (err error) {
 	}
 	w := eventlog.NewWriter(v.draft, v.session.ID, at)
 	emit := func(at time.Time, payload eventlog.Payload) error {
-		if start, ok := payload.(*eventlog.Start); ok && v.old != nil {
-			keepRelation(start, v.old.Summary.Relation)
+		if start, ok := payload.(*eventlog.Start); ok && j.old != nil {
+			keepRelation(start, j.old.Summary.Relation)
 		}
 		v.session.Summary.Add(w.Events, at, payload)
 		err := w.Append(at, payload)
@@ -79,17 +81,17 @@ func (v *version) write(after *earlier, mark int) (err error) {
 		}
 		return err
 	}
-	if v.outcome, err = convert.Convert(v.db, v.source, done, v.redactor, emit); err != nil {
+	if v.outcome, err = convert.Convert(j.db, j.source, done, j.run.redactor, emit); err != nil {
 		return err
 	}
-	if err := v.db.Confirm(v.source); err != nil {
+	if err := j.db.Confirm(j.source); err != nil {
 		return err
 	}
 	out := v.outcome
-	v.session.Origin = &store.Origin{Database: v.database.Path, Profile: v.database.Home.Profile,
+	v.session.Origin = &store.Origin{Database: j.database.Path, Profile: j.database.Home.Profile,
 		Rows: out.Rows, LastRow: out.LastRow, Digest: out.Digest, Body: w.Position}
 	if len(out.Damage) == 0 { // so that damage is looked at, and reported, again
-		v.session.Origin.Stamp = v.source.Stamp
+		v.session.Origin.Stamp = j.source.Stamp
 	}
 	for _, payload := range out.Closing {
 		if err := emit(out.ClosedAt, payload); err != nil {
@@ -97,19 +99,19 @@ func (v *version) write(after *earlier, mark int) (err error) {
 		}
 	}
 	v.session.Log = w.Position
-	for model, price := range convert.Prices(v.source) {
-		v.session.Money[v.redactor.Text(model, nil)] = store.Money(price)
+	for model, price := range convert.Prices(j.source) {
+		v.session.Money[j.run.redactor.Text(model, nil)] = store.Money(price)
 	}
-	for _, span := range convert.Spans(v.source) {
-		span.Model = v.redactor.Text(span.Model, nil)
+	for _, span := range convert.Spans(j.source) {
+		span.Model = j.run.redactor.Text(span.Model, nil)
 		v.session.Spans = append(v.session.Spans, store.Span(span))
 	}
 	// Hermes forgets how a parent ended when it is resumed or pruned, so a successor stays one.
-	v.session.Successor = out.Relation == eventlog.Successor || v.old != nil && v.old.Successor
-	v.session.RelationChecked = v.source.Parent != ""
+	v.session.Successor = out.Relation == eventlog.Successor || j.old != nil && j.old.Successor
+	v.session.RelationChecked = j.source.Parent != ""
 	v.meta = &eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: v.session.ID, Adapter: convert.Adapter,
-		ImportedAt: v.Now().UTC().Format(time.RFC3339), Skipped: out.Skipped, Redactions: addCounts(redactions, out.Redactions, 1),
-		Source:     eventlog.MetaSource{Path: v.database.Path, SHA256: out.Digest, Bytes: out.Bytes, Records: out.Rows},
+		ImportedAt: v.store.now().UTC().Format(time.RFC3339), Skipped: out.Skipped, Redactions: addCounts(redactions, out.Redactions, 1),
+		Source:     eventlog.MetaSource{Path: j.database.Path, SHA256: out.Digest, Bytes: out.Bytes, Records: out.Rows},
 		EventCount: w.Events, HeadHash: w.Head}
 	return nil
 }
@@ -132,21 +134,21 @@ func (v *version) replace(old *store.Session, log *store.Log) (Outcome, error) {
 	case v.session.Log.Head == old.Log.Head:
 		var err error
 		if old.Origin == nil || *old.Origin != *v.session.Origin || !maps.Equal(old.Money, v.session.Money) {
-			err = v.w.Update(v.session)
+			err = v.store.Update(v.session)
 		}
 		return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, err
-	case v.leaves(log):
+	case v.job.leaves(log):
 		return Outcome{ID: old.ID, Status: behind}, nil
-	case tokensOf(v.session) < tokensOf(old):
+	case v.session.Summary.Tokens() < old.Summary.Tokens():
 		return v.revise(log, "Hermes now counts fewer tokens than were recorded")
 	}
 	v.signOnce()
 	if !renews(v.meta, log.Meta) {
-		revision, outdated := v.outdatedRevision(old.ID, log)
+		revision, outdated := v.store.outdatedRevision(old.ID, log)
 		if !outdated {
 			return v.revise(log, "the session grew after it was signed")
 		}
-		if err := v.w.KeepRevisionAs(log, revision); err != nil {
+		if err := v.store.KeepRevisionAs(log, revision); err != nil {
 			return Outcome{}, fmt.Errorf("cannot keep its signed revision: %w", err)
 		}
 	}
@@ -159,31 +161,26 @@ func (v *version) replace(old *store.Session, log *store.Log) (Outcome, error) {
 
 // revise takes the place of a log, which becomes an earlier revision.
 func (v *version) revise(log *store.Log, why string) (Outcome, error) {
-	if v.leaves(log) {
+	if v.job.leaves(log) {
 		return Outcome{ID: v.session.ID, Status: behind}, nil
 	}
-	revision, err := v.w.KeepRevision(log)
-	if err != nil {
-		return Outcome{}, fmt.Errorf("cannot keep its earlier revision: %w", err)
-	}
 	v.notesBefore = len(v.session.Notes)
-	v.note(v.session, why+"; the earlier log is kept as "+revision)
-	if !log.Verify().OK {
-		v.session.Notes[v.notesBefore].Damaged = revision
+	if _, err := v.store.setAside(log, v.session, why+"; the earlier log is kept as "); err != nil {
+		return Outcome{}, fmt.Errorf("cannot keep its earlier revision: %w", err)
 	}
 	return v.commit(Revised)
 }
 
 func (v *version) signOnce() {
 	if v.unsigned == nil {
-		v.unsigned = v.sign(v.meta)
+		v.unsigned = v.job.run.signer.sign(v.meta)
 	}
 }
 
 func (v *version) commit(status Status) (Outcome, error) {
 	v.signOnce()
 	if len(v.meta.Signatures) > 0 {
-		v.signedBodies.Store(v.session.ID, v.session.Origin.Body)
+		v.job.run.importer.signedBodies.Store(v.session.ID, v.session.Origin.Body)
 	}
 	outcome := Outcome{ID: v.session.ID, Status: status, Events: v.session.Log.Events - v.inherited,
 		added: v.session.Summary.Total().Minus(v.countsBefore), skipped: addCounts(maps.Clone(v.outcome.Skipped), v.skippedBefore, -1),

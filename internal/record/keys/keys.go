@@ -19,8 +19,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"herma/internal/base/fsutil"
 )
 
 // agentPatience leaves time for an agent that asks its user.
@@ -45,11 +45,11 @@ func (s Source) Open() (ssh.Signer, error) {
 			return s.onlyAgentKey()
 		}
 	}
-	text, err := readText(s.File)
+	text, err := fsutil.ReadText(s.File)
 	if err != nil {
 		return nil, err
 	}
-	key, err := s.parse(text)
+	key, err := s.parse([]byte(text))
 	if err == nil {
 		err = checkType(key.PublicKey())
 	}
@@ -64,15 +64,6 @@ func checkType(key ssh.PublicKey) error {
 		return fmt.Errorf("it is a key of type %s, and signatures need Ed25519: 'ssh-keygen -t ed25519' makes one", key.Type())
 	}
 	return nil
-}
-
-// readText reads a text file however an editor or PowerShell saved it.
-func readText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	return data, err
 }
 
 func (s Source) parse(text []byte) (ssh.Signer, error) {
@@ -166,11 +157,11 @@ type Trusted map[string]string
 
 // ReadTrusted reads public keys, one a line, each with an optional name before it or comment after it.
 func ReadTrusted(path string) (Trusted, error) {
-	text, err := readText(path)
+	text, err := fsutil.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
-	trusted, err := parseTrusted(string(text))
+	trusted, err := parseTrusted(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lazy"
 	"herma/internal/record/eventlog"
 	"herma/internal/redact"
 )
@@ -92,7 +91,7 @@ func isKeyFile(name string) bool {
 }
 
 // keyLine spares an escape and a diff's prefix before the line.
-var keyLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)((?:\\.|^)[ +-]?)?[A-Za-z0-9+/]{60,}=*`) })
+var keyLine = lazy.Regexp(`(?m)((?:\\.|^)[ +-]?)?[A-Za-z0-9+/]{60,}=*`)
 
 func redactKeyLines(text string, counts redact.Counts) string {
 	redacted := keyLine().ReplaceAllString(text, "$1[REDACTED:private-key]")

@@ -24,7 +24,7 @@ func (s *Store) explainMissing(id string, err error) error {
 func (s *Store) Remains(id string) *Session {
 	session := &Session{ID: id}
 	own, _ := os.ReadFile(filepath.Join(s.folder(id), sessionFile))
-	_ = decode(sessionFile, own, session, &session.Version)
+	_ = session.decode(own)
 	if session.Summary.NativeID == "" {
 		session.Summary.NativeID = id
 	}

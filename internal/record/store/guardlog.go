@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/gofrs/flock"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/jsonobj"
@@ -43,15 +42,12 @@ func (s *Store) GuardLogFiles(since time.Time) (paths []string) {
 
 // AppendGuardLog adds a line in one write. It does not take the store's lock, so an import never holds up a tool call.
 func (s *Store) AppendGuardLog(line []byte) error {
-	if err := os.MkdirAll(s.Dir(), 0o700); err != nil {
-		return err
-	}
 	// The shared lock waits out a rewrite. If that takes too long, the line is written all the same.
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	lock := flock.New(s.path(guardLock))
-	_, _ = lock.TryRLockContext(ctx, 5*time.Millisecond)
-	defer func() { _ = lock.Close() }()
+	if unlock, err := fsutil.LockShared(ctx, s.path(guardLock)); err == nil {
+		defer unlock()
+	}
 	if info, err := os.Stat(s.GuardLogPath()); err == nil && info.Size() >= guardLogFull {
 		full := "guard-" + time.Now().UTC().Format("20060102T150405.000000000") + ".jsonl"
 		_ = os.Rename(s.GuardLogPath(), s.path(full)) // the next line tries again
@@ -114,11 +110,11 @@ func (w *Writer) rewriteGuardLog(edit func(line []byte) []byte) error {
 }
 
 func (w *Writer) rewriteGuardFile(path string, edit func(line []byte) []byte) error {
-	lock := flock.New(w.path(guardLock))
-	if err := lock.Lock(); err != nil {
+	unlock, err := fsutil.Lock(context.Background(), w.path(guardLock))
+	if err != nil {
 		return err
 	}
-	defer func() { _ = lock.Close() }()
+	defer unlock()
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err

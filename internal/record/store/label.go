@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 )
 
@@ -61,14 +62,14 @@ func (l *Log) Label() (Label, error) {
 
 // Stamp changes whenever the label does, and so whenever the log does: Meta holds its head.
 func (l Label) Stamp() string {
-	data, _ := encode(l) // strings and finite numbers always encode
+	data, _ := statefile.Encode(l) // strings and finite numbers always encode
 	return string(eventlog.Sum(data)[:32])
 }
 
 // Check refuses a label that would spoil a list or a total, and returns its meta.json.
 func (l Label) Check() (*eventlog.Meta, error) {
 	if l.Version > formatVersion {
-		return nil, errNewer
+		return nil, statefile.ErrNewer
 	}
 	if len(l.Profile) > 200 || len(l.Meta) > MaxLabel {
 		return nil, errors.New("its profile or its meta.json is too long")
@@ -96,7 +97,7 @@ func (l *Log) Body() (body eventlog.Position) {
 			body.Bytes = line.Offset
 		}
 		e, err := eventlog.Parse(line.Bytes)
-		last = err == nil && e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd
+		last = err == nil && !e.Type.IsClosing()
 		if last {
 			body = eventlog.Position{Events: e.Seq + 1, Bytes: l.Info.Size(), Head: e.Hash}
 		}

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"herma/internal/base/jobs"
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/summary"
 )
@@ -110,8 +111,8 @@ func (l *Log) Judge(v eventlog.Verdict) eventlog.Verdict {
 // Session describes the log, from herma.json if that fits it and from the events if not.
 func (l *Log) Session() (*Session, error) {
 	session := &Session{ID: l.id}
-	if err := decode(sessionFile, l.rawOwn, session, &session.Version); errors.Is(err, errNewer) {
-		return nil, fmt.Errorf("session %s: %w", l.id, err)
+	if err := session.decode(l.rawOwn); errors.Is(err, statefile.ErrNewer) {
+		return nil, fmt.Errorf("session %s: %s: %w", l.id, sessionFile, err)
 	} else if err != nil {
 		session = &Session{ID: l.id}
 	}
@@ -188,8 +189,8 @@ func (s *Store) relist(id string) (now listed, err error) {
 	}
 	now.session = &Session{ID: id}
 	own, _ := os.ReadFile(dir + sessionFile)
-	if decode(sessionFile, own, now.session, &now.session.Version) != nil || now.log.size == 0 || now.session.Log.Bytes != now.log.size {
-		now.session, err = s.session(id)
+	if now.session.decode(own) != nil || now.log.size == 0 || now.session.Log.Bytes != now.log.size {
+		now.session, err = s.Describe(id)
 	}
 	if err == nil {
 		now.session.metaMissing = now.meta == fileState{}
@@ -197,7 +198,8 @@ func (s *Store) relist(id string) (now listed, err error) {
 	return now, err
 }
 
-func (s *Store) session(id string) (*Session, error) {
+// Describe returns what the store knows of one session or revision.
+func (s *Store) Describe(id string) (*Session, error) {
 	log, err := s.Open(id)
 	if err != nil {
 		return nil, err

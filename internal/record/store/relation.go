@@ -17,8 +17,49 @@ func (s *Session) Relation(parent *Session) eventlog.Relation {
 	return told
 }
 
-// SameSource reports whether two sessions come from one database, or were pulled from one profile of one machine.
-func (s *Session) SameSource(other *Session) bool { return s.source() == other.source() }
+// IsFrom reports whether the log was recorded from the database at the path.
+func (s *Session) IsFrom(database string) bool {
+	return s.Origin != nil && s.Origin.Database == database
+}
+
+// Family finds the parents of sessions.
+type Family map[string][]*Session // by native id
+
+// FamilyOf indexes sessions.
+func FamilyOf(sessions []*Session) Family {
+	family := Family{}
+	for _, s := range sessions {
+		family[s.Summary.NativeID] = append(family[s.Summary.NativeID], s)
+	}
+	return family
+}
+
+// Parent returns a session's parent, or nil. Two homes can use one id, so a parent from the same source is preferred.
+func (f Family) Parent(child *Session) (parent *Session) {
+	if child.Summary.Parent == "" {
+		return nil
+	}
+	for _, candidate := range f[child.Summary.Parent] {
+		if candidate.ID != child.ID && (parent == nil || candidate.sameSource(child)) {
+			parent = candidate
+		}
+	}
+	return parent
+}
+
+// Project is a session's working directory, or else that of its nearest ancestor with one.
+func (f Family) Project(s *Session) string {
+	for hops := 0; s != nil && hops <= len(f); hops++ { // damaged rows can name their parents in a circle
+		if s.Summary.Cwd != "" {
+			return s.Summary.Cwd
+		}
+		s = f.Parent(s)
+	}
+	return ""
+}
+
+// sameSource reports whether two sessions come from one database, or were pulled from one profile of one machine.
+func (s *Session) sameSource(other *Session) bool { return s.source() == other.source() }
 
 func (s *Session) source() (source struct {
 	database string

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
 )
 
 const removedFile = "removed.json"
@@ -40,7 +41,7 @@ type removedList struct {
 // Removed returns the sessions that the user removed.
 func (s *Store) Removed() ([]Removal, error) {
 	var list removedList
-	err := s.load(removedFile, &list, &list.Version)
+	err := statefile.LoadIfThere(s.path(removedFile), &list, &list.Version, formatVersion)
 	return list.Sessions, err
 }
 
@@ -65,7 +66,7 @@ func (w *Writer) Readmit(identity Identity) error {
 	removed = slices.DeleteFunc(removed, func(r Removal) bool {
 		return r.Identity == identity || r.Identity == Identity{NativeID: identity.NativeID}
 	})
-	return w.save(w.path(removedFile), removedList{formatVersion, removed})
+	return statefile.Save(w.path(removedFile), removedList{formatVersion, removed})
 }
 
 // Remove deletes sessions with their revisions, undos and entries in the guard's log, and remembers that it did.
@@ -77,7 +78,7 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	}
 	nativeIDs := map[string]bool{}
 	for _, id := range ids {
-		session, err := w.session(id)
+		session, err := w.Describe(id)
 		if err != nil || session.Summary.NativeID == "" {
 			session = w.Remains(id)
 		}
@@ -97,7 +98,7 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	if err := w.purgeGuardLog(nativeIDs); err != nil {
 		return err
 	}
-	if err := w.save(w.path(removedFile), removedList{formatVersion, removed}); err != nil {
+	if err := statefile.Save(w.path(removedFile), removedList{formatVersion, removed}); err != nil {
 		return err
 	}
 	bin, err := os.MkdirTemp(w.path("tmp"), draftPrefix)

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/redact"
 )
@@ -33,11 +34,13 @@ func (s *Secrets) Stamp() string {
 // Secrets reads the fingerprints, or begins an empty set.
 func (s *Store) Secrets() (*Secrets, error) {
 	secrets := &Secrets{Version: formatVersion, Salt: rand.Text()}
-	if err := s.load(secretsFile, secrets, &secrets.Version); err != nil {
+	if err := statefile.LoadIfThere(s.path(secretsFile), secrets, &secrets.Version, formatVersion); err != nil {
 		return nil, fmt.Errorf("%w (without this file, keys that were rotated out would no longer be redacted: restore it, or delete it to go on)", err)
 	}
 	return secrets, nil
 }
 
 // SaveSecrets replaces the fingerprints.
-func (w *Writer) SaveSecrets(secrets *Secrets) error { return w.save(w.path(secretsFile), secrets) }
+func (w *Writer) SaveSecrets(secrets *Secrets) error {
+	return statefile.Save(w.path(secretsFile), secrets)
+}

@@ -1,13 +1,9 @@
 package store
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/summary"
 )
@@ -79,21 +75,7 @@ type Note struct {
 	Damaged string `json:"damaged,omitempty"`
 }
 
-var errNewer = errors.New("a newer herma wrote it: upgrade herma")
-
-// decode reads one of herma's own files into v, whose version field is given.
-func decode(name string, data []byte, v any, version *int) error {
-	err := json.Unmarshal(data, v)
-	if *version > formatVersion {
-		err = errNewer
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
-}
-
-func encode(v any, options ...json.Options) ([]byte, error) {
-	data, err := json.Marshal(v, append(options, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))...)
-	return append(data, '\n'), err
+// decode fills the session from the text of its herma.json.
+func (s *Session) decode(data []byte) error {
+	return statefile.Decode(data, s, &s.Version, formatVersion)
 }

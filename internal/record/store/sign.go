@@ -12,6 +12,7 @@ import (
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 )
 
@@ -59,9 +60,9 @@ func withSignatures(rawMeta []byte, signatures []jsontext.Value) ([]byte, error)
 			text = fmt.Appendf(text, ":%s,", member.Value)
 		}
 	}
-	list, err := encode(signatures)
+	list, err := statefile.Encode(signatures)
 	if err != nil {
 		return nil, err
 	}
-	return encode(jsontext.Value(fmt.Appendf(text, `"signatures":%s}`, list)), jsontext.WithIndent("  "))
+	return statefile.Encode(jsontext.Value(fmt.Appendf(text, `"signatures":%s}`, list)), jsontext.WithIndent("  "))
 }

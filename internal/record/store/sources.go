@@ -1,5 +1,7 @@
 package store
 
+import "herma/internal/base/statefile"
+
 const sourcesFile = "sources.json"
 
 // Source is a database as it was when it was last looked at thoroughly.
@@ -24,7 +26,7 @@ type sourceList struct {
 // sources is a cache, so one that cannot be read is empty.
 func (s *Store) sources() sourceList {
 	var list sourceList
-	if s.load(sourcesFile, &list, &list.Version) != nil || list.Sources == nil {
+	if statefile.LoadIfThere(s.path(sourcesFile), &list, &list.Version, formatVersion) != nil || list.Sources == nil {
 		return sourceList{formatVersion, map[string]Source{}}
 	}
 	return list
@@ -37,5 +39,5 @@ func (s *Store) Source(path string) Source { return s.sources().Sources[path] }
 func (w *Writer) SetSource(path string, source Source) error {
 	list := w.sources()
 	list.Sources[path] = source
-	return w.save(w.path(sourcesFile), list)
+	return statefile.Save(w.path(sourcesFile), list)
 }

@@ -121,10 +121,10 @@ func (s *Summary) Add(seq int, at time.Time, payload eventlog.Payload) {
 	switch p := payload.(type) {
 	case *eventlog.Start:
 		s.NativeID, s.Runtime, s.Source, s.Title = p.NativeSessionID, p.Runtime, p.Native.Source, p.Native.Title
-		s.Cwd = text(p.Cwd)
+		s.Cwd = eventlog.OrEmpty(p.Cwd)
 		s.StartedAt = at
 		s.LastAt = at
-		s.Parent = cmp.Or(p.ParentSessionID, text(p.Native.ParentSessionID))
+		s.Parent = cmp.Or(p.ParentSessionID, eventlog.OrEmpty(p.Native.ParentSessionID))
 		s.Relation = p.Native.Relation
 		if p.ParentSessionID != "" {
 			s.Relation = eventlog.Subagent
@@ -208,11 +208,4 @@ func (s *Summary) edit(f File) {
 	}
 	f.Edits = s.Files[i].Edits + 1
 	s.Files[i] = f
-}
-
-func text(s *string) string {
-	if s == nil {
-		return ""
-	}
-	return *s
 }

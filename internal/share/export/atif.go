@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"herma/internal/record/eventlog"
 )
 
 // atifVersion is the first to allow extra fields on calls and results.
@@ -63,7 +65,7 @@ func (s *Session) ATIF(w io.Writer) error {
 		return errors.New("it has no message, and a trajectory needs one")
 	}
 	t := atifTrajectory{Version: atifVersion, Session: s.ID,
-		Agent:   atifAgent{cmp.Or(s.Runtime, "unknown"), cmp.Or(text(s.start.RuntimeVersion), "unknown"), s.onlyModel()},
+		Agent:   atifAgent{cmp.Or(s.Runtime, "unknown"), cmp.Or(eventlog.OrEmpty(s.start.RuntimeVersion), "unknown"), s.onlyModel()},
 		Notes:   "Tokens are totals of the session, without those of its subagents.",
 		Metrics: object{"total_steps": len(s.steps), "extra": object{"models": s.Models}},
 		Extra: object{"headHash": s.Verification.Head, "events": s.Verification.Events, "signatures": s.Verification.Signatures,

@@ -72,7 +72,8 @@ func Read(st *store.Store, log *store.Log, prices settings.Prices, redact func(e
 	if !verdict.OK {
 		return nil, fmt.Errorf("it does not verify: %w", verdict.Err())
 	}
-	s, calls := &Session{}, map[string]*call{}
+	s := &Session{}
+	grouped := grouper{session: s, byID: map[string]*call{}}
 	var sum summary.Summary
 	for e, err := range eventlog.Events(log.Reader()) {
 		if err != nil {
@@ -81,7 +82,7 @@ func Read(st *store.Store, log *store.Log, prices settings.Prices, redact func(e
 		payload := e.Decode()
 		redact(payload)
 		sum.Add(e.Seq, e.Time(), payload)
-		s.add(event{e.Seq, e.Time(), e.Hash}, payload, calls)
+		grouped.add(event{seq: e.Seq, at: e.Time(), hash: e.Hash}, payload)
 	}
 	for _, step := range s.steps {
 		step.undone = sum.Undone.Has(step.position)
@@ -91,76 +92,85 @@ func Read(st *store.Store, log *store.Log, prices settings.Prices, redact func(e
 	return s, err
 }
 
-func (s *Session) add(e event, payload eventlog.Payload, calls map[string]*call) {
-	row := eventlog.RowOf(payload)
-	begin := func() *step {
-		s.steps = append(s.steps, &step{event: e, position: row.Position, summary: row.Summary})
-		return s.steps[len(s.steps)-1]
+// grouper sorts events into a session's steps.
+type grouper struct {
+	session *Session
+	calls   eventlog.Joiner[*call]
+	// byID holds the call that an edit with the id belongs to.
+	byID map[string]*call
+	// event and row are those of the event that is being added.
+	event event
+	row   eventlog.Row
+}
+
+func (g *grouper) add(e event, payload eventlog.Payload) {
+	g.event, g.row = e, eventlog.RowOf(payload)
+	if request, ok := payload.(*eventlog.Call); ok {
+		request = request.Unwrapped()
+		made := g.newCall(request.ToolUseID, request.Name)
+		made.request = request
+		g.calls.Call(request.ToolUseID, made)
+		return
 	}
-	// The calls of one reply follow its text, and come before any of their results.
-	newCall := func(id, name string) *call {
-		var to *step
-		if n := len(s.steps); n > 0 {
-			to = s.steps[n-1]
-		}
-		if to == nil || to.user || to.position != row.Position || len(to.calls) > 0 && to.calls[0].result != nil {
-			to = begin()
-		}
-		calls[id] = &call{event: e, id: id, name: cmp.Or(name, "unknown")}
-		to.calls = append(to.calls, calls[id])
-		return calls[id]
-	}
-	addEdit := func(id, tool string, made edit) {
-		c := calls[id]
-		if c == nil {
-			c = newCall(id, tool)
-		}
-		c.edits = append(c.edits, made)
-	}
+	answered, _ := g.calls.Answer(payload)
 	switch p := payload.(type) {
 	case *eventlog.Start:
-		s.start, s.first = p, e.hash
+		g.session.start, g.session.first = p, e.hash
 	case *eventlog.User:
-		said := begin()
+		said := g.newStep()
 		said.user, said.text = true, p.Text
 	case *eventlog.Assistant:
-		reply := begin()
-		reply.model = text(p.Model)
-		reply.stop = text(p.StopReason)
-		for _, block := range p.Blocks {
-			into := &reply.text
-			if block.Type == "thinking" {
-				into = &reply.thinking
-			}
-			if *into != "" {
-				*into += "\n\n"
-			}
-			*into += block.Text
-		}
-	case *eventlog.Call:
-		p = p.Unwrapped()
-		newCall(p.ToolUseID, p.Name).request = p
+		reply := g.newStep()
+		reply.model, reply.stop = eventlog.OrEmpty(p.Model), eventlog.OrEmpty(p.StopReason)
+		reply.text, reply.thinking = p.Texts()
 	case *eventlog.Result:
-		c := calls[p.ToolUseID]
-		if c == nil || c.result != nil {
-			c = newCall(p.ToolUseID, p.Native.ToolName)
+		if answered == nil {
+			answered = g.newCall(p.ToolUseID, p.Native.ToolName)
 		}
-		c.result, c.answered = p, e.at
+		g.byID[p.ToolUseID] = answered
+		answered.result, answered.answered = p, e.at
 		for _, u := range p.Native.Unproven {
-			c.edits = append(c.edits, edit{Path: u.Path, Deleted: u.Kind == "delete", Unproven: u.Reason})
+			answered.edits = append(answered.edits, edit{Path: u.Path, Deleted: u.Kind == "delete", Unproven: u.Reason})
 		}
 	case *eventlog.Diff:
-		addEdit(p.ToolUseID, p.Source, edit{Path: p.Path, Hash: p.AfterHash, diff: p.Diff})
+		g.addEdit(p.ToolUseID, p.Source, edit{Path: p.Path, Hash: p.AfterHash, diff: p.Diff})
 	case *eventlog.Delete:
-		addEdit(p.ToolUseID, p.Source, edit{Path: p.Path, Deleted: true})
+		g.addEdit(p.ToolUseID, p.Source, edit{Path: p.Path, Deleted: true})
 	}
 }
 
-func text(s *string) string {
-	if s == nil {
-		return ""
+func (g *grouper) newStep() *step {
+	begun := &step{event: g.event, position: g.row.Position, summary: g.row.Summary}
+	g.session.steps = append(g.session.steps, begun)
+	return begun
+}
+
+// replyStep returns the step that a call belongs to. The calls of one reply follow its text, and come before any of
+// their results.
+func (g *grouper) replyStep() *step {
+	if steps := g.session.steps; len(steps) > 0 {
+		last := steps[len(steps)-1]
+		hasResult := len(last.calls) > 0 && last.calls[0].result != nil
+		if !last.user && last.position == g.row.Position && !hasResult {
+			return last
+		}
 	}
-	return *s
+	return g.newStep()
+}
+
+func (g *grouper) newCall(id, name string) *call {
+	reply := g.replyStep()
+	g.byID[id] = &call{event: g.event, id: id, name: cmp.Or(name, "unknown")}
+	reply.calls = append(reply.calls, g.byID[id])
+	return g.byID[id]
+}
+
+func (g *grouper) addEdit(id, tool string, made edit) {
+	c := g.byID[id]
+	if c == nil {
+		c = g.newCall(id, tool)
+	}
+	c.edits = append(c.edits, made)
 }
 
 // onlyModel is the session's model, if it used just one. No Hermes row names the model of a reply.

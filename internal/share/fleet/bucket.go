@@ -8,16 +8,13 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
+	"herma/internal/base/lazy"
 	"herma/internal/base/s3"
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
@@ -47,9 +44,7 @@ func partName(key string, hash eventlog.Hash) string {
 	return "parts/" + key + "/" + string(hash) + ".jsonl"
 }
 
-var headName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^([^/]+)/([^/]+)\.([0-9a-f]{12})\.([1-9][0-9]{0,8})\.([0-9a-f]{32})\.json$`)
-})
+var headName = lazy.Regexp(`^([^/]+)/([^/]+)\.([0-9a-f]{12})\.([1-9][0-9]{0,8})\.([0-9a-f]{32})\.json$`)
 
 // parseHead reads a name below heads/.
 func parseHead(name string) (h head, ok bool) {
@@ -128,7 +123,7 @@ func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (O
 	}
 	last := before[len(before)-1]
 	earlier, err := b.manifest(ctx, last.name())
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errManifest) && !errors.Is(err, errNewer) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errManifest) && !errors.Is(err, statefile.ErrNewer) {
 		next.serial = last.serial + 1
 		return b.replace(ctx, p, next, before, nil)
 	}
@@ -173,7 +168,7 @@ func (b bucket) replace(ctx context.Context, p parcel, next head, before []head,
 	if p.recheck && sent == 0 && len(before)+len(unused) == 0 && slices.Equal(m.Parts, earlier.Parts) {
 		return Outcome{Status: ingest.Unchanged}, nil
 	}
-	data, err := json.Marshal(m, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	data, err := statefile.Encode(m)
 	if err == nil {
 		err = b.folder.Write(ctx, next.name(), data)
 	}

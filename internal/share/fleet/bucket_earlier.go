@@ -61,7 +61,7 @@ func (b bucket) checkStrayParts(ctx context.Context, log *store.Log, names []str
 			return err
 		}
 		for e, err := range eventlog.Events(bytes.NewReader(data)) { // a part may begin or end inside a line
-			if err == nil && e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd && !own[e.Hash] {
+			if err == nil && !e.Type.IsClosing() && !own[e.Hash] {
 				return fmt.Errorf("the bucket holds events of it that this store lacks, and their manifest is missing or "+
 					"damaged, so nothing is replaced (moving %s/ away gives them up)", b.folder.URL(path.Dir(name)))
 			}

@@ -11,13 +11,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"herma/internal/base/fsutil"
 	"herma/internal/base/jobs"
 	"herma/internal/base/s3"
 	"herma/internal/record/eventlog"
@@ -152,15 +150,7 @@ func (r *Remote) path(suffix string) string {
 
 // lock waits until no other process of this store moves sessions the same way.
 func (r *Remote) lock(ctx context.Context, way string) (unlock func(), err error) {
-	path := r.path("." + way + ".lock")
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(path)
-	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
-		return nil, err
-	}
-	return func() { _ = lock.Close() }, nil
+	return fsutil.Lock(ctx, r.path("."+way+".lock"))
 }
 
 // each calls do for the numbers below n, a few at a time and each with a timeout, and returns each call's error.

@@ -209,7 +209,7 @@ type said struct {
 func (p *pushing) conversation(log *store.Log) iter.Seq[said] {
 	return func(yield func(said) bool) {
 		for e := range eventlog.Events(log.Reader()) {
-			if e.Type == eventlog.TypeCost || e.Type == eventlog.TypeEnd {
+			if e.Type.IsClosing() {
 				continue
 			}
 			event := said{e.Type, e.TS, string(e.Payload)}

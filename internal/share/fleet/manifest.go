@@ -6,8 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 )
@@ -20,8 +19,6 @@ const (
 	// sent once more as one, so that a first pull does not take thousands of requests.
 	smallPart, smallRun = 256 << 10, 64
 )
-
-var errNewer = errors.New("a newer herma wrote it: upgrade herma")
 
 // manifest describes one version of a session in a bucket.
 type manifest struct {
@@ -52,9 +49,7 @@ func isHash(text string) bool { return len(text) == 64 && strings.Trim(text, "01
 
 func parseManifest(data []byte) (*manifest, error) {
 	m := new(manifest)
-	if err := json.Unmarshal(data, m); m.Version > manifestVersion {
-		return nil, errNewer
-	} else if err != nil {
+	if err := statefile.Decode(data, m, &m.Version, manifestVersion); err != nil {
 		return nil, err
 	}
 	var size int64
@@ -80,8 +75,8 @@ func cut(log *io.SectionReader, body int64, earlier []part) (parts []part, err e
 			break
 		}
 		parts = append(parts, p)
-		offset = offset + p.Bytes
-		run = run + 1
+		offset += p.Bytes
+		run++
 		if p.Bytes >= smallPart {
 			run, runStart = 0, offset
 		}
@@ -97,7 +92,7 @@ func cut(log *io.SectionReader, body int64, earlier []part) (parts []part, err e
 				return nil, err
 			}
 			parts = append(parts, partOf(data))
-			offset = offset + int64(len(data))
+			offset += int64(len(data))
 		}
 	}
 	return parts, nil

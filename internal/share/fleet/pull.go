@@ -14,9 +14,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
 )
@@ -57,9 +55,9 @@ func (r *Remote) Pull(ctx context.Context, name string) (*Report, error) {
 		return nil, err
 	}
 	defer unlock()
-	p := &puller{Remote: r, name: name, outcomes: map[string]Outcome{}}
-	data, _ := os.ReadFile(r.path(".json"))
-	if json.Unmarshal(data, &p.pulled) != nil || p.Version != pulledVersion || p.Sessions == nil {
+	p := &puller{remote: r, name: name, outcomes: map[string]Outcome{}}
+	err = statefile.Load(r.path(".json"), &p.pulled, &p.pulled.Version, pulledVersion)
+	if err != nil || p.pulled.Version != pulledVersion || p.pulled.Sessions == nil {
 		p.pulled = pulled{pulledVersion, map[string]seen{}}
 	}
 	for pass, again := 0, true; again && pass < passes; pass++ {
@@ -75,13 +73,13 @@ func (r *Remote) Pull(ctx context.Context, name string) (*Report, error) {
 }
 
 type puller struct {
-	*Remote
-	pulled
+	remote   *Remote
+	pulled   pulled
 	name     string
 	outcomes map[string]Outcome // by key
 }
 
-func (p *puller) asked() bool { return p.name != "" || p.IsLink }
+func (p *puller) asked() bool { return p.name != "" || p.remote.IsLink }
 
 // pass reports whether any session vanished under it.
 func (p *puller) pass(ctx context.Context) (again bool, err error) {
@@ -102,12 +100,12 @@ func (p *puller) pass(ctx context.Context) (again bool, err error) {
 func (p *puller) wanted(ctx context.Context) ([]offer, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	offers, err := p.place.offers(ctx)
+	offers, err := p.remote.place.offers(ctx)
 	if err != nil {
 		return nil, err
 	}
 	slices.SortFunc(offers, func(a, b offer) int { return cmp.Compare(a.key, b.key) })
-	if p.name != "" && !p.IsLink {
+	if p.name != "" && !p.remote.IsLink {
 		var ids []string
 		for _, o := range offers {
 			ids = append(ids, o.session)
@@ -115,7 +113,7 @@ func (p *puller) wanted(ctx context.Context) ([]offer, error) {
 		slices.Sort(ids)
 		id, err := store.Match(p.name, slices.Compact(ids))
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", p.Name, err)
+			return nil, fmt.Errorf("%s: %w", p.remote.Name, err)
 		}
 		offers = slices.DeleteFunc(offers, func(o offer) bool { return o.session != id })
 	}
@@ -124,19 +122,19 @@ func (p *puller) wanted(ctx context.Context) ([]offer, error) {
 		for _, o := range offers {
 			offered[o.key] = true
 		}
-		maps.DeleteFunc(p.Sessions, func(key string, _ seen) bool { return !offered[key] })
+		maps.DeleteFunc(p.pulled.Sessions, func(key string, _ seen) bool { return !offered[key] })
 	}
 	here := map[string]bool{"": true}
-	sessions, _ := p.importer.Store.List() // one that cannot be read is pulled again
+	sessions, _ := p.remote.importer.Store.List() // one that cannot be read is pulled again
 	for _, session := range sessions {
 		here[session.ID] = !session.Resized
 	}
 	return slices.DeleteFunc(offers, func(o offer) bool {
-		if r := p.refused[o.key]; r.stamp == o.stamp && p.importer.Now().Before(r.until) {
+		if r := p.remote.refused[o.key]; r.stamp == o.stamp && p.remote.importer.Now().Before(r.until) {
 			p.outcomes[o.key] = r.outcome
 			return true
 		}
-		before := p.Sessions[o.key]
+		before := p.pulled.Sessions[o.key]
 		known := !p.asked() && o.stamp != "" && before.Stamp == o.stamp && here[before.ID]
 		if _, told := p.outcomes[o.key]; known && !told {
 			p.outcomes[o.key] = Outcome{ID: before.ID, Host: o.host, Status: ingest.Unchanged}
@@ -147,7 +145,7 @@ func (p *puller) wanted(ctx context.Context) ([]offer, error) {
 
 // take downloads offers beside the store, and has the importer verify and store them.
 func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err error) {
-	dir := p.path(".incoming")
+	dir := p.remote.path(".incoming")
 	if err := os.RemoveAll(dir); err != nil { // a killed run's
 		return false, err
 	}
@@ -169,7 +167,7 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 			deliveries = append(deliveries, d.Delivery)
 		}
 	}
-	received, err := p.importer.Receive(ctx, deliveries)
+	received, err := p.remote.importer.Receive(ctx, deliveries)
 	if err != nil {
 		return false, err
 	}
@@ -187,18 +185,14 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 		p.outcomes[o.key] = Outcome{ID: cmp.Or(got.ID, o.session), Host: o.host, Status: got.Status, Bytes: fetched[i].bytes, Note: got.Note}
 		switch {
 		case got.Status != ingest.Failed && o.stamp != "":
-			p.Sessions[o.key] = seen{o.stamp, got.ID}
-			delete(p.refused, o.key)
+			p.pulled.Sessions[o.key] = seen{o.stamp, got.ID}
+			delete(p.remote.refused, o.key)
 		case got.Status == ingest.Failed && !errors.Is(fetched[i].err, fs.ErrNotExist):
-			pause := min(max(2*p.refused[o.key].pause, 15*time.Second), time.Hour)
-			p.refused[o.key] = refusal{o.stamp, p.importer.Now().Add(pause), pause, p.outcomes[o.key]}
+			pause := min(max(2*p.remote.refused[o.key].pause, 15*time.Second), time.Hour)
+			p.remote.refused[o.key] = refusal{o.stamp, p.remote.importer.Now().Add(pause), pause, p.outcomes[o.key]}
 		}
 	}
-	data, err := json.Marshal(p.pulled, json.Deterministic(true))
-	if err == nil {
-		err = fsutil.Write(p.path(".json"), data)
-	}
-	return vanished, err
+	return vanished, statefile.Save(p.remote.path(".json"), p.pulled)
 }
 
 type download struct {
@@ -208,8 +202,8 @@ type download struct {
 }
 
 func (p *puller) download(ctx context.Context, o offer, dir string) (d download) {
-	d.Delivery = ingest.Delivery{Path: dir, Source: p.Name, Remote: store.Remote{Host: o.host}, Asked: p.asked()}
-	earlier, err := p.importer.Store.Open(cmp.Or(p.Sessions[o.key].ID, o.session))
+	d.Delivery = ingest.Delivery{Path: dir, Source: p.remote.Name, Remote: store.Remote{Host: o.host}, Asked: p.asked()}
+	earlier, err := p.remote.importer.Store.Open(cmp.Or(p.pulled.Sessions[o.key].ID, o.session))
 	if err == nil {
 		defer earlier.Close()
 	}
@@ -224,7 +218,7 @@ func (p *puller) download(ctx context.Context, o offer, dir string) (d download)
 			return err
 		}
 		to, size := bufio.NewWriter(file), int64(0)
-		label, size, err = p.place.fetch(ctx, o, earlier, to)
+		label, size, err = p.remote.place.fetch(ctx, o, earlier, to)
 		d.bytes += size
 		return cmp.Or(err, to.Flush(), file.Close())
 	}

@@ -13,15 +13,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 )
 
 // BundleTTL is how long a debug bundle's link works.
 const BundleTTL = 14 * 24 * time.Hour
+
+const bundleVersion = 1
 
 // A bundle is a debug bundle on the relay: ID.tar.gz, which the relay only hands out, and this as ID.json.
 type bundle struct {
@@ -40,11 +41,11 @@ func (r *Relay) loadBundles() {
 	for _, entry := range entries {
 		id, _, _ := strings.Cut(entry.Name(), ".")
 		var b bundle
-		data, err := os.ReadFile(r.bundlePath(id + ".json"))
+		err := statefile.Load(r.bundlePath(id+".json"), &b, &b.Version, bundleVersion)
 		switch {
 		case errors.Is(err, os.ErrNotExist):
 			_ = os.Remove(r.bundlePath(entry.Name()))
-		case err == nil && json.Unmarshal(data, &b) == nil && b.Version == 1:
+		case err == nil && b.Version == bundleVersion:
 			r.bundles[id] = b
 		case entry.Name() == id+".json":
 			r.Problems = append(r.Problems, fmt.Errorf("%s is damaged, or from a newer herma", r.bundlePath(entry.Name())))
@@ -98,11 +99,10 @@ func (r *Relay) addBundle(grant Grant, data []byte) error {
 	if len(r.bundles) >= r.Limits.Shares {
 		return refuse(http.StatusServiceUnavailable, "the relay is full: it holds %d bundles", len(r.bundles))
 	}
-	b := bundle{1, r.Now().Add(BundleTTL).UTC(), eventlog.Sum([]byte(grant.WriterToken))}
-	about, err := json.Marshal(b)
-	err = cmp.Or(err, os.MkdirAll(r.bundlePath(""), 0o700), fsutil.Write(r.bundlePath(grant.ShareID+".tar.gz"), data))
+	b := bundle{Version: bundleVersion, ExpiresAt: r.Now().Add(BundleTTL).UTC(), Writer: eventlog.Sum([]byte(grant.WriterToken))}
+	err := cmp.Or(os.MkdirAll(r.bundlePath(""), 0o700), fsutil.Write(r.bundlePath(grant.ShareID+".tar.gz"), data))
 	if err == nil {
-		err = fsutil.Write(r.bundlePath(grant.ShareID+".json"), about)
+		err = statefile.Save(r.bundlePath(grant.ShareID+".json"), b)
 	}
 	r.bundles[grant.ShareID] = b
 	if err != nil {

@@ -84,7 +84,7 @@ func (w Writer) Send(ctx context.Context, log *store.Log, count int) (sent Sent,
 			return nil
 		}
 		body := append(append([]byte(opening), batch[1:]...), closing...)
-		sent.Bytes = sent.Bytes + int64(len(batch))
+		sent.Bytes += int64(len(batch))
 		batch = batch[:0]
 		return w.client.call(ctx, http.MethodPost, w.path+"/events", body, nil)
 	}
@@ -104,7 +104,7 @@ func (w Writer) Send(ctx context.Context, log *store.Log, count int) (sent Sent,
 			}
 		}
 		batch = append(append(batch, ','), line.Bytes...)
-		sent.Events = sent.Events + 1
+		sent.Events++
 	}
 	err = flush()
 	return sent, err

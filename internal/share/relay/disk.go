@@ -12,9 +12,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 	"herma/internal/view/viewer"
@@ -86,19 +85,13 @@ func (r *Relay) newShare(id string, rec record) (*share, error) {
 
 // load reads a share back, as far as its events verify. It may return both a share and a problem.
 func (r *Relay) load(id string) (*share, error) {
-	data, err := os.ReadFile(filepath.Join(r.folder(id), recordFile))
+	var rec record
+	err := statefile.Load(filepath.Join(r.folder(id), recordFile), &rec, &rec.Version, recordVersion)
 	if errors.Is(err, fs.ErrNotExist) { // it was being made or removed
 		return nil, os.RemoveAll(r.folder(id))
 	}
 	if err != nil {
 		return nil, err
-	}
-	var rec record
-	if err := json.Unmarshal(data, &rec); err != nil {
-		return nil, err
-	}
-	if rec.Version > recordVersion {
-		return nil, errors.New("a newer herma wrote it: upgrade herma")
 	}
 	s, err := r.newShare(id, rec)
 	if err != nil {
@@ -136,10 +129,7 @@ func (s *share) save(rec record) error {
 	if s.closed {
 		return errNoShare
 	}
-	data, err := json.Marshal(rec, json.Deterministic(true))
-	if err == nil {
-		err = fsutil.Write(filepath.Join(s.dir, recordFile), append(data, '\n'))
-	}
+	err := statefile.Save(filepath.Join(s.dir, recordFile), rec)
 	if err == nil {
 		s.publish(func() { s.record = rec })
 	}

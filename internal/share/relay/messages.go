@@ -48,7 +48,7 @@ func (a *audience) post(sender netip.Addr, now time.Time, message Message) bool 
 	}
 	a.sent[sender]++
 	a.messages = append(a.since(a.posted-keptMessages+1), message)
-	a.posted = a.posted + 1
+	a.posted++
 	return true
 }
 

@@ -7,6 +7,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +18,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"herma/internal/base/fsutil"
 	"herma/internal/base/jobs"
 	"herma/internal/record/store"
 )
@@ -64,7 +64,7 @@ type Relay struct {
 
 	// logs reads the shares' folders, which lie as a store's sessions do.
 	logs   *store.Store
-	lock   *flock.Flock
+	unlock func()
 	mu     sync.Mutex
 	shares map[string]*share
 	// pushes bounds how many bodies of MaxPush are in memory.
@@ -76,18 +76,19 @@ type Relay struct {
 
 // Open loads the shares in the folder, which no other relay may be using. Close the relay.
 func Open(options Options) (*Relay, error) {
-	r := &Relay{Options: options, logs: store.New(options.Dir), lock: flock.New(filepath.Join(options.Dir, lockFile)),
-		shares: map[string]*share{}, bundles: map[string]bundle{}, pushes: make(chan struct{}, 16)}
-	if err := os.MkdirAll(r.folder(""), 0o700); err != nil {
+	unlock, err := fsutil.TryLock(filepath.Join(options.Dir, lockFile))
+	if errors.Is(err, fsutil.ErrLocked) {
+		return nil, fmt.Errorf("another relay is using %s", options.Dir)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if locked, err := r.lock.TryLock(); err != nil {
-		return nil, err
-	} else if !locked {
-		return nil, fmt.Errorf("another relay is using %s", r.Dir)
+	r := &Relay{
+		Options: options, logs: store.New(options.Dir), unlock: unlock,
+		shares: map[string]*share{}, bundles: map[string]bundle{}, pushes: make(chan struct{}, 16),
 	}
 	ids, err := r.logs.IDs()
-	if err != nil {
+	if err := cmp.Or(err, os.MkdirAll(r.folder(""), 0o700)); err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -107,10 +108,11 @@ func Open(options Options) (*Relay, error) {
 
 // InUse reports whether a relay is running on the folder.
 func InUse(dir string) bool {
-	lock := flock.New(filepath.Join(dir, lockFile))
-	free, err := lock.TryLock()
-	_ = lock.Close()
-	return err == nil && !free
+	unlock, err := fsutil.TryLock(filepath.Join(dir, lockFile))
+	if err == nil {
+		unlock()
+	}
+	return errors.Is(err, fsutil.ErrLocked)
 }
 
 func (r *Relay) folder(id string) string { return filepath.Join(r.Dir, "sessions", id) }
@@ -120,7 +122,7 @@ func (r *Relay) Close() {
 	for _, s := range r.all() {
 		s.close()
 	}
-	_ = r.lock.Close()
+	r.unlock()
 }
 
 // Run deletes shares as they expire, until the context ends.

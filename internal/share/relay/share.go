@@ -49,7 +49,7 @@ func (c *chain) add(line []byte) error {
 	c.verifier = verifier
 	c.ends = append(c.ends, c.size()+int64(len(line))+1)
 	c.session = e.Session
-	if e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd {
+	if !e.Type.IsClosing() {
 		c.body, c.bodyVerifier = len(c.ends), verifier
 	}
 	return nil

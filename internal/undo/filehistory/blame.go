@@ -10,6 +10,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"herma/internal/base/unidiff"
 	"herma/internal/record/edits"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
@@ -57,7 +58,7 @@ func (l *Library) Blame(file string) (*Blame, error) {
 	var onDisk eventlog.Hash
 	if b.OnDisk {
 		onDisk = Sum(text)
-		l.contents.Know(text)
+		l.contents.know(text)
 	}
 	history := l.editsOf(names, onDisk, b)
 	if len(history) == 0 {
@@ -74,7 +75,7 @@ func (l *Library) Blame(file string) (*Blame, error) {
 	b.Changed = b.OnDisk && t.hash != onDisk
 	if b.OnDisk {
 		t.moveTo(onDisk, nil)
-	} else if recorded, ok := l.contents.Get(t.hash); ok {
+	} else if recorded, ok := l.contents.get(t.hash); ok {
 		text = recorded
 	} else {
 		return nil, errors.Join(append(b.Skipped, fmt.Errorf("%s is not on disk, and the record does not prove its content", file))...)
@@ -98,11 +99,11 @@ func (l *Library) editsOf(names []string, onDisk eventlog.Hash, b *Blame) (histo
 			return name == recorded || !edits.IsAbs(recorded) && strings.HasSuffix(name, "/"+recorded)
 		})
 	}
-	editedHere := slices.ContainsFunc(l.Sessions, func(s *store.Session) bool {
+	editedHere := slices.ContainsFunc(l.sessions, func(s *store.Session) bool {
 		return s.Origin != nil && slices.ContainsFunc(s.Summary.Files, func(f summary.File) bool { return slices.Contains(names, f.Path) })
 	})
 	ties := map[eventlog.Hash]bool{onDisk: true}
-	for _, s := range l.Sessions { // the latest first
+	for _, s := range l.sessions { // the latest first
 		if !slices.ContainsFunc(s.Summary.Files, func(f summary.File) bool { return fits(f.Path) }) {
 			continue
 		}
@@ -174,7 +175,7 @@ func (t *tracing) edit(e *Edit) {
 		t.hash, t.authors = e.After, t.after(e)
 	case e.wasAbsent || !t.moveTo(e.After, e):
 		t.hash = e.After
-		t.authors = Carry(nil, e.Diff, e)
+		t.authors = unidiff.Carry(nil, e.diff, e)
 	}
 }
 
@@ -182,17 +183,17 @@ func (t *tracing) edit(e *Edit) {
 // put a change in several places, so the text that the call replaced decides if it can.
 func (t *tracing) after(e *Edit) []*Edit {
 	if e.replaced.old == "" {
-		return Carry(t.authors, e.Diff, e)
+		return unidiff.Carry(t.authors, e.diff, e)
 	}
 	if Sum(t.text) != e.Before {
-		t.text, _ = t.contents.Get(e.Before)
+		t.text, _ = t.contents.get(e.Before)
 	}
-	from := PlainLines(t.text)
-	t.text, _ = Patch(t.text, e.Diff, false)
-	to, lf := PlainLines(t.text), strings.NewReplacer("\r\n", "\n")
+	from := plainLines(t.text)
+	t.text, _ = unidiff.Apply(t.text, e.diff, false)
+	to, lf := plainLines(t.text), strings.NewReplacer("\r\n", "\n")
 	head, tail, found := strings.Cut(from, lf.Replace(e.replaced.old))
 	if !found || head+lf.Replace(e.replaced.new)+tail != to {
-		return Carry(t.authors, e.Diff, e)
+		return unidiff.Carry(t.authors, e.diff, e)
 	}
 	// Only whole lines are outside the replacement.
 	head = head[:strings.LastIndexByte(head, '\n')+1]
@@ -202,7 +203,7 @@ func (t *tracing) after(e *Edit) []*Edit {
 	inner := func(text string) string { return text[len(head) : len(text)-len(tail)] }
 	above := make([]*Edit, strings.Count(head, "\n"))
 	rest := t.authors[copy(above, t.authors):]
-	return slices.Concat(above, Carry(rest, udiff.Unified("a", "b", inner(from), inner(to)), e))
+	return slices.Concat(above, unidiff.Carry(rest, udiff.Unified("a", "b", inner(from), inner(to)), e))
 }
 
 // moveTo goes to a version to which no recorded diff leads. Without both texts, no author carries over.
@@ -210,19 +211,19 @@ func (t *tracing) moveTo(hash eventlog.Hash, author *Edit) bool {
 	if hash == t.hash {
 		return true
 	}
-	from, haveFrom := t.contents.Get(t.hash)
-	to, haveTo := t.contents.Get(hash)
+	from, haveFrom := t.contents.get(t.hash)
+	to, haveTo := t.contents.get(hash)
 	t.hash = hash
 	if !haveFrom || !haveTo {
 		t.authors = nil
 		return false
 	}
-	t.authors = Carry(t.authors, udiff.Unified("a", "b", PlainLines(from), PlainLines(to)), author)
+	t.authors = unidiff.Carry(t.authors, udiff.Unified("a", "b", plainLines(from), plainLines(to)), author)
 	return true
 }
 
-// PlainLines leaves out what an editor changes on saving, which gives no line a new author.
-func PlainLines(text string) string {
+// plainLines leaves out what an editor changes on saving, which gives no line a new author.
+func plainLines(text string) string {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"

@@ -3,35 +3,37 @@ package filehistory
 import (
 	"slices"
 
+	"herma/internal/base/unidiff"
 	"herma/internal/record/eventlog"
 )
 
-// whyNoContent is the reason when a hash is recorded and its bytes cannot be had.
+// WhyNoContent is the reason when a hash is recorded and its bytes cannot be had.
 const WhyNoContent = "the log cannot give its bytes, as when a secret in them was redacted"
 
 // contents finds bytes by their hash. It holds the texts that were seen whole, and walks the diffs
 // from the nearest of those, so that a long history takes no more memory than its log.
 type contents struct {
 	known map[eventlog.Hash]string
-	ways  map[eventlog.Hash][]*way // by where they lead
+	steps map[eventlog.Hash][]*step // by where they lead
 }
 
-// way is a diff in one direction.
-type way struct {
+// step is a diff in one direction.
+type step struct {
 	from, to     eventlog.Hash
 	diff         string
 	back, broken bool
 }
 
 func newContents() *contents {
-	c := &contents{map[eventlog.Hash]string{}, map[eventlog.Hash][]*way{}}
-	c.Know("")
+	c := &contents{map[eventlog.Hash]string{}, map[eventlog.Hash][]*step{}}
+	c.know("")
 	return c
 }
 
+// Sum hashes the text of a file.
 func Sum(text string) eventlog.Hash { return eventlog.Sum([]byte(text)) }
 
-func (c *contents) Know(text string) { c.known[Sum(text)] = text }
+func (c *contents) know(text string) { c.known[Sum(text)] = text }
 
 func (c *contents) link(e *Edit) {
 	if e.After == "" {
@@ -40,20 +42,20 @@ func (c *contents) link(e *Edit) {
 	from := Sum("")
 	if e.Before != "" {
 		from = e.Before
-		c.ways[from] = append(c.ways[from], &way{from: e.After, to: from, diff: e.Diff, back: true})
+		c.steps[from] = append(c.steps[from], &step{from: e.After, to: from, diff: e.diff, back: true})
 	}
-	c.ways[e.After] = append(c.ways[e.After], &way{from: from, to: e.After, diff: e.Diff})
+	c.steps[e.After] = append(c.steps[e.After], &step{from: from, to: e.After, diff: e.diff})
 }
 
-// Get returns the text that has the hash.
-func (c *contents) Get(hash eventlog.Hash) (string, bool) {
+// get returns the text that has the hash.
+func (c *contents) get(hash eventlog.Hash) (string, bool) {
 	for {
 		text, route, found := c.route(hash)
 		if !found {
 			return "", false
 		}
-		if !slices.ContainsFunc(route, func(w *way) bool {
-			next, ok := Patch(text, w.diff, w.back)
+		if !slices.ContainsFunc(route, func(w *step) bool {
+			next, ok := unidiff.Apply(text, w.diff, w.back)
 			w.broken = !ok || Sum(next) != w.to
 			if w.broken {
 				c.known[w.from] = text // so that the next try need not come this far again
@@ -66,9 +68,9 @@ func (c *contents) Get(hash eventlog.Hash) (string, bool) {
 	}
 }
 
-// route returns the nearest known text, and the ways from it to the hash.
-func (c *contents) route(hash eventlog.Hash) (text string, route []*way, found bool) {
-	onward := map[eventlog.Hash]*way{hash: nil}
+// route returns the nearest known text, and the steps from it to the hash.
+func (c *contents) route(hash eventlog.Hash) (text string, route []*step, found bool) {
+	onward := map[eventlog.Hash]*step{hash: nil}
 	for queue := []eventlog.Hash{hash}; len(queue) > 0; queue = queue[1:] {
 		if text, found := c.known[queue[0]]; found {
 			for w := onward[queue[0]]; w != nil; w = onward[w.to] {
@@ -76,7 +78,7 @@ func (c *contents) route(hash eventlog.Hash) (text string, route []*way, found b
 			}
 			return text, route, true
 		}
-		for _, w := range c.ways[queue[0]] {
+		for _, w := range c.steps[queue[0]] {
 			if _, seen := onward[w.from]; !seen && !w.broken {
 				onward[w.from] = w
 				queue = append(queue, w.from)

@@ -112,7 +112,7 @@ func (h *History) writeFork(fork *Fork, dir string, redact func(string) string, 
 		if f.Hash == "" {
 			continue
 		}
-		text, ok := h.Contents.Get(f.Hash)
+		text, ok := h.contents.get(f.Hash)
 		name, fit := h.forkName(f.Path)
 		if !ok {
 			f.Reason = WhyNoContent

@@ -33,9 +33,9 @@ func affordable(source string) bool {
 			work, marks, size, rows, columns = work+marks*size, 0, 0, 0, 0
 			continue
 		}
-		marks = marks + 1 + count(line, "[]*_~`<@\\")
-		size = size + int64(len(line))
-		rows = rows + 1
+		marks += 1 + count(line, "[]*_~`<@\\")
+		size += int64(len(line))
+		rows++
 		columns = max(columns, count(line, "|"))
 		if rows*columns > maxCells || nesting(line) > maxNesting {
 			return false

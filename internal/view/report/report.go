@@ -51,23 +51,11 @@ func (s Session) Name() string { return cmp.Or(s.Title, s.Prompt, "(no messages)
 
 // Sessions prices and links the stored sessions, keeping their order.
 func Sessions(stored []*store.Session, prices settings.Prices) []Session {
-	byNativeID := map[string][]*store.Session{}
-	for _, s := range stored {
-		byNativeID[s.Summary.NativeID] = append(byNativeID[s.Summary.NativeID], s)
-	}
-	// Two homes can use one id, so a parent from the same database is preferred.
-	parentOf := func(s *store.Session) (parent *store.Session) {
-		for _, candidate := range byNativeID[s.Summary.Parent] {
-			if s.Summary.Parent != "" && (parent == nil || candidate.SameSource(s)) {
-				parent = candidate
-			}
-		}
-		return parent
-	}
+	family := store.FamilyOf(stored)
 	sessions := make([]Session, len(stored))
 	for i, s := range stored {
 		sessions[i] = describe(s, prices)
-		parent := parentOf(s)
+		parent := family.Parent(s)
 		sessions[i].Relation = s.Relation(parent)
 		if s.Overlap != nil {
 			sessions[i].Overlaps = s.Overlap.With.ID
@@ -75,33 +63,18 @@ func Sessions(stored []*store.Session, prices settings.Prices) []Session {
 		if parent != nil {
 			sessions[i].Parent = parent.ID
 		}
-		for hops := 0; parent != nil && sessions[i].Project == "" && hops < len(stored); hops++ {
-			sessions[i].Project = parent.Summary.Cwd
-			parent = parentOf(parent)
-		}
+		sessions[i].Project = family.Project(s)
 	}
 	return sessions
 }
 
-func origin(s *store.Session) store.Origin {
-	if s.Origin == nil {
-		return store.Origin{}
-	}
-	return *s.Origin
-}
-
-func remote(s *store.Session) store.Remote {
-	if s.Remote == nil {
-		return store.Remote{Host: store.LocalHost}
-	}
-	return *s.Remote
-}
-
 func describe(s *store.Session, prices settings.Prices) Session {
 	sum := &s.Summary
+	origin := cmp.Or(s.Origin, &store.Origin{})
+	remote := cmp.Or(s.Remote, &store.Remote{Host: store.LocalHost})
 	out := Session{
 		ID: s.ID, NativeID: sum.NativeID, Title: sum.Title, Prompt: sum.Prompt, Runtime: sum.Runtime,
-		Source: cmp.Or(sum.Source, sum.Runtime), Profile: cmp.Or(origin(s).Profile, remote(s).Profile), Host: remote(s).Host, Project: sum.Cwd,
+		Source: cmp.Or(sum.Source, sum.Runtime), Profile: cmp.Or(origin.Profile, remote.Profile), Host: remote.Host, Project: sum.Cwd,
 		Parent: sum.Parent, StartedAt: sum.StartedAt, LastActiveAt: sum.LastAt,
 		EndReason: sum.EndReason, Events: s.Log.Events, HeadHash: s.Log.Head,
 		Counts: sum.Total(), FilesChanged: len(sum.Files), stored: s,

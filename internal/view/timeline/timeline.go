@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/unidiff"
 	"herma/internal/base/words"
 	"herma/internal/record/eventlog"
 )
@@ -37,7 +38,7 @@ func Headline(payload eventlog.Payload) string {
 		}
 		return words.Clip(line, width)
 	case *eventlog.Diff:
-		added, removed := DiffSize(p.Diff)
+		added, removed := unidiff.Size(p.Diff)
 		verb := "changed"
 		if p.Kind == "create" {
 			verb = "wrote"
@@ -150,12 +151,6 @@ func Paths(payload eventlog.Payload) []string {
 		paths = append(paths, p.Path)
 	}
 	return paths
-}
-
-// DiffSize counts the lines that a unified diff of one file adds and removes.
-func DiffSize(diff string) (added, removed int) {
-	_, hunks, _ := strings.Cut(diff, "\n@@")
-	return strings.Count(hunks, "\n+"), strings.Count(hunks, "\n-")
 }
 
 // Readable writes the JSON object that a text starts with as "name: value" lines, with its strings

@@ -44,16 +44,13 @@ type index struct {
 	summary  summary.Summary
 	places   []place
 	items    []int32 // each one's first event
-	// waiting holds the calls that have no result yet, by id. Other writers' ids may repeat.
-	waiting map[string][]int32
-	// lastOther is the latest event that is no call. The calls after it were made together.
-	lastOther int32
+	calls    eventlog.Joiner[int32]
 	// answered is the latest result or edit, which an edit with its id continues.
 	answered   int32
 	answeredID string
 }
 
-func newIndex() *index { return &index{digest: sha256.New(), waiting: map[string][]int32{}} }
+func newIndex() *index { return &index{digest: sha256.New()} }
 
 type parsedLine struct {
 	line  eventlog.Line
@@ -88,7 +85,7 @@ func (x *index) read(ctx context.Context, log *store.Log) (*Transcript, error) {
 		if err != nil {
 			event = eventlog.Event{}
 		}
-		if (event.Type == eventlog.TypeCost || event.Type == eventlog.TypeEnd) && len(tail) < maxTail {
+		if event.Type.IsClosing() && len(tail) < maxTail {
 			tail = append(tail, parsedLine{line, event})
 			continue
 		}
@@ -161,15 +158,15 @@ func (x *index) add(line eventlog.Line, event eventlog.Event) {
 // joins finds the earlier event whose item this one continues.
 func (x *index) joins(payload eventlog.Payload, self int32) (before int32, joins bool) {
 	if call, ok := payload.(*eventlog.Call); ok {
-		x.await(call.ToolUseID, self)
+		x.calls.Call(call.ToolUseID, self)
 		return 0, false
 	}
-	x.lastOther = self
+	call, found := x.calls.Answer(payload)
 	var id string
 	switch p := payload.(type) {
 	case *eventlog.Result:
 		x.answered, x.answeredID = self, p.ToolUseID
-		return x.takeCall(p.ToolUseID)
+		return call, found
 	case *eventlog.Diff:
 		id = p.ToolUseID
 	case *eventlog.Delete:
@@ -180,29 +177,6 @@ func (x *index) joins(payload eventlog.Payload, self int32) (before int32, joins
 	}
 	before, x.answered = x.answered, self
 	return before, true
-}
-
-// await queues a call. An earlier turn's call with the same id was never answered, and must not
-// take this one's result.
-func (x *index) await(id string, self int32) {
-	calls := x.waiting[id]
-	if len(calls) > 0 && calls[0] < x.lastOther {
-		calls = nil
-	}
-	x.waiting[id] = append(calls, self)
-}
-
-func (x *index) takeCall(id string) (call int32, found bool) {
-	calls := x.waiting[id]
-	if len(calls) > 1 {
-		x.waiting[id] = calls[1:]
-	} else {
-		delete(x.waiting, id)
-	}
-	if len(calls) == 0 {
-		return 0, false
-	}
-	return calls[0], true
 }
 
 // shown reports whether an event is part of the conversation. A line that is no event is.

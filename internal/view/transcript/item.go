@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"herma/internal/base/unidiff"
 	"herma/internal/base/words"
 	"herma/internal/record/eventlog"
 	"herma/internal/view/markdown"
@@ -93,11 +94,9 @@ func (b *builder) add(payload eventlog.Payload, line []byte) {
 		if p.Kind == "create" {
 			edit.Verb = "wrote" // all that "create" says is that the earlier content is unknown
 		}
-		if p.BeforeHash != nil {
-			edit.BeforeHash = *p.BeforeHash
-		}
-		edit.Added, edit.Removed = timeline.DiffSize(p.Diff)
-		edit.Diff = provenRuns(b.room.text(hunksOf(p.Diff)))
+		edit.BeforeHash = eventlog.OrEmpty(p.BeforeHash)
+		edit.Added, edit.Removed = unidiff.Size(p.Diff)
+		edit.Diff = provenRuns(b.room.text(unidiff.Hunks(p.Diff)))
 		b.edit(edit)
 	case *eventlog.Delete:
 		b.edit(Edit{Path: p.Path, Verb: "deleted", Proven: true, BeforeHash: p.BeforeHash})
@@ -109,16 +108,9 @@ func (b *builder) add(payload eventlog.Payload, line []byte) {
 func (b *builder) render(text string) []markdown.Node { return b.markdown.Render(b.room.message(text)) }
 
 func (b *builder) reply(p *eventlog.Assistant) {
-	var said, thought []string
-	for _, block := range p.Blocks {
-		if block.Type == "thinking" {
-			thought = append(thought, block.Text)
-		} else {
-			said = append(said, block.Text)
-		}
-	}
-	b.Kind, b.Body = "assistant", b.render(strings.Join(said, "\n\n"))
-	b.Reasoning = b.render(strings.Join(thought, "\n\n"))
+	said, thought := p.Texts()
+	b.Kind, b.Body = "assistant", b.render(said)
+	b.Reasoning = b.render(thought)
 	if p.Native.Summary {
 		b.Kind = "summary"
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
+	"herma/internal/base/unidiff"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 	"herma/internal/record/summary"
@@ -109,7 +110,7 @@ func TestUndoneSummariesAndUnprovenEdits(t *testing.T) {
 }
 
 func TestDiffLinesAreNumbered(t *testing.T) {
-	equal(t, provenRuns(hunksOf("--- a/f\n+++ b/f\n@@ -4,3 +7,3 @@\n a\n--- b\n+++ c\n+@@ d\n-e\n\\ No newline at end of file\n")), []Run{
+	equal(t, provenRuns(unidiff.Hunks("--- a/f\n+++ b/f\n@@ -4,3 +7,3 @@\n a\n--- b\n+++ c\n+@@ d\n-e\n\\ No newline at end of file\n")), []Run{
 		{"note", []string{"@@ -4,3 +7,3 @@"}, 0}, {"kept", []string{"a"}, 7}, {"removed", []string{"-- b"}, 5},
 		{"added", []string{"++ c", "@@ d"}, 8}, {"removed", []string{"e"}, 6}, {"note", []string{`\ No newline at end of file`}, 0},
 	})

@@ -1,20 +1,18 @@
-package undo
+package filehistory
 
 import (
 	"fmt"
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
+	"github.com/go-json-experiment/json"
 
 	"herma/internal/hermes/hermestest"
-	"herma/internal/record/edits"
 	"herma/internal/record/eventlog"
-	"herma/internal/undo/filehistory"
 )
 
 func (r *rig) blame(name string) string {
-	b, err := filehistory.NewLibrary(r.st).Blame(r.path(name))
+	b, err := NewLibrary(r.st).Blame(r.path(name))
 	r.check(err)
 	var authors []string
 	for _, line := range b.Lines {
@@ -50,46 +48,13 @@ func TestBlameAndCompareWithARedactedFile(t *testing.T) {
 	r.edit("conf", secretLine+"port = 1\n", true)
 	r.change("only", "x\n")
 	a := r.end()
+	r.says(a.Edits[0].diff, "[REDACTED:")
 	r.change("conf", secretLine+"port = 2\n")
 	b := r.end()
 	r.says(r.blame("conf"), "[s2 ss2]")
-	if d := filehistory.Compare(a, b); len(d) != 2 || d[0].Status != "different" || d[0].Diff != "" || d[0].A.Reason == "" || d[1].Status != "onlyA" || !strings.Contains(d[1].Diff, "\n-x\n") {
+	if d := Compare(a, b); len(d) != 2 || d[0].Status != "different" || d[0].Diff != "" || d[0].A.Reason == "" || d[1].Status != "onlyA" || !strings.Contains(d[1].Diff, "\n-x\n") {
 		t.Errorf("%+v", d)
 	}
-}
-
-func roundTrip(t interface{ Errorf(string, ...any) }, before, after string) {
-	diff := edits.Edit{Path: "f", Before: &before, After: after}.Unified()
-	if got, _ := filehistory.Patch(before, diff, false); got != after {
-		t.Errorf("forward gives %q:\n%s", got, diff)
-	}
-	if got, _ := filehistory.Patch(after, diff, true); got != before {
-		t.Errorf("back gives %q:\n%s", got, diff)
-	}
-}
-
-func TestRecordedDiffsApplyBothWays(t *testing.T) {
-	lines := rapid.SliceOfN(rapid.SampledFrom([]string{"a\n", "b\n", "c\r\n", "\n", "-- x\n", "@@ -1 +1 @@\n", "\\ No\n", "\ufeff", "open", "\r"}), 0, 60)
-	rapid.Check(t, func(t *rapid.T) {
-		old := lines.Draw(t, "old")
-		var after strings.Builder
-		for _, line := range old {
-			if rapid.IntRange(0, 9).Draw(t, "keep") == 5 {
-				line = rapid.SampledFrom([]string{"", "new\n", "x\ny\n", "end"}).Draw(t, "new")
-			}
-			after.WriteString(line)
-		}
-		roundTrip(t, strings.Join(old, ""), after.String())
-	})
-}
-
-func FuzzPatch(f *testing.F) {
-	f.Add("a\nb", "@@ -1,2 +1 @@\n a\n-b\n\\ No newline at end of file\n")
-	f.Fuzz(func(t *testing.T, text, other string) {
-		filehistory.Patch(text, other, true)
-		filehistory.Carry(make([]*filehistory.Edit, len(text)), other, nil)
-		roundTrip(t, text, other)
-	})
 }
 
 func TestForkLeavesOutWhatACommandWrote(t *testing.T) {
@@ -132,17 +97,12 @@ func TestBlamePutsARepeatedLineWhereTheCallDid(t *testing.T) {
 	}
 }
 
-func TestForkNamesAFileThatWasThereButIsUnknown(t *testing.T) {
-	r := newRig(t)
-	r.edit("overwritten", "new\n", true)
-	r.payloads[0].(*eventlog.Diff).Native.Before = "existed"
-	r.edit("perhaps new", "new\n", true)
-	result := new(eventlog.Result)
-	result.Native.Unproven = []eventlog.Unproven{{Path: r.path("patched"), Kind: edits.Patch}}
-	r.payloads = append(r.payloads, result)
-	h := r.end()
-	if fork, _ := r.fork(h, 1); len(fork.Files) != 2 || fork.Files[0].Reason == "" || fork.Files[1].Reason == "" {
-		t.Errorf("%+v", fork.Files)
+const secretLine = "key = sk-ant-" + "0123456789abcdefghijKLMN\n"
+
+func TestAnEditsJSONHasOnlyItsDocumentedFields(t *testing.T) {
+	data, _ := json.Marshal(Edit{Before: "a", After: "b", Existed: true})
+	want := `{"session":"","seq":0,"at":"0001-01-01T00:00:00Z","path":"","tool":"","prompt":null,"said":null}`
+	if string(data) != want {
+		t.Errorf("got %s", data)
 	}
-	r.says(r.apply(r.plan(h, Scope{Local: true})), "overwritten the log does not hold", "perhaps new it may have existed")
 }

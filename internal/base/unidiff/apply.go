@@ -1,17 +1,16 @@
-package filehistory
+package unidiff
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 )
 
 // maxLine bounds the line numbers of a diff. No recorded file has more bytes.
 const maxLine = 32 << 20
 
-// op is a run of lines that a diff keeps (' '), or one line that it removes ('-') or adds ('+').
+// op is a run of lines that a diff keeps, or one line that it removes or adds.
 type op struct {
-	kind  byte
+	kind  Kind
 	count int
 	text  string
 }
@@ -21,42 +20,41 @@ type op struct {
 func parseDiff(diff string) (ops []op, ok bool) {
 	passed, inHunk := 0, false // lines of the old file
 	for line := range strings.Lines(diff) {
-		switch kind := line[0]; {
-		case strings.HasPrefix(line, "@@ -"):
-			span, _, _ := strings.Cut(line[len("@@ -"):], " ")
-			first, count, _ := strings.Cut(span, ",")
-			start, err := strconv.Atoi(first)
-			if count != "0" && start > 0 { // an empty span names the line before it
+		kind, text := Classify(line)
+		switch header, isHeader := strings.CutPrefix(line, "@@ -"); {
+		case isHeader:
+			oldRange, _, _ := strings.Cut(header, " ")
+			start, empty, err := parseRange(oldRange)
+			if !empty && start > 0 { // an empty range names the line before it
 				start--
 			}
 			if err != nil || start < passed || start > maxLine {
 				return nil, false
 			}
-			ops = append(ops, op{kind: ' ', count: start - passed})
-			passed = start
-			inHunk = true
+			ops = append(ops, op{kind: Kept, count: start - passed})
+			passed, inHunk = start, true
 		case !inHunk:
-		case kind == ' ' || kind == '-' || kind == '+':
-			ops = append(ops, op{kind, 1, line[1:]})
-			if kind != '+' {
-				passed++
-			}
-		case kind == '\\':
+		case line[0] == '\\': // "No newline at end of file"
 			last := &ops[len(ops)-1]
 			last.text = strings.TrimSuffix(last.text, "\n")
-		default:
+		case kind == Note || line == "\n":
 			return nil, false
+		default:
+			ops = append(ops, op{kind: kind, count: 1, text: text})
+			if kind != Added {
+				passed++
+			}
 		}
 	}
 	return ops, true
 }
 
-// Patch applies a diff by position, or takes it back. The caller checks the result's hash.
-func Patch(text, diff string, back bool) (string, bool) {
+// Apply applies a diff by position, or takes it back. The caller checks the result's hash.
+func Apply(text, diff string, back bool) (string, bool) {
 	ops, ok := parseDiff(diff)
-	adds := byte('+')
+	adds := Added
 	if back {
-		adds = '-'
+		adds = Removed
 	}
 	var out strings.Builder
 	out.Grow(len(text))
@@ -73,7 +71,7 @@ func Patch(text, diff string, back bool) (string, bool) {
 			if end == 0 {
 				end = len(text)
 			}
-			if o.kind == ' ' {
+			if o.kind == Kept {
 				out.WriteString(text[:end])
 			}
 			text = text[end:]
@@ -84,20 +82,20 @@ func Patch(text, diff string, back bool) (string, bool) {
 
 // Carry moves the authors of a file's lines through a diff, whose new lines are by the author.
 // Lines beyond the end of the list have none.
-func Carry(authors []*Edit, diff string, author *Edit) []*Edit {
+func Carry[Author any](authors []*Author, diff string, author *Author) []*Author {
 	ops, ok := parseDiff(diff)
 	if !ok {
 		return nil
 	}
-	var out []*Edit
+	var out []*Author
 	for _, o := range ops {
-		if o.kind == '+' {
+		if o.kind == Added {
 			out = append(out, author)
 			continue
 		}
 		known := min(o.count, len(authors))
-		if o.kind == ' ' {
-			out = append(append(out, authors[:known]...), make([]*Edit, o.count-known)...)
+		if o.kind == Kept {
+			out = append(append(out, authors[:known]...), make([]*Author, o.count-known)...)
 		}
 		authors = authors[known:]
 	}
