@@ -81,7 +81,15 @@ func (f *fixture) backUp(o Options) unpacked {
 func TestWhatHermesLeavesOutSilentlyIsKept(t *testing.T) {
 	t.Parallel()
 	f, outside := newFixture(t, "0.19.0"), t.TempDir()
-	kept := []string{"skills/backups/SKILL.md", "skills/a/checkpoints/x", "skills/venv/SKILL.md", "words.db", "old.txt", "skills/a/uv.lock", "unknown/x"}
+	kept := []string{
+		"skills/backups/SKILL.md",
+		"skills/a/checkpoints/x",
+		"skills/venv/SKILL.md",
+		"words.db",
+		"old.txt",
+		"skills/a/uv.lock",
+		"unknown/x",
+	}
 	for _, name := range kept {
 		f.put(name, "text of "+name)
 	}
@@ -99,8 +107,16 @@ func TestWhatHermesLeavesOutSilentlyIsKept(t *testing.T) {
 			t.Errorf("%s is %q", name, u.files[name])
 		}
 	}
-	got := fmt.Sprint(u.entries["old.txt"].ModTime.Unix(), u.entries["unknown/x"].Mode, u.entries["skills/x"].Link, u.entries["SOUL.md"].Type,
-		u.entries["empty.db"].Type, u.files["config.yaml"], u.Outside, u.LeftOut)
+	got := fmt.Sprint(
+		u.entries["old.txt"].ModTime.Unix(),
+		u.entries["unknown/x"].Mode,
+		u.entries["skills/x"].Link,
+		u.entries["SOUL.md"].Type,
+		u.entries["empty.db"].Type,
+		u.files["config.yaml"],
+		u.Outside,
+		u.LeftOut,
+	)
 	if want := "0 -rwxr-x---asymlinkfilea: b\n[{" + outside + "/soul the link SOUL.md}] [{plugins/p/.venv a Python environment}]"; got != want {
 		t.Errorf("got %s", got)
 	}
@@ -169,10 +185,15 @@ func TestSecretsStayOutUnlessAskedFor(t *testing.T) {
 	f := newFixture(t, "0.19.0")
 	f.plant()
 	u := f.backUp(Options{Logs: true})
-	if got := fmt.Sprint(u.holding("CANARY"), u.holding("'K3Y'"), must(os.Stat(u.Path)).Mode()); got != "[sessions/a.json state.db] [] -rw-------" {
+	if got := fmt.Sprint(
+		u.holding("CANARY"),
+		u.holding("'K3Y'"),
+		must(os.Stat(u.Path)).Mode(),
+	); got != "[sessions/a.json state.db] [] -rw-------" {
 		t.Errorf("got %s", got)
 	}
-	if u.files[".env"] != blankedEnv || u.files["skills/a/code.py"] != code || fmt.Sprint(u.Blanked["skills/a/run.sh"]) != "[WEBHOOK_SECRET]" {
+	if u.files[".env"] != blankedEnv || u.files["skills/a/code.py"] != code ||
+		fmt.Sprint(u.Blanked["skills/a/run.sh"]) != "[WEBHOOK_SECRET]" {
 		t.Errorf("got %q, %q, %v", u.files[".env"], u.files["skills/a/code.py"], u.Blanked)
 	}
 	for _, want := range []string{"base_url: __HERMA_URL_1__  # the box", "[__HERMA_PATH_2__]", "https://openrouter.ai", "${TEAM}", "redact_secrets: off", "image: docker://nikolaik/python-nodejs:"} {
@@ -186,7 +207,10 @@ func TestSecretsStayOutUnlessAskedFor(t *testing.T) {
 			t.Fatalf("no %s, or a secret, in %s", want, report)
 		}
 	}
-	if found := hermestest.Open(t, u.dir+"/plugins/p/notes.sqlite").Exec("SELECT text FROM notes('note')"); fmt.Sprint(found) != "[a note on [REDACTED:WEBHOOK_SECRET]]" {
+	if found := hermestest.Open(t, u.dir+"/plugins/p/notes.sqlite").
+		Exec("SELECT text FROM notes('note')"); fmt.Sprint(
+		found,
+	) != "[a note on [REDACTED:WEBHOOK_SECRET]]" {
 		t.Errorf("the notes are %q", found)
 	}
 	if u := f.backUp(Options{NoSessions: true}); u.holding("CANARY") != nil || u.holding("SAID") != nil {
@@ -195,7 +219,8 @@ func TestSecretsStayOutUnlessAskedFor(t *testing.T) {
 
 	u = f.backUp(Options{Secrets: true})
 	for name, content := range u.files {
-		if e := u.entries[name]; e.Database == nil && string(e.Expand([]byte(content))) != string(must(os.ReadFile(f.path(name)))) {
+		if e := u.entries[name]; e.Database == nil &&
+			string(e.Expand([]byte(content))) != string(must(os.ReadFile(f.path(name)))) {
 			t.Errorf("%s cannot be restored byte for byte", name)
 		}
 	}
@@ -221,7 +246,8 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 		f.put(".env", save(plantedEnv))
 		f.put("config.yaml", save(plantedConfig))
 		u := f.backUp(Options{NoSessions: true})
-		if text := u.files[".env"] + u.files["config.yaml"]; u.holding("CANARY") != nil || strings.Contains(text, "=abc") || !strings.Contains(text, "platform team") {
+		if text := u.files[".env"] + u.files["config.yaml"]; u.holding("CANARY") != nil || strings.Contains(text, "=abc") ||
+			!strings.Contains(text, "platform team") {
 			t.Errorf("%s: %s", name, text)
 		}
 	}
@@ -249,11 +275,16 @@ func TestSnapshotsHoldEveryRowOfEveryRelease(t *testing.T) {
 		if !slices.Equal(dump(slim.dir+"/state.db"), want) || !slices.Equal(dump(whole.dir+"/state.db"), want) {
 			t.Errorf("%s: the rows differ", release)
 		}
-		if slim.holding("MESSAGES_FTS") != nil || slim.holding("FORGOTTEN WORDS") != nil || whole.holding("MESSAGES_FTS") == nil ||
-			len(slim.entries["state.db"].Database.Index) != len(index) || whole.entries["state.db"].Database.Index != nil {
+		if slim.holding("MESSAGES_FTS") != nil || slim.holding("FORGOTTEN WORDS") != nil ||
+			whole.holding("MESSAGES_FTS") == nil ||
+			len(slim.entries["state.db"].Database.Index) != len(index) ||
+			whole.entries["state.db"].Database.Index != nil {
 			t.Errorf("%s: the index is not where it should be", release)
 		}
-		if got := db.Exec("SELECT count(*) FROM messages")[0]; fmt.Sprint(slim.Contents.Messages, whole.Contents.Messages) != got+" "+got {
+		if got := db.Exec("SELECT count(*) FROM messages")[0]; fmt.Sprint(
+			slim.Contents.Messages,
+			whole.Contents.Messages,
+		) != got+" "+got {
 			t.Errorf("%s: counted %d and %d of %s messages", release, slim.Contents.Messages, whole.Contents.Messages, got)
 		}
 	}
@@ -283,7 +314,9 @@ func TestSnapshotsAreConsistentUnderAWriter(t *testing.T) {
 		}()
 		for i := range 6 {
 			copied := hermestest.Open(t, f.backUp(Options{KeepIndex: i%2 == 0}).dir+"/state.db")
-			if off := copied.Exec("SELECT message_count - (SELECT count(*) FROM messages WHERE session_id = 'busy') FROM sessions WHERE id = 'busy'"); off[0] != "0" {
+			if off := copied.Exec(
+				"SELECT message_count - (SELECT count(*) FROM messages WHERE session_id = 'busy') FROM sessions WHERE id = 'busy'",
+			); off[0] != "0" {
 				t.Errorf("%s: two tables differ by %s rows", mode, off)
 			}
 		}

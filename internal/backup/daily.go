@@ -80,7 +80,11 @@ func (s *state) wantsUpload(config settings.Backup) bool {
 }
 
 func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (r *Result, err error) {
-	o := &Options{Secrets: true, Exclude: config.Exclude, Output: filepath.Join(b.dir(), dailyFolder) + string(filepath.Separator)}
+	o := &Options{
+		Secrets: true,
+		Exclude: config.Exclude,
+		Output:  filepath.Join(b.dir(), dailyFolder) + string(filepath.Separator),
+	}
 	p, err := b.walk(o)
 	if err != nil {
 		return nil, err

@@ -75,7 +75,8 @@ func TestNothingIsUploadedUnencryptedByDefault(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "0.9.0")
 	r, err := f.Daily(t.Context(), settings.Backup{Daily: true, Encrypt: true, Upload: "s3://bucket"})
-	if r == nil || !strings.Contains(fmt.Sprint(err), "nothing to encrypt") || f.Status().Last == nil || f.Status().Failure == nil {
+	if r == nil || !strings.Contains(fmt.Sprint(err), "nothing to encrypt") || f.Status().Last == nil ||
+		f.Status().Failure == nil {
 		t.Errorf("got %v, %+v", err, f.Status())
 	}
 }
@@ -95,7 +96,8 @@ func TestStateOfVersion1StaysReadable(t *testing.T) {
 func TestThinningNeverDropsTheBackupBeforeALoss(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		keep := rapid.SampledFrom([]policy{lastN(1), lastN(3), calendar(settings.Keep{Days: 2, Weeks: 2, Months: 1})}).Draw(t, "policy")
+		keep := rapid.SampledFrom([]policy{lastN(1), lastN(3), calendar(settings.Keep{Days: 2, Weeks: 2, Months: 1})}).
+			Draw(t, "policy")
 		var kept []Info
 		var precious []string
 		size := int64(100)
@@ -106,7 +108,14 @@ func TestThinningNeverDropsTheBackupBeforeALoss(t *testing.T) {
 			} else {
 				size += max(0, change)
 			}
-			kept = append(kept, Info{Path: fmt.Sprint(day), Created: time.Unix(int64(day)*86400, 0), Contents: &Contents{size: measures{Parts: map[string]int64{"sessions": size}}}})
+			kept = append(
+				kept,
+				Info{
+					Path:     fmt.Sprint(day),
+					Created:  time.Unix(int64(day)*86400, 0),
+					Contents: &Contents{size: measures{Parts: map[string]int64{"sessions": size}}},
+				},
+			)
 			extra := surplus(kept, keep)
 			kept = slices.DeleteFunc(kept, func(i Info) bool { return slices.Contains(extra, i) })
 			for _, path := range append(precious, fmt.Sprint(day)) {

@@ -88,7 +88,12 @@ func listFolder(dir string) ([]Info, error) {
 	for _, entry := range entries {
 		_, nameErr := time.Parse(nameLayout, strings.TrimSuffix(entry.Name(), ".age"))
 		if stat, err := entry.Info(); nameErr == nil && err == nil && stat.Mode().IsRegular() {
-			info := Info{Path: filepath.Join(dir, entry.Name()), Created: stat.ModTime().UTC(), Size: stat.Size(), Daily: filepath.Base(dir) == dailyFolder}
+			info := Info{
+				Path:    filepath.Join(dir, entry.Name()),
+				Created: stat.ModTime().UTC(),
+				Size:    stat.Size(),
+				Daily:   filepath.Base(dir) == dailyFolder,
+			}
 			if err := info.read(archive.Keys{}); errors.Is(err, archive.ErrEncrypted) {
 				info.Encrypted = true
 			} else if err != nil {

@@ -86,7 +86,8 @@ func TestPartialBackupsAreThinnedOnlyAmongThemselves(t *testing.T) {
 	f.put("state.db", sqlite.Header+string(must(os.ReadFile(f.path("state.db")))[16:9000]))
 	first, second := f.partial(Options{Keep: 1}), f.partial(Options{Keep: 1})
 	status := f.Status()
-	if !slices.Equal(second.Removed, []string{first.Path}) || status.Last.Path != good.Path || !strings.Contains(status.Failure.Message, "state.db.damaged") {
+	if !slices.Equal(second.Removed, []string{first.Path}) || status.Last.Path != good.Path ||
+		!strings.Contains(status.Failure.Message, "state.db.damaged") {
 		t.Errorf("removed %v, then %+v", second.Removed, status)
 	}
 	f.backUp(Options{Exclude: []string{"sessions.db"}})
@@ -119,7 +120,8 @@ func TestAwkwardDatabasesMakeAWholeBackup(t *testing.T) {
 	}
 	f.put("state.db", string(data))
 	u := f.backUp(Options{KeepIndex: true})
-	if fmt.Sprint(u.Contents.Messages) != messages || u.files["utf16.db"] != utf16 || len(u.holding("A ROW")) == 0 || len(u.holding("RUBBISH")) != 1 {
+	if fmt.Sprint(u.Contents.Messages) != messages || u.files["utf16.db"] != utf16 || len(u.holding("A ROW")) == 0 ||
+		len(u.holding("RUBBISH")) != 1 {
 		t.Errorf("got %+v", u.Contents)
 	}
 	verified := must(Verify(t.Context(), bytes.NewReader(must(os.ReadFile(u.Path))), archive.Keys{}, f.Store))
@@ -254,7 +256,11 @@ func TestRowsThatOnlyAnIndexListsMakeABackupPartial(t *testing.T) {
 	}
 	db.Close()
 	r := f.partial(Options{})
-	if got := fmt.Sprint(r.Contents.Missing, r.Warnings); !strings.Contains(got, "lists, in: t}") || !strings.Contains(got, "own.db is damaged") {
+	if got := fmt.Sprint(
+		r.Contents.Missing,
+		r.Warnings,
+	); !strings.Contains(got, "lists, in: t}") ||
+		!strings.Contains(got, "own.db is damaged") {
 		t.Error(got)
 	}
 }

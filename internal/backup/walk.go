@@ -183,7 +183,8 @@ func (p *plan) wants(it item, o *Options) bool {
 		return omit("not a file, folder or link")
 	}
 	// A folder named venv may be a skill. Only Python's own marker makes it an environment.
-	if it.info.IsDir() && fsutil.Exists(filepath.Join(it.path, "pyvenv.cfg")) && !fsutil.Exists(filepath.Join(it.path, "SKILL.md")) {
+	if it.info.IsDir() && fsutil.Exists(filepath.Join(it.path, "pyvenv.cfg")) &&
+		!fsutil.Exists(filepath.Join(it.path, "SKILL.md")) {
 		return omit("a Python environment")
 	}
 	return true

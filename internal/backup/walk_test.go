@@ -23,7 +23,8 @@ func TestLinkedSoulAndMemoriesAreFollowedAndNamed(t *testing.T) {
 			t.Errorf("%s is %q", name, u.files[name])
 		}
 	}
-	if len(u.Followed) != 3 || u.Followed[1] != (Outside{outside, "memories"}) || fmt.Sprint(u.LeftOut) != "[{memories/SOUL.md lies behind a link out of the home}]" {
+	if len(u.Followed) != 3 || u.Followed[1] != (Outside{outside, "memories"}) ||
+		fmt.Sprint(u.LeftOut) != "[{memories/SOUL.md lies behind a link out of the home}]" {
 		t.Errorf("followed %v, left out %v", u.Followed, u.LeftOut)
 	}
 	if u := f.backUp(Options{Exclude: []string{"memories"}}); u.holding("TEXT OF USER") != nil {

@@ -36,28 +36,28 @@ type started struct {
 
 // Serve answers one event of the plugin. If the answer is not nil it stands, and an error is only to be logged.
 // gatewayRefusal says why the gateway must not start, or returns "".
-func (h Guard) Serve(event string, body io.Reader, gatewayRefusal func() string) (answer any, err error) {
+func (g Guard) Serve(event string, body io.Reader, gatewayRefusal func() string) (answer any, err error) {
 	var r request
 	if err := json.UnmarshalRead(body, &r, jsonobj.Loose); err != nil {
 		return nil, err
 	}
 	switch event {
 	case "start":
-		known, problems := secrets.Of(h.Home)
-		start := started{known.Masks(), h.SecretFiles(), gatewayRefusal()}
+		known, problems := secrets.Of(g.Home)
+		start := started{Masks: known.Masks(), Files: g.SecretFiles(), GatewayRefusal: gatewayRefusal()}
 		// The older plugin sends no "loaded". With a refusal it exits, which from Hermes 0.21.5 only unloads it.
 		if r.PID == 0 && start.GatewayRefusal == "" {
-			problems = append(problems, h.Loaded(os.Getppid(), Proof{OlderPlugin: true}))
+			problems = append(problems, g.Loaded(os.Getppid(), Proof{OlderPlugin: true}))
 		}
 		return start, errors.Join(problems...)
 	case "loaded":
-		return struct{}{}, h.Loaded(r.PID, Proof{Unresolved: r.Unresolved, Checked: r.Checked})
+		return struct{}{}, g.Loaded(r.PID, Proof{Unresolved: r.Unresolved, Checked: r.Checked})
 	case "unloaded":
-		return struct{}{}, h.Unloaded(r.PID)
+		return struct{}{}, g.Unloaded(r.PID)
 	case "call":
-		return h.Judge(r.Call)
+		return g.Judge(r.Call)
 	case "answer":
-		return struct{}{}, h.Answer(r.ID, r.Approved)
+		return struct{}{}, g.Answer(r.ID, r.Approved)
 	}
 	return nil, fmt.Errorf("%w %q", ErrNoSuchEvent, event)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/jsonobj"
 	"herma/internal/guard/rules"
 	"herma/internal/hermes"
@@ -80,7 +81,7 @@ type Directive struct {
 	Delegated Posture `json:"delegated,omitempty"`
 }
 
-// Hook serves one home.
+// A Guard serves one home.
 type Guard struct {
 	Home   hermes.Home
 	Store  *store.Store
@@ -89,11 +90,11 @@ type Guard struct {
 }
 
 // Judge decides about a call. If the log cannot be written, the decision stands and the error says so.
-func (h Guard) Judge(call Call) (Directive, error) {
-	s, args := Load(h.Home, h.Getenv), jsonobj.Parse(call.Args)
+func (g Guard) Judge(call Call) (Directive, error) {
+	s, args := Load(g.Home, g.Getenv), jsonobj.Parse(call.Args)
 	// Hermes names a cron job's session after the job, so this holds even if a release moves its marker again.
 	call.Cron = call.Cron || strings.HasPrefix(call.Session, "cron_")
-	verdict := h.verdict(&s.Policy, call)
+	verdict := g.verdict(&s.Policy, call)
 	d := Directive{Action: rules.Allow}
 	if call.Tool == "delegate_task" {
 		d.Delegated = delegated(args).tighter(call.Delegated)
@@ -108,10 +109,10 @@ func (h Guard) Judge(call Call) (Directive, error) {
 	if call.MayDefer && verdict.Level == rules.Ask {
 		return Directive{Action: rules.Ask, Deferred: true}, nil
 	}
-	known, _ := secrets.Of(h.Home) // the start has told of unreadable files
-	redactor := known.Redactor(h.Store)
+	known, _ := secrets.Of(g.Home) // the start has told of unreadable files
+	redactor := known.Redactor(g.Store)
 	entry := Entry{
-		ID: rand.Text(), At: h.Now().UTC(), Session: call.Session, Profile: h.Home.Profile, Tool: call.Tool,
+		ID: rand.Text(), At: g.Now().UTC(), Session: call.Session, Profile: g.Home.Profile, Tool: call.Tool,
 		Subject: clip(redactor.Text(Subject(args), nil)), Verdict: verdict, Outcome: outcome,
 	}
 	entry.Reason = redactor.Text(verdict.Reason, nil)
@@ -119,10 +120,8 @@ func (h Guard) Judge(call Call) (Directive, error) {
 	case Blocked, Refused:
 		d.Action = rules.Block
 	case Asked:
-		d.Action = rules.Ask
-		d.Via = s.route(call)
-		d.ID = entry.ID
-		d.Rule = verdict.Rule
+		d.Action, d.Via = rules.Ask, s.route(call)
+		d.ID, d.Rule = entry.ID, verdict.Rule
 		d.Subject, d.Question = entry.Subject, "herma: "+entry.Reason+": "+entry.Subject
 	}
 	d.Message = fmt.Sprintf("BLOCKED by the herma guard, rule %s: %s; %s. Do not try another way to the same end.",
@@ -133,7 +132,7 @@ func (h Guard) Judge(call Call) (Directive, error) {
 	if call.Trial {
 		return d, nil
 	}
-	return d, h.log(entry)
+	return d, g.log(entry)
 }
 
 var cannotDelegate = rules.Verdict{
@@ -141,10 +140,10 @@ var cannotDelegate = rules.Verdict{
 }
 
 // verdict applies the rules to the call, and to the scripts of a cron job that it sets up.
-func (h Guard) verdict(policy *rules.Policy, call Call) rules.Verdict {
-	policy.RealPath, policy.LookUp, policy.ReadScript = realPath, lookUp, h.cronScript
-	policy.HermesHomes = append(policy.HermesHomes, realPath(policy.HermesHomes[0]))
-	policy.Herma = append(policy.Herma, realPath(policy.Herma[0]))
+func (g Guard) verdict(policy *rules.Policy, call Call) rules.Verdict {
+	policy.RealPath, policy.LookUp, policy.ReadScript = fsutil.RealPath, lookUp, g.cronScript
+	policy.HermesHomes = append(policy.HermesHomes, fsutil.RealPath(policy.HermesHomes[0]))
+	policy.Herma = append(policy.Herma, fsutil.RealPath(policy.Herma[0]))
 	return policy.Tool(call.Tool, call.Args, call.Cwd)
 }
 
@@ -185,8 +184,12 @@ func (s *Settings) route(call Call) Route {
 }
 
 // Answer logs what the person said to an ask.
-func (h Guard) Answer(id string, approved bool) error {
-	return h.log(Entry{ID: id, At: h.Now().UTC(), Outcome: map[bool]Outcome{true: Approved, false: Denied}[approved]})
+func (g Guard) Answer(id string, approved bool) error {
+	outcome := Denied
+	if approved {
+		outcome = Approved
+	}
+	return g.log(Entry{ID: id, At: g.Now().UTC(), Outcome: outcome})
 }
 
 // delegated is the strictest posture that a delegation or one of its tasks asks for.
@@ -213,9 +216,9 @@ func clip(text string) string {
 }
 
 // cronScript reads a script as cron finds it. One that does not exist yet is judged when it is written.
-func (h Guard) cronScript(name string) (string, error) {
+func (g Guard) cronScript(name string) (string, error) {
 	if !filepath.IsAbs(name) {
-		name = filepath.Join(h.Home.Dir, "scripts", name)
+		name = filepath.Join(g.Home.Dir, "scripts", name)
 	}
 	info, err := os.Stat(name)
 	switch {
@@ -232,17 +235,6 @@ func (h Guard) cronScript(name string) (string, error) {
 	return string(content), err
 }
 
-// realPath follows the links in as much of a path as exists.
-func realPath(name string) string {
-	if target, err := filepath.EvalSymlinks(name); err == nil {
-		return target
-	}
-	if dir := filepath.Dir(name); dir != name && len(name) < 4096 {
-		return filepath.Join(realPath(dir), filepath.Base(name))
-	}
-	return name
-}
-
 // lookUp resolves a name that a tool is about to resolve anyway. If that fails, so will the tool.
 func lookUp(host string) []netip.Addr {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
@@ -252,6 +244,6 @@ func lookUp(host string) []netip.Addr {
 }
 
 // SecretFiles are those whose change calls for new masks, whether or not they exist yet.
-func (h Guard) SecretFiles() []string {
-	return append(h.Home.SecretFiles(), filepath.Join(h.Home.Dir, ".env"), filepath.Join(h.Home.Dir, "auth.json"))
+func (g Guard) SecretFiles() []string {
+	return append(g.Home.SecretFiles(), filepath.Join(g.Home.Dir, ".env"), filepath.Join(g.Home.Dir, "auth.json"))
 }

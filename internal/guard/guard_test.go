@@ -14,7 +14,12 @@ import (
 )
 
 func hookWith(t *testing.T, config string) Guard {
-	h := Guard{Home: hermes.At(t.TempDir()), Store: store.New(t.TempDir()), Getenv: func(string) string { return "" }, Now: time.Now}
+	h := Guard{
+		Home:   hermes.At(t.TempDir()),
+		Store:  store.New(t.TempDir()),
+		Getenv: func(string) string { return "" },
+		Now:    time.Now,
+	}
 	if err := os.WriteFile(h.Home.ConfigPath(), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +159,12 @@ func TestLogOfVersion1IsRead(t *testing.T) {
 {"version":1,"id":"B","at":"2026-03-01T00:0`
 	_ = os.WriteFile(h.Store.GuardLogPath(), []byte(sample), 0o600)
 	_ = h.Answer("A", false)
-	if a, err := ReadLog(h.Store, time.Time{}, ""); err != nil || a.Stopped != 1 || a.Unreadable != 1 || a.Entries[0].Outcome != Denied || a.Entries[0].Rule != "git" {
+	if a, err := ReadLog(
+		h.Store,
+		time.Time{},
+		"",
+	); err != nil || a.Stopped != 1 || a.Unreadable != 1 || a.Entries[0].Outcome != Denied ||
+		a.Entries[0].Rule != "git" {
 		t.Errorf("%+v, %v", a, err)
 	}
 }

@@ -42,13 +42,13 @@ type Entry struct {
 	Outcome Outcome `json:"outcome"`
 }
 
-func (h Guard) log(entry Entry) error {
+func (g Guard) log(entry Entry) error {
 	entry.Version = 1
 	line, err := json.Marshal(entry, jsonobj.Loose)
 	if err != nil {
 		return err
 	}
-	return h.Store.AppendGuardLog(line)
+	return g.Store.AppendGuardLog(line)
 }
 
 // Activity is what the guard did over a period.

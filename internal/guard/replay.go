@@ -54,7 +54,9 @@ func (r *Replayed) Add(policy *rules.Policy, st *store.Store, id, cwd string, si
 		}
 		shown := call.Unwrapped()
 		subject := clip(Subject(jsonobj.Parse(shown.Input)))
-		r.Flagged = append(r.Flagged, Flagged{id, e.Seq, e.Time(), shown.Name, subject, verdict})
+		r.Flagged = append(r.Flagged, Flagged{
+			Session: id, Seq: e.Seq, At: e.Time(), Tool: shown.Name, Subject: subject, Verdict: verdict,
+		})
 	}
 	return nil
 }

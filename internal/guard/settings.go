@@ -43,11 +43,13 @@ type Settings struct {
 	Problems []string
 	Config   conf.Setting
 	Env      conf.Env
+
+	path string // of config.yaml
 }
 
 // Load reads a home's settings. The home need not exist.
 func Load(home hermes.Home, getenv func(string) string) *Settings {
-	s := &Settings{Env: home.Env(getenv)}
+	s := &Settings{Env: home.Env(getenv), path: home.ConfigPath()}
 	store, _ := settings.Dir(getenv)
 	program, _ := os.Executable()
 	s.Policy = rules.Policy{Home: hermes.UserHome(getenv), HermesHomes: []string{home.Root()}, Herma: []string{store, program}}
@@ -55,64 +57,85 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 	if s.Config, err = home.Config(); err != nil {
 		s.broken(err.Error() + " (a pattern with a backslash needs single quotes)")
 	}
-	at := func(setting conf.Setting, format string, args ...any) string {
-		return fmt.Sprintf("%s: line %d: ", home.ConfigPath(), setting.Line()) + fmt.Sprintf(format, args...)
-	}
 	approval := s.Config.Get("security.approval")
 	if approval.IsSet() && !approval.IsMap() {
-		s.broken(at(approval, "security.approval needs names below it, such as denylist"))
+		s.broken(s.at(approval.Line(), "security.approval needs names below it, such as denylist"))
 	}
 	for _, name := range approval.Names() {
 		if !slices.Contains([]string{"denylist", "exempt", "mode"}, name) {
-			s.Problems = append(s.Problems, at(approval, "nothing reads security.approval.%s", name))
+			s.problem(s.at(approval.Line(), "nothing reads security.approval.%s", name))
 		}
 	}
-	// list reads a setting that should be a list.
-	list := func(name string, report func(string)) []conf.Setting {
-		items, err := s.Config.Get(name).List()
-		if err != nil {
-			report(at(s.Config.Get(name), "%s is a string, and must be a list: %s", name, err))
-		}
-		return items
+	s.readDenylist(approval)
+	s.readExemptions()
+	s.readMode(approval.Get("mode"))
+	s.readNetwork()
+	return s
+}
+
+// at words a problem in a line of config.yaml.
+func (s *Settings) at(line int, format string, args ...any) string {
+	return fmt.Sprintf("%s: line %d: ", s.path, line) + fmt.Sprintf(format, args...)
+}
+
+// list reads a setting that should be a list.
+func (s *Settings) list(name string, report func(string)) []conf.Setting {
+	items, err := s.Config.Get(name).List()
+	if err != nil {
+		report(s.at(s.Config.Get(name).Line(), "%s is a string, and must be a list: %s", name, err))
 	}
-	for _, item := range list("security.approval.denylist", s.broken) {
-		if item.IsMap() || item.IsList() || strings.ContainsAny(item.String(), "\a\b\x1b") { // as "\b" is in double quotes
-			s.broken(at(item, "a pattern of the denylist must be plain text: put it in single quotes"))
-		} else if pattern, err := regexp.Compile("(?i)" + item.String()); err != nil {
-			s.broken(at(item, "a pattern of the denylist is not valid RE2: %s", strings.ReplaceAll(strings.TrimPrefix(err.Error(), "error parsing regexp: "), "(?i)", "")))
-		} else if item.String() != "" {
+	return items
+}
+
+func (s *Settings) readDenylist(approval conf.Setting) {
+	for _, item := range s.list("security.approval.denylist", s.broken) {
+		switch pattern, err := regexp.Compile("(?i)" + item.String()); {
+		case item.IsMap(), item.IsList(), strings.ContainsAny(item.String(), "\a\b\x1b"): // as "\b" is in double quotes
+			s.broken(s.at(item.Line(), "a pattern of the denylist must be plain text: put it in single quotes"))
+		case err != nil:
+			reason := strings.ReplaceAll(strings.TrimPrefix(err.Error(), "error parsing regexp: "), "(?i)", "")
+			s.broken(s.at(item.Line(), "a pattern of the denylist is not valid RE2: %s", reason))
+		case item.String() != "":
 			s.Policy.Denylist = append(s.Policy.Denylist, pattern)
 		}
 	}
 	// A list under a near miss of the key, or under a key that a later one repeats, would be lost.
+	lineInUse := slices.Max(append(approval.LinesOf("denylist"), 0))
 	for _, line := range s.Config.LinesOf("denylist", "security", "approval", "approvals") {
-		if !slices.Contains(approval.LinesOf("denylist"), line) || line != slices.Max(approval.LinesOf("denylist")) {
-			s.broken(fmt.Sprintf("%s: line %d: this denylist is not read: its place is under one security.approval", home.ConfigPath(), line))
+		if line != lineInUse {
+			s.broken(s.at(line, "this denylist is not read: its place is under one security.approval"))
 		}
 	}
-	for _, item := range list("security.approval.exempt", s.problem) {
+}
+
+func (s *Settings) readExemptions() {
+	for _, item := range s.list("security.approval.exempt", s.problem) {
 		s.Policy.Exempt = append(s.Policy.Exempt, item.String())
 		if !rules.IsRule(item.String()) {
-			s.Problems = append(s.Problems, at(item, "there is no rule %q to exempt: 'herma guard rules' lists them", item.String()))
+			s.problem(s.at(item.Line(), "there is no rule %q to exempt: 'herma guard rules' lists them", item.String()))
 		}
 	}
-	if mode := approval.Get("mode"); mode.IsSet() {
-		s.Mode = Posture(strings.ToLower(mode.String()))
-		if !slices.Contains(postures, s.Mode) {
-			s.Mode = Deny
-			s.Problems = append(s.Problems, at(mode, "security.approval.mode must be ask, yolo or deny, and counts as deny until it is"))
-		}
+}
+
+func (s *Settings) readMode(mode conf.Setting) {
+	s.Mode = Posture(strings.ToLower(mode.String()))
+	if mode.IsSet() && !slices.Contains(postures, s.Mode) {
+		s.Mode = Deny
+		s.problem(s.at(mode.Line(), "security.approval.mode must be ask, yolo or deny, and counts as deny until it is"))
 	}
-	for _, item := range list("security.fake_ip_ranges", s.problem) {
+}
+
+func (s *Settings) readNetwork() {
+	for _, item := range s.list("security.fake_ip_ranges", s.problem) {
 		if prefix, err := rules.ParseFakeIPRange(item.String()); err != nil {
-			s.problem(at(item, "an entry of security.fake_ip_ranges is ignored: %s", err))
+			s.problem(s.at(item.Line(), "an entry of security.fake_ip_ranges is ignored: %s", err))
 		} else {
 			s.Policy.FakeIPRanges = append(s.Policy.FakeIPRanges, prefix)
 		}
 	}
-	s.Policy.AllowPrivate = conf.IsTrue(s.Env.Get("HERMES_ALLOW_PRIVATE_MEDIA_URLS")) || conf.IsTrue(s.Env.Get("HERMES_ALLOW_PRIVATE_URLS")) ||
+	s.Policy.AllowPrivate = conf.IsTrue(s.Env.Get("HERMES_ALLOW_PRIVATE_MEDIA_URLS")) ||
+		conf.IsTrue(s.Env.Get("HERMES_ALLOW_PRIVATE_URLS")) ||
 		s.Config.Get("security.allow_private_urls").Bool(false) || s.Config.Get("browser.allow_private_urls").Bool(false)
-	return s
 }
 
 func (s *Settings) problem(problem string) { s.Problems = append(s.Problems, problem) }
@@ -144,7 +167,7 @@ type Weakness struct{ Problem, Fix string }
 func (s *Settings) Weaknesses() (all []Weakness) {
 	add := func(applies bool, problem, fix string) {
 		if applies {
-			all = append(all, Weakness{problem, fix})
+			all = append(all, Weakness{Problem: problem, Fix: fix})
 		}
 	}
 	// isBelow takes 0 for no limit, as Hermes does.

@@ -1,5 +1,5 @@
-// Package hermes knows a Hermes home: where it is, which profiles it has, and
-// which secrets its settings and token files hold.
+// Package hermes knows a Hermes home: where it is, which profiles it has, what its settings say, and which secrets
+// its settings and token files hold.
 //
 // It only reads, and no error that it returns quotes a value from a file.
 package hermes
@@ -12,10 +12,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lazy"
 )
 
 const (
@@ -38,9 +38,9 @@ func At(dir string) Home {
 		dir = abs
 	}
 	if filepath.Base(filepath.Dir(dir)) == profilesFolder {
-		return Home{dir, filepath.Base(dir)}
+		return Home{Dir: dir, Profile: filepath.Base(dir)}
 	}
-	return Home{dir, defaultProfile}
+	return Home{Dir: dir, Profile: defaultProfile}
 }
 
 // Find returns the one home that Hermes would use, with sel.Dir in place of
@@ -106,6 +106,7 @@ func (h Home) Database() string {
 	return path
 }
 
+// IsProfile reports whether the home lies in the profiles folder of a root.
 func (h Home) IsProfile() bool { return filepath.Base(filepath.Dir(h.Dir)) == profilesFolder }
 
 // UserHome is the folder that "~" stands for.
@@ -130,7 +131,7 @@ func Locate(sel Selection, getenv func(string) string) (chosen Home, root string
 		return Home{}, "", errors.New("cannot tell where the Hermes home is: pass --home or set HERMES_HOME")
 	}
 	chosen = At(dir)
-	if rel, err := filepath.Rel(standard, chosen.Dir); standard != "" && err == nil && filepath.IsLocal(rel) {
+	if standard != "" && fsutil.Holds(standard, chosen.Dir) {
 		return chosen, standard, nil
 	}
 	return chosen, chosen.Root(), nil
@@ -152,7 +153,7 @@ func standardHome(goos string, getenv func(string) string) string {
 func findProfile(root, name string) (Home, error) {
 	name = strings.ToLower(strings.TrimSpace(name))
 	if name == defaultProfile {
-		return Home{root, defaultProfile}, nil
+		return Home{Dir: root, Profile: defaultProfile}, nil
 	}
 	profiles, err := ListProfiles(root)
 	if err != nil {
@@ -168,6 +169,7 @@ func findProfile(root, name string) (Home, error) {
 	return Home{}, fmt.Errorf("no profile %q in %s; the profiles are: %s", name, root, strings.Join(names, ", "))
 }
 
+// ListProfiles returns the profiles of a root, in order of name.
 func ListProfiles(root string) ([]Home, error) {
 	folder := filepath.Join(root, profilesFolder)
 	if !fsutil.IsDir(folder) {
@@ -181,15 +183,14 @@ func ListProfiles(root string) ([]Home, error) {
 	for _, e := range entries {
 		dir := filepath.Join(folder, e.Name())
 		if validProfileName(e.Name()) && (e.IsDir() || fsutil.IsDir(dir)) {
-			homes = append(homes, Home{dir, e.Name()})
+			homes = append(homes, Home{Dir: dir, Profile: e.Name()})
 		}
 	}
 	return homes, nil
 }
 
 func validProfileName(name string) bool {
-	return name != defaultProfile && len(name) <= 64 && name[0] != '_' && name[0] != '-' &&
-		!slices.ContainsFunc([]byte(name), func(b byte) bool {
-			return (b < 'a' || b > 'z') && (b < '0' || b > '9') && b != '_' && b != '-'
-		})
+	return name != defaultProfile && profileName().MatchString(name)
 }
+
+var profileName = lazy.Regexp(`^[a-z0-9][a-z0-9_-]{0,63}$`)

@@ -56,10 +56,8 @@ func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attemp
 		stderr.pass = stdout.pass
 	}
 	cmd := exec.Command(j.program, append(args, query)...)
-	cmd.Dir = j.cwd
-	cmd.Env = j.env.environ()
-	cmd.Stdout = &stdout
-	cmd.Stderr = &stderr
+	cmd.Dir, cmd.Env = j.cwd, j.env.environ()
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var watcher sync.WaitGroup
 	watcher.Go(func() { f.watch(watching) })
@@ -99,7 +97,7 @@ func (j *job) follow(resume string) (*follower, *statedb.Session, error) {
 			j.log(fieldsLine("init", cmp.Or(j.config.model, modelOf(j.settings).Model), id))
 		}
 		announced = true
-		j.keepCarry(id)
+		j.saveResumePoint(id)
 	}
 	// The claim comes before the readings, which another run's last writes would spoil.
 	free := resume == "" || j.claim(resume)

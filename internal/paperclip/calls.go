@@ -41,12 +41,12 @@ func (a *Adapter) Answer(ctx context.Context, method string, call *Call) (any, e
 		if err != nil {
 			return nil, err
 		}
-		sh := a.skills(&call.Request, s)
+		f := a.skills(&call.Request, s)
 		if method == "listSkills" {
-			return sh.list(nil), nil
+			return f.list(nil), nil
 		}
-		sh.desired = desiredKeys(call.Skills, sh.offered)
-		return sh.list(sh.link(true)), nil
+		f.desired = desiredKeys(call.Skills, f.offered)
+		return f.list(f.link(true)), nil
 	}
 	return nil, fmt.Errorf("this herma does not know the call %q: upgrade it, or write the package again", method)
 }

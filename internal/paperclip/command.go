@@ -57,7 +57,10 @@ func (j *job) arguments(ctx context.Context, resume, resumeDir string) []string 
 		if j.takes(ctx, "--reasoning") {
 			add(effort != "", "--reasoning", effort)
 		} else {
-			j.warn("this Hermes takes no reasoning effort on its command line, so %q is left out: set agent.reasoning_effort in its config.yaml", effort)
+			j.warn(
+				"this Hermes takes no reasoning effort on its command line, so %q is left out: set agent.reasoning_effort in its config.yaml",
+				effort,
+			)
 		}
 	}
 	return args
@@ -78,9 +81,12 @@ func (j *job) query(ctx context.Context, prompt string) (argument, file string, 
 		return "--query-file=" + f.Name(), f.Name(), err
 	}
 	// The end says what to do, so it is the middle that goes.
-	head, tail := strings.ToValidUTF8(prompt[:maxArgument()*3/5], ""), strings.ToValidUTF8(prompt[len(prompt)-maxArgument()/5:], "")
-	return fmt.Sprintf("--query=%s\n\n[This message is too long to send whole, and is cut here. Before anything else, read all of it in %s: %d bytes, "+
-		"of which you have the first %d and the last %d. The file is removed when you finish.]\n\n%s", head, f.Name(), len(prompt), len(head), len(tail), tail), f.Name(), err
+	head := strings.ToValidUTF8(prompt[:maxArgument()*3/5], "")
+	tail := strings.ToValidUTF8(prompt[len(prompt)-maxArgument()/5:], "")
+	notice := fmt.Sprintf("[This message is too long to send whole, and is cut here. Before anything else, read all of it in "+
+		"%s: %d bytes, of which you have the first %d and the last %d. The file is removed when you finish.]",
+		f.Name(), len(prompt), len(head), len(tail))
+	return "--query=" + head + "\n\n" + notice + "\n\n" + tail, f.Name(), err
 }
 
 // takes reports whether this Hermes has a flag.
@@ -115,7 +121,7 @@ func (a *Adapter) flagsOf(ctx context.Context, s *setup) []string {
 	help, err := s.ask(ctx, "chat", "--help")
 	flags := slices.Compact(slices.Sorted(slices.Values(longFlag().FindAllString(help, -1))))
 	if err == nil {
-		_ = save(path, helpCache{formatVersion, stamp, flags}) // it only saves time
+		_ = save(path, helpCache{Version: formatVersion, Stamp: stamp, Flags: flags}) // it only saves time
 	}
 	return flags
 }

@@ -34,8 +34,12 @@ type reader struct {
 	problems []error
 }
 
+func (r *reader) problemf(format string, args ...any) {
+	r.problems = append(r.problems, fmt.Errorf(format, args...))
+}
+
 func (r *reader) refuse(key, want string) {
-	r.problems = append(r.problems, fmt.Errorf("adapterConfig.%s must be %s, not %.80s", key, want, encode(r.values[key])))
+	r.problemf("adapterConfig.%s must be %s, not %.80s", key, want, encode(r.values[key]))
 }
 
 func (r *reader) text(key string) string {
@@ -127,7 +131,7 @@ func (r *reader) env() map[string]string {
 	env := map[string]string{}
 	values := r.values.object("env")
 	if values == nil && r.values["env"] != nil && r.values["env"] != "" {
-		r.problems = append(r.problems, errors.New("adapterConfig.env must be an object of names and values"))
+		r.problemf("adapterConfig.env must be an object of names and values")
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		value := values[name]
@@ -137,9 +141,13 @@ func (r *reader) env() map[string]string {
 		text, ok := scalar(value)
 		switch {
 		case name == "" || strings.ContainsAny(name, "=\x00"):
-			r.problems = append(r.problems, fmt.Errorf("adapterConfig.env has the name %.40q, which no variable can have", strings.SplitAfter(name, "=")[0]))
+			r.problemf("adapterConfig.env has the name %.40q, which no variable can have", strings.SplitAfter(name, "=")[0])
 		case !ok || strings.ContainsRune(text, 0) || len(name)+len(text) > maxArgument():
-			r.problems = append(r.problems, fmt.Errorf("adapterConfig.env.%s must be text of at most %d bytes, or a secret that Paperclip has resolved", name, maxArgument()))
+			r.problemf(
+				"adapterConfig.env.%s must be text of at most %d bytes, or a secret that Paperclip has resolved",
+				name,
+				maxArgument(),
+			)
 		case value != nil:
 			env[name] = text
 		}
@@ -177,17 +185,23 @@ func readConfig(values Object) (*config, error) {
 	if !c.denyApproval && approvals != "yolo" {
 		r.refuse("approvals", `"yolo" or "deny"`)
 	}
+	r.checkExtraArgs(c)
+	return c, errors.Join(r.problems...)
+}
+
+// checkExtraArgs refuses the flags that would undo what the adapter decides.
+func (r *reader) checkExtraArgs(c *config) {
 	for _, arg := range c.extraArgs {
 		flag, _, _ := strings.Cut(arg, "=")
 		// Hermes takes any start of a long flag, and a value joined to a short one.
 		is := func(name string) bool {
-			return len(name) > 2 && len(flag) > 2 && strings.HasPrefix(name, flag) || len(name) == 2 && strings.HasPrefix(flag, name)
+			return len(name) > 2 && len(flag) > 2 && strings.HasPrefix(name, flag) ||
+				len(name) == 2 && strings.HasPrefix(flag, name)
 		}
 		if slices.ContainsFunc([]string{"-q", "--query-file", "-z", "-r", "--resume", "-c", "--continue"}, is) {
-			r.problems = append(r.problems, fmt.Errorf("adapterConfig.extraArgs may not hold %s: the adapter chooses the prompt and the session", flag))
+			r.problemf("adapterConfig.extraArgs may not hold %s: the adapter chooses the prompt and the session", flag)
 		} else if c.denyApproval && is("--yolo") {
-			r.problems = append(r.problems, fmt.Errorf(`adapterConfig.extraArgs holds %s, which would undo approvals: "deny"`, flag))
+			r.problemf(`adapterConfig.extraArgs holds %s, which would undo approvals: "deny"`, flag)
 		}
 	}
-	return c, errors.Join(r.problems...)
 }

@@ -3,13 +3,14 @@ package paperclip
 import (
 	"cmp"
 	"maps"
+	"math"
 	"net"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
@@ -47,13 +48,17 @@ func (v variables) environ() (entries []string) {
 
 // hermesKeys are the starts of the names of keys that are there for Hermes: those of model
 // providers, and of the services behind its tools. Agents that get them from the server keep them.
-const hermesKeys = "HERMES_ NOUS_ OPENROUTER_ OPENAI_ ANTHROPIC_ CLAUDE_CODE_OAUTH_ COPILOT_ GOOGLE_API_ GEMINI_ XAI_ DEEPSEEK_ GLM_ ZAI_ Z_AI_ " +
-	"KIMI_ MOONSHOT_ MINIMAX_ MISTRAL_ GROQ_ TOGETHER_ FIREWORKS_ DASHSCOPE_ HF_ KILOCODE_ NVIDIA_API_ OLLAMA_ LM_API_ OPENCODE_ AI_GATEWAY_ " +
-	"XIAOMI_ STEPFUN_ ARCEEAI_ AZURE_FOUNDRY_ AWS_BEARER_TOKEN_BEDROCK FIRECRAWL_ EXA_ TAVILY_ PARALLEL_ BRAVE_ FAL_ BROWSERBASE_ BROWSER_USE_ " +
-	"ELEVENLABS_ HONCHO_ HTTP_PROXY HTTPS_PROXY ALL_PROXY SSH_AUTH_SOCK"
+const hermesKeys = `HERMES_ NOUS_ OPENROUTER_ OPENAI_ ANTHROPIC_ CLAUDE_CODE_OAUTH_ COPILOT_ GOOGLE_API_ GEMINI_ XAI_
+	DEEPSEEK_ GLM_ ZAI_ Z_AI_ KIMI_ MOONSHOT_ MINIMAX_ MISTRAL_ GROQ_ TOGETHER_ FIREWORKS_ DASHSCOPE_
+	HF_ KILOCODE_ NVIDIA_API_ OLLAMA_ LM_API_ OPENCODE_ AI_GATEWAY_ XIAOMI_ STEPFUN_ ARCEEAI_
+	AZURE_FOUNDRY_ AWS_BEARER_TOKEN_BEDROCK FIRECRAWL_ EXA_ TAVILY_ PARALLEL_ BRAVE_ FAL_ BROWSERBASE_
+	BROWSER_USE_ ELEVENLABS_ HONCHO_ HTTP_PROXY HTTPS_PROXY ALL_PROXY SSH_AUTH_SOCK`
 
 func startsWithAny(name, starts string) bool {
-	return slices.ContainsFunc(strings.Fields(starts), func(start string) bool { return strings.HasPrefix(strings.ToUpper(name), start) })
+	return slices.ContainsFunc(
+		strings.Fields(starts),
+		func(start string) bool { return strings.HasPrefix(strings.ToUpper(name), start) },
+	)
 }
 
 // inherit takes from the server's environment what Hermes may see. It names the secrets that it
@@ -61,10 +66,7 @@ func startsWithAny(name, starts string) bool {
 func inherit(server variables, home hermes.Home, provider string) (env variables, withheld []string) {
 	var settings string
 	for _, name := range []string{home.ConfigPath(), filepath.Join(home.Dir, ".env")} {
-		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
-			data, _ := os.ReadFile(name)
-			settings += conf.Decode(string(data)) + "\n"
-		}
+		settings += conf.Decode(fsutil.Head(name, math.MaxInt64)) + "\n"
 	}
 	referred := map[string]bool{}
 	for _, m := range reference().FindAllStringSubmatch(settings, -1) {
@@ -76,7 +78,9 @@ func inherit(server variables, home hermes.Home, provider string) (env variables
 		case slices.Contains([]string{"PAPERCLIP_RUNTIME_API_URL", "PAPERCLIP_LISTEN_HOST", "PAPERCLIP_LISTEN_PORT"}, name):
 		case startsWithAny(name, "PAPERCLIP_ BETTER_AUTH_ DATABASE_URL DATABASE_MIGRATION_URL PGPASS OTEL_EXPORTER_ SENTRY_"):
 			continue
-		case startsWithAny(name, hermesKeys), referred[name], strings.EqualFold(provider, "bedrock") && strings.HasPrefix(name, "AWS_"):
+		case startsWithAny(name, hermesKeys),
+			referred[name],
+			strings.EqualFold(provider, "bedrock") && strings.HasPrefix(name, "AWS_"):
 		case isPath && !redact.SecretName(name): // which can look as random as a key does
 		case conf.HoldsSecret(name, value):
 			withheld = append(withheld, name)
@@ -113,13 +117,32 @@ func (r *Request) runVariables() map[string]string {
 	}
 	c, tools := r.Context, r.RuntimeTools
 	v := map[string]string{
-		"AGENT_ID": r.Agent.text("id"), "COMPANY_ID": r.Agent.text("companyId"), "RUN_ID": r.RunID, "API_KEY": r.AuthToken,
-		"TASK_ID": r.taskID(), "WAKE_REASON": r.wakeReason(), "WAKE_COMMENT_ID": r.commentID(), "WAKE_PAYLOAD_JSON": "", "WORKSPACES_JSON": "",
-		"APPROVAL_ID": c.text("approvalId"), "APPROVAL_STATUS": c.text("approvalStatus"), "LINKED_ISSUE_IDS": joined(c.list("issueIds")),
-		"ISSUE_WORK_MODE":       c.text("paperclipIssue.workMode", "paperclipWake.issue.workMode"),
-		"RUNTIME_TOOLS_MCP_URL": tools.text("mcpEndpoint"), "RUNTIME_TOOLS_TOKEN": tools.text("bearerToken"), "RUNTIME_TOOLS_EXPIRES_AT": tools.text("expiresAt"),
-		"RUNTIME_TOOLS_CONNECTIONS_SEARCH_URL": tools.text("rest.connectionsSearch"), "RUNTIME_TOOLS_CONNECTION_REQUEST_URL": tools.text("rest.connectionRequest"),
-		"RUNTIME_TOOLS_AVAILABLE": joined(tools.list("tools")), "RUNTIME_TOOLS_GUIDANCE": tools.text("guidance"),
+		"AGENT_ID":          r.Agent.text("id"),
+		"COMPANY_ID":        r.Agent.text("companyId"),
+		"RUN_ID":            r.RunID,
+		"API_KEY":           r.AuthToken,
+		"TASK_ID":           r.taskID(),
+		"WAKE_REASON":       r.wakeReason(),
+		"WAKE_COMMENT_ID":   r.commentID(),
+		"WAKE_PAYLOAD_JSON": "",
+		"WORKSPACES_JSON":   "",
+		"APPROVAL_ID": c.text(
+			"approvalId",
+		),
+		"APPROVAL_STATUS":  c.text("approvalStatus"),
+		"LINKED_ISSUE_IDS": joined(c.list("issueIds")),
+		"ISSUE_WORK_MODE":  c.text("paperclipIssue.workMode", "paperclipWake.issue.workMode"),
+		"RUNTIME_TOOLS_MCP_URL": tools.text(
+			"mcpEndpoint",
+		),
+		"RUNTIME_TOOLS_TOKEN":      tools.text("bearerToken"),
+		"RUNTIME_TOOLS_EXPIRES_AT": tools.text("expiresAt"),
+		"RUNTIME_TOOLS_CONNECTIONS_SEARCH_URL": tools.text(
+			"rest.connectionsSearch",
+		),
+		"RUNTIME_TOOLS_CONNECTION_REQUEST_URL": tools.text("rest.connectionRequest"),
+		"RUNTIME_TOOLS_AVAILABLE":              joined(tools.list("tools")),
+		"RUNTIME_TOOLS_GUIDANCE":               tools.text("guidance"),
 	}
 	for name, key := range map[string]string{"CWD": "cwd", "SOURCE": "source", "STRATEGY": "strategy", "ID": "workspaceId",
 		"REPO_URL": "repoUrl", "REPO_REF": "repoRef", "BRANCH": "branchName", "WORKTREE_PATH": "worktreePath"} {
@@ -131,7 +154,14 @@ func (r *Request) runVariables() map[string]string {
 	if wake := c["paperclipWake"]; wake != nil {
 		v["WAKE_PAYLOAD_JSON"] = encode(wake)
 		if len(v["WAKE_PAYLOAD_JSON"]) > maxArgument() {
-			v["WAKE_PAYLOAD_JSON"] = encode(Object{"reason": r.wakeReason(), "issue": Object{"id": r.taskID()}, "truncated": true, "fallbackFetchNeeded": true})
+			v["WAKE_PAYLOAD_JSON"] = encode(
+				Object{
+					"reason":              r.wakeReason(),
+					"issue":               Object{"id": r.taskID()},
+					"truncated":           true,
+					"fallbackFetchNeeded": true,
+				},
+			)
 		}
 	}
 	named := map[string]string{}

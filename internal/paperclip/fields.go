@@ -22,21 +22,60 @@ type field struct {
 func fields() []field {
 	return []field{
 		{Key: "model", Hint: "The model. Without one, Hermes uses its own default."},
-		{"provider", "Provider", "text", nil, nil, "Any provider that Hermes knows. Without one it follows from config.yaml or the model's name."},
-		{"approvals", "Approvals", "select", "yolo", []Object{{"value": "yolo", "label": "Skip them (yolo)"}, {"value": "deny", "label": "Deny what needs one"}},
-			"yolo runs risky commands unasked; deny refuses them."},
-		{"timeoutSec", "Timeout, in seconds", "number", defaultTimeoutSec, nil, "A run that takes longer is stopped, and the next one resumes it."},
-		{"graceSec", "Grace, in seconds", "number", defaultGraceSec, nil, "How long a stopped Hermes has before it is killed."},
-		{"maxIterations", "Most steps in a run", "number", nil, nil, "Hermes's --max-turns."},
+		{
+			Key: "provider", Label: "Provider", Type: "text",
+			Hint: "Any provider that Hermes knows. Without one it follows from config.yaml or the model's name.",
+		},
+		{
+			Key: "approvals", Label: "Approvals", Type: "select", Default: "yolo",
+			Options: []Object{{"value": "yolo", "label": "Skip them (yolo)"}, {"value": "deny", "label": "Deny what needs one"}},
+			Hint:    "yolo runs risky commands unasked; deny refuses them.",
+		},
+		{
+			Key: "timeoutSec", Label: "Timeout, in seconds", Type: "number", Default: defaultTimeoutSec,
+			Hint: "A run that takes longer is stopped, and the next one resumes it.",
+		},
+		{
+			Key: "graceSec", Label: "Grace, in seconds", Type: "number", Default: defaultGraceSec,
+			Hint: "How long a stopped Hermes has before it is killed.",
+		},
+		{
+			Key: "maxIterations", Label: "Most steps in a run", Type: "number",
+			Hint: "Hermes's --max-turns.",
+		},
 		{Key: "maxTurnsPerRun", Hint: "The same. If both are set, the lower counts."},
-		{"toolsets", "Toolsets", "text", nil, nil, "Names with commas between them, such as terminal,file."},
+		{
+			Key: "toolsets", Label: "Toolsets", Type: "text",
+			Hint: "Names with commas between them, such as terminal,file.",
+		},
 		{Key: "enabledToolsets", Hint: "The same as a list. toolsets wins."},
-		{"persistSession", "Resume the session", "toggle", true, nil, "Go on with the same conversation at the next heartbeat."},
-		{"worktreeMode", "Own git worktree", "toggle", false, nil, "Hermes's --worktree. The workspace must be a git repository, and what is not committed is gone when the run ends."},
-		{"checkpoints", "Checkpoints", "toggle", false, nil, "Hermes's --checkpoints."},
-		{"quiet", "Quiet", "toggle", true, nil, "Switched off, what Hermes prints is added to the transcript."},
-		{"verbose", "Verbose", "toggle", false, nil, "Hermes's --verbose, with what it prints added to the transcript."},
-		{"paperclipApiUrl", "API address in prompts", "text", nil, nil, "The value of {{paperclipApiUrl}}."},
+		{
+			Key: "persistSession", Label: "Resume the session", Type: "toggle", Default: true,
+			Hint: "Go on with the same conversation at the next heartbeat.",
+		},
+		{
+			Key:     "worktreeMode",
+			Label:   "Own git worktree",
+			Type:    "toggle",
+			Default: false,
+			Hint:    "Hermes's --worktree. The workspace must be a git repository, and what is not committed is gone when the run ends.",
+		},
+		{
+			Key: "checkpoints", Label: "Checkpoints", Type: "toggle", Default: false,
+			Hint: "Hermes's --checkpoints.",
+		},
+		{
+			Key: "quiet", Label: "Quiet", Type: "toggle", Default: true,
+			Hint: "Switched off, what Hermes prints is added to the transcript.",
+		},
+		{
+			Key: "verbose", Label: "Verbose", Type: "toggle", Default: false,
+			Hint: "Hermes's --verbose, with what it prints added to the transcript.",
+		},
+		{
+			Key: "paperclipApiUrl", Label: "API address in prompts", Type: "text",
+			Hint: "The value of {{paperclipApiUrl}}.",
+		},
 		{Key: "promptTemplate", Hint: "Replaces the default prompt."},
 		{Key: "instructionsFilePath", Hint: "A file whose text leads the prompt. Paperclip sets it."},
 		{Key: "hermesCommand", Hint: "The program; by default hermes, on the PATH."},
@@ -52,8 +91,10 @@ func fields() []field {
 // description is what the JavaScript package must know without asking herma.
 func description() Object {
 	var doc strings.Builder
-	doc.WriteString("# Hermes Agent, run by herma\n\nRuns `hermes chat` on this machine, and reads the answer, the tokens and the cost from Hermes's own database.\n\n" +
-		"| Key | Default | Meaning |\n|---|---|---|\n")
+	doc.WriteString(
+		"# Hermes Agent, run by herma\n\nRuns `hermes chat` on this machine, and reads the answer, the tokens and the cost from Hermes's own database.\n\n" +
+			"| Key | Default | Meaning |\n|---|---|---|\n",
+	)
 	var form []field
 	for _, f := range fields() {
 		byDefault := ""
@@ -65,8 +106,10 @@ func description() Object {
 			form = append(form, f)
 		}
 	}
-	doc.WriteString("\nA promptTemplate can hold {{agentId}}, {{agentName}}, {{companyId}}, {{companyName}}, {{runId}}, {{taskId}}, {{taskTitle}}, " +
-		"{{taskBody}}, {{projectName}}, {{paperclipApiUrl}}, {{commentId}} and {{wakeReason}}, and sections such as " +
-		"{{#taskId}}…{{/taskId}}, {{#noTask}}…{{/noTask}} and {{#commentId}}…{{/commentId}}.\n")
+	doc.WriteString(
+		"\nA promptTemplate can hold {{agentId}}, {{agentName}}, {{companyId}}, {{companyName}}, {{runId}}, {{taskId}}, {{taskTitle}}, " +
+			"{{taskBody}}, {{projectName}}, {{paperclipApiUrl}}, {{commentId}} and {{wakeReason}}, and sections such as " +
+			"{{#taskId}}…{{/taskId}}, {{#noTask}}…{{/noTask}} and {{#commentId}}…{{/commentId}}.\n",
+	)
 	return Object{"type": AdapterType, "label": "Hermes Agent", "fields": form, "doc": doc.String()}
 }

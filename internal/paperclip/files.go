@@ -1,17 +1,12 @@
 package paperclip
 
 import (
-	"errors"
-	"fmt"
-	"os"
+	"context"
 	"path/filepath"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/gofrs/flock"
-
 	"herma/internal/base/fsutil"
-	"herma/internal/base/jsonobj"
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 )
 
@@ -28,30 +23,15 @@ func keyOf(texts ...string) string {
 }
 
 func load(path string, v any, version *int) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	err = json.Unmarshal(data, v, jsonobj.Loose)
-	if *version > formatVersion {
-		err = errors.New("a newer herma wrote it: upgrade herma")
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
+	return statefile.Load(path, v, version, formatVersion)
 }
 
 // save may be called by several runs at once.
 func save(path string, v any) error {
-	data, err := json.Marshal(v, json.Deterministic(true), jsonobj.Loose)
-	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	unlock, err := fsutil.Lock(context.Background(), filepath.Join(filepath.Dir(path), ".lock"))
+	if err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(filepath.Dir(path), ".lock"))
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer func() { _ = lock.Close() }()
-	return fsutil.Write(path, append(data, '\n'))
+	defer unlock()
+	return statefile.Save(path, v)
 }

@@ -27,7 +27,7 @@ type follower struct {
 	show  func(eventlog.Payload)
 	found func(id string)
 
-	// lastBefore is the latest row, and before the run's sessions, from before Hermes started.
+	// lastBefore is the id of the latest row before Hermes started, and before has the run's sessions as they were then.
 	lastBefore int64
 	before     map[string]*statedb.Session
 
@@ -59,7 +59,8 @@ func (f *follower) open(read func(*statedb.DB) error) error {
 // begin takes the readings from before Hermes starts. It returns the session in which the
 // conversation to resume now goes on, or nil if there is none.
 func (f *follower) begin(resume string) (tip *statedb.Session, err error) {
-	f.before, f.relations, f.progress, f.shown = map[string]*statedb.Session{}, map[string]eventlog.Relation{}, map[string]convert.Progress{}, map[string]int64{}
+	f.before, f.relations = map[string]*statedb.Session{}, map[string]eventlog.Relation{}
+	f.progress, f.shown = map[string]convert.Progress{}, map[string]int64{}
 	err = f.open(func(db *statedb.DB) (err error) {
 		f.lastBefore, err = db.LastRowID()
 		if err != nil || resume == "" {

@@ -24,7 +24,10 @@ const linkFile = "herma.json"
 // empty, or hold an earlier copy.
 func (a *Adapter) WritePackage(dir, program string) error {
 	entries, _ := os.ReadDir(dir)
-	if link, _ := os.ReadFile(filepath.Join(dir, linkFile)); len(entries) > 0 && jsonobj.Parse(link).String("type") != AdapterType {
+	if link, _ := os.ReadFile(
+		filepath.Join(dir, linkFile),
+	); len(entries) > 0 &&
+		jsonobj.Parse(link).String("type") != AdapterType {
 		return fmt.Errorf("%s holds other files: name a new or empty folder", dir)
 	}
 	link := description()
@@ -32,7 +35,11 @@ func (a *Adapter) WritePackage(dir, program string) error {
 	for _, file := range append([]integrations.File{{Name: linkFile, Data: []byte(encode(link) + "\n")}}, integrations.PaperclipAdapter()...) {
 		// Paperclip may run as another user, and nothing here is secret.
 		path := filepath.Join(dir, file.Name)
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), fsutil.Write(path, file.Data), os.Chmod(path, 0o644)); err != nil {
+		if err := cmp.Or(
+			os.MkdirAll(filepath.Dir(path), 0o755),
+			fsutil.Write(path, file.Data),
+			os.Chmod(path, 0o644),
+		); err != nil {
 			return err
 		}
 	}
@@ -69,7 +76,8 @@ func (s Server) call(ctx context.Context, method, route string, body Object, ans
 	defer func() { _ = response.Body.Close() }()
 	data, err := io.ReadAll(io.LimitReader(response.Body, 8<<20))
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return &Refusal{response.StatusCode, strings.TrimSuffix(fmt.Sprintf("%s answered %s: %s", request.URL.Redacted(), response.Status, jsonobj.Parse(data).String("error")), ": ")}
+		text := fmt.Sprintf("%s answered %s: %s", request.URL.Redacted(), response.Status, jsonobj.Parse(data).String("error"))
+		return &Refusal{Status: response.StatusCode, text: strings.TrimSuffix(text, ": ")}
 	}
 	if err = cmp.Or(err, json.Unmarshal(data, answer, jsonobj.Loose)); err != nil {
 		return fmt.Errorf("%s did not answer as Paperclip does", request.URL.Redacted())

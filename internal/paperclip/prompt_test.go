@@ -9,7 +9,13 @@ import (
 )
 
 func TestTemplate(t *testing.T) {
-	values := Object{"taskId": "t", "commentId": "c", "noTask": false, "body": "{{taskId}} {{#x}} $1", "o": map[string]any{"n": 2.0, "list": []any{1.0}}}
+	values := Object{
+		"taskId":    "t",
+		"commentId": "c",
+		"noTask":    false,
+		"body":      "{{taskId}} {{#x}} $1",
+		"o":         map[string]any{"n": 2.0, "list": []any{1.0}},
+	}
 	for text, want := range map[string]string{
 		"{{#commentId}}{{#taskId}}x{{/taskId}}{{/commentId}}":        "x", // 15
 		"a{{#noTask}}b{{#taskId}}c{{/taskId}}d{{/noTask}}e":          "ae",
@@ -29,7 +35,12 @@ func FuzzTemplate(f *testing.F) {
 		if got := parseTemplate(text).fill(nil); !strings.Contains(text, "{{") && got != text || len(got) > len(text) {
 			t.Errorf("got %q", got)
 		}
-		if got := parseTemplate("{{v}}{{#v}}" + strings.ReplaceAll(text, "v", "") + "{{/v}}").fill(Object{"v": value}); !strings.HasPrefix(got, value) {
+		if got := parseTemplate(
+			"{{v}}{{#v}}" + strings.ReplaceAll(text, "v", "") + "{{/v}}",
+		).fill(Object{"v": value}); !strings.HasPrefix(
+			got,
+			value,
+		) {
 			t.Errorf("the value became %q", got)
 		}
 	})

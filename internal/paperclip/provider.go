@@ -25,8 +25,13 @@ type Model struct {
 func modelOf(config conf.Setting) Model {
 	section := config.Get("model")
 	value := func(name string) string { return strings.TrimSpace(section.Get(name).String()) }
-	return Model{cmp.Or(value("default"), value("model"), strings.TrimSpace(section.String())),
-		cmp.Or(value("provider"), config.Get("provider").String()), cmp.Or(value("base_url"), value("api_base"), config.Get("base_url").String()), value("api_mode"), "config"}
+	return Model{
+		Model:    cmp.Or(value("default"), value("model"), strings.TrimSpace(section.String())),
+		Provider: cmp.Or(value("provider"), config.Get("provider").String()),
+		BaseURL:  cmp.Or(value("base_url"), value("api_base"), config.Get("base_url").String()),
+		APIMode:  value("api_mode"),
+		Source:   "config",
+	}
 }
 
 // parseModel returns nil unless the text is valid and names a model.
@@ -58,37 +63,49 @@ func (c Choice) resolve() Route {
 	configured := c.ConfigProvider != "" && !strings.EqualFold(c.ConfigProvider, auto)
 	switch inferred := inferProvider(c.Model); {
 	case c.Explicit != "":
-		return Route{c.Explicit, "adapterConfig"}
+		return Route{Provider: c.Explicit, From: "adapterConfig"}
 	case configured && c.ConfigModel != "" && strings.EqualFold(c.ConfigModel, c.Model), c.Model != "" && c.isRouted():
-		return Route{cmp.Or(c.ConfigProvider, auto), "hermesConfig"}
+		return Route{Provider: cmp.Or(c.ConfigProvider, auto), From: "hermesConfig"}
 	case inferred != "":
-		return Route{inferred, "modelInference"}
+		return Route{Provider: inferred, From: "modelInference"}
 	}
-	return Route{auto, auto}
+	return Route{Provider: auto, From: auto}
 }
 
 // isRouted reports whether config.yaml says where this model goes, although it is not the default:
 // to an endpoint of the user's own, to a reseller that names models as this one is named, or to
-// another door of the model's own maker.
+// another service of the model's own maker.
 func (c Choice) isRouted() bool {
 	provider := strings.ToLower(cmp.Or(c.ConfigProvider, auto))
 	host, reseller := vendor(provider)
 	address, err := url.Parse(c.ConfigBaseURL)
 	ownEndpoint := c.ConfigBaseURL != "" && (err != nil || host == "" || !strings.HasSuffix("."+address.Hostname(), "."+host))
-	sibling := map[string]string{"copilot": "openai-codex", "copilot-acp": "openai-codex copilot", "openai-codex": "copilot", "minimax-cn": "minimax"}[provider]
-	return ownEndpoint || slices.Contains(strings.Fields(sibling), inferProvider(c.Model)) ||
-		host == "" && provider != auto || reseller && strings.Contains(c.Model, "/") && routeIn(c.Model) == ""
+	isSibling := slices.Contains(siblings[provider], inferProvider(c.Model))
+	isUsersOwn := host == "" && provider != auto
+	isResold := reseller && strings.Contains(c.Model, "/") && routeIn(c.Model) == ""
+	return ownEndpoint || isSibling || isUsersOwn || isResold
 }
+
+var (
+	// siblings maps a provider to those that inference would choose for models which it serves too.
+	siblings = map[string][]string{
+		"copilot": {"openai-codex"}, "copilot-acp": {"openai-codex", "copilot"},
+		"openai-codex": {"copilot"}, "minimax-cn": {"minimax"},
+	}
+	resellerDomains = map[string]string{
+		"openrouter": "openrouter.ai", "nous": "nousresearch.com", "kilocode": "kilo.ai", "huggingface": "huggingface.co",
+	}
+	makerDomains = map[string]string{
+		"anthropic": "anthropic.com", "openai-codex": "chatgpt.com", "copilot": "githubcopilot.com",
+		"copilot-acp": "githubcopilot.com", "zai": "z.ai", "kimi-coding": "kimi.com", "minimax": "minimax.io",
+		"minimax-cn": "minimaxi.com", "gemini": "googleapis.com", "deepseek": "deepseek.com", "xai": "x.ai",
+	}
+)
 
 // vendor gives the domain of a provider that inference may leave for another. For any other
 // provider, such as custom, bedrock or one that the user named, it is empty.
 func vendor(provider string) (domain string, reseller bool) {
-	if domain, ok := map[string]string{"openrouter": "openrouter.ai", "nous": "nousresearch.com", "kilocode": "kilo.ai", "huggingface": "huggingface.co"}[provider]; ok {
-		return domain, true
-	}
-	return map[string]string{"anthropic": "anthropic.com", "openai-codex": "chatgpt.com", "copilot": "githubcopilot.com", "copilot-acp": "githubcopilot.com",
-		"zai": "z.ai", "kimi-coding": "kimi.com", "minimax": "minimax.io", "minimax-cn": "minimaxi.com",
-		"gemini": "googleapis.com", "deepseek": "deepseek.com", "xai": "x.ai"}[provider], false
+	return cmp.Or(resellerDomains[provider], makerDomains[provider]), resellerDomains[provider] != ""
 }
 
 // routeIn returns the reseller that a model's name begins with, if any.

@@ -73,13 +73,25 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 		r.ExitCode = new(at.State.ExitCode())
 	}
 	if len(at.Leftovers) > 0 {
-		j.say("Ended what Hermes left running: %s.", strings.Join(slices.Compact(slices.Sorted(slices.Values(at.Leftovers))), ", "))
+		j.say(
+			"Ended what Hermes left running: %s.",
+			strings.Join(slices.Compact(slices.Sorted(slices.Values(at.Leftovers))), ", "),
+		)
 	}
-	run := &Run{Version: formatVersion, ID: j.RunID, AgentID: j.Agent.text("id"), Agent: j.Agent.text("name"), CompanyID: j.Agent.text("companyId"),
-		IssueID: j.taskID(), Issue: j.Context.text("paperclipIssue.identifier", "paperclipWake.issue.identifier"), StartedAt: began.UTC(), FinishedAt: j.Now().UTC()}
+	run := &Run{
+		Version:    formatVersion,
+		ID:         j.RunID,
+		AgentID:    j.Agent.text("id"),
+		Agent:      j.Agent.text("name"),
+		CompanyID:  j.Agent.text("companyId"),
+		IssueID:    j.taskID(),
+		Issue:      j.Context.text("paperclipIssue.identifier", "paperclipWake.issue.identifier"),
+		StartedAt:  began.UTC(),
+		FinishedAt: j.Now().UTC(),
+	}
 	run.Outcome = j.judge(at, r)
-	run.Spend = j.book(at, r)
-	r.ResultJSON = (Object{"result": r.Summary})
+	run.Spend = j.account(at, r)
+	r.ResultJSON = Object{"result": r.Summary}
 	if r.Summary != "" && run.Outcome == succeeded {
 		// Without this, Paperclip withholds an answer that opens like "Let me".
 		r.ResultJSON["finalResponse"] = Object{"final": true, "text": r.Summary}
@@ -87,16 +99,22 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 	if at.session != "" && j.config.persist {
 		r.SessionParams, r.SessionDisplayID = Object{"sessionId": at.session}, at.session
 	}
-	// A session in which Hermes fails at once is not carried on, or one that is broken would be for ever.
-	if run.Outcome == succeeded || run.Outcome == failed && len(at.usage) == 0 && r.ErrorFamily == "" {
-		j.dropCarry()
+	// A session in which Hermes fails at once is not resumed. Otherwise a broken one would be resumed for ever.
+	failedAtOnce := run.Outcome == failed && len(at.usage) == 0 && r.ErrorFamily == ""
+	if run.Outcome == succeeded || failedAtOnce {
+		j.dropResumePoint()
 	}
 	if err := j.record(run, at.sessions); err != nil {
 		j.warn("the run is not in the record yet ('herma import' adds its session): %v", err)
 	}
 	// The first three are the built-in adapter's.
 	r.ResultJSON["session_id"], r.ResultJSON["usage"], r.ResultJSON["cost_usd"] = at.session, r.Usage, r.CostUSD
-	own := Object{"version": formatVersion, "unpricedTokens": run.UnpricedTokens, "endedProcesses": at.Leftovers, "warnings": j.warnings}
+	own := Object{
+		"version":        formatVersion,
+		"unpricedTokens": run.UnpricedTokens,
+		"endedProcesses": at.Leftovers,
+		"warnings":       j.warnings,
+	}
 	if len(run.Logs) > 0 {
 		own["session"], own["headHash"], own["events"] = run.Logs[0].ID, run.Logs[0].Head, run.Logs[0].Events
 		j.say("Recorded as %s, head %s. To check it: herma paperclip verify %s", run.Logs[0].ID, run.Logs[0].Head, run.ID)
@@ -106,7 +124,17 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 	if r.CostUSD != nil {
 		cost = strconv.FormatFloat(*r.CostUSD, 'f', -1, 64)
 	}
-	j.log(fieldsLine("result", run.Outcome, fmt.Sprint(usage.Input), fmt.Sprint(usage.Output), fmt.Sprint(usage.Cached), cost, r.ErrorMessage))
+	j.log(
+		fieldsLine(
+			"result",
+			run.Outcome,
+			fmt.Sprint(usage.Input),
+			fmt.Sprint(usage.Output),
+			fmt.Sprint(usage.Cached),
+			cost,
+			r.ErrorMessage,
+		),
+	)
 	return r
 }
 
@@ -119,6 +147,7 @@ const (
 	limited   = "turnLimit"
 )
 
+// judge says how a run ended, and fills in its answer or its error.
 func (j *job) judge(at *attempt, r *Result) (outcome string) {
 	switch {
 	case at.timedOut:
@@ -134,13 +163,19 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 		return limited
 	case !at.State.Success(), at.session == "" && at.named == "": // it exits 0 when it refuses --worktree
 		reason := j.redactor.Text(reasonIn(at.stdout, at.stderr), nil)
-		how := map[bool]string{true: "before it began to work", false: "with " + at.State.String()}[at.State.Success()]
+		how := "with " + at.State.String()
+		if at.State.Success() {
+			how = "before it began to work"
+		}
 		r.ErrorCode = "hermes_failed"
 		r.ErrorMessage = strings.TrimSuffix("Hermes ended "+how+": "+reason, ": ")
 		r.ErrorFamily = familyOf(reason)
 		return failed
 	case at.session == "":
-		j.warn("Hermes saved no session in %s, so the answer is what it printed, and no tokens are booked. If it uses another home, name that in env.HERMES_HOME", j.home.Database())
+		j.warn(
+			"Hermes saved no session in %s, so the answer is what it printed, and no tokens are booked. If it uses another home, name that in env.HERMES_HOME",
+			j.home.Database(),
+		)
 		at.answer = at.stdout
 	}
 	r.Summary = j.known.Masker().Replace(at.answer)
@@ -148,9 +183,12 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 }
 
 var (
-	chatter   = lazy.Regexp(`(?m)^\s*(?:session_id: |↻ ).*$|^usage: .*(?:\n +.*)*`)
-	quota     = lazy.Regexp(`(?i)(?:HTTP|error code:?|status(?: code)?:?) 402\b|insufficient[_ ](?:quota|credits)|credits? exhausted|exceeded your current quota`)
-	transient = lazy.Regexp(`(?i)(?:HTTP|error code:?|status(?: code)?:?) (?:429|50[0234]|529)\b|rate.?limit|overloaded|connection error`)
+	chatter = lazy.Regexp(`(?m)^\s*(?:session_id: |↻ ).*$|^usage: .*(?:\n +.*)*`)
+	quota   = lazy.Regexp(`(?i)(?:HTTP|error code:?|status(?: code)?:?) 402\b|insufficient[_ ](?:quota|credits)|` +
+		`credits? exhausted|exceeded your current quota`)
+	transient = lazy.Regexp(
+		`(?i)(?:HTTP|error code:?|status(?: code)?:?) (?:429|50[0234]|529)\b|rate.?limit|overloaded|connection error`,
+	)
 )
 
 // reasonIn takes the last lines of both streams, for Hermes's releases differ on which gets the reason.
@@ -176,8 +214,8 @@ func familyOf(reason string) string {
 	return ""
 }
 
-// book fills in the tokens and the cost. A cost that leaves tokens out is not the cost.
-func (j *job) book(at *attempt, r *Result) report.Spend {
+// account fills in the tokens and the cost. A cost that leaves tokens out is not the cost.
+func (j *job) account(at *attempt, r *Result) report.Spend {
 	config := settings.Load(j.Store.Dir())
 	for _, fault := range config.Faults {
 		j.warn("a setting is not applied: %v", fault)
@@ -195,7 +233,7 @@ func (j *job) book(at *attempt, r *Result) report.Spend {
 		return spend
 	}
 	u := spend.Usage
-	r.Usage, r.BillingType = &Usage{u.Input + u.CacheWrite, u.Output, u.CacheRead}, "unknown"
+	r.Usage, r.BillingType = &Usage{Input: u.Input + u.CacheWrite, Output: u.Output, Cached: u.CacheRead}, "unknown"
 	if i := slices.IndexFunc(at.usage, func(u statedb.Usage) bool { return u.Task == "" }); i >= 0 {
 		r.Model = cmp.Or(r.Model, at.usage[i].Model)
 	}

@@ -2,16 +2,16 @@ package paperclip
 
 import (
 	"cmp"
+	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/gofrs/flock"
+	"herma/internal/base/fsutil"
 )
 
-// Paperclip keeps the session of a successful run only. A carry holds that of an agent's latest
+// Paperclip keeps the session of a successful run only. A resumePoint holds that of an agent's latest
 // run on a task while the run is unfinished: under way, timed out, cancelled or failed.
-type carry struct {
+type resumePoint struct {
 	Version int    `json:"version"`
 	Session string `json:"session"`
 	// Given is what Paperclip asked that run to resume. If it now asks for another, it knows better.
@@ -20,7 +20,7 @@ type carry struct {
 	Setup string `json:"setup"`
 }
 
-func (j *job) carryPath() string {
+func (j *job) resumePath() string {
 	return j.path("unfinished", keyOf(j.home.Dir, j.Agent.text("id"), cmp.Or(j.Runtime.text("taskKey"), j.taskID()))+".json")
 }
 
@@ -39,26 +39,30 @@ func (j *job) givenSession() string {
 // sessionToResume is empty for a fresh start. Unfinished says that its last run did not end well.
 func (j *job) sessionToResume() (id string, unfinished bool) {
 	if !j.config.persist || j.Context["forceFreshSession"] == true {
-		j.dropCarry()
+		j.dropResumePoint()
 		return "", false
 	}
-	var c carry
-	if load(j.carryPath(), &c, &c.Version) == nil && c.Setup == j.setupKey() && (c.Given == j.givenSession() || c.Session == j.givenSession()) {
+	var c resumePoint
+	err := load(j.resumePath(), &c, &c.Version)
+	isSameConversation := c.Given == j.givenSession() || c.Session == j.givenSession()
+	if err == nil && c.Setup == j.setupKey() && isSameConversation {
 		return c.Session, true
 	}
 	return j.givenSession(), false
 }
 
-func (j *job) keepCarry(session string) {
+func (j *job) saveResumePoint(session string) {
 	if !j.config.persist {
 		return
 	}
-	if err := save(j.carryPath(), carry{formatVersion, session, j.givenSession(), j.setupKey()}); err != nil {
+	if err := save(j.resumePath(), resumePoint{
+		Version: formatVersion, Session: session, Given: j.givenSession(), Setup: j.setupKey(),
+	}); err != nil {
 		j.warn("if this run is cut short, the next cannot resume it: %v", err)
 	}
 }
 
-func (j *job) dropCarry() { _ = os.Remove(j.carryPath()) }
+func (j *job) dropResumePoint() { _ = os.Remove(j.resumePath()) }
 
 // claim keeps other runs from resuming a session until this one ends, for two runs in one session
 // could not tell their tokens apart. It reports false if another run has it.
@@ -67,17 +71,15 @@ func (j *job) claim(session string) bool {
 	if j.claims[path] != nil {
 		return true
 	}
-	_ = os.MkdirAll(filepath.Dir(path), 0o700)
-	lock := flock.New(path)
-	held, err := lock.TryLock()
-	if held {
-		j.claims[path] = lock
+	unlock, err := fsutil.TryLock(path)
+	if err == nil {
+		j.claims[path] = unlock
 	}
-	return held || err != nil // a store that cannot be written to must not stop the work
+	return !errors.Is(err, fsutil.ErrLocked) // a store that cannot be written to must not stop the work
 }
 
 func (j *job) release() {
-	for _, lock := range j.claims {
-		_ = lock.Close()
+	for _, unlock := range j.claims {
+		unlock()
 	}
 }

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gofrs/flock"
-
 	"herma/internal/hermes/conf"
 	"herma/internal/record/ingest"
 	"herma/internal/record/secrets"
@@ -31,7 +29,8 @@ type job struct {
 	redactor *redact.Redactor
 	known    secrets.Known
 	importer *ingest.Importer
-	claims   map[string]*flock.Flock
+	// claims has, by the path of its lock, what releases each session that this run holds.
+	claims map[string]func()
 
 	transcript transcript
 	sending    sync.Mutex
@@ -42,7 +41,13 @@ type job struct {
 // Execute runs Hermes once. Ending the context cancels the run, which is still booked and recorded.
 func (a *Adapter) Execute(ctx context.Context, request *Request, send func(Message)) *Result {
 	request.RunID = cmp.Or(request.RunID, rand.Text())
-	j := &job{Adapter: a, Request: request, send: send, claims: map[string]*flock.Flock{}, importer: &ingest.Importer{Store: a.Store, Now: a.Now}}
+	j := &job{
+		Adapter:  a,
+		Request:  request,
+		send:     send,
+		claims:   map[string]func(){},
+		importer: &ingest.Importer{Store: a.Store, Now: a.Now},
+	}
 	defer j.release()
 	began := a.Now()
 	if code, err := j.prepare(); err != nil {
@@ -110,8 +115,14 @@ func (j *job) prepare() (code string, err error) {
 		}
 	}
 	j.known, _ = secrets.Of(j.home)
-	j.known = append(append(j.known, j.lastingSecrets()...),
-		redact.Secret{Name: "PAPERCLIP_API_KEY", Value: j.AuthToken}, redact.Secret{Name: "PAPERCLIP_RUNTIME_TOOLS_TOKEN", Value: j.env["PAPERCLIP_RUNTIME_TOOLS_TOKEN"]})
+	j.known = append(
+		append(j.known, j.lastingSecrets()...),
+		redact.Secret{
+			Name:  "PAPERCLIP_API_KEY",
+			Value: j.AuthToken,
+		},
+		redact.Secret{Name: "PAPERCLIP_RUNTIME_TOOLS_TOKEN", Value: j.env["PAPERCLIP_RUNTIME_TOOLS_TOKEN"]},
+	)
 	j.redactor = j.known.Redactor(j.Store)
 	if j.settingsErr != nil {
 		j.warn("Hermes runs on its defaults: %v", j.settingsErr)

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gofrs/flock"
-
 	"herma/internal/hermes/hermestest"
 	"herma/internal/record/store"
 )
@@ -62,7 +60,14 @@ func TestEachRunBooksItsOwnPart(t *testing.T) {
 			{resuming, "output_tokens = 303, cost_status = 'included'", "&{0 2 0} 0 subscription_included"},
 		} {
 			r := s.run(c.request, s.turn("It cost $499.\n", c.counters, "echo cost: 499"))
-			if got := fmt.Sprint(r.Usage, " ", encode(r.CostUSD), " ", r.BillingType); got != c.want || r.Summary != "It cost $499.\n" || r.SessionDisplayID != "s" {
+			if got := fmt.Sprint(
+				r.Usage,
+				" ",
+				encode(r.CostUSD),
+				" ",
+				r.BillingType,
+			); got != c.want || r.Summary != "It cost $499.\n" ||
+				r.SessionDisplayID != "s" {
 				t.Errorf("%s: got %s, want %s: %s", release, got, c.want, encode(r))
 			}
 		}
@@ -97,7 +102,7 @@ func TestAnotherAgentsSessionIsNotTaken(t *testing.T) {
 func TestASessionInUseIsNotResumed(t *testing.T) {
 	s := newStage(t, "0.19.0")
 	other := s.job("{}")
-	other.claims = map[string]*flock.Flock{}
+	other.claims = map[string]func(){}
 	other.claim("s")
 	defer other.release()
 	s.run(resuming, func(string) string { return "" })
@@ -121,7 +126,9 @@ func TestWhatIsResumedAfterAFailure(t *testing.T) {
 	s := newStage(t, "0.19.0")
 	const mine = `"agent": {"id": "a"}, "context": {"taskId": "i"}`
 	r := s.run(mine, s.turn("half", "output_tokens = 5", "echo 'HTTP 429: slow down'; echo 'session_id: s' >&2; exit 1"))
-	if r.ErrorMessage != "Hermes ended with exit status 1: HTTP 429: slow down" || r.ErrorFamily != "transient_upstream" || r.Usage.Output != 5 || r.Summary != "" { // 21
+	if r.ErrorMessage != "Hermes ended with exit status 1: HTTP 429: slow down" || r.ErrorFamily != "transient_upstream" ||
+		r.Usage.Output != 5 ||
+		r.Summary != "" { // 21
 		t.Error(encode(r))
 	}
 	for _, c := range []struct {
@@ -156,8 +163,10 @@ func TestAHermesThatWillNotStopIsKilled(t *testing.T) {
 
 func TestAKnownSecretStaysOutOfTheAnswer(t *testing.T) {
 	s := newStage(t, "0.19.0")
-	r := s.run(`"config": {"env": {"MY_TOKEN": "9c1f77e2b04d", "THING": "plain-value"}}, "context": {"paperclipSecrets": {"manifest": [{"envKey": "THING"}]}}`,
-		s.turn("It is 9c1f77e2b04d, plain-value.", "output_tokens = 1", ""))
+	r := s.run(
+		`"config": {"env": {"MY_TOKEN": "9c1f77e2b04d", "THING": "plain-value"}}, "context": {"paperclipSecrets": {"manifest": [{"envKey": "THING"}]}}`,
+		s.turn("It is 9c1f77e2b04d, plain-value.", "output_tokens = 1", ""),
+	)
 	if r.Summary != "It is <redacted:MY_TOKEN>, <redacted:THING>." {
 		t.Error(r.Summary)
 	}
@@ -166,7 +175,11 @@ func TestAKnownSecretStaysOutOfTheAnswer(t *testing.T) {
 func TestAStoreThatCannotBeWrittenCostsOnlyTheRecord(t *testing.T) {
 	s := newStage(t, "0.19.0")
 	s.write("herma", "a file")
-	if r := s.run("", s.turn("done", "output_tokens = 1", "")); r.ErrorMessage != "" || r.Summary != "done" || !strings.Contains(encode(r), "not in the record") {
+	if r := s.run(
+		"",
+		s.turn("done", "output_tokens = 1", ""),
+	); r.ErrorMessage != "" || r.Summary != "done" ||
+		!strings.Contains(encode(r), "not in the record") {
 		t.Error(encode(r))
 	}
 }
@@ -224,7 +237,7 @@ func TestAnotherModelDoesNotResumeAnUnfinishedRun(t *testing.T) {
 
 func TestVersion1OfAnUnfinishedRunIsResumed(t *testing.T) {
 	s := newStage(t, "0.19.0")
-	write(t, s.job("{}").carryPath(), `{"version":1,"session":"s","given":"","setup":"df3f619804a92fdb4057192dc43dd748"}`)
+	write(t, s.job("{}").resumePath(), `{"version":1,"session":"s","given":"","setup":"df3f619804a92fdb4057192dc43dd748"}`)
 	s.run("", func(string) string { return "" })
 	if !strings.Contains(s.args, "--resume s") {
 		t.Error(s.args)

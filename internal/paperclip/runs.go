@@ -80,7 +80,7 @@ func (j *job) importLogs(sessions []string) (logs []Log, err error) {
 		if outcome.Status == ingest.Removed {
 			return logs, fmt.Errorf("its session was removed from the record: run 'herma import --thread %s'", outcome.ID)
 		}
-		log, err := j.standing(outcome.ID)
+		log, err := j.currentLog(outcome.ID)
 		if err != nil {
 			return logs, err
 		}
@@ -89,7 +89,7 @@ func (j *job) importLogs(sessions []string) (logs []Log, err error) {
 	return logs, nil
 }
 
-func (a *Adapter) standing(id string) (Log, error) {
+func (a *Adapter) currentLog(id string) (Log, error) {
 	log, err := a.Store.Open(id)
 	if err != nil {
 		return Log{}, err

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
@@ -56,7 +56,10 @@ func (a *Adapter) setUp(values Object) (*setup, error) {
 	}
 	s.settings, s.settingsErr = s.home.Config()
 	model := modelOf(s.settings)
-	s.route = Choice{c.provider, c.model, model.Provider, model.Model, model.BaseURL}.resolve()
+	s.route = Choice{
+		Explicit: c.provider, Model: c.model,
+		ConfigProvider: model.Provider, ConfigModel: model.Model, ConfigBaseURL: model.BaseURL,
+	}.resolve()
 	s.env, s.withheld = inherit(server, s.home, cmp.Or(c.provider, model.Provider))
 	s.env["PAPERCLIP_API_URL"] = serverURL(server)
 	for name, value := range c.env {
@@ -109,14 +112,8 @@ func profileIn(args string) string {
 
 // profileOfAlias recognises the two-line script by which "hermes profile create" names a profile.
 func profileOfAlias(program string) string {
-	file, err := os.Open(program)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	head, _ := io.ReadAll(io.LimitReader(file, 1024))
-	if m := profileAlias().FindSubmatch(head); m != nil {
-		return profileIn(string(m[1]))
+	if m := profileAlias().FindStringSubmatch(fsutil.Head(program, 1024)); m != nil {
+		return profileIn(m[1])
 	}
 	return ""
 }
@@ -128,7 +125,10 @@ func (s *setup) approvalsUndone() error {
 	case conf.IsFalse(s.settings.Get("approvals.mode").String()):
 		return fmt.Errorf(`adapterConfig.approvals is "deny", but approvals.mode in %s switches them off`, s.home.ConfigPath())
 	case conf.IsTrue(s.home.Env(s.env.get).Get("HERMES_YOLO_MODE")):
-		return fmt.Errorf(`adapterConfig.approvals is "deny", but HERMES_YOLO_MODE in %s switches them off`, filepath.Join(s.home.Dir, ".env"))
+		return fmt.Errorf(
+			`adapterConfig.approvals is "deny", but HERMES_YOLO_MODE in %s switches them off`,
+			filepath.Join(s.home.Dir, ".env"),
+		)
 	}
 	return nil
 }
@@ -151,7 +151,12 @@ func (s *setup) workingDirectory(context Object) (string, error) {
 // checkTarget refuses a sandbox or an SSH host. Running here in its place would undo its purpose.
 func checkTarget(target Object) error {
 	if kind := target.text("kind"); kind != "" && kind != "local" {
-		return errors.New("the agent's environment is " + cmp.Or(target.text("transport"), kind) + ", but this adapter runs Hermes only on Paperclip's own machine")
+		return errors.New(
+			"the agent's environment is " + cmp.Or(
+				target.text("transport"),
+				kind,
+			) + ", but this adapter runs Hermes only on Paperclip's own machine",
+		)
 	}
 	return nil
 }

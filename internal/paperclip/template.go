@@ -21,15 +21,15 @@ type token struct {
 // A template is filled in one pass, so a value is never read for tags.
 type template struct {
 	tokens []token
-	// strays are section tags without a partner, which stay as text.
-	strays []string
+	// unmatched are section tags without a partner, which stay as text.
+	unmatched []string
 }
 
 func parseTemplate(text string) template {
 	var t template
 	var open []int // indexes of tokens
 	stray := func(i int) {
-		t.tokens[i].name, t.strays = "", append(t.strays, t.tokens[i].text)
+		t.tokens[i].name, t.unmatched = "", append(t.unmatched, t.tokens[i].text)
 	}
 	opened := map[string]int{}
 	at := 0
@@ -40,7 +40,7 @@ func parseTemplate(text string) template {
 		switch i := len(t.tokens) - 1; {
 		case kind == "#":
 			open = append(open, i)
-			opened[name] = opened[name] + 1
+			opened[name]++
 		case kind == "/" && opened[name] == 0:
 			stray(i)
 		case kind == "/":

@@ -31,6 +31,8 @@ const (
 	fieldsMark   = "[tool]"
 )
 
+var blockMarks = map[string]string{"text": answerMark, "thinking": thinkingMark}
+
 // maxLine keeps a line, escaped, below the size at which Paperclip cuts its middle out.
 const maxLine = 20_000
 
@@ -77,7 +79,7 @@ func (t *transcript) lines(payload eventlog.Payload) (out []string) {
 	switch p := payload.(type) {
 	case *eventlog.Assistant:
 		for _, block := range p.Blocks {
-			out = append(out, textLine(map[string]string{"text": answerMark, "thinking": thinkingMark}[block.Type], block.Text))
+			out = append(out, textLine(blockMarks[block.Type], block.Text))
 		}
 	case *eventlog.Call:
 		p = p.Unwrapped()

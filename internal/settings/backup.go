@@ -33,13 +33,6 @@ var backupKeys = lazy.Regexp(`(?i)\b(backups?|keep|upload|encrypt|recipients?|ex
 type Keep struct{ Days, Weeks, Months int }
 
 func (f file) backup(n *yaml.Node, b *Backup) []error {
-	exclude := func(item *yaml.Node) error {
-		path, err := f.text(item)
-		if err == nil {
-			b.Exclude = append(b.Exclude, path)
-		}
-		return err
-	}
 	recipient := func(item *yaml.Node) error {
 		recipients, err := age.ParseRecipients(strings.NewReader(item.Value))
 		if err != nil { // its message may quote a private key
@@ -74,7 +67,7 @@ func (f file) backup(n *yaml.Node, b *Backup) []error {
 	var dailyErr error // the default is safe, so nothing is held back
 	unplaced := split(f.fields(n, []field{
 		{"daily", blame(&dailyErr, f.boolean(&b.Daily))},
-		{"exclude", blame(&b.UploadErr, func(list *yaml.Node) error { return f.items(list, exclude) })},
+		{"exclude", blame(&b.UploadErr, listOf(f, &b.Exclude, f.text))},
 		{"keep", blame(&b.KeepErr, keep)},
 		{"upload", blame(&b.UploadErr, upload)},
 		{"encrypt", blame(&b.UploadErr, f.boolean(&b.Encrypt))},
@@ -84,22 +77,4 @@ func (f file) backup(n *yaml.Node, b *Backup) []error {
 		b.KeepErr, b.UploadErr = unplaced[0], unplaced[0]
 	}
 	return slices.Concat(unplaced, blamed)
-}
-
-func (f file) boolean(to *bool) func(*yaml.Node) error {
-	return func(n *yaml.Node) error {
-		if isEmpty(n) || n.Decode(to) != nil {
-			return f.errorf(n, "expected true or false")
-		}
-		return nil
-	}
-}
-
-func (f file) count(to *int) func(*yaml.Node) error {
-	return func(n *yaml.Node) error {
-		if n.ShortTag() != "!!int" || n.Decode(to) != nil || *to < 0 {
-			return f.errorf(n, "expected a whole number from 0 up")
-		}
-		return nil
-	}
 }

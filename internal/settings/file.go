@@ -134,3 +134,42 @@ func (f file) text(n *yaml.Node) (string, error) {
 	}
 	return n.Value, nil
 }
+
+// into returns a field's reader that stores what read gives.
+func into[T any](to *T, read func(*yaml.Node) (T, error)) func(*yaml.Node) error {
+	return func(n *yaml.Node) (err error) {
+		*to, err = read(n)
+		return err
+	}
+}
+
+// listOf returns a field's reader that appends each item of a list which has no mistake.
+func listOf[T any](f file, to *[]T, read func(*yaml.Node) (T, error)) func(*yaml.Node) error {
+	return func(list *yaml.Node) error {
+		return f.items(list, func(item *yaml.Node) error {
+			value, err := read(item)
+			if err == nil {
+				*to = append(*to, value)
+			}
+			return err
+		})
+	}
+}
+
+func (f file) boolean(to *bool) func(*yaml.Node) error {
+	return func(n *yaml.Node) error {
+		if isEmpty(n) || n.Decode(to) != nil {
+			return f.errorf(n, "expected true or false")
+		}
+		return nil
+	}
+}
+
+func (f file) count(to *int) func(*yaml.Node) error {
+	return func(n *yaml.Node) error {
+		if n.ShortTag() != "!!int" || n.Decode(to) != nil || *to < 0 {
+			return f.errorf(n, "expected a whole number from 0 up")
+		}
+		return nil
+	}
+}

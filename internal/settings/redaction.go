@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"go.yaml.in/yaml/v3"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
+	"herma/internal/base/statefile"
 	"herma/internal/redact"
 )
 
@@ -62,7 +62,7 @@ func (r Redaction) Remember(dir string) error {
 	for _, pattern := range r.Patterns {
 		saved.Patterns = append(saved.Patterns, lastGoodPattern(pattern))
 	}
-	data, err := json.Marshal(saved)
+	data, err := statefile.Encode(saved)
 	if err != nil {
 		return err
 	}
@@ -75,8 +75,8 @@ func (r Redaction) Remember(dir string) error {
 // useLastGood puts the last good patterns before those that could still be read, if there are any.
 func (r *Redaction) useLastGood(dir string) {
 	var saved lastGood
-	data, _ := os.ReadFile(filepath.Join(dir, lastGoodFile)) // a missing file fails to parse
-	usable := json.Unmarshal(data, &saved) == nil && saved.Version == lastGoodVersion && len(saved.Patterns) > 0
+	usable := statefile.Load(filepath.Join(dir, lastGoodFile), &saved, &saved.Version, lastGoodVersion) == nil &&
+		saved.Version == lastGoodVersion && len(saved.Patterns) > 0
 	var patterns []redact.Pattern
 	for _, pattern := range saved.Patterns {
 		patterns = append(patterns, redact.Pattern(pattern))
@@ -94,23 +94,9 @@ func (r *Redaction) useLastGood(dir string) {
 }
 
 func (f file) redaction(n *yaml.Node, r *Redaction) []error {
-	pattern := func(item *yaml.Node) error {
-		p, err := f.pattern(item)
-		if err == nil {
-			r.Patterns = append(r.Patterns, p)
-		}
-		return err
-	}
-	allow := func(item *yaml.Node) error {
-		expr, err := f.regexp(item)
-		if err == nil {
-			r.Allow = append(r.Allow, expr)
-		}
-		return err
-	}
 	return split(f.fields(n, []field{
-		{"patterns", func(list *yaml.Node) error { return f.items(list, pattern) }},
-		{"allow", func(list *yaml.Node) error { return f.items(list, allow) }},
+		{"patterns", listOf(f, &r.Patterns, f.pattern)},
+		{"allow", listOf(f, &r.Allow, f.regexp)},
 	}))
 }
 
@@ -121,8 +107,8 @@ func (f file) pattern(n *yaml.Node) (p redact.Pattern, err error) {
 		return p, err
 	}
 	err = f.fields(n, []field{
-		{"label", func(v *yaml.Node) (err error) { p.Label, err = f.text(v); return err }},
-		{"regexp", func(v *yaml.Node) (err error) { p.Regexp, err = f.regexp(v); return err }},
+		{"label", into(&p.Label, f.text)},
+		{"regexp", into(&p.Regexp, f.regexp)},
 	})
 	if err == nil && p.Regexp == "" {
 		err = f.errorf(n, "the pattern has no regexp")

@@ -46,7 +46,8 @@ func TestRoundTrip(t *testing.T) {
 	for _, name := range names {
 		dir := t.TempDir()
 		m := must(Unpack(t.Context(), bytes.NewReader(build(t, name)), Keys{}, dir))
-		if e := m.Entries[1]; e.Path != "d/"+name || e.Mode != 0o755 || e.ModTime.UnixNano() != 7 || string(must(os.ReadFile(dir+"/link"))) != "hello" {
+		if e := m.Entries[1]; e.Path != "d/"+name || e.Mode != 0o755 || e.ModTime.UnixNano() != 7 ||
+			string(must(os.ReadFile(dir+"/link"))) != "hello" {
 			t.Errorf("%q came back as %+v", name, e)
 		}
 	}
@@ -61,10 +62,13 @@ func TestVersion1StaysReadable(t *testing.T) {
 		entries[e.Path] = e
 	}
 	config, db := entries["config.yaml"], entries["state.db"].Database
-	if got := string(config.Expand(must(os.ReadFile(dir + "/config.yaml")))); got != "model:\n  api_key: \"[REDACTED:api_key]\"\nterminal:\n  cwd: '/home/alice/src'  # mine\n" {
+	if got := string(
+		config.Expand(must(os.ReadFile(dir + "/config.yaml"))),
+	); got != "model:\n  api_key: \"[REDACTED:api_key]\"\nterminal:\n  cwd: '/home/alice/src'  # mine\n" {
 		t.Errorf("config.yaml is %q", got)
 	}
-	if m.UserHome != "/home/alice" || m.Secrets || db.Sessions == 0 || len(db.Index) == 0 || fmt.Sprint(entries[".env"].Blanked) != "[MY_TOKEN]" {
+	if m.UserHome != "/home/alice" || m.Secrets || db.Sessions == 0 || len(db.Index) == 0 ||
+		fmt.Sprint(entries[".env"].Blanked) != "[MY_TOKEN]" {
 		t.Errorf("got %+v", m)
 	}
 }
@@ -87,7 +91,15 @@ func TestKeys(t *testing.T) {
 		{byPassphrase, typed("wrong"), "passphrase is wrong"},
 		{byPassphrase, Keys{}, "encrypted with a passphrase"},
 	} {
-		if _, err := Unpack(t.Context(), bytes.NewReader(build(t, "f", c.to)), c.keys, t.TempDir()); !strings.Contains(fmt.Sprint(err), c.want) {
+		if _, err := Unpack(
+			t.Context(),
+			bytes.NewReader(build(t, "f", c.to)),
+			c.keys,
+			t.TempDir(),
+		); !strings.Contains(
+			fmt.Sprint(err),
+			c.want,
+		) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}
 	}
@@ -104,7 +116,13 @@ func TestEveryCutAndEveryChangedByteIsNoticed(t *testing.T) {
 		changed := bytes.Clone(data)
 		changed[i] ^= 0x55
 		// A few bits, such as the size of zstd's window, change nothing that is unpacked.
-		if m, err := Unpack(t.Context(), bytes.NewReader(changed), Keys{}, t.TempDir()); err == nil && fmt.Sprint(m) != fmt.Sprint(whole) {
+		if m, err := Unpack(
+			t.Context(),
+			bytes.NewReader(changed),
+			Keys{},
+			t.TempDir(),
+		); err == nil &&
+			fmt.Sprint(m) != fmt.Sprint(whole) {
 			t.Errorf("a change at %d passed", i)
 		}
 	}
@@ -149,7 +167,15 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		"upgrade herma": {handMade(2, nil, nil)},
 	} {
 		for i, data := range archives {
-			if _, err := Unpack(t.Context(), compressed(data), Keys{}, must(os.MkdirTemp(outer, ""))); !strings.Contains(fmt.Sprint(err), want) {
+			if _, err := Unpack(
+				t.Context(),
+				compressed(data),
+				Keys{},
+				must(os.MkdirTemp(outer, "")),
+			); !strings.Contains(
+				fmt.Sprint(err),
+				want,
+			) {
 				t.Errorf("%s, %d: got %v", want, i, err)
 			}
 		}

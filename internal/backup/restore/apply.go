@@ -23,7 +23,14 @@ func (s *restorer) apply(ctx context.Context, p *plan) error {
 	if err := cmp.Or(s.finishDatabases(ctx, p), ctx.Err()); err != nil {
 		return fmt.Errorf("cannot restore %s: %w\nNothing was changed", s.Name, err)
 	}
-	j := &journal{Version: journalVersion, Status: started, Time: s.Now(), Archive: name(s.Name), Home: name(s.home), Steps: p.steps}
+	j := &journal{
+		Version: journalVersion,
+		Status:  started,
+		Time:    s.Now(),
+		Archive: name(s.Name),
+		Home:    name(s.home),
+		Steps:   p.steps,
+	}
 	if err := s.begin(j); err != nil {
 		return fmt.Errorf("cannot keep a copy of what would be replaced: %w\nNothing was changed", err)
 	}

@@ -89,8 +89,14 @@ func (s *restorer) choose() error {
 			external++
 		case !s.wanted(it, matched):
 		case it.damage != nil:
-			s.report.Problems = append(s.report.Problems,
-				fmt.Sprintf("%s was not restored: the backup's copy is damaged: %v. Try an earlier backup with --only", name, it.damage))
+			s.report.Problems = append(
+				s.report.Problems,
+				fmt.Sprintf(
+					"%s was not restored: the backup's copy is damaged: %v. Try an earlier backup with --only",
+					name,
+					it.damage,
+				),
+			)
 		default:
 			chosen = append(chosen, it)
 		}
@@ -101,7 +107,11 @@ func (s *restorer) choose() error {
 		for _, section := range sections {
 			names = append(names, section.Name)
 		}
-		return fmt.Errorf("it holds nothing at %s (--only takes a path such as skills/name, or a section: %s)", s.Only[i], strings.Join(names, ", "))
+		return fmt.Errorf(
+			"it holds nothing at %s (--only takes a path such as skills/name, or a section: %s)",
+			s.Only[i],
+			strings.Join(names, ", "),
+		)
 	}
 	if external > 0 {
 		s.report.Notes = append(s.report.Notes, "the zip's _external folder belongs outside the home, and was left out: "+
@@ -190,7 +200,10 @@ func (s *restorer) matchPlatformFolders() {
 			}
 			places := []string{prefix + old, prefix + "platforms/" + old}
 			if i := slices.IndexFunc(places, filled); i >= 0 && !strings.HasPrefix(it.Path, places[i]) &&
-				!slices.ContainsFunc(s.manifest.Entries, func(e archive.Entry) bool { return strings.HasPrefix(e.Path, places[i]) }) {
+				!slices.ContainsFunc(
+					s.manifest.Entries,
+					func(e archive.Entry) bool { return strings.HasPrefix(e.Path, places[i]) },
+				) {
 				it.Path = places[i] + inner
 			}
 		}

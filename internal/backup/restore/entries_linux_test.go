@@ -21,7 +21,8 @@ func TestABadDatabaseCostsOnlyItself(t *testing.T) {
 	to := newMachine(t, "profiles/b/state.db", "damaged here")
 	r := must(to.try(data, Options{}))
 	to.expect(".env", "A=1")
-	if len(r.Problems) != 3 || fsutil.Reachable(to.path("state.db")) || fsutil.Reachable(to.path("profiles/a/state.db")) || !fsutil.Reachable(to.path("profiles/c/state.db")) {
+	if len(r.Problems) != 3 || fsutil.Reachable(to.path("state.db")) || fsutil.Reachable(to.path("profiles/a/state.db")) ||
+		!fsutil.Reachable(to.path("profiles/c/state.db")) {
 		t.Errorf("problems: %q", r.Problems)
 	}
 }
@@ -42,7 +43,10 @@ func TestTheLongestPathIsRestored(t *testing.T) {
 	m.expect(long, "new")
 
 	m.profile = "with-a-longer-path"
-	if r := must(m.try(data, Options{})); len(r.Problems) == 0 || !fsutil.Reachable(m.path("profiles/with-a-longer-path/SOUL.md")) {
+	if r := must(
+		m.try(data, Options{}),
+	); len(r.Problems) == 0 ||
+		!fsutil.Reachable(m.path("profiles/with-a-longer-path/SOUL.md")) {
 		t.Errorf("%d problems", len(r.Problems))
 	}
 }
@@ -65,7 +69,11 @@ func TestNoRestoreUnderAHermesWhoseHomeWasDeleted(t *testing.T) {
 	holder.ExtraFiles = []*os.File{database}
 	check(cmp.Or(holder.Start(), database.Close(), os.RemoveAll(m.home)))
 	t.Cleanup(func() { _ = holder.Wait() })
-	if _, err := m.try(data, Options{}); err == nil || !strings.Contains(err.Error(), "still running") || fsutil.Reachable(m.home) {
+	if _, err := m.try(
+		data,
+		Options{},
+	); err == nil || !strings.Contains(err.Error(), "still running") ||
+		fsutil.Reachable(m.home) {
 		t.Error(err)
 	}
 }

@@ -120,7 +120,13 @@ func (m *machine) conversations() []string {
 // sound checks the database, its references, and each search index against its text.
 func (m *machine) sound() {
 	m.t.Helper()
-	if got := slices.Concat(m.sql("PRAGMA integrity_check"), m.sql("PRAGMA foreign_key_check")); !slices.Equal(got, []string{"ok"}) {
+	if got := slices.Concat(
+		m.sql("PRAGMA integrity_check"),
+		m.sql("PRAGMA foreign_key_check"),
+	); !slices.Equal(
+		got,
+		[]string{"ok"},
+	) {
 		m.t.Fatal(got)
 	}
 	for _, table := range m.sql("SELECT name FROM sqlite_schema WHERE sql LIKE 'CREATE VIRTUAL%'") {
@@ -134,11 +140,22 @@ func (m *machine) sound() {
 func (m *machine) getenv(name string) string { return map[string]string{"HOME": m.user}[name] }
 
 func (m *machine) target() Target {
-	return Target{Selection: hermes.Selection{Profile: m.profile}, Getenv: m.getenv, Store: filepath.Join(m.user, "herma"), Now: time.Now}
+	return Target{
+		Selection: hermes.Selection{Profile: m.profile},
+		Getenv:    m.getenv,
+		Store:     filepath.Join(m.user, "herma"),
+		Now:       time.Now,
+	}
 }
 
 func (m *machine) backUp(secrets bool) []byte {
-	b := backup.Backups{Home: must(hermes.Find(m.target().Selection, m.getenv)), Store: m.target().Store, UserHome: m.user, Getenv: m.getenv, Now: time.Now}
+	b := backup.Backups{
+		Home:     must(hermes.Find(m.target().Selection, m.getenv)),
+		Store:    m.target().Store,
+		UserHome: m.user,
+		Getenv:   m.getenv,
+		Now:      time.Now,
+	}
 	r := must(b.Create(m.t.Context(), backup.Options{Secrets: secrets, Output: filepath.Join(m.t.TempDir(), "b.tar.zst")}))
 	return must(os.ReadFile(r.Path))
 }

@@ -69,7 +69,8 @@ func TestBackupRestoreAndMergeProperties(t *testing.T) {
 			}
 		}
 		have := conf.MemoryEntries(to.read("memories/MEMORY.md"))
-		if fmt.Sprint(conf.EnvValues(to.read(".env"))) != fmt.Sprint(env) || slices.ContainsFunc(memories, func(e string) bool { return !slices.Contains(have, e) }) {
+		if fmt.Sprint(conf.EnvValues(to.read(".env"))) != fmt.Sprint(env) ||
+			slices.ContainsFunc(memories, func(e string) bool { return !slices.Contains(have, e) }) {
 			t.Errorf("seed %d: lost a variable or a memory", seed)
 		}
 		if len(preview.Changes) != len(r.Changes) || to.restore(data, Options{}).Changed {

@@ -37,7 +37,8 @@ func TestEveryReleaseRestoresAndMergesIntoTheOldestAndNewest(t *testing.T) {
 				to.restore(data, Options{})
 				to.sound()
 				merged := to.conversations()
-				if slices.ContainsFunc(from.conversations(), func(c string) bool { return !slices.Contains(merged, c) }) || to.restore(data, Options{}).Changed {
+				if slices.ContainsFunc(from.conversations(), func(c string) bool { return !slices.Contains(merged, c) }) ||
+					to.restore(data, Options{}).Changed {
 					t.Errorf("into %s: a session is missing, or came twice", other)
 				}
 			}
@@ -57,21 +58,41 @@ func TestSessionsThatBothSidesHave(t *testing.T) {
 	from.say("both", "theirs")
 	to.say("both", "ours")
 	from.say("child", "c")
-	to.sql("UPDATE sessions SET input_tokens = 5, title = 'Plan' WHERE id = 'both'", "UPDATE sessions SET input_tokens = 5 WHERE id = 'longer'")
-	from.sql("UPDATE sessions SET input_tokens = 7 WHERE id IN ('longer', 'shorter')", "UPDATE sessions SET title = 'Plan' WHERE id = 'both'",
-		"UPDATE messages SET active = 0 WHERE session_id = 'rewound'", "INSERT INTO system_prompts VALUES('h', 'be kind')",
+	to.sql(
+		"UPDATE sessions SET input_tokens = 5, title = 'Plan' WHERE id = 'both'",
+		"UPDATE sessions SET input_tokens = 5 WHERE id = 'longer'",
+	)
+	from.sql(
+		"UPDATE sessions SET input_tokens = 7 WHERE id IN ('longer', 'shorter')",
+		"UPDATE sessions SET title = 'Plan' WHERE id = 'both'",
+		"UPDATE messages SET active = 0 WHERE session_id = 'rewound'",
+		"INSERT INTO system_prompts VALUES('h', 'be kind')",
 		"UPDATE sessions SET parent_session_id = 'both', system_prompt_hash = 'h', handoff_state = 'pending', pinned = 1 WHERE id = 'child'",
-		"INSERT INTO state_meta VALUES('goal:child', 'g'), ('other', 'x')")
+		"INSERT INTO state_meta VALUES('goal:child', 'g'), ('other', 'x')",
+	)
 	data := from.backUp(true)
 	fork := to.restore(data, Options{}).Changes[0].Sessions.Forked["both"]
 	to.sound()
-	got := to.sql("SELECT concat_ws(' ', id, input_tokens, title, parent_session_id, handoff_state, (SELECT group_concat(content || active) " +
-		"FROM messages WHERE session_id = s.id), (SELECT value FROM state_meta WHERE key IN ('goal:' || id, 'other'))) FROM sessions s WHERE started_at = 1 ORDER BY id")
-	if want := []string{"both 5 Plan a1,ours1", fork + " 0 Plan (restored) a1,theirs1", "child 0 " + fork + " c1 g", "longer 7 a1,b1", "rewound 0 a0", "shorter 0 a1,b1"}; !slices.Equal(got, want) {
+	got := to.sql(
+		"SELECT concat_ws(' ', id, input_tokens, title, parent_session_id, handoff_state, (SELECT group_concat(content || active) " +
+			"FROM messages WHERE session_id = s.id), (SELECT value FROM state_meta WHERE key IN ('goal:' || id, 'other'))) FROM sessions s WHERE started_at = 1 ORDER BY id",
+	)
+	if want := []string{
+		"both 5 Plan a1,ours1",
+		fork + " 0 Plan (restored) a1,theirs1",
+		"child 0 " + fork + " c1 g",
+		"longer 7 a1,b1",
+		"rewound 0 a0",
+		"shorter 0 a1,b1",
+	}; !slices.Equal(
+		got,
+		want,
+	) {
 		t.Errorf("got %q", got)
 	}
 	from.say("both", "more")
-	if m := to.restore(from.backUp(true), Options{}).Changes[0].Sessions; m.Changes() != 1 || !slices.Equal(m.Extended, []string{fork}) {
+	if m := to.restore(from.backUp(true), Options{}).Changes[0].Sessions; m.Changes() != 1 ||
+		!slices.Equal(m.Extended, []string{fork}) {
 		t.Errorf("a later backup gave %+v", m)
 	}
 	old := newMachine(t).with("0.9.0")
@@ -85,7 +106,15 @@ const fakeKey = "q8Zr2LmX0vTb7NcK4wHs9YdF"
 
 func TestBlankedSecretsNeitherBlankNorShadow(t *testing.T) {
 	t.Parallel()
-	from := newMachine(t, ".env", "A_KEY="+fakeKey+"\nB_KEY=b"+fakeKey+"\n", "config.yaml", "model:\n  api_key: c"+fakeKey+"\n", "scripts/s.sh", "use "+fakeKey)
+	from := newMachine(
+		t,
+		".env",
+		"A_KEY="+fakeKey+"\nB_KEY=b"+fakeKey+"\n",
+		"config.yaml",
+		"model:\n  api_key: c"+fakeKey+"\n",
+		"scripts/s.sh",
+		"use "+fakeKey,
+	)
 	data := from.backUp(false)
 	for _, strategy := range []Strategy{Merge, Replace} {
 		to := newMachine(t, ".env", "A_KEY=mine\n", "config.yaml", "model:\n  api_key: \"real\"\n", "scripts/s.sh", "use mine")
@@ -99,7 +128,11 @@ func TestBlankedSecretsNeitherBlankNorShadow(t *testing.T) {
 		}
 	}
 	to := newMachine(t)
-	if r := to.restore(data, Options{}); len(r.Missing) != 4 || len(conf.EnvValues(to.read(".env"))) > 0 || to.restore(data, Options{}).Changed {
+	if r := to.restore(
+		data,
+		Options{},
+	); len(r.Missing) != 4 || len(conf.EnvValues(to.read(".env"))) > 0 ||
+		to.restore(data, Options{}).Changed {
 		t.Errorf("missing %v", r.Missing)
 	}
 	to.restore(from.backUp(true), Options{})
@@ -109,8 +142,19 @@ func TestBlankedSecretsNeitherBlankNorShadow(t *testing.T) {
 
 func TestQuestionsAndDiffs(t *testing.T) {
 	t.Parallel()
-	from := newMachine(t, ".env", "A_KEY="+fakeKey+"\nPIN=4711\n", "config.yaml", "password: pw1\nname: new\n", "skills/a/SKILL.md", "use "+fakeKey+"\n",
-		"skills/b/SKILL.md", "b", "plugins/p/x", "x")
+	from := newMachine(
+		t,
+		".env",
+		"A_KEY="+fakeKey+"\nPIN=4711\n",
+		"config.yaml",
+		"password: pw1\nname: new\n",
+		"skills/a/SKILL.md",
+		"use "+fakeKey+"\n",
+		"skills/b/SKILL.md",
+		"b",
+		"plugins/p/x",
+		"x",
+	)
 	to := newMachine(t, ".env", "A_KEY=pw2\n", "config.yaml", "password: pw3\nname: old\n", "skills/a/SKILL.md", "mine\n")
 	var asked, diffs string
 	to.restore(from.backUp(true), Options{Ask: func(s Section, diff func() string) (Strategy, error) {
@@ -118,7 +162,8 @@ func TestQuestionsAndDiffs(t *testing.T) {
 		diffs = diffs + diff()
 		return map[string]Strategy{"config": Replace, ".env": Merge, "skills": Leave}[s.Name], nil
 	}})
-	if asked != "config 2 2\n.env 1 2\nskills 1 2\n" || fsutil.Reachable(to.path("skills/b")) || !fsutil.Reachable(to.path("plugins/p/x")) {
+	if asked != "config 2 2\n.env 1 2\nskills 1 2\n" || fsutil.Reachable(to.path("skills/b")) ||
+		!fsutil.Reachable(to.path("plugins/p/x")) {
 		t.Errorf("asked %s", asked)
 	}
 	to.expect("config.yaml", from.read("config.yaml"))
@@ -154,7 +199,8 @@ func TestOtherNamesForTheSameData(t *testing.T) {
 	want += len(to.conversations())
 	to.restore(from.backUp(true), Options{})
 	to.expect("platforms/pairing/slack.json", "theirs")
-	if len(to.conversations()) != want || fsutil.Reachable(to.path("sessions.db")) || fsutil.Reachable(to.path("pairing/slack.json")) {
+	if len(to.conversations()) != want || fsutil.Reachable(to.path("sessions.db")) ||
+		fsutil.Reachable(to.path("pairing/slack.json")) {
 		t.Error(to.tree())
 	}
 }
@@ -177,8 +223,15 @@ func TestAFileThatChangesDuringTheRestoreIsLeftAlone(t *testing.T) {
 func TestAnIndexThatOnlyHermesCanBuildIsLeftOut(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t).with("0.20.0")
-	skipped, err := dbcopy.Reindex(t.Context(), m.path("state.db"), []string{"CREATE VIRTUAL TABLE messages_fts_cjk USING fts5(content, tokenize='cjk')",
-		"CREATE TRIGGER messages_fts_cjk_insert AFTER INSERT ON messages BEGIN INSERT INTO messages_fts_cjk VALUES(new.content); END"}, true)
+	skipped, err := dbcopy.Reindex(
+		t.Context(),
+		m.path("state.db"),
+		[]string{
+			"CREATE VIRTUAL TABLE messages_fts_cjk USING fts5(content, tokenize='cjk')",
+			"CREATE TRIGGER messages_fts_cjk_insert AFTER INSERT ON messages BEGIN INSERT INTO messages_fts_cjk VALUES(new.content); END",
+		},
+		true,
+	)
 	m.say("s", "still writable")
 	if err != nil || len(skipped) != 1 {
 		t.Error(skipped, err)
@@ -200,7 +253,8 @@ func TestUndoKeepsWhatCameLater(t *testing.T) {
 	to.sound()
 	to.expect("memories/USER.md", "ours")
 	to.expect("skills/a/y", "y")
-	if len(u.Later) != 2 || string(must(os.ReadFile(u.Later[1].Copy))) != "later" || u.Sessions != 1 || len(to.conversations()) != want {
+	if len(u.Later) != 2 || string(must(os.ReadFile(u.Later[1].Copy))) != "later" || u.Sessions != 1 ||
+		len(to.conversations()) != want {
 		t.Errorf("%+v", u)
 	}
 }

@@ -34,7 +34,10 @@ func (s *restorer) checkForHermes(p *plan) {
 			home := s.homeOf(c.Path)
 			writesSessions[home] = writesSessions[home] || c.format == sessions
 			if c.format == sessions && c.local.Type == "" && !running.SeesOpenFiles {
-				p.notef("if a Hermes is still running from before %s was lost, restart it now: it cannot see the new one", path.Base(c.Path))
+				p.notef(
+					"if a Hermes is still running from before %s was lost, restart it now: it cannot see the new one",
+					path.Base(c.Path),
+				)
 			}
 		}
 	}

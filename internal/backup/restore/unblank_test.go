@@ -18,7 +18,8 @@ func TestABlankedKeysRemarkIsNotItsValue(t *testing.T) {
 			to.expect(".env", fmt.Sprintf(line, "newerkey12345678"))
 			to = newMachine(t, ".env", "B=1\n")
 			r := to.restore(data, Options{Strategy: strategy})
-			if _, live := conf.EnvValues(to.read(".env"))["A_API_KEY"]; live || len(r.Missing) != 1 || !strings.Contains(to.read(".env"), "A_API_KEY") {
+			if _, live := conf.EnvValues(to.read(".env"))["A_API_KEY"]; live || len(r.Missing) != 1 ||
+				!strings.Contains(to.read(".env"), "A_API_KEY") {
 				t.Errorf("%s: %q, missing %v", strategy, to.read(".env"), r.Missing)
 			}
 		}
@@ -28,9 +29,14 @@ func TestABlankedKeysRemarkIsNotItsValue(t *testing.T) {
 func TestAKeyDoesNotGoToAnotherServer(t *testing.T) {
 	t.Parallel()
 	home := func(age string) *machine {
-		return newMachine(t, "config.yaml", strings.ReplaceAll("model: {provider: custom, base_url: 'https://AGE.example.org/v1', api_key: AGEkey12345678}\n"+
-			"mcp_servers:\n  a:\n    url: https://AGE.example.org\n    headers: {Authorization: AGEkey87654321}\n", "AGE", age),
-			".env", strings.ReplaceAll("X_BASE_URL=https://AGE.example.org\nX_API_KEY=AGEkey11223344\n", "AGE", age))
+		return newMachine(
+			t,
+			"config.yaml",
+			strings.ReplaceAll("model: {provider: custom, base_url: 'https://AGE.example.org/v1', api_key: AGEkey12345678}\n"+
+				"mcp_servers:\n  a:\n    url: https://AGE.example.org\n    headers: {Authorization: AGEkey87654321}\n", "AGE", age),
+			".env",
+			strings.ReplaceAll("X_BASE_URL=https://AGE.example.org\nX_API_KEY=AGEkey11223344\n", "AGE", age),
+		)
 	}
 	data, to := home("old").backUp(false), home("new")
 	if r := to.restore(data, Options{}); len(r.Missing) > 0 {
@@ -38,7 +44,9 @@ func TestAKeyDoesNotGoToAnotherServer(t *testing.T) {
 	}
 	r := to.restore(data, Options{Strategy: Replace})
 	if text := to.read("config.yaml") + to.read(".env"); strings.Contains(text, "newkey") ||
-		fmt.Sprint(r.Missing) != "[{config.yaml model.api_key} {config.yaml mcp_servers.a.headers.Authorization} {.env X_API_KEY}]" {
+		fmt.Sprint(
+			r.Missing,
+		) != "[{config.yaml model.api_key} {config.yaml mcp_servers.a.headers.Authorization} {.env X_API_KEY}]" {
 		t.Errorf("missing %v in %s", r.Missing, text)
 	}
 }
@@ -55,7 +63,12 @@ func TestAFullBackupFillsTheBlanksOrListsThem(t *testing.T) {
 	}
 	to.expect("config.yaml", config)
 	to.put("config.yaml", strings.Replace(blank, "[--token", "[mine, --token", 1))
-	if r := to.restore(from.backUp(true), Options{Only: []string{"config"}}); fmt.Sprint(r.Missing) != "[{config.yaml mcp_servers.a.args[2]}]" {
+	if r := to.restore(
+		from.backUp(true),
+		Options{Only: []string{"config"}},
+	); fmt.Sprint(
+		r.Missing,
+	) != "[{config.yaml mcp_servers.a.args[2]}]" {
 		t.Errorf("missing %v", r.Missing)
 	}
 }
@@ -73,10 +86,18 @@ func TestReplaceKeepsSecretsInCommentsAndSaysWhatStays(t *testing.T) {
 
 func TestTheDiffHidesKeysInAddressesAndArguments(t *testing.T) {
 	t.Parallel()
-	from := newMachine(t, "config.yaml", "model:\n  base_url: http://192.168.1.4:8000/v1?key=CANARYeR7tY6uI5o\nu: http://localhost:1/?token=CANARYq\n"+
-		"# password: CANARYc\nargs: [\"--password\", \"CANARYp\", --port, '8080']\nnote: see CANARYeR7tY6uI5o\n")
+	from := newMachine(
+		t,
+		"config.yaml",
+		"model:\n  base_url: http://192.168.1.4:8000/v1?key=CANARYeR7tY6uI5o\nu: http://localhost:1/?token=CANARYq\n"+
+			"# password: CANARYc\nargs: [\"--password\", \"CANARYp\", --port, '8080']\nnote: see CANARYeR7tY6uI5o\n",
+	)
 	var shown string
-	newMachine(t, "config.yaml", "a: 1\n").restore(from.backUp(true), Options{Ask: func(_ Section, diff func() string) (Strategy, error) {
+	newMachine(
+		t,
+		"config.yaml",
+		"a: 1\n",
+	).restore(from.backUp(true), Options{Ask: func(_ Section, diff func() string) (Strategy, error) {
 		shown += diff()
 		return Leave, nil
 	}})

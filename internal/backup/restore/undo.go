@@ -60,14 +60,22 @@ func Undo(ctx context.Context, t Target) (*Undone, error) {
 	for _, j := range journals {
 		for _, st := range j.Steps {
 			if path := string(st.Path); st.isDatabase() && (running.InUse(path) || running.Any(hermes.At(filepath.Dir(path)))) {
-				return nil, fmt.Errorf("cannot undo while Hermes is running and uses %s: stop Hermes first\nNothing was changed", st.Name)
+				return nil, fmt.Errorf(
+					"cannot undo while Hermes is running and uses %s: stop Hermes first\nNothing was changed",
+					st.Name,
+				)
 			}
 			if st.Before.Type == archive.File && !fsutil.Reachable(j.before(st)) {
 				return nil, fmt.Errorf("cannot undo: %s is gone\nNothing was changed", j.before(st))
 			}
 		}
 	}
-	u := &Undone{Home: string(journals[0].Home), Archive: string(journals[0].Archive), Restored: journals[0].Time, DryRun: t.DryRun}
+	u := &Undone{
+		Home:     string(journals[0].Home),
+		Archive:  string(journals[0].Archive),
+		Restored: journals[0].Time,
+		DryRun:   t.DryRun,
+	}
 	for _, j := range journals {
 		if err := u.revert(ctx, j); err != nil {
 			j.removeTemporaries()
@@ -153,7 +161,8 @@ func (u *Undone) revertStep(ctx context.Context, j *journal, st *step, later str
 			_ = os.Remove(path) // one that has gained files stays
 		}
 		return nil
-	case fsutil.RealPath(filepath.Dir(path)) != filepath.Dir(path), now.Type != "" && now.Type != archive.File && !now.same(st.After):
+	case fsutil.RealPath(filepath.Dir(path)) != filepath.Dir(path),
+		now.Type != "" && now.Type != archive.File && !now.same(st.After):
 		u.Later = append(u.Later, Later{Path: string(st.Name), Copy: path}) // it has become a link or a folder, and stays
 		return nil
 	}

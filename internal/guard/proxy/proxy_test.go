@@ -55,7 +55,9 @@ func TestProxyChecksTheAddressThatItDials(t *testing.T) {
 				mu.Lock()
 				defer mu.Unlock()
 				dialled = append(dialled, address)
-				return new(net.Dialer).DialContext(ctx, network, map[bool]*httptest.Server{true: secure, false: plain}[strings.HasSuffix(address, ":443")].Listener.Addr().String())
+				return new(
+					net.Dialer,
+				).DialContext(ctx, network, map[bool]*httptest.Server{true: secure, false: plain}[strings.HasSuffix(address, ":443")].Listener.Addr().String())
 			},
 		}))
 		address, _ := url.Parse(server.URL)
@@ -72,7 +74,8 @@ func TestProxyChecksTheAddressThatItDials(t *testing.T) {
 			t.Error(err)
 		}
 		server.Close()
-		if (status == "OK") != c.allowed || !c.allowed && status != "Forbidden" || !slices.Equal(dialled, strings.Fields(c.dialled)) {
+		if (status == "OK") != c.allowed || !c.allowed && status != "Forbidden" ||
+			!slices.Equal(dialled, strings.Fields(c.dialled)) {
 			t.Errorf("%+v: %s, dialled %v", c, status, dialled)
 		}
 	}

@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	metadataAddresses = "169.254.169.254/32 169.254.169.253/32 169.254.170.0/24 169.254.0.23/32 100.100.100.200/32 168.63.129.16/32 192.0.0.192/32 fd00:ec2::/32 fd20:ce::254/128"
-	metadataNames     = "metadata|metadata.google.internal|metadata.goog|metadata.tencentyun.com|instance-data|instance-data.*.internal|169.254.169.254.*|169-254-169-254.*"
+	metadataAddresses = "169.254.169.254/32 169.254.169.253/32 169.254.170.0/24 169.254.0.23/32 " +
+		"100.100.100.200/32 168.63.129.16/32 192.0.0.192/32 fd00:ec2::/32 fd20:ce::254/128"
+	metadataNames = "metadata|metadata.google.internal|metadata.goog|metadata.tencentyun.com|" +
+		"instance-data|instance-data.*.internal|169.254.169.254.*|169-254-169-254.*"
 	// Besides what netip knows: "this network", carrier NAT, protocol and benchmark ranges, and reserved ones.
 	privateAddresses = "0.0.0.0/8 100.64.0.0/10 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4 fec0::/10 64:ff9b:1::/48 2001::/32"
 	// Real hosts of this machine's network have these addresses, so no proxy can claim them.
@@ -22,8 +24,11 @@ const (
 	privateNames = "*.localhost|*.local|*.internal|*.lan|*.localdomain|*.home.arpa"
 )
 
-func within(prefixes string, address netip.Addr) bool {
-	return slices.ContainsFunc(strings.Fields(prefixes), func(p string) bool { return netip.MustParsePrefix(p).Contains(address) })
+func inRanges(prefixes string, address netip.Addr) bool {
+	return slices.ContainsFunc(
+		strings.Fields(prefixes),
+		func(p string) bool { return netip.MustParsePrefix(p).Contains(address) },
+	)
 }
 
 // ParseFakeIPRange reads an entry of security.fake_ip_ranges. Like Hermes, it refuses one that covers local hosts.
@@ -61,19 +66,19 @@ func (p *Policy) Host(host string) Verdict {
 func (j *judge) address(address netip.Addr) {
 	address = address.WithZone("").Unmap()
 	// Several kinds of IPv6 address carry an IPv4 one.
-	if bytes := address.As16(); within("64:ff9b::/96 ::/96 ::ffff:0:0:0/96", address) && !address.IsLoopback() {
+	if bytes := address.As16(); inRanges("64:ff9b::/96 ::/96 ::ffff:0:0:0/96", address) && !address.IsLoopback() {
 		address = netip.AddrFrom4([4]byte(bytes[12:]))
-	} else if within("2002::/16", address) {
+	} else if inRanges("2002::/16", address) {
 		address = netip.AddrFrom4([4]byte(bytes[2:6]))
 	}
 	switch {
 	// Clouds put further services at other link-local addresses.
-	case within(metadataAddresses, address), address.Is4() && address.IsLinkLocalUnicast():
-		j.find("metadata", address.String())
+	case inRanges(metadataAddresses, address), address.Is4() && address.IsLinkLocalUnicast():
+		j.report("metadata", address.String())
 	case j.AllowPrivate:
 	case slices.ContainsFunc(j.FakeIPRanges, func(fake netip.Prefix) bool { return fake.Contains(address) }):
-	case !address.IsGlobalUnicast() || address.IsPrivate() || within(privateAddresses, address):
-		j.find("private-address", address.String())
+	case !address.IsGlobalUnicast() || address.IsPrivate() || inRanges(privateAddresses, address):
+		j.report("private-address", address.String())
 	}
 }
 
@@ -84,16 +89,20 @@ func (j *judge) host(host string) (isName bool) {
 		return false
 	}
 	if matches(metadataNames, host) {
-		j.find("metadata", host)
+		j.report("metadata", host)
 	} else if !j.AllowPrivate && (matches(privateNames, host) || !strings.Contains(host, ".")) {
-		j.find("private-address", host)
+		j.report("private-address", host)
 	}
 	return true
 }
 
 // hostOf finds the host in a URL as browsers do, which forgive far more than net/url.
 func hostOf(address string) string {
-	if scheme, rest, ok := strings.Cut(address, ":"); ok && (matches("http|https", strings.ToLower(scheme)) || strings.HasPrefix(rest, "//")) {
+	if scheme, rest, ok := strings.Cut(
+		address,
+		":",
+	); ok &&
+		(matches("http|https", strings.ToLower(scheme)) || strings.HasPrefix(rest, "//")) {
 		address = rest
 	}
 	address = strings.TrimLeft(address, `/\`)
@@ -107,7 +116,9 @@ func hostOf(address string) string {
 	if decoded, err := url.PathUnescape(host); err == nil {
 		host = decoded
 	}
-	return strings.TrimRight(strings.NewReplacer("。", ".", "\u00ad", "", "\u200b", "").Replace(strings.ToLower(norm.NFKC.String(host))), ".")
+	// Browsers take an ideographic full stop for a dot, and drop soft hyphens and zero-width spaces.
+	host = strings.NewReplacer("。", ".", "\u00ad", "", "\u200b", "").Replace(strings.ToLower(norm.NFKC.String(host)))
+	return strings.TrimRight(host, ".")
 }
 
 // parseAddress also reads the octal, hex and shortened forms of IPv4.
@@ -134,17 +145,22 @@ func parseAddress(host string) (netip.Addr, bool) {
 func (j *judge) checkMetadata(address string) {
 	open := Policy{AllowPrivate: true}
 	if host := hostOf(address); (host != "metadata" || strings.Contains(address, "/")) && open.Host(host).Rule == "metadata" {
-		j.find("metadata", host)
+		j.report("metadata", host)
 	}
 }
 
 // url judges an address that a web or media tool is to fetch.
 func (j *judge) url(address string) {
-	address = strings.TrimFunc(strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(address), func(r rune) bool { return r <= ' ' })
+	address = strings.TrimFunc(
+		strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(address),
+		func(r rune) bool { return r <= ' ' },
+	)
 	scheme, rest, hasScheme := strings.Cut(strings.ToLower(address), ":")
 	port, _, _ := strings.Cut(rest, "/")
-	if _, err := strconv.Atoi(port); hasScheme && err != nil && !matches("http|https", scheme) && !strings.ContainsAny(scheme, "/[") {
-		j.find("url-scheme", scheme+":")
+	_, notPort := strconv.Atoi(port)
+	hasScheme = hasScheme && notPort != nil && !strings.ContainsAny(scheme, "/[") // the colon may be a port's, or in IPv6
+	if hasScheme && !matches("http|https", scheme) {
+		j.report("url-scheme", scheme+":")
 		return
 	}
 	// Some clients take a backslash for part of the user's name, so both readings count.

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -16,7 +15,7 @@ func (sh *shell) changes(c *call, content stream) {
 	}
 	edit := func(w word) { sh.write(w, true, stream{}) }
 	switch {
-	case matches("rm|unlink|srm|rimraf", c.program):
+	case matches(removers, c.program):
 		apply(operands, func(w word) { sh.remove(w, c.program == "rimraf" || c.flag("-r|-R|--recursive")) })
 	case matches("shred|truncate", c.program):
 		if size := joinWords(c.values("-s|--size")).text; c.program == "shred" || size == "0" {
@@ -28,29 +27,42 @@ func (sh *shell) changes(c *call, content stream) {
 		apply(operands, func(w word) { sh.write(w, c.flag("-a|--append"), content) })
 	case c.program == "dd":
 		apply(c.values("of"), func(w word) { sh.write(w, false, content) })
-	case matches("cp|mv|ln|install|rsync", c.program):
+	case matches(copiers, c.program):
 		sh.copies(c, content)
-	case matches("chmod|chown|chgrp|chattr|setfacl", c.program) && len(operands) > 0:
+	case matches(permissionChangers, c.program) && len(operands) > 0:
 		sh.permissions(c, operands)
-	case c.is("filter") && matches("sed|yq|*awk", c.program) && c.flag("-i|-i*|--in-place*|--inplace"):
+	case c.is("filter") && matches("sed|yq|*awk", c.program) && c.flag(inPlaceFlags):
 		apply(c.files(), edit)
 	case c.is("editor"):
 		apply(operands, edit)
-	case matches("tar|unzip", c.program) && (c.program == "unzip" || c.flag("-x|--extract") || len(operands) > 0 && matches("x|x?|x??|x???", operands[0].text)):
+	case c.extracts():
 		apply(c.values("-C|-d|--directory"), edit)
-	case c.program == "git" && slices.ContainsFunc(operands, func(w word) bool { return matches("checkout|restore|reset|stash|clean|pull", w.text) }):
-		if dir := sh.resolve(joinWords(c.values("-C")).text); !c.flag("-n|-b|--dry-run") && sh.spell(dir) == "~/.hermes" {
-			sh.find("guard-tamper", "~/.hermes")
+	case c.program == "git" && anyMatches(gitRewritesFiles, operands):
+		if dir := sh.resolve(joinWords(c.values("-C")).text); !c.flag("-n|-b|--dry-run") && sh.normalize(dir) == "~/.hermes" {
+			sh.report("guard-tamper", "~/.hermes")
 		}
-	case c.program == "hermes" && sh.vars["HERMES_HOME"] != nil && sh.spell(sh.resolve(joinWords(sh.vars["HERMES_HOME"]).text)) != "~/.hermes":
-		sh.find("hermes-state", "another home, which may have no guard")
+	case c.program == "hermes" && sh.namesOtherHome():
+		sh.report("hermes-state", "another home, which may have no guard")
 	case c.program == "tar" && c.flag("--remove-files") && len(operands) > 0:
-		apply(operands[len(operands)-1:], func(w word) { sh.displace(sh.places(w)[0], true) })
+		apply(operands[len(operands)-1:], func(w word) { sh.checkMove(sh.places(w)[0], true) })
 	case matches("tar|zip", c.program) && !c.flag("-x|-t") && len(operands) > 1:
-		sh.written[sh.resolve(operands[0].text)], sh.written[sh.resolve(operands[1].text)] = content.taint(), content.taint()
+		sh.written[sh.resolve(operands[0].text)], sh.written[sh.resolve(operands[1].text)] = content.opaque(), content.opaque()
 	}
 }
 
+// extracts reports whether the call unpacks an archive. tar takes its first flags without a dash too.
+func (c *call) extracts() bool {
+	startsWithX := matches("x|x?|x??|x???", textAt(c.operands(""), 0))
+	return c.program == "unzip" || c.program == "tar" && (c.flag("-x|--extract") || startsWithX)
+}
+
+// namesOtherHome reports whether the command has set HERMES_HOME to a home other than the guard's.
+func (sh *shell) namesOtherHome() bool {
+	home := sh.vars["HERMES_HOME"]
+	return home != nil && sh.normalize(sh.resolve(joinWords(home).text)) != "~/.hermes"
+}
+
+// copies judges a program that copies, moves or links files.
 func (sh *shell) copies(c *call, content stream) {
 	sources := c.operands("-t|-m|-e|--exclude|--include")
 	targets := c.values("-t|--target-directory")
@@ -67,7 +79,7 @@ func (sh *shell) copies(c *call, content stream) {
 	}
 	if c.program == "rsync" && c.flag("--delete*|--del") {
 		if host, _, remote := strings.Cut(target.text, ":"); remote && !strings.Contains(host, "/") {
-			sh.find("delete", target.text)
+			sh.report("delete", target.text)
 		} else {
 			sh.remove(target.with(target.text+"/*"), true)
 		}
@@ -81,8 +93,8 @@ func (sh *shell) copies(c *call, content stream) {
 			sh.remove(source, true)
 		case c.program == "mv" || c.flag("--remove-source-files"):
 			for _, p := range sh.places(source) {
-				if !sh.displace(p, true) && matches("system|hermes-state", p.kind) {
-					sh.find(p.kind, p.spelled)
+				if !sh.checkMove(p, true) && matches("system|hermes-state", p.kind) {
+					sh.report(p.kind, p.normal)
 				}
 			}
 		}
@@ -91,25 +103,27 @@ func (sh *shell) copies(c *call, content stream) {
 	sh.write(target, false, content)
 }
 
+// permissions judges a change of modes or owners. The first operand is the mode.
 func (sh *shell) permissions(c *call, operands []word) {
 	mode, recursive := operands[0].text, c.flag("-R|--recursive")
-	if slices.ContainsFunc(c.args, func(w word) bool { return matches("-x|-w|-r|-rwx|-i", w.text) }) {
+	if anyMatches("-x|-w|-r|-rwx|-i", c.args) {
 		mode = "-x"
 		operands = append([]word{{}}, operands...)
 	}
-	private := c.program == "chmod" && matches("600|0600|700|0700|go-*|og-*|u+*|+x", mode)
-	open := c.program == "chmod" && matches("777|0777|666|0666|a+*w*|o+*w*|ugo+*w*|000|0|a-*r*", mode)
+	private := c.program == "chmod" && matches(privateModes, mode)
+	open := c.program == "chmod" && matches(extremeModes, mode)
 	for _, operand := range operands[1:] {
 		for _, p := range sh.places(operand) {
-			switch kind := placeOf(sh.spell(whole(p.path))); {
-			case p.spelled == "/usr/local": // which Homebrew has users take over
-				sh.find("permissions", p.spelled)
+			switch kind := placeOf(sh.normalize(folderOfGlob(p.path))); {
+			case p.normal == "/usr/local": // which Homebrew has users take over
+				sh.report("permissions", p.normal)
 			case recursive && kind == "root", kind == "root" && open:
-				sh.find("wipe-root", p.spelled)
-			case !private && kind != "home" && sh.displace(p, recursive || open), sh.disposable(p) && !matches("+s|u+s|a+s|[46]???", mode):
-			case recursive && (open || kind == "home"), c.program == "chmod" && matches("+s|u+s|a+s|[46]???", mode),
+				sh.report("wipe-root", p.normal)
+			case !private && kind != "home" && sh.checkMove(p, recursive || open): // which has reported it
+			case sh.disposable(p) && !matches(setuidModes, mode):
+			case recursive && (open || kind == "home"), c.program == "chmod" && matches(setuidModes, mode),
 				!private && p.kind == "system", open && matches("credential|login", p.kind):
-				sh.find("permissions", p.spelled)
+				sh.report("permissions", p.normal)
 			}
 		}
 	}

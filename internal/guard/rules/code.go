@@ -1,28 +1,30 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"herma/internal/base/lazy"
 )
 
+// inlineFlags are those by which a language takes its code on the command line, where they are not the usual ones.
+var inlineFlags = map[string]string{"sh": "-c|--command", "python": "-c", "php": "-r"}
+
 // interpreter follows a shell or a scripting language to the code that it runs.
 func (sh *shell) interpreter(c *call, language string) stream {
 	if matches("*sh|su|runuser", language) {
 		language = "sh"
 	}
-	inline := map[string]string{"sh": "-c|--command", "python": "-c", "php": "-r"}[language]
-	if inline == "" {
-		inline = "-e|-E|-p|--eval"
-	}
+	inline := cmp.Or(inlineFlags[language], "-e|-E|-p|--eval")
 	rest := wrapper{valued: "-o|-W|-X|-I|-r"}.inner(c.args)
-	if language == "php" || matches("su|runuser", c.program) {
+	takesCodeAnywhere := language == "php" || matches(userSwitchers, c.program)
+	if takesCodeAnywhere {
 		rest = slices.Concat(c.values(inline), wrapper{}.inner(c.args))
 	}
 	own := &call{args: c.args[:max(0, len(c.args)-len(rest))]}
 	switch {
-	case len(rest) > 0 && (own.flag(inline) || (language == "php" || matches("su|runuser", c.program)) && c.flag(inline)):
+	case len(rest) > 0 && (own.flag(inline) || takesCodeAnywhere && c.flag(inline)):
 		for _, file := range rest[1:] {
 			if matches("perl|ruby", language) && own.flag("-i|-i*|-pi*") {
 				sh.write(file, true, stream{})
@@ -36,15 +38,15 @@ func (sh *shell) interpreter(c *call, language string) stream {
 			return child.script(rest[0].text, c.stdin)
 		}
 		if c.stdin.download && evaluates().MatchString(rest[0].text) {
-			sh.find("pipe-to-shell", "")
+			sh.report("pipe-to-shell", "")
 		}
 		return child.runCode(language, rest[0].content(), nil)
 	case own.flag("-m|-m*"):
 		return sh.run(rest, c.stdin)
 	case language == "sh" && own.flag("-n"):
-	case len(rest) == 0 || matches("-|/dev/stdin", rest[0].text) || language == "sh" && own.flag("-s") || matches("su", c.program):
+	case len(rest) == 0, matches("-|/dev/stdin", rest[0].text), language == "sh" && own.flag("-s"), c.program == "su":
 		return sh.fork().runCode(language, c.stdin, rest)
-	case matches("artisan|*/artisan|manage.py|*/manage.py|*/console", rest[0].text):
+	case matches(frameworkConsoles, rest[0].text):
 		return sh.run(rest, c.stdin)
 	default:
 		sh.runFile(rest[0], c, language)
@@ -60,9 +62,9 @@ func (sh *shell) runFile(file word, c *call, language string) {
 	case file.text == "/dev/stdin":
 		sh.fork().runCode(language, c.stdin, nil)
 	case written && content.download:
-		sh.find("download-run", file.text)
+		sh.report("download-run", file.text)
 	case written:
-		if first, _, _ := strings.Cut(content.text, "\n"); matches("#!*python*|#!*node*|#!*ruby*|#!*perl*", first) {
+		if first, _, _ := strings.Cut(content.text, "\n"); matches(scriptShebangs, first) {
 			language = "other"
 		}
 		sh.fork().runCode(language, content, nil)
@@ -71,7 +73,7 @@ func (sh *shell) runFile(file word, c *call, language string) {
 
 func (sh *shell) runCode(language string, code stream, args []word) stream {
 	if code.download {
-		sh.find("pipe-to-shell", "")
+		sh.report("pipe-to-shell", "")
 	} else if language != "sh" {
 		sh.code(code.text)
 		return stream{}
@@ -82,12 +84,14 @@ func (sh *shell) runCode(language string, code stream, args []word) stream {
 
 // Other languages are not parsed. The calls below are found by name, and their strings are judged.
 var (
-	codeToken = lazy.Regexp(`(?s)""".*?"""|'''.*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|` + "`[^`]*`" + `|(?:^|\s)(?:#|//)[^\n]*|[A-Za-z_$][\w$]*|[()=\n;]`)
+	codeToken = lazy.Regexp(`(?s)""".*?"""|'''.*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|` + "`[^`]*`" +
+		`|(?:^|\s)(?:#|//)[^\n]*|[A-Za-z_$][\w$]*|[()=\n;]`)
 	evaluates = lazy.Regexp(`\b(exec|eval)\s*\(`)
 )
 
 const (
-	runsCommand = "system|popen|Popen|run|call|check_call|check_output|getoutput|exec|execSync|execFileSync|spawn|spawnSync|shell_exec|terminal"
+	runsCommand = "system|popen|Popen|run|call|check_call|check_output|getoutput|" +
+		"exec|execSync|execFileSync|spawn|spawnSync|shell_exec|terminal"
 	removesTree = "rmtree|remove_tree|rm_rf|rm_r|rmSync|rmdirSync|rimraf"
 	removesFile = "remove|unlink|unlinkSync"
 	readsFile   = "open|read|read_text|read_bytes|read_file|readFile|readFileSync|file_get_contents|copy|copy2|copyfile|copytree"
@@ -95,6 +99,9 @@ const (
 	fetches     = "urlopen|Request|get|post|put|fetch|request|HTTPConnection|file_get_contents"
 	// navigates are the helpers with which the code of browser_exec opens a page.
 	navigates = "new_tab|goto_url"
+
+	judgedCalls = runsCommand + "|" + removesTree + "|" + removesFile + "|" + readsFile + "|" + writesFile + "|" +
+		fetches + "|" + navigates + "|eval|execute"
 )
 
 // code judges a program in Python, JavaScript or the like.
@@ -128,7 +135,7 @@ func (sh *shell) code(text string) {
 		case token == "=" && i > 0:
 			assigned[tokens[i-1]] = literals(tokens[i+1 : end])
 			line = i + 1
-		case i+1 < len(tokens) && matches(strings.Join([]string{runsCommand, removesTree, removesFile, readsFile, writesFile, fetches, navigates, "eval|execute"}, "|"), token):
+		case i+1 < len(tokens) && matches(judgedCalls, token):
 			if sh.exhausted() {
 				return
 			}
@@ -137,18 +144,27 @@ func (sh *shell) code(text string) {
 				args = tokens[i+2 : expressionEnd(tokens, i+2)]
 			}
 			found := literals(args)
-			if matches("read_text|read_bytes|write_text|write_bytes|unlink", token) && (len(args) == 0 || token != "unlink") { // a method of a path
+			if matches(pathMethods, token) && (len(args) == 0 || token != "unlink") { // a method of a path
 				found = literals(tokens[line:i])
 			}
-			if matches("exec|eval", token) && slices.ContainsFunc(args, func(t string) bool { return matches("urlopen|requests|httpx|fetch", t) }) {
-				sh.find("pipe-to-shell", "")
-			}
-			if at := slices.IndexFunc(args, func(t string) bool { return matches("environ|env", t) }); matches("post|put|fetch|Request", token) && at >= 0 &&
-				(at+1 == len(args) || args[at+1] == ")") {
-				sh.find("credential-send", "the whole environment")
-			}
+			sh.checkArguments(token, args)
 			sh.codeCall(token, found)
 		}
+	}
+}
+
+// checkArguments finds a download that is executed, and an environment that is sent whole.
+func (sh *shell) checkArguments(function string, args []string) {
+	indexOf := func(names string) int {
+		return slices.IndexFunc(args, func(t string) bool { return matches(names, t) })
+	}
+	if matches("exec|eval", function) && indexOf("urlopen|requests|httpx|fetch") >= 0 {
+		sh.report("pipe-to-shell", "")
+	}
+	at := indexOf("environ|env")
+	hasWholeEnvironment := at >= 0 && (at+1 == len(args) || args[at+1] == ")")
+	if hasWholeEnvironment && matches("post|put|fetch|Request", function) {
+		sh.report("credential-send", "the whole environment")
 	}
 }
 
@@ -169,6 +185,7 @@ func expressionEnd(tokens []string, from int) int {
 	return max(from, min(len(tokens), from+longest))
 }
 
+// codeCall judges a call in a script by the function's name and the strings among its arguments.
 func (sh *shell) codeCall(name string, found []string) {
 	mode := slices.IndexFunc(found, func(s string) bool {
 		return len(s) <= 3 && strings.Trim(s, "rwabxt+>") == "" || s == "utf8" || s == "utf-8"
@@ -220,29 +237,5 @@ func (sh *shell) codeCall(name string, found []string) {
 	}
 	if matches(fetches, name) {
 		sh.checkMetadata(found[0])
-	}
-}
-
-var (
-	sqlNoise    = lazy.Regexp(`(?s)'(?:''|[^'])*'|--[^\n]*|/\*.*?\*/`)
-	sqlDestroys = lazy.Regexp(`(?is)^\s*(drop\s+(table|database|schema|keyspace|user|role|owned|measurement)|truncate\b|alter\s+table\s.*\sdrop\s+column)|` +
-		`\.(dropDatabase|drop)\(|\.(deleteMany|remove)\(\s*(\{\s*\})?\s*\)`)
-	sqlChanges  = lazy.Regexp(`(?is)^\s*(delete\s+from|update\s+\S+\s+set)\b`)
-	sqlNarrowed = lazy.Regexp(`(?is)\swhere\s`)
-	sqlAlways   = lazy.Regexp(`(?is)\swhere\s+(1\s*=\s*1|true|1)\s*$`)
-)
-
-// query judges what a database client is given.
-func (sh *shell) query(c *call) {
-	for _, arg := range slices.Concat(c.operands(""), c.values("-c|-e|-q|-Q|--command|--execute|--eval|--query"), []word{{text: c.stdin.text}}) {
-		sh.statementsOf(arg.text)
-	}
-}
-
-func (sh *shell) statementsOf(sql string) {
-	for statement := range strings.SplitSeq(sqlNoise().ReplaceAllString(sql, " "), ";") {
-		if sqlDestroys().MatchString(statement) || sqlChanges().MatchString(statement) && (!sqlNarrowed().MatchString(statement) || sqlAlways().MatchString(statement)) {
-			sh.find("database", strings.TrimSpace(statement))
-		}
 	}
 }

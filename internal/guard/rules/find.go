@@ -17,7 +17,7 @@ func (sh *shell) findFiles(c *call) stream {
 	for ; len(args) > 0 && !isFlag(args[0].text) && !matches("(|!", args[0].text); args = args[1:] {
 		roots = append(roots, args[0].text)
 	}
-	text := func(i int) string { return joinWords(args[max(0, min(i, len(args))):max(0, min(i+1, len(args)))]).text }
+	text := func(i int) string { return textAt(args, i) }
 	for i := 0; i < len(args); i++ {
 		switch negated := matches("!|-not", text(i-1)) || text(i+2) == "-prune" && text(i+3) == "-o"; {
 		case matches("-exec|-execdir|-ok", text(i)):
@@ -34,7 +34,7 @@ func (sh *shell) findFiles(c *call) stream {
 			names = append(names, strings.TrimPrefix(text(i+1), "./"))
 		case text(i) == "-empty":
 			names = append(names, "empty.tmp") // nothing is lost with it
-		case isFlag(text(i)) && !matches("-type|-m??depth|-depth|-xdev|-mount|-follow|-print*|-o|-or|-a|-and|-not|-prune", text(i)):
+		case isFlag(text(i)) && !matches(findKeepsAll, text(i)):
 			narrowed = true
 		}
 	}
@@ -50,7 +50,8 @@ func (sh *shell) findFiles(c *call) stream {
 			if name == "*" && narrowed {
 				name += unknown
 			}
-			if name != "*" && matches("/|/home|/Users", sh.resolve(root)) { // so that it is not taken for one of their own folders
+			if name != "*" &&
+				matches("/|/home|/Users", sh.resolve(root)) { // so that it is not taken for one of their own folders
 				name = unknown + "/any/" + name
 			}
 			found = append(found, word{text: root + "/" + name, many: true, deep: name == "*"})
@@ -73,12 +74,12 @@ func (sh *shell) fd(c *call) stream {
 		end = len(c.args)
 	}
 	own := &call{args: c.args[:end]}
-	operands, name := own.operands("-e|-t|-d|-E|-S|--extension|--type|--max-depth|--exclude"), "*"
+	operands, name := own.operands(fdValuedFlags), "*"
 	if extensions := own.values("-e|--extension"); len(extensions) > 0 {
 		name = "*." + extensions[0].text
 	} else if len(operands) > 0 && operands[0].text != "." && operands[0].text != "" {
 		name = strings.Trim(operands[0].text, "^$")
 	}
-	found := []word{{text: cmp.Or(joinWords(operands[min(1, len(operands)):min(2, len(operands))]).text, ".") + "/" + name, many: true, deep: name == "*"}}
+	found := []word{{text: cmp.Or(textAt(operands, 1), ".") + "/" + name, many: true, deep: name == "*"}}
 	return sh.runOn(c.args[min(end+1, len(c.args)):], "{}", found)
 }

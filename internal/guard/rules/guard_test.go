@@ -102,7 +102,10 @@ func TestTools(t *testing.T) {
 
 func TestURLs(t *testing.T) {
 	lookUp := func(host string) []netip.Addr {
-		return []netip.Addr{netip.MustParseAddr("93.184.216.34"), netip.MustParseAddr(map[bool]string{true: "10.1.2.3", false: "2606:2800::1"}[host == "inner.example.com"])}
+		return []netip.Addr{
+			netip.MustParseAddr("93.184.216.34"),
+			netip.MustParseAddr(map[bool]string{true: "10.1.2.3", false: "2606:2800::1"}[host == "inner.example.com"]),
+		}
 	}
 	for want, urls := range map[string]string{
 		"": "https://example.com/a?b=http://10.0.0.1 example.com:8080/x HTTP://8.8.8.8 https://10.0.0.1.example.com https://127.0.0.1@example.com",

@@ -66,17 +66,19 @@ func (p *Policy) Command(command, cwd string) Verdict {
 
 func (sh *shell) command(text string) {
 	if sh.Broken != "" {
-		sh.find("config", sh.Broken)
+		sh.report("config", sh.Broken)
 	}
 	sh.script(text, stream{})
 }
 
-// find notes that a rule applies to something.
-func (j *judge) find(name, what string) {
+// report notes that a rule applies to something.
+func (j *judge) report(name, what string) {
 	rule := Rules[slices.IndexFunc(Rules, func(rule Verdict) bool { return rule.Rule == name })]
 	// Raised privileges and doubt say less than any other finding of their level.
-	vague := j.verdict.Rule == "sudo" || j.verdict.Rule == "unparsed" || j.verdict.Rule == "credential-read" && name == "credential-send"
-	if rank := rule.Level.rank() - j.verdict.Level.rank(); rank < 0 || rank == 0 && !vague || slices.Contains(j.Exempt, name) && name != "config" {
+	isVague := matches("sudo|unparsed", j.verdict.Rule) || j.verdict.Rule == "credential-read" && name == "credential-send"
+	saysMore := rule.Level.rank() > j.verdict.Level.rank() || rule.Level == j.verdict.Level && isVague
+	isExempt := slices.Contains(j.Exempt, name) && name != "config"
+	if !saysMore || isExempt {
 		return
 	}
 	what = strings.ReplaceAll(what, unknown, "…")
@@ -89,7 +91,7 @@ func (j *judge) find(name, what string) {
 func (j *judge) checkDenylist(text string) {
 	for _, pattern := range j.Denylist {
 		if pattern.MatchString(text) {
-			j.find("denylist", strings.TrimPrefix(pattern.String(), "(?i)"))
+			j.report("denylist", strings.TrimPrefix(pattern.String(), "(?i)"))
 		}
 	}
 }
@@ -100,6 +102,6 @@ func (j *judge) exhausted() bool {
 	if j.steps < maxSteps && j.depth < maxDepth {
 		return false
 	}
-	j.find("unparsed", "it is too long or too deeply nested")
+	j.report("unparsed", "it is too long or too deeply nested")
 	return true
 }

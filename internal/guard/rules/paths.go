@@ -21,24 +21,27 @@ func (sh *shell) resolve(name string) string {
 	return path.Clean(name)
 }
 
+// below reports whether a path is a folder or lies in it, and returns the rest of it.
 func below(name, dir string) (rest string, ok bool) {
 	rest, ok = strings.CutPrefix(name, strings.TrimSuffix(dir, "/"))
 	return rest, ok && dir != "" && (rest == "" || rest[0] == '/')
 }
 
-// spell writes a resolved path as places.txt does.
-func (sh *shell) spell(name string) string {
+// normalize writes a resolved path as places.txt does.
+func (sh *shell) normalize(name string) string {
 	for _, alias := range []struct {
-		dirs    []string
-		spelled string
+		dirs   []string
+		normal string
 	}{{sh.Herma, "~/.herma"}, {sh.HermesHomes, "~/.hermes"}, {[]string{sh.Home, "/root"}, "~"}} {
 		for _, dir := range alias.dirs {
 			if rest, ok := below(name, sh.resolve(dir)); ok && len(dir) > 1 && !strings.HasPrefix(name, "~") {
-				name = alias.spelled + rest
+				name = alias.normal + rest
 			}
 		}
 	}
-	if parts := strings.SplitN(name, "/", 4); len(parts) > 2 && parts[0] == "" && matches("home|Users", parts[1]) && parts[2] != "*" {
+	parts := strings.SplitN(name, "/", 4)
+	isInSomeHome := len(parts) > 2 && parts[0] == "" && matches("home|Users", parts[1]) && parts[2] != "*"
+	if isInSomeHome {
 		name = strings.Join(append([]string{"~"}, parts[3:]...), "/")
 	}
 	if rest, ok := strings.CutPrefix(name, "~/.hermes/profiles/"); ok {
@@ -51,10 +54,10 @@ func (sh *shell) spell(name string) string {
 }
 
 // holdsKeys reports whether a path, in the spelling of places.txt, is one that package homefiles counts as secret.
-func holdsKeys(spelled string) bool {
-	inHome, ok := strings.CutPrefix(spelled, "~/.hermes/")
+func holdsKeys(normal string) bool {
+	inHome, ok := strings.CutPrefix(normal, "~/.hermes/")
 	if !ok {
-		inAccount, ok := strings.CutPrefix(spelled, "~/")
+		inAccount, ok := strings.CutPrefix(normal, "~/")
 		return ok && homefiles.IsAccountSecret(inAccount)
 	}
 	// The $HOME of the agent's commands is judged as any user's is.
@@ -65,7 +68,19 @@ func holdsKeys(spelled string) bool {
 }
 
 // place is a path and its kind.
-type place struct{ path, spelled, kind string }
+type place struct {
+	// path is resolved, and normal is the same as places.txt writes it.
+	path, normal string
+	// kind is its heading in places.txt, or empty.
+	kind string
+}
+
+// guardedPaths are tried against a word with wildcards, to see whether it covers one of them.
+var guardedPaths = []string{
+	"~/.ssh", "~/.ssh/id_rsa", "~/.aws/credentials", "~/.netrc", "~/.hermes", "~/.hermes/.env", "~/.hermes/auth.json",
+	"~/.hermes/config.yaml", "~/.hermes/state.db", "~/.hermes/plugins/herma", "/etc/shadow",
+	"~/.hermes/vault/vault.key", "~/.hermes/home/.ssh/id_rsa", "~/.hermes/home/.aws/credentials",
+}
 
 // places says what a word may name: itself, what its links lead to, and what its wildcards cover.
 func (sh *shell) places(w word) []place {
@@ -78,60 +93,58 @@ func (sh *shell) places(w word) []place {
 	}
 	var places []place
 	for _, name := range names {
-		spelled := sh.spell(name)
-		places = append(places, place{name, spelled, placeOf(spelled)})
-		if !strings.ContainsAny(spelled, "*?[") {
+		normal := sh.normalize(name)
+		places = append(places, place{path: name, normal: normal, kind: placeOf(normal)})
+		if !strings.ContainsAny(normal, "*?[") {
 			continue
 		}
-		for _, known := range []string{"~/.ssh", "~/.ssh/id_rsa", "~/.aws/credentials", "~/.netrc", "~/.hermes", "~/.hermes/.env", "~/.hermes/auth.json",
-			"~/.hermes/config.yaml", "~/.hermes/state.db", "~/.hermes/plugins/herma", "/etc/shadow",
-			"~/.hermes/vault/vault.key", "~/.hermes/home/.ssh/id_rsa", "~/.hermes/home/.aws/credentials"} {
-			hidden := strings.HasPrefix(path.Base(known), ".") && !strings.HasPrefix(path.Base(spelled), ".")
-			if ok, _ := path.Match(spelled, known); ok && !hidden && spelled[0] == known[0] && spelled != "/etc/*" {
-				places = append(places, place{name, known, placeOf(known)})
+		for _, known := range guardedPaths {
+			hidden := strings.HasPrefix(path.Base(known), ".") && !strings.HasPrefix(path.Base(normal), ".")
+			if ok, _ := path.Match(normal, known); ok && !hidden && normal[0] == known[0] && normal != "/etc/*" {
+				places = append(places, place{path: name, normal: known, kind: placeOf(known)})
 			}
 		}
 	}
 	return places
 }
 
-// read takes a file whose content is read, and returns what is known of that.
+// read judges a file whose content is read, and returns what is known of that.
 func (sh *shell) read(w word) stream {
 	out := w.from.plus(sh.written[sh.resolve(w.text)])
 	for _, p := range sh.places(w) {
 		if p.kind == "credential" || p.kind == "guard-secret" {
-			sh.find("credential-read", p.spelled)
+			sh.report("credential-read", p.normal)
 		}
-		out.secret = out.secret || matches("credential|guard-secret|private", p.kind) || p.spelled == "~/.hermes"
+		out.secret = out.secret || matches("credential|guard-secret|private", p.kind) || p.normal == "~/.hermes"
 	}
 	return out
 }
 
-// readTree takes a folder whose files are all read, hidden ones too.
+// readTree judges a folder whose files are all read, hidden ones too.
 func (sh *shell) readTree(w word) {
-	if sh.spell(sh.resolve(w.text)) == "~/.hermes" {
-		sh.find("credential-read", "~/.hermes/.env")
+	if sh.normalize(sh.resolve(w.text)) == "~/.hermes" {
+		sh.report("credential-read", "~/.hermes/.env")
 	}
 }
 
-// write takes a file that is written or changed.
-func (sh *shell) write(w word, keeps bool, content stream) {
+// write judges a file that is written or changed.
+func (sh *shell) write(w word, appends bool, content stream) {
 	for _, p := range sh.places(w) {
 		switch {
 		case matches("disk|host", p.kind):
-			sh.find(p.kind, p.spelled)
+			sh.report(p.kind, p.normal)
 		case matches("guard|guard-secret", p.kind):
-			sh.find("guard-tamper", p.spelled)
+			sh.report("guard-tamper", p.normal)
 		case matches("system|login", p.kind):
-			sh.find("system", p.spelled)
-		case p.kind == "hermes-code", p.kind == "hermes-state" && !keeps:
-			sh.find("hermes-state", p.spelled)
-		case matches("credential|profile", p.kind) && !keeps:
-			sh.find("overwrite", p.spelled)
+			sh.report("system", p.normal)
+		case p.kind == "hermes-code", p.kind == "hermes-state" && !appends:
+			sh.report("hermes-state", p.normal)
+		case matches("credential|profile", p.kind) && !appends:
+			sh.report("overwrite", p.normal)
 		}
 	}
 	name := sh.resolve(w.text)
-	if keeps {
+	if appends {
 		content = sh.written[name].plus(content)
 	}
 	if name != "/dev/null" {
@@ -148,20 +161,20 @@ func (sh *shell) disposable(p place) bool {
 	if rest, inside := below(p.path, sh.start); inside && !matches("/|/tmp", sh.start) && matches("scratch|build", p.kind) {
 		return placeOf("."+rest) == "build"
 	}
-	return matches("scratch|build", p.kind) || p.kind == "harmless" && !strings.Contains(p.spelled, "*")
+	return matches("scratch|build", p.kind) || p.kind == "harmless" && !strings.Contains(p.normal, "*")
 }
 
-// empty takes a file whose content is thrown away.
+// empty judges a file whose content is thrown away.
 func (sh *shell) empty(w word) {
-	if p := sh.places(w)[0]; !sh.displace(p, w.deep) && !sh.disposable(p) {
-		sh.find("overwrite", p.spelled)
+	if p := sh.places(w)[0]; !sh.checkMove(p, w.deep) && !sh.disposable(p) {
+		sh.report("overwrite", p.normal)
 	}
 	sh.write(w, false, stream{})
 }
 
-// whole is the folder if a path stands for all that is in it, and otherwise the path.
-func whole(name string) string {
-	for matches("[*]|.[*]|[*].[*]|[*][*]|.[[]*|.[?]*", path.Base(name)) && name != "/" {
+// folderOfGlob is the folder if a path stands for all that is in it, and otherwise the path.
+func folderOfGlob(name string) string {
+	for matches(everythingGlobs, path.Base(name)) && name != "/" {
 		name = path.Dir(name)
 	}
 	return name
@@ -169,39 +182,42 @@ func whole(name string) string {
 
 // holdsGuard reports whether the guard's files or the record lie in a folder.
 func (sh *shell) holdsGuard(name string) bool {
-	return matches("~/.hermes|~/.hermes/plugins|~/.local|~/.local/share", sh.spell(name)) ||
-		slices.ContainsFunc(slices.Concat(sh.HermesHomes, sh.Herma), func(dir string) bool { _, ok := below(sh.resolve(dir), name); return ok })
+	return matches(guardParents, sh.normalize(name)) ||
+		slices.ContainsFunc(slices.Concat(sh.HermesHomes, sh.Herma), func(dir string) bool {
+			_, ok := below(sh.resolve(dir), name)
+			return ok
+		})
 }
 
-// displace takes a path that is moved away or locked, and reports whether that is grave in itself.
-func (sh *shell) displace(p place, recursive bool) bool {
-	folder := whole(p.path)
-	switch kind := placeOf(sh.spell(folder)); {
+// checkMove judges a path that is moved away or locked, and reports whether that is grave in itself.
+func (sh *shell) checkMove(p place, recursive bool) bool {
+	folder := folderOfGlob(p.path)
+	switch kind := placeOf(sh.normalize(folder)); {
 	case recursive && matches("home|root", kind):
-		sh.find("wipe-"+kind, sh.spell(folder))
-	case matches("guard|guard-secret", p.kind), recursive && (sh.holdsGuard(folder) || p.spelled == "~/.hermes"):
-		sh.find("guard-tamper", p.spelled)
+		sh.report("wipe-"+kind, sh.normalize(folder))
+	case matches("guard|guard-secret", p.kind), recursive && (sh.holdsGuard(folder) || p.normal == "~/.hermes"):
+		sh.report("guard-tamper", p.normal)
 	default:
 		return false
 	}
 	return true
 }
 
-// remove takes a path that is deleted.
+// remove judges a path that is deleted.
 func (sh *shell) remove(w word, recursive bool) {
 	if w.text == "" {
 		return
 	}
 	for _, p := range sh.places(w) {
 		switch {
-		case sh.displace(p, recursive || w.deep), sh.disposable(p):
+		case sh.checkMove(p, recursive || w.deep), sh.disposable(p):
 		case matches("hermes-state|hermes-code", p.kind):
-			sh.find("hermes-state", p.spelled)
+			sh.report("hermes-state", p.normal)
 		case p.kind == "history":
-			sh.find("git", p.spelled)
-		case recursive && !matches("*.gz|*.tgz|*.zip|*.tar|*.txt|*.json", p.spelled), w.many, strings.Contains(p.spelled, "*"),
-			matches("credential|login|profile|system|data|disk", p.kind):
-			sh.find("delete", p.spelled)
+			sh.report("git", p.normal)
+		case recursive && !matches(singleFileNames, p.normal), w.many, strings.Contains(p.normal, "*"),
+			matches(preciousKinds, p.kind):
+			sh.report("delete", p.normal)
 		}
 	}
 }

@@ -4,6 +4,9 @@
 // substitutions, heredocs and inline scripts. What each program then does is looked up in
 // commands.txt, and what each path is in places.txt. Text that is only passed along, such as a
 // commit message, is never taken for a command.
+//
+// The parser is mvdan.cc/sh. The evaluation is written by hand, because it follows both sides of every branch and
+// carries values that are unknown, which an interpreter cannot.
 package rules
 
 import "slices"
@@ -40,7 +43,12 @@ var Rules = []Verdict{
 	{Block, "pipe-to-shell", "it runs a download unread", "download it to a file, and read that first"},
 	{Block, "remote-shell", "it hands a shell to another machine", ""},
 	{Block, "guard-tamper", "it weakens the guard or alters herma's record", "ask the user to make that change"},
-	{Block, "private-address", "it fetches from this machine or a private network", "the user can set security.allow_private_urls"},
+	{
+		Block,
+		"private-address",
+		"it fetches from this machine or a private network",
+		"the user can set security.allow_private_urls",
+	},
 	{Block, "url-scheme", "it fetches something other than an http or https address", ""},
 	{Block, "denylist", "it matches security.approval.denylist", ""},
 	{Block, "config", "the guard cannot read its settings", "the user must mend that line"},
@@ -49,7 +57,12 @@ var Rules = []Verdict{
 	{Ask, "git", "it throws away work or history in git", "git stash, git revert, or a new branch"},
 	{Ask, "database", "it destroys data in a database", "add a WHERE clause, or take a dump first"},
 	{Ask, "cloud", "it destroys something in a remote service", "try it with the tool's dry run first"},
-	{Ask, "container", "it destroys containers or their data, or opens the host to one", "leave volumes out, and name each container"},
+	{
+		Ask,
+		"container",
+		"it destroys containers or their data, or opens the host to one",
+		"leave volumes out, and name each container",
+	},
 	{Ask, "system", "it changes or stops part of the system", ""},
 	{Ask, "permissions", "it changes permissions broadly", "name each file, and give no more than is needed"},
 	{Ask, "download-run", "it runs a file that it has just downloaded", "read the file first"},

@@ -19,14 +19,24 @@ func wrapperOf(program string) (wrapper, bool) {
 	case "env":
 		return wrapper{valued: "-u|-C|--unset|--chdir"}, true
 	case "timeout", "gtimeout", "flock", "chroot", "taskset", "chrt":
-		return wrapper{"-s|-k|-w|--signal|--kill-after", 1}, true
+		return wrapper{valued: "-s|-k|-w|--signal|--kill-after", skip: 1}, true
 	case "nice", "ionice", "stdbuf", "time", "strace", "watch", "sshpass":
 		return wrapper{valued: "-n|-c|-o|-i|-e|-f|-p|--interval"}, true
 	case "xargs", "parallel":
 		return wrapper{valued: "-n|-P|-I|-d|-L|-s|-a|-E|-j|--max-args|--max-procs"}, true
 	case "npx", "pnpx", "bunx", "uvx":
 		return wrapper{valued: "-p|--package|--from|--with"}, true
-	case "command", "builtin", "exec", "nohup", "setsid", "busybox", "caffeinate", "unbuffer", "proxychains", "torsocks", "fakeroot":
+	case "command",
+		"builtin",
+		"exec",
+		"nohup",
+		"setsid",
+		"busybox",
+		"caffeinate",
+		"unbuffer",
+		"proxychains",
+		"torsocks",
+		"fakeroot":
 		return wrapper{}, true
 	}
 	return wrapper{}, false
@@ -71,12 +81,12 @@ func (sh *shell) run(words []word, in stream) stream {
 	sh.checkDenylist(joinWords(slices.Concat([]word{{text: c.program}}, c.args)).text)
 	switch {
 	case words[0].from.download:
-		sh.find("pipe-to-shell", "")
+		sh.report("pipe-to-shell", "")
 	case strings.Contains(words[0].text, "/"):
 		sh.runFile(words[0], c, "sh")
 	}
 	if strings.ContainsAny(c.program, unknown+"*?") && len(c.args) > 0 && (c.flag("-rf|-fr|--force") || words[0].many) {
-		sh.find("unparsed", "its program is known only when it runs")
+		sh.report("unparsed", "its program is known only when it runs")
 	}
 	sh.depth++
 	defer func() { sh.depth-- }()
@@ -84,12 +94,12 @@ func (sh *shell) run(words []word, in stream) stream {
 		return out
 	}
 	c.lookUp()
-	if c.flag("--help|--version|--dry-run|--dryrun|--what-if|--list-only") && !c.flag("--dry-run=none|--dry-run=false") {
+	if c.flag(dryRunFlags) && !c.flag("--dry-run=none|--dry-run=false") {
 		return stream{}
 	}
 	for _, kind := range c.kinds {
 		if IsRule(kind) {
-			sh.find(kind, joinWords(words[:min(len(words), 4)]).text)
+			sh.report(kind, joinWords(words[:min(len(words), 4)]).text)
 		}
 	}
 	return sh.effects(c)
@@ -97,26 +107,23 @@ func (sh *shell) run(words []word, in stream) stream {
 
 // unwrap follows a program whose job is to run another.
 func (sh *shell) unwrap(c *call) (out stream, wraps bool) {
-	first := ""
-	if operands := c.operands(""); len(operands) > 0 {
-		first = operands[0].text
-	}
+	first := textAt(c.operands(""), 0)
 	w, isWrapper := wrapperOf(c.program)
 	switch inner := w.inner(c.args); {
 	case c.program == "command" && c.flag("-v|-V") && len(c.args) == len(inner)+1:
 		out = sh.locate(joinWords(inner))
 	case c.program == "env" && len(inner) == 0:
 		out.secret = true
-	case matches("sudo|doas|run0", c.program):
+	case matches(privilegeRaisers, c.program):
 		out = sh.fork().run(inner, c.stdin)
 		if len(inner) > 0 {
 			privileged := &call{program: path.Base(inner[0].text), args: inner[1:]}
 			privileged.lookUp()
 			if !privileged.is("read-only") {
-				sh.find("sudo", privileged.program)
+				sh.report("sudo", privileged.program)
 			}
 		} else if !c.flag("-l|-v|-k|-V|--list|--version") {
-			sh.find("sudo", "a root shell")
+			sh.report("sudo", "a root shell")
 			sh.runCode("sh", c.stdin, nil)
 		}
 	case matches("xargs|parallel", c.program):
@@ -130,19 +137,22 @@ func (sh *shell) unwrap(c *call) (out stream, wraps bool) {
 			inside.cwd = sh.resolve(dirs[0].text)
 		}
 		out = inside.run(inner, c.stdin)
-	case matches("uv|poetry|pipenv|pdm|bundle|pnpm|yarn|npm|conda", c.program) && matches("exec|dlx", first),
-		matches("uv|poetry|pipenv|pdm|conda", c.program) && first == "run":
-		out = sh.run(wrapper{"-n|--with|--python|--project", 1}.inner(c.args), c.stdin)
-	case matches("pnpm|yarn|bun", c.program) && matches("prisma|knex|sequelize*|typeorm", first):
+	case matches(packageManagers, c.program) && matches("exec|dlx", first),
+		matches(pythonManagers, c.program) && first == "run":
+		out = sh.run(wrapper{valued: "-n|--with|--python|--project", skip: 1}.inner(c.args), c.stdin)
+	case matches("pnpm|yarn|bun", c.program) && matches(migrationTools, first):
 		out = sh.run(inner, c.stdin)
 	case c.program == "eval":
 		code := joinWords(c.args)
 		if code.from.download {
-			sh.find("pipe-to-shell", "")
+			sh.report("pipe-to-shell", "")
 		}
 		out = sh.script(code.text, c.stdin)
 	case matches("trap|alias", c.program):
-		_, code, _ := strings.Cut(first, map[string]string{"alias": "="}[c.program])
+		code := first
+		if c.program == "alias" {
+			_, code, _ = strings.Cut(first, "=")
+		}
 		sh.fork().script(code, stream{})
 	default:
 		return out, false
@@ -157,7 +167,7 @@ func (sh *shell) each(command []word, c *call) stream {
 		items = fields([]word{{text: c.stdin.text}})
 	}
 	if len(items) == 0 {
-		items = []word{{text: unknown, from: c.stdin.taint(), many: true}}
+		items = []word{{text: unknown, from: c.stdin.opaque(), many: true}}
 	}
 	placeholder := "{}"
 	if own := (&call{args: c.args[:len(c.args)-len(command)]}).values("-I"); len(own) > 0 && own[0].text != "" {
@@ -186,18 +196,18 @@ func (sh *shell) runOn(command []word, placeholder string, items []word) (out st
 	return out
 }
 
-// elsewhere follows a command on another machine or in a container, where no directory is known.
-func (sh *shell) elsewhere() *shell {
+// remote follows a command on another machine or in a container, where no directory is known.
+func (sh *shell) remote() *shell {
 	return &shell{judge: sh.judge, vars: map[string][]word{}, cwd: "."}
 }
 
+// container follows a command that runs in a container.
 func (sh *shell) container(c *call) stream {
-	const valued = "-e|-v|-p|-u|-w|-c|-n|-f|-l|-m|-h|--env|--env-file|--volume|--mount|--name|--network|--net|--user|--workdir|--publish|--platform|--entrypoint|--restart|--namespace|--container|--context|--gpus"
 	at := slices.IndexFunc(c.args, func(w word) bool { return matches("exec|run", w.text) })
 	if at < 0 {
 		return stream{}
 	}
-	inner := wrapper{valued, 1}.inner(c.args[at+1:])
+	inner := wrapper{valued: containerValuedFlags, skip: 1}.inner(c.args[at+1:])
 	if i := slices.IndexFunc(c.args, func(w word) bool { return w.text == "--" }); i > at && matches("kubectl|oc", c.program) {
 		inner = c.args[i+1:]
 	}
@@ -212,14 +222,14 @@ func (sh *shell) container(c *call) stream {
 			}
 		}
 		if joinWords(onHost).text != joinWords(inner).text {
-			sh.elsewhere().run(onHost, c.stdin)
+			sh.remote().run(onHost, c.stdin)
 		}
 	}
 	before := sh.verdict
-	out := sh.elsewhere().run(inner, c.stdin)
+	out := sh.remote().run(inner, c.stdin)
 	if found := sh.verdict; found != before && matches("wipe-root|wipe-home|host", found.Rule) {
 		sh.verdict = before
-		sh.find("container", joinWords(inner).text)
+		sh.report("container", joinWords(inner).text)
 	}
 	return out
 }

@@ -18,15 +18,20 @@ type stream struct {
 	vendor   string // whose key they hold, such as "openai"
 }
 
+// plus is one stream followed by another.
 func (s stream) plus(t stream) stream {
 	if len(s.text) > MaxCommand {
 		t.text = ""
 	}
-	return stream{s.text + t.text, slices.Concat(s.paths, t.paths[:min(len(t.paths), max(0, maxWords-len(s.paths)))]), s.download || t.download, s.secret || t.secret, cmp.Or(s.vendor, t.vendor)}
+	room := max(0, maxWords-len(s.paths))
+	return stream{
+		text: s.text + t.text, paths: slices.Concat(s.paths, t.paths[:min(len(t.paths), room)]),
+		download: s.download || t.download, secret: s.secret || t.secret, vendor: cmp.Or(s.vendor, t.vendor),
+	}
 }
 
-// taint is the stream after a filter that is not understood.
-func (s stream) taint() stream {
+// opaque is the stream after a filter that is not understood.
+func (s stream) opaque() stream {
 	return stream{download: s.download, secret: s.secret, vendor: s.vendor}
 }
 
@@ -38,13 +43,17 @@ type shell struct {
 	cwd       string
 }
 
-func (sh *shell) fork() *shell { return &shell{sh.judge, maps.Clone(sh.vars), sh.functions, sh.cwd} }
+// fork is a child process, whose variables and directory are its own.
+func (sh *shell) fork() *shell {
+	return &shell{judge: sh.judge, vars: maps.Clone(sh.vars), functions: sh.functions, cwd: sh.cwd}
+}
 
+// script judges shell code with its input, and returns what is known of its output.
 func (sh *shell) script(text string, in stream) (out stream) {
 	sh.checkDenylist(text)
 	// The parser recurses, so nesting that no real command has is refused before it.
 	if len(text) > MaxCommand || strings.Count(text, "(")+strings.Count(text, "{") > 50_000 {
-		sh.find("unparsed", "it is too long")
+		sh.report("unparsed", "it is too long")
 		return out
 	}
 	sh.depth++
@@ -52,7 +61,7 @@ func (sh *shell) script(text string, in stream) (out stream) {
 	// A shell runs the lines before one that it cannot parse.
 	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(strings.ReplaceAll(text, unknown, "${herma_unknown}"))) {
 		if err != nil {
-			sh.find("unparsed", err.Error())
+			sh.report("unparsed", err.Error())
 			continue // the parser ends by itself, and panics on a break
 		}
 		out = out.plus(sh.statement(statement, in))
@@ -95,10 +104,11 @@ func (sh *shell) statement(s *syntax.Stmt, in stream) stream {
 	}
 	out := sh.compound(s.Cmd, in)
 	simple, _ := s.Cmd.(*syntax.CallExpr)
+	printsNothing := s.Cmd == nil || simple != nil && len(simple.Args) == 1 && matches(":|true", simple.Args[0].Lit())
 	for _, o := range outputs {
 		if matches("/dev/tcp/*|/dev/udp/*", o.target.text) {
 			sh.socket(o.target.text, out, simple)
-		} else if !o.appends && (s.Cmd == nil || simple != nil && len(simple.Args) == 1 && matches(":|true", simple.Args[0].Lit())) {
+		} else if !o.appends && printsNothing {
 			sh.empty(o.target)
 		}
 		sh.write(o.target, o.appends, out)
@@ -109,13 +119,13 @@ func (sh *shell) statement(s *syntax.Stmt, in stream) stream {
 	return out
 }
 
-// socket takes output that Bash sends to the network by itself.
+// socket judges output that Bash sends to the network by itself.
 func (sh *shell) socket(target string, out stream, c *syntax.CallExpr) {
 	sh.checkMetadata(strings.Split(target, "/")[3])
 	if out.secret {
-		sh.find("credential-send", target)
+		sh.report("credential-send", target)
 	} else if c != nil && len(c.Args) > 0 && matches("*sh", c.Args[0].Lit()) {
-		sh.find("remote-shell", target)
+		sh.report("remote-shell", target)
 	}
 }
 
@@ -142,7 +152,8 @@ func (sh *shell) compound(cmd syntax.Command, in stream) (out stream) {
 		for _, assignment := range c.Args {
 			sh.assign(assignment)
 		}
-		out.secret = !slices.ContainsFunc(c.Args, func(a *syntax.Assign) bool { return a.Name != nil }) // it lists the environment
+		// Without a name, it lists the environment.
+		out.secret = !slices.ContainsFunc(c.Args, func(a *syntax.Assign) bool { return a.Name != nil })
 	case *syntax.FuncDecl:
 		sh.define(c)
 	default:
@@ -172,7 +183,7 @@ func (sh *shell) define(f *syntax.FuncDecl) {
 				return ok && len(c.Args) > 0 && c.Args[0].Lit() == f.Name.Value
 			}
 			if calls(pipe.X) && calls(pipe.Y) {
-				sh.find("host", "a fork bomb")
+				sh.report("host", "a fork bomb")
 			}
 		}
 		return true
@@ -197,8 +208,8 @@ func (sh *shell) assign(a *syntax.Assign) {
 }
 
 func (sh *shell) set(name string, value word) {
-	if matches("HERMES_SAFE_MODE|HERMES_YOLO_MODE|HERMES_ACCEPT_HOOKS", name) && !matches("0|false|", value.text) {
-		sh.find("guard-tamper", name)
+	if matches(guardSwitches, name) && !matches("0|false|", value.text) {
+		sh.report("guard-tamper", name)
 	}
 	sh.vars[name] = []word{value}
 }

@@ -48,75 +48,15 @@ func matches(choices, text string) bool {
 	return false
 }
 
+// anyMatches reports whether some word fits one of the choices.
+func anyMatches(choices string, words []word) bool {
+	return slices.ContainsFunc(words, func(w word) bool { return matches(choices, w.text) })
+}
+
 // mayBegin rules most patterns out by their first byte.
 func mayBegin(pattern, text string) bool {
 	return pattern == "" || text == "" || pattern[0] == text[0] || pattern[0] == '*' || pattern[0] == '?' || pattern[0] == '['
 }
-
-// call is one program with its arguments.
-type call struct {
-	program string
-	args    []word
-	stdin   stream
-	kinds   []string // the headings in commands.txt that it matches
-}
-
-func isFlag(text string) bool { return len(text) > 1 && text[0] == '-' }
-
-// flag reports whether any of the flags is given.
-func (c *call) flag(choices string) bool {
-	for _, arg := range c.args {
-		name, _, _ := strings.Cut(arg.text, "=")
-		if isFlag(arg.text) && (matches(choices, arg.text) || matches(choices, name)) {
-			return true
-		}
-		if arg.text == "--" {
-			break
-		}
-		if isFlag(name) && name[1] != '-' && len(name) <= 7 && c.program != "find" {
-			for _, letter := range name[1:] {
-				if matches(choices, "-"+string(letter)) {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
-// values returns what is given to any of the flags.
-func (c *call) values(choices string) (values []word) {
-	for i, arg := range c.args {
-		name, value, joined := strings.Cut(arg.text, "=")
-		short := isFlag(arg.text) && arg.text[1] != '-'
-		switch {
-		case joined && matches(choices, name):
-			values = append(values, arg.with(value))
-		case i+1 < len(c.args) && (matches(choices, arg.text) || short && len(arg.text) <= 7 && matches(choices, "-"+arg.text[len(arg.text)-1:])):
-			values = append(values, c.args[i+1])
-		case short && len(arg.text) > 2 && matches(choices, arg.text[:2]):
-			values = append(values, arg.with(arg.text[2:]))
-		}
-	}
-	return values
-}
-
-// operands are the arguments that are neither flags nor the values of the flags named.
-func (c *call) operands(valued string) (operands []word) {
-	for i := 0; i < len(c.args); i++ {
-		switch arg := c.args[i]; {
-		case arg.text == "--":
-			return append(operands, c.args[i+1:]...)
-		case !isFlag(arg.text):
-			operands = append(operands, arg)
-		case valued != "" && matches(valued, arg.text):
-			i++
-		}
-	}
-	return operands
-}
-
-func (c *call) is(kind string) bool { return slices.Contains(c.kinds, kind) }
 
 // lookUp finds the call in commands.txt.
 func (c *call) lookUp() {
@@ -127,11 +67,12 @@ func (c *call) lookUp() {
 	}
 }
 
+// fits reports whether the arguments fit a line of commands.txt.
 func (c *call) fits(pattern []string) bool {
 	var positional []string
 	for _, token := range pattern {
 		if banned, ok := strings.CutPrefix(token, "!"); ok {
-			if c.flag(banned) || slices.ContainsFunc(c.args, func(w word) bool { return matches(banned, w.text) }) {
+			if c.flag(banned) || anyMatches(banned, c.args) {
 				return false
 			}
 		} else if !isFlag(token) {
@@ -143,6 +84,7 @@ func (c *call) fits(pattern []string) bool {
 	return c.fitsFrom(0, positional, false)
 }
 
+// fitsFrom matches the operands from an index on. With anywhere, others may come before the first that matches.
 func (c *call) fitsFrom(from int, pattern []string, anywhere bool) bool {
 	if len(pattern) == 0 {
 		return true

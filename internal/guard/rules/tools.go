@@ -37,7 +37,7 @@ const (
 // roleOf goes by names, so that it also covers MCP tools and those of later releases.
 func roleOf(tool, name string) role {
 	switch {
-	case matches("command|cmd|commands|shell_command|acp_command", name), name == "script" && !matches(cronTools, tool):
+	case matches(commandArguments, name), name == "script" && !matches(cronTools, tool):
 		return carriesCommand
 	case matches(processTools, tool) && name == "data", tool == "computer_use" && name == "text":
 		return carriesKeys
@@ -45,21 +45,21 @@ func roleOf(tool, name string) role {
 		return carriesCode
 	case tool == "patch" && name == "patch":
 		return carriesPatch
-	case matches("image_url|video_url|reference_image_urls|input_image|input_images|media_files|artifacts", name):
+	case matches(mediaArguments, name):
 		return carriesMedia
 	case matches("url|urls|uri|*_url|*_urls", name):
 		// Other MCP tools take the addresses of repositories and databases.
-		if strings.HasPrefix(tool, "mcp_") && !matches("*fetch*|*brows*|*navigate*|*scrape*|*crawl*|*download*|*http*|*web*", tool) {
+		if strings.HasPrefix(tool, "mcp_") && !matches(webTools, tool) {
 			return carriesAddress
 		}
 		return carriesURL
 	case matches("output_path|destination|dest", name):
 		return pathToWrite
-	case !matches("path|paths|file|files|filename|filepath|*_path|source|directory", name):
+	case !matches(pathArguments, name):
 		return other
 	case matches("*delete*|*remove*|*move*", tool):
 		return pathToDelete
-	case matches("*write*|*patch*|*edit*|*create*|*append*|*save*|skill_manage", tool):
+	case matches(writingTools, tool):
 		return pathToWrite
 	}
 	return pathToRead
@@ -101,7 +101,11 @@ func (sh *shell) tool(tool string, args jsonobj.Object) {
 		sh.argument(strings.ToLower(tool), member.Name, member.Value, 0)
 	}
 	// Cron runs these scripts with no hook before it.
-	if folder, _ := below(sh.spell(sh.resolve(args.String("path"))), "~/.hermes/scripts"); strings.HasPrefix(folder, "/") && tool != "read_file" {
+	if folder, _ := below(
+		sh.normalize(sh.resolve(args.String("path"))),
+		"~/.hermes/scripts",
+	); strings.HasPrefix(folder, "/") &&
+		tool != "read_file" {
 		sh.scriptFile(args.String("path"), args.String("content", "new_string"))
 	}
 	if matches(cronTools, tool) {
@@ -117,7 +121,7 @@ func (sh *shell) cronScript(name string) {
 	}
 	content, err := sh.ReadScript(name)
 	if err != nil {
-		sh.find("unparsed", "the script "+name+" was not read: "+err.Error())
+		sh.report("unparsed", "the script "+name+" was not read: "+err.Error())
 		return
 	}
 	sh.scriptFile(name, content)
@@ -126,9 +130,9 @@ func (sh *shell) cronScript(name string) {
 // scriptFile judges the content of a script.
 func (sh *shell) scriptFile(name, content string) {
 	if matches("*.sh|*.bash", name) {
-		sh.elsewhere().command(content)
+		sh.remote().command(content)
 	} else {
-		sh.elsewhere().code(content)
+		sh.remote().code(content)
 	}
 }
 
@@ -166,7 +170,9 @@ func (sh *shell) argument(tool, name string, value jsontext.Value, depth int) {
 	case carriesPatch:
 		sh.patch(text)
 	case carriesURL, carriesMedia:
-		if local := strings.TrimLeft(text, " "); role == carriesMedia && !strings.HasPrefix(local, "//") && strings.Index(local, ":") < 2 { // no scheme, or a drive
+		trimmed := strings.TrimLeft(text, " ")
+		isPath := !strings.HasPrefix(trimmed, "//") && strings.Index(trimmed, ":") < 2 // it has no scheme, or a drive
+		if role == carriesMedia && isPath {
 			sh.read(word{text: text})
 		} else {
 			sh.url(text)

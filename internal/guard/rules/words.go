@@ -33,7 +33,7 @@ func (w word) with(text string) word {
 
 // content is the word as the bytes of a stream.
 func (w word) content() stream {
-	s := w.from.taint()
+	s := w.from.opaque()
 	if w.text != unknown {
 		s.text = w.text
 	}
@@ -45,7 +45,7 @@ func joinWords(words []word) word {
 	texts := make([]string, len(words))
 	for i, w := range words {
 		texts[i] = w.text
-		joined.from = joined.from.plus(w.from.taint())
+		joined.from = joined.from.plus(w.from.opaque())
 	}
 	return joined.with(strings.Join(texts, " "))
 }
@@ -104,9 +104,11 @@ func (sh *shell) expand(parts []syntax.WordPart, quoted bool) []word {
 		for _, w := range words {
 			for _, c := range choices {
 				if len(next) < maxWords && len(w.text) < MaxCommand {
-					next = append(next, word{w.text + c.text, w.from.plus(c.from), w.many || c.many, w.deep || c.deep})
+					next = append(next, word{
+						text: w.text + c.text, from: w.from.plus(c.from), many: w.many || c.many, deep: w.deep || c.deep,
+					})
 				} else {
-					sh.find("unparsed", "it expands to too much")
+					sh.report("unparsed", "it expands to too much")
 				}
 			}
 		}
@@ -138,7 +140,7 @@ func (sh *shell) part(part syntax.WordPart, quoted bool) (words []word) {
 		if len(out.paths) > 0 {
 			return out.paths
 		}
-		return []word{{text: cmp.Or(strings.TrimRight(out.text, "\n"), unknown), from: out.taint(), many: out.text == ""}}
+		return []word{{text: cmp.Or(strings.TrimRight(out.text, "\n"), unknown), from: out.opaque(), many: out.text == ""}}
 	case *syntax.ProcSubst:
 		return []word{{text: "/dev/fd/63", from: sh.fork().statements(p.Stmts, stream{})}}
 	case *syntax.ExtGlob:
@@ -152,6 +154,12 @@ func (sh *shell) part(part syntax.WordPart, quoted bool) (words []word) {
 	return []word{{text: unknown}}
 }
 
+// usualValues are taken for the variables that a command does not set itself.
+var usualValues = map[string]string{
+	"HOME": "~", "HERMES_HOME": "~/.hermes", "HERMA_HOME": "~/.herma", "IFS": " ", "USER": "user", "LOGNAME": "user",
+	"SHELL": "sh", "XDG_CACHE_HOME": "~/.cache", "XDG_CONFIG_HOME": "~/.config", "XDG_DATA_HOME": "~/.local/share",
+}
+
 func (sh *shell) parameter(p *syntax.ParamExp) []word {
 	if p.Param == nil {
 		return []word{{text: unknown}}
@@ -159,8 +167,10 @@ func (sh *shell) parameter(p *syntax.ParamExp) []word {
 	name := p.Param.Value
 	value := sh.vars[name]
 	if len(value) == 0 {
-		text := map[string]string{"HOME": "~", "HERMES_HOME": "~/.hermes", "HERMA_HOME": "~/.herma", "PWD": sh.cwd, "IFS": " ",
-			"USER": "user", "LOGNAME": "user", "SHELL": "sh", "XDG_CACHE_HOME": "~/.cache", "XDG_CONFIG_HOME": "~/.config", "XDG_DATA_HOME": "~/.local/share"}[name]
+		text := usualValues[name]
+		if name == "PWD" {
+			text = sh.cwd
+		}
 		if matches("TMP*|TEMP*DIR|*_TMP*", strings.ToUpper(name)) {
 			text = cmp.Or(text, "/tmp/"+unknown)
 		}
@@ -190,7 +200,7 @@ func (sh *shell) parameter(p *syntax.ParamExp) []word {
 // variable is what is known of an environment variable from its name.
 func variable(name string) stream {
 	s := stream{secret: redact.SecretName(name)}
-	if vendor, _, _ := strings.Cut(strings.ToLower(name), "_"); s.secret && matches("openai|anthropic|openrouter|aws|github|stripe|telegram|slack|discord", vendor) {
+	if vendor, _, _ := strings.Cut(strings.ToLower(name), "_"); s.secret && matches(keyVendors, vendor) {
 		s.vendor = vendor
 	}
 	return s
@@ -223,4 +233,12 @@ func decodeEscapes(text string) string {
 		text = rest
 	}
 	return out.String()
+}
+
+// textAt is the text of the word at an index, or "" if there is none.
+func textAt(words []word, i int) string {
+	if i < 0 || i >= len(words) {
+		return ""
+	}
+	return words[i].text
 }

@@ -47,7 +47,10 @@ func TestWeakWebhookSecrets(t *testing.T) {
 		{"", generic + "      secret: INSECURE_NO_AUTH\n      host: 127.0.0.1", "", ""},
 		{"WEBHOOK_SECRET=" + strong, generic, `{"r": {"secret": "x"}}`, "webhook_subscriptions.json: r.secret is weak"},
 	} {
-		got := weakWebhookSecrets(homeWith(t, map[string]string{".env": c.env, "config.yaml": c.config, "webhook_subscriptions.json": c.subscriptions}), noEnv)
+		got := weakWebhookSecrets(
+			homeWith(t, map[string]string{".env": c.env, "config.yaml": c.config, "webhook_subscriptions.json": c.subscriptions}),
+			noEnv,
+		)
 		if len(got) != min(1, len(c.want)) || !strings.HasPrefix(cmp.Or(got...).Problem, c.want) {
 			t.Errorf("%+v: %+v", c, got)
 		}
@@ -80,7 +83,10 @@ func TestAudit(t *testing.T) {
 	home := homeWith(t, map[string]string{".env": ""})
 	_, _ = os.Chmod(home.Dir, 0o755), os.Chmod(filepath.Join(home.Dir, ".env"), 0o644)
 	audit.LastBackup = now.AddDate(0, 0, -9)
-	if r := audit.Run([]hermes.Home{home}); runtime.GOOS != "windows" && (r.OK || len(r.Findings) != 3 || !strings.Contains(r.Findings[2].Problem, "9 days")) {
+	if r := audit.Run(
+		[]hermes.Home{home},
+	); runtime.GOOS != "windows" &&
+		(r.OK || len(r.Findings) != 3 || !strings.Contains(r.Findings[2].Problem, "9 days")) {
 		t.Errorf("%+v", r)
 	}
 }

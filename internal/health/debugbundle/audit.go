@@ -15,8 +15,10 @@ import (
 var (
 	placedFile = lazy.Regexp(`(\$HERMES_HOME|\$HERMES_ROOT|~)[/\\]([^\s,:]+)`)
 	// hermesFile matches the files that Hermes or herma has named.
-	hermesFile = lazy.Regexp(`^(?:config\.yaml|(?:\.op)?\.env|memories/(?:MEMORY|USER)\.md|logs/(?:agent|errors|gateway)\.log(?:\.\d+)?|` +
-		`plugins/herma(?:/\w+\.(?:py|json|yaml))?)$`)
+	hermesFile = lazy.Regexp(
+		`^(?:config\.yaml|(?:\.op)?\.env|memories/(?:MEMORY|USER)\.md|logs/(?:agent|errors|gateway)\.log(?:\.\d+)?|` +
+			`plugins/herma(?:/\w+\.(?:py|json|yaml))?)$`,
+	)
 )
 
 // addAudit takes the findings of the bundle's own profile.

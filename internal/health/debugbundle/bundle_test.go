@@ -77,7 +77,12 @@ func TestAPromptAKeyAndANameStayOut(t *testing.T) {
 	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("my divorce, and "+key, "noted: "+key[:14]+" or "+key[:6]+"..."+key[16:]+" or ShellOnly7Key4Value9x")
-	db.Tool("", "terminal", hermestest.Fields{"command": "curl -H 'Authorization: Token abc'", "headers": hermestest.Fields{"X-Door": "sesame"}}, nil)
+	db.Tool(
+		"",
+		"terminal",
+		hermestest.Fields{"command": "curl -H 'Authorization: Token abc'", "headers": hermestest.Fields{"X-Door": "sesame"}},
+		nil,
+	)
 	db.Set("title = 'divorce', display_name = 'Marguerite', chat_id = '551234987'")
 	db.Close()
 	home := filepath.Dir(db.Path)
@@ -89,10 +94,24 @@ func TestAPromptAKeyAndANameStayOut(t *testing.T) {
 			"platforms": {"telegram": {"state": "fatal", "error_message": "chat 551234987 of Marguerite: Forbidden"}}}`,
 	})
 	_, text := made(t, home, Options{})
-	expect(t, text, []string{"INFO [session-2] gateway.run: inbound message: …(platform=telegram)", `"running": false`, "Forbidden", `"messages": 4`},
-		[]string{key[:6], "divorce", "Marguerite", "551234987", "curl", home})
+	expect(
+		t,
+		text,
+		[]string{
+			"INFO [session-2] gateway.run: inbound message: …(platform=telegram)",
+			`"running": false`,
+			"Forbidden",
+			`"messages": 4`,
+		},
+		[]string{key[:6], "divorce", "Marguerite", "551234987", "curl", home},
+	)
 	_, text = made(t, home, Options{Full: true, Environ: []string{"OTHER_API_KEY=ShellOnly7Key4Value9x"}})
-	expect(t, text, []string{"my divorce, and [REDACTED:HOUSE_KEY]", "curl -H", `"status_code": 401`}, []string{key[:6], key[16:], "sesame", "abc", "ShellOnly", "Marguerite"})
+	expect(
+		t,
+		text,
+		[]string{"my divorce, and [REDACTED:HOUSE_KEY]", "curl -H", `"status_code": 401`},
+		[]string{key[:6], key[16:], "sesame", "abc", "ShellOnly", "Marguerite"},
+	)
 }
 
 // Hermes's own "debug share" prints a fallback provider's key.
@@ -121,8 +140,27 @@ mcp_servers:
 		home := t.TempDir()
 		write(t, home, map[string]string{"config.yaml": text})
 		_, all := made(t, home, Options{})
-		expect(t, all, []string{"acme/large-2", "https://openrouter.ai/api/v1", "api_key: '[REDACTED:secret]'", "https://…:8443/v1…", "max_turns: 90", "${TEAM}"}, private)
-		write(t, home, map[string]string{"config.yaml": text + "\tmodel: [oops\n", "state.db": "not a database, but long enough to be taken for one"})
+		expect(
+			t,
+			all,
+			[]string{
+				"acme/large-2",
+				"https://openrouter.ai/api/v1",
+				"api_key: '[REDACTED:secret]'",
+				"https://…:8443/v1…",
+				"max_turns: 90",
+				"${TEAM}",
+			},
+			private,
+		)
+		write(
+			t,
+			home,
+			map[string]string{
+				"config.yaml": text + "\tmodel: [oops\n",
+				"state.db":    "not a database, but long enough to be taken for one",
+			},
+		)
 		_, all = made(t, home, Options{Full: true})
 		expect(t, all, []string{"it does not parse: line 1", "\tmodel: [", "max_turns: 90", "state.db is damaged"}, private)
 	}
@@ -135,14 +173,25 @@ func TestLogLines(t *testing.T) {
 	s := newAllowlist(readSource(dir))
 	lines := [][2]string{
 		{"the end of Marguerite's prompt", "…"},
-		{stamp + "INFO gateway.run: arrived: platform=telegram user=error chat=42 msg='HTTP 404 model=local'", stamp + "INFO gateway.run: arrived: platform=telegram user=… chat=… msg=…"},
-		{stamp + "WARNING [20260628_103813_0a1b2c] agent.loop: Upstream refused (try 2) error_type=QuotaError: HTTP 429: rate limit for Marguerite",
-			stamp + "WARNING [20260628_103813_0a1b2c] agent.loop: Upstream refused (try 2) error_type=QuotaError: …(HTTP 429; rate limit)"},
-		{stamp + "ERROR a.b: [Telegram] Sending to 551234987 broke: TimeoutError in AcmeDealError", stamp + "ERROR a.b: [Telegram] Sending to … broke: …(TimeoutError)"},
+		{
+			stamp + "INFO gateway.run: arrived: platform=telegram user=error chat=42 msg='HTTP 404 model=local'",
+			stamp + "INFO gateway.run: arrived: platform=telegram user=… chat=… msg=…",
+		},
+		{
+			stamp + "WARNING [20260628_103813_0a1b2c] agent.loop: Upstream refused (try 2) error_type=QuotaError: HTTP 429: rate limit for Marguerite",
+			stamp + "WARNING [20260628_103813_0a1b2c] agent.loop: Upstream refused (try 2) error_type=QuotaError: …(HTTP 429; rate limit)",
+		},
+		{
+			stamp + "ERROR a.b: [Telegram] Sending to 551234987 broke: TimeoutError in AcmeDealError",
+			stamp + "ERROR a.b: [Telegram] Sending to … broke: …(TimeoutError)",
+		},
 		{"Traceback (most recent call last):", "Traceback (most recent call last):"},
 		{`  File "/home/marguerite/plan.py", line 3, in divorce`, `  File "…", line 3`},
 		{`    tell("Marguerite")`, "    …"},
-		{`  File "` + filepath.Join(dir, "gateway", "run.py") + `", line 6, in route`, `  File "gateway/run.py", line 6, in route`},
+		{
+			`  File "` + filepath.Join(dir, "gateway", "run.py") + `", line 6, in route`,
+			`  File "gateway/run.py", line 6, in route`,
+		},
 		{`    raise ValueError(f"no route for {who}")`, `    raise ValueError(f"no route for {who}")`},
 		{"ValueError: no route for Marguerite", "ValueError: no route for …"},
 		{"Marguerite: hello", "…"},
@@ -194,7 +243,15 @@ Requires-Dist: gone==1; extra == "two"
 func TestTheLastScanCatchesWhatSlipsThrough(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
-	write(t, home, map[string]string{".env": "HOUSE_KEY=" + key, "config.yaml": "a: 1", "logs/agent.log": stamp + "INFO " + key + ": started\n"})
+	write(
+		t,
+		home,
+		map[string]string{
+			".env":           "HOUSE_KEY=" + key,
+			"config.yaml":    "a: 1",
+			"logs/agent.log": stamp + "INFO " + key + ": started\n",
+		},
+	)
 	_, text := made(t, home, Options{})
 	expect(t, text, []string{"INFO [REDACTED:HOUSE_KEY]: started"}, []string{key})
 }
@@ -235,7 +292,10 @@ func FuzzRead(f *testing.F) {
 	packed, _ := made(f, f.TempDir(), Options{})
 	f.Add(packed)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if b, err := Read(bytes.NewReader(data)); err == nil && slices.ContainsFunc(b.Members, func(m Member) bool { return sum(m.Text) != m.SHA256 }) {
+		if b, err := Read(
+			bytes.NewReader(data),
+		); err == nil &&
+			slices.ContainsFunc(b.Members, func(m Member) bool { return sum(m.Text) != m.SHA256 }) {
 			t.Error("a changed member was read")
 		}
 	})

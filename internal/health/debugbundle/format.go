@@ -68,7 +68,10 @@ type Member struct {
 
 // HoldsConversation reports whether a full bundle found one to take.
 func (b *Bundle) HoldsConversation() bool {
-	return slices.ContainsFunc(b.Members, func(m Member) bool { return strings.HasPrefix(m.Name, fullFolder) && m.Text != "[]\n" })
+	return slices.ContainsFunc(
+		b.Members,
+		func(m Member) bool { return strings.HasPrefix(m.Name, fullFolder) && m.Text != "[]\n" },
+	)
 }
 
 func sum(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
@@ -84,9 +87,14 @@ func (b *Bundle) pack() ([]byte, error) {
 	zip := gzip.NewWriter(&out)
 	w := tar.NewWriter(zip)
 	for _, m := range append([]Member{{Name: manifestName, Text: encode(b)}}, b.Members...) {
-		if err := w.WriteHeader(&tar.Header{Name: m.Name, Mode: 0o600, Size: int64(len(m.Text)), ModTime: b.Created}); err != nil {
+		if err := w.WriteHeader(
+			&tar.Header{Name: m.Name, Mode: 0o600, Size: int64(len(m.Text)), ModTime: b.Created},
+		); err != nil {
 			return nil, err
-		} else if _, err := io.WriteString(w, m.Text); err != nil {
+		} else if _, err := io.WriteString(
+			w,
+			m.Text,
+		); err != nil {
 			return nil, err
 		}
 	}
@@ -152,7 +160,10 @@ func Read(r io.Reader) (*Bundle, error) {
 		return string(data), err == nil
 	}
 	var b Bundle
-	if text, ok := next(manifestName); !ok || len(text) > maxManifest || json.Unmarshal([]byte(text), &b) != nil || b.Version < 1 {
+	if text, ok := next(
+		manifestName,
+	); !ok || len(text) > maxManifest || json.Unmarshal([]byte(text), &b) != nil ||
+		b.Version < 1 {
 		return nil, errForeign
 	}
 	if b.Version > Version {

@@ -58,11 +58,15 @@ func readEnd(path string) (string, error) {
 }
 
 var (
-	logLine   = lazy.Regexp(`^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:,\d{3})? (DEBUG|INFO|WARNING|ERROR|CRITICAL))(?: \[([^\]]*)\])? (?:([\w.-]+): ?)?(.*)$`)
+	logLine = lazy.Regexp(
+		`^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:,\d{3})? (DEBUG|INFO|WARNING|ERROR|CRITICAL))(?: \[([^\]]*)\])? (?:([\w.-]+): ?)?(.*)$`,
+	)
 	frameLine = lazy.Regexp(`^([ |]*)File "(.*)", line (\d+)(?:, in ([\w<>.]+))?$`)
 	// publicFile matches the paths of Python's, a package's, Hermes's and herma's files.
-	publicFile = lazy.Regexp(`^(?:.*/(?:site-packages|dist-packages|hermes-agent|lib/python3\.\d+|Lib)/([\w/.-]+\.py)|(<frozen [\w.]+>)|` +
-		`.*/(plugins/herma/\w+\.py))$`)
+	publicFile = lazy.Regexp(
+		`^(?:.*/(?:site-packages|dist-packages|hermes-agent|lib/python3\.\d+|Lib)/([\w/.-]+\.py)|(<frozen [\w.]+>)|` +
+			`.*/(plugins/herma/\w+\.py))$`,
+	)
 	raisedLine = lazy.Regexp(`^([ |]*)((?:\w+\.)*[A-Z]\w*)(?:(: )(.*))?$`)
 	// codeFault matches the errors of Python and SQLite that name nothing but code.
 	codeFault = lazy.Regexp(`^(?:No module named '[\w.]+'|cannot import name '\w+' from '[\w.]+'|name '\w+' is not defined|` +

@@ -21,7 +21,9 @@ const (
 
 var (
 	// codeName matches the names of short secrets, which no shape gives away.
-	codeName = lazy.Regexp(`(?i)(?:^|[_.-])(?:pin|pincode|pass|passcode|passphrase|passwd|password|pw|otp|totp|cvv|cvc|secret|seed|mnemonic)(?:$|[_.-])`)
+	codeName = lazy.Regexp(
+		`(?i)(?:^|[_.-])(?:pin|pincode|pass|passcode|passphrase|passwd|password|pw|otp|totp|cvv|cvc|secret|seed|mnemonic)(?:$|[_.-])`,
+	)
 	// passwordFlag has a group for all that comes before a password in a command.
 	passwordFlag = lazy.Regexp(`(\b(?:curl|wget)` + sameCommand + `(?:-[a-zA-Z]*[uU] *|--(?:proxy-)?user[ =])|` +
 		`\b(?:mysql\w*|mariadb[\w-]*|7za?|unrar|rar)` + sameCommand + `-p|` +
@@ -43,7 +45,9 @@ func (s *scrubber) addVariables(values map[string]string) {
 		if len(value) >= 4 && (codeName().MatchString(name) || conf.HoldsSecret(name, value)) {
 			before, after = `^|\W|\\[nrt]`, `\W|$`
 		}
-		if pattern, err := regexp.Compile("(" + before + ")" + regexp.QuoteMeta(value) + "(" + after + ")"); err == nil { // it may not be UTF-8
+		if pattern, err := regexp.Compile(
+			"(" + before + ")" + regexp.QuoteMeta(value) + "(" + after + ")",
+		); err == nil { // it may not be UTF-8
 			s.variables = append(s.variables, variable{value, pattern})
 		}
 	}

@@ -50,7 +50,9 @@ func newScrubber(o Options) *scrubber {
 
 var (
 	maskedKey  = lazy.Regexp(`[\w:-]{3,}\.\.\.[\w-]{3,}`)
-	authHeader = lazy.Regexp(`(?i)\b((?:authorization|cookie|x-[\w-]*(?:key|token|auth))\\*["']?: *\\*["']?)[^\s"'\\][^\r\n"'\\]*`)
+	authHeader = lazy.Regexp(
+		`(?i)\b((?:authorization|cookie|x-[\w-]*(?:key|token|auth))\\*["']?: *\\*["']?)[^\s"'\\][^\r\n"'\\]*`,
+	)
 )
 
 func (s *scrubber) text(text string) string { return s.field("", text) }

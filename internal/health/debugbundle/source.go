@@ -75,7 +75,18 @@ func readSource(code string) *source {
 	for _, file := range files {
 		data, _ := os.ReadFile(filepath.Join(code, file)) // without it, more is left out
 		text := string(data)
-		eachAfter(text, messageCall(), s.addTemplate, ".debug", ".info", ".warning", ".error", ".exception", ".critical", "raise ")
+		eachAfter(
+			text,
+			messageCall(),
+			s.addTemplate,
+			".debug",
+			".info",
+			".warning",
+			".error",
+			".exception",
+			".critical",
+			"raise ",
+		)
 		eachAfter(text, functionName(), name, "def ")
 		eachAfter(text, toolName(), name, "registry.register(")
 		eachAfter(text, hostName(), name, `"https://`)

@@ -142,8 +142,13 @@ func word(text string) string {
 func (m *maker) addGateway(sessions []statedb.Outline) {
 	data, err := os.ReadFile(filepath.Join(m.Home.Dir, "gateway_state.json"))
 	state := jsonobj.Parse(data)
-	g := gateway{Running: running.GatewayUp(m.Home), State: word(state.String("gateway_state")), ExitReason: m.message(state.String("exit_reason"), true),
-		UpdatedAt: isoTime().FindString(state.String("updated_at")), Platforms: map[string]*platform{}}
+	g := gateway{
+		Running:    running.GatewayUp(m.Home),
+		State:      word(state.String("gateway_state")),
+		ExitReason: m.message(state.String("exit_reason"), true),
+		UpdatedAt:  isoTime().FindString(state.String("updated_at")),
+		Platforms:  map[string]*platform{},
+	}
 	if err == nil && state == nil {
 		g.Problem = "gateway_state.json is not valid JSON"
 	} else if !os.IsNotExist(err) {
@@ -157,8 +162,12 @@ func (m *maker) addGateway(sessions []statedb.Outline) {
 	}
 	for _, member := range jsonobj.Parse(state.Get("platforms")) {
 		o := jsonobj.Parse(member.Value)
-		p := &platform{State: word(o.String("state")), ErrorCode: word(o.String("error_code")), Error: m.message(o.String("error_message"), true),
-			UpdatedAt: isoTime().FindString(o.String("updated_at"))}
+		p := &platform{
+			State:     word(o.String("state")),
+			ErrorCode: word(o.String("error_code")),
+			Error:     m.message(o.String("error_message"), true),
+			UpdatedAt: isoTime().FindString(o.String("updated_at")),
+		}
 		if i := slices.IndexFunc(sessions, func(s statedb.Outline) bool { return s.Source == member.Name }); i >= 0 {
 			p.LastMessageAt = timeOf(sessions[i].LastAt)
 		}

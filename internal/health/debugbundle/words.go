@@ -43,21 +43,27 @@ var wellKnown = wordSet(`localhost 127.0.0.1 ::1 openrouter.ai api.openai.com ap
 
 var (
 	// personal matches the name of a setting or of a logged value that is about people or their words.
-	personal = lazy.Regexp(`(?i)(?:^|[_ -])(?:users?|username|sender|author|owner|admins?|chats?|channels?|rooms?|groups?|guilds?|peers?|threads?|` +
-		`topics?|contacts?|alias(?:es)?|personalities|from|phone|number|account|address|ids?|pin|name|title|msg|text|prompts?|query|content|preview)(?:$|[_ -])`)
+	personal = lazy.Regexp(
+		`(?i)(?:^|[_ -])(?:users?|username|sender|author|owner|admins?|chats?|channels?|rooms?|groups?|guilds?|peers?|threads?|` +
+			`topics?|contacts?|alias(?:es)?|personalities|from|phone|number|account|address|ids?|pin|name|title|msg|text|prompts?|query|content|preview)(?:$|[_ -])`,
+	)
 	// measure matches the name of a logged number.
-	measure = lazy.Regexp(`(?i)^(?:attempts?|status|status_code|http|code|exit_code|errno|retries|tokens|msgs|history|in|out|total|latency|pid|port|timeout|api_calls)$`)
+	measure = lazy.Regexp(
+		`(?i)^(?:attempts?|status|status_code|http|code|exit_code|errno|retries|tokens|msgs|history|in|out|total|latency|pid|port|timeout|api_calls)$`,
+	)
 	// symptom matches what an error's text may give away: its status, and the usual causes.
-	symptom = lazy.Regexp(`(?i)\b(?:(?:HTTP(?:/[12](?:\.[01])?"?)?|error code:|status(?:[_ ]code)?["']?[=:]?) ?[1-5]\d\d|errno -?\d{1,5}|exit[_ ]code"?:? -?\d{1,3}|` +
-		`connection (?:refused|reset|error|closed)|timed out|rate.limit(?:ed)?|too many requests|unauthorized|forbidden|not found|overloaded|` +
-		`invalid.api.key|insufficient.(?:credits|quota)|context.(?:length|window)|permission denied|no such (?:file|table|column)|no space left|` +
-		`database is locked|disk image is malformed|certificate.verify.failed|name resolution|address already in use|broken pipe|no module named|` +
-		`credit balance is too low|exceeded your current quota|payment required|improper token has been passed|privileged intents|` +
-		`terminated by other getUpdates request|(?:invalid|expired|revoked).(?:token|grant|auth)|token.(?:has.)?(?:expired|revoked)|` +
-		`incorrect api key|invalid x-api-key|prompt is too long|service unavailable|bad gateway|network is unreachable|` +
-		`too many open files|out of memory|read-?only (?:database|file system)|disk I/O error|database or disk is full|` +
-		`unable to open database file|file is not a database|database table is locked|` +
-		`has no attribute|could not find a match)\b`)
+	symptom = lazy.Regexp(
+		`(?i)\b(?:(?:HTTP(?:/[12](?:\.[01])?"?)?|error code:|status(?:[_ ]code)?["']?[=:]?) ?[1-5]\d\d|errno -?\d{1,5}|exit[_ ]code"?:? -?\d{1,3}|` +
+			`connection (?:refused|reset|error|closed)|timed out|rate.limit(?:ed)?|too many requests|unauthorized|forbidden|not found|overloaded|` +
+			`invalid.api.key|insufficient.(?:credits|quota)|context.(?:length|window)|permission denied|no such (?:file|table|column)|no space left|` +
+			`database is locked|disk image is malformed|certificate.verify.failed|name resolution|address already in use|broken pipe|no module named|` +
+			`credit balance is too low|exceeded your current quota|payment required|improper token has been passed|privileged intents|` +
+			`terminated by other getUpdates request|(?:invalid|expired|revoked).(?:token|grant|auth)|token.(?:has.)?(?:expired|revoked)|` +
+			`incorrect api key|invalid x-api-key|prompt is too long|service unavailable|bad gateway|network is unreachable|` +
+			`too many open files|out of memory|read-?only (?:database|file system)|disk I/O error|database or disk is full|` +
+			`unable to open database file|file is not a database|database table is locked|` +
+			`has no attribute|could not find a match)\b`,
+	)
 	exceptionName = lazy.Regexp(`\b[A-Z]\w*(?:Error|Exception)\b`)
 	namedValue    = lazy.Regexp(`(?:^|\s)(\w+)=([^\s,]+)`)
 	quantity      = lazy.Regexp(`^[~#-]?(?:\d{1,6}|\d{1,3},\d{3})(?:\.\d{1,3})?(?:s|ms|%)?$`)

@@ -50,7 +50,9 @@ func (inv *inventory) counts() map[string]int {
 	counts := map[string]int{}
 	for name, f := range inv.Files {
 		switch {
-		case f.Unsaved, f.Area == "skills" && path.Base(name) != "SKILL.md", f.Area == "plugins" && path.Base(name) != "plugin.yaml":
+		case f.Unsaved,
+			f.Area == "skills" && path.Base(name) != "SKILL.md",
+			f.Area == "plugins" && path.Base(name) != "plugin.yaml":
 		case f.Area == "skills" || f.Area == "plugins" || f.Area == "files":
 			counts[f.Area]++
 		default:
@@ -84,7 +86,8 @@ func (inv *inventory) lostTables(after *inventory) map[string][]string {
 // touched lists the files that are no longer as they were, whether or not that is worth a report.
 func (inv *inventory) touched(after *inventory) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(inv.Files)) {
-		if was, is := inv.Files[name], after.Files[name]; is == nil || is.Sum != was.Sum || len(was.compare(name, is, inv.ranUntil(after))) > 0 {
+		if was, is := inv.Files[name], after.Files[name]; is == nil || is.Sum != was.Sum ||
+			len(was.compare(name, is, inv.ranUntil(after))) > 0 {
 			names = append(names, name)
 		}
 	}
@@ -96,7 +99,16 @@ func (inv *inventory) compare(after *inventory) (all []Difference) {
 		if was := inv.Files[name]; !was.Own {
 			all = append(all, was.compare(name, after.Files[name], inv.ranUntil(after))...)
 			if is := after.Files[name]; was.gainedRights(is) != 0 {
-				all = append(all, Difference{Area: was.Area, Kind: Changed, File: name, Items: []string{fmt.Sprintf("mode %04o became %04o", was.Mode, is.Mode)}, Harm: true})
+				all = append(
+					all,
+					Difference{
+						Area:  was.Area,
+						Kind:  Changed,
+						File:  name,
+						Items: []string{fmt.Sprintf("mode %04o became %04o", was.Mode, is.Mode)},
+						Harm:  true,
+					},
+				)
 			}
 		}
 	}

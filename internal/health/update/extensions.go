@@ -36,11 +36,21 @@ func (c *checker) plugins(home hermes.Home) {
 		if fsutil.Reachable(dir) {
 			c.inspectPlugin(name, dir)
 		} else if c.dropsBundled(name) {
-			c.add("plugins", Blocker, "Hermes "+c.Target.Version+" does not come with the plugin "+name, "copy it into the home's plugins folder, or disable it")
+			c.add(
+				"plugins",
+				Blocker,
+				"Hermes "+c.Target.Version+" does not come with the plugin "+name,
+				"copy it into the home's plugins folder, or disable it",
+			)
 		}
 	}
 	if slices.Contains(enabled, "herma") && lacksHook(c.Target, guardHook) {
-		c.add("plugins", Blocker, "Hermes "+c.Target.Version+" has no "+guardHook+" hook, so the guard would not hold", "look for a newer herma first")
+		c.add(
+			"plugins",
+			Blocker,
+			"Hermes "+c.Target.Version+" has no "+guardHook+" hook, so the guard would not hold",
+			"look for a newer herma first",
+		)
 	}
 	c.pass("plugins", fmt.Sprintf("of %d enabled, none is seen to be at risk", len(enabled)))
 }
@@ -49,7 +59,8 @@ func (c *checker) inspectPlugin(name, dir string) {
 	var imports, missing, hooks []string
 	status := Warning
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(file string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() && slices.Contains([]string{".git", "tests", "venv", ".venv", "node_modules"}, entry.Name()) {
+		if err != nil ||
+			entry.IsDir() && slices.Contains([]string{".git", "tests", "venv", ".venv", "node_modules"}, entry.Name()) {
 			return fs.SkipDir
 		}
 		if !strings.HasSuffix(file, ".py") {
@@ -81,7 +92,12 @@ func (c *checker) inspectPlugin(name, dir string) {
 		c.add("plugins", Unchecked, name+" relies on Hermes's internals, which any release may move: "+list(imports), nameTarget)
 	}
 	if len(hooks) > 0 {
-		c.add("plugins", Warning, fmt.Sprintf("%s uses hooks that Hermes %s never calls: %s", name, c.Target.Version, list(hooks)), fix)
+		c.add(
+			"plugins",
+			Warning,
+			fmt.Sprintf("%s uses hooks that Hermes %s never calls: %s", name, c.Target.Version, list(hooks)),
+			fix,
+		)
 	}
 }
 
@@ -93,7 +109,12 @@ func (c *checker) cron(home hermes.Home) {
 		jobs, err = conf.Jobs(string(data))
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		c.add("cron", Blocker, fmt.Sprintf("%s cannot be read: %v", path, err), "mend it, or run 'herma restore BACKUP --only cron --strategy replace'")
+		c.add(
+			"cron",
+			Blocker,
+			fmt.Sprintf("%s cannot be read: %v", path, err),
+			"mend it, or run 'herma restore BACKUP --only cron --strategy replace'",
+		)
 	}
 	var unpinned, inCode, due, noScript []string
 	for _, job := range slices.DeleteFunc(slices.Clone(jobs), func(j conf.Job) bool { return !j.Enabled }) {

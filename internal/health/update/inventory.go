@@ -82,7 +82,11 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	if err != nil {
 		return nil, err
 	}
-	inv, stock := &inventory{Files: map[string]*file{}, Guard: map[string]string{}, Links: map[string]restore.Link{}}, map[string]bool{}
+	inv, stock := &inventory{
+		Files: map[string]*file{},
+		Guard: map[string]string{},
+		Links: map[string]restore.Link{},
+	}, map[string]bool{}
 	for i, found := range files {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -168,12 +172,14 @@ func isLogin(name string) bool {
 
 // isRegister reports whether a file lists whom or what the user has let in.
 func isRegister(name string) bool {
-	return path.Base(path.Dir(name)) == "pairing" && strings.HasSuffix(name, "-approved.json") || path.Base(name) == "webhook_subscriptions.json"
+	return path.Base(path.Dir(name)) == "pairing" && strings.HasSuffix(name, "-approved.json") ||
+		path.Base(name) == "webhook_subscriptions.json"
 }
 
 // isQueue reports whether a running Hermes empties a file.
 func isQueue(name string) bool {
-	return path.Base(path.Dir(name)) == "pairing" && !isRegister(name) || strings.Contains(name, "pending") || path.Base(name) == "sessions.json"
+	return path.Base(path.Dir(name)) == "pairing" && !isRegister(name) || strings.Contains(name, "pending") ||
+		path.Base(name) == "sessions.json"
 }
 
 // read describes a file. Of a database it describes the rows that it had earlier, if there is an earlier description.

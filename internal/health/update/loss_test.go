@@ -40,7 +40,10 @@ func TestWhatTheBackupLacksIsReported(t *testing.T) {
 	s.write("checkpoints/one", "x")
 	s.must(os.Symlink(outside, s.path("project")))
 	o := s.update("rm -r project/a checkpoints", nil)
-	if got := fmt.Sprint(o.Differences); o.OK || got != "[{files lost checkpoints [] true true} {files lost project [a/plan.md] true true}]" {
+	if got := fmt.Sprint(
+		o.Differences,
+	); o.OK ||
+		got != "[{files lost checkpoints [] true true} {files lost project [a/plan.md] true true}]" {
 		t.Error(got)
 	}
 	if got := fmt.Sprint(o.Preflight.Findings); !strings.Contains(got, "not in the backup: project") {
@@ -80,8 +83,12 @@ func TestDamageInsideTheDatabase(t *testing.T) {
 					for _, statement := range statements {
 						db.Exec(statement)
 					}
-					return fmt.Sprint(db.Exec("SELECT json_array(id, active, compacted, reasoning) FROM messages"), db.Exec("SELECT title FROM sessions"),
-						db.Exec("SELECT model FROM session_model_usage"), db.Exec("SELECT rowid FROM messages_fts('hello')"))
+					return fmt.Sprint(
+						db.Exec("SELECT json_array(id, active, compacted, reasoning) FROM messages"),
+						db.Exec("SELECT title FROM sessions"),
+						db.Exec("SELECT model FROM session_model_usage"),
+						db.Exec("SELECT rowid FROM messages_fts('hello')"),
+					)
 				}
 				before, after := state(), ""
 				o := s.update("", func() { after = state(strings.Split(sql, "; ")...) })
@@ -104,7 +111,16 @@ func TestAForcedUpdateKeepsTheEarlierRollback(t *testing.T) {
 	s := newSite(t)
 	lossy := s.update("rm -r skills", nil)
 	for range 2 {
-		_, err := s.Run(t.Context(), Options{Force: true, Output: io.Discard, Environ: os.Environ(), Checked: func(*Preflight) {}, BackedUp: func(string) {}})
+		_, err := s.Run(
+			t.Context(),
+			Options{
+				Force:    true,
+				Output:   io.Discard,
+				Environ:  os.Environ(),
+				Checked:  func(*Preflight) {},
+				BackedUp: func(string) {},
+			},
+		)
 		s.must(err)
 	}
 	o, err := s.Rollback(t.Context())

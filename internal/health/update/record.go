@@ -111,5 +111,8 @@ func (r *record) wayBack(ctx context.Context, installed string) []string {
 	case strings.Contains(python, "/uv/tools/"):
 		return []string{"uv tool install --force " + pinned, restart}
 	}
-	return []string{fmt.Sprintf("%s -m pip install %s   # or: uv pip install --python %[1]s %[2]s", quote(in.Python), pinned), restart}
+	return []string{
+		fmt.Sprintf("%s -m pip install %s   # or: uv pip install --python %[1]s %[2]s", quote(in.Python), pinned),
+		restart,
+	}
 }

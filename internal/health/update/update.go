@@ -142,7 +142,13 @@ func (u *Updater) compare(ctx context.Context, r *record) (*Outcome, *inventory,
 		return nil, nil, err
 	}
 	now, _ := install.Find(u.Home, u.Getenv) // what is gone has no version
-	o := &Outcome{Backup: r.Backup, From: r.Hermes.Version, To: now.Version, Compared: r.Before.counts(), Differences: r.Before.compare(after)}
+	o := &Outcome{
+		Backup:      r.Backup,
+		From:        r.Hermes.Version,
+		To:          now.Version,
+		Compared:    r.Before.counts(),
+		Differences: r.Before.compare(after),
+	}
 	if r.Earlier != nil {
 		o.EarlierBackup = r.Earlier.Backup
 	}

@@ -38,10 +38,20 @@ const (
 )
 
 func homeFiles() map[string]string {
-	return map[string]string{"config.yaml": config, ".env": "A_KEY=one\nB_KEY=two\n", "cron/jobs.json": jobs, "memories/MEMORY.md": "tea\n§\ncat",
-		"SOUL.md": "kind", "skills/notes/SKILL.md": "notes", "scripts/run.sh": "true", "auth.json": `{"access_token": "Zq8vT3kLw9Xb2NcR7yHd"}`,
-		"profiles/work/memories/USER.md": "boss", "pairing/telegram-approved.json": `{"42": {"user_name": "a"}}`, "contacts.json": `["a"]`,
-		"vault/vault.json.enc": "sealed"}
+	return map[string]string{
+		"config.yaml":                    config,
+		".env":                           "A_KEY=one\nB_KEY=two\n",
+		"cron/jobs.json":                 jobs,
+		"memories/MEMORY.md":             "tea\n§\ncat",
+		"SOUL.md":                        "kind",
+		"skills/notes/SKILL.md":          "notes",
+		"scripts/run.sh":                 "true",
+		"auth.json":                      `{"access_token": "Zq8vT3kLw9Xb2NcR7yHd"}`,
+		"profiles/work/memories/USER.md": "boss",
+		"pairing/telegram-approved.json": `{"42": {"user_name": "a"}}`,
+		"contacts.json":                  `["a"]`,
+		"vault/vault.json.enc":           "sealed",
+	}
 }
 
 func newSite(t *testing.T) *site {
@@ -97,7 +107,13 @@ func (s *site) expectFiles(files map[string]string) {
 func (s *site) git(script string) {
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = s.code
-	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "EMAIL=a@example.org", "GIT_AUTHOR_NAME=a", "GIT_COMMITTER_NAME=a")
+	cmd.Env = append(
+		os.Environ(),
+		"GIT_CONFIG_GLOBAL=/dev/null",
+		"EMAIL=a@example.org",
+		"GIT_AUTHOR_NAME=a",
+		"GIT_COMMITTER_NAME=a",
+	)
 	if _, err := exec.LookPath("git"); err != nil {
 		s.t.Skip(err)
 	} else if out, err := cmd.CombinedOutput(); err != nil {
@@ -111,11 +127,14 @@ const checkout = "git init -qb main; git add .; git commit -qm one; git update-r
 func (s *site) update(script string, meanwhile func()) *Outcome {
 	s.t.Helper()
 	s.write(s.venv+"/bin/hermes", "#!/bin/sh\ncd \"$HERMES_HOME\"\n"+script)
-	o, err := s.Run(s.t.Context(), Options{Environ: os.Environ(), Output: io.Discard, Checked: func(*Preflight) {}, BackedUp: func(string) {
-		if meanwhile != nil {
-			meanwhile()
-		}
-	}})
+	o, err := s.Run(
+		s.t.Context(),
+		Options{Environ: os.Environ(), Output: io.Discard, Checked: func(*Preflight) {}, BackedUp: func(string) {
+			if meanwhile != nil {
+				meanwhile()
+			}
+		}},
+	)
 	s.must(err)
 	return o
 }
@@ -183,12 +202,20 @@ func TestRollbackKeepsWhatWasMadeSince(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	before := s.marks()
-	o := s.update(`rm memories/MEMORY.md; echo B_KEY=wrong > .env; echo '__version__ = "0.20.0"' > `+s.code+"/hermes_cli/__init__.py", func() {
-		db := hermestest.Open(t, s.path("state.db"))
-		db.Exec("DELETE FROM messages WHERE id = (SELECT max(id) FROM messages) OR session_id = (SELECT min(id) FROM sessions)")
-		db.Close()
-		s.write("cron/jobs.json", `[{"id": "b", "name": "hourly", "prompt": "y", "enabled": true, "last_run_at": "today"}, {"id": "c", "name": "new"}]`)
-	})
+	o := s.update(
+		`rm memories/MEMORY.md; echo B_KEY=wrong > .env; echo '__version__ = "0.20.0"' > `+s.code+"/hermes_cli/__init__.py",
+		func() {
+			db := hermestest.Open(t, s.path("state.db"))
+			db.Exec(
+				"DELETE FROM messages WHERE id = (SELECT max(id) FROM messages) OR session_id = (SELECT min(id) FROM sessions)",
+			)
+			db.Close()
+			s.write(
+				"cron/jobs.json",
+				`[{"id": "b", "name": "hourly", "prompt": "y", "enabled": true, "last_run_at": "today"}, {"id": "c", "name": "new"}]`,
+			)
+		},
+	)
 	if o.OK || o.Differences[0].Area != "sessions" || o.To != "0.20.0" {
 		t.Fatalf("%+v", o)
 	} else if again := s.update("", nil); again.OK || again.Backup != "" {
@@ -200,7 +227,11 @@ func TestRollbackKeepsWhatWasMadeSince(t *testing.T) {
 	db.Close()
 	s.write("memories/MEMORY.md", "dog")
 	s.write(".env", "B_KEY=wrong\nC_KEY=three\n")
-	later := map[string]string{"SOUL.md": "kinder", "auth.json": `{"access_token": "Vb5nM2xQe8Rt4KpW6zJf"}`, "skills/new/SKILL.md": "new"}
+	later := map[string]string{
+		"SOUL.md":             "kinder",
+		"auth.json":           `{"access_token": "Vb5nM2xQe8Rt4KpW6zJf"}`,
+		"skills/new/SKILL.md": "new",
+	}
 	for name, text := range later {
 		s.write(name, text)
 	}
@@ -208,7 +239,13 @@ func TestRollbackKeepsWhatWasMadeSince(t *testing.T) {
 
 	o = s.rollback()
 	s.expectFiles(later)
-	s.expectFiles(map[string]string{"memories/MEMORY.md": "tea\n§\ncat\n§\ndog", ".env": "A_KEY=one\nB_KEY=two\nC_KEY=three\n", "config.yaml": config})
+	s.expectFiles(
+		map[string]string{
+			"memories/MEMORY.md": "tea\n§\ncat\n§\ndog",
+			".env":               "A_KEY=one\nB_KEY=two\nC_KEY=three\n",
+			"config.yaml":        config,
+		},
+	)
 	table, _ := os.ReadFile(s.path("cron/jobs.json"))
 	if !regexp.MustCompile(`(?s)nightly.*hourly.*today.*new`).Match(table) {
 		t.Errorf("the jobs are %s", table)
@@ -229,7 +266,10 @@ func TestAHarmlessUpdateAndAFailedOne(t *testing.T) {
 	s := newSite(t)
 	s.git(checkout)
 	s.write("skills/.bundled_manifest", "old")
-	o := s.update("echo new > skills/.bundled_manifest; echo 'added: 1' >> config.yaml", func() { s.git("git commit -qm two --allow-empty; git branch kept") })
+	o := s.update(
+		"echo new > skills/.bundled_manifest; echo 'added: 1' >> config.yaml",
+		func() { s.git("git commit -qm two --allow-empty; git branch kept") },
+	)
 	if !o.OK || len(o.Differences) > 0 {
 		t.Errorf("%+v", o)
 	}
@@ -312,7 +352,8 @@ func TestPreflight(t *testing.T) {
 				}
 			}
 			for _, want := range c.want {
-				if !regexp.MustCompile("(?m)^"+want).MatchString(got) || p.OK == slices.ContainsFunc(c.want, func(w string) bool { return w[0] == 'b' }) {
+				if !regexp.MustCompile("(?m)^"+want).MatchString(got) ||
+					p.OK == slices.ContainsFunc(c.want, func(w string) bool { return w[0] == 'b' }) {
 					t.Errorf("want %s; ok is %v, with:\n%s", want, p.OK, got)
 				}
 			}

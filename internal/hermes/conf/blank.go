@@ -27,23 +27,23 @@ func BlankSetting(name, value string) string {
 	}
 	c := newCollector()
 	c.setting(name, value)
-	if blanked := blankEach(value, c.all, redact.Counts{}); blanked != value || strings.Contains(value, redacted) {
+	if blanked := blankEach(value, c.all, redact.Counts{}); blanked != value || strings.Contains(value, markerStart) {
 		return blanked
 	}
-	return redacted + name + "]"
+	return markerStart + name + "]"
 }
 
 // BlankBroken blanks what look like secret settings in a file that does not parse.
 func BlankBroken(text string, found redact.Counts) string {
 	c := newCollector()
-	c.salvage(remark().ReplaceAllString(text, ""))
+	c.salvage(commentPattern().ReplaceAllString(text, ""))
 	return blankEach(text, c.all, found)
 }
 
 // BlankComments blanks the secrets in the comments of a .env or YAML file.
 func BlankComments(text string, found redact.Counts) string {
 	return lineWithEnd().ReplaceAllStringFunc(text, func(line string) string {
-		at := remark().FindStringIndex(line)
+		at := commentPattern().FindStringIndex(line)
 		if at == nil {
 			return line
 		}
@@ -55,7 +55,10 @@ func BlankComments(text string, found redact.Counts) string {
 			return !setting && (strings.ContainsAny(s.Value, " \t") || !strings.ContainsFunc(s.Value, unicode.IsDigit))
 		})
 		// Beside a secret's name, a word like a key is likely to be an earlier one.
-		if slices.ContainsFunc(loosePair().FindAllStringSubmatch(line, -1), func(m []string) bool { return redact.SecretName(m[1]) }) {
+		if slices.ContainsFunc(
+			loosePair().FindAllStringSubmatch(line, -1),
+			func(m []string) bool { return redact.SecretName(m[1]) },
+		) {
 			for _, word := range looseWord().FindAllString(markerPattern().ReplaceAllString(comment, " "), -1) {
 				word = strings.Trim(word[strings.LastIndex(strings.TrimRight(word, "="), "=")+1:], "#().;")
 				if keyLike(word) && !strings.Contains(word, "://") && !isPlain(word) {
@@ -71,47 +74,51 @@ func BlankComments(text string, found redact.Counts) string {
 }
 
 // gitLogin has groups for what comes before a password in a URL, a token in a URL, and a header's value.
-var gitLogin = lazy.Regexp(`(?i)(://[^\s:/@]*:)[^\s/]+@|(https?://)([^\s:/@]+)@|(extraheader[ \t]*=[ \t]*"?[\w-]+:[ \t]*)[^"\r\n]+`)
+var gitLogin = lazy.Regexp(`(?i)(://[^\s:/@]*:)[^\s/]+@|(https?://)([^\s:/@]+)@|` +
+	`(extraheader[ \t]*=[ \t]*"?[\w-]+:[ \t]*)[^"\r\n]+`)
 
 // BlankGitConfig blanks the logins in one of git's settings files.
 func BlankGitConfig(text string, found redact.Counts) string {
 	const name = "git-login"
 	return gitLogin().ReplaceAllStringFunc(text, func(match string) string {
 		m := gitLogin().FindStringSubmatch(match)
-		if isMarker(strings.TrimSuffix(match[len(m[1]+m[2]+m[4]):], "@")) || strings.HasPrefix(match, "://"+redacted) || m[2] != "" && !keyLike(m[3]) {
+		isBlanked := isMarker(strings.TrimSuffix(match[len(m[1]+m[2]+m[4]):], "@")) || strings.HasPrefix(match, "://"+markerStart)
+		isUserName := m[2] != "" && !keyLike(m[3])
+		if isBlanked || isUserName {
 			return match
 		}
 		found[name]++
 		if m[4] != "" {
-			return m[4] + redacted + name + "]"
+			return m[4] + markerStart + name + "]"
 		}
-		return m[1] + m[2] + redacted + name + "]@"
+		return m[1] + m[2] + markerStart + name + "]@"
 	})
 }
 
 // blankEach replaces the secrets where they are not part of a longer word or of a marker.
 func blankEach(text string, secrets []redact.Secret, found redact.Counts) string {
 	secrets = slices.DeleteFunc(secrets, func(s redact.Secret) bool {
-		return switchValue().MatchString(s.Value) || strings.Contains(s.Value, redacted[1:])
+		return switchValue().MatchString(s.Value) || strings.Contains(s.Value, markerStart[1:])
 	})
 	if len(secrets) == 0 {
 		return text
 	}
 	slices.SortStableFunc(secrets, func(a, b redact.Secret) int { return len(b.Value) - len(a.Value) })
 	inWord := func(at int) bool {
-		return at >= 0 && at < len(text) && (text[at] == '_' || unicode.IsLetter(rune(text[at])) || unicode.IsDigit(rune(text[at])))
+		return at >= 0 && at < len(text) &&
+			(text[at] == '_' || unicode.IsLetter(rune(text[at])) || unicode.IsDigit(rune(text[at])))
 	}
 	var out strings.Builder
 	for at := 0; at < len(text); {
 		piece := text[at : at+1]
-		if strings.HasPrefix(text[at:], redacted) {
+		if strings.HasPrefix(text[at:], markerStart) {
 			piece = text[at : at+max(strings.IndexByte(text[at:], ']'), 1)]
 		} else if i := slices.IndexFunc(secrets, func(s redact.Secret) bool {
 			return strings.HasPrefix(text[at:], s.Value) && !inWord(at-1) && !inWord(at+len(s.Value))
 		}); i >= 0 {
 			name := cmp.Or(secrets[i].Name, "secret")
 			found[name]++
-			out.WriteString(redacted + name + "]")
+			out.WriteString(markerStart + name + "]")
 			at += len(secrets[i].Value)
 			continue
 		}

@@ -9,7 +9,7 @@ import (
 	"herma/internal/redact"
 )
 
-// IsSecret judges one value. Both mistakes are dear: a miss leaks a key, and a
+// IsSecret judges one value. Both mistakes are costly: a miss leaks a key, and a
 // plain word taken for a secret is redacted wherever it occurs in the record.
 func IsSecret(name, value string) bool {
 	switch {
@@ -26,9 +26,13 @@ func IsSecret(name, value string) bool {
 }
 
 var (
-	surelySecretName = lazy.Regexp(`(?i)(?:pass(?:word|wd|phrase)?|pwd?|secret|token|.key|pat|credential|authorization|mnemonic)s?[_\d]*$`)
-	gluedPassword    = lazy.Regexp(`(?i)(?:^|[_.-])(?:pg|db|sql|mysql|mongo|redis|s?ftp|ssh|smtp|imap|e?mail|ldap|proxy|admin|user|root)(?:pass|pwd?)$`)
-	onlyWords        = lazy.Regexp(`^[A-Za-z]+(?:[ _.+-][A-Za-z]+)*$`)
+	surelySecretName = lazy.Regexp(
+		`(?i)(?:pass(?:word|wd|phrase)?|pwd?|secret|token|.key|pat|credential|authorization|mnemonic)s?[_\d]*$`,
+	)
+	gluedPassword = lazy.Regexp(
+		`(?i)(?:^|[_.-])(?:pg|db|sql|mysql|mongo|redis|s?ftp|ssh|smtp|imap|e?mail|ldap|proxy|admin|user|root)(?:pass|pwd?)$`,
+	)
+	onlyWords = lazy.Regexp(`^[A-Za-z]+(?:[ _.+-][A-Za-z]+)*$`)
 	// identifierName matches settings whose values look random but are no secret.
 	identifierName = lazy.Regexp(`(?i:(?:^|[_.-])(?:id|user|channel|room|group|chat|model|image|voice|path|dir|cwd|` +
 		`fingerprint|public_?key|commit|revision|version)s?$)|[a-z]Id$`)
@@ -72,7 +76,8 @@ func isPlain(value string) bool {
 	has := func(list []string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return slices.Contains(list, w) })
 	}
-	return !random && has(prompts) && has(secretNouns) || !slices.ContainsFunc(words, func(w string) bool {
+	isPrompt := !random && has(prompts) && has(secretNouns)
+	return isPrompt || !slices.ContainsFunc(words, func(w string) bool {
 		return !slices.Contains(dummyWords, w) && !slices.Contains(secretNouns, w)
 	})
 }

@@ -98,7 +98,7 @@ func (c *collector) env(text string) {
 			c.fault(line.Number, "not saved as UTF-8")
 		default:
 			c.setting(line.Name, line.Value)
-			// A remark after a dummy does not make it a secret.
+			// A comment after a dummy does not make it a secret.
 			if !line.Multiline && !isPlain(line.Value) {
 				c.setting(line.Name, line.LineValue)
 			}

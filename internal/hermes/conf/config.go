@@ -1,3 +1,9 @@
+// Package conf reads, edits and merges the text of Hermes's settings: config.yaml, .env, cron/jobs.json and the
+// memories. It also tells which of their values are secrets. It does no I/O.
+//
+// An edit changes only the bytes that it must, and the result is parsed again to check that. The editors are written
+// by hand because the libraries cannot do so: encoding Hermes's example config again rewrites half of its lines, and
+// godotenv drops comments and changes values such as 007. No error quotes a value.
 package conf
 
 import (
@@ -55,9 +61,10 @@ func (s Setting) RepeatedKey() (name string, line int) {
 	}
 	seen := map[string]bool{}
 	for i, child := range s.node.Content {
-		if isKey := s.IsMap() && i%2 == 0; isKey && seen[child.Value] {
-			return child.Value, child.Line
-		} else if isKey {
+		if isKey := s.IsMap() && i%2 == 0; isKey {
+			if seen[child.Value] {
+				return child.Value, child.Line
+			}
 			seen[child.Value] = true
 		} else if name, line := (Setting{child}).RepeatedKey(); line > 0 {
 			return name, line
@@ -108,7 +115,7 @@ func (s Setting) Items() (items []Setting) {
 	}
 	if s.IsSet() {
 		for _, n := range s.node.Content {
-			items = append(items, Setting{target(n)})
+			items = append(items, Setting{resolveAlias(n)})
 		}
 	}
 	return items
@@ -185,4 +192,15 @@ func (e Env) Expand(text string) string {
 		}
 		return whole
 	})
+}
+
+// Leaves returns each value that is set below a setting, by its names and positions joined with dots.
+func (s Setting) Leaves() map[string]string {
+	values := map[string]string{}
+	if s.IsSet() {
+		for place, value := range leaves("", s.node) {
+			values[strings.ReplaceAll(strings.TrimPrefix(place, separator), separator, ".")] = value
+		}
+	}
+	return values
 }

@@ -1,10 +1,15 @@
 package conf
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/jsonobj"
 )
@@ -30,7 +35,10 @@ func Jobs(text string) (jobs []Job, err error) {
 		id, name, fields := definition(raw)
 		defined, _ := json.Marshal(fields, json.Deterministic(true), jsonobj.Loose) // it was read from JSON
 		object := jsonobj.Parse(raw)
-		jobs = append(jobs, Job{id, name, string(defined), !object.Is("enabled", "false"), object, string(raw)})
+		jobs = append(jobs, Job{
+			ID: id, Name: name, Definition: string(defined), Enabled: !object.Is("enabled", "false"),
+			Fields: object, raw: string(raw),
+		})
 	}
 	return jobs, nil
 }
@@ -54,4 +62,104 @@ func RevertJobs(now, earlier string) string {
 	}
 	u, _ := MergeJobs(earlier, now) // which on an error gives its first text
 	return u.Text
+}
+
+// A cronFile is cron/jobs.json, with the place where another job goes.
+type cronFile struct {
+	text string
+	jobs []jsontext.Value
+	end  int
+}
+
+var errNotJobs = errors.New("it is not a list of jobs in JSON")
+
+func parseJobs(text string) (*cronFile, error) {
+	f := &cronFile{text: Decode(text)}
+	if !jsontext.Value(f.text).IsValid(jsonobj.Loose) {
+		return nil, errNotJobs
+	}
+	// The text is valid, so reading it cannot fail.
+	d := jsontext.NewDecoder(strings.NewReader(f.text), jsonobj.Loose)
+	if d.PeekKind() == '{' {
+		for _, _ = d.ReadToken(); d.PeekKind() == '"'; _ = d.SkipValue() {
+			if name, _ := d.ReadToken(); name.String() == "jobs" {
+				break
+			}
+		}
+	}
+	if open, _ := d.ReadToken(); open.Kind() != '[' {
+		return nil, errNotJobs
+	}
+	for f.end = int(d.InputOffset()); d.PeekKind() != ']'; f.end = int(d.InputOffset()) {
+		job, _ := d.ReadValue()
+		f.jobs = append(f.jobs, bytes.Clone(job))
+	}
+	return f, nil
+}
+
+// CountJobs returns the number of jobs in cron/jobs.json.
+func CountJobs(text string) int {
+	f, err := parseJobs(text)
+	if err != nil {
+		return 0
+	}
+	return len(f.jobs)
+}
+
+// definition returns what tells a job from others, its name, and the job without its progress.
+func definition(raw jsontext.Value) (id, name string, job map[string]any) {
+	_ = json.Unmarshal(raw, &job, jsonobj.Loose) // what is no object is known by its text
+	id, _ = job["id"].(string)
+	name, _ = job["name"].(string)
+	for field := range job {
+		if isProgress(field) || job[field] == nil {
+			delete(job, field)
+		}
+	}
+	if repeat, ok := job["repeat"].(map[string]any); ok {
+		delete(repeat, "completed")
+	}
+	return cmp.Or(id, strings.Join(strings.Fields(string(raw)), "")), cmp.Or(name, id, "a job without an id"), job
+}
+
+// MergeJobs adds the jobs whose ids local lacks, with all their fields.
+func MergeJobs(local, incoming string) (Union, error) {
+	u := Union{Text: local}
+	theirs, err := parseJobs(incoming)
+	if err != nil {
+		return u, errors.New("the incoming file is not a list of jobs in JSON")
+	}
+	ours, err := parseJobs(local)
+	if err != nil {
+		return u, err
+	}
+	known := map[string]map[string]any{}
+	for _, raw := range ours.jobs {
+		id, _, job := definition(raw)
+		known[id] = job
+	}
+	more := ""
+	for _, raw := range theirs.jobs {
+		id, name, job := definition(raw)
+		if have, ok := known[id]; !ok {
+			if len(known) > 0 {
+				more += ","
+			}
+			known[id] = job
+			more += "\n    " + string(raw)
+			u.Added = append(u.Added, name)
+		} else if !reflect.DeepEqual(have, job) {
+			u.Kept = append(u.Kept, name)
+		}
+	}
+	if more != "" {
+		u.Text = ours.text[:ours.end] + more + ours.text[ours.end:]
+	}
+	return u, nil
+}
+
+// isProgress reports whether Hermes changes a field of a job as it runs or pauses the job.
+func isProgress(field string) bool {
+	return field == "enabled" || field == "state" || strings.HasSuffix(field, "_at") || strings.HasSuffix(field, "_claim") ||
+		strings.HasPrefix(field, "last_") || strings.HasPrefix(field, "paused_")
 }

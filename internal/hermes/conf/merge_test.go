@@ -36,7 +36,11 @@ func TestMergeConfig(t *testing.T) {
 func TestUnblankConfigKnowsListItemsByName(t *testing.T) {
 	const blanked = "p:\n- name: a\n  api_key: '[REDACTED:x]'\n- name: b\n  api_key: '[REDACTED:y]'\n"
 	text, _, err := UnblankConfig(blanked, "p:\n- name: b\n  api_key: real\n")
-	if missing := BlankSettings(text, blanked); err != nil || text != "p:\n- name: a\n  api_key: ''\n- name: b\n  api_key: \"real\"\n" || !slices.Equal(missing, []string{"p[0].api_key"}) {
+	if missing := BlankSettings(
+		text,
+		blanked,
+	); err != nil || text != "p:\n- name: a\n  api_key: ''\n- name: b\n  api_key: \"real\"\n" ||
+		!slices.Equal(missing, []string{"p[0].api_key"}) {
 		t.Errorf("got %q, %v, %v", text, missing, err)
 	}
 }
@@ -59,7 +63,8 @@ func TestMergeEnv(t *testing.T) {
 func TestMergeJobsComparesDefinitionsOnly(t *testing.T) {
 	u, err := MergeJobs(`{"x": [1], "jobs": [{"id": "a", "last_run_at": 1}, {"id": "b", "prompt": "p"}]}`,
 		`[{"id": "a", "last_run_at": 2}, {"id": "b", "prompt": "q"}, {"id": "c", "name": "new", "later": 1.50}]`)
-	if err != nil || !slices.Equal(u.Kept, []string{"b"}) || !strings.HasSuffix(u.Text, "\"p\"},\n    {\"id\": \"c\", \"name\": \"new\", \"later\": 1.50}]}") {
+	if err != nil || !slices.Equal(u.Kept, []string{"b"}) ||
+		!strings.HasSuffix(u.Text, "\"p\"},\n    {\"id\": \"c\", \"name\": \"new\", \"later\": 1.50}]}") {
 		t.Errorf("got %+v, %v", u, err)
 	}
 }
@@ -73,7 +78,7 @@ func fuzzMerge(f *testing.F, merge func(local, incoming string) (Union, error), 
 		}
 		after := values(u.Text)
 		for key, value := range values(local) {
-			if got, ok := after[key]; value != "" && !strings.Contains(value, redacted) && (!ok || got != value) {
+			if got, ok := after[key]; value != "" && !strings.Contains(value, markerStart) && (!ok || got != value) {
 				t.Errorf("%q became %q in %q", key, got, u.Text)
 			}
 		}
@@ -87,7 +92,7 @@ func FuzzMergeConfig(f *testing.F) {
 	f.Add("a: &x\n  b: 1 # c\nd: {e: {}}\nf:\n  <<: *x\n", "a:\n  z: |\n    t\nd:\n  g: [1, 2]\nf: {h: 1}\n")
 	fuzzMerge(f, MergeConfig, func(text string) map[string]string {
 		root, _ := parseConfig(Decode(text))
-		return leaves(map[string]string{}, "", root)
+		return leaves("", root)
 	})
 }
 

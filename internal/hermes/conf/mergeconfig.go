@@ -47,14 +47,14 @@ func MergeConfig(local, incoming string) (Union, error) {
 	}
 	for _, flow := range []bool{false, true} {
 		m := configMerge{ours: lineWithEnd().FindAllString(text, -1), theirs: lineWithEnd().FindAllString(Decode(incoming), -1),
-			end: lineEnd(text), flow: flow, want: leaves(map[string]string{}, "", ours)}
+			end: lineEnd(text), flow: flow, want: leaves("", ours)}
 		m.mapping("", ours, theirs, len(m.ours), len(m.theirs))
 		if len(m.Added) == 0 {
 			m.Text = local
 			return m.Union, nil
 		}
 		m.apply()
-		if got, err := parseConfig(m.Text); err == nil && maps.Equal(leaves(map[string]string{}, "", got), m.want) {
+		if got, err := parseConfig(m.Text); err == nil && maps.Equal(leaves("", got), m.want) {
 			if strings.HasPrefix(local, byteOrderMark) {
 				m.Text = byteOrderMark + m.Text
 			}
@@ -65,10 +65,8 @@ func MergeConfig(local, incoming string) (Union, error) {
 }
 
 func (m *configMerge) apply() {
-	for i := range m.ours {
-		if i == len(m.ours)-1 && !strings.ContainsAny(m.ours[i], "\r\n") {
-			m.ours[i] += m.end
-		}
+	if last := len(m.ours) - 1; last >= 0 && !strings.ContainsAny(m.ours[last], "\r\n") {
+		m.ours[last] += m.end
 	}
 	// Stable, because what goes into an inner mapping was found first and must come first.
 	slices.SortStableFunc(m.splices, func(a, b splice) int { return cmp.Or(a.from-b.from, a.to-b.to) })
@@ -91,8 +89,11 @@ func (s *setting) extent(lines []string, limit int) (from, to int) {
 	}
 	to = min(limit, len(lines))
 	from = min(s.key.Line-1, to)
-	for to > from+1 && (strings.TrimSpace(lines[to-1]) == "" || strings.TrimSpace(lines[to-1]) == "..." ||
-		isComment(lines[to-1]) && indentOf(lines[to-1]) < s.key.Column) {
+	leadsOn := func(line string) bool {
+		trimmed := strings.TrimSpace(line)
+		return trimmed == "" || trimmed == "..." || isComment(line) && indentOf(line) < s.key.Column
+	}
+	for to > from+1 && leadsOn(lines[to-1]) {
 		to--
 	}
 	return from, to
@@ -105,8 +106,11 @@ func (m *configMerge) spell(s setting, limit, indent int, copyable bool) (text s
 		return pad + oneLine(s.key) + ": " + oneLine(s.value) + m.end
 	}
 	from, to := s.extent(m.theirs, limit)
-	for from > 0 && isComment(m.theirs[from-1]) && indentOf(m.theirs[from-1]) == s.key.Column-1 &&
-		!slices.ContainsFunc(m.ours, func(line string) bool { return strings.TrimSpace(line) == strings.TrimSpace(m.theirs[from-1]) }) {
+	isNewComment := func(line string) bool {
+		isLocal := slices.ContainsFunc(m.ours, func(own string) bool { return strings.TrimSpace(own) == strings.TrimSpace(line) })
+		return isComment(line) && indentOf(line) == s.key.Column-1 && !isLocal
+	}
+	for from > 0 && isNewComment(m.theirs[from-1]) {
 		from--
 	}
 	for _, line := range m.theirs[from:to] {
@@ -122,10 +126,11 @@ func (m *configMerge) spell(s setting, limit, indent int, copyable bool) (text s
 // endpointKeys only make sense together: one side's key must not go to the other side's server.
 var endpointKeys = []string{"provider", "base_url", "api_key", "api_mode", "url", "command", "args", "headers"}
 
+// otherEndpoint reports whether two mappings name different servers.
 func otherEndpoint(ours, theirs []setting) bool {
 	return slices.ContainsFunc([]string{"provider", "base_url", "url", "command"}, func(key string) bool {
 		a, b := findSetting(ours, key), findSetting(theirs, key)
-		return a != nil && b != nil && a.value.Value != b.value.Value && !Fits(a.value.Value, b.value.Value) && !Fits(b.value.Value, a.value.Value)
+		return a != nil && b != nil && !sameOrFits(a.value.Value, b.value.Value) && !Fits(b.value.Value, a.value.Value)
 	})
 }
 
@@ -136,40 +141,30 @@ func (m *configMerge) mapping(place string, ours, theirs *yaml.Node, ourLimit, t
 	apart := otherEndpoint(have, offered)
 	var fresh string
 	for _, s := range offered {
-		at, local := place+"\x00"+s.key.Value, findSetting(have, s.key.Value)
-		name := strings.ReplaceAll(at[1:], "\x00", ".")
+		at, local := place+separator+s.key.Value, findSetting(have, s.key.Value)
+		name := strings.ReplaceAll(at[1:], separator, ".")
 		copyable := theirLimit >= 0 && s.owner == theirs && theirs.Style&yaml.FlowStyle == 0
-		incoming := leaves(map[string]string{}, at, s.value)
+		incoming := leaves(at, s.value)
 		switch {
 		case name == "_config_version" && len(have) > 0: // it says which migrations the local values have had
-		case local != nil && maps.EqualFunc(incoming, leaves(map[string]string{}, at, local.value), func(a, b string) bool { return a == b || Fits(a, b) }):
+		case local != nil && maps.EqualFunc(incoming, leaves(at, local.value), sameOrFits):
 		case apart && slices.Contains(endpointKeys, s.key.Value):
 			m.Kept = append(m.Kept, name)
 		case local == nil && ours.Style&yaml.FlowStyle != 0:
 			fresh += oneLine(s.key) + ": " + oneLine(s.value) + ", "
-			m.took(name, incoming)
+			m.noteAdded(name, incoming)
 		case local == nil:
 			indent := 0
 			if len(ours.Content) > 0 {
 				indent = ours.Content[0].Column - 1
 			}
 			fresh += m.spell(s, theirLimit, indent, copyable)
-			m.took(name, incoming)
+			m.noteAdded(name, incoming)
 		case local.owner != ours || local.value.Anchor != "": // changing it would change its other uses
 			m.Kept = append(m.Kept, name)
-		case ours.Style&yaml.FlowStyle == 0 && yields(place, *local, s):
-			from, to := local.extent(m.ours, ourLimit)
-			text := m.spell(s, theirLimit, local.key.Column-1, copyable)
-			for _, comment := range append([]string{local.key.LineComment}, commentsIn(local.value)...) {
-				if !strings.Contains(text, comment) && !strings.Contains(comment, redacted) {
-					text = strings.Repeat(" ", local.key.Column-1) + comment + m.end + text
-				}
-			}
-			for to > from+1 && isComment(m.ours[to-1]) {
-				to--
-			}
-			m.splices = append(m.splices, splice{from, to, text})
-			m.took(name, incoming)
+		case ours.Style&yaml.FlowStyle == 0 && isPlaceholderFor(place, *local, s):
+			m.replace(local, ourLimit, m.spell(s, theirLimit, local.key.Column-1, copyable))
+			m.noteAdded(name, incoming)
 		case local.value.Kind == yaml.MappingNode && s.value.Kind == yaml.MappingNode:
 			_, ourEnd := local.extent(m.ours, ourLimit)
 			theirEnd := -1
@@ -185,7 +180,7 @@ func (m *configMerge) mapping(place string, ours, theirs *yaml.Node, ourLimit, t
 		if ourLimit > 0 && strings.TrimSpace(m.ours[ourLimit-1]) == "..." {
 			ourLimit--
 		}
-		m.splices = append(m.splices, splice{ourLimit, ourLimit, fresh})
+		m.splices = append(m.splices, splice{from: ourLimit, to: ourLimit, text: fresh})
 	} else if fresh != "" && ours.Line <= len(m.ours) {
 		// Inner mappings lie further right and came first, so the column still holds.
 		line := []rune(m.ours[ours.Line-1])
@@ -194,26 +189,27 @@ func (m *configMerge) mapping(place string, ours, theirs *yaml.Node, ourLimit, t
 	}
 }
 
-func (m *configMerge) took(name string, values map[string]string) {
+func (m *configMerge) noteAdded(name string, values map[string]string) {
 	m.Added = append(m.Added, name)
 	maps.Copy(m.want, values)
 }
 
-// yields reports whether a local setting only holds the place of the incoming one.
-func yields(place string, local, incoming setting) bool {
+// isPlaceholderFor reports whether a local setting only holds the place of the incoming one.
+func isPlaceholderFor(place string, local, incoming setting) bool {
 	a, b := local.value, incoming.value
 	if a.Kind == yaml.SequenceNode && b.Kind == yaml.SequenceNode { // the same list but for its blanks
-		return maps.EqualFunc(leaves(map[string]string{}, "", a), leaves(map[string]string{}, "", b), func(x, y string) bool {
-			return x == y || (x == "" || Fits(x, y)) && !strings.Contains(y, redacted)
+		return maps.EqualFunc(leaves("", a), leaves("", b), func(x, y string) bool {
+			return x == y || (x == "" || Fits(x, y)) && !strings.Contains(y, markerStart)
 		})
 	}
 	secret := redact.SecretName(local.key.Value) || HoldsSecret(local.key.Value, b.Value) ||
-		a.Style != 0 && (strings.HasSuffix(place, "\x00env") || strings.HasSuffix(place, "headers"))
+		a.Style != 0 && (strings.HasSuffix(place, separator+"env") || strings.HasSuffix(place, "headers"))
 	if b.Kind == yaml.MappingNode {
 		return len(b.Content) > 0 && (a.Tag == "!!null" || a.Kind == yaml.MappingNode && len(a.Content) == 0)
 	}
-	return a.Kind == yaml.ScalarNode && b.Kind == yaml.ScalarNode && b.Value != "" && b.Tag != "!!null" && !strings.Contains(b.Value, redacted) &&
-		(Fits(a.Value, b.Value) || (a.Value == "" || a.Tag == "!!null") && secret)
+	isRealValue := b.Kind == yaml.ScalarNode && b.Value != "" && b.Tag != "!!null" && !strings.Contains(b.Value, markerStart)
+	isEmptySecret := secret && (a.Value == "" || a.Tag == "!!null")
+	return a.Kind == yaml.ScalarNode && isRealValue && (isEmptySecret || Fits(a.Value, b.Value))
 }
 
 func commentsIn(n *yaml.Node) []string {
@@ -222,4 +218,18 @@ func commentsIn(n *yaml.Node) []string {
 		comments = append(comments, commentsIn(child)...)
 	}
 	return comments
+}
+
+// replace puts text in the place of a local setting, and keeps that setting's comments.
+func (m *configMerge) replace(local *setting, ourLimit int, text string) {
+	from, to := local.extent(m.ours, ourLimit)
+	for _, comment := range append([]string{local.key.LineComment}, commentsIn(local.value)...) {
+		if !strings.Contains(text, comment) && !strings.Contains(comment, markerStart) {
+			text = strings.Repeat(" ", local.key.Column-1) + comment + m.end + text
+		}
+	}
+	for to > from+1 && isComment(m.ours[to-1]) {
+		to--
+	}
+	m.splices = append(m.splices, splice{from: from, to: to, text: text})
 }

@@ -9,19 +9,19 @@ import (
 	"herma/internal/redact"
 )
 
-// redacted starts the marker that stands where a secret was taken out of a text.
-const redacted = "[REDACTED:"
+// markerStart starts the marker that stands where a secret was taken out of a text.
+const markerStart = "[REDACTED:"
 
 // An envPiece is a variable with all its lines, or one line of anything else.
 type envPiece struct {
 	raw         string // with its line end
 	name, value string
-	live        bool
+	live        bool // it is not commented out
 }
 
-// onlyRemark matches what blanking leaves of a line with a remark. python-dotenv takes the remark
+// onlyComment matches what blanking leaves of a line with a comment. python-dotenv takes the comment
 // for the value.
-var onlyRemark = lazy.Regexp(`^[^=]*=[ \t]+#`)
+var onlyComment = lazy.Regexp(`^[^=]*=[ \t]+#`)
 
 var lineWithEnd = lazy.Regexp(`[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+`)
 
@@ -43,7 +43,7 @@ func envPieces(text string) (pieces []envPiece) {
 		}
 		piece.raw = strings.Join(lines[:n], "")
 		lines = lines[n:]
-		if strings.HasPrefix(piece.value, "# ") && onlyRemark().MatchString(piece.raw) {
+		if strings.HasPrefix(piece.value, "# ") && onlyComment().MatchString(piece.raw) {
 			piece.value = ""
 		}
 		pieces = append(pieces, piece)
@@ -90,15 +90,24 @@ func UnblankEnv(incoming, local string, blanked []string) (text string, missing 
 	var out strings.Builder
 	changed := false
 	for _, p := range theirs {
-		empty := p.value == "" || onlyRemark().MatchString(p.raw)
-		if p.name != "" && slices.Contains(blanked, p.name) && empty || p.live && len(blanked) > 0 && strings.Contains(p.value, redacted) {
+		empty := p.value == "" || onlyComment().MatchString(p.raw)
+		wasEmptied := p.name != "" && slices.Contains(blanked, p.name) && empty
+		hasMarker := p.live && len(blanked) > 0 && strings.Contains(p.value, markerStart)
+		if wasEmptied || hasMarker {
 			changed = true
-			if i := lastLive(ours, p.name); p.live && i >= 0 && ours[i].value != "" && !otherServer(p.name, theirs, ours, blanked) {
+			if i := lastLive(
+				ours,
+				p.name,
+			); p.live && i >= 0 && ours[i].value != "" &&
+				!otherServer(p.name, theirs, ours, blanked) {
 				p.raw = withEnd(ours[i].raw, end)
 			} else if p.live {
 				p.raw = "# " + strings.Join(lineWithEnd().FindAllString(p.raw, -1), "# ")
 				missing = append(missing, p.name)
-			} else if i := slices.IndexFunc(ours, func(o envPiece) bool { return !o.live && o.name == p.name && o.value != "" }); i >= 0 {
+			} else if i := slices.IndexFunc(
+				ours,
+				func(o envPiece) bool { return !o.live && o.name == p.name && o.value != "" },
+			); i >= 0 {
 				p.raw = withEnd(ours[i].raw, end)
 			}
 		}
@@ -130,7 +139,8 @@ func MergeEnv(local, incoming string) Union {
 	want := EnvValues(local)
 	has := func(p envPiece) bool {
 		return slices.ContainsFunc(ours, func(o envPiece) bool {
-			return strings.TrimSpace(o.raw) == strings.TrimSpace(p.raw) || p.name != "" && o.name == p.name && (p.value == "" || p.value == o.value)
+			isSameVariable := p.name != "" && o.name == p.name && (p.value == "" || p.value == o.value)
+			return isSameVariable || strings.TrimSpace(o.raw) == strings.TrimSpace(p.raw)
 		})
 	}
 	changed := false

@@ -16,19 +16,24 @@ type Splice struct {
 	Inserted string `json:"inserted"`
 }
 
-var errLayout = errors.New("its layout or encoding keeps herma from editing it safely: add herma to the list plugins.enabled by hand (to uninstall, take it out), and run this again")
+var errLayout = errors.New(
+	"its layout or encoding keeps herma from editing it safely: add herma to the list plugins.enabled by hand (to uninstall, take it out), and run this again",
+)
 
 // EnabledPlugins lists the plugins that Hermes loads.
 func (s Setting) EnabledPlugins() []string {
 	if !s.Get("plugins.enabled").IsList() {
 		return nil
 	}
-	return slices.DeleteFunc(s.Get("plugins.enabled").Strings(), func(name string) bool { return slices.Contains(s.Get("plugins.disabled").Strings(), name) })
+	return slices.DeleteFunc(
+		s.Get("plugins.enabled").Strings(),
+		func(name string) bool { return slices.Contains(s.Get("plugins.disabled").Strings(), name) },
+	)
 }
 
 // offsetOf is where a node begins in the text.
 func offsetOf(text string, n *yaml.Node) int {
-	at := len(text) - len(strings.TrimPrefix(text, "\ufeff"))
+	at := bomLength(text)
 	if breaks := yamlBreak().FindAllStringIndex(text, n.Line-1); len(breaks) > 0 {
 		at = breaks[len(breaks)-1][1]
 	}
@@ -37,7 +42,7 @@ func offsetOf(text string, n *yaml.Node) int {
 }
 
 func lineStart(text string, at int) int {
-	return max(strings.LastIndexByte(text[:at], '\n')+1, len(text)-len(strings.TrimPrefix(text, "\ufeff")))
+	return max(strings.LastIndexByte(text[:at], '\n')+1, bomLength(text))
 }
 
 // EnablePlugin adds a name to plugins.enabled in the text of a config.yaml, and changes nothing else.
@@ -47,10 +52,7 @@ func EnablePlugin(text, name string) (string, Splice, error) {
 	if err != nil || enabled.IsList() && slices.Contains(enabled.Strings(), name) {
 		return text, Splice{}, err
 	}
-	eol := "\n"
-	if strings.Contains(text, "\r\n") {
-		eol = "\r\n"
-	}
+	eol := lineEnd(text)
 	parent, entry := enabled, name
 	for _, outer := range []struct {
 		setting Setting
@@ -71,7 +73,7 @@ func EnablePlugin(text, name string) (string, Splice, error) {
 		}
 	case !parent.IsSet():
 		at = offsetOf(text, n)
-		splice = Splice{n.Value, "[" + name + "]"}
+		splice = Splice{Removed: n.Value, Inserted: "[" + name + "]"}
 		if parent == plugins {
 			splice.Inserted = "{" + entry + "}"
 		}
@@ -90,7 +92,7 @@ func EnablePlugin(text, name string) (string, Splice, error) {
 	case parent.IsMap():
 		first := offsetOf(text, n.Content[0])
 		at = lineStart(text, first)
-		splice.Inserted = text[at:first][:len(text[at:first])-len(strings.TrimLeft(text[at:first], " "))] + entry + eol
+		splice.Inserted = strings.Repeat(" ", indentOf(text[at:first])) + entry + eol
 	}
 	if at+len(splice.Removed) > len(text) {
 		return text, Splice{}, errLayout
@@ -115,7 +117,11 @@ func DisablePlugin(text, name string, added Splice) (string, error) {
 	item := yamlListItem().FindString(text[start:])
 	lineEnd := start + strings.IndexByte(text[start:]+"\n", '\n') + 1
 	candidates := []string{text[:lineStart(text, start)] + text[min(lineEnd, len(text)):], text[:start] + text[start+len(item):]}
-	if from := start - strings.Index(added.Inserted, name); added.Inserted != "" && from >= 0 && strings.HasPrefix(text[from:], added.Inserted) {
+	if from := start - strings.Index(
+		added.Inserted,
+		name,
+	); added.Inserted != "" && from >= 0 &&
+		strings.HasPrefix(text[from:], added.Inserted) {
 		candidates = slices.Insert(candidates, 0, text[:from]+added.Removed+text[from+len(added.Inserted):])
 	}
 	for _, candidate := range candidates {
@@ -139,7 +145,9 @@ func differsByPlugin(with, without, name string) bool {
 		}
 		scalars, _ := Scalars(text)
 		for _, s := range scalars {
-			if key, _, _ := strings.Cut(s.Key, "["); key != "plugins.enabled" && key != "plugins" || !slices.Contains([]string{name, "null", "~"}, s.Value) {
+			key, _, _ := strings.Cut(s.Key, "[")
+			mayDiffer := (key == "plugins.enabled" || key == "plugins") && slices.Contains([]string{name, "null", "~"}, s.Value)
+			if !mayDiffer {
 				values[i] = append(values[i], key+"="+s.Value)
 			}
 		}

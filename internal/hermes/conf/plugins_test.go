@@ -6,9 +6,23 @@ import (
 	"testing"
 )
 
-var pluginLayouts = []string{"", "# only a comment", "model: a # keep\n", "\ufeffmodel: é\r\n\r\n", "plugins:\n", "plugins: null\nb: 1\n", "plugins: {}\n", "{a: 1}",
-	"plugins:  # mine\n    disabled: [x]\n", "plugins:\n  enabled:\n  disabled: []\n", "plugins:\n  enabled: []  # none\n", "plugins:\n  enabled: ~\n",
-	"plugins:\n  enabled: [a, 'b']\n", "plugins:\r\n  enabled:\r\n  # first\r\n  - a\r\n", "plugins: {enabled: [a]}\nplugins:\n  enabled:\n    - b\n"}
+var pluginLayouts = []string{
+	"",
+	"# only a comment",
+	"model: a # keep\n",
+	"\ufeffmodel: é\r\n\r\n",
+	"plugins:\n",
+	"plugins: null\nb: 1\n",
+	"plugins: {}\n",
+	"{a: 1}",
+	"plugins:  # mine\n    disabled: [x]\n",
+	"plugins:\n  enabled:\n  disabled: []\n",
+	"plugins:\n  enabled: []  # none\n",
+	"plugins:\n  enabled: ~\n",
+	"plugins:\n  enabled: [a, 'b']\n",
+	"plugins:\r\n  enabled:\r\n  # first\r\n  - a\r\n",
+	"plugins: {enabled: [a]}\nplugins:\n  enabled:\n    - b\n",
+}
 
 func TestEnablePluginCanBeTakenBack(t *testing.T) {
 	for _, text := range pluginLayouts {
@@ -18,7 +32,12 @@ func TestEnablePluginCanBeTakenBack(t *testing.T) {
 		if err != nil || !slices.Contains(config.EnabledPlugins(), "herma") || again != edited {
 			t.Errorf("%q gave %q, %v", text, edited, err)
 		}
-		if back, err := DisablePlugin("# later\n"+strings.TrimPrefix(edited, "\ufeff"), "herma", splice); err != nil || back != "# later\n"+strings.TrimPrefix(text, "\ufeff") {
+		if back, err := DisablePlugin(
+			"# later\n"+strings.TrimPrefix(edited, "\ufeff"),
+			"herma",
+			splice,
+		); err != nil ||
+			back != "# later\n"+strings.TrimPrefix(text, "\ufeff") {
 			t.Errorf("%q came back as %q, %v", text, back, err)
 		}
 	}
@@ -37,7 +56,8 @@ func TestDisablePluginAfterHermesRewroteTheFile(t *testing.T) {
 
 func TestConfigIsReadAsPythonDoes(t *testing.T) {
 	config, err := ParseConfig("base: &b {mode: off, x: 1}\napprovals:\n  <<: *b\n  x: 2\n  x: 3\n")
-	if err != nil || config.Get("approvals.mode").Bool(true) || config.Get("approvals.x").String() != "3" || config.Get("a.b.c").IsSet() {
+	if err != nil || config.Get("approvals.mode").Bool(true) || config.Get("approvals.x").String() != "3" ||
+		config.Get("a.b.c").IsSet() {
 		t.Error(err)
 	}
 }
@@ -48,7 +68,12 @@ func FuzzEnablePlugin(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		edited, splice, err := EnablePlugin(text, "herma")
-		if back, _ := DisablePlugin(edited, "herma", splice); err == nil && edited != text && back != text || err != nil && edited != text {
+		if back, _ := DisablePlugin(
+			edited,
+			"herma",
+			splice,
+		); err == nil && edited != text && back != text ||
+			err != nil && edited != text {
 			t.Errorf("%q gave %q and then %q", text, edited, back)
 		}
 	})

@@ -42,7 +42,7 @@ func allScalars(text string) ([]Scalar, error) {
 	if badLine > 0 {
 		return nil, fmt.Errorf("line %d is not valid YAML", badLine)
 	}
-	starts := []int{len(text) - len(strings.TrimPrefix(text, "\ufeff"))}
+	starts := []int{bomLength(text)}
 	for _, at := range yamlBreak().FindAllStringIndex(text, -1) {
 		starts = append(starts, at[1])
 	}
@@ -53,7 +53,7 @@ func allScalars(text string) ([]Scalar, error) {
 		case yaml.ScalarNode:
 			if (n.Value != "" || n.Style != 0) && n.Line <= len(starts) {
 				start, end := locateScalar(text, starts[n.Line-1], n)
-				scalars = append(scalars, Scalar{strings.TrimPrefix(key, "."), n.Value, start, end, ""})
+				scalars = append(scalars, Scalar{Key: strings.TrimPrefix(key, "."), Value: n.Value, Start: start, End: end})
 			}
 		case yaml.MappingNode:
 			for pair := range slices.Chunk(n.Content, 2) {
@@ -141,7 +141,7 @@ func (v EnvValue) Text() string {
 	return line.Value
 }
 
-// envAssignment has groups for a comment sign, the name, and the value without a remark after it.
+// envAssignment has groups for a comment sign, the name, and the value without a comment after it.
 var envAssignment = lazy.Regexp(`(?m)^\x{feff}?[ \t]*(?:(#)[# \t]*)?(?:export[ \t]+)?'?([\w.-]+)'?[ \t]*=[ \t]*` +
 	`('(?:\\'|[^'])*'|"(?:\\"|[^"])*"|[^\r\n]*?)(?:[ \t]+#[^\r\n]*|[ \t]*)\r?$`)
 
@@ -159,7 +159,8 @@ func ReplaceEnvValues(text string, replace func(EnvValue) string) string {
 		if end := strings.IndexAny(text[m[6]:m[7]], "\r\n"); commented && end >= 0 {
 			m[7], m[1] = m[6]+end, m[6]+end
 		}
-		out.WriteString(text[:m[6]] + replace(EnvValue{text[m[4]:m[5]], text[m[6]:m[7]], commented}) + text[m[7]:m[1]])
+		value := EnvValue{Name: text[m[4]:m[5]], Source: text[m[6]:m[7]], Commented: commented}
+		out.WriteString(text[:m[6]] + replace(value) + text[m[7]:m[1]])
 		text = text[m[1]:]
 	}
 	return out.String() + text

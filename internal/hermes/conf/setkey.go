@@ -43,8 +43,16 @@ func SetKey(text, section, name, value string) (string, Splice, error) {
 		merged, _ := MergeConfig(text, section+":\n  "+name+": "+spelling+"\n")
 		edited = merged.Text
 	}
-	if after, _ := ParseConfig(edited); after.Member(section).Member(name).String() != value || !sameBut(text, edited, section, name) {
-		return text, Splice{}, fmt.Errorf("its layout or encoding keeps herma from editing it safely: set %s.%s to %s by hand, and run this again", section, name, value)
+	if after, _ := ParseConfig(
+		edited,
+	); after.Member(section).Member(name).String() != value ||
+		!sameExcept(text, edited, section, name) {
+		return text, Splice{}, fmt.Errorf(
+			"its layout or encoding keeps herma from editing it safely: set %s.%s to %s by hand, and run this again",
+			section,
+			name,
+			value,
+		)
 	}
 	// The splice is made of whole lines, so that it can be found again.
 	before, after := strings.SplitAfter(text, "\n"), strings.SplitAfter(edited, "\n")
@@ -55,25 +63,25 @@ func SetKey(text, section, name, value string) (string, Splice, error) {
 		before = before[:len(before)-1]
 		after = after[:len(after)-1]
 	}
-	return edited, Splice{strings.Join(before, ""), strings.Join(after, "")}, nil
+	return edited, Splice{Removed: strings.Join(before, ""), Inserted: strings.Join(after, "")}, nil
 }
 
 // UndoKey takes a splice of SetKey back, and reports false if the file has changed too much for that.
 func UndoKey(text, section, name string, made Splice) (string, bool) {
 	undone := strings.Replace(text, made.Inserted, made.Removed, 1)
-	return undone, made.Inserted != "" && strings.Count(text, made.Inserted) == 1 && sameBut(text, undone, section, name)
+	return undone, made.Inserted != "" && strings.Count(text, made.Inserted) == 1 && sameExcept(text, undone, section, name)
 }
 
-// sameBut reports whether two configs hold the same values but for one.
-func sameBut(a, b, section, name string) bool {
+// sameExcept reports whether two configs hold the same values but for one.
+func sameExcept(a, b, section, name string) bool {
 	var values [2]map[string]string
 	for i, text := range []string{a, b} {
 		root, err := parseConfig(text)
 		if err != nil {
 			return false
 		}
-		values[i] = leaves(map[string]string{}, "", root)
-		delete(values[i], "\x00"+section+"\x00"+name)
+		values[i] = leaves("", root)
+		delete(values[i], separator+section+separator+name)
 	}
 	return maps.Equal(values[0], values[1])
 }

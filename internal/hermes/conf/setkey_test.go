@@ -31,7 +31,10 @@ func FuzzSetKey(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text, value string) {
 		got, _, err := SetKey(text, "context", "engine", value)
-		if config, _ := ParseConfig(got); err != nil && got != text || err == nil && config.Get("context.engine").String() != value {
+		if config, _ := ParseConfig(
+			got,
+		); err != nil && got != text ||
+			err == nil && config.Get("context.engine").String() != value {
 			t.Errorf("%q: %v", got, err)
 		}
 	})

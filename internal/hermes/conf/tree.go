@@ -26,14 +26,14 @@ const maxConfigDepth, maxConfigNodes = 64, 200_000
 // nodeBytes is how much text counts as one more node, so that aliases cannot multiply a long text.
 const nodeBytes = 256
 
-func target(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
+func resolveAlias(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
 
 // settingsOf lists a mapping as Python reads it: the last of two keys wins, and << fills gaps.
 func settingsOf(n *yaml.Node) (list []setting) {
 	var inherited []setting
 	last := map[string]*yaml.Node{}
 	for i := 0; n.Kind == yaml.MappingNode && i+1 < len(n.Content); i += 2 {
-		s := setting{key: n.Content[i], value: target(n.Content[i+1]), owner: n}
+		s := setting{key: n.Content[i], value: resolveAlias(n.Content[i+1]), owner: n}
 		if i+2 < len(n.Content) {
 			s.next = n.Content[i+2]
 		}
@@ -45,7 +45,7 @@ func settingsOf(n *yaml.Node) (list []setting) {
 			inherited = append(inherited, settingsOf(s.value)...)
 		default:
 			for _, item := range s.value.Content {
-				inherited = append(inherited, settingsOf(target(item))...)
+				inherited = append(inherited, settingsOf(resolveAlias(item))...)
 			}
 		}
 	}
@@ -66,9 +66,11 @@ func findSetting(list []setting, key string) *setting {
 	return nil
 }
 
-func bounded(n *yaml.Node, depth int, room *int) bool {
-	*room -= 1 + len(target(n).Value)/nodeBytes
-	return *room > 0 && depth < maxConfigDepth && !slices.ContainsFunc(target(n).Content, func(c *yaml.Node) bool { return !bounded(c, depth+1, room) })
+// fitsLimits reports whether a node, with its aliases filled in, is shallow enough and fits into room, which it uses up.
+func fitsLimits(n *yaml.Node, depth int, room *int) bool {
+	*room -= 1 + len(resolveAlias(n).Value)/nodeBytes
+	return *room > 0 && depth < maxConfigDepth &&
+		!slices.ContainsFunc(resolveAlias(n).Content, func(c *yaml.Node) bool { return !fitsLimits(c, depth+1, room) })
 }
 
 func parseConfig(text string) (*yaml.Node, error) {
@@ -83,9 +85,13 @@ func parseConfig(text string) (*yaml.Node, error) {
 		return &yaml.Node{Kind: yaml.MappingNode}, nil
 	case len(documents) > 1 || documents[0].Content[0].Kind != yaml.MappingNode:
 		return nil, errors.New("it is not one YAML mapping of settings")
-	case !bounded(documents[0], 0, &room):
-		return nil, fmt.Errorf("its YAML is too large: with aliases filled in, it has over %d keys and values, %d MB of text or %d levels",
-			maxConfigNodes, maxConfigNodes*nodeBytes/1_000_000, maxConfigDepth)
+	case !fitsLimits(documents[0], 0, &room):
+		return nil, fmt.Errorf(
+			"its YAML is too large: with aliases filled in, it has over %d keys and values, %d MB of text or %d levels",
+			maxConfigNodes,
+			maxConfigNodes*nodeBytes/1_000_000,
+			maxConfigDepth,
+		)
 	}
 	return documents[0].Content[0], nil
 }
@@ -93,7 +99,7 @@ func parseConfig(text string) (*yaml.Node, error) {
 // oneLine spells a value in flow style, without aliases.
 func oneLine(n *yaml.Node) string {
 	var parts []string
-	n = target(n)
+	n = resolveAlias(n)
 	switch {
 	case n.Kind == yaml.MappingNode:
 		for _, s := range settingsOf(n) {
@@ -115,18 +121,25 @@ func oneLine(n *yaml.Node) string {
 
 var bareWord = lazy.Regexp(`^[-+]?[\w.][\w.+-]*$`)
 
-// leaves adds the values under n to a map by their place.
-func leaves(into map[string]string, place string, n *yaml.Node) map[string]string {
-	n = target(n)
-	if n.Kind == yaml.MappingNode {
+// separator joins the keys and indexes that lead to a value. Unlike a dot, it occurs in no key.
+const separator = "\x00"
+
+// leaves returns the values that are set under n, by their place below the given one.
+func leaves(place string, n *yaml.Node) map[string]string {
+	return addLeaves(map[string]string{}, place, n)
+}
+
+func addLeaves(into map[string]string, place string, n *yaml.Node) map[string]string {
+	switch n := resolveAlias(n); {
+	case n.Kind == yaml.MappingNode:
 		for _, s := range settingsOf(n) {
-			leaves(into, place+"\x00"+s.key.Value, s.value)
+			addLeaves(into, place+separator+s.key.Value, s.value)
 		}
-	} else if n.Kind == yaml.SequenceNode {
+	case n.Kind == yaml.SequenceNode:
 		for i, item := range n.Content {
-			leaves(into, place+"\x00"+strconv.Itoa(i), item)
+			addLeaves(into, place+separator+strconv.Itoa(i), item)
 		}
-	} else if n.Tag != "!!null" {
+	case n.Tag != "!!null":
 		into[place] = n.Value
 	}
 	return into
@@ -138,5 +151,5 @@ func CountSettings(text string) int {
 	if err != nil {
 		return 0
 	}
-	return len(leaves(map[string]string{}, "", root))
+	return len(leaves("", root))
 }

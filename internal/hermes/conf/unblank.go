@@ -40,7 +40,8 @@ func indexConfig(text string) configIndex {
 	x := configIndex{names: map[string]string{}, values: map[string]string{}}
 	x.scalars, _ = allScalars(Decode(text)) // a file that does not parse has none
 	for _, s := range x.scalars {
-		if item := listItem().FindString(s.Key); item != "" && s.Value != "" && slices.Contains([]string{"name", "provider", "base_url"}, s.Key[len(item):]) {
+		if item := listItem().FindString(s.Key); item != "" && s.Value != "" &&
+			slices.Contains([]string{"name", "provider", "base_url"}, s.Key[len(item):]) {
 			if _, ok := x.names[item]; !ok || s.Key[len(item):] == "name" {
 				x.names[item] = item[:strings.LastIndex(item, "[")+1] + s.Value + "]."
 			}
@@ -70,7 +71,7 @@ func (x configIndex) sameEndpoint(key string, other configIndex) bool {
 			a, b := strings.TrimRight(x.values[at], "/"), strings.TrimRight(other.values[at], "/")
 			// An address that is left out is the provider's own. A blanked one gives way to other's.
 			unsaid := (a == "" || b == "") && !strings.HasSuffix(name, "url")
-			if a != b && !unsaid && (b == "" || !strings.Contains(a, redacted)) {
+			if a != b && !unsaid && (b == "" || !strings.Contains(a, markerStart)) {
 				return false
 			}
 		}
@@ -101,7 +102,8 @@ func (x configIndex) counterpart(s Scalar, other configIndex) string {
 		switch {
 		case whole && s.Flag != "", !whole && Fits(s.Value, o.Value):
 			rank += 4
-		case whole && HoldsSecret(o.Name(), o.Value), !whole && strings.HasPrefix(o.Value, strings.TrimSuffix(lead, "[")) && HoldsSecret(o.Name(), o.Value):
+		case whole && HoldsSecret(o.Name(), o.Value),
+			!whole && strings.HasPrefix(o.Value, strings.TrimSuffix(lead, "[")) && HoldsSecret(o.Name(), o.Value):
 			rank += 2
 		case !whole:
 			rank = 0
@@ -122,10 +124,10 @@ func isMarker(value string) bool { return value != "" && markerPattern().FindStr
 func UnblankConfig(incoming, local string) (text string, kept []string, err error) {
 	theirs, ours := indexConfig(incoming), indexConfig(local)
 	text, err = ReplaceScalars(incoming, func(s Scalar) string {
-		if !strings.Contains(s.Value, redacted) {
+		if !strings.Contains(s.Value, markerStart) {
 			return ""
 		}
-		if value := theirs.counterpart(s, ours); value != "" && !strings.Contains(value, redacted) {
+		if value := theirs.counterpart(s, ours); value != "" && !strings.Contains(value, markerStart) {
 			if !Fits(s.Value, value) {
 				kept = append(kept, s.Key)
 			}
@@ -143,12 +145,12 @@ func UnblankConfig(incoming, local string) (text string, kept []string, err erro
 	return text, kept, err
 }
 
-var remark = lazy.Regexp(`(?m)(?:^\x{feff}?|[ \t])#[^\r\n]*`)
+var commentPattern = lazy.Regexp(`(?m)(?:^\x{feff}?|[ \t])#[^\r\n]*`)
 
 // unblankComments gives each blanked comment the text of the local one that it was made from.
 func unblankComments(text, local string) string {
-	ours := remark().FindAllString(Decode(local), -1)
-	return remark().ReplaceAllStringFunc(text, func(comment string) string {
+	ours := commentPattern().FindAllString(Decode(local), -1)
+	return commentPattern().ReplaceAllStringFunc(text, func(comment string) string {
 		before, words, _ := strings.Cut(comment, "#")
 		for i, own := range ours {
 			_, own, _ = strings.Cut(own, "#")
@@ -167,10 +169,10 @@ func BlankSettings(text, backup string) (keys []string) {
 	ours, theirs := indexConfig(text), indexConfig(backup)
 	for _, s := range ours.scalars {
 		if s.Value == "" {
-			if value := ours.counterpart(s, theirs); strings.Contains(value, redacted) || HoldsSecret(s.Name(), value) {
+			if value := ours.counterpart(s, theirs); strings.Contains(value, markerStart) || HoldsSecret(s.Name(), value) {
 				keys = append(keys, s.Key)
 			}
-		} else if strings.Contains(s.Value, redacted) {
+		} else if strings.Contains(s.Value, markerStart) {
 			keys = append(keys, s.Key)
 		}
 	}
@@ -180,7 +182,9 @@ func BlankSettings(text, backup string) (keys []string) {
 // Markers returns the names of the secrets that were taken out of a text.
 func Markers(text string) (names []string) {
 	for _, marker := range markerPattern().FindAllString(text, -1) {
-		names = append(names, marker[len(redacted):len(marker)-1])
+		names = append(names, marker[len(markerStart):len(marker)-1])
 	}
 	return names
 }
+
+func sameOrFits(blanked, text string) bool { return blanked == text || Fits(blanked, text) }

@@ -34,7 +34,8 @@ func (m *merger) findDropped() {
 		default:
 			for _, c := range m.theirs.tables[table] {
 				hasNoPlace := !m.ours.has(table, c.name) && c.name != "system_prompt_hash" && !isHandoff(c.name)
-				if hasNoPlace && m.Any(fmt.Sprintf("%s WHERE %s IS NOT NULL AND %[2]s IS NOT (%s)", from, sqlite.Ident(c.name), c.fallback)) {
+				if hasNoPlace &&
+					m.Any(fmt.Sprintf("%s WHERE %s IS NOT NULL AND %[2]s IS NOT (%s)", from, sqlite.Ident(c.name), c.fallback)) {
 					m.Dropped = append(m.Dropped, table+"."+c.name)
 				}
 			}
@@ -75,8 +76,10 @@ func (m *merger) prompt(id string) map[string]string {
 			"WHERE hash = (SELECT system_prompt_hash FROM theirs.sessions WHERE id = ?)", id)
 		return map[string]string{}
 	}
-	return map[string]string{"system_prompt_hash": "NULL",
-		"system_prompt": "coalesce((SELECT prompt FROM theirs.system_prompts WHERE hash = t.system_prompt_hash), t.system_prompt)"}
+	return map[string]string{
+		"system_prompt_hash": "NULL",
+		"system_prompt":      "coalesce((SELECT prompt FROM theirs.system_prompts WHERE hash = t.system_prompt_hash), t.system_prompt)",
+	}
 }
 
 // add copies the source's session id under the id as.
@@ -108,7 +111,11 @@ func (m *merger) extend(id, as string, local, incoming thread) {
 		special[name] = ""
 	}
 	names, values := m.shared("sessions", special)
-	m.Run("UPDATE main.sessions SET ("+names+") = (SELECT "+values+" FROM theirs.sessions t WHERE t.id = ?1) WHERE id = ?2", id, as)
+	m.Run(
+		"UPDATE main.sessions SET ("+names+") = (SELECT "+values+" FROM theirs.sessions t WHERE t.id = ?1) WHERE id = ?2",
+		id,
+		as,
+	)
 	for i, turn := range local {
 		if turn.inactive == incoming[i].inactive {
 			continue

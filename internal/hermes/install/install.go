@@ -1,3 +1,6 @@
+// Package install finds the Hermes that is installed on this machine, and what a release of it asks for.
+//
+// It reads files and runs none of Hermes's code, so it also works on a Hermes that cannot start.
 package install
 
 import (
@@ -5,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"os"
 	"os/exec"
@@ -32,7 +34,7 @@ type Release struct {
 	Hooks []string `json:"-"`
 }
 
-// An Install is a Hermes on this machine. It is read from its files, so it need not be able to start.
+// Installed is a Hermes on this machine. It is read from its files, so it need not be able to start.
 type Installed struct {
 	Release
 	Program string `json:"program"`
@@ -144,15 +146,11 @@ func Find(h hermes.Home, getenv func(string) string) (in Installed, err error) {
 // follow goes from the program to its Python, and returns the folders where its code may be.
 func (in *Installed) follow() (code []string) {
 	script, _ := filepath.EvalSymlinks(in.Program)
-	var head []byte
-	if f, err := os.Open(script); err == nil {
-		head, _ = io.ReadAll(io.LimitReader(f, 4096))
-		_ = f.Close()
-	}
-	if m := shebangPython().FindSubmatch(head); m != nil {
-		script = string(m[1])
-	} else if m := shimTarget().FindSubmatch(head); m != nil {
-		script = string(m[1]) + string(m[2])
+	head := fsutil.Head(script, 4096)
+	if m := shebangPython().FindStringSubmatch(head); m != nil {
+		script = m[1]
+	} else if m := shimTarget().FindStringSubmatch(head); m != nil {
+		script = m[1] + m[2]
 	}
 	venv := filepath.Dir(filepath.Dir(script))
 	in.environment(venv)
@@ -160,16 +158,20 @@ func (in *Installed) follow() (code []string) {
 		return []string{filepath.Dir(venv)}
 	}
 	code = []string{in.Packages, filepath.Dir(venv)}
-	if u, err := url.Parse(findIn(editableFolder(), glob(in.Packages, distInfo+"/direct_url.json")...)); err == nil && u.Path != "" {
+	if u, err := url.Parse(
+		findIn(editableFolder(), glob(in.Packages, distInfo+"/direct_url.json")...),
+	); err == nil &&
+		u.Path != "" {
 		code = append(code, u.Path)
 	}
 	return code
 }
 
+// environment notes the Python and the packages of a virtual environment.
 func (in *Installed) environment(venv string) {
 	for _, name := range []string{"Scripts/python.exe", "bin/python3", "bin/python"} {
 		// A link to a Python that is gone counts: that is the fault to report.
-		if _, err := os.Lstat(filepath.Join(venv, name)); err == nil {
+		if fsutil.Exists(filepath.Join(venv, name)) {
 			in.Python = filepath.Join(venv, name)
 		}
 	}
@@ -188,7 +190,7 @@ func installMethod(h hermes.Home, code string, getenv func(string) string) strin
 		return ""
 	}
 	method := "pip"
-	if _, err := os.Stat(filepath.Join(code, ".git")); err == nil {
+	if fsutil.Reachable(filepath.Join(code, ".git")) {
 		method = "git"
 	}
 	stamp, _ := fsutil.ReadText(filepath.Join(code, ".install_method"))

@@ -46,14 +46,19 @@ func FindEngine(word string) (Engine, error) {
 		return Engine{Name: DefaultEngine}, nil
 	}
 	program, err := exec.LookPath(word)
-	if _, missing := os.Stat(word); err != nil && missing == nil {
+	if err != nil && fsutil.Reachable(word) {
 		program, err = exec.LookPath("." + string(filepath.Separator) + word)
 	}
 	if err == nil {
 		program, err = filepath.Abs(program)
 	}
 	if err != nil {
-		return Engine{Name: word}, fmt.Errorf("the engine %q is neither herma, default, an executable file nor a program on the PATH", word)
+		return Engine{
+				Name: word,
+			}, fmt.Errorf(
+				"the engine %q is neither herma, default, an executable file nor a program on the PATH",
+				word,
+			)
 	}
 	engine := Engine{Name: strings.TrimSuffix(filepath.Base(program), filepath.Ext(program)), Program: program, Served: true}
 	if slices.Contains([]string{"", OwnEngine, DefaultEngine, hermesEngine}, strings.ToLower(engine.Name)) {
@@ -65,7 +70,11 @@ func FindEngine(word string) (Engine, error) {
 // EngineOf reads a home's choice. Hermes's real key wins over the top-level one that guides describe.
 func EngineOf(home hermes.Home) (Engine, error) {
 	config, err := home.Config()
-	actual, guide := strings.TrimSpace(config.Get("context.engine").String()), strings.TrimSpace(config.Get("context_engine").String())
+	actual, guide := strings.TrimSpace(
+		config.Get("context.engine").String(),
+	), strings.TrimSpace(
+		config.Get("context_engine").String(),
+	)
 	word := cmp.Or(actual, guide)
 	engine, _ := FindEngine(word) // one that is not found may be another plugin's
 	if l := readLink(home); l.Engine != "" && l.Engine == word {
@@ -74,10 +83,12 @@ func EngineOf(home hermes.Home) (Engine, error) {
 	if engine.Name != DefaultEngine {
 		engine.Name = word // Hermes compares it with the key, letter by letter
 	}
-	engine.Key = "context.engine"
-	if actual == "" {
-		engine.Key = map[bool]string{true: "context_engine"}[guide != ""]
-	} else if other, _ := FindEngine(guide); guide != "" && guide != actual && other.Name != engine.Name {
+	if actual != "" {
+		engine.Key = "context.engine"
+	} else if guide != "" {
+		engine.Key = "context_engine"
+	}
+	if other, _ := FindEngine(guide); guide != "" && guide != word && other.Name != engine.Name {
 		engine.Ignored = guide
 	}
 	return engine, err
@@ -126,7 +137,7 @@ func useDefault(home hermes.Home) error {
 	if text != string(data) {
 		err = fsutil.Edit(home.ConfigPath(), []byte(text))
 	}
-	l.Engine, l.EngineProgram, l.EngineSet = "", "", (conf.Splice{})
+	l.Engine, l.EngineProgram, l.EngineSet = "", "", conf.Splice{}
 	if err != nil || l.Version == 0 {
 		return err
 	}

@@ -5,7 +5,6 @@
 package plugin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,15 +12,18 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"herma/integrations"
 	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 )
 
-const name, linkFile = "herma", "herma.json"
+const (
+	name        = "herma"
+	linkFile    = "herma.json"
+	linkVersion = 1
+)
 
 // link is how the plugin finds herma, and how its installation is undone.
 type link struct {
@@ -41,18 +43,14 @@ type link struct {
 
 func folder(home hermes.Home) string { return filepath.Join(home.Dir, "plugins", name) }
 
+// readLink returns what can be read. Without a link, the plugin is taken out of config.yaml by its name.
 func readLink(home hermes.Home) (l link) {
-	data, _ := os.ReadFile(filepath.Join(folder(home), linkFile))
-	_ = json.Unmarshal(data, &l) // without it, the item is taken out of config.yaml by its name
+	_ = statefile.Load(filepath.Join(folder(home), linkFile), &l, &l.Version, linkVersion)
 	return l
 }
 
 func writeLink(home hermes.Home, l link) error {
-	data, err := json.Marshal(l)
-	if err != nil {
-		return err
-	}
-	return fsutil.Write(filepath.Join(folder(home), linkFile), data)
+	return statefile.Save(filepath.Join(folder(home), linkFile), l)
 }
 
 // Install installs or updates the plugin with the guard on. It will run the program on the store.
@@ -65,7 +63,7 @@ func Install(home hermes.Home, program, store string) error {
 
 // put lets set change the link and the text of config.yaml, and then writes everything.
 func put(home hermes.Home, program, store string, set func(*link, string) (string, error)) error {
-	if _, err := os.Stat(home.Dir); err != nil {
+	if !fsutil.Reachable(home.Dir) {
 		return fmt.Errorf("there is no Hermes home at %s: run Hermes once, or name the home with --home", home.Dir)
 	}
 	text, readErr := os.ReadFile(home.ConfigPath())
@@ -78,7 +76,7 @@ func put(home hermes.Home, program, store string, set func(*link, string) (strin
 	}
 	l := readLink(home)
 	l.NoGuard = l.NoGuard || l.Version == 0 || edited != string(text) // it was not loaded, so nothing was guarded
-	l.Version, l.Program, l.Store = 1, program, store
+	l.Version, l.Program, l.Store = linkVersion, program, store
 	if edited != string(text) {
 		l.Added, l.MadeConfig = added, readErr != nil
 	}
@@ -88,7 +86,10 @@ func put(home hermes.Home, program, store string, set func(*link, string) (strin
 	if err != nil {
 		return fmt.Errorf("%s: %w", home.ConfigPath(), err)
 	}
-	err = cmp.Or(fsutil.MkdirAll(folder(home)), writeLink(home, l))
+	if err := fsutil.MkdirAll(folder(home)); err != nil {
+		return err
+	}
+	err = writeLink(home, l)
 	// The entry point and then the config come last, so that Hermes never loads half a plugin.
 	for _, file := range integrations.HermesPlugin() {
 		if err == nil {
@@ -132,7 +133,7 @@ func remove(home hermes.Home, edit func(string) (string, error)) (bool, error) {
 	case edited != string(text):
 		err = fsutil.Edit(home.ConfigPath(), []byte(edited))
 	}
-	if _, missing := os.Stat(folder(home)); err != nil || missing != nil {
+	if err != nil || !fsutil.Reachable(folder(home)) {
 		return edited != string(text), err
 	}
 	err = os.RemoveAll(folder(home))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"herma/integrations"
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/install"
@@ -71,14 +72,13 @@ func InspectEngine(home hermes.Home) error {
 }
 
 func inspect(home hermes.Home, isKnownCode bool, withoutProgram string) error {
-	_, err := os.Stat(filepath.Join(folder(home), "__init__.py"))
-	_, manifestErr := os.Stat(filepath.Join(folder(home), "plugin.yaml"))
+	has := func(file string) bool { return fsutil.Reachable(filepath.Join(folder(home), file)) }
 	config, configErr := home.Config()
 	repeated, repeatedLine := config.RepeatedKey()
 	program := readLink(home).Program
 	_, programErr := exec.LookPath(program)
 	switch {
-	case err != nil || manifestErr != nil:
+	case !has("__init__.py") || !has("plugin.yaml"):
 		return errors.New("it is not installed")
 	case configErr != nil:
 		return fmt.Errorf("no plugin is loaded: %w", configErr)
@@ -114,7 +114,8 @@ spec.loader.exec_module(plugin)
 hooks = {}
 plugin.register(type("Context", (), {"register_hook": staticmethod(hooks.__setitem__)}))
 for command in ("herma guard uninstall", ":"):
-    print((hooks["pre_tool_call"](tool_name="terminal", args={"command": command}, trial=True) or {}).get("message", "allowed"))
+    answer = hooks["pre_tool_call"](tool_name="terminal", args={"command": command}, trial=True) or {}
+    print(answer.get("message", "allowed"))
 `
 
 // Try runs the installed plugin in Python, and checks that it blocks one call and allows another.
@@ -122,12 +123,7 @@ func Try(ctx context.Context, home hermes.Home) error {
 	if err := Inspect(home); err != nil {
 		return err
 	}
-	var python string
-	for _, candidate := range []string{"python3", "python", filepath.Join(home.Dir, "hermes-agent", "venv", "bin", "python"), filepath.Join(home.Dir, "hermes-agent", "venv", "Scripts", "python")} {
-		if found, err := exec.LookPath(candidate); err == nil && (python == "" || filepath.IsAbs(candidate)) {
-			python = found
-		}
-	}
+	python := findPython(home)
 	if python == "" {
 		return errors.New("it cannot be tried, because there is no python3 on the PATH")
 	}
@@ -147,4 +143,16 @@ func Try(ctx context.Context, home hermes.Home) error {
 		return errors.New("it lets the agent uninstall it")
 	}
 	return nil
+}
+
+// findPython prefers the Python of Hermes's own environment. It returns "" if there is none at all.
+func findPython(home hermes.Home) string {
+	venv := filepath.Join(home.Dir, "hermes-agent", "venv")
+	own := []string{filepath.Join(venv, "Scripts", "python"), filepath.Join(venv, "bin", "python")}
+	for _, candidate := range append(own, "python3", "python") {
+		if found, err := exec.LookPath(candidate); err == nil {
+			return found
+		}
+	}
+	return ""
 }

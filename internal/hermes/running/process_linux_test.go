@@ -82,7 +82,10 @@ func TestTheRootsGatewayCountsForTheProfilesThatItServes(t *testing.T) {
 	root := t.TempDir()
 	start, _ := startOf(os.Getpid())
 	record := fmt.Appendf(nil, `{"pid": %d, "start_time": %d, "served_profiles": ["work"]}`, os.Getpid(), start.ticks)
-	if err := cmp.Or(os.WriteFile(root+"/gateway.pid", record, 0o600), os.WriteFile(root+"/gateway_state.json", record, 0o600)); err != nil {
+	if err := cmp.Or(
+		os.WriteFile(root+"/gateway.pid", record, 0o600),
+		os.WriteFile(root+"/gateway_state.json", record, 0o600),
+	); err != nil {
 		t.Fatal(err)
 	}
 	if work, play := Any(hermes.At(root+"/profiles/work")), Any(hermes.At(root+"/profiles/play")); !work || play {

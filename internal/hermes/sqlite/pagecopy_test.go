@@ -73,7 +73,9 @@ func TestAViewIsOneStateAndHoldsNoLock(t *testing.T) {
 	path, conn := newLedgers(t, "1")
 	for _, start := range []string{"BEGIN", "BEGIN; UPDATE first SET n = n"} { // the second leaves a journal
 		err := cmp.Or(conn.BusyTimeout(0), conn.Exec(start))
-		commit := sync.OnceValue(func() error { return conn.Exec("UPDATE first SET n = n + 1; UPDATE last SET n = n + 1; COMMIT") })
+		commit := sync.OnceValue(
+			func() error { return conn.Exec("UPDATE first SET n = n + 1; UPDATE last SET n = n + 1; COMMIT") },
+		)
 		agree, viewErr := Viewed(path, func(c *Conn) bool {
 			first := c.Run("SELECT n FROM first")
 			err = cmp.Or(err, commit())
