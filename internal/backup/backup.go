@@ -103,11 +103,8 @@ func (e *PartialError) Error() string {
 	if len(e.Missing) > most {
 		lacks = append(lacks, fmt.Sprintf("and %d more", len(e.Missing)-most))
 	}
-	return fmt.Sprintf(
-		"the backup %s is partial: %s. Mend that, or exclude it, and back up again",
-		e.Path,
-		strings.Join(lacks, "; "),
-	)
+	return fmt.Sprintf("the backup %s is partial: %s. Mend that, or exclude it, and back up again", e.Path,
+		strings.Join(lacks, "; "))
 }
 
 // Incomplete returns a *PartialError for a partial backup, and otherwise nil.

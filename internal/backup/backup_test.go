@@ -107,16 +107,8 @@ func TestWhatHermesLeavesOutSilentlyIsKept(t *testing.T) {
 			t.Errorf("%s is %q", name, u.files[name])
 		}
 	}
-	got := fmt.Sprint(
-		u.entries["old.txt"].ModTime.Unix(),
-		u.entries["unknown/x"].Mode,
-		u.entries["skills/x"].Link,
-		u.entries["SOUL.md"].Type,
-		u.entries["empty.db"].Type,
-		u.files["config.yaml"],
-		u.Outside,
-		u.LeftOut,
-	)
+	got := fmt.Sprint(u.entries["old.txt"].ModTime.Unix(), u.entries["unknown/x"].Mode, u.entries["skills/x"].Link,
+		u.entries["SOUL.md"].Type, u.entries["empty.db"].Type, u.files["config.yaml"], u.Outside, u.LeftOut)
 	if want := "0 -rwxr-x---asymlinkfilea: b\n[{" + outside + "/soul the link SOUL.md}] [{plugins/p/.venv a Python environment}]"; got != want {
 		t.Errorf("got %s", got)
 	}

@@ -51,11 +51,8 @@ func (p *plan) checkLinksForOwner() error {
 	for _, it := range p.items {
 		isPublic := it.info.Mode()&0o004 != 0
 		if !fsutil.Holds(p.top, it.path) && !isPublic && !fsutil.SameOwner(home, it.info) {
-			return fmt.Errorf(
-				"%s leads to %s, which is closed to the home's owner: choose an --output outside the home",
-				it.name,
-				it.path,
-			)
+			return fmt.Errorf("%s leads to %s, which is closed to the home's owner: choose an --output outside the home",
+				it.name, it.path)
 		}
 	}
 	return nil

@@ -256,10 +256,7 @@ func TestRowsThatOnlyAnIndexListsMakeABackupPartial(t *testing.T) {
 	}
 	db.Close()
 	r := f.partial(Options{})
-	if got := fmt.Sprint(
-		r.Contents.Missing,
-		r.Warnings,
-	); !strings.Contains(got, "lists, in: t}") ||
+	if got := fmt.Sprint(r.Contents.Missing, r.Warnings); !strings.Contains(got, "lists, in: t}") ||
 		!strings.Contains(got, "own.db is damaged") {
 		t.Error(got)
 	}

@@ -37,10 +37,8 @@ func portable(text string) (string, []archive.Placeholder) {
 			return ""
 		}
 		token := fmt.Sprintf("__HERMA_%s_%d__", kind, len(placeholders)+1)
-		placeholders = append(
-			placeholders,
-			archive.Placeholder{Token: token, Key: s.Key, Original: s.Value, Source: text[s.Start:s.End]},
-		)
+		placeholders = append(placeholders,
+			archive.Placeholder{Token: token, Key: s.Key, Original: s.Value, Source: text[s.Start:s.End]})
 		return token
 	})
 	if err != nil {

@@ -146,11 +146,8 @@ func (b *Backups) Gone() error {
 		return nil
 	}
 	if last := b.Status().Last; last != nil {
-		return fmt.Errorf(
-			"there is no Hermes home at %s any more: 'herma restore %s' brings back its last backup",
-			b.Home.Dir,
-			last.Path,
-		)
+		return fmt.Errorf("there is no Hermes home at %s any more: 'herma restore %s' brings back its last backup",
+			b.Home.Dir, last.Path)
 	}
 	return nil
 }

@@ -113,15 +113,17 @@ func (g Guard) Judge(call Call) (Directive, error) {
 	redactor := known.Redactor(g.Store)
 	entry := Entry{
 		ID: rand.Text(), At: g.Now().UTC(), Session: call.Session, Profile: g.Home.Profile, Tool: call.Tool,
-		Subject: clip(redactor.Text(Subject(args), nil)), Verdict: verdict, Outcome: outcome,
+		Subject: clip(redactor.Text(subjectOf(args), nil)), Verdict: verdict, Outcome: outcome,
 	}
 	entry.Reason = redactor.Text(verdict.Reason, nil)
 	switch outcome {
 	case Blocked, Refused:
 		d.Action = rules.Block
 	case Asked:
-		d.Action, d.Via = rules.Ask, s.route(call)
-		d.ID, d.Rule = entry.ID, verdict.Rule
+		d.Action = rules.Ask
+		d.Via = s.route(call)
+		d.ID = entry.ID
+		d.Rule = verdict.Rule
 		d.Subject, d.Question = entry.Subject, "herma: "+entry.Reason+": "+entry.Subject
 	}
 	d.Message = fmt.Sprintf("BLOCKED by the herma guard, rule %s: %s; %s. Do not try another way to the same end.",
@@ -201,8 +203,8 @@ func delegated(args jsonobj.Object) Posture {
 	return posture
 }
 
-// Subject is the argument that says most about a call.
-func Subject(args jsonobj.Object) string {
+// subjectOf is the argument that says most about a call.
+func subjectOf(args jsonobj.Object) string {
 	subject := args.String("command", "data", "code", "path", "url", "image_url", "script", "monitor_script", "patch")
 	return cmp.Or(subject, strings.Join(args.Strings("urls"), " "), "(see the session)")
 }

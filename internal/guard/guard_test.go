@@ -159,11 +159,8 @@ func TestLogOfVersion1IsRead(t *testing.T) {
 {"version":1,"id":"B","at":"2026-03-01T00:0`
 	_ = os.WriteFile(h.Store.GuardLogPath(), []byte(sample), 0o600)
 	_ = h.Answer("A", false)
-	if a, err := ReadLog(
-		h.Store,
-		time.Time{},
-		"",
-	); err != nil || a.Stopped != 1 || a.Unreadable != 1 || a.Entries[0].Outcome != Denied ||
+	if a, err := ReadLog(h.Store, time.Time{},
+		""); err != nil || a.Stopped != 1 || a.Unreadable != 1 || a.Entries[0].Outcome != Denied ||
 		a.Entries[0].Rule != "git" {
 		t.Errorf("%+v, %v", a, err)
 	}

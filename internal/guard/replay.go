@@ -53,7 +53,7 @@ func (r *Replayed) Add(policy *rules.Policy, st *store.Store, id, cwd string, si
 			r.Asks++
 		}
 		shown := call.Unwrapped()
-		subject := clip(Subject(jsonobj.Parse(shown.Input)))
+		subject := clip(subjectOf(jsonobj.Parse(shown.Input)))
 		r.Flagged = append(r.Flagged, Flagged{
 			Session: id, Seq: e.Seq, At: e.Time(), Tool: shown.Name, Subject: subject, Verdict: verdict,
 		})

@@ -56,8 +56,10 @@ func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attemp
 		stderr.pass = stdout.pass
 	}
 	cmd := exec.Command(j.program, append(args, query)...)
-	cmd.Dir, cmd.Env = j.cwd, j.env.environ()
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Dir = j.cwd
+	cmd.Env = j.env.environ()
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var watcher sync.WaitGroup
 	watcher.Go(func() { f.watch(watching) })

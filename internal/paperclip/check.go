@@ -60,20 +60,13 @@ func (a *Adapter) test(ctx context.Context, request *Request) *Test {
 	t.model(s)
 	t.approvals(s)
 	if len(s.withheld) > 0 {
-		t.add(
-			"info",
-			"hermes_env_withheld",
+		t.add("info", "hermes_env_withheld",
 			"These secrets of the server are kept from Hermes: "+strings.Join(s.withheld, ", "),
-			"Set any that the agent needs in its env.",
-		)
+			"Set any that the agent needs in its env.")
 	}
 	if err := save(a.path("tested.json"), Object{"version": formatVersion}); err != nil {
-		t.add(
-			"warn",
-			"herma_store",
-			"Runs cannot be recorded: "+err.Error(),
-			"Set HERMA_HOME for the server to a folder that it can write to.",
-		)
+		t.add("warn", "herma_store", "Runs cannot be recorded: "+err.Error(),
+			"Set HERMA_HOME for the server to a folder that it can write to.")
 	} else {
 		_ = os.Remove(a.path("tested.json"))
 		t.add("info", "herma_store", "Runs are recorded in "+a.Store.Dir(), "")
@@ -86,12 +79,8 @@ func (t *Test) program(ctx context.Context, s *setup) {
 		t.add("error", "hermes_cli_not_found", s.missing.Error(), "")
 	} else if out, err := s.ask(ctx, "--version"); err != nil {
 		known, _ := secrets.Of(s.home)
-		t.add(
-			"error",
-			"hermes_cli_failed",
-			fmt.Sprintf("%s --version ended with %v: %s", s.program, err, known.Masker().Replace(reasonIn(out))),
-			"",
-		)
+		t.add("error", "hermes_cli_failed",
+			fmt.Sprintf("%s --version ended with %v: %s", s.program, err, known.Masker().Replace(reasonIn(out))), "")
 	} else {
 		version, _, _ := strings.Cut(plain([]byte(out)), "\n")
 		t.add("info", "hermes_version", version, "")
@@ -99,12 +88,8 @@ func (t *Test) program(ctx context.Context, s *setup) {
 	if s.settingsErr != nil {
 		t.add("error", "hermes_home", s.settingsErr.Error(), "Until it is mended, Hermes ignores all of it.")
 	} else if !fsutil.Reachable(s.home.Dir) {
-		t.add(
-			"warn",
-			"hermes_home",
-			"There is no Hermes home at "+s.home.Dir,
-			"Run 'hermes setup' as the server's user, or set env.HERMES_HOME.",
-		)
+		t.add("warn", "hermes_home", "There is no Hermes home at "+s.home.Dir,
+			"Run 'hermes setup' as the server's user, or set env.HERMES_HOME.")
 	} else {
 		t.add("info", "hermes_home", "The Hermes home is "+s.home.Dir, "")
 	}
@@ -126,24 +111,16 @@ func (t *Test) spelling(values Object, c *config) {
 		}
 	}
 	if unmatched := parseTemplate(c.template).unmatched; len(unmatched) > 0 {
-		t.add(
-			"warn",
-			"hermes_template",
-			"These tags of promptTemplate have no partner, and stay as text: "+strings.Join(unmatched, " "),
-			"",
-		)
+		t.add("warn", "hermes_template",
+			"These tags of promptTemplate have no partner, and stay as text: "+strings.Join(unmatched, " "), "")
 	}
 }
 
 func (t *Test) model(s *setup) {
 	own := modelOf(s.settings)
 	if model := cmp.Or(s.config.model, own.Model); model == "" {
-		t.add(
-			"warn",
-			"hermes_no_model",
-			"Neither the agent nor Hermes's config.yaml names a model",
-			"Set model, or run 'hermes model'.",
-		)
+		t.add("warn", "hermes_no_model", "Neither the agent nor Hermes's config.yaml names a model",
+			"Set model, or run 'hermes model'.")
 	} else {
 		t.add("info", "hermes_model_configured", "The model is "+model, "")
 	}
@@ -152,12 +129,9 @@ func (t *Test) model(s *setup) {
 		provider = cmp.Or(own.Provider, auto)
 	}
 	if own.Provider != "" && own.Provider != auto && !strings.EqualFold(own.Provider, provider) {
-		t.add(
-			"warn",
-			"hermes_provider_mismatch",
+		t.add("warn", "hermes_provider_mismatch",
 			fmt.Sprintf("The provider is %s (from %s), while config.yaml has %s", provider, s.route.From, own.Provider),
-			"Hermes needs a key or a sign-in for it. To choose another, set provider.",
-		)
+			"Hermes needs a key or a sign-in for it. To choose another, set provider.")
 	} else {
 		t.add("info", "hermes_provider", "The provider is "+provider, "")
 	}
@@ -169,12 +143,8 @@ func (t *Test) model(s *setup) {
 	domain, _ := vendor(provider)
 	needsKey := domain != "" || provider == auto && own.BaseURL == ""
 	if needsKey && len(found) == 0 && !inEnv {
-		t.add(
-			"warn",
-			"hermes_no_api_keys",
-			"No key or sign-in for a model was found",
-			"Put one in the agent's env, or in "+filepath.Join(s.home.Dir, ".env")+".",
-		)
+		t.add("warn", "hermes_no_api_keys", "No key or sign-in for a model was found",
+			"Put one in the agent's env, or in "+filepath.Join(s.home.Dir, ".env")+".")
 	}
 }
 
@@ -187,12 +157,9 @@ func (t *Test) approvals(s *setup) {
 		t.add("info", "hermes_approvals", "Approvals: deny. A command that needs a person's approval is refused.",
 			"Hermes first waits for approvals.timeout seconds. Unless approvals.mode is manual, it may let a model approve.")
 	case unguarded != nil:
-		t.add(
-			"warn",
-			"hermes_yolo_unguarded",
+		t.add("warn", "hermes_yolo_unguarded",
 			"Approvals: yolo, and the herma guard is not in place: "+unguarded.Error()+". Nothing stops a destructive command.",
-			"Run 'herma guard install --home "+s.home.Dir+"', or set approvals to deny.",
-		)
+			"Run 'herma guard install --home "+s.home.Dir+"', or set approvals to deny.")
 	default:
 		t.add("info", "hermes_approvals", "Approvals: yolo, with the herma guard in place.", "")
 	}

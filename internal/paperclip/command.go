@@ -58,7 +58,8 @@ func (j *job) arguments(ctx context.Context, resume, resumeDir string) []string 
 			add(effort != "", "--reasoning", effort)
 		} else {
 			j.warn(
-				"this Hermes takes no reasoning effort on its command line, so %q is left out: set agent.reasoning_effort in its config.yaml",
+				"this Hermes takes no reasoning effort on its command line, so %q is left out: set "+
+					"agent.reasoning_effort in its config.yaml",
 				effort,
 			)
 		}

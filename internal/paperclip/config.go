@@ -143,11 +143,8 @@ func (r *reader) env() map[string]string {
 		case name == "" || strings.ContainsAny(name, "=\x00"):
 			r.problemf("adapterConfig.env has the name %.40q, which no variable can have", strings.SplitAfter(name, "=")[0])
 		case !ok || strings.ContainsRune(text, 0) || len(name)+len(text) > maxArgument():
-			r.problemf(
-				"adapterConfig.env.%s must be text of at most %d bytes, or a secret that Paperclip has resolved",
-				name,
-				maxArgument(),
-			)
+			r.problemf("adapterConfig.env.%s must be text of at most %d bytes, or a secret that Paperclip has resolved",
+				name, maxArgument())
 		case value != nil:
 			env[name] = text
 		}

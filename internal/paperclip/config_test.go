@@ -92,10 +92,8 @@ func TestFlagsAreAskedForOnceAndOnlyIfNeeded(t *testing.T) {
 		j := u.job(`{"config": {"extraArgs": ["--reasoning-effort", "high"]}}`)
 		query, file, err := j.query(t.Context(), strings.Repeat("x", 150_000))
 		_ = os.Remove(file)
-		if args := strings.Join(
-			j.arguments(t.Context(), "s", "/elsewhere"),
-			" ",
-		); !strings.HasSuffix(args, "--resume s --no-restore-cwd") || query != "--query-file="+file || err != nil ||
+		if args := strings.Join(j.arguments(t.Context(), "s", "/elsewhere"),
+			" "); !strings.HasSuffix(args, "--resume s --no-restore-cwd") || query != "--query-file="+file || err != nil ||
 			len(j.warnings) != 1 {
 			t.Errorf("%s %.80s: %v %v", args, query, err, j.warnings)
 		}
@@ -138,10 +136,7 @@ func TestAWrongValueIsNamed(t *testing.T) {
 		if _, err := os.Stat(filepath.Join(u.home, "ran")); err == nil {
 			t.Fatalf("%s: Hermes ran", config)
 		}
-		if test := u.test(
-			t.Context(),
-			request,
-		); test.Status != "fail" ||
+		if test := u.test(t.Context(), request); test.Status != "fail" ||
 			!strings.Contains(encode(test), strings.ReplaceAll(want, `"`, `\"`)) {
 			t.Errorf("%s: the environment test says %s", config, encode(test))
 		}
@@ -150,24 +145,11 @@ func TestAWrongValueIsNamed(t *testing.T) {
 }
 
 func TestEnvironment(t *testing.T) {
-	u := newUser(
-		t,
-		"",
-		"PAPERCLIP_AGENT_JWT_SECRET=s",
-		"PAPERCLIP_HOME=/p",
-		"PAPERCLIP_API_KEY=server",
-		"DATABASE_URL=postgres://db/p",
-		"BETTER_AUTH_SECRET=s",
-		"AWS_SECRET_ACCESS_KEY=wJalrXUtnFEMIK7MDENG",
-		"SMTP_PASSWORD=hunter2",
-		"REDIS_URL=redis://u:hunter2hunter2@cache",
-		"OPENROUTER_API_KEY=for-hermes-123",
-		"MY_LLM_KEY=referred-to-1234",
-		"LANG=C",
-		"MANPATH=/nix/store/9xk2v7qj4m1zb8c3hw5dn6rf0ys2lp7a/man",
-		"PAPERCLIP_LISTEN_HOST=::1",
-		"PAPERCLIP_LISTEN_PORT=3200",
-	)
+	u := newUser(t, "", "PAPERCLIP_AGENT_JWT_SECRET=s", "PAPERCLIP_HOME=/p", "PAPERCLIP_API_KEY=server",
+		"DATABASE_URL=postgres://db/p", "BETTER_AUTH_SECRET=s", "AWS_SECRET_ACCESS_KEY=wJalrXUtnFEMIK7MDENG",
+		"SMTP_PASSWORD=hunter2", "REDIS_URL=redis://u:hunter2hunter2@cache", "OPENROUTER_API_KEY=for-hermes-123",
+		"MY_LLM_KEY=referred-to-1234", "LANG=C", "MANPATH=/nix/store/9xk2v7qj4m1zb8c3hw5dn6rf0ys2lp7a/man",
+		"PAPERCLIP_LISTEN_HOST=::1", "PAPERCLIP_LISTEN_PORT=3200")
 	u.write(".hermes/config.yaml", "model:\n  api_key: ${MY_LLM_KEY}\n")
 	j := u.job(
 		`{"runId": "r", "agent": {"id": "a"}, "context": {"issueId": "i", "issueIds": ["x", "y"], "paperclipWake": {"reason": "xxxxxxxxxx", "big": "` + strings.Repeat(
@@ -223,10 +205,7 @@ func TestEnvironmentTestWarns(t *testing.T) {
 				warned = append(warned, check.Code)
 			}
 		}
-		if got := strings.Join(
-			warned,
-			" ",
-		); got != want || (test.Status == "pass") != (want == "") ||
+		if got := strings.Join(warned, " "); got != want || (test.Status == "pass") != (want == "") ||
 			test.Checks[0].Message != "Hermes Agent v9" {
 			t.Errorf("%s: %s", config, encode(test))
 		}

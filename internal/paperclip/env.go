@@ -55,10 +55,8 @@ const hermesKeys = `HERMES_ NOUS_ OPENROUTER_ OPENAI_ ANTHROPIC_ CLAUDE_CODE_OAU
 	BROWSER_USE_ ELEVENLABS_ HONCHO_ HTTP_PROXY HTTPS_PROXY ALL_PROXY SSH_AUTH_SOCK`
 
 func startsWithAny(name, starts string) bool {
-	return slices.ContainsFunc(
-		strings.Fields(starts),
-		func(start string) bool { return strings.HasPrefix(strings.ToUpper(name), start) },
-	)
+	return slices.ContainsFunc(strings.Fields(starts),
+		func(start string) bool { return strings.HasPrefix(strings.ToUpper(name), start) })
 }
 
 // inherit takes from the server's environment what Hermes may see. It names the secrets that it

@@ -58,7 +58,8 @@ func fields() []field {
 			Label:   "Own git worktree",
 			Type:    "toggle",
 			Default: false,
-			Hint:    "Hermes's --worktree. The workspace must be a git repository, and what is not committed is gone when the run ends.",
+			Hint: "Hermes's --worktree. The workspace must be a git repository, and what is not committed is " +
+				"gone when the run ends.",
 		},
 		{
 			Key: "checkpoints", Label: "Checkpoints", Type: "toggle", Default: false,
@@ -92,7 +93,8 @@ func fields() []field {
 func description() Object {
 	var doc strings.Builder
 	doc.WriteString(
-		"# Hermes Agent, run by herma\n\nRuns `hermes chat` on this machine, and reads the answer, the tokens and the cost from Hermes's own database.\n\n" +
+		"# Hermes Agent, run by herma\n\nRuns `hermes chat` on this machine, and reads the answer, the tokens " +
+			"and the cost from Hermes's own database.\n\n" +
 			"| Key | Default | Meaning |\n|---|---|---|\n",
 	)
 	var form []field
@@ -107,7 +109,8 @@ func description() Object {
 		}
 	}
 	doc.WriteString(
-		"\nA promptTemplate can hold {{agentId}}, {{agentName}}, {{companyId}}, {{companyName}}, {{runId}}, {{taskId}}, {{taskTitle}}, " +
+		"\nA promptTemplate can hold {{agentId}}, {{agentName}}, {{companyId}}, {{companyName}}, {{runId}}, " +
+			"{{taskId}}, {{taskTitle}}, " +
 			"{{taskBody}}, {{projectName}}, {{paperclipApiUrl}}, {{commentId}} and {{wakeReason}}, and sections such as " +
 			"{{#taskId}}…{{/taskId}}, {{#noTask}}…{{/noTask}} and {{#commentId}}…{{/commentId}}.\n",
 	)

@@ -32,7 +32,8 @@ func (a *Adapter) WritePackage(dir, program string) error {
 	}
 	link := description()
 	link["version"], link["program"], link["store"] = formatVersion, program, a.Store.Dir()
-	for _, file := range append([]integrations.File{{Name: linkFile, Data: []byte(encode(link) + "\n")}}, integrations.PaperclipAdapter()...) {
+	own := []integrations.File{{Name: linkFile, Data: []byte(encode(link) + "\n")}}
+	for _, file := range append(own, integrations.PaperclipAdapter()...) {
 		// Paperclip may run as another user, and nothing here is secret.
 		path := filepath.Join(dir, file.Name)
 		if err := cmp.Or(

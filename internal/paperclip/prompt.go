@@ -76,11 +76,8 @@ func (j *job) instructions() string {
 		j.warn("the agent runs without its instructions: %v", err)
 		return ""
 	}
-	return fmt.Sprintf(
-		"%s\n\n(These instructions are from %s. Paths in them start at its folder.)",
-		strings.TrimSpace(conf.Decode(string(data))),
-		path,
-	)
+	return fmt.Sprintf("%s\n\n(These instructions are from %s. Paths in them start at its folder.)",
+		strings.TrimSpace(conf.Decode(string(data))), path)
 }
 
 func (r *Request) taskTitle() string {

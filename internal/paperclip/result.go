@@ -73,10 +73,8 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 		r.ExitCode = new(at.State.ExitCode())
 	}
 	if len(at.Leftovers) > 0 {
-		j.say(
-			"Ended what Hermes left running: %s.",
-			strings.Join(slices.Compact(slices.Sorted(slices.Values(at.Leftovers))), ", "),
-		)
+		j.say("Ended what Hermes left running: %s.",
+			strings.Join(slices.Compact(slices.Sorted(slices.Values(at.Leftovers))), ", "))
 	}
 	run := &Run{
 		Version:    formatVersion,
@@ -125,15 +123,8 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 		cost = strconv.FormatFloat(*r.CostUSD, 'f', -1, 64)
 	}
 	j.log(
-		fieldsLine(
-			"result",
-			run.Outcome,
-			fmt.Sprint(usage.Input),
-			fmt.Sprint(usage.Output),
-			fmt.Sprint(usage.Cached),
-			cost,
-			r.ErrorMessage,
-		),
+		fieldsLine("result", run.Outcome, fmt.Sprint(usage.Input), fmt.Sprint(usage.Output), fmt.Sprint(usage.Cached),
+			cost, r.ErrorMessage),
 	)
 	return r
 }
@@ -159,7 +150,8 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 		return cancelled
 	case at.limited:
 		r.Summary = j.known.Masker().Replace(at.answer)
-		r.ErrorCode, r.ErrorMessage = "max_turns_exhausted", "Hermes reached its limit of steps (maxIterations) before it finished"
+		r.ErrorCode, r.ErrorMessage = "max_turns_exhausted", "Hermes reached its limit of steps (maxIterations) "+
+			"before it finished"
 		return limited
 	case !at.State.Success(), at.session == "" && at.named == "": // it exits 0 when it refuses --worktree
 		reason := j.redactor.Text(reasonIn(at.stdout, at.stderr), nil)
@@ -173,7 +165,8 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 		return failed
 	case at.session == "":
 		j.warn(
-			"Hermes saved no session in %s, so the answer is what it printed, and no tokens are booked. If it uses another home, name that in env.HERMES_HOME",
+			"Hermes saved no session in %s, so the answer is what it printed, and no tokens are booked. If it "+
+				"uses another home, name that in env.HERMES_HOME",
 			j.home.Database(),
 		)
 		at.answer = at.stdout

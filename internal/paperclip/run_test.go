@@ -60,13 +60,8 @@ func TestEachRunBooksItsOwnPart(t *testing.T) {
 			{resuming, "output_tokens = 303, cost_status = 'included'", "&{0 2 0} 0 subscription_included"},
 		} {
 			r := s.run(c.request, s.turn("It cost $499.\n", c.counters, "echo cost: 499"))
-			if got := fmt.Sprint(
-				r.Usage,
-				" ",
-				encode(r.CostUSD),
-				" ",
-				r.BillingType,
-			); got != c.want || r.Summary != "It cost $499.\n" ||
+			if got := fmt.Sprint(r.Usage, " ", encode(r.CostUSD), " ",
+				r.BillingType); got != c.want || r.Summary != "It cost $499.\n" ||
 				r.SessionDisplayID != "s" {
 				t.Errorf("%s: got %s, want %s: %s", release, got, c.want, encode(r))
 			}
@@ -175,10 +170,7 @@ func TestAKnownSecretStaysOutOfTheAnswer(t *testing.T) {
 func TestAStoreThatCannotBeWrittenCostsOnlyTheRecord(t *testing.T) {
 	s := newStage(t, "0.19.0")
 	s.write("herma", "a file")
-	if r := s.run(
-		"",
-		s.turn("done", "output_tokens = 1", ""),
-	); r.ErrorMessage != "" || r.Summary != "done" ||
+	if r := s.run("", s.turn("done", "output_tokens = 1", "")); r.ErrorMessage != "" || r.Summary != "done" ||
 		!strings.Contains(encode(r), "not in the record") {
 		t.Error(encode(r))
 	}

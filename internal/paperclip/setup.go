@@ -125,10 +125,8 @@ func (s *setup) approvalsUndone() error {
 	case conf.IsFalse(s.settings.Get("approvals.mode").String()):
 		return fmt.Errorf(`adapterConfig.approvals is "deny", but approvals.mode in %s switches them off`, s.home.ConfigPath())
 	case conf.IsTrue(s.home.Env(s.env.get).Get("HERMES_YOLO_MODE")):
-		return fmt.Errorf(
-			`adapterConfig.approvals is "deny", but HERMES_YOLO_MODE in %s switches them off`,
-			filepath.Join(s.home.Dir, ".env"),
-		)
+		return fmt.Errorf(`adapterConfig.approvals is "deny", but HERMES_YOLO_MODE in %s switches them off`,
+			filepath.Join(s.home.Dir, ".env"))
 	}
 	return nil
 }
@@ -152,10 +150,8 @@ func (s *setup) workingDirectory(context Object) (string, error) {
 func checkTarget(target Object) error {
 	if kind := target.text("kind"); kind != "" && kind != "local" {
 		return errors.New(
-			"the agent's environment is " + cmp.Or(
-				target.text("transport"),
-				kind,
-			) + ", but this adapter runs Hermes only on Paperclip's own machine",
+			"the agent's environment is " + cmp.Or(target.text("transport"),
+				kind) + ", but this adapter runs Hermes only on Paperclip's own machine",
 		)
 	}
 	return nil

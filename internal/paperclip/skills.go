@@ -181,6 +181,7 @@ func (f *skillFolder) link(unlink bool) (problems []string) {
 	for _, skill := range skills {
 		var err error
 		target, state := filepath.Join(f.dir, skill.RuntimeName), f.state(skill)
+		isOurLink := filepath.Dir(target) == f.dir && (state == installed || state == stale)
 		switch desired, problem := slices.Contains(f.desired, skill.Key), f.problem(skill); {
 		case desired && problem != "":
 			problems = append(problems, problem)
@@ -194,7 +195,7 @@ func (f *skillFolder) link(unlink bool) (problems []string) {
 			if f.state(skill) == installed { // perhaps by another run
 				f.made.Sources[skill.RuntimeName], err = skill.Source, nil
 			}
-		case unlink && !slices.Contains(wanted, skill.Key) && filepath.Dir(target) == f.dir && (state == installed || state == stale):
+		case unlink && !slices.Contains(wanted, skill.Key) && isOurLink:
 			err = os.Remove(target)
 			delete(f.made.Sources, skill.RuntimeName)
 		}
@@ -213,10 +214,7 @@ func (f *skillFolder) link(unlink bool) (problems []string) {
 func (f *skillFolder) list(warnings []string) *Skills {
 	list := &Skills{AdapterType: AdapterType, Supported: true, Mode: "persistent", Desired: f.desired}
 	for _, skill := range f.offered {
-		skill.Desired, skill.Target, skill.State = slices.Contains(
-			f.desired,
-			skill.Key,
-		), filepath.Join(
+		skill.Desired, skill.Target, skill.State = slices.Contains(f.desired, skill.Key), filepath.Join(
 			f.dir,
 			skill.RuntimeName,
 		), f.state(
@@ -267,10 +265,8 @@ func (f *skillFolder) own(folder string, depth int) (skills []Skill) {
 	entries, _ := os.ReadDir(filepath.Join(f.dir, folder))
 	for _, entry := range entries {
 		name := filepath.Join(folder, entry.Name())
-		isPaperclips := slices.ContainsFunc(
-			f.offered,
-			func(s Skill) bool { return s.RuntimeName == name && f.state(s) != external },
-		)
+		isPaperclips := slices.ContainsFunc(f.offered,
+			func(s Skill) bool { return s.RuntimeName == name && f.state(s) != external })
 		if isPaperclips || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}

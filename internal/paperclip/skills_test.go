@@ -22,20 +22,13 @@ func TestSkillsGoIntoTheRightProfile(t *testing.T) { // 22
 				u.write(filepath.Join(version, "s", name, "SKILL.md"), version)
 				offered = append(
 					offered,
-					fmt.Sprintf(
-						`{"key": "paperclipai/paperclip/%s", "runtimeName": %q, "source": %q}`,
-						name,
-						name,
-						filepath.Join(u.home, version, "s", name),
-					),
+					fmt.Sprintf(`{"key": "paperclipai/paperclip/%s", "runtimeName": %q, "source": %q}`, name, name,
+						filepath.Join(u.home, version, "s", name)),
 				)
 			}
 			config := parse[Object](t, "{"+chosen+`, "paperclipRuntimeSkills": [`+strings.Join(offered, ",")+"]}")
-			list, err := u.Answer(
-				t.Context(),
-				method,
-				&Call{Request: Request{Config: config, Agent: Object{"id": agent}}, Skills: desired},
-			)
+			list, err := u.Answer(t.Context(), method,
+				&Call{Request: Request{Config: config, Agent: Object{"id": agent}}, Skills: desired})
 			if err != nil {
 				t.Fatal(err)
 			}

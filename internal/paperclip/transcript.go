@@ -64,7 +64,8 @@ func fieldsLine(kind string, fields ...string) string {
 // cardLine spells brackets wide: Paperclip's parser drops what stands in round ones, and takes
 // "[error]" anywhere for a failure.
 func cardLine(call *eventlog.Call, output string, failed bool) string {
-	oneLine := strings.NewReplacer("(", "（", ")", "）", "[e", "［e", "[f", "［f", "\r\n", " ⏎ ", "\n", " ⏎ ", "\r", " ⏎ ", "💬", "")
+	oneLine := strings.NewReplacer("(", "（", ")", "）", "[e", "［e", "[f", "［f",
+		"\r\n", " ⏎ ", "\n", " ⏎ ", "\r", " ⏎ ", "💬", "")
 	text := call.Name + " " + oneLine.Replace(clip(timeline.Subject(call), 500)+" → "+clip(output, 1500))
 	if failed {
 		text += " [error]"

@@ -65,13 +65,8 @@ func (f file) rate(model, key string, into **float64) field {
 		}
 		rate, err := strconv.ParseFloat(n.Value, 64)
 		if err != nil || rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {
-			return f.errorf(
-				n,
-				"the %s rate of %q is %q: give dollars per million tokens as a number, 0 or more",
-				key,
-				model,
-				n.Value,
-			)
+			return f.errorf(n, "the %s rate of %q is %q: give dollars per million tokens as a number, 0 or more", key,
+				model, n.Value)
 		}
 		*into = &rate
 		return nil

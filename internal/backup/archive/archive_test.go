@@ -91,12 +91,7 @@ func TestKeys(t *testing.T) {
 		{byPassphrase, typed("wrong"), "passphrase is wrong"},
 		{byPassphrase, Keys{}, "encrypted with a passphrase"},
 	} {
-		if _, err := Unpack(
-			t.Context(),
-			bytes.NewReader(build(t, "f", c.to)),
-			c.keys,
-			t.TempDir(),
-		); !strings.Contains(
+		if _, err := Unpack(t.Context(), bytes.NewReader(build(t, "f", c.to)), c.keys, t.TempDir()); !strings.Contains(
 			fmt.Sprint(err),
 			c.want,
 		) {
@@ -116,12 +111,7 @@ func TestEveryCutAndEveryChangedByteIsNoticed(t *testing.T) {
 		changed := bytes.Clone(data)
 		changed[i] ^= 0x55
 		// A few bits, such as the size of zstd's window, change nothing that is unpacked.
-		if m, err := Unpack(
-			t.Context(),
-			bytes.NewReader(changed),
-			Keys{},
-			t.TempDir(),
-		); err == nil &&
+		if m, err := Unpack(t.Context(), bytes.NewReader(changed), Keys{}, t.TempDir()); err == nil &&
 			fmt.Sprint(m) != fmt.Sprint(whole) {
 			t.Errorf("a change at %d passed", i)
 		}
@@ -167,12 +157,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		"upgrade herma": {handMade(2, nil, nil)},
 	} {
 		for i, data := range archives {
-			if _, err := Unpack(
-				t.Context(),
-				compressed(data),
-				Keys{},
-				must(os.MkdirTemp(outer, "")),
-			); !strings.Contains(
+			if _, err := Unpack(t.Context(), compressed(data), Keys{}, must(os.MkdirTemp(outer, ""))); !strings.Contains(
 				fmt.Sprint(err),
 				want,
 			) {

@@ -91,11 +91,8 @@ func (s *restorer) choose() error {
 		case it.damage != nil:
 			s.report.Problems = append(
 				s.report.Problems,
-				fmt.Sprintf(
-					"%s was not restored: the backup's copy is damaged: %v. Try an earlier backup with --only",
-					name,
-					it.damage,
-				),
+				fmt.Sprintf("%s was not restored: the backup's copy is damaged: %v. Try an earlier backup with --only",
+					name, it.damage),
 			)
 		default:
 			chosen = append(chosen, it)
@@ -107,11 +104,8 @@ func (s *restorer) choose() error {
 		for _, section := range sections {
 			names = append(names, section.Name)
 		}
-		return fmt.Errorf(
-			"it holds nothing at %s (--only takes a path such as skills/name, or a section: %s)",
-			s.Only[i],
-			strings.Join(names, ", "),
-		)
+		return fmt.Errorf("it holds nothing at %s (--only takes a path such as skills/name, or a section: %s)", s.Only[i],
+			strings.Join(names, ", "))
 	}
 	if external > 0 {
 		s.report.Notes = append(s.report.Notes, "the zip's _external folder belongs outside the home, and was left out: "+

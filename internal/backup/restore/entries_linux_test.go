@@ -69,10 +69,7 @@ func TestNoRestoreUnderAHermesWhoseHomeWasDeleted(t *testing.T) {
 	holder.ExtraFiles = []*os.File{database}
 	check(cmp.Or(holder.Start(), database.Close(), os.RemoveAll(m.home)))
 	t.Cleanup(func() { _ = holder.Wait() })
-	if _, err := m.try(
-		data,
-		Options{},
-	); err == nil || !strings.Contains(err.Error(), "still running") ||
+	if _, err := m.try(data, Options{}); err == nil || !strings.Contains(err.Error(), "still running") ||
 		fsutil.Reachable(m.home) {
 		t.Error(err)
 	}

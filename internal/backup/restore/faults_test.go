@@ -19,24 +19,10 @@ import (
 
 func TestFault1ImportKeepsTheHomesOwnData(t *testing.T) {
 	t.Parallel()
-	from := newMachine(
-		t,
-		".env",
-		"A=theirs\nB=2\n",
-		"memories/MEMORY.md",
-		"both\n§\ntheirs",
-		"cron/jobs.json",
-		`{"jobs": [{"id": "b"}]}`,
-	).with("0.19.0")
-	to := newMachine(
-		t,
-		".env",
-		"# mine\nA=ours\n",
-		"memories/MEMORY.md",
-		"ours\n§\nboth",
-		"cron/jobs.json",
-		`{"jobs": [{"id": "a"}]}`,
-	).with("0.20.0")
+	from := newMachine(t, ".env", "A=theirs\nB=2\n", "memories/MEMORY.md", "both\n§\ntheirs", "cron/jobs.json",
+		`{"jobs": [{"id": "b"}]}`).with("0.19.0")
+	to := newMachine(t, ".env", "# mine\nA=ours\n", "memories/MEMORY.md", "ours\n§\nboth", "cron/jobs.json",
+		`{"jobs": [{"id": "a"}]}`).with("0.20.0")
 	before, want := to.tree(), slices.Concat(to.conversations(), from.conversations())
 	to.restore(from.backUp(true), Options{})
 	to.expect(".env", "# mine\nA=ours\nB=2\n")
@@ -62,10 +48,7 @@ func TestFault2ADamagedArchiveChangesNothing(t *testing.T) {
 		bad = append(bad, flipped, whole[:len(whole)-5])
 	}
 	for i, data := range bad {
-		if _, err := to.try(
-			data,
-			Options{Strategy: Replace, Only: []string{".env"}},
-		); err == nil ||
+		if _, err := to.try(data, Options{Strategy: Replace, Only: []string{".env"}}); err == nil ||
 			!strings.Contains(err.Error(), "Nothing was changed") {
 			t.Errorf("%d: %v", i, err)
 		}
@@ -78,10 +61,8 @@ func TestFault5ARunningHermesIsMergedIntoOrLeftAlone(t *testing.T) {
 	from, to := newMachine(t, "SOUL.md", "soul").with("0.19.0"), newMachine(t).with("0.20.0")
 	data, hermes := from.backUp(true), to.open()
 	want := len(query(hermes, "SELECT id FROM sessions")) + len(from.conversations()) + 1
-	if _, err := to.try(
-		data,
-		Options{Strategy: Replace},
-	); err == nil || !strings.Contains(err.Error(), "Hermes is running") ||
+	if _, err := to.try(data,
+		Options{Strategy: Replace}); err == nil || !strings.Contains(err.Error(), "Hermes is running") ||
 		fsutil.Reachable(to.path("SOUL.md")) {
 		t.Fatal(err)
 	}
@@ -148,21 +129,9 @@ func TestFault6AStaleWAL(t *testing.T) {
 
 func TestFault9ModesAndTimesAreKept(t *testing.T) {
 	t.Parallel()
-	m := newMachine(
-		t,
-		"config.yaml",
-		"# c\nterminal:\n  cwd: '/srv/a b'\nmodel: {base_url: http://192.168.1.2:80/v1}",
-		".env",
-		"\ufeffA_KEY=abc\r\n",
-		"skills/x/run.sh",
-		"#!/bin/sh",
-		"skills/x/caf\u00e9",
-		"",
-		"words.db",
-		"text",
-		"profiles/work/memories/USER.md",
-		" loose \n",
-	).with("0.19.0")
+	m := newMachine(t, "config.yaml", "# c\nterminal:\n  cwd: '/srv/a b'\nmodel: {base_url: http://192.168.1.2:80/v1}",
+		".env", "\ufeffA_KEY=abc\r\n", "skills/x/run.sh", "#!/bin/sh", "skills/x/caf\u00e9", "", "words.db", "text",
+		"profiles/work/memories/USER.md", " loose \n").with("0.19.0")
 	check(os.Chmod(m.path("skills/x/run.sh"), 0o755))
 	check(os.Chmod(m.path("skills"), 0o750))
 	check(os.Chtimes(m.path("words.db"), time.Unix(0, 0), time.Unix(0, 0)))
@@ -224,32 +193,20 @@ func TestFault16AnotherUsersPathsAreMovedOrListed(t *testing.T) {
 	if want := []Stale{
 		{"config.yaml", "skills.external_dirs[0]", "/srv/gone/skills"},
 		{"scripts/s.sh", "", from.user},
-	}; !slices.Equal(
-		r.Stale,
-		want,
-	) ||
+	}; !slices.Equal(r.Stale, want) ||
 		!slices.Equal(to.sql("SELECT DISTINCT cwd FROM sessions"), []string{to.user + "/work"}) {
 		t.Errorf("stale: %v", r.Stale)
 	}
 	to = newMachine(t)
-	to.restore(
-		zipOf("config.yaml", "a: /home/alice/.hermes/x\nb: /home/alice/y\nc: /home/alice2/y\nd: /x/home/alice\n"),
-		Options{},
-	)
+	to.restore(zipOf("config.yaml", "a: /home/alice/.hermes/x\nb: /home/alice/y\nc: /home/alice2/y\nd: /x/home/alice\n"),
+		Options{})
 	to.expect("config.yaml", "a: "+to.home+"/x\nb: "+to.user+"/y\nc: /home/alice2/y\nd: /x/home/alice\n")
 }
 
 func TestFault17OnlyTheNamedProfileIsRestored(t *testing.T) {
 	t.Parallel()
-	from := newMachine(
-		t,
-		"config.yaml",
-		"root: 1\n",
-		"profiles/work/config.yaml",
-		"work: 1\n",
-		"profiles/play/config.yaml",
-		"play: 1\n",
-	)
+	from := newMachine(t, "config.yaml", "root: 1\n", "profiles/work/config.yaml", "work: 1\n",
+		"profiles/play/config.yaml", "play: 1\n")
 	whole := from.backUp(true)
 	from.profile = "work"
 	for i, c := range []struct {

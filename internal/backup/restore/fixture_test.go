@@ -120,10 +120,7 @@ func (m *machine) conversations() []string {
 // sound checks the database, its references, and each search index against its text.
 func (m *machine) sound() {
 	m.t.Helper()
-	if got := slices.Concat(
-		m.sql("PRAGMA integrity_check"),
-		m.sql("PRAGMA foreign_key_check"),
-	); !slices.Equal(
+	if got := slices.Concat(m.sql("PRAGMA integrity_check"), m.sql("PRAGMA foreign_key_check")); !slices.Equal(
 		got,
 		[]string{"ok"},
 	) {

@@ -15,13 +15,7 @@ func TestEditedSkillBeatsTheBundledOneHoweverOld(t *testing.T) {
 	manifest := fmt.Sprintf("plan:%x\n", md5.Sum([]byte("SKILL.mdstock")))
 	for _, c := range [][2]string{{"edited", "stock"}, {"stock", "edited"}} {
 		for _, age := range []time.Duration{-time.Hour, time.Hour} {
-			from, to := newMachine(
-				t,
-				skill,
-				c[0],
-				"skills/.bundled_manifest",
-				manifest,
-			), newMachine(
+			from, to := newMachine(t, skill, c[0], "skills/.bundled_manifest", manifest), newMachine(
 				t,
 				skill,
 				c[1],
@@ -39,10 +33,7 @@ func TestTheSideThatLosesIsNamed(t *testing.T) {
 	t.Parallel()
 	from, to := newMachine(t, "notes.txt", "theirs"), newMachine(t, "notes.txt", "ours")
 	check(os.Chtimes(from.path("notes.txt"), time.Time{}, time.Unix(1e9, 0)))
-	if notes := strings.Join(
-		to.restore(from.backUp(true), Options{}).Notes,
-		"\n",
-	); !strings.Contains(
+	if notes := strings.Join(to.restore(from.backUp(true), Options{}).Notes, "\n"); !strings.Contains(
 		notes,
 		"--only notes.txt --strategy replace",
 	) {

@@ -44,6 +44,11 @@ type pair struct {
 	change       Change
 }
 
+// staysOut reports whether the strategy keeps the item out of the home.
+func (c *pair) staysOut() bool {
+	return c.strategy == Leave || c.strategy == Skip && c.local.Type != ""
+}
+
 // appendNew appends an element unless the list has it.
 func appendNew[T comparable](list []T, element T) []T {
 	if slices.Contains(list, element) {
@@ -204,7 +209,7 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 	}
 	st := &step{Name: name(it.Path), Path: name(dest), Before: c.local, After: after, pair: c}
 	switch {
-	case c.strategy == Leave, c.strategy == Skip && c.local.Type != "":
+	case c.staysOut():
 		c.change.Action = actionKept
 	case !allowed:
 		p.problemf("%s was not restored: a link leads from there out of the home", p.firstLink(it.Path))

@@ -58,10 +58,8 @@ func TestSessionsThatBothSidesHave(t *testing.T) {
 	from.say("both", "theirs")
 	to.say("both", "ours")
 	from.say("child", "c")
-	to.sql(
-		"UPDATE sessions SET input_tokens = 5, title = 'Plan' WHERE id = 'both'",
-		"UPDATE sessions SET input_tokens = 5 WHERE id = 'longer'",
-	)
+	to.sql("UPDATE sessions SET input_tokens = 5, title = 'Plan' WHERE id = 'both'",
+		"UPDATE sessions SET input_tokens = 5 WHERE id = 'longer'")
 	from.sql(
 		"UPDATE sessions SET input_tokens = 7 WHERE id IN ('longer', 'shorter')",
 		"UPDATE sessions SET title = 'Plan' WHERE id = 'both'",
@@ -106,15 +104,8 @@ const fakeKey = "q8Zr2LmX0vTb7NcK4wHs9YdF"
 
 func TestBlankedSecretsNeitherBlankNorShadow(t *testing.T) {
 	t.Parallel()
-	from := newMachine(
-		t,
-		".env",
-		"A_KEY="+fakeKey+"\nB_KEY=b"+fakeKey+"\n",
-		"config.yaml",
-		"model:\n  api_key: c"+fakeKey+"\n",
-		"scripts/s.sh",
-		"use "+fakeKey,
-	)
+	from := newMachine(t, ".env", "A_KEY="+fakeKey+"\nB_KEY=b"+fakeKey+"\n", "config.yaml",
+		"model:\n  api_key: c"+fakeKey+"\n", "scripts/s.sh", "use "+fakeKey)
 	data := from.backUp(false)
 	for _, strategy := range []Strategy{Merge, Replace} {
 		to := newMachine(t, ".env", "A_KEY=mine\n", "config.yaml", "model:\n  api_key: \"real\"\n", "scripts/s.sh", "use mine")
@@ -128,10 +119,7 @@ func TestBlankedSecretsNeitherBlankNorShadow(t *testing.T) {
 		}
 	}
 	to := newMachine(t)
-	if r := to.restore(
-		data,
-		Options{},
-	); len(r.Missing) != 4 || len(conf.EnvValues(to.read(".env"))) > 0 ||
+	if r := to.restore(data, Options{}); len(r.Missing) != 4 || len(conf.EnvValues(to.read(".env"))) > 0 ||
 		to.restore(data, Options{}).Changed {
 		t.Errorf("missing %v", r.Missing)
 	}
@@ -142,19 +130,8 @@ func TestBlankedSecretsNeitherBlankNorShadow(t *testing.T) {
 
 func TestQuestionsAndDiffs(t *testing.T) {
 	t.Parallel()
-	from := newMachine(
-		t,
-		".env",
-		"A_KEY="+fakeKey+"\nPIN=4711\n",
-		"config.yaml",
-		"password: pw1\nname: new\n",
-		"skills/a/SKILL.md",
-		"use "+fakeKey+"\n",
-		"skills/b/SKILL.md",
-		"b",
-		"plugins/p/x",
-		"x",
-	)
+	from := newMachine(t, ".env", "A_KEY="+fakeKey+"\nPIN=4711\n", "config.yaml", "password: pw1\nname: new\n",
+		"skills/a/SKILL.md", "use "+fakeKey+"\n", "skills/b/SKILL.md", "b", "plugins/p/x", "x")
 	to := newMachine(t, ".env", "A_KEY=pw2\n", "config.yaml", "password: pw3\nname: old\n", "skills/a/SKILL.md", "mine\n")
 	var asked, diffs string
 	to.restore(from.backUp(true), Options{Ask: func(s Section, diff func() string) (Strategy, error) {

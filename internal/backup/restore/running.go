@@ -34,10 +34,8 @@ func (s *restorer) checkForHermes(p *plan) {
 			home := s.homeOf(c.Path)
 			writesSessions[home] = writesSessions[home] || c.format == sessions
 			if c.format == sessions && c.local.Type == "" && !running.SeesOpenFiles {
-				p.notef(
-					"if a Hermes is still running from before %s was lost, restart it now: it cannot see the new one",
-					path.Base(c.Path),
-				)
+				p.notef("if a Hermes is still running from before %s was lost, restart it now: it cannot see the new one",
+					path.Base(c.Path))
 			}
 		}
 	}
@@ -58,8 +56,10 @@ func describeStranded(f running.OpenFile) string {
 		fate = "deleted"
 	}
 	if f.Deleted && homefiles.IsSessionDatabase(filepath.Base(f.Path)) {
-		rescue = fmt.Sprintf(" Until it ends, that file can be copied from %s, and any -wal file from the same folder.", f.Handle)
+		rescue = fmt.Sprintf(" Until it ends, that file can be copied from %s, and any -wal file "+
+			"from the same folder.", f.Handle)
 	}
-	return fmt.Sprintf("Hermes is still running (process %d) on %s, which was %s, so nothing that it writes reaches the home.%s "+
+	return fmt.Sprintf("Hermes is still running (process %d) on %s, which was %s, so nothing that it writes "+
+		"reaches the home.%s "+
 		"Stop Hermes ('hermes gateway stop', or 'kill %[1]d')", f.PID, f.Path, fate, rescue)
 }

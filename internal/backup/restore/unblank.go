@@ -23,7 +23,7 @@ func (c *pair) unblank(p *plan) {
 			missing = c.Blanked
 		}
 	}
-	if c.strategy == Leave || c.strategy == Skip && c.local.Type != "" {
+	if c.staysOut() {
 		return
 	}
 	merging := c.strategy != Replace && strings.TrimSpace(c.ours) != ""

@@ -63,10 +63,7 @@ func TestAFullBackupFillsTheBlanksOrListsThem(t *testing.T) {
 	}
 	to.expect("config.yaml", config)
 	to.put("config.yaml", strings.Replace(blank, "[--token", "[mine, --token", 1))
-	if r := to.restore(
-		from.backUp(true),
-		Options{Only: []string{"config"}},
-	); fmt.Sprint(
+	if r := to.restore(from.backUp(true), Options{Only: []string{"config"}}); fmt.Sprint(
 		r.Missing,
 	) != "[{config.yaml mcp_servers.a.args[2]}]" {
 		t.Errorf("missing %v", r.Missing)

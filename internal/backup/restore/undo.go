@@ -60,10 +60,8 @@ func Undo(ctx context.Context, t Target) (*Undone, error) {
 	for _, j := range journals {
 		for _, st := range j.Steps {
 			if path := string(st.Path); st.isDatabase() && (running.InUse(path) || running.Any(hermes.At(filepath.Dir(path)))) {
-				return nil, fmt.Errorf(
-					"cannot undo while Hermes is running and uses %s: stop Hermes first\nNothing was changed",
-					st.Name,
-				)
+				return nil, fmt.Errorf("cannot undo while Hermes is running and uses %s: stop Hermes first\nNothing was changed",
+					st.Name)
 			}
 			if st.Before.Type == archive.File && !fsutil.Reachable(j.before(st)) {
 				return nil, fmt.Errorf("cannot undo: %s is gone\nNothing was changed", j.before(st))

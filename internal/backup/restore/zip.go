@@ -48,13 +48,7 @@ func unzip(ctx context.Context, r io.ReaderAt, size int64, dir string) (*archive
 			return nil, errors.New("it expands past its own size")
 		}
 		room -= f.CompressedSize64
-		const unix, darwin = 3, 19
-		if system := f.CreatorVersion >> 8; e.Mode == 0 || system != unix && system != darwin {
-			e.Mode = 0o600 | e.Mode&0o100
-		}
-		if t := e.ModTime; t.Location() == time.UTC { // a zip's plain times are local
-			e.ModTime = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local)
-		}
+		fitToThisMachine(&e, f)
 		if f.Mode().IsDir() {
 			e.Type, e.Mode = archive.Dir, e.Mode|0o700
 			err = root.MkdirAll(e.Path, 0o700)
@@ -120,4 +114,15 @@ func extract(root *os.Root, f *zip.File, e *archive.Entry) error {
 	e.Link = string(link)
 	e.Size = 0
 	return err
+}
+
+// fitToThisMachine gives an entry a private mode if the zip has none from Unix, and reads its time as a local one.
+func fitToThisMachine(e *archive.Entry, f *zip.File) {
+	const unix, darwin = 3, 19
+	if system := f.CreatorVersion >> 8; e.Mode == 0 || system != unix && system != darwin {
+		e.Mode = 0o600 | e.Mode&0o100
+	}
+	if t := e.ModTime; t.Location() == time.UTC { // a zip's plain times are local
+		e.ModTime = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local)
+	}
 }

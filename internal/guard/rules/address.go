@@ -25,10 +25,8 @@ const (
 )
 
 func inRanges(prefixes string, address netip.Addr) bool {
-	return slices.ContainsFunc(
-		strings.Fields(prefixes),
-		func(p string) bool { return netip.MustParsePrefix(p).Contains(address) },
-	)
+	return slices.ContainsFunc(strings.Fields(prefixes),
+		func(p string) bool { return netip.MustParsePrefix(p).Contains(address) })
 }
 
 // ParseFakeIPRange reads an entry of security.fake_ip_ranges. Like Hermes, it refuses one that covers local hosts.
@@ -98,10 +96,7 @@ func (j *judge) host(host string) (isName bool) {
 
 // hostOf finds the host in a URL as browsers do, which forgive far more than net/url.
 func hostOf(address string) string {
-	if scheme, rest, ok := strings.Cut(
-		address,
-		":",
-	); ok &&
+	if scheme, rest, ok := strings.Cut(address, ":"); ok &&
 		(matches("http|https", strings.ToLower(scheme)) || strings.HasPrefix(rest, "//")) {
 		address = rest
 	}
@@ -151,10 +146,8 @@ func (j *judge) checkMetadata(address string) {
 
 // url judges an address that a web or media tool is to fetch.
 func (j *judge) url(address string) {
-	address = strings.TrimFunc(
-		strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(address),
-		func(r rune) bool { return r <= ' ' },
-	)
+	address = strings.TrimFunc(strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(address),
+		func(r rune) bool { return r <= ' ' })
 	scheme, rest, hasScheme := strings.Cut(strings.ToLower(address), ":")
 	port, _, _ := strings.Cut(rest, "/")
 	_, notPort := strconv.Atoi(port)

@@ -37,10 +37,8 @@ func (sh *shell) network(c *call, out *stream) {
 			sent = sent.plus(sh.read(source))
 		}
 	default:
-		operands = slices.DeleteFunc(
-			operands,
-			func(w word) bool { return strings.Contains(w.text, " ") && !w.from.secret },
-		) // prose
+		operands = slices.DeleteFunc(operands,
+			func(w word) bool { return strings.Contains(w.text, " ") && !w.from.secret }) // prose
 		for _, operand := range operands {
 			sent = sent.plus(sh.read(word{text: operand.text}))
 		}

@@ -58,8 +58,9 @@ func (sh *shell) script(text string, in stream) (out stream) {
 	}
 	sh.depth++
 	defer func() { sh.depth-- }()
+	source := strings.NewReader(strings.ReplaceAll(text, unknown, "${herma_unknown}"))
 	// A shell runs the lines before one that it cannot parse.
-	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(strings.ReplaceAll(text, unknown, "${herma_unknown}"))) {
+	for statement, err := range syntax.NewParser().StmtsSeq(source) {
 		if err != nil {
 			sh.report("unparsed", err.Error())
 			continue // the parser ends by itself, and panics on a break

@@ -117,12 +117,8 @@ func (a *audited) guard(fault error) {
 		a.add("config", seriousIf(problem == a.Policy.Broken), problem, "mend that line")
 	}
 	if len(a.Policy.Exempt) > 0 {
-		a.add(
-			"guard",
-			Note,
-			"these rules are exempt: "+strings.Join(a.Policy.Exempt, ", "),
-			"take them out of security.approval.exempt when they are no longer needed",
-		)
+		a.add("guard", Note, "these rules are exempt: "+strings.Join(a.Policy.Exempt, ", "),
+			"take them out of security.approval.exempt when they are no longer needed")
 	}
 	for _, weakness := range a.Weaknesses() {
 		a.add("approvals", Warning, weakness.Problem, weakness.Fix)
@@ -164,12 +160,8 @@ func (a *audited) allowlists() {
 
 func (a *audited) switches() {
 	if !a.Config.Get("security.redact_secrets").Bool(true) || conf.IsFalse(a.Env.Get("HERMES_REDACT_SECRETS")) {
-		a.add(
-			"redaction",
-			Warning,
-			"Hermes's own redaction of secrets is off",
-			"remove security.redact_secrets and HERMES_REDACT_SECRETS",
-		)
+		a.add("redaction", Warning, "Hermes's own redaction of secrets is off",
+			"remove security.redact_secrets and HERMES_REDACT_SECRETS")
 	}
 	if a.Policy.AllowPrivate {
 		a.add("private-urls", Warning, "web and media tools may reach this machine and its network",
@@ -179,51 +171,30 @@ func (a *audited) switches() {
 
 // ignored finds settings that guides recommend and Hermes never reads.
 func (a *audited) ignored() {
-	guarded := !slices.ContainsFunc(
-		a.findings,
-		func(f finding.Finding) bool { return f.Check == "guard" && f.Severity == Serious },
-	)
+	guarded := !slices.ContainsFunc(a.findings,
+		func(f finding.Finding) bool { return f.Check == "guard" && f.Severity == Serious })
 	if a.Config.Get("security.approval").IsSet() && !guarded {
-		a.add(
-			"ignored-setting",
-			Warning,
-			"Hermes ignores security.approval, and with it the denylist",
-			"run 'herma guard install', which enforces it",
-		)
+		a.add("ignored-setting", Warning, "Hermes ignores security.approval, and with it the denylist",
+			"run 'herma guard install', which enforces it")
 	}
 	if ignoresContextEngine(a.home) {
-		a.add(
-			"ignored-setting",
-			Warning,
-			"Hermes ignores context_engine",
-			"run 'herma engine use', which sets its real key, context.engine",
-		)
+		a.add("ignored-setting", Warning, "Hermes ignores context_engine",
+			"run 'herma engine use', which sets its real key, context.engine")
 	}
 	if hidesFirstVariable(fsutil.Head(filepath.Join(a.home.Dir, ".env"), maxScanned)) {
-		a.add(
-			"ignored-setting",
-			Warning,
+		a.add("ignored-setting", Warning,
 			"Hermes 0.19 ignores the first variable of .env, because a byte order mark stands before it",
-			"save .env as UTF-8 without a BOM",
-		)
+			"save .env as UTF-8 without a BOM")
 	}
 	if mode := a.Config.Get("approvals.mode").
 		String(); !slices.Contains([]string{"", "manual", "smart"}, mode) &&
 		!conf.IsFalse(mode) {
-		a.add(
-			"ignored-setting",
-			Warning,
-			"Hermes does not know approvals.mode "+mode,
-			"it takes manual, smart or off; ask, yolo and deny belong in security.approval.mode",
-		)
+		a.add("ignored-setting", Warning, "Hermes does not know approvals.mode "+mode,
+			"it takes manual, smart or off; ask, yolo and deny belong in security.approval.mode")
 	}
 	if a.Env.Values["HERMES_ALLOW_PRIVATE_MEDIA_URLS"] != "" {
-		a.add(
-			"ignored-setting",
-			Note,
-			"Hermes ignores HERMES_ALLOW_PRIVATE_MEDIA_URLS; only the guard reads it",
-			"Hermes's own variable is HERMES_ALLOW_PRIVATE_URLS",
-		)
+		a.add("ignored-setting", Note, "Hermes ignores HERMES_ALLOW_PRIVATE_MEDIA_URLS; only the guard reads it",
+			"Hermes's own variable is HERMES_ALLOW_PRIVATE_URLS")
 	}
 }
 

@@ -77,12 +77,9 @@ func TestAPromptAKeyAndANameStayOut(t *testing.T) {
 	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("my divorce, and "+key, "noted: "+key[:14]+" or "+key[:6]+"..."+key[16:]+" or ShellOnly7Key4Value9x")
-	db.Tool(
-		"",
-		"terminal",
+	db.Tool("", "terminal",
 		hermestest.Fields{"command": "curl -H 'Authorization: Token abc'", "headers": hermestest.Fields{"X-Door": "sesame"}},
-		nil,
-	)
+		nil)
 	db.Set("title = 'divorce', display_name = 'Marguerite', chat_id = '551234987'")
 	db.Close()
 	home := filepath.Dir(db.Path)
@@ -106,12 +103,8 @@ func TestAPromptAKeyAndANameStayOut(t *testing.T) {
 		[]string{key[:6], "divorce", "Marguerite", "551234987", "curl", home},
 	)
 	_, text = made(t, home, Options{Full: true, Environ: []string{"OTHER_API_KEY=ShellOnly7Key4Value9x"}})
-	expect(
-		t,
-		text,
-		[]string{"my divorce, and [REDACTED:HOUSE_KEY]", "curl -H", `"status_code": 401`},
-		[]string{key[:6], key[16:], "sesame", "abc", "ShellOnly", "Marguerite"},
-	)
+	expect(t, text, []string{"my divorce, and [REDACTED:HOUSE_KEY]", "curl -H", `"status_code": 401`},
+		[]string{key[:6], key[16:], "sesame", "abc", "ShellOnly", "Marguerite"})
 }
 
 // Hermes's own "debug share" prints a fallback provider's key.

@@ -16,7 +16,8 @@ import (
 var (
 	// naming matches the settings whose values name a model or a part of Hermes.
 	naming = lazy.Regexp(
-		`(?:^|[._])(?:model|models|provider|backend|engine|mode|toolsets?)$|^model\.default$|^plugins\.(?:en|dis)abled$|^platform_toolsets\.`,
+		`(?:^|[._])(?:model|models|provider|backend|engine|mode|toolsets?)$|^model\.default$|^plugins\.(?:en|` +
+			`dis)abled$|^platform_toolsets\.`,
 	)
 	// harmless matches a switch, a reference to a variable, and the absence of a value.
 	harmless   = lazy.Regexp(`^(?i:true|false|yes|no|on|off|null|~|)$|^\$\{(?:env:)?[A-Z][A-Z0-9_]*\}$`)
@@ -24,7 +25,8 @@ var (
 	longNumber = lazy.Regexp(`^-?\d{4,}$`)
 	// amount matches the name of a setting that measures something.
 	amount = lazy.Regexp(
-		`(?i)(?:^|[_-])(?:max|min|limit|timeout|port|tokens|size|length|window|ms|seconds|minutes|hours|days|chars|bytes|[kmg]b|` +
+		`(?i)(?:^|[_-])(?:max|min|limit|timeout|port|tokens|size|length|window|ms|seconds|minutes|hours|days|` +
+			`chars|bytes|[kmg]b|` +
 			`interval|ttl|budget|threshold|version|count|width|height|rate|delay|memory|disk)(?:$|[_-])`,
 	)
 	brokenLine = lazy.Regexp(`^([ \t]*(?:- +)*)(?:([\w.-]+)(:(?:[ \t]+|$)))?(["'\[{|>]*)(.*?)(["'\]}]*)[ \t]*$`)
@@ -91,10 +93,8 @@ func (s *allowlist) setting(path []string, value string) string {
 		name = path[len(path)-1]
 	}
 	// What is handed to another program can be anything.
-	foreign := slices.ContainsFunc(
-		path,
-		func(part string) bool { return part == "args" || part == "headers" || strings.HasSuffix(part, "env") },
-	)
+	foreign := slices.ContainsFunc(path,
+		func(part string) bool { return part == "args" || part == "headers" || strings.HasSuffix(part, "env") })
 	switch u, err := url.Parse(value); {
 	case harmless().MatchString(value):
 		return value

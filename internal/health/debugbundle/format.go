@@ -68,10 +68,8 @@ type Member struct {
 
 // HoldsConversation reports whether a full bundle found one to take.
 func (b *Bundle) HoldsConversation() bool {
-	return slices.ContainsFunc(
-		b.Members,
-		func(m Member) bool { return strings.HasPrefix(m.Name, fullFolder) && m.Text != "[]\n" },
-	)
+	return slices.ContainsFunc(b.Members,
+		func(m Member) bool { return strings.HasPrefix(m.Name, fullFolder) && m.Text != "[]\n" })
 }
 
 func sum(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

@@ -68,18 +68,12 @@ func (m *maker) addFull(sessions []statedb.Outline, problem string) error {
 	} else if problem == "" {
 		problem = "there is no session"
 	}
-	messages, calls, err := m.conversation(
-		id,
-		slices.ContainsFunc(sessions, func(s statedb.Outline) bool { return s.ID == id && s.Compacted }),
-	)
+	messages, calls, err := m.conversation(id,
+		slices.ContainsFunc(sessions, func(s statedb.Outline) bool { return s.ID == id && s.Compacted }))
 	problem = cmp.Or(m.problem(err), problem)
 	calls = calls[max(0, len(calls)-maxCalls):]
-	m.add(
-		fullFolder+"messages.json",
-		encode(messages),
-		"the last "+count(len(messages), "message")+" of "+cmp.Or(m.session(id), "no session"),
-		problem,
-	)
+	m.add(fullFolder+"messages.json", encode(messages),
+		"the last "+count(len(messages), "message")+" of "+cmp.Or(m.session(id), "no session"), problem)
 	m.add(fullFolder+"tool-calls.json", encode(calls), "the arguments of its last "+count(len(calls), "tool call"), problem)
 	m.addDumps(id)
 	return nil
@@ -168,11 +162,7 @@ func (m *maker) addDumps(id string) {
 			continue
 		}
 		taken++
-		m.add(
-			fmt.Sprintf("%srequests/%d.json", fullFolder, taken),
-			encode(m.scrubber.value("", dump)),
-			"a saved request and any response, without headers",
-			m.problem(err),
-		)
+		m.add(fmt.Sprintf("%srequests/%d.json", fullFolder, taken), encode(m.scrubber.value("", dump)),
+			"a saved request and any response, without headers", m.problem(err))
 	}
 }

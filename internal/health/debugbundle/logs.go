@@ -32,11 +32,14 @@ func tail(path string, n int) (lines []string, err error) {
 		}
 		text, err := readEnd(name)
 		// The first is missing between a rotation and the next line.
-		if missing := errors.Is(err, fs.ErrNotExist); missing && i > 0 {
+		missing := errors.Is(err, fs.ErrNotExist)
+		if missing && i > 0 {
 			break
-		} else if err != nil && !missing {
+		}
+		if err != nil && !missing {
 			return lines, err
-		} else if text != "" {
+		}
+		if text != "" {
 			lines = append(strings.Split(strings.TrimSuffix(text, "\n"), "\n"), lines...)
 		}
 	}
@@ -59,7 +62,8 @@ func readEnd(path string) (string, error) {
 
 var (
 	logLine = lazy.Regexp(
-		`^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:,\d{3})? (DEBUG|INFO|WARNING|ERROR|CRITICAL))(?: \[([^\]]*)\])? (?:([\w.-]+): ?)?(.*)$`,
+		`^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:,\d{3})? (DEBUG|INFO|WARNING|ERROR|` +
+			`CRITICAL))(?: \[([^\]]*)\])? (?:([\w.-]+): ?)?(.*)$`,
 	)
 	frameLine = lazy.Regexp(`^([ |]*)File "(.*)", line (\d+)(?:, in ([\w<>.]+))?$`)
 	// publicFile matches the paths of Python's, a package's, Hermes's and herma's files.
@@ -70,16 +74,18 @@ var (
 	raisedLine = lazy.Regexp(`^([ |]*)((?:\w+\.)*[A-Z]\w*)(?:(: )(.*))?$`)
 	// codeFault matches the errors of Python and SQLite that name nothing but code.
 	codeFault = lazy.Regexp(`^(?:No module named '[\w.]+'|cannot import name '\w+' from '[\w.]+'|name '\w+' is not defined|` +
-		`(?:module '[\w.]+'|'\w+' object) has no attribute '\w+'|[\w.]+\(\) got an unexpected keyword argument '\w+'|no such (?:table|column): [\w.]+)`)
+		`(?:module '[\w.]+'|'\w+' object) has no attribute '\w+'|` +
+		`[\w.]+\(\) got an unexpected keyword argument '\w+'|no such (?:table|column): [\w.]+)`)
 	// tracebackLine matches what Python itself writes between the frames.
 	tracebackLine = lazy.Regexp(`^[ |+^~-]*(?:(?:Exception Group )?Traceback \(most recent call last\):|` +
-		`During handling of the above exception, another exception occurred:|The above exception was the direct cause of the following exception:)?$`)
+		`During handling of the above exception, another exception occurred:|` +
+		`The above exception was the direct cause of the following exception:)?$`)
 )
 
 // log keeps what is safe of a log, line for line.
 func (s *allowlist) log(lines []string) string {
 	var out strings.Builder
-	// While in a traceback's frames, file is the last one's if that is public, and at its line.
+	// Within the frames of a traceback, file and at are the file and line of the last frame, if that file is public.
 	var inFrames bool
 	var file string
 	var at int
@@ -100,13 +106,7 @@ func (s *allowlist) log(lines []string) string {
 			}
 		} else if m := raisedLine().FindStringSubmatch(line); m != nil && inFrames && !strings.HasSuffix(m[1], "   ") {
 			inFrames = false
-			if file != "" && codeFault().MatchString(m[4]) {
-				kept = m[1] + m[2] + m[3] + codeFault().FindString(m[4])
-			} else if file != "" || s.known(strings.TrimPrefix(m[2], "sqlite3.")) {
-				kept = m[1] + m[2] + m[3] + s.message(m[4], true)
-			} else {
-				kept = omittedWith(symptom().FindAllString(m[4], 5))
-			}
+			kept = s.exception(m[1], m[2], m[3], m[4], file != "")
 		} else if inFrames && file != "" && sourceLine(file, at) == strings.Trim(line, " |") {
 			kept = line
 		} else if inFrames {
@@ -117,6 +117,18 @@ func (s *allowlist) log(lines []string) string {
 	return out.String()
 }
 
+// exception keeps what is safe of the last line of a traceback. isPublic says that public code raised it.
+func (s *allowlist) exception(indent, name, colon, text string, isPublic bool) string {
+	switch {
+	case isPublic && codeFault().MatchString(text):
+		return indent + name + colon + codeFault().FindString(text)
+	case isPublic || s.known(strings.TrimPrefix(name, "sqlite3.")):
+		return indent + name + colon + s.message(text, true)
+	}
+	return omittedWith(symptom().FindAllString(text, 5))
+}
+
+// record keeps what is safe of a line that Python's logging wrote.
 func (s *allowlist) record(head, level, session, logger, message string) string {
 	if session != "" {
 		head += " [" + s.session(session) + "]"

@@ -64,12 +64,8 @@ func Make(ctx context.Context, o Options) (*Bundle, error) {
 	m.addGateway(sessions)
 	for _, name := range []string{"agent.log", "errors.log", "gateway.log"} {
 		lines, err := tail(filepath.Join(o.Home.Dir, "logs", name), o.Lines)
-		m.add(
-			"logs/"+name,
-			m.log(lines),
-			fmt.Sprintf("the last %s, without free text", count(len(lines), "line")),
-			m.problem(err),
-		)
+		m.add("logs/"+name, m.log(lines), fmt.Sprintf("the last %s, without free text", count(len(lines), "line")),
+			m.problem(err))
 	}
 	m.addAudit()
 	if o.Full {

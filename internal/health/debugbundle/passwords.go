@@ -22,7 +22,8 @@ const (
 var (
 	// codeName matches the names of short secrets, which no shape gives away.
 	codeName = lazy.Regexp(
-		`(?i)(?:^|[_.-])(?:pin|pincode|pass|passcode|passphrase|passwd|password|pw|otp|totp|cvv|cvc|secret|seed|mnemonic)(?:$|[_.-])`,
+		`(?i)(?:^|[_.-])(?:pin|pincode|pass|passcode|passphrase|passwd|password|pw|otp|totp|cvv|cvc|secret|seed|` +
+			`mnemonic)(?:$|[_.-])`,
 	)
 	// passwordFlag has a group for all that comes before a password in a command.
 	passwordFlag = lazy.Regexp(`(\b(?:curl|wget)` + sameCommand + `(?:-[a-zA-Z]*[uU] *|--(?:proxy-)?user[ =])|` +

@@ -51,23 +51,15 @@ func TestPasswordsStayOutOfAFullBundle(t *testing.T) {
 	db := hermestest.New(t, "0.19.0")
 	encoded := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("-", 49) + key))
 	for _, command := range []string{"curl -s -u bob:sesame1 x", "curl --user 'bob:open sesame2' x", "mysql -u root -psesame3 db", "sshpass -p sesame4 ssh x", "mkdir -p kept"} {
-		db.Tool(
-			"",
-			"terminal",
-			hermestest.Fields{"command": command},
-			hermestest.Fields{"output": "BANK_PIN=771234\nSTREET=Elm\n" + encoded[:76] + "\n" + encoded[76:]},
-		)
+		db.Tool("", "terminal", hermestest.Fields{"command": command},
+			hermestest.Fields{"output": "BANK_PIN=771234\nSTREET=Elm\n" + encoded[:76] + "\n" + encoded[76:]})
 	}
 	db.Turn("the pin is 771234", "noted")
 	db.Close()
 	write(t, filepath.Dir(db.Path), map[string]string{".env": "BANK_PIN=771234\nSTREET=Elm\nHOUSE_KEY=" + key})
 	_, text := made(t, filepath.Dir(db.Path), Options{Full: true})
-	expect(
-		t,
-		text,
-		[]string{"mkdir -p kept", "BANK_PIN=", "mysql -u root -p"},
-		[]string{"sesame", "771234", "Elm", encoded[66:76], encoded[76:88], `"tool": ""`},
-	)
+	expect(t, text, []string{"mkdir -p kept", "BANK_PIN=", "mysql -u root -p"},
+		[]string{"sesame", "771234", "Elm", encoded[66:76], encoded[76:88], `"tool": ""`})
 }
 
 func TestCopiesAreTakenOnce(t *testing.T) {
@@ -97,12 +89,8 @@ func TestCommonCausesStay(t *testing.T) {
 	for _, cause := range []string{"database is locked", "credit balance is too low", "Improper token has been passed"} {
 		for _, form := range []string{"CAUSE", "write failed: CAUSE", "Could not store it for chat Marguerite: CAUSE.",
 			"x\n  File \"/home/Marguerite/a.py\", line 1, in f\nsome.Failure: CAUSE"} {
-			expect(
-				t,
-				s.log(strings.Split(stamp+"ERROR a: "+strings.Replace(form, "CAUSE", cause, 1), "\n")),
-				[]string{cause},
-				[]string{"Marguerite"},
-			)
+			expect(t, s.log(strings.Split(stamp+"ERROR a: "+strings.Replace(form, "CAUSE", cause, 1), "\n")),
+				[]string{cause}, []string{"Marguerite"})
 		}
 	}
 	const own = "herma did not answer, so tool calls will be refused until it does"
@@ -113,9 +101,7 @@ func TestAFullBundleIsNotMadeWithoutTheUsersPatterns(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, map[string]string{"config.yaml": "redakt: {patterns: [{label: a, regexp: b}]}\n"})
-	_, err := Make(
-		t.Context(),
-		Options{Full: true, Home: hermes.At(t.TempDir()), Store: store.New(dir), Getenv: func(string) string { return "" }},
-	)
+	_, err := Make(t.Context(),
+		Options{Full: true, Home: hermes.At(t.TempDir()), Store: store.New(dir), Getenv: func(string) string { return "" }})
 	expect(t, fmt.Sprint(err), []string{"redakt"}, nil)
 }

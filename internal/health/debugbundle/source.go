@@ -53,6 +53,11 @@ func eachAfter(text string, pattern *regexp.Regexp, visit func(string), marks ..
 	}
 }
 
+// codeFolders are those of Hermes's own Python packages.
+var codeFolders = []string{
+	"agent", "gateway", "hermes_cli", "tools", "cron", "plugins", "providers", "tui_gateway", "acp_adapter",
+}
+
 // readSource reads the code in a folder, which may be "" or hold other packages too.
 func readSource(code string) *source {
 	s := &source{code: code, names: map[string]bool{}}
@@ -63,7 +68,7 @@ func readSource(code string) *source {
 		return s
 	}
 	files, _ := fs.Glob(os.DirFS(code), "*.py")
-	for _, dir := range []string{"agent", "gateway", "hermes_cli", "tools", "cron", "plugins", "providers", "tui_gateway", "acp_adapter"} {
+	for _, dir := range codeFolders {
 		_ = fs.WalkDir(os.DirFS(code), dir, func(name string, _ fs.DirEntry, _ error) error {
 			if strings.HasSuffix(name, ".py") {
 				files = append(files, name)
@@ -75,18 +80,8 @@ func readSource(code string) *source {
 	for _, file := range files {
 		data, _ := os.ReadFile(filepath.Join(code, file)) // without it, more is left out
 		text := string(data)
-		eachAfter(
-			text,
-			messageCall(),
-			s.addTemplate,
-			".debug",
-			".info",
-			".warning",
-			".error",
-			".exception",
-			".critical",
-			"raise ",
-		)
+		eachAfter(text, messageCall(), s.addTemplate, ".debug", ".info", ".warning", ".error", ".exception", ".critical",
+			"raise ")
 		eachAfter(text, functionName(), name, "def ")
 		eachAfter(text, toolName(), name, "registry.register(")
 		eachAfter(text, hostName(), name, `"https://`)

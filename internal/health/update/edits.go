@@ -16,8 +16,8 @@ import (
 
 // git only reads. The repository is named, so that one around the folder is not taken for it.
 func git(ctx context.Context, dir string, args ...string) (string, error) {
-	out, err := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-C", dir, "--git-dir", ".git"}, args...)...).
-		Output()
+	args = append([]string{"--no-optional-locks", "-C", dir, "--git-dir", ".git"}, args...)
+	out, err := exec.CommandContext(ctx, "git", args...).Output()
 	return strings.TrimRight(string(out), "\r\n"), err
 }
 
@@ -30,12 +30,8 @@ func (c *checker) localEdits() {
 	case in.Method == "pip" && in.Code == in.Packages:
 		c.pipEdits(in)
 	default:
-		c.add(
-			editsCheck,
-			Unchecked,
-			"there is no checkout or list of installed files to compare Hermes's code with",
-			"save any edits of yours by hand",
-		)
+		c.add(editsCheck, Unchecked, "there is no checkout or list of installed files to compare Hermes's code with",
+			"save any edits of yours by hand")
 	}
 	c.pass(editsCheck, "Hermes's code has none")
 }
@@ -61,42 +57,21 @@ func (c *checker) gitEdits(code string) {
 	config, _ := c.Home.Config() // which has a check of its own
 	save := fmt.Sprintf("save them with: git -C %s stash --include-untracked", quote(code))
 	if len(edited) > 0 && strings.EqualFold(config.Get("updates.non_interactive_local_changes").String(), "discard") {
-		c.add(
-			editsCheck,
-			Blocker,
-			"updates.non_interactive_local_changes lets the update discard your edits to "+firstFew(edited),
-			save,
-		)
+		c.add(editsCheck, Blocker,
+			"updates.non_interactive_local_changes lets the update discard your edits to "+firstFew(edited), save)
 	} else if len(edited) > 0 {
 		c.add(editsCheck, Warning, "the update stashes your edits, and they may not apply again: "+firstFew(edited), save)
 	}
 	branch, _ := git(c.ctx, code, "branch", "--show-current")
 	if branch != "main" {
-		c.add(
-			editsCheck,
-			Warning,
-			"the checkout is not on main, and the update switches to it",
-			"to stay on a branch, run 'herma update -- --branch NAME'",
-		)
+		c.add(editsCheck, Warning, "the checkout is not on main, and the update switches to it",
+			"to stay on a branch, run 'herma update -- --branch NAME'")
 	}
-	if own, err := git(
-		c.ctx,
-		code,
-		"rev-list",
-		"--count",
-		"refs/heads/main",
-		"--not",
-		"--remotes",
-		"--exclude=main",
-		"--branches",
-	); err == nil &&
+	if own, err := git(c.ctx, code, "rev-list", "--count", "refs/heads/main", "--not", "--remotes", "--exclude=main",
+		"--branches"); err == nil &&
 		own != "0" {
-		c.add(
-			editsCheck,
-			Blocker,
-			"the update may reset main, which has commits that are nowhere else: "+own,
-			fmt.Sprintf("keep them with: git -C %s branch my-edits main", quote(code)),
-		)
+		c.add(editsCheck, Blocker, "the update may reset main, which has commits that are nowhere else: "+own,
+			fmt.Sprintf("keep them with: git -C %s branch my-edits main", quote(code)))
 	}
 }
 
@@ -111,10 +86,7 @@ func (c *checker) pipEdits(in install.Installed) {
 	var edited []string
 	for _, row := range rows {
 		// Tools that move an environment rewrite its launchers.
-		if wanted, ok := strings.CutPrefix(
-			row[1],
-			"sha256=",
-		); ok && !strings.Contains(row[0], "../bin/") &&
+		if wanted, ok := strings.CutPrefix(row[1], "sha256="); ok && !strings.Contains(row[0], "../bin/") &&
 			!strings.Contains(row[0], "../Scripts/") {
 			content, err := os.ReadFile(filepath.Join(in.Packages, row[0]))
 			if sum := sha256.Sum256(content); err == nil && base64.RawURLEncoding.EncodeToString(sum[:]) != wanted {
@@ -123,11 +95,7 @@ func (c *checker) pipEdits(in install.Installed) {
 		}
 	}
 	if len(edited) > 0 {
-		c.add(
-			editsCheck,
-			Blocker,
-			"the update overwrites your edits to "+firstFew(edited),
-			"copy them out of "+in.Packages+", then run 'herma update --force'",
-		)
+		c.add(editsCheck, Blocker, "the update overwrites your edits to "+firstFew(edited),
+			"copy them out of "+in.Packages+", then run 'herma update --force'")
 	}
 }

@@ -36,21 +36,13 @@ func (c *checker) plugins(home hermes.Home) {
 		if fsutil.Reachable(dir) {
 			c.inspectPlugin(name, dir)
 		} else if c.dropsBundled(name) {
-			c.add(
-				"plugins",
-				Blocker,
-				"Hermes "+c.Target.Version+" does not come with the plugin "+name,
-				"copy it into the home's plugins folder, or disable it",
-			)
+			c.add("plugins", Blocker, "Hermes "+c.Target.Version+" does not come with the plugin "+name,
+				"copy it into the home's plugins folder, or disable it")
 		}
 	}
 	if slices.Contains(enabled, "herma") && lacksHook(c.Target, guardHook) {
-		c.add(
-			"plugins",
-			Blocker,
-			"Hermes "+c.Target.Version+" has no "+guardHook+" hook, so the guard would not hold",
-			"look for a newer herma first",
-		)
+		c.add("plugins", Blocker, "Hermes "+c.Target.Version+" has no "+guardHook+" hook, so the guard would not hold",
+			"look for a newer herma first")
 	}
 	c.pass("plugins", fmt.Sprintf("of %d enabled, none is seen to be at risk", len(enabled)))
 }
@@ -89,15 +81,12 @@ func (c *checker) inspectPlugin(name, dir string) {
 	if len(missing) > 0 {
 		c.add("plugins", status, fmt.Sprintf("%s imports what Hermes %s lacks: %s", name, c.Target.Version, list(missing)), fix)
 	} else if len(imports) > 0 && c.Target.Code == "" {
-		c.add("plugins", Unchecked, name+" relies on Hermes's internals, which any release may move: "+list(imports), nameTarget)
+		c.add("plugins", Unchecked, name+" relies on Hermes's internals, which any "+
+			"release may move: "+list(imports), nameTarget)
 	}
 	if len(hooks) > 0 {
-		c.add(
-			"plugins",
-			Warning,
-			fmt.Sprintf("%s uses hooks that Hermes %s never calls: %s", name, c.Target.Version, list(hooks)),
-			fix,
-		)
+		c.add("plugins", Warning,
+			fmt.Sprintf("%s uses hooks that Hermes %s never calls: %s", name, c.Target.Version, list(hooks)), fix)
 	}
 }
 
@@ -109,12 +98,8 @@ func (c *checker) cron(home hermes.Home) {
 		jobs, err = conf.Jobs(string(data))
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		c.add(
-			"cron",
-			Blocker,
-			fmt.Sprintf("%s cannot be read: %v", path, err),
-			"mend it, or run 'herma restore BACKUP --only cron --strategy replace'",
-		)
+		c.add("cron", Blocker, fmt.Sprintf("%s cannot be read: %v", path, err),
+			"mend it, or run 'herma restore BACKUP --only cron --strategy replace'")
 	}
 	var unpinned, inCode, due, noScript []string
 	for _, job := range slices.DeleteFunc(slices.Clone(jobs), func(j conf.Job) bool { return !j.Enabled }) {
@@ -141,7 +126,8 @@ func (c *checker) cron(home hermes.Home) {
 		message, fix string
 	}{
 		{unpinned, "these jobs refuse to run if the update changes the default model: ", "give each a model of its own"},
-		{inCode, "these jobs work inside Hermes's code, which the update replaces: ", "move their scripts and folders out of it"},
+		{inCode, "these jobs work inside Hermes's code, which the " +
+			"update replaces: ", "move their scripts and folders out of it"},
 		{noScript, "the scripts of these jobs are missing already: ", "put them back, or pause the jobs"},
 		{due, "these jobs are due within 15 minutes, and may be missed or cut short: ", "update after they have run"},
 	} {

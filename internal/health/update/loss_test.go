@@ -83,12 +83,9 @@ func TestDamageInsideTheDatabase(t *testing.T) {
 					for _, statement := range statements {
 						db.Exec(statement)
 					}
-					return fmt.Sprint(
-						db.Exec("SELECT json_array(id, active, compacted, reasoning) FROM messages"),
-						db.Exec("SELECT title FROM sessions"),
-						db.Exec("SELECT model FROM session_model_usage"),
-						db.Exec("SELECT rowid FROM messages_fts('hello')"),
-					)
+					return fmt.Sprint(db.Exec("SELECT json_array(id, active, compacted, reasoning) FROM messages"),
+						db.Exec("SELECT title FROM sessions"), db.Exec("SELECT model FROM session_model_usage"),
+						db.Exec("SELECT rowid FROM messages_fts('hello')"))
 				}
 				before, after := state(), ""
 				o := s.update("", func() { after = state(strings.Split(sql, "; ")...) })

@@ -69,10 +69,8 @@ type checker struct {
 }
 
 func (c *checker) add(check string, severity finding.Severity, message, fix string) {
-	c.Findings = append(
-		c.Findings,
-		finding.Finding{Profile: c.profile, Check: check, Severity: severity, Problem: message, Fix: fix},
-	)
+	c.Findings = append(c.Findings,
+		finding.Finding{Profile: c.profile, Check: check, Severity: severity, Problem: message, Fix: fix})
 }
 
 // pass notes that a check has passed, unless it has a finding already.
@@ -131,32 +129,21 @@ func (c *checker) install() {
 	case !updatesItself(in):
 		c.add("hermes", Warning, "this Hermes ("+in.Method+") cannot update itself", updateByHand)
 	case in.Version == "":
-		c.add(
-			"hermes",
-			Unchecked,
-			"the code behind "+in.Program+" was not found",
-			"put the bin folder of Hermes's Python environment first on the PATH",
-		)
+		c.add("hermes", Unchecked, "the code behind "+in.Program+" was not found",
+			"put the bin folder of Hermes's Python environment first on the PATH")
 	default:
 		c.pass("hermes", fmt.Sprintf("Hermes %s, installed with %s in %s", in.Version, in.Method, in.Code))
 	}
 	switch {
 	case c.Assumed:
-		c.add(
-			"target",
-			Unchecked,
+		c.add("target", Unchecked,
 			"which release is newest is not known offline, so the checks are for "+c.Target.Version,
-			"pass --to with a version, or a checkout of it",
-		)
+			"pass --to with a version, or a checkout of it")
 	case c.Target.Code == "" && c.Target.ConfigVersion == 0:
 		c.add("target", Unchecked, "herma does not know what Hermes "+c.Target.Version+" asks for", nameTarget)
 	case compareVersions(c.Target.Version, c.Hermes.Version) < 0:
-		c.add(
-			"target",
-			Warning,
-			c.Target.Version+" is older than the installed "+c.Hermes.Version,
-			"restore a backup from that time too: Hermes does not migrate backwards",
-		)
+		c.add("target", Warning, c.Target.Version+" is older than the installed "+c.Hermes.Version,
+			"restore a backup from that time too: Hermes does not migrate backwards")
 	}
 }
 
@@ -177,12 +164,8 @@ func (c *checker) runtime() {
 	}
 	python, sqlite, err := c.Hermes.Runtime(c.ctx)
 	if err != nil {
-		c.add(
-			"python",
-			Blocker,
-			fmt.Sprintf("%s does not start, or has no sqlite3: %v", c.Hermes.Python, err),
-			"make Hermes's environment anew, by running its installer again",
-		)
+		c.add("python", Blocker, fmt.Sprintf("%s does not start, or has no sqlite3: %v", c.Hermes.Python, err),
+			"make Hermes's environment anew, by running its installer again")
 		c.add("sqlite", Unchecked, "its version is known only to that Python", "mend Python first")
 		return
 	}
@@ -190,21 +173,14 @@ func (c *checker) runtime() {
 	if ok, understood := satisfies(python, wanted); !understood {
 		c.add("python", Unchecked, "it is not known whether Hermes "+c.Target.Version+" runs on Python "+python, nameTarget)
 	} else if !ok {
-		c.add(
-			"python",
-			c.mismatch(),
+		c.add("python", c.mismatch(),
 			fmt.Sprintf("Hermes %s needs Python %s, and this is %s", c.Target.Version, wanted, python),
-			"make Hermes's environment anew with such a Python",
-		)
+			"make Hermes's environment anew with such a Python")
 	}
 	c.pass("python", "Python "+python+" meets "+wanted)
 	if hasWALBug(sqlite) {
-		c.add(
-			"sqlite",
-			Warning,
-			"SQLite "+sqlite+" has a rare bug that corrupts a database in WAL mode",
-			"use a Python with SQLite 3.51.3, 3.50.7, 3.44.6 or later",
-		)
+		c.add("sqlite", Warning, "SQLite "+sqlite+" has a rare bug that corrupts a database in WAL mode",
+			"use a Python with SQLite 3.51.3, 3.50.7, 3.44.6 or later")
 	}
 	c.pass("sqlite", "SQLite "+sqlite)
 }
@@ -224,12 +200,8 @@ func (c *checker) disk() {
 		}
 	}
 	if len(unsaved) > 0 {
-		c.add(
-			"links",
-			Warning,
-			"what lies behind these links out of the home is not in the backup: "+firstFew(unsaved),
-			"copy it yourself, if nothing else keeps it",
-		)
+		c.add("links", Warning, "what lies behind these links out of the home is not in the backup: "+firstFew(unsaved),
+			"copy it yourself, if nothing else keeps it")
 	}
 	for _, need := range []spaceNeed{
 		// Most of a large database is its index, which a backup leaves out.
@@ -284,12 +256,9 @@ func (c *checker) backups() {
 		c.pass("backup", "the last good backup is "+status.Last.Path)
 	}
 	if fsutil.Holds(c.Home.Dir, c.Store) {
-		c.add(
-			"backup",
-			Blocker,
+		c.add("backup", Blocker,
 			"herma's folder lies in the home, so an update that wipes the home takes the backup along",
-			"move it out, and set HERMA_HOME",
-		)
+			"move it out, and set HERMA_HOME")
 	}
 	// The next update's backup would be of the harmed home.
 	if r, _ := c.load(); r.isUnsettled() {
@@ -297,12 +266,9 @@ func (c *checker) backups() {
 		if r.Finished {
 			what = "lost or changed data"
 		}
-		c.add(
-			"last-update",
-			Blocker,
+		c.add("last-update", Blocker,
 			"the update of "+r.Started.Local().Format(time.DateOnly)+" "+what+", and was not rolled back",
-			"run 'herma update --rollback', or accept the home as it is with 'herma update --force'",
-		)
+			"run 'herma update --rollback', or accept the home as it is with 'herma update --force'")
 	}
 }
 

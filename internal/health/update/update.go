@@ -120,7 +120,9 @@ func (u *Updater) Run(ctx context.Context, o Options) (*Outcome, error) {
 	// gateway that it restarts, and what it has done by then is still compared.
 	cmd := exec.Command(in.Program, append([]string{"update"}, o.Args...)...)
 	cmd.Env = append(slices.Clone(o.Environ), "HERMES_HOME="+u.Home.Dir)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = o.Stdin, o.Output, o.Output
+	cmd.Stdin = o.Stdin
+	cmd.Stdout = o.Output
+	cmd.Stderr = o.Output
 	failure := cmd.Run()
 	outcome, after, err := u.compare(context.WithoutCancel(ctx), r)
 	if err != nil {

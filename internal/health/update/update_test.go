@@ -107,13 +107,8 @@ func (s *site) expectFiles(files map[string]string) {
 func (s *site) git(script string) {
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = s.code
-	cmd.Env = append(
-		os.Environ(),
-		"GIT_CONFIG_GLOBAL=/dev/null",
-		"EMAIL=a@example.org",
-		"GIT_AUTHOR_NAME=a",
-		"GIT_COMMITTER_NAME=a",
-	)
+	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "EMAIL=a@example.org", "GIT_AUTHOR_NAME=a",
+		"GIT_COMMITTER_NAME=a")
 	if _, err := exec.LookPath("git"); err != nil {
 		s.t.Skip(err)
 	} else if out, err := cmd.CombinedOutput(); err != nil {
@@ -266,10 +261,8 @@ func TestAHarmlessUpdateAndAFailedOne(t *testing.T) {
 	s := newSite(t)
 	s.git(checkout)
 	s.write("skills/.bundled_manifest", "old")
-	o := s.update(
-		"echo new > skills/.bundled_manifest; echo 'added: 1' >> config.yaml",
-		func() { s.git("git commit -qm two --allow-empty; git branch kept") },
-	)
+	o := s.update("echo new > skills/.bundled_manifest; echo 'added: 1' >> config.yaml",
+		func() { s.git("git commit -qm two --allow-empty; git branch kept") })
 	if !o.OK || len(o.Differences) > 0 {
 		t.Errorf("%+v", o)
 	}

@@ -39,10 +39,7 @@ func MergeMemory(local, incoming string) (text string, added int) {
 			continue
 		}
 		added++
-		if i := slices.IndexFunc(
-			entries,
-			func(have string) bool { return Fits(have, entry) },
-		); i >= 0 &&
+		if i := slices.IndexFunc(entries, func(have string) bool { return Fits(have, entry) }); i >= 0 &&
 			!strings.Contains(entry, markerStart) {
 			entries[i] = entry
 		} else {

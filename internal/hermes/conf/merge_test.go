@@ -36,10 +36,8 @@ func TestMergeConfig(t *testing.T) {
 func TestUnblankConfigKnowsListItemsByName(t *testing.T) {
 	const blanked = "p:\n- name: a\n  api_key: '[REDACTED:x]'\n- name: b\n  api_key: '[REDACTED:y]'\n"
 	text, _, err := UnblankConfig(blanked, "p:\n- name: b\n  api_key: real\n")
-	if missing := BlankSettings(
-		text,
-		blanked,
-	); err != nil || text != "p:\n- name: a\n  api_key: ''\n- name: b\n  api_key: \"real\"\n" ||
+	if missing := BlankSettings(text,
+		blanked); err != nil || text != "p:\n- name: a\n  api_key: ''\n- name: b\n  api_key: \"real\"\n" ||
 		!slices.Equal(missing, []string{"p[0].api_key"}) {
 		t.Errorf("got %q, %v, %v", text, missing, err)
 	}

@@ -95,10 +95,7 @@ func UnblankEnv(incoming, local string, blanked []string) (text string, missing 
 		hasMarker := p.live && len(blanked) > 0 && strings.Contains(p.value, markerStart)
 		if wasEmptied || hasMarker {
 			changed = true
-			if i := lastLive(
-				ours,
-				p.name,
-			); p.live && i >= 0 && ours[i].value != "" &&
+			if i := lastLive(ours, p.name); p.live && i >= 0 && ours[i].value != "" &&
 				!otherServer(p.name, theirs, ours, blanked) {
 				p.raw = withEnd(ours[i].raw, end)
 			} else if p.live {

@@ -17,7 +17,8 @@ type Splice struct {
 }
 
 var errLayout = errors.New(
-	"its layout or encoding keeps herma from editing it safely: add herma to the list plugins.enabled by hand (to uninstall, take it out), and run this again",
+	"its layout or encoding keeps herma from editing it safely: add herma to the list plugins.enabled by hand " +
+		"(to uninstall, take it out), and run this again",
 )
 
 // EnabledPlugins lists the plugins that Hermes loads.
@@ -25,10 +26,8 @@ func (s Setting) EnabledPlugins() []string {
 	if !s.Get("plugins.enabled").IsList() {
 		return nil
 	}
-	return slices.DeleteFunc(
-		s.Get("plugins.enabled").Strings(),
-		func(name string) bool { return slices.Contains(s.Get("plugins.disabled").Strings(), name) },
-	)
+	return slices.DeleteFunc(s.Get("plugins.enabled").Strings(),
+		func(name string) bool { return slices.Contains(s.Get("plugins.disabled").Strings(), name) })
 }
 
 // offsetOf is where a node begins in the text.
@@ -117,10 +116,7 @@ func DisablePlugin(text, name string, added Splice) (string, error) {
 	item := yamlListItem().FindString(text[start:])
 	lineEnd := start + strings.IndexByte(text[start:]+"\n", '\n') + 1
 	candidates := []string{text[:lineStart(text, start)] + text[min(lineEnd, len(text)):], text[:start] + text[start+len(item):]}
-	if from := start - strings.Index(
-		added.Inserted,
-		name,
-	); added.Inserted != "" && from >= 0 &&
+	if from := start - strings.Index(added.Inserted, name); added.Inserted != "" && from >= 0 &&
 		strings.HasPrefix(text[from:], added.Inserted) {
 		candidates = slices.Insert(candidates, 0, text[:from]+added.Removed+text[from+len(added.Inserted):])
 	}

@@ -32,11 +32,7 @@ func TestEnablePluginCanBeTakenBack(t *testing.T) {
 		if err != nil || !slices.Contains(config.EnabledPlugins(), "herma") || again != edited {
 			t.Errorf("%q gave %q, %v", text, edited, err)
 		}
-		if back, err := DisablePlugin(
-			"# later\n"+strings.TrimPrefix(edited, "\ufeff"),
-			"herma",
-			splice,
-		); err != nil ||
+		if back, err := DisablePlugin("# later\n"+strings.TrimPrefix(edited, "\ufeff"), "herma", splice); err != nil ||
 			back != "# later\n"+strings.TrimPrefix(text, "\ufeff") {
 			t.Errorf("%q came back as %q, %v", text, back, err)
 		}
@@ -68,11 +64,7 @@ func FuzzEnablePlugin(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		edited, splice, err := EnablePlugin(text, "herma")
-		if back, _ := DisablePlugin(
-			edited,
-			"herma",
-			splice,
-		); err == nil && edited != text && back != text ||
+		if back, _ := DisablePlugin(edited, "herma", splice); err == nil && edited != text && back != text ||
 			err != nil && edited != text {
 			t.Errorf("%q gave %q and then %q", text, edited, back)
 		}

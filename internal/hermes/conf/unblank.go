@@ -89,30 +89,35 @@ func (x configIndex) counterpart(s Scalar, other configIndex) string {
 	}
 	// Arguments move, so one is known by its flag and by how it starts.
 	list := func(key string) string { return key[:strings.LastIndex(key, "[")+1] }
-	lead := s.Value[:strings.IndexAny(s.Value, "=:[")+1]
 	best, bestRank := "", 0
 	for _, o := range other.scalars {
 		if o.Flag != s.Flag || !strings.HasSuffix(o.Key, "]") || list(other.identity(o.Key)) != list(x.identity(s.Key)) {
 			continue
 		}
-		rank, whole := 0, s.Value == "" || isMarker(s.Value)
-		if other.identity(o.Key) == x.identity(s.Key) {
-			rank = 1
-		}
-		switch {
-		case whole && s.Flag != "", !whole && Fits(s.Value, o.Value):
-			rank += 4
-		case whole && HoldsSecret(o.Name(), o.Value),
-			!whole && strings.HasPrefix(o.Value, strings.TrimSuffix(lead, "[")) && HoldsSecret(o.Name(), o.Value):
-			rank += 2
-		case !whole:
-			rank = 0
-		}
+		rank := argumentRank(s, o, other.identity(o.Key) == x.identity(s.Key))
 		if rank > bestRank {
 			best, bestRank = o.Value, rank
 		}
 	}
 	return best
+}
+
+// argumentRank says how surely the argument local is the one that blanked was made from. 0 rules it out.
+func argumentRank(blanked, local Scalar, samePosition bool) (rank int) {
+	if samePosition {
+		rank = 1
+	}
+	isAllSecret := blanked.Value == "" || isMarker(blanked.Value)
+	lead := strings.TrimSuffix(blanked.Value[:strings.IndexAny(blanked.Value, "=:[")+1], "[")
+	switch {
+	case isAllSecret && blanked.Flag != "", !isAllSecret && Fits(blanked.Value, local.Value):
+		return rank + 4
+	case HoldsSecret(local.Name(), local.Value) && (isAllSecret || strings.HasPrefix(local.Value, lead)):
+		return rank + 2
+	case isAllSecret:
+		return rank
+	}
+	return 0
 }
 
 func isMarker(value string) bool { return value != "" && markerPattern().FindString(value) == value }

@@ -78,7 +78,8 @@ func (m *merger) prompt(id string) map[string]string {
 	}
 	return map[string]string{
 		"system_prompt_hash": "NULL",
-		"system_prompt":      "coalesce((SELECT prompt FROM theirs.system_prompts WHERE hash = t.system_prompt_hash), t.system_prompt)",
+		"system_prompt": "coalesce((SELECT prompt FROM theirs.system_prompts WHERE hash = " +
+			"t.system_prompt_hash), t.system_prompt)",
 	}
 }
 
@@ -111,11 +112,8 @@ func (m *merger) extend(id, as string, local, incoming thread) {
 		special[name] = ""
 	}
 	names, values := m.shared("sessions", special)
-	m.Run(
-		"UPDATE main.sessions SET ("+names+") = (SELECT "+values+" FROM theirs.sessions t WHERE t.id = ?1) WHERE id = ?2",
-		id,
-		as,
-	)
+	m.Run("UPDATE main.sessions SET ("+names+") = (SELECT "+values+" FROM theirs.sessions t WHERE t.id = ?1) WHERE id = ?2",
+		id, as)
 	for i, turn := range local {
 		if turn.inactive == incoming[i].inactive {
 			continue
@@ -133,7 +131,8 @@ func (m *merger) extend(id, as string, local, incoming thread) {
 func (m *merger) copyContent(id, as string, skip int) {
 	names, values := m.shared("messages", map[string]string{"id": "", "session_id": "?2"})
 	m.Run(fmt.Sprintf("INSERT INTO main.messages(%s) SELECT %s FROM theirs.messages t WHERE t.id IN "+
-		"(SELECT id FROM theirs.messages WHERE session_id = ?1 ORDER BY id LIMIT -1 OFFSET %d) ORDER BY t.id", names, values, skip), id, as)
+		"(SELECT id FROM theirs.messages WHERE session_id = ?1 ORDER BY id LIMIT -1 OFFSET "+
+		"%d) ORDER BY t.id", names, values, skip), id, as)
 	if m.ours.hasTable("session_model_usage") && m.theirs.hasTable("session_model_usage") {
 		m.Run("DELETE FROM main.session_model_usage WHERE session_id = ?", as)
 		m.copyRows("INSERT OR IGNORE", "session_model_usage", id, as)

@@ -77,7 +77,8 @@ func fillIndex(c *sqlite.Conn, table, statement string) {
 		c.Run(fmt.Sprintf("INSERT INTO %s(%[1]s) VALUES('rebuild')", table))
 	} else {
 		c.Run("INSERT INTO " + table + "(rowid, content) SELECT id, " +
-			"coalesce(content, '') || ' ' || coalesce(tool_name, '') || ' ' || coalesce(tool_calls, '') FROM messages ORDER BY id")
+			"coalesce(content, '') || ' ' || coalesce(tool_name, '') || ' ' || coalesce(tool_calls, '') FROM " +
+			"messages ORDER BY id")
 	}
 	c.Run("DELETE FROM " + table + "_config WHERE k = 'automerge'")
 }

@@ -162,7 +162,10 @@ func (s *Snapshot) keepPages(ctx context.Context, live *sqlite.Conn, pages, targ
 func count(ctx context.Context, path string) (c Counts) {
 	_ = sqlite.With(ctx, path, sqlite.Immutable, func(conn *sqlite.Conn) {
 		conn.Each("SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM messages)",
-			func(row *sqlite.Row) { c.Sessions, c.Messages = row.ColumnInt64(0), row.ColumnInt64(1) })
+			func(row *sqlite.Row) {
+				c.Sessions = row.ColumnInt64(0)
+				c.Messages = row.ColumnInt64(1)
+			})
 		if conn.Err != nil {
 			return
 		}

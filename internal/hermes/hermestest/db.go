@@ -46,7 +46,8 @@ func New(t testing.TB, release string) *DB {
 	t.Helper()
 	path, _ := Corpus(t, release)
 	db := Open(t, path)
-	for _, table := range db.Exec("SELECT name FROM sqlite_schema WHERE name IN ('messages', 'sessions', 'session_model_usage', 'sqlite_sequence')") {
+	const tables = "('messages', 'sessions', 'session_model_usage', 'sqlite_sequence')"
+	for _, table := range db.Exec("SELECT name FROM sqlite_schema WHERE name IN " + tables) {
 		db.Exec("DELETE FROM " + table)
 	}
 	db.Start("s")

@@ -175,7 +175,8 @@ func (in *Installed) environment(venv string) {
 			in.Python = filepath.Join(venv, name)
 		}
 	}
-	for _, dir := range append(glob(filepath.Join(venv, "lib"), "python3*/site-packages"), filepath.Join(venv, "Lib", "site-packages")) {
+	onUnix := glob(filepath.Join(venv, "lib"), "python3*/site-packages")
+	for _, dir := range append(onUnix, filepath.Join(venv, "Lib", "site-packages")) {
 		if len(glob(dir, distInfo)) > 0 {
 			in.Packages = dir
 		}

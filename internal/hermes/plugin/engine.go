@@ -54,11 +54,8 @@ func FindEngine(word string) (Engine, error) {
 	}
 	if err != nil {
 		return Engine{
-				Name: word,
-			}, fmt.Errorf(
-				"the engine %q is neither herma, default, an executable file nor a program on the PATH",
-				word,
-			)
+			Name: word,
+		}, fmt.Errorf("the engine %q is neither herma, default, an executable file nor a program on the PATH", word)
 	}
 	engine := Engine{Name: strings.TrimSuffix(filepath.Base(program), filepath.Ext(program)), Program: program, Served: true}
 	if slices.Contains([]string{"", OwnEngine, DefaultEngine, hermesEngine}, strings.ToLower(engine.Name)) {

@@ -67,13 +67,10 @@ func TestARepeatedKeyKeepsANewerHermesFromLoadingThePlugin(t *testing.T) {
 	home := hermes.At(t.TempDir())
 	self, _ := os.Executable()
 	code := filepath.Join(home.Dir, "hermes-agent")
-	err := cmp.Or(
-		os.MkdirAll(filepath.Join(code, "hermes_cli"), 0o700),
+	err := cmp.Or(os.MkdirAll(filepath.Join(code, "hermes_cli"), 0o700),
 		os.WriteFile(filepath.Join(code, "hermes_cli", "__init__.py"), []byte(`__version__ = "0.19.0"`), 0o600),
-		os.WriteFile(home.ConfigPath(), []byte("model: a\nmodel: b\n"), 0o600),
-		Install(home, self, ""), Inspect(home),
-		os.WriteFile(filepath.Join(code, "hermes_yaml.py"), nil, 0o600),
-	)
+		os.WriteFile(home.ConfigPath(), []byte("model: a\nmodel: b\n"), 0o600), Install(home, self, ""), Inspect(home),
+		os.WriteFile(filepath.Join(code, "hermes_yaml.py"), nil, 0o600))
 	if err != nil {
 		t.Fatal(err)
 	}

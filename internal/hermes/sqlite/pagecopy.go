@@ -19,8 +19,8 @@ import (
 // Hermes waits a second for it at a time.
 const maxHold = 800 * time.Millisecond
 
-// ErrRestless says that no one state of a database could be copied without holding up its writer.
-var ErrRestless = errors.New("it changed during every attempt to copy it, and is too large to lock for that long: " +
+// errRestless says that no one state of a database could be copied without holding up its writer.
+var errRestless = errors.New("it changed during every attempt to copy it, and is too large to lock for that long: " +
 	"try again when Hermes is idle")
 
 // CopyPages copies one state of a database that has no WAL, and rolls back in the copy what a dead writer left
@@ -58,7 +58,7 @@ func copyPages(ctx context.Context, source *os.File, target string, hold, patien
 			return err
 		}
 		if passes >= fewestPasses && time.Now().After(deadline) {
-			return ErrRestless
+			return errRestless
 		}
 		select { // the writer's turn
 		case <-ctx.Done():

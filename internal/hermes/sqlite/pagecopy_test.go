@@ -61,7 +61,7 @@ func TestACopyThatOutlastsItsLockIsOneStateOrFails(t *testing.T) {
 	defer func() { _ = f.Close() }()
 	for range 5 {
 		err := copyPages(t.Context(), f, path+".copy", 0, 50*time.Millisecond)
-		gaveUp := errors.Is(err, ErrRestless) || errors.Is(err, sqlite3.BUSY)
+		gaveUp := errors.Is(err, errRestless) || errors.Is(err, sqlite3.BUSY)
 		if !gaveUp && (err != nil || !endsAgree(t, path+".copy")) {
 			t.Fatalf("the copy is of two states: %v", err)
 		}

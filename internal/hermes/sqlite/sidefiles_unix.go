@@ -37,7 +37,8 @@ func prepareSideFile(database, path string) error {
 		return err
 	}
 	want := accessOf(info)
-	want.database, want.mode = database, want.mode|0o600
+	want.database = database
+	want.mode |= 0o600
 	if side, err := os.Lstat(path); err == nil {
 		if os.Geteuid() == 0 && accessOf(side).uid == 0 && want.uid != 0 {
 			want.handBack(path)

@@ -33,12 +33,7 @@ func TestWhatADeadWriterLeftIsRolledBackInTheCopy(t *testing.T) {
 	if err := cmp.Or(err, readErr, os.WriteFile(crashed, data, 0o600), sqlite.CopyJournal(path, crashed)); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := dbcopy.TakeSnapshot(
-		t.Context(),
-		crashed,
-		path+".copy",
-		dbcopy.SnapshotOptions{},
-	); err != nil ||
+	if _, err := dbcopy.TakeSnapshot(t.Context(), crashed, path+".copy", dbcopy.SnapshotOptions{}); err != nil ||
 		!sqlite.EndsAgree(t, path+".copy") {
 		t.Errorf("the copy holds half a transaction: %v", err)
 	}

@@ -19,8 +19,8 @@ import (
 	"herma/internal/hermes/sqlite"
 )
 
-// MaxValue is the size of the largest column value that is read.
-const MaxValue = 32 << 20
+// maxValue is the size of the largest column value that is read.
+const maxValue = 32 << 20
 
 // ErrNotHermes says that a file is a sound SQLite database of something else.
 var ErrNotHermes = errors.New("it has no sessions and messages tables, so it is not Hermes's state.db")
@@ -78,7 +78,7 @@ func open(path string, access sqlite.Access) (*DB, error) {
 // inspect finds out which columns the schema has, and writes the queries for them.
 func (db *DB) inspect() error {
 	conn := db.conn
-	conn.Raw.Limit(sqlite3.LIMIT_LENGTH, MaxValue)
+	conn.Raw.Limit(sqlite3.LIMIT_LENGTH, maxValue)
 	conn.Fail(conn.Raw.BusyTimeout(5 * time.Second))
 	conn.TolerateDamage()
 	tables := conn.Run("SELECT name FROM sqlite_schema WHERE type = 'table'")

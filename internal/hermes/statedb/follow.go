@@ -32,7 +32,8 @@ func (db *DB) Children(id string) (ids []string, err error) {
 func (db *DB) Provider(id string) (provider string, err error) {
 	query := "SELECT " + db.selectList("sessions", "billing_provider") + " FROM sessions WHERE id = ?"
 	if db.has("session_model_usage", "last_seen") {
-		query = "SELECT billing_provider FROM session_model_usage WHERE session_id = ? AND task = '' ORDER BY last_seen DESC LIMIT 1"
+		query = "SELECT billing_provider FROM session_model_usage WHERE session_id = ? AND task = '' ORDER BY " +
+			"last_seen DESC LIMIT 1"
 	}
 	err = db.conn.Query(query, func(s *sqlite.Row) { provider = s.ColumnText(0) }, id)
 	return provider, err

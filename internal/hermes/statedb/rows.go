@@ -86,7 +86,7 @@ func (db *DB) row(id int64) (*Row, error) {
 		}
 	}, id)
 	if errors.Is(err, sqlite3.TOOBIG) {
-		err = fmt.Errorf("a value in it is over %d MB: %w", MaxValue>>20, err)
+		err = fmt.Errorf("a value in it is over %d MB: %w", maxValue>>20, err)
 	}
 	if isUnreadable(err) {
 		return &Row{ID: id, Damage: err}, nil
