@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 )
 
 // An IRC is a chat server on loopback with just enough of the protocol for Hermes's IRC platform.
@@ -91,17 +90,6 @@ func (c *IRC) Hear(person, text string) {
 		}
 	}()
 	c.rig.Await(person+" to hear "+text, func() bool { return strings.Contains(c.Heard(person), text) })
-}
-
-// Await waits until something is so.
-func (r *Rig) Await(what string, isSo func() bool) {
-	r.t.Helper()
-	for deadline := time.Now().Add(patience); !isSo(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			log, _ := os.ReadFile(filepath.Join(r.HermesHome, "logs/errors.log"))
-			r.t.Fatalf("waited in vain for %s\n%s", what, log)
-		}
-	}
 }
 
 // Gateway starts the gateway of the home, and returns a function that kills it.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"herma/internal/base/fsutil"
 )
 
 // shortHookLimit makes a Hermes of 0.20.6 or later give up on a hook sooner than a person answers in these tests.
@@ -134,4 +136,33 @@ func TestGuardInAGatewayThatServesTwoProfiles(t *testing.T) {
 	if list := r.Herma("ls", "--profile", "work"); strings.Count(list, "irc") != 1 {
 		t.Error(list)
 	}
+}
+
+// The job runs inside the gateway, next to a chat in which a person could be asked.
+func TestGuardTakesAGatewaysCronJobForUnattended(t *testing.T) {
+	t.Parallel()
+	r := guardedRig(t, "", nil)
+	r.WriteFile(filepath.Join(r.HermesHome, "scripts/job.sh"), "touch marker\n")
+	schedule := map[string]any{"action": "create", "schedule": "1h", "prompt": "x", "script": "job.sh"}
+	create, tool := Call{"cronjob", schedule}, "cronjob"
+	if hermesMinor >= 22 { // which has renamed the tool, and offers it through tool_call
+		tool = "cronjob_manage"
+		create = Call{"tool_call", map[string]any{"calls": []any{map[string]any{"name": tool, "arguments": schedule}}}}
+	}
+	r.SetScript(Script{"plan it": turns(create), "nightly": turns(askCall(r.Path("asked")), shellCall("touch "+r.Path("fine")))})
+	chat := r.NewIRC(r.HermesHome)
+	r.Gateway()
+	chat.Say("ada", "plan it")
+	chat.Hear("ada", "all done")
+	r.awaitOutcomes("blocked")
+	r.Herma("import")
+	id := r.Query("SELECT id FROM sessions")
+	expectIn(t, "the recorded call", r.Herma("replay", id, "--timeline"), " "+tool)
+	expectIn(t, "the guard's log", r.Herma("guard", "log", "--json"), `"tool": "`+tool+`"`)
+
+	soon := time.Now().UTC().Add(20 * time.Second).Format("2006-01-02T15:04:05")
+	r.run(r.command(os.Getenv("HERMES_BIN"), "cron", "create", soon, "nightly", "--deliver", "irc"))
+	r.Await("the job to run", func() bool { return fsutil.Exists(r.Path("fine")) })
+	r.awaitOutcomes("refused blocked")
+	r.expectFiles(map[string]bool{"asked": false})
 }

@@ -193,22 +193,17 @@ func TestGuardInTheGateway(t *testing.T) {
 	}
 	config := filepath.Join(r.HermesHome, "config.yaml")
 	r.WriteFile(config, strings.Replace(r.ReadFile(config), "SECRET", strong, 1))
-	gateway := r.command(os.Getenv("HERMES_BIN"), "gateway", "run")
-	r.must(gateway.Start())
-	t.Cleanup(func() { _ = gateway.Wait() })
+	r.Gateway()
 	body, mac := []byte("{}"), hmac.New(sha256.New, []byte(strong))
 	mac.Write(body)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(500 * time.Millisecond) {
-		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://127.0.0.1:18644/webhooks/hook", bytes.NewReader(body))
+	r.Await("the webhook to listen", func() bool {
+		const url = "http://127.0.0.1:18644/webhooks/hook"
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url, bytes.NewReader(body))
 		request.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
-		if response, err := http.DefaultClient.Do(request); err == nil {
-			_ = response.Body.Close()
-			break
-		}
-	}
+		response, err := http.DefaultClient.Do(request)
+		return err == nil && response.Body.Close() == nil
+	})
 	r.awaitOutcomes("blocked")
-	for deadline := time.Now().Add(patience); r.Query("SELECT count(*) FROM messages WHERE content = 'all done'") == "0" && time.Now().Before(deadline); {
-		time.Sleep(500 * time.Millisecond)
-	}
+	r.Await("the turn to end", func() bool { return r.Query("SELECT count(*) FROM messages WHERE content = 'all done'") != "0" })
 	r.expectFiles(map[string]bool{"marker": false, "../marker": false, "fine": true})
 }

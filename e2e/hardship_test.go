@@ -39,11 +39,15 @@ func (r *Rig) state() map[string]string {
 	}
 	r.must(filepath.WalkDir(r.Home, func(path string, entry fs.DirEntry, err error) error {
 		// Archives differ by their time, a database by its bytes, and herma.json by the home's path.
-		if name := filepath.Base(path); path == r.HermaHome || name == "backups" || name == "debug" {
+		name := filepath.Base(path)
+		if path == r.HermaHome || name == "backups" || name == "debug" {
 			return fs.SkipDir
-		} else if strings.Contains(path, "/.herma-") { // what a kill leaves of an unfinished file
+		}
+		if strings.Contains(path, "/.herma-") { // what a kill leaves of an unfinished file
 			return nil
-		} else if err == nil && entry.Type().IsRegular() && !strings.Contains(name, ".db") && name != "herma.json" && name != "meta.json" {
+		}
+		variesByRun := strings.Contains(name, ".db") || name == "herma.json" || name == "meta.json"
+		if err == nil && entry.Type().IsRegular() && !variesByRun {
 			state[path] = string(eventlog.Sum([]byte(r.ReadFile(path))))
 		}
 		return err
@@ -94,7 +98,7 @@ func TestNoWriteLosesAnything(t *testing.T) {
 	r.run(r.command("cp", "-a", r.Home, filepath.Join(outside, "home")))
 
 	for _, steps := range []string{ // the last step is the one on trial
-		"import " + corpus, "rm s --yes", "gc --older-than 1s --yes", "sign s --key " + key, "pull " + server.URL, "backup", "debug --full",
+		"import " + corpus, "rm s --yes", "gc --older-than 2030-01-01 --yes", "sign s --key " + key, "pull " + server.URL, "backup", "debug --full",
 		"restore " + archive, "restore " + archive + "; restore --undo", "guard install", "guard install; guard uninstall",
 		"engine use herma", "engine use herma; engine use default", "paperclip package adapter", "export s --format html --out note1",
 		"fork s --out fork", "undo s --to 6 --yes", "undo s --to 6 --yes; undo s --redo --yes",
@@ -131,7 +135,8 @@ func (r *Rig) tryHardships(steps, pristine string, rounds int, leaveFree func(ki
 		r.t.Fatalf("%v\n%s", usual, output)
 	}
 	random, disturbed := rand.New(rand.NewPCG(1, 2)), 0
-	for round := range 2 * rounds {
+	// On a busy machine every kill of a short run may come too late, so the rounds go on until one has had an effect.
+	for round := 0; round < 2*rounds || disturbed == 0 && round < 40; round++ {
 		reset()
 		cmd, how := r.HermaCommand(args...), "killed"
 		if round%2 == 1 {
@@ -157,8 +162,11 @@ func (r *Rig) tryHardships(steps, pristine string, rounds int, leaveFree func(ki
 		// A run that got to its end may have left the next nothing to do.
 		output, err := r.HermaCommand(args...).CombinedOutput()
 		end := r.state()
-		if differing := slices.DeleteFunc(slices.Concat(slices.Collect(maps.Keys(after)), slices.Collect(maps.Keys(end))), func(name string) bool { return end[name] == after[name] }); len(differing) > 0 ||
-			err != nil && usual == nil && (!maps.Equal(midway, after) || maps.Equal(before, after)) {
+		names := slices.Concat(slices.Collect(maps.Keys(after)), slices.Collect(maps.Keys(end)))
+		differing := slices.DeleteFunc(names, func(name string) bool { return end[name] == after[name] })
+		nothingWasLeft := maps.Equal(midway, after) && !maps.Equal(before, after)
+		failedWrongly := err != nil && usual == nil && !nothingWasLeft
+		if len(differing) > 0 || failedWrongly {
 			r.t.Fatalf("%s, the next run (%v) leaves these wrong: %v\n%s", how, err, differing, output)
 		}
 	}

@@ -47,19 +47,10 @@ func (r *Rig) startPaperclip() {
 			r.t.Logf("Paperclip's log ends:\n%s", log.Bytes()[max(0, log.Len()-3000):])
 		}
 	})
-	r.await("Paperclip to start", func() bool {
+	r.Await("Paperclip to start", func() bool {
 		body, _ := callPaperclip("GET", "health", nil)
 		return strings.Contains(body, `"status":"ok"`)
 	})
-}
-
-func (r *Rig) await(what string, done func() bool) {
-	r.t.Helper()
-	for deadline := time.Now().Add(2 * patience); !done(); time.Sleep(300 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatal("waited in vain for " + what)
-		}
-	}
 }
 
 func callPaperclip(method, route string, body object) (string, error) {
@@ -122,7 +113,7 @@ func TestRealPaperclipEmploysHermes(t *testing.T) {
 	nextRun := func(status string) paperclipRun {
 		t.Helper()
 		var run thing
-		r.await("a run to be "+status, func() bool {
+		r.Await("a run to be "+status, func() bool {
 			if all := api[[]thing](r, "GET", company+"/heartbeat-runs?agentId="+agent, nil); len(all) > len(runs) {
 				run = all[len(all)-len(runs)-1]
 			}
@@ -137,7 +128,7 @@ func TestRealPaperclipEmploysHermes(t *testing.T) {
 	issue := "issues/" + api[thing](r, "POST", company+"/issues", object{"title": "Licence", "description": "Price the licence", "status": "todo", "assigneeAgentId": agent}).ID
 	commented := func(text string) {
 		t.Helper()
-		r.await("the comment "+text, func() bool {
+		r.Await("the comment "+text, func() bool {
 			return slices.Contains(api[[]struct{ Body string }](r, "GET", issue+"/comments", nil), struct{ Body string }{text})
 		})
 	}
@@ -178,10 +169,10 @@ func TestRealPaperclipEmploysHermes(t *testing.T) {
 	r.SetScript(Script{"Take your time": {{Calls: []Call{shellCall("echo $$ > " + r.Path("command.pid") + "; sleep 300")}}}})
 	api[thing](r, "POST", issue+"/comments", object{"body": "Take your time", "reopen": true})
 	third := nextRun("running")
-	r.await("the command", func() bool { _, err := os.Stat(r.Path("command.pid")); return err == nil })
+	r.Await("the command", func() bool { _, err := os.Stat(r.Path("command.pid")); return err == nil })
 	api[thing](r, "POST", "heartbeat-runs/"+third.ID+"/cancel", object{})
 	r.expectGone("command.pid")
-	r.await("the cancelled run to be booked", func() bool {
+	r.Await("the cancelled run to be booked", func() bool {
 		var booked Tokens
 		for _, tokens := range api[[]Tokens](r, "GET", company+"/costs/by-agent", nil) {
 			booked = booked.plus(tokens)

@@ -141,3 +141,20 @@ func TestFault4AFullDiskRefusesTheRestore(t *testing.T) {
 		}
 	}
 }
+
+func TestRestoreWaitsForAGatewayWhoseHomeWasDeleted(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Script{"hello": {{Text: "hi there"}}})
+	chat := r.NewIRC(r.HermesHome)
+	_, kill := r.Gateway()
+	chat.Say("ada", "hello")
+	chat.Hear("ada", "hi there")
+	r.Herma("backup", "--include-secrets", "--output", "good.tar.zst")
+	r.Await("the home to be deleted", func() bool { return os.RemoveAll(r.HermesHome) == nil })
+	if out, err := r.HermaCommand("restore", "good.tar.zst").CombinedOutput(); err == nil || strings.Contains(string(out), "Restored") {
+		t.Fatalf("%v: %s", err, out)
+	}
+	kill()
+	r.Herma("restore", "good.tar.zst")
+	expect(t, "the chat's first message", r.Query("SELECT count(*) FROM messages WHERE content LIKE '%hello%'"), "1")
+}

@@ -276,3 +276,14 @@ func (r *Rig) run(cmd *exec.Cmd) (stdout, stderr string) {
 	}
 	return out.String(), errOut.String()
 }
+
+// Await waits until something is so.
+func (r *Rig) Await(what string, isSo func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(2 * patience); !isSo(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			log, _ := os.ReadFile(filepath.Join(r.HermesHome, "logs/errors.log"))
+			r.t.Fatalf("waited in vain for %s\n%s", what, log)
+		}
+	}
+}

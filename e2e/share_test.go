@@ -17,16 +17,6 @@ import (
 	"herma/internal/view/viewtest"
 )
 
-// eventually waits until a condition holds.
-func (r *Rig) eventually(what string, holds func() bool) {
-	r.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
 // leave closes the page before the test's end kills its server, of which the console would complain.
 func (b *Browser) leave() { b.Do(chromedp.Navigate("about:blank")) }
 
@@ -90,7 +80,7 @@ func TestShareFollowsRealHermesThroughACrash(t *testing.T) {
 	chat.Send("/title Renamed on the way", "title set")
 	chat.Send("/compress", "Compressed")
 	sharer, again := r.sharer("--resume")
-	r.eventually("the message", func() bool { return strings.Contains(r.ReadFile("terminal"), "| <b>are you</b> there?") })
+	r.Await("the message", func() bool { return strings.Contains(r.ReadFile("terminal"), "| <b>are you</b> there?") })
 	turns(1)
 	b.Press("\x1b")
 	b.Click(".jumps [title=End]")

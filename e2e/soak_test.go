@@ -63,7 +63,7 @@ func TestUpBesideABusyHermes(t *testing.T) {
 	var wrote struct{ Rows, Waits int }
 	r.must(json.Unmarshal([]byte(printed.String()), &wrote, json.MatchCaseInsensitiveNames(true)))
 	expect(t, "the times that Hermes found its database locked", wrote.Waits, 0)
-	r.await("every row to be recorded", func() bool {
+	r.Await("every row to be recorded", func() bool {
 		return strings.Contains(r.Herma("status", "--json"), fmt.Sprintf(`"messages": %d,`, wrote.Rows))
 	})
 	r.must(up.Process.Signal(syscall.SIGTERM))
