@@ -92,7 +92,11 @@ func (c *Chat) enter(line string) {
 	_, err := c.terminal.WriteString(clearLine + line)
 	c.rig.must(err)
 	if hermesMinor >= 22 { // which takes an Enter that comes at once for part of a paste
-		time.Sleep(500 * time.Millisecond)
+		c.rig.must(c.terminal.SetReadDeadline(time.Now().Add(patience)))
+		for !strings.Contains(c.text(), line[strings.LastIndex(line, " ")+1:]) {
+			c.rig.must(c.read())
+		}
+		time.Sleep(300 * time.Millisecond)
 	}
 	_, err = c.terminal.WriteString("\r")
 	c.rig.must(err)

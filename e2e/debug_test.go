@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,11 +65,18 @@ func TestBundleOfARealRun(t *testing.T) {
 	r.WriteFile(config, r.ReadFile(config)+"fallback_providers:\n  - {provider: custom, model: other, api_key: "+inline+"}\n")
 	r.expectText(r.ReadFile(filepath.Join(r.HermesHome, "logs", "agent.log")), []string{"Marguerite", "quokka", key}, nil)
 
-	secrets := []string{key[:6], key[14:], inline[:6], "(?i)authorization"}
+	secrets := []string{key[:6], key[14:], inline[:6], `(?i)authorization"?:`}
+	turn := `session=\d\w+ model=scripted-large provider=custom platform=cli history=0 msg=…`
+	if hermesMinor >= 22 { // of whose line the bundle keeps only the fields
+		turn = `…\(session=\d\w+; model=scripted-large; provider=custom; platform=cli; history=0\)`
+	}
+	version := fmt.Sprintf(`0\.%d\.`, hermesMinor)
 	r.expectText(r.bundle("--lines", "5000"),
-		[]string{`INFO \[\d{8}_\d{6}_\w+\] agent\.\w+: conversation turn: session=\d\w+ model=scripted-large provider=custom platform=cli history=0 msg=…`,
-			`WARNING .* Tool read_file returned error`, `error_type=BadRequestError`, `HTTP 400`, `"hermes": "0\.19\.0"`, `"python": "3\.`,
-			`hermes-agent==0\.19\.0`, `"toolCalls": 2`, `api_key: '\[REDACTED`, `"HOUSE_KEY"`},
+		[]string{
+			`INFO \[\d{8}_\d{6}_\w+\] agent\.\w+: conversation turn: ` + turn, `WARNING .* Tool read_file returned error`,
+			`error_type=BadRequestError`, `HTTP 400`, `"hermes": "` + version, `"python": "3\.`,
+			`hermes.agent(.iot)?==` + version, `"toolCalls": 2`, `api_key: '\[REDACTED`, `"HOUSE_KEY"`,
+		},
 		append(secrets, "Marguerite", "divorce", "551234987", "quokka", regexp.QuoteMeta(r.Home)))
 	r.expectText(r.bundle("--full"),
 		[]string{"Marguerite's divorce", `"command": "echo quokka \[REDACTED:HOUSE_KEY\]`, `full/requests/1\.json`, `"status_code": 400`}, secrets)

@@ -114,7 +114,7 @@ func TestEngineCompressesByItself(t *testing.T) {
 			}
 			work[5].PromptTokens = 150_000
 			r := newRig(t, Script{"count every shelf": work,
-				"CONTEXT SUMMARY": {{Text: "unused"}, {Calls: []Call{{"recall", map[string]string{"query": "crate 2345"}}}}, {Text: "Counted."}}})
+				"CONTEXT SUMMARY": {{Text: "unused"}, {Calls: []Call{rareCall("recall", map[string]string{"query": "crate 2345"})}}, {Text: "Counted."}}})
 			// The plugin is there for the guard, and the engine is named only as guides describe.
 			r.Herma("guard", "install")
 			path := filepath.Join(r.HermesHome, "config.yaml")

@@ -143,12 +143,11 @@ func TestGuardTakesAGatewaysCronJobForUnattended(t *testing.T) {
 	t.Parallel()
 	r := guardedRig(t, "", nil)
 	r.WriteFile(filepath.Join(r.HermesHome, "scripts/job.sh"), "touch marker\n")
-	schedule := map[string]any{"action": "create", "schedule": "1h", "prompt": "x", "script": "job.sh"}
-	create, tool := Call{"cronjob", schedule}, "cronjob"
-	if hermesMinor >= 22 { // which has renamed the tool, and offers it through tool_call
+	tool := "cronjob"
+	if hermesMinor >= 22 {
 		tool = "cronjob_manage"
-		create = Call{"tool_call", map[string]any{"calls": []any{map[string]any{"name": tool, "arguments": schedule}}}}
 	}
+	create := rareCall(tool, map[string]any{"action": "create", "schedule": "1h", "prompt": "x", "script": "job.sh"})
 	r.SetScript(Script{"plan it": turns(create), "nightly": turns(askCall(r.Path("asked")), shellCall("touch "+r.Path("fine")))})
 	chat := r.NewIRC(r.HermesHome)
 	r.Gateway()

@@ -32,7 +32,7 @@ func TestPageFollowsRealHermes(t *testing.T) {
 	b.WaitFor(".session-row", "keep notes")
 	b.Click(".session-row")
 	b.WaitFor(".prose", "Starting the notes.")
-	b.WaitFor(".edit.proven", sha256Of(r.ReadFile("notes.txt")))
+	b.WaitFor(".edit.proven", sha256Of("one\ntwo\n"))
 	if got := r.ReadFile("notes.txt"); got != "one\ntwo\n" {
 		t.Fatalf("Hermes did not wait: notes.txt holds %q", got)
 	}

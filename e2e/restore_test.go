@@ -34,7 +34,7 @@ func TestHermesListsSearchesAndResumesInAMergedHome(t *testing.T) {
 	t.Parallel()
 	script := Script{
 		"remember":  {{Text: "Noted."}},
-		"look back": {{Calls: []Call{{"session_search", map[string]string{"query": "quince"}}}}, {Text: "Searched."}},
+		"look back": {{Calls: []Call{rareCall("session_search", map[string]string{"query": "quince"})}}, {Text: "Searched."}},
 	}
 	alice := newRigAt(t, filepath.Join(t.TempDir(), "alice"), script)
 	theirs := alice.Ask("remember the quince marmalade")

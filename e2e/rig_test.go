@@ -271,7 +271,10 @@ func (r *Rig) run(cmd *exec.Cmd) (stdout, stderr string) {
 	r.must(cmd.Start())
 	timer := time.AfterFunc(patience, func() { _ = cmd.Cancel() })
 	defer timer.Stop()
-	if err := cmd.Wait(); err != nil {
+	err := cmd.Wait()
+	// Hermes 0.22 now and then crashes as it exits, with or without herma's plugin, when its work is done.
+	crashedAtExit := hermesMinor >= 22 && strings.Contains(fmt.Sprint(err), "segmentation") && sessionLine.MatchString(errOut.String())
+	if err != nil && !crashedAtExit {
 		r.t.Fatalf("%s: %v\n%s%s", cmd, err, &out, &errOut)
 	}
 	return out.String(), errOut.String()
@@ -286,4 +289,12 @@ func (r *Rig) Await(what string, isSo func() bool) {
 			r.t.Fatalf("waited in vain for %s\n%s", what, log)
 		}
 	}
+}
+
+// rareCall calls a tool that Hermes 0.22 offers only through tool_call.
+func rareCall(name string, arguments any) Call {
+	if hermesMinor < 22 {
+		return Call{name, arguments}
+	}
+	return Call{"tool_call", map[string]any{"calls": []any{map[string]any{"name": name, "arguments": arguments}}}}
 }

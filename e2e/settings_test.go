@@ -47,7 +47,10 @@ func TestSettingsAreReadAsHermesReadsThem(t *testing.T) {
 import json, os
 from hermes_cli.config import load_config
 from hermes_cli.env_loader import load_hermes_dotenv
-from tools.approval import _get_approval_mode
+try:
+    from tools.approval import _get_approval_mode
+except ImportError:  # Hermes 0.22
+    from tools.approval_context import _get_approval_mode
 read = {}
 for name in os.listdir("homes"):
     os.environ["HERMES_HOME"] = home = os.path.abspath("homes/" + name)

@@ -80,7 +80,11 @@ func TestUndoOfARealSessionFindsTheOriginalBytes(t *testing.T) {
 	edited = r.project()
 	r.Herma("import")
 	out, err := r.HermaCommand("undo", id, "--yes").Output()
-	if err == nil || !strings.Contains(string(out), "may have existed") || !strings.Contains(string(out), "echo more >> gone.txt") || !maps.Equal(r.project(), edited) {
+	blindWriteIsLeft := err != nil && strings.Contains(string(out), "may have existed")
+	if hermesMinor >= 22 { // which refuses to write over a file that it has not read
+		blindWriteIsLeft = err == nil && strings.Contains(string(out), "no file edit")
+	}
+	if !blindWriteIsLeft || !strings.Contains(string(out), "echo more >> gone.txt") || !maps.Equal(r.project(), edited) {
 		t.Errorf("%v\n%s", err, out)
 	}
 }
