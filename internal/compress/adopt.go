@@ -11,9 +11,14 @@ import (
 // NoteTokens is what Adopt may add to another engine's list for its references.
 const NoteTokens = 80
 
+// same reports whether two messages are one. An engine may shorten calls and results, so those go by their ids.
 func same(a, b Message) bool {
-	return a.Role == b.Role && a.CallID == b.CallID && (a.Role == "tool" || slices.EqualFunc(a.Calls, b.Calls, func(c, d Call) bool { return c.ID == d.ID }) &&
-		(len(a.Calls) > 0 || strings.TrimSpace(a.Text) == strings.TrimSpace(b.Text)))
+	if a.Role != b.Role || a.CallID != b.CallID {
+		return false
+	}
+	sameCalls := slices.EqualFunc(a.Calls, b.Calls, func(c, d Call) bool { return c.ID == d.ID })
+	sameText := len(a.Calls) > 0 || strings.TrimSpace(a.Text) == strings.TrimSpace(b.Text)
+	return a.Role == "tool" || sameCalls && sameText
 }
 
 // Adopt checks what another engine made of a list, and marks what is new in it as a summary, or the
@@ -47,7 +52,7 @@ func Adopt(before, after []Message, budget int, redactor *redact.Redactor) (*Res
 	}
 	r.Condensed = len(before) - r.Kept
 	if !marked {
-		units := slices.DeleteFunc(unitsOf(before, redactor), func(u *unit) bool { return !u.usable() || u.messages[0].isSystem() })
+		units := slices.DeleteFunc(unitsOf(before, redactor), func(u *unit) bool { return !u.usable() || u.isSystem() })
 		role, reference := "user", ""
 		if head > 0 && after[head-1].Role == "user" {
 			role = "assistant"
@@ -58,7 +63,12 @@ func Adopt(before, after []Message, budget int, redactor *redact.Redactor) (*Res
 		r.Messages = slices.Insert(r.Messages, head, Say(role, frameOf(reference)))
 	}
 	if size := Size(r.Messages); size > budget {
-		return nil, fmt.Errorf("it takes %d tokens, and the budget is %d, of which herma's note needs %d", Size(after), budget, NoteTokens)
+		return nil, fmt.Errorf(
+			"it takes %d tokens, and the budget is %d, of which herma's note needs %d",
+			Size(after),
+			budget,
+			NoteTokens,
+		)
 	}
 	return r, Check(r.Messages)
 }

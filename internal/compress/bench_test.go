@@ -10,9 +10,21 @@ import (
 
 // subjects are what a made-up conversation is about: the topic as a user would type it, and its vocabulary.
 var subjects = [][2]string{
-	{"migration to Fly.io", "region volume machine secret release proxy"}, {"billing invoices", "customer refund tax currency coupon ledger"},
-	{"login page", "password session cookie form captcha redirect"}, {"nightly backups", "bucket snapshot retention schedule restore checksum"},
-	{"search ranking", "index query shard synonym analyzer boost"}, {"email newsletter", "template subscriber bounce header footer campaign"},
+	{
+		"migration to Fly.io",
+		"region volume machine secret release proxy",
+	},
+	{"billing invoices", "customer refund tax currency coupon ledger"},
+	{
+		"login page",
+		"password session cookie form captcha redirect",
+	},
+	{"nightly backups", "bucket snapshot retention schedule restore checksum"},
+	{
+		"search ranking",
+		"index query shard synonym analyzer boost",
+	},
+	{"email newsletter", "template subscriber bounce header footer campaign"},
 }
 
 type fact struct {
@@ -27,7 +39,11 @@ type fact struct {
 func planted(random *rand.Rand) (messages []Message, facts []fact) {
 	pick := func(words string) string { list := strings.Fields(words); return list[random.IntN(len(list))] }
 	for turn := range 120 {
-		f := fact{random.IntN(len(subjects)), fmt.Sprintf("%s-%05d", pick("amber birch cedar delta ember"), 100*turn+random.IntN(100)), random.IntN(2) == 0}
+		f := fact{
+			random.IntN(len(subjects)),
+			fmt.Sprintf("%s-%05d", pick("amber birch cedar delta ember"), 100*turn+random.IntN(100)),
+			random.IntN(2) == 0,
+		}
 		topic, words := subjects[f.subject][0], subjects[f.subject][1]
 		filler := func(lines int) (text []string) {
 			for range lines {
@@ -36,15 +52,27 @@ func planted(random *rand.Rand) (messages []Message, facts []fact) {
 			}
 			return text
 		}
-		texts := [][]string{append([]string{pick("Check Review Continue Improve") + " the " + topic + "."}, filler(2)...), filler(20 + random.IntN(120)), filler(2 + random.IntN(10))}
+		texts := [][]string{
+			append([]string{pick("Check Review Continue Improve") + " the " + topic + "."}, filler(2)...),
+			filler(20 + random.IntN(120)),
+			filler(2 + random.IntN(10)),
+		}
 		sentence := fmt.Sprintf("The %s is %s.", pick(words), f.value)
 		if f.named {
 			sentence = fmt.Sprintf("For the %s, the %s is %s.", topic, pick(words), f.value)
 		}
 		at := random.IntN(len(texts))
 		texts[at] = slices.Insert(texts[at], 1+random.IntN(len(texts[at])), sentence)
-		messages = slices.Concat(messages, []Message{Say("user", strings.Join(texts[0], " "))},
-			step(fmt.Sprint("call_", turn), "./run "+pick(words), strings.Join(texts[1], "\n")), []Message{Say("assistant", strings.Join(texts[2], " "))})
+		messages = slices.Concat(
+			messages,
+			[]Message{Say("user", strings.Join(texts[0], " "))},
+			step(
+				fmt.Sprint("call_", turn),
+				"./run "+pick(words),
+				strings.Join(texts[1], "\n"),
+			),
+			[]Message{Say("assistant", strings.Join(texts[2], " "))},
+		)
 		facts = append(facts, f)
 	}
 	return messages, facts

@@ -51,8 +51,8 @@ const (
 	recentShare   = 25
 	verbatimShare = 70
 	modelShare    = 12
-	// bears is the match from which a passage counts as bearing on the topic.
-	bears = 0.25
+	// minMatch is the match from which a passage counts as bearing on the topic.
+	minMatch = 0.25
 )
 
 type plan struct {
@@ -87,24 +87,24 @@ func Compress(messages []Message, o Options) (*Result, error) {
 		recent *= 2
 	}
 	p.keepRecent(p.spent + (p.Budget-p.spent)*recent/100)
-	p.keepBearing(p.spent + max(p.Budget*verbatimShare/100-p.spent, 0))
+	p.keepRelevant(p.spent + max(p.Budget*verbatimShare/100-p.spent, 0))
 	return p.assemble(), nil
 }
 
 func (u *unit) usable() bool {
-	return !u.summary && !u.broken && (u.turn >= 0 || u.messages[0].isSystem())
+	return !u.summary && !u.broken && (u.turn >= 0 || u.isSystem())
 }
 
-// company lists, with a unit, those that it needs around it for the roles to alternate: its turn's
+// withContext lists, with a unit, those that it needs around it for the roles to alternate: its turn's
 // question, and what ended that turn.
-func (p *plan) company(i int) (group []*unit) {
+func (p *plan) withContext(i int) (group []*unit) {
 	u := p.units[i]
-	if u.messages[0].isSystem() || i == p.task {
+	if u.isSystem() || i == p.task {
 		return []*unit{u}
 	}
 	end := i
 	for j := i + 1; j < len(p.units) && p.units[j].turn == u.turn; j++ {
-		if p.units[j].usable() && !p.units[j].messages[0].isSystem() {
+		if p.units[j].usable() && !p.units[j].isSystem() {
 			end = j
 		}
 	}
@@ -123,10 +123,10 @@ func (p *plan) keepRequired() error {
 	required := []*unit{p.units[p.task]}
 	latest := true
 	for i, u := range slices.Backward(p.units) {
-		if u.usable() && (latest || u.messages[0].isSystem()) {
-			required = append(required, p.company(i)...)
+		if u.usable() && (latest || u.isSystem()) {
+			required = append(required, p.withContext(i)...)
 			// A to-do list that Hermes puts in the user's mouth is not yet the latest turn.
-			latest = latest && (u.messages[0].isSystem() || u.messages[0].members.Is("_todo_snapshot_synthetic", "true"))
+			latest = latest && (u.isSystem() || u.messages[0].members.Is("_todo_snapshot_synthetic", "true"))
 		}
 	}
 	required = slices.DeleteFunc(required, func(u *unit) bool {
@@ -142,9 +142,9 @@ func (p *plan) keepRequired() error {
 	return nil
 }
 
-// keep keeps a unit and its company, if they stay within the limit.
+// keep keeps a unit and the units that it needs around it, if they stay within the limit.
 func (p *plan) keep(i, limit int) bool {
-	group, cost := slices.DeleteFunc(p.company(i), func(u *unit) bool { return u.kept }), 0
+	group, cost := slices.DeleteFunc(p.withContext(i), func(u *unit) bool { return u.kept }), 0
 	for _, u := range group {
 		cost += u.tokens + rangeTokens
 	}
@@ -168,12 +168,12 @@ func (p *plan) keepRecent(limit int) {
 	}
 }
 
-// keepBearing keeps the units that say most about the topic for their size. Of a long one that
+// keepRelevant keeps the units that say most about the topic for their size. Of a long one that
 // only touches on it, the summary quotes the passages.
-func (p *plan) keepBearing(limit int) {
+func (p *plan) keepRelevant(limit int) {
 	worth := make([]float64, len(p.units))
 	for _, passage := range p.passages {
-		if passage.match >= bears {
+		if passage.match >= minMatch {
 			worth[passage.unit] += passage.match * float64(Tokens(passage.text))
 		}
 	}
@@ -188,7 +188,7 @@ func (p *plan) keepBearing(limit int) {
 	for _, i := range order {
 		// A long answer is not worth its place for a short question's sake.
 		cost := 0
-		for _, u := range p.company(i) {
+		for _, u := range p.withContext(i) {
 			if !u.kept {
 				cost += u.tokens
 			}
@@ -199,17 +199,19 @@ func (p *plan) keepBearing(limit int) {
 	}
 }
 
-// settle lets go of a reply that would come straight before another, and returns the index of the
+// placeSummary lets go of a reply that would come straight before another, and returns the index of the
 // unit after which the summary goes, and the summary's role.
-func (p *plan) settle() (after int, role string) {
+func (p *plan) placeSummary() (after int, role string) {
 	next := -1
 	for i, u := range slices.Backward(p.units) {
-		if !u.kept || u.messages[0].isSystem() {
+		if !u.kept || u.isSystem() {
 			continue
 		}
 		opening := i == p.task+1 && u.isAnswer()
 		// The summary itself parts the first answer from a later reply, or takes its place before a question.
-		if u.isAnswer() && next >= 0 && (opening && p.units[next].role() == "user" || !opening && next > i+1 && p.units[next].role() == "assistant") {
+		needless := next >= 0 && opening && p.units[next].role() == "user"
+		clashes := next > i+1 && !opening && p.units[next].role() == "assistant"
+		if u.isAnswer() && (needless || clashes) {
 			u.kept, p.spent = false, p.spent-u.tokens
 		} else if i > p.task+1 || i > p.task && u.role() == "user" {
 			next = i
@@ -226,7 +228,7 @@ func (p *plan) settle() (after int, role string) {
 }
 
 func (p *plan) assemble() *Result {
-	after, role := p.settle()
+	after, role := p.placeSummary()
 	r := &Result{}
 	var dropped strings.Builder
 	for _, u := range p.units {

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 
 	"herma/internal/base/jsonobj"
 	"herma/internal/base/lazy"
+	"herma/internal/hermes/hermestest"
 	"herma/internal/redact"
 )
 
@@ -20,13 +22,16 @@ var shapes, _ = redact.New(redact.Rules{})
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", strconv.Itoa(hermestest.Rounds(25)))
 	_ = flag.Set("rapid.nofailfile", "true")
 	m.Run()
 }
 
 func step(id, command, output string) []Message {
-	return []Message{Say("assistant", "").withCalls([]Call{{id, "terminal", string(encode(map[string]string{"command": command}))}}),
-		Say("tool", output).with("tool_call_id", id)}
+	return []Message{
+		Say("assistant", "").withCalls([]Call{{id, "terminal", string(encode(map[string]string{"command": command}))}}),
+		Say("tool", output).with("tool_call_id", id),
+	}
 }
 
 // conversations alternate as Hermes's do, and may end at any message.
@@ -52,8 +57,13 @@ func TestAResultIsValidAndWithinTheBudget(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		messages := conversations(t)
 		for round := range 2 { // the second compresses a summary too
-			o := Options{Topic: rapid.SampledFrom([]string{"", "deploying", "移行"}).Draw(t, "topic"), Budget: rapid.IntRange(1, Size(messages)+10).Draw(t, "budget"),
-				Summarized: rapid.Bool().Draw(t, "model"), Summary: strings.Repeat("Notes. "+summaryEnd, 99), Redactor: shapes}
+			o := Options{
+				Topic:      rapid.SampledFrom([]string{"", "deploying", "移行"}).Draw(t, "topic"),
+				Budget:     rapid.IntRange(1, Size(messages)+10).Draw(t, "budget"),
+				Summarized: rapid.Bool().Draw(t, "model"),
+				Summary:    strings.Repeat("Notes. "+summaryEnd, 99),
+				Redactor:   shapes,
+			}
 			r, err := Compress(messages, o)
 			if tight, ok := errors.AsType[*BudgetError](err); ok && tight.Least > o.Budget && tight.Least < 1500 {
 				o.Budget = tight.Least
@@ -88,7 +98,10 @@ func TestAResultIsValidAndWithinTheBudget(t *testing.T) {
 				}
 			}
 			for _, m := range messages {
-				if text := strings.TrimSpace(m.Text); round == 0 && !strings.Contains(reached, text) && !strings.Contains(reached, string(encode(m.Text))) {
+				if text := strings.TrimSpace(
+					m.Text,
+				); round == 0 && !strings.Contains(reached, text) &&
+					!strings.Contains(reached, string(encode(m.Text))) {
 					t.Fatalf("%.40q cannot be reached: %s", text, order)
 				}
 			}
@@ -104,18 +117,32 @@ var references = lazy.Regexp(`\b[0-9a-f]{8}(?:\.\.[0-9a-f]{8})?\b`)
 
 func chatter(turns int) (messages []Message) {
 	for i := range turns {
-		messages = slices.Concat(messages, []Message{Say("user", fmt.Sprintf("Run the linter on module %d.", i))},
-			step(fmt.Sprint("call_", i), "lint", strings.Repeat(fmt.Sprintf("module %d is tidy\n", i), 60)), []Message{Say("assistant", fmt.Sprintf("Module %d is tidy.", i))})
+		messages = slices.Concat(
+			messages,
+			[]Message{Say("user", fmt.Sprintf("Run the linter on module %d.", i))},
+			step(
+				fmt.Sprint("call_", i),
+				"lint",
+				strings.Repeat(fmt.Sprintf("module %d is tidy\n", i), 60),
+			),
+			[]Message{Say("assistant", fmt.Sprintf("Module %d is tidy.", i))},
+		)
 	}
 	return messages
 }
 
 func TestTheTaskTheTopicAndTheLatestTurnStay(t *testing.T) {
 	const key = "sk-ant-api03-abcdefghijklmnopqrstuvwxyz"
-	messages := slices.Concat([]Message{Say("user", "Tidy the shop up."), Say("assistant", "I will."),
-		Say("user", "We are migrating to Fly.io: which region?"), Say("assistant", "Take ams.")},
-		[]Message{Say("user", "Show the notes.")}, step("notes", "cat notes", strings.Repeat("nothing new\n", 900)+"the fly.io token is "+key+"\n"), []Message{Say("assistant", "Done.")},
-		chatter(20))
+	messages := slices.Concat(
+		[]Message{Say("user", "Tidy the shop up."), Say("assistant", "I will."),
+			Say("user", "We are migrating to Fly.io: which region?"), Say("assistant", "Take ams.")},
+		[]Message{
+			Say("user", "Show the notes."),
+		},
+		step("notes", "cat notes", strings.Repeat("nothing new\n", 900)+"the fly.io token is "+key+"\n"),
+		[]Message{Say("assistant", "Done.")},
+		chatter(20),
+	)
 	r, err := Compress(messages, Options{Topic: "migration to Fly.io", Budget: 1500, Redactor: shapes})
 	if err != nil {
 		t.Fatal(err)
@@ -125,7 +152,8 @@ func TestTheTaskTheTopicAndTheLatestTurnStay(t *testing.T) {
 			t.Errorf("%q is not kept", text)
 		}
 	}
-	if summary := r.Messages[1].Text; !strings.Contains(summary, "result of terminal: the fly.io token is [REDACTED:") || strings.Contains(r.Dropped, key) {
+	if summary := r.Messages[1].Text; !strings.Contains(summary, "result of terminal: the fly.io token is [REDACTED:") ||
+		strings.Contains(r.Dropped, key) {
 		t.Error(summary)
 	}
 }
@@ -160,13 +188,22 @@ func TestAdopt(t *testing.T) {
 
 func FuzzCompress(f *testing.F) {
 	f.Add([]byte(encode(chatter(2))), 300)
-	f.Add([]byte(`[{"role":"tool"},{"role":"user","content":[{"type":"image_url"},"a"]},{"role":"assistant","tool_calls":[1,{"id":"a"}]},{"role":"system","content":""}]`), 200)
+	f.Add(
+		[]byte(
+			`[{"role":"tool"},{"role":"user","content":[{"type":"image_url"},"a"]},{"role":"assistant","tool_calls":[1,{"id":"a"}]},{"role":"system","content":""}]`,
+		),
+		200,
+	)
 	f.Fuzz(func(t *testing.T, data []byte, budget int) {
 		var messages []Message
 		if json.Unmarshal(data, &messages, jsonobj.Loose) != nil {
 			return
 		}
-		if r, err := Compress(messages, Options{Budget: budget % 1e6, Redactor: shapes}); err == nil && (Check(r.Messages) != nil || Size(r.Messages) > budget) {
+		if r, err := Compress(
+			messages,
+			Options{Budget: budget % 1e6, Redactor: shapes},
+		); err == nil &&
+			(Check(r.Messages) != nil || Size(r.Messages) > budget) {
 			t.Errorf("%v: %s", Check(r.Messages), encode(r.Messages))
 		}
 	})

@@ -71,7 +71,7 @@ func squeeze(units []*unit, room int) (tokens int) {
 	size := func(most int, apply bool) (tokens int) {
 		for _, u := range units {
 			messages := u.messages
-			if u.tokens > most/4 && !u.messages[0].isSystem() {
+			if u.tokens > most/4 && !u.isSystem() {
 				if shorter := u.cutTo(most); Size(shorter) < u.tokens {
 					messages = shorter
 				}

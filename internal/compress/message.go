@@ -46,7 +46,11 @@ func (m Message) with(name string, value any) Message {
 func (m Message) withCalls(calls []Call) Message {
 	list := make([]any, len(calls))
 	for i, c := range calls {
-		list[i] = map[string]any{"id": c.ID, "type": "function", "function": map[string]string{"name": c.Name, "arguments": c.Arguments}}
+		list[i] = map[string]any{
+			"id":       c.ID,
+			"type":     "function",
+			"function": map[string]string{"name": c.Name, "arguments": c.Arguments},
+		}
 	}
 	return m.with("tool_calls", list)
 }
@@ -57,7 +61,13 @@ const imageTokens = 1500
 func messageOf(members jsonobj.Object) Message {
 	// Hermes would take a copy that has this mark for one that it has saved already.
 	members = slices.DeleteFunc(members, func(member jsonobj.Member) bool { return member.Name == "_db_persisted" })
-	m := Message{Role: members.String("role"), Text: members.String("content"), CallID: members.String("tool_call_id"), Tokens: 4, members: members}
+	m := Message{
+		Role:    members.String("role"),
+		Text:    members.String("content"),
+		CallID:  members.String("tool_call_id"),
+		Tokens:  4,
+		members: members,
+	}
 	if content := members.Get("content"); content.Kind() == '[' {
 		var texts []string
 		for _, raw := range jsonobj.Items(content) {
@@ -86,7 +96,12 @@ func messageOf(members jsonobj.Object) Message {
 		}
 	}
 	// Hermes sends api_content in place of content, and the reasoning once.
-	m.Tokens += max(Tokens(m.Text), Tokens(members.String("api_content"))) + Tokens(members.String("reasoning_content", "reasoning"))
+	m.Tokens += max(
+		Tokens(m.Text),
+		Tokens(members.String("api_content")),
+	) + Tokens(
+		members.String("reasoning_content", "reasoning"),
+	)
 	return m
 }
 
@@ -139,12 +154,16 @@ func Check(messages []Message) error {
 	var waiting []Call
 	for i, m := range messages {
 		answered := slices.IndexFunc(waiting, func(c Call) bool { return c.ID == m.CallID })
-		switch kind := m.members.Get("content").Kind(); {
+		content := m.members.Get("content")
+		hasContent := strings.ContainsRune(`"[{`, rune(content.Kind()))
+		isBareReply := m.Role == "assistant" && (content == nil || content.Kind() == 'n')
+		switch {
 		case !m.isSystem() && !slices.Contains([]string{"user", "assistant", "tool"}, m.Role):
 			return fmt.Errorf("message %d has the role %.20q", i+1, m.Role)
-		case !strings.ContainsRune(`"[{`, rune(kind)) && (m.Role != "assistant" || m.members.Get("content") != nil && kind != 'n'):
+		case !hasContent && !isBareReply:
 			return fmt.Errorf("message %d has no content", i+1)
-		case len(m.Calls) > 0 && m.Role != "assistant", slices.ContainsFunc(m.Calls, func(c Call) bool { return c.ID == "" || c.Name == "" }):
+		case len(m.Calls) > 0 && m.Role != "assistant",
+			slices.ContainsFunc(m.Calls, func(c Call) bool { return c.ID == "" || c.Name == "" }):
 			return fmt.Errorf("message %d has a malformed call", i+1)
 		case m.Role == "tool" && answered < 0:
 			return fmt.Errorf("message %d is the result of no call", i+1)

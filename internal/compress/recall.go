@@ -47,7 +47,8 @@ func Recall(messages []Message, q Question, redactor *redact.Redactor) (*Recalle
 	}
 	// An earlier recall would only find the same again.
 	return search(slices.DeleteFunc(units, func(u *unit) bool {
-		return slices.ContainsFunc(u.messages[0].Calls, func(c Call) bool { return c.Name == RecallTool }) && len(u.messages[0].Calls) == 1
+		return slices.ContainsFunc(u.messages[0].Calls, func(c Call) bool { return c.Name == RecallTool }) &&
+			len(u.messages[0].Calls) == 1
 	}), q.Query), nil
 }
 

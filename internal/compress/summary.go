@@ -67,8 +67,10 @@ func (p *plan) quote(passage passage) string {
 }
 
 var (
-	ownLine = lazy.Regexp(`^(?:\[CONTEXT |--- END OF CONTEXT|The recall tool fetches|\[[0-9a-f.]{8,18}\]$)`)
-	weighty = lazy.Regexp(`(?i)\b(?:error|fail|must|never|always|don't|do not|decid|remember|deadline|important|because|fixed)`)
+	ownLine        = lazy.Regexp(`^(?:\[CONTEXT |--- END OF CONTEXT|The recall tool fetches|\[[0-9a-f.]{8,18}\]$)`)
+	importantWords = lazy.Regexp(
+		`(?i)\b(?:error|fail|must|never|always|don't|do not|decid|remember|deadline|important|because|fixed)`,
+	)
 )
 
 // choose returns the indexes of the passages to quote, in order: first those on the topic and those
@@ -77,7 +79,7 @@ func (p *plan) choose(room int) (chosen []int) {
 	worth := make([]float64, len(p.passages))
 	asked := map[int]float64{} // how far each turn's question bears on the topic
 	for _, passage := range p.passages {
-		if u := p.units[passage.unit]; u.turn == passage.unit && passage.match >= bears {
+		if u := p.units[passage.unit]; u.turn == passage.unit && passage.match >= minMatch {
 			asked[u.turn] = max(asked[u.turn], passage.match)
 		}
 	}
@@ -88,8 +90,8 @@ func (p *plan) choose(room int) (chosen []int) {
 			continue
 		}
 		order = append(order, i)
-		worth[i] = min(passage.news, 2)
-		if weighty().MatchString(passage.text) {
+		worth[i] = min(passage.novelty, 2)
+		if importantWords().MatchString(passage.text) {
 			worth[i] *= 1.5
 		}
 		worth[i] *= 1 + 2*asked[u.turn]
@@ -97,11 +99,11 @@ func (p *plan) choose(room int) (chosen []int) {
 			worth[i] *= 2
 		}
 		for near := max(i-2, 0); near <= min(i+2, len(p.passages)-1); near++ {
-			if other := p.passages[near]; other.unit == passage.unit && other.match >= bears && near != i && !u.summary {
+			if other := p.passages[near]; other.unit == passage.unit && other.match >= minMatch && near != i && !u.summary {
 				worth[i] *= 1 + other.match/2
 			}
 		}
-		if passage.match >= bears {
+		if passage.match >= minMatch {
 			worth[i] += 100 * passage.match
 		}
 	}

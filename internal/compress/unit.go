@@ -35,6 +35,8 @@ type text struct{ speaker, body string }
 
 func (u *unit) role() string { return u.messages[0].Role }
 
+func (u *unit) isSystem() bool { return u.messages[0].isSystem() }
+
 // isAnswer reports whether it is a reply that calls no tool.
 func (u *unit) isAnswer() bool { return u.role() == "assistant" && len(u.messages[0].Calls) == 0 }
 

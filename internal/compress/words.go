@@ -10,8 +10,10 @@ import (
 
 var commonWords = sync.OnceValue(func() map[string]bool {
 	words := map[string]bool{}
-	for word := range strings.FieldsSeq("a about all also an and any are as at be but by can did do does for from had has have how i if in is it its " +
-		"just me my no not now of on or our please should so that the their then there these they this to us was we were what when which why will with would you your") {
+	const list = "a about all also an and any are as at be but by can did do does for from had has have how i if in is " +
+		"it its just me my no not now of on or our please should so that the their then there these they this to us " +
+		"was we were what when which why will with would you your"
+	for word := range strings.FieldsSeq(list) {
 		words[word] = true
 	}
 	return words
@@ -45,7 +47,11 @@ func termsOf(text string) (terms []string) {
 func stem(word string) string {
 	for _, endings := range [][]string{{"ies", "es", "s"}, {"ing", "ed", "ion", "ment", "e", "y"}} {
 		for _, ending := range endings {
-			if rest, ok := strings.CutSuffix(word, ending); ok && len(rest) > 2 && (ending != "s" || !strings.HasSuffix(rest, "s")) {
+			if rest, ok := strings.CutSuffix(
+				word,
+				ending,
+			); ok && len(rest) > 2 &&
+				(ending != "s" || !strings.HasSuffix(rest, "s")) {
 				word = rest
 				break
 			}
@@ -61,8 +67,8 @@ type passage struct {
 	terms         []string
 	// match is the share of the topic that it names, from 0 to 1, each word counting by its rarity.
 	match float64
-	// news is how much it says that the rest of the conversation does not, for each token.
-	news float64
+	// novelty is how much it says that the rest of the conversation does not, for each token.
+	novelty float64
 }
 
 const longestPassage = 400
@@ -127,12 +133,12 @@ func passagesOf(units []*unit, topic string) (passages []passage) {
 			}
 			// Counters and hashes are always rare, and say little.
 			if weight := rarity(term); strings.ContainsFunc(term, unicode.IsDigit) {
-				p.news += weight / 4
+				p.novelty += weight / 4
 			} else {
-				p.news += weight
+				p.novelty += weight
 			}
 		}
-		p.news /= float64(Tokens(p.text) + 8)
+		p.novelty /= float64(Tokens(p.text) + 8)
 	}
 	return passages
 }

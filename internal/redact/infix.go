@@ -87,7 +87,20 @@ func matchZhipu(s string, dot int) hit {
 
 var (
 	// shortNames end the names that matchShortAssignment considers.
-	shortNames = []string{"key", "pass", "pw", "token", "secret", "password", "passwd", "credential", "credentials", "auth", "bearer", "jwt"}
+	shortNames = []string{
+		"key",
+		"pass",
+		"pw",
+		"token",
+		"secret",
+		"password",
+		"passwd",
+		"credential",
+		"credentials",
+		"auth",
+		"bearer",
+		"jwt",
+	}
 	// wholeNames hold a secret although their last word does not say so.
 	wholeNames = []string{"secret_value", "secret_input", "key_material"}
 	// queryNames hold a secret only in the query of an address.
@@ -113,7 +126,8 @@ func matchShortAssignment(s string, sign int) hit {
 		end++
 	}
 	value, miss := s[start:end], hit{resume: end}
-	isCode := hasAt(s, end, "(") || hasAt(s, end, "[") || hasAt(s, end, "{") || start == opening && opening > sign+1 && s[sign] == '='
+	isSpacedAssignment := s[sign] == '=' && opening > sign+1 && start == opening // name = unquoted
+	isCode := isSpacedAssignment || hasAt(s, end, "(") || hasAt(s, end, "[") || hasAt(s, end, "{")
 	takenAlready := endsInAssignedName(name) && hasRun(s, start, minAssignedValue, valueChar)
 	if isCode || takenAlready || len(value) < edgeBytes || isPlaceholder(value) || strings.Contains(value, "://") {
 		return miss
@@ -153,7 +167,8 @@ func nameBefore(s string, sign int) (name string, start int) {
 
 // mayNameASecret is a quick look that spares most names namesASecret.
 func mayNameASecret(name string) bool {
-	return slices.ContainsFunc(shortNames, func(ending string) bool { return endsIn(name, ending) }) || hasFolded(wholeNames, name)
+	return slices.ContainsFunc(shortNames, func(ending string) bool { return endsIn(name, ending) }) ||
+		hasFolded(wholeNames, name)
 }
 
 func endsIn(name, ending string) bool {

@@ -84,7 +84,10 @@ func (p *pattern) matches(s string, offset int) []span {
 			start, end = m[0], m[1]
 		}
 		if start < end {
-			found = append(found, span{start: offset + start, end: offset + end, lead: offset + start, label: p.label, rank: p.rank})
+			found = append(
+				found,
+				span{start: offset + start, end: offset + end, lead: offset + start, label: p.label, rank: p.rank},
+			)
 		}
 	}
 	return found

@@ -22,7 +22,9 @@ var pemBody = sync.OnceValue(func() *regexp.Regexp {
 		line   = `(?:[A-Za-z0-9+/=]{16,}|(?:Proc-Type|DEK-Info|Version|Comment): [ ,.\w-]*)`
 		margin = `(?:\n|\\+n)[ \t]*(?:\d+[|:])?[ +-]?`
 	)
-	return regexp.MustCompile(`^((?:` + gap + line + `)*)(?:\r|\\+r)?(?:` + margin + `([A-Za-z0-9+/=]{1,15})(?:$|[\r\n"'\\]|\.\.\.))?`)
+	return regexp.MustCompile(
+		`^((?:` + gap + line + `)*)(?:\r|\\+r)?(?:` + margin + `([A-Za-z0-9+/=]{1,15})(?:$|[\r\n"'\\]|\.\.\.))?`,
+	)
 })
 
 // matchPEM matches a private key from its BEGIN line to its END line, or as far

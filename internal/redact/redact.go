@@ -2,6 +2,9 @@
 // them three ways: by built-in shapes, by the user's patterns, and by
 // fingerprints of known values. It does no I/O.
 //
+// The shapes are matched by hand, not with regexp or gitleaks, because every byte of every log passes through them.
+// Those scan at 2 to 6 MB/s, and no library can look for a value of which it has only a hash.
+//
 // Invariants:
 //   - Every match is found in the original text and overlapping matches become
 //     one marker, so no rule can hide part of a secret from another.

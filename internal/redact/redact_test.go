@@ -116,21 +116,38 @@ func TestShapesInContext(t *testing.T) {
 func TestPrivateKeys(t *testing.T) {
 	begin, end := pem("RSA ")
 	line := fill(64)
-	check(t, mustNew(t, Rules{}).Text,
-		"a\n"+begin+"\n"+line+"\n"+end+"\nb", "a\n<private-key>\nb",
-		quote("1|"+begin+"\n2|"+line+"\n3|"+end+"\n4|"), `"1|<private-key>\n4|"`,
-		"-----BEGIN PGP PRIVATE KEY BLOCK-----\n\nab\n-----END PGP PRIVATE KEY BLOCK-----", "<private-key>",
-		"it starts with "+begin+" and goes on", "",
-		"-----BEGIN PUBLIC KEY-----\n"+line+"\n-----END PUBLIC KEY-----", "",
+	check(
+		t,
+		mustNew(t, Rules{}).Text,
+		"a\n"+begin+"\n"+line+"\n"+end+"\nb",
+		"a\n<private-key>\nb",
+		quote("1|"+begin+"\n2|"+line+"\n3|"+end+"\n4|"),
+		`"1|<private-key>\n4|"`,
+		"-----BEGIN PGP PRIVATE KEY BLOCK-----\n\nab\n-----END PGP PRIVATE KEY BLOCK-----",
+		"<private-key>",
+		"it starts with "+begin+" and goes on",
+		"",
+		"-----BEGIN PUBLIC KEY-----\n"+line+"\n-----END PUBLIC KEY-----",
+		"",
 		// Cut off before the END line.
-		begin+"\r\n"+line+"\r\nabc", "<private-key>",
-		begin+"\n"+line+"\nThat is all.", "<private-key>\nThat is all.",
-		begin+"\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,AB\n\n"+line, "<private-key>",
-		"+"+begin+"\n+"+line+"\n+"+line+"\n+abc... [truncated]", "+<private-key>... [truncated]",
-		`{"content": `+quote("     1|"+begin+"\n     2|"+line+"\n     3|ab")+`, "total_lines": 9}`, `{"content": "     1|<private-key>", "total_lines": 9}`,
-		quote(quote(begin+"\n"+line+"\n")), `"\"<private-key>\\n\""`,
-		begin+"\n"+line+"\nplain words\n"+begin+line+end, "<private-key>\nplain words\n<private-key>",
-		`{"a": "`+begin+`", "b": ["`+line+`"], "c": "`+end+`!"}`, `{"a": "<private-key>", "b": ["<private-key>"], "c": "<private-key>!"}`,
+		begin+"\r\n"+line+"\r\nabc",
+		"<private-key>",
+		begin+"\n"+line+"\nThat is all.",
+		"<private-key>\nThat is all.",
+		begin+"\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,AB\n\n"+line,
+		"<private-key>",
+		"+"+begin+"\n+"+line+"\n+"+line+"\n+abc... [truncated]",
+		"+<private-key>... [truncated]",
+		`{"content": `+quote(
+			"     1|"+begin+"\n     2|"+line+"\n     3|ab",
+		)+`, "total_lines": 9}`,
+		`{"content": "     1|<private-key>", "total_lines": 9}`,
+		quote(quote(begin+"\n"+line+"\n")),
+		`"\"<private-key>\\n\""`,
+		begin+"\n"+line+"\nplain words\n"+begin+line+end,
+		"<private-key>\nplain words\n<private-key>",
+		`{"a": "`+begin+`", "b": ["`+line+`"], "c": "`+end+`!"}`,
+		`{"a": "<private-key>", "b": ["<private-key>"], "c": "<private-key>!"}`,
 	)
 }
 

@@ -57,16 +57,31 @@ var agitShapes = [...]shape{
 	token{label: "aws-access-key-id", prefixes: []string{"AKIA", "ASIA"}, body: upperDigit, min: 16, exact: true}.shape(),
 	token{label: "github-token", prefixes: []string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_"}, body: alnum, min: 36}.shape(),
 	token{label: "github-token", prefixes: []string{"github_pat_"}, body: alnumUnder, min: 22}.shape(),
-	token{label: "slack-token", prefixes: []string{"xoxb-", "xoxa-", "xoxp-", "xoxr-", "xoxs-"}, body: alnumDash, min: 10}.shape(),
+	token{
+		label:    "slack-token",
+		prefixes: []string{"xoxb-", "xoxa-", "xoxp-", "xoxr-", "xoxs-"},
+		body:     alnumDash,
+		min:      10,
+	}.shape(),
 	{"slack-webhook", []string{slackWebhook}, matchSlackWebhook},
 	token{label: "google-api-key", prefixes: []string{"AIza"}, body: word, min: 35, exact: true}.shape(),
 	// Without the word start this would take names like task_test_integration.
-	token{label: "stripe-key", prefixes: []string{"sk_live_", "sk_test_", "rk_live_", "rk_test_"}, body: alnum, min: 10, wordStart: true}.shape(),
+	token{
+		label:     "stripe-key",
+		prefixes:  []string{"sk_live_", "sk_test_", "rk_live_", "rk_test_"},
+		body:      alnum,
+		min:       10,
+		wordStart: true,
+	}.shape(),
 	token{label: "npm-token", prefixes: []string{"npm_"}, body: alnum, min: 36, exact: true}.shape(),
 	{"jwt", []string{"eyJ"}, matchJWT},
 	{"bearer", []string{"bearer"}, matchBearer},
 	{"url-credentials", []string{"?://"}, matchURLPassword},
-	{labelAssignment, []string{"apik", "api_", "api-", "secret", "token", "passw", "dsn", "connection", "authorization"}, matchAssignment},
+	{
+		labelAssignment,
+		[]string{"apik", "api_", "api-", "secret", "token", "passw", "dsn", "connection", "authorization"},
+		matchAssignment,
+	},
 }
 
 // isIssued reports whether a match is a vendor's key: not a guess from its surroundings, not a
@@ -84,8 +99,9 @@ func isIssued(s string, m span) bool {
 		return false
 	}
 	afterEscape := m.start > 1 && s[m.start-2] == '\\'
-	return (m.start == 0 || afterEscape || !is(s[m.start-1], alnum)) && (m.end == len(s) || !is(s[m.end], alnum)) &&
-		!strings.Contains(text, "xxxxxx") && !strings.Contains(text, "example") && !strings.Contains(text, "your-")
+	standsAlone := (m.start == 0 || afterEscape || !is(s[m.start-1], alnum)) && (m.end == len(s) || !is(s[m.end], alnum))
+	isExample := strings.Contains(text, "xxxxxx") || strings.Contains(text, "example") || strings.Contains(text, "your-")
+	return standsAlone && !isExample
 }
 
 // A token is a shape made of a prefix and a run of min or more bytes.

@@ -10,7 +10,8 @@ const ShapesVersion = 1
 var vendors = []vendor{
 	{"openai-key", "sk-", 10},
 	{"github-token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", 10},
-	{"gitlab-token", "glpat- gloas- gldt- glrt- glrtr- glcbt- glptt- glft- glimt- glagent- glsoat- glffct- glwt- GR1348941", 10},
+	{"gitlab-token", "glpat- gloas- gldt- glrt- glrtr- glcbt- glptt- glft- glimt- glagent- glsoat- glffct- glwt- " +
+		"GR1348941", 10},
 	{"slack-token", "xapp- xoxe- xoxe.xoxb- xoxe.xoxp-", 10},
 	{"google-api-key", "AIza", 30},
 	{"google-oauth-token", "GOCSPX- ya29.", 20},
@@ -65,7 +66,8 @@ func (v vendor) shape() shape {
 				return hit{resume: end}
 			}
 			// Some tokens have more parts after dots.
-			for hasParts := v.label == "sendgrid-key" || v.label == "gitlab-token"; hasParts && hasAt(s, end, ".") && hasRun(s, end+1, 2, word); {
+			hasParts := v.label == "sendgrid-key" || v.label == "gitlab-token"
+			for hasParts && hasAt(s, end, ".") && hasRun(s, end+1, 2, word) {
 				end = run(s, end+1, word)
 			}
 			if v.label == labelFernet {

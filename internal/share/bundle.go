@@ -14,8 +14,12 @@ func (ts Tickets) CreateBundle(ctx context.Context, client relay.Client, name st
 	if err != nil {
 		return nil, err
 	}
-	t := &Ticket{Relay: client.URL, WriterToken: grant.WriterToken, Share: Share{ID: grant.ShareID, Link: client.URL + "/d/" + grant.ShareID,
-		Bundle: name, ExpiresAt: ts.Now().Add(relay.BundleTTL).UTC().Truncate(time.Millisecond)}}
+	t := &Ticket{
+		Relay:       client.URL,
+		WriterToken: grant.WriterToken,
+		Share: Share{ID: grant.ShareID, Link: client.URL + "/d/" + grant.ShareID,
+			Bundle: name, ExpiresAt: ts.Now().Add(relay.BundleTTL).UTC().Truncate(time.Millisecond)},
+	}
 	if err := ts.Save(t); err != nil { // a link that cannot be revoked is not left standing
 		return nil, errors.Join(err, t.revoke(ctx))
 	}

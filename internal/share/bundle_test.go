@@ -15,8 +15,13 @@ import (
 )
 
 func TestABundlesLinkLastsUntilItIsRevokedOrExpires(t *testing.T) {
+	t.Parallel()
 	var later atomic.Int64
-	options := relay.Options{Dir: t.TempDir(), Token: "key", Now: func() time.Time { return time.Now().Add(time.Duration(later.Load())) }}
+	options := relay.Options{
+		Dir:   t.TempDir(),
+		Token: "key",
+		Now:   func() time.Time { return time.Now().Add(time.Duration(later.Load())) },
+	}
 	server, tickets := relaytest.Start(t, options), Tickets{store.New(t.TempDir()), time.Now}
 	const data = "\x1f\x8b bundle"
 	for client, body := range map[relay.Client]string{{URL: server.URL}: data, {URL: server.URL, Token: "key"}: "<script>"} {
@@ -34,7 +39,14 @@ func TestABundlesLinkLastsUntilItIsRevokedOrExpires(t *testing.T) {
 	}
 	expect := func(ticket *Ticket, want int) {
 		t.Helper()
-		if status, body := relaytest.Do(t, "GET", server.URL+"/d/"+ticket.ID, "", ""); status != want || (body == data) != (want == http.StatusOK) {
+		if status, body := relaytest.Do(
+			t,
+			"GET",
+			server.URL+"/d/"+ticket.ID,
+			"",
+			"",
+		); status != want ||
+			(body == data) != (want == http.StatusOK) {
 			t.Errorf("%d %s", status, body)
 		}
 	}

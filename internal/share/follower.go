@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	// lookEvery is how often the record is looked at when no import has said that it changed.
-	lookEvery = 500 * time.Millisecond
-	// settle is how long a closed session must stay as it is. Hermes writes titles and totals from other threads.
-	settle = 2 * time.Second
+	// pollEvery is how often the record is looked at when no import has said that it changed.
+	pollEvery = 500 * time.Millisecond
+	// quietPeriod is how long a closed session must stay as it is. Hermes writes titles and totals from other threads.
+	quietPeriod = 2 * time.Second
 )
 
 // follower is one share being written.
 type follower struct {
-	*Sharer
+	sharer  *Sharer
 	ticket  *Ticket
 	thread  thread.Thread
 	started bool
@@ -39,15 +39,20 @@ type follower struct {
 // follow returns when the record is as complete as it will get.
 func (f *follower) follow(ctx, stop context.Context) error {
 	imported, refused := make(chan struct{}, 1), make(chan error, 1)
-	watcher := &follow.Watcher{Importer: f.Importer, Homes: f.Homes, Only: &f.thread, Done: func(report *ingest.Report, err error) {
-		f.imported(report, err)
-		select {
-		case imported <- struct{}{}:
-		default:
-		}
-	}}
+	watcher := &follow.Watcher{
+		Importer: f.sharer.Importer,
+		Homes:    f.sharer.Homes,
+		Only:     &f.thread,
+		Done: func(report *ingest.Report, err error) {
+			f.sharer.warnOf(report, err)
+			select {
+			case imported <- struct{}{}:
+			default:
+			}
+		},
+	}
 	// After a crash, the homes may hold secrets that the record has not met.
-	f.imported(watcher.Round(ctx, ingest.Options{}))
+	f.sharer.warnOf(watcher.Round(ctx, ingest.Options{}))
 	var background sync.WaitGroup
 	defer background.Wait()
 	following, cancel := context.WithCancel(ctx)
@@ -56,19 +61,19 @@ func (f *follower) follow(ctx, stop context.Context) error {
 	for listening := false; ; {
 		closed, err := f.send(ctx)
 		switch {
-		case err != nil && (!f.started || relay.IsFinal(err) || errors.Is(err, relay.ErrDiverged) || errors.Is(err, relay.ErrUnfit) || errors.Is(err, fs.ErrNotExist)):
+		case err != nil && (!f.started || isPermanent(err)):
 			return err
 		case err != nil:
-			f.warn(err.Error() + "; herma keeps trying")
-		case closed && time.Since(f.since) >= settle:
+			f.sharer.warn(err.Error() + "; herma keeps trying")
+		case closed && time.Since(f.since) >= quietPeriod:
 			return nil
 		case !listening:
 			listening = true
-			background.Go(func() { refused <- f.Listen(following, f.ticket) })
+			background.Go(func() { refused <- f.sharer.Listen(following, f.ticket) })
 		}
 		select {
 		case <-imported:
-		case <-time.After(lookEvery):
+		case <-time.After(pollEvery):
 		case err := <-refused:
 			return err
 		case <-ctx.Done():
@@ -76,15 +81,21 @@ func (f *follower) follow(ctx, stop context.Context) error {
 		case <-stop.Done():
 			cancel()
 			background.Wait()
-			f.imported(watcher.Round(ctx, ingest.Options{}))
+			f.sharer.warnOf(watcher.Round(ctx, ingest.Options{}))
 			return ctx.Err()
 		}
 	}
 }
 
+// isPermanent reports whether sending would fail the same way again.
+func isPermanent(err error) bool {
+	badLog := errors.Is(err, relay.ErrDiverged) || errors.Is(err, relay.ErrUnfit) || errors.Is(err, fs.ErrNotExist)
+	return badLog || relay.IsFinal(err)
+}
+
 // send brings the relay up to the end of the log's body, and reports whether Hermes has closed the session.
 func (f *follower) send(ctx context.Context) (closed bool, err error) {
-	log, err := f.openToPublish(ctx, f.ticket.Session)
+	log, err := f.sharer.openToPublish(ctx, f.ticket.Session)
 	if err != nil {
 		return false, err
 	}
@@ -113,27 +124,27 @@ func (f *follower) send(ctx context.Context) (closed bool, err error) {
 func (f *follower) start() {
 	if !f.started {
 		f.started = true
-		f.Started(f.ticket.Share)
+		f.sharer.Started(f.ticket.Share)
 	}
 }
 
-// sequel makes the share in which the conversation goes on, which expires when this one does.
-func (f *follower) sequel(ctx context.Context, source Source) (*Ticket, error) {
+// continueInNewShare makes the share in which the conversation goes on, which expires when this one does.
+func (f *follower) continueInNewShare(ctx context.Context, source Source) (*Ticket, error) {
 	// A sharer may have been killed between making it and finishing this one.
-	if made, err := f.Tickets().read(f.ticket.Next); err == nil {
+	if made, err := f.sharer.Tickets().read(f.ticket.Next); err == nil {
 		return made, nil
 	}
-	next, err := f.Create(ctx, source, max(time.Second, f.ticket.ExpiresAt.Sub(f.Importer.Now())))
+	next, err := f.sharer.Create(ctx, source, max(time.Second, f.ticket.ExpiresAt.Sub(f.sharer.Importer.Now())))
 	if err != nil {
 		return nil, err
 	}
 	f.ticket.Next = next.ID
-	return next, f.Tickets().Save(f.ticket)
+	return next, f.sharer.Tickets().Save(f.ticket)
 }
 
 // finish sends the rest of a log, totals included, and ends the share.
 func (f *follower) finish(ctx context.Context, id string, next *Ticket) error {
-	log, err := f.openToPublish(ctx, id)
+	log, err := f.sharer.openToPublish(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -147,15 +158,15 @@ func (f *follower) finish(ctx context.Context, id string, next *Ticket) error {
 		return err
 	}
 	if !labelled && len(log.Meta.Signatures) > 0 {
-		f.warn(relay.Unlabelled)
+		f.sharer.warn(relay.Unlabelled)
 	}
 	f.ticket.Live = false
 	f.final = eventlog.Position{Events: log.Meta.EventCount, Bytes: log.Info.Size(), Head: log.Meta.HeadHash}
-	if err := f.Tickets().Save(f.ticket); err != nil {
+	if err := f.sharer.Tickets().Save(f.ticket); err != nil {
 		return err
 	}
 	f.start()
-	f.Finished(f.ticket.Share, f.final)
+	f.sharer.Finished(f.ticket.Share, f.final)
 	return nil
 }
 
@@ -167,36 +178,50 @@ func (f *follower) diverged(ctx, stop context.Context) (next *Ticket, err error)
 	if err != nil {
 		return nil, err
 	}
-	for _, revision := range slices.Backward(f.Importer.Store.Revisions(f.ticket.Session)) {
-		log, err := f.Importer.Store.Open(revision)
+	for _, revision := range slices.Backward(f.sharer.Importer.Store.Revisions(f.ticket.Session)) {
+		log, err := f.sharer.Importer.Store.Open(revision)
 		if err != nil {
 			return nil, err
 		}
 		holds := head.Holds(log)
 		log.Close()
-		if !holds || f.vet(ctx, revision) != nil {
+		if !holds || f.sharer.checkPublishable(ctx, revision) != nil {
 			continue
 		}
-		f.warn(fmt.Sprintf("the session has changed in what was sent already, so this share ends with the log as it was, %s", revision))
+		f.sharer.warn(
+			fmt.Sprintf(
+				"the session has changed in what was sent already, so this share ends with the log as it was, %s",
+				revision,
+			),
+		)
 		if stop.Err() == nil {
-			if next, err = f.sequel(ctx, Source{f.ticket.Session, &f.thread}); err != nil {
+			if next, err = f.continueInNewShare(ctx, Source{f.ticket.Session, &f.thread}); err != nil {
 				return nil, err
 			}
 		}
 		return next, f.finish(ctx, revision, next)
 	}
 	why := "the record no longer holds what was sent, as happens when a secret is learnt and taken out"
-	if _, err := f.Tickets().Revoke(ctx, f.ticket); err != nil {
+	if _, err := f.sharer.Tickets().Revoke(ctx, f.ticket); err != nil {
 		return nil, fmt.Errorf("%s, and the share could not be revoked: %w", why, err)
 	}
-	return nil, errors.New(why + ". The share is revoked, but viewers may have seen the secret: change it, and share the session again")
+	return nil, errors.New(why + ". The share is revoked, but viewers may have seen the secret: " +
+		"change it, and share the session again")
 }
 
 // compareWithImport says so if Hermes has changed its rows under the record.
 func (f *follower) compareWithImport(ctx context.Context) {
-	homes, _ := f.Homes() // the import has reported any trouble
-	if fresh, err := f.Importer.FreshHead(ctx, f.thread.Database, f.thread.ID, homes); err == nil && fresh != f.final.Head {
-		f.warn("the share is identical to the record of " + f.ticket.Session + ", but an import into an empty store would now differ: " +
-			"Hermes has gone on, filled in the directory or saved rows anew")
+	homes, _ := f.sharer.Homes() // the import has reported any trouble
+	if fresh, err := f.sharer.Importer.FreshHead(
+		ctx,
+		f.thread.Database,
+		f.thread.ID,
+		homes,
+	); err == nil &&
+		fresh != f.final.Head {
+		f.sharer.warn(
+			"the share is identical to the record of " + f.ticket.Session + ", but an import into an empty store would now differ: " +
+				"Hermes has gone on, filled in the directory or saved rows anew",
+		)
 	}
 }

@@ -88,7 +88,7 @@ func (s *Sharer) run(ctx, stop context.Context, t *Ticket) (next *Ticket, err er
 		return nil, err
 	}
 	defer release()
-	f := &follower{Sharer: s, ticket: t}
+	f := &follower{sharer: s, ticket: t}
 	if t.Thread == "" {
 		return nil, f.finish(ctx, t.Session, nil)
 	}
@@ -103,7 +103,7 @@ func (s *Sharer) run(ctx, stop context.Context, t *Ticket) (next *Ticket, err er
 	if continuation, err := f.thread.Continuation(); err == nil && stop.Err() == nil {
 		source, err := s.record(ctx, continuation)
 		if err == nil {
-			next, err = f.sequel(ctx, source)
+			next, err = f.continueInNewShare(ctx, source)
 		}
 		if err != nil {
 			s.warn("Hermes went on in another session, which cannot be shared: " + err.Error())

@@ -74,10 +74,10 @@ func (s *Sharer) findRecorded(ctx context.Context, id string) (Source, error) {
 		}
 	}
 	// Importing nothing still takes out the secrets that have been added to the homes since.
-	if _, err := s.importing(ctx, nil, ""); err != nil {
+	if _, err := s.runImport(ctx, nil, ""); err != nil {
 		return Source{}, err
 	}
-	return Source{Session: id}, s.vet(ctx, id)
+	return Source{Session: id}, s.checkPublishable(ctx, id)
 }
 
 func (s *Sharer) findThread(ctx context.Context, databases []ingest.Database, name string) (Source, error) {
@@ -89,7 +89,7 @@ func (s *Sharer) findThread(ctx context.Context, databases []ingest.Database, na
 }
 
 func (s *Sharer) record(ctx context.Context, found thread.Thread) (Source, error) {
-	report, err := s.importing(ctx, []ingest.Database{found.Database}, found.ID)
+	report, err := s.runImport(ctx, []ingest.Database{found.Database}, found.ID)
 	if err != nil {
 		return Source{}, err
 	}
@@ -102,23 +102,23 @@ func (s *Sharer) record(ctx context.Context, found thread.Thread) (Source, error
 		return Source{}, err
 	}
 	if session.Summary.EndReason != "" {
-		return Source{Session: id}, s.vet(ctx, id)
+		return Source{Session: id}, s.checkPublishable(ctx, id)
 	}
-	return Source{id, &found}, s.vet(ctx, id)
+	return Source{id, &found}, s.checkPublishable(ctx, id)
 }
 
-func (s *Sharer) importing(ctx context.Context, databases []ingest.Database, threadID string) (*ingest.Report, error) {
+func (s *Sharer) runImport(ctx context.Context, databases []ingest.Database, threadID string) (*ingest.Report, error) {
 	homes, err := s.Homes()
 	if err != nil {
 		return nil, err
 	}
 	report, err := s.Importer.Import(ctx, databases, homes, ingest.Options{Thread: threadID})
-	s.imported(report, nil)
+	s.warnOf(report, nil)
 	return report, err
 }
 
-// imported passes on what an import has to say.
-func (s *Sharer) imported(report *ingest.Report, err error) {
+// warnOf passes on what an import has to say.
+func (s *Sharer) warnOf(report *ingest.Report, err error) {
 	if err != nil {
 		s.warn(err.Error())
 	} else if report != nil {
@@ -167,8 +167,8 @@ func (s *Sharer) openToPublish(ctx context.Context, id string) (*store.Log, erro
 var ErrForeignSecret = fmt.Errorf("%w, for it was recorded elsewhere and holds one of your secrets: "+
 	"'herma export --format md' writes it redacted", relay.ErrUnfit)
 
-// vet refuses a log that does not verify, or that was made here and still holds a secret.
-func (s *Sharer) vet(ctx context.Context, id string) error {
+// checkPublishable refuses a log that does not verify, or that was made here and still holds a secret.
+func (s *Sharer) checkPublishable(ctx context.Context, id string) error {
 	log, err := s.openToPublish(ctx, id)
 	if err != nil {
 		return err

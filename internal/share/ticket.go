@@ -194,9 +194,11 @@ func (ts Tickets) OfRelay(own *Own) (tickets []*Ticket) {
 	entries, _ := os.ReadDir(ts.Path(""))
 	for _, entry := range entries {
 		id, isTicket := strings.CutSuffix(entry.Name(), ".json")
-		if t, err := ts.read(id); !isTicket || err != nil || t.Own == nil || t.Own.Folder != own.Folder {
+		t, err := ts.read(id)
+		if !isTicket || err != nil || t.Own == nil || t.Own.Folder != own.Folder {
 			continue
-		} else if t.Next == "" {
+		}
+		if t.Next == "" {
 			tickets = append(tickets, t)
 		} else {
 			tickets = slices.Insert(tickets, 0, t)

@@ -10,28 +10,51 @@ import (
 	"herma/internal/hermes/hermestest"
 	"herma/internal/record/edits"
 	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
 	"herma/internal/undo/filehistory"
 )
 
-// eachSession gives a test every session of every release, with the row behind each of its events.
-func eachSession(t *testing.T, test func(r *rig, h *filehistory.History, truth hermestest.Truth, rows []int64)) {
+// A recordedSession is a session of the corpus, with the row behind each of its events.
+type recordedSession struct {
+	release, id string
+	st          *store.Store
+	truth       hermestest.Truth
+	rows        []int64
+}
+
+// A corpus is every session of every release.
+type corpus []recordedSession
+
+func TestCorpus(t *testing.T) {
+	t.Parallel()
+	var all corpus
 	for _, release := range hermestest.Releases {
 		database, truths := hermestest.Corpus(t, release)
-		whole := newRig(t)
-		whole.record(database)
+		r := newRig(t)
+		r.record(database)
 		for id, truth := range truths {
-			t.Run(release+"/"+truth.Scenario, func(t *testing.T) {
-				r := &rig{T: t, st: whole.st}
-				log, err := r.st.Open(id)
-				r.check(err)
-				defer log.Close()
-				var rows []int64
-				for e := range eventlog.Events(log.Reader()) {
-					rows = append(rows, eventlog.RowOf(e.Decode()).RowID)
-				}
-				test(r, r.history(id), truth, rows)
-			})
+			log, err := r.st.Open(id)
+			r.check(err)
+			s := recordedSession{release: release, id: id, st: r.st, truth: truth}
+			for e := range eventlog.Events(log.Reader()) {
+				s.rows = append(s.rows, eventlog.RowOf(e.Decode()).RowID)
+			}
+			log.Close()
+			all = append(all, s)
 		}
+	}
+	t.Run("fork matches the disk after every row", all.forkMatchesTheDiskAfterEveryRow)
+	t.Run("undo finds the original bytes", all.undoFindsTheOriginalBytes)
+	t.Run("blame names the edit that brought a line", all.blameNamesTheEditThatBroughtALine)
+}
+
+func (c corpus) eachSession(t *testing.T, test func(r *rig, h *filehistory.History, truth hermestest.Truth, rows []int64)) {
+	t.Parallel()
+	for _, s := range c {
+		t.Run(s.release+"/"+s.truth.Scenario, func(t *testing.T) {
+			r := &rig{T: t, st: s.st}
+			test(r, r.history(s.id), s.truth, s.rows)
+		})
 	}
 }
 
@@ -66,9 +89,9 @@ func atLeast(t *testing.T, what string, got, want int) {
 	}
 }
 
-func TestForkMatchesTheDiskAfterEveryRow(t *testing.T) {
+func (c corpus) forkMatchesTheDiskAfterEveryRow(t *testing.T) {
 	checked := 0
-	eachSession(t, func(r *rig, h *filehistory.History, truth hermestest.Truth, rows []int64) {
+	c.eachSession(t, func(r *rig, h *filehistory.History, truth hermestest.Truth, rows []int64) {
 		for seq, row := range rows[:len(rows)-1] {
 			if rows[seq+1] == row || row == 0 && seq > 0 { // a row is one moment
 				continue
@@ -90,11 +113,12 @@ func TestForkMatchesTheDiskAfterEveryRow(t *testing.T) {
 	atLeast(t, "files match", checked, 1073)
 }
 
-func TestUndoFindsTheOriginalBytes(t *testing.T) {
+func (c corpus) undoFindsTheOriginalBytes(t *testing.T) {
 	reverted := 0
-	eachSession(t, func(r *rig, h *filehistory.History, truth hermestest.Truth, rows []int64) {
+	c.eachSession(t, func(r *rig, h *filehistory.History, truth hermestest.Truth, rows []int64) {
 		for to, row := range rows[:len(rows)-1] {
-			if to > 0 && (rows[to+1] == row || !slices.ContainsFunc(h.Edits, func(e *filehistory.Edit) bool { return e.Seq == to })) {
+			if to > 0 &&
+				(rows[to+1] == row || !slices.ContainsFunc(h.Edits, func(e *filehistory.Edit) bool { return e.Seq == to })) {
 				continue
 			}
 			fork, dir := r.fork(h, h.Events-1)
@@ -104,7 +128,10 @@ func TestUndoFindsTheOriginalBytes(t *testing.T) {
 			r.apply(plan)
 			for _, f := range fork.Files {
 				name, _ := h.InProject(f.Path)
-				i := slices.IndexFunc(plan.Files, func(c *Change) bool { return strings.HasSuffix(filepath.ToSlash(c.Path), "/files/"+name) })
+				i := slices.IndexFunc(
+					plan.Files,
+					func(c *Change) bool { return strings.HasSuffix(filepath.ToSlash(c.Path), "/files/"+name) },
+				)
 				want, _ := trueHash(truth, f.Path, row)
 				if i >= 0 && plan.Files[i].Pending() {
 					reverted++
@@ -119,7 +146,10 @@ func TestUndoFindsTheOriginalBytes(t *testing.T) {
 				r.redo(h)
 			}
 			for _, f := range fork.Files {
-				if name, _ := h.InProject(f.Path); f.Written != "" && hashOn(filepath.Join(dir, f.Written)) != string(f.Hash) || f.Deleted && r.read(name) != none {
+				if name, _ := h.InProject(
+					f.Path,
+				); f.Written != "" && hashOn(filepath.Join(dir, f.Written)) != string(f.Hash) ||
+					f.Deleted && r.read(name) != none {
 					r.Errorf("--to %d: %s is not back", to, f.Path)
 				}
 			}
@@ -129,9 +159,9 @@ func TestUndoFindsTheOriginalBytes(t *testing.T) {
 }
 
 // Each line that blame gives to an event is in the file after it, and was not there before.
-func TestBlameNamesTheEditThatBroughtALine(t *testing.T) {
+func (c corpus) blameNamesTheEditThatBroughtALine(t *testing.T) {
 	checked := 0
-	eachSession(t, func(r *rig, h *filehistory.History, truth hermestest.Truth, rows []int64) {
+	c.eachSession(t, func(r *rig, h *filehistory.History, truth hermestest.Truth, rows []int64) {
 		fork, dir := r.fork(h, h.Events-1)
 		for _, f := range fork.Files {
 			if f.Written == "" || f.Session != h.ID {

@@ -93,8 +93,13 @@ func (r *rig) look(name string) {
 	for i, line := range lines {
 		lines[i] = fmt.Sprint(i+1, "|", line)
 	}
-	r.payloads = append(r.payloads, &eventlog.Call{Name: "read_file"},
-		&eventlog.Result{Output: hermestest.JSON(hermestest.Fields{"content": strings.Join(lines, "\n"), "file_size": len(text)})})
+	r.payloads = append(
+		r.payloads,
+		&eventlog.Call{Name: "read_file"},
+		&eventlog.Result{
+			Output: hermestest.JSON(hermestest.Fields{"content": strings.Join(lines, "\n"), "file_size": len(text)}),
+		},
+	)
 }
 
 func (r *rig) change(name, after string) { r.edit(name, after, false) }

@@ -87,7 +87,8 @@ type Scope struct {
 }
 
 // ErrNeedsDir refuses to act on the paths of a log from elsewhere.
-var ErrNeedsDir = errors.New("it was not recorded from this Hermes home, so its paths are not trusted: name the project's folder with --dir")
+var ErrNeedsDir = errors.New("it was not recorded from this Hermes home, so its paths are not trusted: " +
+	"name the project's folder with --dir")
 
 // NewPlan compares the session's edits with the disk, and changes nothing.
 func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
@@ -102,14 +103,17 @@ func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
 	} else if !scope.Local {
 		return nil, fmt.Errorf("session %s: %w", h.ID, ErrNeedsDir)
 	}
-	plan := &Plan{Session: h.ID, Commands: slices.DeleteFunc(slices.Clone(h.Commands), func(c filehistory.Command) bool { return c.Seq <= scope.To })}
+	plan := &Plan{
+		Session:  h.ID,
+		Commands: slices.DeleteFunc(slices.Clone(h.Commands), func(c filehistory.Command) bool { return c.Seq <= scope.To }),
+	}
 	// Edits are grouped by where they land, since a log may spell one file in several ways.
 	byPlace, editsOf, changeOf := map[string]*Change{}, map[*Change][]*filehistory.Edit{}, map[*filehistory.Edit]*Change{}
 	for _, e := range h.Edits {
 		if e.Seq <= scope.To {
 			continue
 		}
-		place, err := place(h, e.Path, scope)
+		place, err := locate(h, e.Path, scope)
 		if err != nil {
 			place = e.Path
 		}
@@ -127,7 +131,7 @@ func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
 	}
 	for _, c := range plan.Files {
 		if c.Action == "" {
-			c.aim(editsOf[c])
+			c.setHashes(editsOf[c])
 		}
 		if c.Action == "" {
 			c.inspect()
@@ -186,8 +190,8 @@ func realDir(dir string) (string, error) {
 	return filepath.EvalSymlinks(dir)
 }
 
-// place finds a recorded path on this disk, with no link among its folders.
-func place(h *filehistory.History, recorded string, scope Scope) (string, error) {
+// locate finds a recorded path on this disk, with no link among its folders.
+func locate(h *filehistory.History, recorded string, scope Scope) (string, error) {
 	file := filepath.FromSlash(recorded)
 	switch name, inside := h.InProject(recorded); {
 	case strings.Contains(recorded, "[REDACTED:"):
@@ -222,8 +226,8 @@ func place(h *filehistory.History, recorded string, scope Scope) (string, error)
 	return file, nil
 }
 
-// aim works out the hashes from a file's edits. It reverts all of them or none.
-func (c *Change) aim(edits []*filehistory.Edit) {
+// setHashes works out the hashes from a file's edits. It reverts all of them or none.
+func (c *Change) setHashes(edits []*filehistory.Edit) {
 	first, last := edits[0], edits[len(edits)-1]
 	if last.Unproven != "" {
 		c.leave("the edit of event %d is unproven: %s", last.Seq, last.Unproven)
@@ -244,7 +248,8 @@ func (c *Change) aim(edits []*filehistory.Edit) {
 	case first.Unproven != "":
 		c.leave("the edit of event %d is unproven: %s", first.Seq, first.Unproven)
 	case first.Blind() && first.Existed:
-		c.leave("the log does not hold what it had before event %d wrote it: Hermes did not show all of it, or masked a secret", first.Seq)
+		c.leave("the log does not hold what it had before event %d wrote it: "+
+			"Hermes did not show all of it, or masked a secret", first.Seq)
 	case first.Blind():
 		c.leave("it may have existed before event %d wrote it, and the log does not hold what it had", first.Seq)
 	default:

@@ -23,9 +23,19 @@ func needUnix(t *testing.T) {
 }
 
 func TestUndoKeepsBytesAndModesAndCanBeUndone(t *testing.T) {
+	t.Parallel()
 	needUnix(t)
 	r := newRig(t)
-	before := map[string]string{"crlf": "\ufeffa\r\nb\r\n", "open": "a\nb", "gone": "x\n", "run": "#!/bin/sh\n", "empty": "", "new": none, "ran": none, "crlf.new": "mine"}
+	before := map[string]string{
+		"crlf":     "\ufeffa\r\nb\r\n",
+		"open":     "a\nb",
+		"gone":     "x\n",
+		"run":      "#!/bin/sh\n",
+		"empty":    "",
+		"new":      none,
+		"ran":      none,
+		"crlf.new": "mine",
+	}
 	for name, text := range before {
 		if text != none {
 			r.write(name, text)
@@ -72,6 +82,7 @@ func TestUndoKeepsBytesAndModesAndCanBeUndone(t *testing.T) {
 }
 
 func TestUndoLeavesWhatItCannotProve(t *testing.T) {
+	t.Parallel()
 	needUnix(t)
 	r := newRig(t)
 	for _, name := range []string{"since", "between", "link", "hard", "from", "taken"} {
@@ -96,8 +107,18 @@ func TestUndoLeavesWhatItCannotProve(t *testing.T) {
 		&eventlog.Call{Name: "terminal", Input: []byte(`{"command":"ls"}`)}, &eventlog.Call{Name: "patch", ToolUseID: "killed"})
 	h := r.end()
 	plan := r.plan(h, Scope{Local: true})
-	r.says(r.apply(plan), "since it has changed since", "between something that is not proven changed it before event 8; --to 7", "link it is a link",
-		"hard it has other hard links", "to it was moved here", "taken it is not a plain file", "blind it may have existed", "secret its earlier hash is known", "masked its earlier content holds a redaction marker")
+	r.says(
+		r.apply(plan),
+		"since it has changed since",
+		"between something that is not proven changed it before event 8; --to 7",
+		"link it is a link",
+		"hard it has other hard links",
+		"to it was moved here",
+		"taken it is not a plain file",
+		"blind it may have existed",
+		"secret its earlier hash is known",
+		"masked its earlier content holds a redaction marker",
+	)
 	if plan.Count(Leave) != len(plan.Files) || len(plan.Commands) != 2 {
 		t.Errorf("%+v", plan)
 	}
@@ -109,6 +130,7 @@ func TestUndoLeavesWhatItCannotProve(t *testing.T) {
 }
 
 func TestUndoKeepsASecretBesideTheEdit(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.write("conf", secretLine+"port = 1\n")
 	r.change("conf", secretLine+"port = 2\n")
@@ -121,6 +143,7 @@ func TestUndoKeepsASecretBesideTheEdit(t *testing.T) {
 }
 
 func TestFileThatChangesAfterThePlanIsLeft(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.write("a", "1\n")
 	r.change("a", "2\n")
@@ -140,6 +163,7 @@ func TestFileThatChangesAfterThePlanIsLeft(t *testing.T) {
 
 // A kill can come after any swap, and leaves the rest staged.
 func TestKilledUndoCanBeFinishedOrTakenBack(t *testing.T) {
+	t.Parallel()
 	for done := range 3 {
 		for _, finish := range []bool{false, true} {
 			r := newRig(t)
@@ -168,6 +192,7 @@ func TestKilledUndoCanBeFinishedOrTakenBack(t *testing.T) {
 }
 
 func TestUndoThatCannotKeepACopyChangesNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.write("a", "old")
 	r.change("a", "new")
@@ -178,10 +203,22 @@ func TestUndoThatCannotKeepACopyChangesNothing(t *testing.T) {
 }
 
 func TestFirstJournalFormatIsRead(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.write("a", "old")
 	r.write("undos/1/"+string(filehistory.Sum("new")), "new")
-	r.write("undos/1/undo.json", `{"version":1,"files":[{"path":"`+strings.ReplaceAll(r.path("a"), `\`, `\\`)+`","from":"`+string(filehistory.Sum("new"))+`","to":"`+string(filehistory.Sum("old"))+`","mode":420}]}`)
+	r.write(
+		"undos/1/undo.json",
+		`{"version":1,"files":[{"path":"`+strings.ReplaceAll(
+			r.path("a"),
+			`\`,
+			`\\`,
+		)+`","from":"`+string(
+			filehistory.Sum("new"),
+		)+`","to":"`+string(
+			filehistory.Sum("old"),
+		)+`","mode":420}]}`,
+	)
 	plan, err := PlanRedo("s", r.path("undos"))
 	r.check(err)
 	r.apply(plan)
@@ -189,6 +226,7 @@ func TestFirstJournalFormatIsRead(t *testing.T) {
 }
 
 func TestPathsFromElsewhereAreConfined(t *testing.T) {
+	t.Parallel()
 	needUnix(t)
 	r, outside := newRig(t), t.TempDir()
 	r.write(".git/hooks/sample", "")
@@ -218,6 +256,7 @@ func TestPathsFromElsewhereAreConfined(t *testing.T) {
 }
 
 func TestForkNamesAFileThatWasThereButIsUnknown(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.edit("overwritten", "new\n", true)
 	r.payloads[0].(*eventlog.Diff).Native.Before = "existed"

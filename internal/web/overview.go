@@ -33,7 +33,12 @@ func (s *server) overview(r *http.Request) (any, error) {
 	}
 	all := s.list()
 	now := s.Now()
-	o := overview{Recorded: len(all), Status: report.StatusOf(all, now.Add(-24*time.Hour)), Latest: viewer.First(all, 5), Zone: zone.String()}
+	o := overview{
+		Recorded: len(all),
+		Status:   report.StatusOf(all, now.Add(-24*time.Hour)),
+		Latest:   viewer.First(all, 5),
+		Zone:     zone.String(),
+	}
 	o.Status.Active, o.Status.Files = viewer.First(o.Status.Active, overviewRows), viewer.First(o.Status.Files, overviewRows)
 	o.Hosts = report.HostsOf(all, o.Status.Since)
 	year, month, today := now.In(zone).Date()

@@ -13,7 +13,11 @@ import (
 )
 
 // withTranscript answers from the session that the path names.
-func (s *server) withTranscript(r *http.Request, freshness transcript.Freshness, answer func(*store.Log, *transcript.Transcript) (any, error)) (any, error) {
+func (s *server) withTranscript(
+	r *http.Request,
+	freshness transcript.Freshness,
+	answer func(*store.Log, *transcript.Transcript) (any, error),
+) (any, error) {
 	id := r.PathValue("id")
 	log, err := s.Store.Open(id)
 	if err != nil {

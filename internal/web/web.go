@@ -1,5 +1,5 @@
 // Package web serves the page of `herma up` and the JSON behind it. docs/page.md lists the routes.
-// It also lends the session view to the relay, for the page behind a share's link.
+// The session view itself is package viewer.
 //
 // It only reads. Data leaves it only for a request with the token and an expected Host. The token
 // travels in the address or a header and never in a cookie, which a browser would also send to
@@ -24,7 +24,7 @@ type Options struct {
 	Store *store.Store
 	// Prices is called for each request that shows a cost.
 	Prices func() settings.Prices
-	// Token comes from NewToken. With none, every request is refused.
+	// Token comes from viewer.NewToken. With none, every request is refused.
 	Token string
 	// Addr is where the server listens. On loopback, only loopback names and addresses pass as
 	// Host. Beyond it, so do any IP address and Hosts.
@@ -73,8 +73,12 @@ func New(options Options) http.Handler {
 	}
 	for route, answer := range viewer.TranscriptRoutes() {
 		mux.Handle("GET /api/sessions/{id}/"+route, s.needToken(viewer.AsJSON(func(r *http.Request) (any, error) {
-			return s.withTranscript(r, transcript.ByStat, func(_ *store.Log, t *transcript.Transcript) (any, error) { return answer(r, t) })
+			return s.withTranscript(
+				r,
+				transcript.ByStat,
+				func(_ *store.Log, t *transcript.Transcript) (any, error) { return answer(r, t) },
+			)
 		})))
 	}
-	return viewer.Hardened(s.guard(mux))
+	return viewer.Hardened(s.checkHost(mux))
 }

@@ -36,8 +36,15 @@ type site struct {
 func newSite(t *testing.T) *site {
 	s := &site{T: t, dir: t.TempDir()}
 	none := func() []string { return nil }
-	s.Options = Options{Store: store.New(s.dir), Token: viewer.NewToken(), Addr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 7},
-		Hosts: []string{"box.example"}, Homes: none, Problems: none, Now: func() time.Time { return noon }}
+	s.Options = Options{
+		Store:    store.New(s.dir),
+		Token:    viewer.NewToken(),
+		Addr:     &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 7},
+		Hosts:    []string{"box.example"},
+		Homes:    none,
+		Problems: none,
+		Now:      func() time.Time { return noon },
+	}
 	s.handler = New(s.Options)
 	return s
 }
@@ -94,12 +101,21 @@ func TestOnlyTheTokenOpensAnything(t *testing.T) {
 				s.request(t.Context(), http.MethodGet, "http://localhost:7"+path, token),
 				s.request(t.Context(), http.MethodGet, "http://localhost:7"+path+"token="+token, ""),
 			} {
-				if w.Code != want || want == 401 && (!strings.Contains(w.Body.String(), "herma up") || strings.Contains(w.Body.String(), "private")) {
+				if w.Code != want ||
+					want == 401 &&
+						(!strings.Contains(w.Body.String(), "herma up") || strings.Contains(w.Body.String(), "private")) {
 					t.Errorf("%s with %q: %d %s", path, token, w.Code, w.Body)
 				}
 				h := w.Header()
-				s.equal([]string{h.Get("Set-Cookie"), h.Get("Referrer-Policy"), h.Get("X-Content-Type-Options"), h.Get("Content-Security-Policy")},
-					[]string{"", "no-referrer", "nosniff", viewer.ContentPolicy})
+				s.equal(
+					[]string{
+						h.Get("Set-Cookie"),
+						h.Get("Referrer-Policy"),
+						h.Get("X-Content-Type-Options"),
+						h.Get("Content-Security-Policy"),
+					},
+					[]string{"", "no-referrer", "nosniff", viewer.ContentPolicy},
+				)
 			}
 		}
 	}
@@ -149,12 +165,30 @@ func TestBadRequestsAreNamed(t *testing.T) {
 func TestOverviewCountsDaysInTheBrowsersZone(t *testing.T) {
 	s := newSite(t)
 	for id, ago := range map[string]time.Duration{"recent": 10 * time.Hour, "old": 30 * time.Hour} {
-		viewtest.Session{ID: id, At: noon.Add(-ago), Costs: body{&eventlog.Cost{Model: "m", Usage: eventlog.Usage{Input: 5}}},
-			Body: body{viewtest.Command("a", "false"), viewtest.Output("a", "", 1), &eventlog.Diff{Path: "/" + id}}}.Write(t, s.dir)
+		viewtest.Session{
+			ID:    id,
+			At:    noon.Add(-ago),
+			Costs: body{&eventlog.Cost{Model: "m", Usage: eventlog.Usage{Input: 5}}},
+			Body: body{
+				viewtest.Command("a", "false"),
+				viewtest.Output("a", "", 1),
+				&eventlog.Diff{Path: "/" + id},
+			},
+		}.Write(t, s.dir)
 	}
 	o := get[overview](s, "/api/overview?days=3&tz=America/Los_Angeles")
-	s.equal([]any{o.Recorded, o.Status.Sessions, o.Status.Commands, o.Status.Failures, o.Status.Files[0].Path, o.Status.Tokens, o.Status.CostUSD},
-		[]any{2, 1, 1, 1, "/recent", int64(5), (*float64)(nil)})
+	s.equal(
+		[]any{
+			o.Recorded,
+			o.Status.Sessions,
+			o.Status.Commands,
+			o.Status.Failures,
+			o.Status.Files[0].Path,
+			o.Status.Tokens,
+			o.Status.CostUSD,
+		},
+		[]any{2, 1, 1, 1, "/recent", int64(5), (*float64)(nil)},
+	)
 	s.equal(o.Days, []string{"2026-03-08", "2026-03-09", "2026-03-10"})
 	s.equal([]string{o.Daily.Groups[0].Key, o.Daily.Groups[1].Key}, []string{"2026-03-08", "2026-03-09"})
 	s.equal(get[overview](s, "/api/overview").Daily.Groups[1].Key, "2026-03-10")
@@ -169,7 +203,10 @@ func TestListAndSearch(t *testing.T) {
 			Body:  body{viewtest.User(fmt.Sprintf("task <%d>", i)), needle, needle, needle, needle}}.Write(t, s.dir)
 	}
 	page := get[sessionPage](s, "/api/sessions?source=cron&offset=1&limit=2")
-	s.equal([]any{page.Total, page.Recorded, page.Sources, len(page.Sessions), page.Sessions[0].ID}, []any{20, 40, []string{"cli", "cron"}, 2, "s37"})
+	s.equal(
+		[]any{page.Total, page.Recorded, page.Sources, len(page.Sessions), page.Sessions[0].ID},
+		[]any{20, 40, []string{"cli", "cron"}, 2, "s37"},
+	)
 	s.equal(get[sessionPage](s, "/api/sessions?q=TASK+<7>").Total, 1)
 
 	found := get[viewer.Hits](s, "/api/search?q=needle(X)")

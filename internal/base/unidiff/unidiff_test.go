@@ -20,7 +20,11 @@ func roundTrip(t interface{ Errorf(string, ...any) }, before, after string) {
 }
 
 func TestRecordedDiffsApplyBothWays(t *testing.T) {
-	lines := rapid.SliceOfN(rapid.SampledFrom([]string{"a\n", "b\n", "c\r\n", "\n", "-- x\n", "@@ -1 +1 @@\n", "\\ No\n", "\ufeff", "open", "\r"}), 0, 60)
+	lines := rapid.SliceOfN(
+		rapid.SampledFrom([]string{"a\n", "b\n", "c\r\n", "\n", "-- x\n", "@@ -1 +1 @@\n", "\\ No\n", "\ufeff", "open", "\r"}),
+		0,
+		60,
+	)
 	rapid.Check(t, func(t *rapid.T) {
 		old := lines.Draw(t, "old")
 		var after strings.Builder

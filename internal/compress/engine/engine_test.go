@@ -89,6 +89,7 @@ func (c *chat) expectEachTurnOnce() {
 }
 
 func TestTheRecordCountsEachTurnOnceAndRecallsAll(t *testing.T) {
+	t.Parallel()
 	example, _ := filepath.Abs("../../../examples/keep_recent.py")
 	for name, script := range map[string]string{"herma": "", "example": "exec " + example,
 		"summary": `echo '[{"role": "user", "content": "All was well."}]'`} {
@@ -105,36 +106,52 @@ func TestTheRecordCountsEachTurnOnceAndRecallsAll(t *testing.T) {
 		c.turn("The end.")
 		c.expectEachTurnOnce()
 		for _, ref := range regexp.MustCompile(`\b[0-9a-f]{8}\b`).FindAllString(hermestest.JSON(c.messages), -1) {
-			if found, err := c.Recall(t.Context(), "s", compress.Question{Ref: ref}); err != nil || !strings.HasPrefix(found.Text, "["+ref+"] ") {
+			if found, err := c.Recall(
+				t.Context(),
+				"s",
+				compress.Question{Ref: ref},
+			); err != nil ||
+				!strings.HasPrefix(found.Text, "["+ref+"] ") {
 				t.Errorf("%s: %s: %v", name, ref, err)
 			}
 		}
 		// Hermes's gateway deletes the compacted rows at a /retry.
 		c.db.Exec("DELETE FROM messages WHERE compacted")
-		if found, err := c.Recall(t.Context(), "s", compress.Question{Query: "SERIAL8"}); err != nil || !strings.Contains(found.Matches[0].Text, "serial8 is there") {
+		if found, err := c.Recall(
+			t.Context(),
+			"s",
+			compress.Question{Query: "SERIAL8"},
+		); err != nil ||
+			!strings.Contains(found.Matches[0].Text, "serial8 is there") {
 			t.Errorf("%s: %+v, %v", name, found, err)
 		}
 	}
 }
 
 func TestAModelsSummaryIsAskedForAndAdded(t *testing.T) {
+	t.Parallel()
 	c := newChat(t, "")
 	for range 8 {
 		c.turn("Go on.")
 	}
 	r := &Request{Session: "s", Messages: c.messages, Topic: "kiwis", CanSummarize: true}
 	first := c.Compress(t.Context(), r)
-	if asked := hermestest.JSON(first.Ask); !strings.Contains(asked, "kiwis") || !strings.Contains(asked, "serial4") || first.Messages == nil {
+	if asked := hermestest.JSON(
+		first.Ask,
+	); !strings.Contains(asked, "kiwis") || !strings.Contains(asked, "serial4") ||
+		first.Messages == nil {
 		t.Fatal(asked)
 	}
 	r.Summary = new("The model's notes. " + strings.Repeat("More. ", 9000))
 	second := c.Compress(t.Context(), r)
-	if !strings.Contains(hermestest.JSON(second.Messages), "The model's notes.") || second.Ask != nil || compress.Size(second.Messages) > compress.Size(c.messages)/2 {
+	if !strings.Contains(hermestest.JSON(second.Messages), "The model's notes.") || second.Ask != nil ||
+		compress.Size(second.Messages) > compress.Size(c.messages)/2 {
 		t.Errorf("%+v", second)
 	}
 }
 
 func TestABrokenProgramHarmsNothing(t *testing.T) {
+	t.Parallel()
 	for script, want := range map[string]string{
 		"echo oops >&2; exit 3": "exit status 3: oops", "echo hello": "did not print", "echo '[]'": "no message of the user", "echo '[1]'": "did not print",
 		`echo '{"messages": [{"role": "user", "content": "a"}, {"role": "tool", "content": "b"}]}'`: "result of no call", "cat": "the budget is", "yes": "far too long",

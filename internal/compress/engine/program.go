@@ -30,7 +30,12 @@ type input struct {
 // Run has the user's own program compress a list.
 func Run(ctx context.Context, program string, messages []compress.Message, o compress.Options) (*compress.Result, error) {
 	// Hermes 0.20 gives a compression up after two minutes, and herma's own must fit in after this.
-	answer, err := ask(ctx, program, time.Minute, input{Event: "compress", Messages: messages, Topic: o.Topic, Budget: max(o.Budget-compress.NoteTokens, 0)})
+	answer, err := ask(
+		ctx,
+		program,
+		time.Minute,
+		input{Event: "compress", Messages: messages, Topic: o.Topic, Budget: max(o.Budget-compress.NoteTokens, 0)},
+	)
 	var result *compress.Result
 	if err == nil {
 		result, err = compress.Adopt(messages, answer, o.Budget, o.Redactor)
@@ -56,13 +61,13 @@ func (c *capped) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func ask(ctx context.Context, program string, patience time.Duration, in input) (messages []compress.Message, err error) {
+func ask(ctx context.Context, program string, timeout time.Duration, in input) (messages []compress.Message, err error) {
 	in.Version = 1
 	data, err := json.Marshal(in, jsonobj.Loose)
 	if err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it gave no answer in %s", patience))
+	ctx, stop := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it gave no answer in %s", timeout))
 	defer stop()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

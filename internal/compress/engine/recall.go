@@ -15,8 +15,8 @@ import (
 	"herma/internal/record/thread"
 )
 
-// patience is how long recall waits for the record to be brought up to date, before it reads what is stored.
-const patience = 20 * time.Second
+// timeout is how long recall waits for the record to be brought up to date, before it reads what is stored.
+const timeout = 20 * time.Second
 
 // record brings a session and those that it came from up to date, and returns their ids in the
 // record, the oldest first.
@@ -38,7 +38,7 @@ func (e *Engine) record(ctx context.Context, session string) (ids []string, err 
 	if len(line) == 0 {
 		return nil, fmt.Errorf("there is no session %q in %s", session, e.Home.Database())
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	database := ingest.Database{Path: e.Home.Database(), Home: e.Home}
 	outcomes, report, err := e.Importer.ImportSessions(ctx, database, line)

@@ -22,7 +22,10 @@ func (c *converter) close(s *statedb.Session) {
 		}
 		cost := costs[modelName(u)]
 		if cost == nil {
-			cost = &eventlog.Cost{Model: modelName(u), Native: eventlog.CostNative{Aggregate: true, APICallCount: new(int64), Auxiliary: map[string]eventlog.Usage{}}}
+			cost = &eventlog.Cost{
+				Model:  modelName(u),
+				Native: eventlog.CostNative{Aggregate: true, APICallCount: new(int64), Auxiliary: map[string]eventlog.Usage{}},
+			}
 			costs[cost.Model] = cost
 		}
 		cost.Usage = cost.Usage.Plus(usage)
@@ -39,9 +42,13 @@ func (c *converter) close(s *statedb.Session) {
 	for _, model := range slices.Sorted(maps.Keys(costs)) {
 		c.out.Closing = append(c.out.Closing, costs[model])
 	}
-	end := &eventlog.End{Reason: "messages-end", Synthesized: true, Native: eventlog.EndNative{Title: s.Title, Undone: c.sieve.undoneRanges()}}
+	end := &eventlog.End{
+		Reason:      "messages-end",
+		Synthesized: true,
+		Native:      eventlog.EndNative{Title: s.Title, Undone: c.copyFilter.undoneRanges()},
+	}
 	c.out.ClosedAt = c.now
-	if at, ended := moment(s.EndedAt); ended {
+	if at, ended := toTime(s.EndedAt); ended {
 		c.out.ClosedAt = at
 		end.Reason = cmp.Or(s.EndReason, "ended")
 		end.Synthesized = false
@@ -63,7 +70,12 @@ func count(n int64) int64 {
 }
 
 func tokens(u statedb.Usage) eventlog.Usage {
-	return eventlog.Usage{Input: count(u.Input), Output: count(u.Output), CacheRead: count(u.CacheRead), CacheWrite: count(u.CacheWrite)}
+	return eventlog.Usage{
+		Input:      count(u.Input),
+		Output:     count(u.Output),
+		CacheRead:  count(u.CacheRead),
+		CacheWrite: count(u.CacheWrite),
+	}
 }
 
 // Price is Hermes's own figure for a model, and the tokens that it covers.
@@ -99,8 +111,8 @@ func Spans(s *statedb.Session) (spans []Span) {
 	dated := false
 	for _, u := range s.Usage {
 		span := Span{Model: modelName(u), Tokens: tokens(u).Total()}
-		from, fromOK := moment(u.FirstSeen)
-		to, toOK := moment(u.LastSeen)
+		from, fromOK := toTime(u.FirstSeen)
+		to, toOK := toTime(u.LastSeen)
 		// An upgrade of Hermes fills both times in from the session's start, which says nothing of its calls.
 		filledIn := u.FirstSeen == s.StartedAt && u.LastSeen == s.StartedAt
 		if fromOK && toOK && u.FirstSeen > 0 && !to.Before(from) && !filledIn {

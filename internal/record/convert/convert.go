@@ -67,9 +67,9 @@ type converter struct {
 	now        time.Time // of the latest row that had a believable time
 	lastAt     time.Time // of the latest message
 
-	sieve sieve
-	calls pairing
-	files *edits.Tracker
+	copyFilter copyFilter
+	calls      pairing
+	files      *edits.Tracker
 }
 
 // Convert emits the events of a session read at depth WithRows. Given the Progress of an earlier
@@ -79,7 +79,7 @@ func Convert(db *statedb.DB, s *statedb.Session, done Progress, redactor *redact
 		return nil, ErrRewritten
 	}
 	c := &converter{db: db, redactor: redactor, emit: emit, files: edits.New(db.Schema)}
-	c.sieve = sieve{keep: c.message, drop: func(m *message) { c.skip("copy:" + m.role) }, gap: func() {
+	c.copyFilter = copyFilter{keep: c.message, drop: func(m *message) { c.skip("copy:" + m.role) }, gap: func() {
 		c.files.ForgetAll("the turns before a compression are missing")
 	}}
 	line, err := lineage(db, s)
@@ -119,7 +119,8 @@ func (c *converter) session(line []member, index int, done Progress) error {
 		c.out.Rows, c.out.LastRow = c.out.Rows+1, row.ID
 		c.out.Bytes += rows.add(row)
 		// Ids are never reused, so they vouch for rows that can no longer be read.
-		if c.out.Rows == done.Rows && rows.sum() != done.Digest && (len(c.out.Damage) == 0 && row.Damage == nil || row.ID != done.LastRow) {
+		vouchedByID := (len(c.out.Damage) > 0 || row.Damage != nil) && row.ID == done.LastRow
+		if c.out.Rows == done.Rows && rows.sum() != done.Digest && !vouchedByID {
 			return ErrRewritten
 		}
 		if s.parentWentOn != 0 && row.ID > s.parentWentOn {
@@ -131,7 +132,7 @@ func (c *converter) session(line []member, index int, done Progress) error {
 			return c.err
 		}
 	}
-	c.sieve.flush()
+	c.copyFilter.flush()
 	c.abandonCalls()
 	c.out.Digest = rows.sum()
 	return c.err
@@ -165,8 +166,8 @@ func (c *converter) send(position int, at time.Time, payload eventlog.Payload) {
 
 func (c *converter) skip(kind string) { c.out.Skipped[kind]++ }
 
-// moment turns Hermes's epoch seconds into a time, unless they are absurd.
-func moment(seconds float64) (time.Time, bool) {
+// toTime turns Hermes's epoch seconds into a time, unless they are absurd.
+func toTime(seconds float64) (time.Time, bool) {
 	const year2200 = 7_258_118_400
 	if !(seconds >= 0 && seconds < year2200) {
 		return time.Time{}, false

@@ -76,7 +76,10 @@ func (c *converter) result(m *message) {
 	var proven []eventlog.Payload
 	for _, edit := range made {
 		if edit.Unproven != "" {
-			p.Native.Unproven = append(p.Native.Unproven, eventlog.Unproven{Path: edit.Path, Kind: edit.Kind, Reason: edit.Unproven})
+			p.Native.Unproven = append(
+				p.Native.Unproven,
+				eventlog.Unproven{Path: edit.Path, Kind: edit.Kind, Reason: edit.Unproven},
+			)
 		} else {
 			proven = append(proven, fileEvent(edit, p, m.ref))
 		}
@@ -111,17 +114,20 @@ func unwrap(text string) string {
 	return text
 }
 
+// errorStarts begin the failures that Hermes reports in plain text.
+var errorStarts = []string{"Error:", "Error executing tool", "Unknown tool", "[Tool execution "}
+
+// isError reports whether a result is a failure. Its fields are nil if its text is no JSON object.
 func isError(text string, fields jsonobj.Object) bool {
 	if fields == nil {
-		return slices.ContainsFunc([]string{"Error:", "Error executing tool", "Unknown tool", "[Tool execution "}, func(start string) bool {
-			return strings.HasPrefix(text, start)
-		}) || strings.HasPrefix(text, "Tool '") && strings.Contains(text, "' does not exist")
+		noSuchTool := strings.HasPrefix(text, "Tool '") && strings.Contains(text, "' does not exist")
+		return noSuchTool || slices.ContainsFunc(errorStarts, func(start string) bool { return strings.HasPrefix(text, start) })
 	}
-	// A command that fails has a null error.
-	code, _ := fields.Int("exit_code")
-	return code != 0 || fields.Is("success", "false") || fields.Is("isError", "true") ||
-		!slices.Contains([]string{"", "null", `""`, "false", "{}", "[]"}, string(fields.Get("error"))) ||
-		slices.Contains([]string{"error", "failed", "blocked", "timeout"}, fields.String("status"))
+	code, _ := fields.Int("exit_code") // a command that fails has a null error
+	flagged := fields.Is("success", "false") || fields.Is("isError", "true")
+	hasError := !slices.Contains([]string{"", "null", `""`, "false", "{}", "[]"}, string(fields.Get("error")))
+	badStatus := slices.Contains([]string{"error", "failed", "blocked", "timeout"}, fields.String("status"))
+	return code != 0 || flagged || hasError || badStatus
 }
 
 // status is a result without its bulk, which the event's output holds already.
@@ -129,7 +135,17 @@ func status(fields jsonobj.Object) jsontext.Value {
 	if fields == nil {
 		return nil
 	}
-	kept := []string{"error", "status", "cwd", "resolved_path", "files_modified", "files_created", "files_deleted", "_warning", "delegation_id"}
+	kept := []string{
+		"error",
+		"status",
+		"cwd",
+		"resolved_path",
+		"files_modified",
+		"files_created",
+		"files_deleted",
+		"_warning",
+		"delegation_id",
+	}
 	out := []byte{'{'}
 	for _, member := range fields {
 		if bulky := strings.ContainsRune(`"{[`, rune(member.Value.Kind())); bulky && !slices.Contains(kept, member.Name) {

@@ -41,7 +41,8 @@ func lineage(db *statedb.DB, s *statedb.Session) ([]member, error) {
 			return nil, err
 		}
 		loops := parent.ID == s.ID || slices.ContainsFunc(line, func(m member) bool { return m.ID == parent.ID })
-		last := m.relation.StartsAfresh() || loops || len(parent.RowIDs) == 0 || len(s.RowIDs) == 0 || len(line) == MaxAncestors
+		lacksRows := len(parent.RowIDs) == 0 || len(s.RowIDs) == 0
+		last := m.relation.StartsAfresh() || loops || lacksRows || len(line) == MaxAncestors
 		if !last {
 			if n, _ := slices.BinarySearch(parent.RowIDs, s.RowIDs[0]); n == 0 { // its rows were saved anew
 				m.parentWentOn = -1
@@ -59,11 +60,11 @@ func lineage(db *statedb.DB, s *statedb.Session) ([]member, error) {
 
 // StartedAt is the time of a session's first event. With the id, it tells sessions apart.
 func StartedAt(db *statedb.DB, s *statedb.Session) (time.Time, error) {
-	if at, ok := moment(s.StartedAt); ok {
+	if at, ok := toTime(s.StartedAt); ok {
 		return at, nil
 	}
 	first, err := firstRow(db, s)
-	if at, ok := moment(first.Time); ok {
+	if at, ok := toTime(first.Time); ok {
 		return at, err
 	}
 	return time.Unix(0, 0).UTC(), err
@@ -110,14 +111,15 @@ func relation(db *statedb.DB, s, parent *statedb.Session) (eventlog.Relation, er
 	if summary, _ := splitSummary(first.Content); summary != "" {
 		return eventlog.Continuation, err
 	}
-	if first.Content != "" && first.Content == parentsFirst.Content || s.Title != "" && s.Source != "subagent" {
-		return carriesOn, err
+	sameOpening := first.Content != "" && first.Content == parentsFirst.Content
+	if sameOpening || s.Title != "" && s.Source != "subagent" {
+		return branchOrContinuation, err
 	}
 	return eventlog.Subagent, err
 }
 
-// carriesOn is a branch or a continuation, where the rows no longer say which.
-const carriesOn eventlog.Relation = ""
+// branchOrContinuation is a branch or a continuation, where the rows no longer say which.
+const branchOrContinuation eventlog.Relation = ""
 
 // enter readies the state for the last of the sessions.
 func (c *converter) enter(line []member) {
@@ -127,12 +129,18 @@ func (c *converter) enter(line []member) {
 		ancestors = append(ancestors, m.ID)
 	}
 	c.files.Enter(s.Cwd, ancestors)
-	c.sieve.enter(s.relation == eventlog.Branch, s.StartedAt)
+	c.copyFilter.enter(s.relation == eventlog.Branch, s.StartedAt)
 }
 
 func start(s member) *eventlog.Start {
-	p := &eventlog.Start{Runtime: "hermes", NativeSessionID: s.ID, Cwd: orNull(s.Cwd), GitBranch: orNull(s.GitBranch), Adapter: Adapter,
-		Native: eventlog.StartNative{Source: s.Source, ParentSessionID: orNull(s.Parent), Relation: s.relation}}
+	p := &eventlog.Start{
+		Runtime:         "hermes",
+		NativeSessionID: s.ID,
+		Cwd:             orNull(s.Cwd),
+		GitBranch:       orNull(s.GitBranch),
+		Adapter:         Adapter,
+		Native:          eventlog.StartNative{Source: s.Source, ParentSessionID: orNull(s.Parent), Relation: s.relation},
+	}
 	if s.relation == eventlog.Subagent {
 		p.ParentSessionID, p.AgentID = s.Parent, s.ID
 	}

@@ -14,7 +14,7 @@ import (
 // RelationOf says how a session, read at depth WithRows, descends from its parent.
 func RelationOf(db *statedb.DB, s, parent *statedb.Session) (eventlog.Relation, error) {
 	kind, err := relation(db, s, parent)
-	if kind == carriesOn {
+	if kind == branchOrContinuation {
 		kind = eventlog.Continuation
 	}
 	return kind, err

@@ -86,10 +86,16 @@ func expect(t *testing.T, db *hermestest.DB, want string) {
 }
 
 func TestCallsPairWithResultsWhenIDsRepeat(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Tool("c", "a", nil, nil)
 	db.Row("assistant", "", `[{"id":"c","function":{"name":"killed","arguments":"{}"}}]`, "")
-	db.Row("assistant", "", `[{"id":"c","function":{"name":"x","arguments":"{}"}},{"id":"c","function":{"name":"y","arguments":""}},{"name":"bare","arguments":{"k":1}}]`, "")
+	db.Row(
+		"assistant",
+		"",
+		`[{"id":"c","function":{"name":"x","arguments":"{}"}},{"id":"c","function":{"name":"y","arguments":""}},{"name":"bare","arguments":{"k":1}}]`,
+		"",
+	)
 	db.Row("tool", "1", "", "c")
 	db.Row("tool", "2", "", "c")
 	db.Row("tool", "3", "", "")
@@ -98,6 +104,7 @@ func TestCallsPairWithResultsWhenIDsRepeat(t *testing.T) {
 }
 
 func TestOddArgumentsAreKept(t *testing.T) {
+	t.Parallel()
 	deep := `{"a":` + strings.Repeat("[", 300) + strings.Repeat("]", 300) + "}"
 	for arguments, want := range map[string]string{
 		`{"n": 12345678901234567890, "f": 1.0, "s": "\ud83d"}`: `{"n":12345678901234567890,"f":1.0,"s":"\ud83d"}`,
@@ -118,17 +125,22 @@ func TestOddArgumentsAreKept(t *testing.T) {
 }
 
 func TestPatchInsideAKeyShowsNoLineOfIt(t *testing.T) {
+	t.Parallel()
 	db, line := hermestest.New(t, "0.19.0"), strings.Repeat("MIIE", 16)+"\n"
 	db.Tool("", "write_file", fields{"path": "k.pem", "content": line}, fields{"bytes_written": len(line)})
 	db.Tool("", "patch", fields{"path": "k.pem", "old_string": line}, fields{"success": true, "files_modified": []string{"k.pem"},
 		"diff": "--- a/k.pem\n+++ b/k.pem\n@@ -1 +1,2 @@\n " + line + "+" + line})
 	events, _ := convert(t, db.Path, "s")
-	if got := hermestest.JSON(events[4:7]); strings.Contains(got, "MIIE") || strings.Count(got, `\n+[REDACTED:private-key]\`) != 2 {
+	if got := hermestest.JSON(
+		events[4:7],
+	); strings.Contains(got, "MIIE") ||
+		strings.Count(got, `\n+[REDACTED:private-key]\`) != 2 {
 		t.Error(got)
 	}
 }
 
 func TestWhatIsAnError(t *testing.T) {
+	t.Parallel()
 	for result, want := range map[string]bool{
 		`{"output": "", "exit_code": 1, "error": null}`:                                     true,
 		`{"output": "error: x", "exit_code": 0, "error": null}`:                             false,
@@ -149,16 +161,29 @@ func TestWhatIsAnError(t *testing.T) {
 }
 
 func TestOddRowsAreCounted(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.20.0")
 	db.Exec("ALTER TABLE messages ADD COLUMN from_the_future BLOB")
 	db.Row("session_meta", `{"tools": [{"name": "private"}], "/home/a/secret": 1}`, "", "")
-	db.Row("user", "\x00json:"+`[{"type":"text","text":"see"},{"type":"image_url","image_url":{"url":"data:AAAA"}},{"type":"audio"}]`, "", "")
+	db.Row(
+		"user",
+		"\x00json:"+`[{"type":"text","text":"see"},{"type":"image_url","image_url":{"url":"data:AAAA"}},{"type":"audio"}]`,
+		"",
+		"",
+	)
 	db.Row("assistant", "", "", "")
 	db.Row("assistant", "bad \xff", "not json", "")
 	db.Exec("UPDATE messages SET timestamp = 1e300, reasoning = 'why', reasoning_content = 'why' WHERE id = 4")
 	expect(t, db, "see\n[image]\n[audio] bad \ufffd")
 	events, out := convert(t, db.Path, "s")
-	want := map[string]int{"role:session_meta": 1, "part:audio": 1, "empty:assistant": 1, "invalid-utf8": 1, "field:tool_calls": 1, "field:timestamp": 1}
+	want := map[string]int{
+		"role:session_meta": 1,
+		"part:audio":        1,
+		"empty:assistant":   1,
+		"invalid-utf8":      1,
+		"field:tool_calls":  1,
+		"field:timestamp":   1,
+	}
 	if !maps.Equal(out.Skipped, want) || out.Shapes["role:session_meta {other: number, tools: [{name: string}]}"] != 1 {
 		t.Errorf("skipped %v, shapes %v", out.Skipped, out.Shapes)
 	}
@@ -168,10 +193,13 @@ func TestOddRowsAreCounted(t *testing.T) {
 }
 
 func TestCostIsOneEventAModel(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Set("input_tokens = 30")
-	db.Exec(`INSERT INTO session_model_usage(session_id, model, billing_provider, task, input_tokens, estimated_cost_usd, cost_status) VALUES
-		('s', 'a', 'p', '', 10, 0.5, 'estimated'), ('s', 'a', 'q', '', 20, 0, 'included'), ('s', 'a', 'p', 'compression', 4, 0, NULL), ('s', 'b', 'p', 'title_generation', 1, 0, 'unknown')`)
+	db.Exec(
+		`INSERT INTO session_model_usage(session_id, model, billing_provider, task, input_tokens, estimated_cost_usd, cost_status) VALUES
+		('s', 'a', 'p', '', 10, 0.5, 'estimated'), ('s', 'a', 'q', '', 20, 0, 'included'), ('s', 'a', 'p', 'compression', 4, 0, NULL), ('s', 'b', 'p', 'title_generation', 1, 0, 'unknown')`,
+	)
 	_, out := convert(t, db.Path, "s")
 	a, b := out.Closing[0].(*eventlog.Cost), out.Closing[1].(*eventlog.Cost)
 	if len(out.Closing) != 3 || a.Usage.Input != 34 || a.Native.Auxiliary["compression"].Input != 4 || b.Usage.Input != 1 {
@@ -187,7 +215,12 @@ func TestCostIsOneEventAModel(t *testing.T) {
 
 // Whatever a row holds, the log verifies.
 func FuzzRow(f *testing.F) {
-	f.Add("assistant", "[PRIOR CONTEXT]x[END OF PRIOR CONTEXT]s", `[{"id":"c","function":{"name":"patch","arguments":"{\"path\":\"f\"}"}}]`, `{"diff":"\ud800","n":1e999,"error":[}`)
+	f.Add(
+		"assistant",
+		"[PRIOR CONTEXT]x[END OF PRIOR CONTEXT]s",
+		`[{"id":"c","function":{"name":"patch","arguments":"{\"path\":\"f\"}"}}]`,
+		`{"diff":"\ud800","n":1e999,"error":[}`,
+	)
 	f.Add("user", "\x00json:[\"a\",{}]", `{"name":"x","arguments":{"a":tru}}`, `{"exit_code":01}`)
 	db := hermestest.New(f, "0.9.0")
 	f.Fuzz(func(t *testing.T, role, content, calls, result string) {

@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/jsonobj"
-	"herma/internal/base/lazy"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/eventlog"
 )
@@ -31,12 +30,12 @@ type message struct {
 	trace   *trace // made on first use
 }
 
-// row decodes a row and hands it to the sieve.
+// row decodes a row and hands it to the copyFilter.
 func (c *converter) row(row *statedb.Row, position int) {
 	if row.Damage != nil {
 		c.skip("damaged-row")
 		c.out.Damage = append(c.out.Damage, fmt.Errorf("row %d cannot be read: %w", row.ID, row.Damage))
-		c.sieve.flush()
+		c.copyFilter.flush()
 		c.files.ForgetAll("a row before it is damaged")
 		return
 	}
@@ -52,7 +51,7 @@ func (c *converter) row(row *statedb.Row, position int) {
 		c.unmapped("role:"+word(m.role), []byte(row.Content))
 		return
 	}
-	if at, ok := moment(row.Time); ok {
+	if at, ok := toTime(row.Time); ok {
 		c.now = at
 	} else {
 		c.skip("field:timestamp")
@@ -75,13 +74,13 @@ func (c *converter) row(row *statedb.Row, position int) {
 	if summary != "" && m.role != "tool" {
 		s := message{row: row, ref: m.ref, at: m.at, role: m.role, text: summary}
 		s.ref.Summary = true
-		c.sieve.add(&s)
+		c.copyFilter.add(&s)
 		if rest == "" && len(m.calls) == 0 && len(m.thinking) == 0 {
 			return
 		}
 		m.text = rest
 	}
-	c.sieve.add(m)
+	c.copyFilter.add(m)
 }
 
 // splitSummary separates a compression's summary from the message that Hermes merged it into.
@@ -150,46 +149,12 @@ func (c *converter) thinking(row *statedb.Row) []string {
 	for _, text := range texts {
 		trimmed := strings.TrimSpace(text)
 		if trimmed != "" && !slices.ContainsFunc(distinct, func(kept string) bool { return strings.Contains(kept, trimmed) }) {
-			distinct = slices.DeleteFunc(distinct, func(kept string) bool { return strings.Contains(text, strings.TrimSpace(kept)) })
+			distinct = slices.DeleteFunc(
+				distinct,
+				func(kept string) bool { return strings.Contains(text, strings.TrimSpace(kept)) },
+			)
 			distinct = append(distinct, text)
 		}
 	}
 	return distinct
-}
-
-// unmapped counts something that no event can hold, and notes its shape for a bug report.
-func (c *converter) unmapped(kind string, value []byte) {
-	c.skip(kind)
-	c.out.Shapes[kind+" "+shape(value, 3)]++
-}
-
-var plainWord = lazy.Regexp(`^[a-z_]{1,32}[0-9]{0,2}$`)
-
-// word returns a name that a program chose, and hides one that may be content.
-func word(name string) string {
-	if plainWord().MatchString(name) {
-		return name
-	}
-	return "other"
-}
-
-// shape describes a value by its keys and types alone.
-func shape(value jsontext.Value, depth int) string {
-	if !value.IsValid(jsonobj.Loose) {
-		return "text"
-	}
-	var parts []string
-	var list []jsontext.Value
-	switch kind := value.Kind(); {
-	case kind == '{' && depth > 0:
-		for _, member := range jsonobj.Parse(value) {
-			parts = append(parts, word(member.Name)+": "+shape(member.Value, depth-1))
-		}
-		slices.Sort(parts)
-		return "{" + strings.Join(slices.Compact(parts), ", ") + "}"
-	case kind == '[' && depth > 0 && json.Unmarshal(value, &list, jsonobj.Loose) == nil && len(list) > 0:
-		return "[" + shape(list[0], depth-1) + "]"
-	default:
-		return map[jsontext.Kind]string{'{': "object", '[': "list", '"': "string", '0': "number", 't': "boolean", 'f': "boolean", 'n': "null"}[kind]
-	}
 }

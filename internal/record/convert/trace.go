@@ -37,7 +37,14 @@ func (m *message) uid() string {
 }
 
 func traceOf(m *message, origin int) trace {
-	t := trace{role: m.role, time: m.row.Time, origin: origin, summary: m.ref.Summary, undone: m.undone(), compacted: m.row.Compacted}
+	t := trace{
+		role:      m.role,
+		time:      m.row.Time,
+		origin:    origin,
+		summary:   m.ref.Summary,
+		undone:    m.undone(),
+		compacted: m.row.Compacted,
+	}
 	switch {
 	case m.role == "tool":
 		t.ids = "=" + m.row.CallID
@@ -68,8 +75,9 @@ func argumentsStart(arguments []byte) string {
 }
 
 func (t trace) equals(u trace) bool {
-	return t.role == u.role && t.ids == u.ids && t.size == u.size && (t.text == u.text || t.cut || u.cut) &&
-		(strings.HasPrefix(t.arguments, u.arguments) || strings.HasPrefix(u.arguments, t.arguments))
+	sameText := t.size == u.size && (t.text == u.text || t.cut || u.cut)
+	sameArguments := strings.HasPrefix(t.arguments, u.arguments) || strings.HasPrefix(u.arguments, t.arguments)
+	return t.role == u.role && t.ids == u.ids && sameText && sameArguments
 }
 
 // copies returns how many of the first rows the message is a copy of. That is more than one where
@@ -86,7 +94,8 @@ func copies(m *message, rows []trace) int {
 	}
 	rest := strings.TrimSpace(m.text)
 	for n, t := range rows {
-		if m.trace.ids != "" || t.role != m.role || t.size == 0 || t.size > len(rest) || t.text != maphash.String(seed, rest[:t.size]) {
+		if m.trace.ids != "" || t.role != m.role || t.size == 0 || t.size > len(rest) ||
+			t.text != maphash.String(seed, rest[:t.size]) {
 			break
 		}
 		rest = strings.TrimSpace(rest[t.size:])

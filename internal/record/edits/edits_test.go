@@ -41,7 +41,10 @@ func (a *agent) call(tool string, args fields, results ...fields) []Edit {
 }
 
 func (a *agent) write(path, content string, more ...fields) []Edit {
-	return a.call("write_file", fields{"path": path, "content": content}, append([]fields{{"bytes_written": len(content)}}, more...)...)
+	return a.call(
+		"write_file",
+		fields{"path": path, "content": content},
+		append([]fields{{"bytes_written": len(content)}}, more...)...)
 }
 
 func (a *agent) read(path, content string, more ...fields) {
@@ -52,7 +55,12 @@ func (a *agent) read(path, content string, more ...fields) {
 			lines[i] = "     " + lines[i]
 		}
 	}
-	a.call("read_file", fields{"path": path}, append([]fields{{"content": strings.Join(lines, "\n"), "file_size": len(content), "total_lines": len(lines) - 1}}, more...)...)
+	a.call(
+		"read_file",
+		fields{"path": path},
+		append(
+			[]fields{{"content": strings.Join(lines, "\n"), "file_size": len(content), "total_lines": len(lines) - 1}},
+			more...)...)
 }
 
 func (a *agent) run(command string) {
@@ -60,7 +68,10 @@ func (a *agent) run(command string) {
 }
 
 func (a *agent) patch(path, before, after string, more ...fields) []Edit {
-	return a.call("patch", fields{"path": path}, append([]fields{{"success": true, "diff": hermesDiff(path, before, after)}}, more...)...)
+	return a.call(
+		"patch",
+		fields{"path": path},
+		append([]fields{{"success": true, "diff": hermesDiff(path, before, after)}}, more...)...)
 }
 
 func (a *agent) v4a(headers string, listed []string, diffs ...string) []Edit {
@@ -172,9 +183,17 @@ func TestPatchAfterRead(t *testing.T) {
 func TestPatchAfterReadingPageByPage(t *testing.T) {
 	for offset, want := range map[int]string{4: edited, 3: edited, 6: no} {
 		a := newAgent(22)
-		a.call("read_file", fields{"path": "f"}, fields{"content": "1|one\n2|2\n3|3\n4|", "file_size": len(text), "total_lines": 7, "truncated": true})
+		a.call(
+			"read_file",
+			fields{"path": "f"},
+			fields{"content": "1|one\n2|2\n3|3\n4|", "file_size": len(text), "total_lines": 7, "truncated": true},
+		)
 		lines := []string{"3|3", "4|4", "5|5", "6|6", "7|seven", "8|"}[offset-3:]
-		a.call("read_file", fields{"path": "f", "offset": offset}, fields{"content": strings.Join(lines, "\n"), "file_size": len(text), "total_lines": 7})
+		a.call(
+			"read_file",
+			fields{"path": "f", "offset": offset},
+			fields{"content": strings.Join(lines, "\n"), "file_size": len(text), "total_lines": 7},
+		)
 		expect(t, fmt.Sprint(offset), a.patch("f", text, edited), want)
 	}
 }
@@ -295,17 +314,42 @@ func TestV4A(t *testing.T) {
 	a.read("same", text)
 	a.read("open", "x")
 	a.read("gone", bom+"bye\n")
-	expect(t, "all at once", a.v4a("*** Update File: open\n*** Update File: same\n*** Add File: new\n*** Update File: crlf\n*** Delete File: gone\n*** Delete File: blind",
-		[]string{"/p/open", "/p/same", "/p/new", "/p/crlf", "/p/gone", "/p/blind"},
-		hermesDiff("open", "x", "y"), "", "--- /dev/null\n+++ b/new\n+1\n+\n+3", hermesDiff("crlf", "a\r\nb\r\n", "A\nb\r\n"),
-		"--- a/gone\n+++ /dev/null\n@@ -1 +0,0 @@\n-bye\n", "--- a/blind\n+++ /dev/null\n@@ -1 +0,0 @@\n-may have had a BOM\n"),
-		"y & 1\n\n3 & "+bom+"A\r\nb\r\n & deleted "+bom+"bye\n & "+no)
-	expect(t, "move", a.v4a("*** Move File: same -> d/moved", []string{"/p/same", "/p/d/moved"}, "# Moved: /p/same -> /p/d/moved"), "deleted "+text+" & "+text)
+	expect(
+		t,
+		"all at once",
+		a.v4a(
+			"*** Update File: open\n*** Update File: same\n*** Add File: new\n*** Update File: crlf\n*** Delete File: gone\n*** Delete File: blind",
+			[]string{"/p/open", "/p/same", "/p/new", "/p/crlf", "/p/gone", "/p/blind"},
+			hermesDiff("open", "x", "y"),
+			"",
+			"--- /dev/null\n+++ b/new\n+1\n+\n+3",
+			hermesDiff("crlf", "a\r\nb\r\n", "A\nb\r\n"),
+			"--- a/gone\n+++ /dev/null\n@@ -1 +0,0 @@\n-bye\n",
+			"--- a/blind\n+++ /dev/null\n@@ -1 +0,0 @@\n-may have had a BOM\n",
+		),
+		"y & 1\n\n3 & "+bom+"A\r\nb\r\n & deleted "+bom+"bye\n & "+no,
+	)
+	expect(
+		t,
+		"move",
+		a.v4a("*** Move File: same -> d/moved", []string{"/p/same", "/p/d/moved"}, "# Moved: /p/same -> /p/d/moved"),
+		"deleted "+text+" & "+text,
+	)
 	expect(t, "after the move", a.patch("d/moved", text, edited), edited)
-	if e := a.v4a("*** Delete File: link", []string{"/p/new"}, "--- a/link\n+++ /dev/null\n@@ -1,3 +0,0 @@\n-1\n-\n-3"); len(e) != 1 || e[0].Path != "/p/link" {
+	if e := a.v4a(
+		"*** Delete File: link",
+		[]string{"/p/new"},
+		"--- a/link\n+++ /dev/null\n@@ -1,3 +0,0 @@\n-1\n-\n-3",
+	); len(e) != 1 ||
+		e[0].Path != "/p/link" {
 		t.Errorf("a link: %+v", e)
 	}
-	expect(t, "part done", a.call("patch", fields{"mode": "patch", "patch": "*** Update File: d/moved"}, fields{"error": "Apply phase failed"}), no)
+	expect(
+		t,
+		"part done",
+		a.call("patch", fields{"mode": "patch", "patch": "*** Update File: d/moved"}, fields{"error": "Apply phase failed"}),
+		no,
+	)
 	expect(t, "after part done", a.patch("d/moved", edited, text), no)
 }
 
@@ -323,7 +367,11 @@ func TestMemoryIsBounded(t *testing.T) {
 func FuzzResult(f *testing.F) {
 	f.Add("terminal", `{"command":"cd a; sed -i x f > g"}`, `{"exit_code":0}`)
 	f.Add("read_file", `{"path":"f"}`, `{"content":"2|a\n3|","file_size":20}`)
-	f.Add("patch", `{"mode":"patch","patch":"*** Add File: a\n*** Move File: f -> g"}`, `{"diff":"--- /dev/null\n+++ b/a\n+x\n# Moved: f -> g"}`)
+	f.Add(
+		"patch",
+		`{"mode":"patch","patch":"*** Add File: a\n*** Move File: f -> g"}`,
+		`{"diff":"--- /dev/null\n+++ b/a\n+x\n# Moved: f -> g"}`,
+	)
 	f.Fuzz(func(t *testing.T, tool, args, result string) {
 		a := newAgent(22)
 		a.read("f", text)

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"herma/internal/hermes/hermestest"
 )
 
 func pythonLines(text string) (lines []string) {
@@ -96,7 +98,7 @@ func roundTrip(t *testing.T, before, after string) {
 func TestRandomTextsRoundTrip(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	pieces := []string{"a\n", "b\n", "c\n", "d\n", "\n", "\r\n", "\r", "+", "-", " ", "@@ ", "\u2028", "é", "\\ No\n"}
-	for range 5000 {
+	for range 100 * hermestest.Rounds(10) {
 		var before, after string
 		for range rng.IntN(60) {
 			piece := pieces[rng.IntN(len(pieces))]

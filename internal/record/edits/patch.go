@@ -46,7 +46,10 @@ func (t *Tracker) patched(key, diff string, result jsonobj.Object, restyled bool
 		} else if strings.HasPrefix(before, bom) {
 			after = withBOM(after)
 		}
-	} else if after, ok = applyDiff(before, diff); strings.Contains(before, "\r") && !strings.Contains(diff, "\r") {
+	} else {
+		after, ok = applyDiff(before, diff)
+	}
+	if !t.preserves(result) && strings.Contains(before, "\r") && !strings.Contains(diff, "\r") {
 		// Hermes 0.9 turns every CR into LF without showing it, and 0.13 does not.
 		// Only a hunk that covers such a line tells them apart.
 		if ok {

@@ -29,8 +29,6 @@ func Clean(p string) string {
 	return path.Clean(p)
 }
 
-func baseName(key string) string { return path.Base(key) }
-
 // join gives the key of a path that was used in a directory.
 func join(dir, p string) string {
 	switch {
@@ -66,7 +64,7 @@ func (t *Tracker) lostDir() string { return lost + strconv.Itoa(t.order) }
 // aliases returns the other known files that may be the same file.
 func (t *Tracker) aliases(key string) []*file {
 	var files []*file
-	for _, other := range t.byName[baseName(key)] {
+	for _, other := range t.byName[path.Base(key)] {
 		if anchor(other) != anchor(key) {
 			files = append(files, t.files[other])
 		}
@@ -89,7 +87,7 @@ func (t *Tracker) locate(named, resolved string) string {
 		var wrong []string
 		for k, f := range t.files {
 			// What was read before a command or in an earlier turn may well have been read in the other directory.
-			if f.guessed != "" && f.guessedIn == t.dir && (f.turn == t.turn && f.order > t.lastCommand || !IsAbs(t.dir)) {
+			if f.guessed != "" && f.guessedIn == t.dir && (t.isFresh(f) || !IsAbs(t.dir)) {
 				wrong = append(wrong, k)
 			}
 		}

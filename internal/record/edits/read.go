@@ -46,7 +46,7 @@ func (t *Tracker) read(args, result jsonobj.Object, failed bool) {
 		f = &file{prior: absent}
 	case failed || !sized || result.Get("content") == nil: // such as the stub that answers a repeated read
 		return
-	case known != nil && !known.doubted && known.turn == t.turn && known.order > t.lastCommand && nextPage(known.unread, args, size):
+	case known != nil && !known.doubted && t.isFresh(known) && nextPage(known.unread, args, size):
 		f.unread = slices.Concat(known.unread, f.unread)
 	case known != nil && t.decode(known).content != nil:
 		v := f.decode()
@@ -90,7 +90,8 @@ func (r *Reads) Add(args, result jsonobj.Object) (content string, whole bool) {
 // nextPage reports whether a read may go on from earlier ones.
 func nextPage(pages []jsonobj.Object, args jsonobj.Object, size int) bool {
 	offset, _ := args.Int("offset")
-	return len(pages) > 0 && offset > 1 && pages[len(pages)-1].Is("truncated", "true") && pages[0].Is("file_size", strconv.Itoa(size))
+	return len(pages) > 0 && offset > 1 && pages[len(pages)-1].Is("truncated", "true") &&
+		pages[0].Is("file_size", strconv.Itoa(size))
 }
 
 // decode turns a read into content, if it shows the whole file. Most files that are read are
@@ -140,8 +141,8 @@ func (v view) whole(size int, result jsonobj.Object) *string {
 	if len(text)+len(bom) == size && !v.padded {
 		text = bom + text
 	}
-	if v.first != 1 || len(text) != size || masked(text) ||
-		strings.Contains(text, "\ufffd") || strings.Contains(text+"\n", "... [truncated]\n") {
+	altered := masked(text) || strings.Contains(text, "\ufffd") || strings.Contains(text+"\n", "... [truncated]\n")
+	if v.first != 1 || len(text) != size || altered {
 		return nil
 	}
 	return &text
@@ -180,6 +181,7 @@ const whyMasked = "a secret is masked in its diff"
 // masked reports whether Hermes may have hidden a secret in the text. Its third kind of mask,
 // "abcdef...wxyz", is always shorter than what it hides, so sizes give it away.
 func masked(text string) bool {
-	return strings.Contains(text, "«redacted") || strings.Contains(text, guardMask) || strings.Contains(text, "[REDACTED PRIVATE KEY]") ||
+	return strings.Contains(text, "«redacted") || strings.Contains(text, guardMask) ||
+		strings.Contains(text, "[REDACTED PRIVATE KEY]") ||
 		strings.Contains(text, "***") && starMask().MatchString(text)
 }

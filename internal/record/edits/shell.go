@@ -35,77 +35,17 @@ const (
 
 // shell is the walk over one command.
 type shell struct {
-	*Tracker
-	at    string // the directory at this point of the command
-	text  string
-	depth int
+	tracker *Tracker
+	at      string // the directory at this point of the command
+	text    string
+	depth   int
 	// branched says that a later cd may not run.
 	branched bool
 	effect   Effect
 }
 
-// Effect is what a command may do to files, as far as its text shows.
-type Effect struct {
-	// May is false for a command that only reads, or runs tests.
-	May bool
-	// written are the words that name what it plainly writes, and emptied those for which that
-	// takes in all that is below them.
-	written, emptied []string
-}
-
-// EffectOf reads a shell command.
-func EffectOf(command string) Effect {
-	sh := &shell{Tracker: New(0), text: command}
-	sh.script(command)
-	return sh.effect
-}
-
-// Writes reports whether the command plainly writes a file of that name, or a folder above it.
-// Where the command ran is not known, so only the ends of paths are compared.
-func (e Effect) Writes(file string) bool {
-	if slices.ContainsFunc(e.written, func(word string) bool { return mayName(word, file) }) {
-		return true
-	}
-	for folder := path.Dir(file); len(e.emptied) > 0 && folder != path.Dir(folder); folder = path.Dir(folder) {
-		if slices.ContainsFunc(e.emptied, func(word string) bool { return mayName(word, folder) }) {
-			return true
-		}
-	}
-	return false
-}
-
-// AnyName stands among Names for a pattern.
-const AnyName = "*"
-
-// Names lists last elements, one of which is in every path that the command Writes.
-func (e Effect) Names() (names []string) {
-	for _, word := range e.written {
-		name := path.Base(path.Clean(word))
-		if strings.ContainsAny(name, `*?[\`) {
-			name = AnyName
-		}
-		names = append(names, name)
-	}
-	return names
-}
-
-// mayName compares a word with a path from their ends, for as far as both go.
-func mayName(word, file string) bool {
-	patterns, names := strings.Split(path.Clean(word), "/"), strings.Split(file, "/")
-	for n := 1; n <= min(len(patterns), len(names)); n++ {
-		pattern := patterns[len(patterns)-n]
-		if n > 1 && (pattern == ".." || pattern == "~" || strings.Contains(pattern, variable)) {
-			break
-		}
-		if matched, _ := path.Match(pattern, names[len(names)-n]); !matched {
-			return false
-		}
-	}
-	return true
-}
-
 func (t *Tracker) command(args, result jsonobj.Object, failed bool) {
-	sh := &shell{Tracker: t, at: t.dir, text: args.String("command")}
+	sh := &shell{tracker: t, at: t.dir, text: args.String("command")}
 	if workdir := args.String("workdir"); workdir != "" {
 		sh.at = join(t.dir, workdir)
 	}
@@ -133,7 +73,7 @@ func (sh *shell) script(text string) {
 	}
 	if script == nil {
 		sh.effect.May = true
-		sh.doubtMentioned(text)
+		sh.tracker.doubtMentioned(text)
 	} else {
 		syntax.Walk(script, sh.visit)
 	}
@@ -143,15 +83,25 @@ func (sh *shell) script(text string) {
 func (sh *shell) visit(node syntax.Node) bool {
 	switch n := node.(type) {
 	case *syntax.Subshell:
-		sh.apart(n.Stmts)
+		sh.inSubshell(n.Stmts)
 		return false
 	case *syntax.CmdSubst:
-		sh.apart(n.Stmts)
+		sh.inSubshell(n.Stmts)
 		return false
 	case *syntax.Stmt:
 		// Redirections apply before any cd in the statement does.
 		for _, r := range n.Redirs {
-			if slices.Contains([]syntax.RedirOperator{syntax.RdrOut, syntax.AppOut, syntax.RdrClob, syntax.RdrAll, syntax.AppAll, syntax.RdrInOut}, r.Op) {
+			if slices.Contains(
+				[]syntax.RedirOperator{
+					syntax.RdrOut,
+					syntax.AppOut,
+					syntax.RdrClob,
+					syntax.RdrAll,
+					syntax.AppAll,
+					syntax.RdrInOut,
+				},
+				r.Op,
+			) {
 				sh.writes(literal(r.Word.Parts))
 			}
 		}
@@ -167,8 +117,8 @@ func (sh *shell) visit(node syntax.Node) bool {
 	return true
 }
 
-// apart walks statements whose cd does not outlast them.
-func (sh *shell) apart(statements []*syntax.Stmt) {
+// inSubshell walks statements whose cd does not outlast them.
+func (sh *shell) inSubshell(statements []*syntax.Stmt) {
 	at := sh.at
 	for _, statement := range statements {
 		syntax.Walk(statement, sh.visit)
@@ -198,14 +148,27 @@ func literal(parts []syntax.WordPart) string {
 
 func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
 
-func (sh *shell) run(words []string) {
-	for wrapped := false; len(words) > 0; words = words[1:] {
-		option := wrapped && (isFlag(words[0]) || strings.Contains(words[0], "=") || strings.Trim(words[0], "0123456789.sm") == "")
-		wrapped = option || oneOf(words[0], wrappers)
-		if !wrapped {
-			break
+// withoutWrappers drops the likes of "sudo -u x" and "timeout 5s" from the start of a command.
+func withoutWrappers(words []string) []string {
+	for i, word := range words {
+		isDuration := strings.Trim(word, "0123456789.sm") == ""
+		isOption := i > 0 && (isFlag(word) || strings.Contains(word, "=") || isDuration)
+		if !isOption && !oneOf(word, wrappers) {
+			return words[i:]
 		}
 	}
+	return nil
+}
+
+// isInPlaceFlag reports whether an argument makes sed, perl, awk or their kin edit files in place.
+func isInPlaceFlag(arg string) bool {
+	hasShortI := isFlag(arg) && strings.HasPrefix(strings.TrimLeft(arg, "-pnErslaw0"), "i")
+	return hasShortI || strings.HasPrefix(arg, "--in-place") || arg == "inplace"
+}
+
+// run works out what one simple command does to files.
+func (sh *shell) run(words []string) {
+	words = withoutWrappers(words)
 	if len(words) == 0 {
 		return
 	}
@@ -214,17 +177,16 @@ func (sh *shell) run(words []string) {
 	has := func(list string) bool {
 		return slices.ContainsFunc(args, func(a string) bool { return oneOf(a, list) })
 	}
-	inPlace := slices.ContainsFunc(args, func(a string) bool {
-		return strings.HasPrefix(a, "--in-place") || a == "inplace" || isFlag(a) && strings.HasPrefix(strings.TrimLeft(a, "-pnErslaw0"), "i")
-	})
+	editsInPlace := oneOf(program, "sed perl ruby awk gawk yq") && slices.ContainsFunc(args, isInPlaceFlag)
+	runsCode := oneOf(program, shells+" "+interpreters)
 	switch {
 	case oneOf(program, "cd pushd popd"):
 		if len(operands) != 1 || strings.ContainsAny(operands[0], variable+"*?") || sh.branched {
-			sh.at = sh.lostDir()
+			sh.at = sh.tracker.lostDir()
 		} else {
 			sh.at = join(sh.at, operands[0])
 		}
-	case oneOf(program, "rm unlink shred truncate tee sponge dos2unix unix2dos"), oneOf(program, "sed perl ruby awk gawk yq") && inPlace:
+	case oneOf(program, "rm unlink shred truncate tee sponge dos2unix unix2dos"), editsInPlace:
 		sh.writes(operands...)
 	case oneOf(program, "cp mv ln install") && len(operands) > 1:
 		sources, target := operands[:len(operands)-1], operands[len(operands)-1]
@@ -234,7 +196,7 @@ func (sh *shell) run(words []string) {
 			}
 			sh.writes(target + "/" + path.Base(source))
 		}
-		sh.touch(target, true, false)
+		sh.touch(target, written)
 	case oneOf(program, readers), oneOf(program, "sed awk gawk yq"), program == "find" && !has("-exec -execdir -delete"):
 		sh.effect.May = sh.effect.May || oneOf(program, "mkdir chmod chown touch")
 	case oneOf(program, shells) && len(operands) > 0 && has("-c -lc -ec"):
@@ -243,21 +205,21 @@ func (sh *shell) run(words []string) {
 		sh.at = at
 	case oneOf(program, "find xargs"):
 		if !has(readers) || has("-delete") || has(shells) || has("sed rm mv cp perl tee") {
-			sh.touch(variable, false, false)
+			sh.doubtAll()
 		}
 	case program == "git":
 		if has(gitWriters) && !has("-b -c list") {
-			sh.touch(variable, false, false)
+			sh.doubtAll()
 		}
 	case oneOf(program, rewriters), has(rewriters), has("fmt format fix --fix --write generate"):
-		sh.touch(variable, false, false)
-	case oneOf(program, shells+" "+interpreters) && (len(operands) == 0 || has("-c -e -")):
+		sh.doubtAll()
+	case runsCode && (len(operands) == 0 || has("-c -e -")):
 		sh.effect.May = true
-		sh.doubtMentioned(sh.text) // the code is in an argument or a heredoc
-	case oneOf(program, shells+" "+interpreters) && has("pytest unittest py_compile"), oneOf(program, "go cargo") && has("test vet build run check"):
+		sh.tracker.doubtMentioned(sh.text) // the code is in an argument or a heredoc
+	case runsCode && has("pytest unittest py_compile"), oneOf(program, "go cargo") && has("test vet build run check"):
 	default:
 		sh.effect.May = true
-		runner := oneOf(program, shells+" "+interpreters+" source .")
+		runner := runsCode || oneOf(program, "source .")
 		switch {
 		case runner && len(operands) > 0:
 			sh.runsScript(operands[0])
@@ -265,15 +227,15 @@ func (sh *shell) run(words []string) {
 		case strings.HasPrefix(words[0], "./") || path.Ext(program) == ".sh":
 			sh.runsScript(words[0])
 		case oneOf(program, "make just npm pnpm yarn") && len(operands) > 0 && !has("test check lint build install ci"):
-			sh.touch(variable, false, false)
+			sh.doubtAll()
 		}
 		if oneOf(program, "source . eval") && (len(args) == 0 || path.Base(args[0]) != "activate") { // which may cd
-			sh.at = sh.lostDir()
+			sh.at = sh.tracker.lostDir()
 		}
 		for _, operand := range operands {
 			_, value, _ := strings.Cut(operand, "=")
-			sh.touch(operand, false, false)
-			sh.touch(value, false, false)
+			sh.touch(operand, maybeWritten)
+			sh.touch(value, maybeWritten)
 		}
 	}
 }
@@ -281,44 +243,57 @@ func (sh *shell) run(words []string) {
 // runsScript doubts the files that a script names, or all if its text is not known. Tests and
 // virtual environments are taken to change none.
 func (sh *shell) runsScript(name string) {
-	if f := sh.files[join(sh.at, name)]; f != nil && sh.decode(f).content != nil {
+	if f := sh.tracker.files[join(sh.at, name)]; f != nil && sh.tracker.decode(f).content != nil {
 		doubted := f.doubted // it may name itself
-		sh.doubtMentioned(*f.content)
+		sh.tracker.doubtMentioned(*f.content)
 		f.doubted = doubted
 	} else if !strings.Contains(name, "test") && path.Base(name) != "activate" {
-		sh.touch(variable, false, false)
+		sh.doubtAll()
 	}
 }
 
 func (sh *shell) writes(words ...string) {
 	for _, word := range words {
-		sh.touch(word, true, true)
+		sh.touch(word, writtenWithAllBelow)
 	}
 }
 
+// certainty says how sure it is that a command writes what a word names.
+type certainty int
+
+const (
+	maybeWritten certainty = iota
+	written
+	writtenWithAllBelow
+)
+
+// doubtAll is for a command that may write any file.
+func (sh *shell) doubtAll() { sh.touch(variable, maybeWritten) }
+
 // touch forgets or doubts the files that a word names, and those below it if it is a folder.
-func (sh *shell) touch(word string, sure, sureBelow bool) {
+func (sh *shell) touch(word string, sure certainty) {
 	if word == "" || strings.HasPrefix(word, "/dev/") {
 		return
 	}
 	sh.effect.May = true
-	if sure {
+	if sure >= written {
 		sh.effect.written = append(sh.effect.written, word)
 	}
-	if sureBelow {
+	if sure == writtenWithAllBelow {
 		sh.effect.emptied = append(sh.effect.emptied, word)
 	}
 	key := join(sh.at, word)
-	for known, f := range sh.files {
+	pathVaries, nameVaries := strings.ContainsAny(word, variable+"{"), strings.ContainsAny(path.Base(word), variable+"{")
+	for known, f := range sh.tracker.files {
 		matched, _ := path.Match(key, known)
-		sameName, _ := path.Match(baseName(key), baseName(known))
+		sameName, _ := path.Match(path.Base(key), path.Base(known))
+		isNamed := matched || known == key || sameName && anchor(known) != anchor(key)
+		isBelow := strings.HasPrefix(known, key+"/")
 		switch {
-		case f.content == nil && f.unread == nil && f.prior != absent:
-		case sure && (matched || known == key || sameName && anchor(known) != anchor(key)),
-			sureBelow && strings.HasPrefix(known, key+"/"):
-			sh.forget(f, whyCommand)
-		case strings.ContainsAny(word, variable+"{") && (strings.ContainsAny(path.Base(word), variable+"{") || sameName),
-			matched || known == key || sameName && anchor(known) != anchor(key), strings.HasPrefix(known, key+"/"):
+		case f.content == nil && f.unread == nil && f.prior != absent: // there is nothing to forget
+		case isNamed && sure >= written, isBelow && sure == writtenWithAllBelow:
+			sh.tracker.forget(f, whyCommand)
+		case isNamed, isBelow, nameVaries, pathVaries && sameName:
 			f.doubted = true
 		}
 	}

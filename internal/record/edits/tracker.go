@@ -6,7 +6,9 @@
 package edits
 
 import (
+	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -157,12 +159,15 @@ func (t *Tracker) Unanswered(tool string, args jsonobj.Object) {
 	}
 }
 
+// isFresh reports whether a file was last seen in this turn, and after the latest shell command.
+func (t *Tracker) isFresh(f *file) bool { return f.turn == t.turn && f.order > t.lastCommand }
+
 // remember replaces what is known of a path.
 func (t *Tracker) remember(key string, f *file) {
 	if old := t.files[key]; old != nil {
 		t.forget(old, "")
 	} else {
-		t.byName[baseName(key)] = append(t.byName[baseName(key)], key)
+		t.byName[path.Base(key)] = append(t.byName[path.Base(key)], key)
 	}
 	f.turn, f.order, t.files[key] = t.turn, t.order, f
 	t.size += f.size()
@@ -170,10 +175,7 @@ func (t *Tracker) remember(key string, f *file) {
 		return
 	}
 	oldestFirst := slices.SortedFunc(maps.Keys(t.files), func(a, b string) int {
-		if d := t.files[a].order - t.files[b].order; d != 0 {
-			return d
-		}
-		return strings.Compare(a, b)
+		return cmp.Or(t.files[a].order-t.files[b].order, strings.Compare(a, b))
 	})
 	for _, key := range oldestFirst {
 		if t.size > MaxKnown/2 {
@@ -235,7 +237,7 @@ func (t *Tracker) warned(key string, result jsonobj.Object) bool {
 		// After a branch or a rotation Hermes takes the parent session for a stranger.
 		byAncestor := strings.Contains(warning, "never read it") &&
 			slices.ContainsFunc(t.ancestors, func(id string) bool { return strings.Contains(warning, "'"+id+"'") })
-		if strings.Contains(warning, "modified") && !byAncestor && (!several || strings.Contains(warning, baseName(key))) {
+		if strings.Contains(warning, "modified") && !byAncestor && (!several || strings.Contains(warning, path.Base(key))) {
 			return true
 		}
 	}

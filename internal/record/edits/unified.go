@@ -32,5 +32,11 @@ func (e Edit) Unified() string {
 	if !ended {
 		end = "\n\\ No newline at end of file\n"
 	}
-	return header + "@@ -0,0 +1," + strconv.Itoa(strings.Count(body, "\n")+1) + " @@\n+" + strings.ReplaceAll(body, "\n", "\n+") + end
+	return header + "@@ -0,0 +1," + strconv.Itoa(
+		strings.Count(body, "\n")+1,
+	) + " @@\n+" + strings.ReplaceAll(
+		body,
+		"\n",
+		"\n+",
+	) + end
 }

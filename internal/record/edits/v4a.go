@@ -1,6 +1,7 @@
 package edits
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -46,6 +47,19 @@ func resolvedIn(listed []string, named string) (found string) {
 	return found
 }
 
+// headers are the ways in which Hermes may begin the operation's part of a diff, if it spells the path as p.
+func (op operation) headers(p string) []string {
+	switch op.verb {
+	case "Add":
+		return []string{"--- /dev/null\n+++ b/" + p + "\n"}
+	case "Update":
+		return []string{"--- a/" + p + "\n+++ b/" + p + "\n"}
+	case "Delete":
+		return []string{"--- a/" + p + "\n+++ /dev/null\n", "# Deleted: " + p}
+	}
+	return []string{"# Moved: " + p + " -> "}
+}
+
 // splitDiff gives each operation its part of the diff, which is the parts joined by newlines.
 // It works from the end, because only a part's start can be recognised.
 func splitDiff(ops []operation, diff string, listed []string) bool {
@@ -53,12 +67,7 @@ func splitDiff(ops []operation, diff string, listed []string) bool {
 	for i, op := range slices.Backward(ops) {
 		start := -1
 		for _, p := range []string{op.path, resolvedIn(listed, op.path)} {
-			for _, header := range map[string][]string{
-				"Add":    {"--- /dev/null\n+++ b/" + p + "\n"},
-				"Update": {"--- a/" + p + "\n+++ b/" + p + "\n"},
-				"Delete": {"--- a/" + p + "\n+++ /dev/null\n", "# Deleted: " + p},
-				"Move":   {"# Moved: " + p + " -> "},
-			}[op.verb] {
+			for _, header := range op.headers(p) {
 				if p != "" {
 					start = max(start, strings.LastIndex(rest, "\n"+header))
 				}
@@ -88,7 +97,7 @@ func (t *Tracker) patchMany(args, result jsonobj.Object, failed bool) []Edit {
 	for _, op := range ops {
 		key := t.locate(op.path, resolvedIn(listed, op.path))
 		switch link := join(t.dir, op.path); {
-		case !failed && (op.verb == "Delete" || op.verb == "Move") && baseName(key) != baseName(link):
+		case !failed && (op.verb == "Delete" || op.verb == "Move") && path.Base(key) != path.Base(link):
 			// Hermes lists what the link points to, but it is the link that goes.
 			edits = append(edits, t.unproven(link, Delete, "it is a link"))
 			if op.verb == "Move" {

@@ -3,7 +3,6 @@ package eventlog
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -115,7 +114,8 @@ func (h *hasher) elements(raw []byte, depth int) (err error) {
 
 // compareNames orders valid JSON strings by their UTF-16 code units.
 func compareNames(a, b []byte) int {
-	for i := 1; i < min(len(a), len(b)) && a[i] != '\\' && b[i] != '\\' && a[i] > '"' && b[i] > '"' && a[i]|b[i] < utf8.RuneSelf; i++ {
+	isPlain := func(c byte) bool { return c > '"' && c != '\\' && c < utf8.RuneSelf }
+	for i := 1; i < min(len(a), len(b)) && isPlain(a[i]) && isPlain(b[i]); i++ {
 		if a[i] != b[i] {
 			return int(a[i]) - int(b[i])
 		}
@@ -138,7 +138,7 @@ const shortEscapes, shortEscaped = "\"\\bfnrt", "\"\\\b\f\n\r\t"
 
 // appendString appends the canonical spelling of a valid JSON string.
 func appendString(dst, raw []byte) []byte {
-	if !mayRespell(raw) {
+	if !bytes.Contains(raw, []byte(`\u`)) && !bytes.Contains(raw, []byte(`\/`)) {
 		return append(dst, raw...)
 	}
 	for rest := raw; ; {
@@ -165,20 +165,6 @@ func appendString(dst, raw []byte) []byte {
 			dst = utf8.AppendRune(dst, r)
 		}
 	}
-}
-
-// mayRespell reports whether a backslash stands before a "u" or a "/" anywhere. Text full of other
-// escapes defeats bytes.Contains, so this looks at eight places at a time.
-func mayRespell(raw []byte) bool {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; len(raw) > 8; raw = raw[8:] {
-		first, second := binary.LittleEndian.Uint64(raw)^(ones*'\\'), binary.LittleEndian.Uint64(raw[1:])
-		u, slash := first|(second^(ones*'u')), first|(second^(ones*'/'))
-		if ((u-ones)&^u|(slash-ones)&^slash)&highs != 0 { // either has a zero byte
-			return true
-		}
-	}
-	return bytes.Contains(raw, []byte(`\u`)) || bytes.Contains(raw, []byte(`\/`))
 }
 
 func codeUnits(raw []byte) []uint16 {

@@ -16,7 +16,10 @@ import (
 func TestHashVector(t *testing.T) {
 	line := `{"v":2, "seq":0,"ts":"2026-01-02T03:04:05.006Z","session":"s1","type":"message.user","hash":"x",` +
 		`"payload":{"text":"\u003c\u00e9>&\u2028\u001F","n":[3e1,0.0000001,1000000000000000000000]},"prev":null}`
-	if got, err := new(hasher).hash([]byte(line)); err != nil || got != "faa72694b34f345539130a9b4cbe6d5cb9d0b6e385eb4fb84de4437e4618f169" {
+	if got, err := new(
+		hasher,
+	).hash([]byte(line)); err != nil ||
+		got != "faa72694b34f345539130a9b4cbe6d5cb9d0b6e385eb4fb84de4437e4618f169" {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
@@ -122,7 +125,11 @@ func TestVerify(t *testing.T) {
 
 func TestAgitsOwnLogVerifies(t *testing.T) {
 	log, err := os.ReadFile(hermestest.Outside(t, "agit/events.jsonl"))
-	if v := Verify(bytes.NewReader(log), nil); err != nil || !v.OK || v.Head != "aebcdff860634dbe30fa9312ac26f94b8757d53771a9db5d7c2678c0ff24d86e" {
+	if v := Verify(
+		bytes.NewReader(log),
+		nil,
+	); err != nil || !v.OK ||
+		v.Head != "aebcdff860634dbe30fa9312ac26f94b8757d53771a9db5d7c2678c0ff24d86e" {
 		t.Errorf("%+v, %v", v, err)
 	}
 }

@@ -27,7 +27,12 @@ func (c *Call) Inner() []*Call {
 	var inner []*Call
 	for _, raw := range entries {
 		entry := jsonobj.Parse(raw)
-		call := &Call{ToolUseID: c.ToolUseID, Name: strings.TrimSpace(entry.String("name")), Input: unquoted(entry.Get("arguments")), Native: c.Native}
+		call := &Call{
+			ToolUseID: c.ToolUseID,
+			Name:      strings.TrimSpace(entry.String("name")),
+			Input:     unquoted(entry.Get("arguments")),
+			Native:    c.Native,
+		}
 		if len(call.Input) == 0 || call.Input.Kind() == 'n' {
 			call.Input = jsontext.Value("{}")
 		}

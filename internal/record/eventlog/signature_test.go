@@ -42,7 +42,12 @@ func TestSignatureIsAgits(t *testing.T) {
 	}
 	ours := *theirs
 	ours.Signatures = nil
-	if err := ours.Sign(testKey(1), time.UnixMilli(1767323045006), false); err != nil || !bytes.Equal(ours.Signatures[0], theirs.Signatures[0]) {
+	if err := ours.Sign(
+		testKey(1),
+		time.UnixMilli(1767323045006),
+		false,
+	); err != nil ||
+		!bytes.Equal(ours.Signatures[0], theirs.Signatures[0]) {
 		t.Errorf("got %s, %v", ours.Signatures, err)
 	}
 }
@@ -62,7 +67,10 @@ func rechain(t *testing.T, lines []string, meta Meta) ([]string, *Meta) {
 
 func TestEveryForgeryOfASignedLogIsCaught(t *testing.T) {
 	lines, meta := signedSample(t)
-	if v := verify(rechain(t, lines, *meta)); !v.OK || v.Signatures[0].Fingerprint != ssh.FingerprintSHA256(testKey(1).PublicKey()) {
+	if v := verify(
+		rechain(t, lines, *meta),
+	); !v.OK ||
+		v.Signatures[0].Fingerprint != ssh.FingerprintSHA256(testKey(1).PublicKey()) {
 		t.Fatalf("untouched: %+v", v)
 	}
 	forgeries := map[string][]string{}

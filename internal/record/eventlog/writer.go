@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -36,18 +35,20 @@ func NewWriter(w io.Writer, session string, at Position) *Writer {
 // Append writes one event. The members around the payload are spelt here, once in the line's order
 // and once in the canonical one, which spares a second pass over the payload.
 func (w *Writer) Append(at time.Time, p Payload) error {
-	v, seq, ts, prev := strconv.Itoa(Version), strconv.Itoa(w.Events), at.UTC().Format(timeLayout), "null"
+	ts, prev := at.UTC().Format(timeLayout), "null"
 	if w.Events > 0 {
 		prev = `"` + string(w.Head) + `"`
 	}
 	w.line.Reset()
-	w.line.WriteString(`{"v":` + v + `,"seq":` + seq + `,"ts":"` + ts + `","session":` + string(w.session) + `,"type":"` + string(p.Type()) + `","payload":`)
+	const lineStart = `{"v":%d,"seq":%d,"ts":"%s","session":%s,"type":"%s","payload":`
+	w.line.Write(fmt.Appendf(w.line.AvailableBuffer(), lineStart, Version, w.Events, ts, w.session, p.Type()))
 	start := w.line.Len()
 	err := json.MarshalWrite(&w.line, p, looseText, jsontext.PreserveRawStrings(true), json.Deterministic(true))
 	var hash Hash
 	if err == nil {
-		hash, err = w.hasher.hashWithin(`{"payload":`, w.line.Bytes()[start:], 1,
-			`,"prev":`+prev+`,"seq":`+seq+`,"session":`+string(w.session)+`,"ts":"`+ts+`","type":"`+string(p.Type())+`","v":`+v+`}`)
+		const canonicalEnd = `,"prev":%s,"seq":%d,"session":%s,"ts":"%s","type":"%s","v":%d}`
+		end := fmt.Sprintf(canonicalEnd, prev, w.Events, w.session, ts, p.Type(), Version)
+		hash, err = w.hasher.hashWithin(`{"payload":`, w.line.Bytes()[start:], 1, end)
 	}
 	if err != nil {
 		return fmt.Errorf("event %d: %w", w.Events, err)
@@ -59,6 +60,6 @@ func (w *Writer) Append(at time.Time, p Payload) error {
 	if _, err := w.w.Write(w.line.Bytes()); err != nil {
 		return err
 	}
-	w.Position = Position{w.Events + 1, w.Bytes + int64(w.line.Len()), hash}
+	w.Position = Position{Events: w.Events + 1, Bytes: w.Bytes + int64(w.line.Len()), Head: hash}
 	return nil
 }

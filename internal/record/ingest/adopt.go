@@ -86,7 +86,10 @@ func (r receiver) takeIn(log *store.Log, session *store.Session, outcome Outcome
 	if session.ID == "" {
 		session.ID = r.store.names.claim(first.Session)
 		if session.ID != first.Session {
-			outcome.Note = r.store.note(session, fmt.Sprintf("its id %q is taken or cannot name a folder, so it is %s", first.Session, session.ID))
+			outcome.Note = r.store.note(
+				session,
+				fmt.Sprintf("its id %q is taken or cannot name a folder, so it is %s", first.Session, session.ID),
+			)
 		}
 	}
 	outcome.ID = session.ID
@@ -103,9 +106,12 @@ func (r receiver) takeIn(log *store.Log, session *store.Session, outcome Outcome
 		return outcome, draft.CommitAs(session, log)
 	}
 	start, _ := first.Decode().(*eventlog.Start)
-	return outcome, draft.Commit(session, &eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: first.Session, Adapter: start.Adapter,
-		ImportedAt: r.store.now().UTC().Format(time.RFC3339), EventCount: session.Log.Events, HeadHash: session.Log.Head,
-		Source: eventlog.MetaSource{Path: source, Bytes: log.Info.Size(), Records: session.Log.Events}})
+	return outcome, draft.Commit(
+		session,
+		&eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: first.Session, Adapter: start.Adapter,
+			ImportedAt: r.store.now().UTC().Format(time.RFC3339), EventCount: session.Log.Events, HeadHash: session.Log.Head,
+			Source: eventlog.MetaSource{Path: source, Bytes: log.Info.Size(), Records: session.Log.Events}},
+	)
 }
 
 // compare finds out whether a log is another version of a stored one. If it is the later, the stored
@@ -120,9 +126,9 @@ func (r receiver) compare(log *store.Log, session, old *store.Session) (Status, 
 	switch {
 	case sound && old.Log.Head == session.Log.Head:
 		return Unchanged, nil
-	case sound && body.Events < oldBody.Events && stored.HashAt(body.Events-1) == body.Head:
+	case sound && body.Events < oldBody.Events && stored.BeginsWith(body):
 		return Kept, nil
-	case old.Log.Head != session.Log.Head && log.HashAt(oldBody.Events-1) != oldBody.Head:
+	case old.Log.Head != session.Log.Head && !log.BeginsWith(oldBody):
 		return "", nil
 	}
 	session.ID, session.Notes = old.ID, old.Notes

@@ -20,6 +20,7 @@ func (r rig) adopt(path string) *Report {
 }
 
 func TestAdopt(t *testing.T) {
+	t.Parallel()
 	theirs, r, db := newRig(t), newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	theirs.expect(db.Path, "imported:1")
@@ -50,6 +51,7 @@ func TestAdopt(t *testing.T) {
 }
 
 func TestAdoptRefusesWhatDoesNotVerify(t *testing.T) {
+	t.Parallel()
 	theirs, r, db := newRig(t), newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("true words", "A")
 	theirs.expect(db.Path, "imported:1")
@@ -61,6 +63,7 @@ func TestAdoptRefusesWhatDoesNotVerify(t *testing.T) {
 }
 
 func TestAdoptAgitsOwnLog(t *testing.T) {
+	t.Parallel()
 	r, path := newRig(t), hermestest.Outside(t, "agit/events.jsonl")
 	want, _ := os.ReadFile(path)
 	if report := r.adopt(path); report.Events != 22 || report.ToolCalls != 5 || r.text(report.Sessions[0].ID) != string(want) {

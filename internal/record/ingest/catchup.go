@@ -28,8 +28,8 @@ const (
 )
 
 const (
-	// lockPatience is how long a catch-up waits for another writer of the store.
-	lockPatience = 3 * time.Second
+	// lockTimeout is how long a catch-up waits for another writer of the store.
+	lockTimeout = 3 * time.Second
 	// A catch-up looks at a larger database than this as Options.Quick does.
 	largeDatabase = 256 << 20
 )
@@ -53,7 +53,7 @@ func (im *Importer) CatchUp(ctx context.Context, homes []hermes.Home, reach Reac
 	if im.Store.ChangedAt().IsZero() { // there is no record yet
 		return Lag{}, nil
 	}
-	waiting, cancel := context.WithTimeout(ctx, lockPatience)
+	waiting, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	r, err := im.begin(waiting, Options{})
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -119,16 +119,16 @@ func (r *run) hasRollingSignature(sessions []*store.Session) bool {
 
 func (r *run) catchingUp() bool { return r.reach != 0 }
 
-// leavesAll reports whether the run may neither add a log nor extend one.
-func (r *run) leavesAll() bool {
+// changesNoLog reports whether the run may neither add a log nor extend one.
+func (r *run) changesNoLog() bool {
 	return r.reach == LookOnly || r.reach == Unsigned && r.signedAsRecorded
 }
 
-// leaves reports whether the log that is being brought up to date must stay as it is.
-func (j *sessionImport) leaves(log *store.Log) bool {
+// mustNotChange reports whether the log that is being brought up to date must stay as it is.
+func (j *sessionImport) mustNotChange(log *store.Log) bool {
 	signed := log.Meta != nil && len(log.Meta.Signatures) > 0
 	madeElsewhere := j.old.Origin == nil
-	return j.run.leavesAll() || j.run.reach == Unsigned && signed || j.run.catchingUp() && madeElsewhere
+	return j.run.changesNoLog() || j.run.reach == Unsigned && signed || j.run.catchingUp() && madeElsewhere
 }
 
 func (r *run) lagOf(report *Report, sessions []*store.Session) Lag {
@@ -149,7 +149,7 @@ func (r *run) lagOf(report *Report, sessions []*store.Session) Lag {
 
 // caughtUpMark changes when the database is written to, or the record gains or loses one of its sessions.
 func (r *run) caughtUpMark(database Database, source store.Source) string {
-	return fmt.Sprint(reading, " ", r.countRecorded(database.Path, nil), " ", source.State)
+	return fmt.Sprint(readerVersion, " ", r.countRecorded(database.Path, nil), " ", source.State)
 }
 
 func isLarge(path string) bool {

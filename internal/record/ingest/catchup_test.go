@@ -117,12 +117,15 @@ func TestTheChatAfterAResetIsNoSubagent(t *testing.T) {
 	r.expect(db.Path, "imported:3")
 	before := r.body("next")
 	r.holds(before, `"relation":"subagent"`)
-	db.Exec("UPDATE sessions SET end_reason = 'session_reset', ended_at = (SELECT started_at FROM sessions WHERE id = 'next') WHERE id = 's'")
+	db.Exec(
+		"UPDATE sessions SET end_reason = 'session_reset', ended_at = (SELECT started_at FROM sessions WHERE id = 'next') WHERE id = 's'",
+	)
 	db.Turn("more", "answer")
 	r.run(db.Path, Options{Recheck: true})
 	fresh := newRig(t)
 	fresh.expect(db.Path, "imported:3")
-	if !strings.HasPrefix(r.body("next"), before) || len(r.Revisions("next")) > 0 || strings.Contains(fresh.text("next"), "subagent") {
+	if !strings.HasPrefix(r.body("next"), before) || len(r.Revisions("next")) > 0 ||
+		strings.Contains(fresh.text("next"), "subagent") {
 		t.Error("the stored log was revised, or a fresh one names a subagent")
 	}
 	want := map[string]eventlog.Relation{"helper": eventlog.Subagent, "next": eventlog.Successor}
@@ -236,7 +239,10 @@ func TestARemovedSessionThatIsStillUsedIsNamedOnce(t *testing.T) {
 	db.Turn("long ago", "answer")
 	r.expect(db.Path, "imported:1")
 	r.remove("s")
-	r.write(filepath.Join(r.Dir(), "removed.json"), `{"version":1,"sessions":[{"nativeId":"s","startedAt":"0001-01-01T00:00:00Z"}]}`)
+	r.write(
+		filepath.Join(r.Dir(), "removed.json"),
+		`{"version":1,"sessions":[{"nativeId":"s","startedAt":"0001-01-01T00:00:00Z"}]}`,
+	)
 	if note := r.expect(db.Path, "removed:1").Sessions[0].Note; note != "" {
 		t.Errorf("an idle session has the note %q", note)
 	}

@@ -16,6 +16,7 @@ import (
 )
 
 func TestCorpusMatchesTheTruth(t *testing.T) {
+	t.Parallel()
 	for _, release := range hermestest.Releases {
 		t.Run(release, func(t *testing.T) {
 			path, truths := hermestest.Corpus(t, release)
@@ -114,6 +115,7 @@ func checkEdits(r rig, truth hermestest.Truth, payloads []eventlog.Payload) {
 
 // The bytes of a log are part of the format: other machines, and signatures, depend on them.
 func TestCorpusGivesTheSameBytesEverywhere(t *testing.T) {
+	t.Parallel()
 	var got strings.Builder
 	for _, release := range hermestest.Releases {
 		r := newRig(t)
@@ -129,6 +131,7 @@ func TestCorpusGivesTheSameBytesEverywhere(t *testing.T) {
 
 // Following a session row by row gives the log that one import of the whole does.
 func TestCorpusRowByRow(t *testing.T) {
+	t.Parallel()
 	for _, release := range []string{"0.13.0", "0.20.0"} {
 		path, truths := hermestest.Corpus(t, release)
 		whole, followed, db := newRig(t), newRig(t), hermestest.Open(t, path)

@@ -43,6 +43,7 @@ func (r rig) turnsRecorded() int {
 }
 
 func TestDamagedRowCostsOnlyItself(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	path, data := tenSessions(t)
 	damaged := bytes.Clone(data)
@@ -50,7 +51,11 @@ func TestDamagedRowCostsOnlyItself(t *testing.T) {
 	clear(damaged[page*pageSize:][:pageSize])
 	r.write(path, string(damaged))
 	for range 2 {
-		if report := r.run(path, Options{}); len(report.Problems) != 1 || !strings.Contains(report.Problems[0], "session s4: row") || r.turnsRecorded() != 29 {
+		if report := r.run(
+			path,
+			Options{},
+		); len(report.Problems) != 1 || !strings.Contains(report.Problems[0], "session s4: row") ||
+			r.turnsRecorded() != 29 {
 			t.Fatalf("%d turns; %+v", r.turnsRecorded(), report.Problems)
 		}
 	}
@@ -64,6 +69,7 @@ func TestDamagedRowCostsOnlyItself(t *testing.T) {
 
 // Whichever page is lost, what is missing is reported and the rest is recorded.
 func TestEachPageDamagedInTurn(t *testing.T) {
+	t.Parallel()
 	path, data := tenSessions(t)
 	lostAll := 0
 	for page := 1; page < len(data)/pageSize; page++ {
@@ -83,6 +89,7 @@ func TestEachPageDamagedInTurn(t *testing.T) {
 }
 
 func TestTruncatedDatabase(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	path, data := tenSessions(t)
 	start, _, _ := strings.Cut(string(data), "<8.0>")
@@ -96,6 +103,7 @@ func TestTruncatedDatabase(t *testing.T) {
 
 // Two importers follow a writer that keeps saving its rows anew, in both journal modes.
 func TestImportersBesideAWriter(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"wal", "delete"} {
 		r, db := newRig(t), hermestest.New(t, "0.19.0")
 		db.Exec("PRAGMA journal_mode=" + mode)

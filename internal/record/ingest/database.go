@@ -23,19 +23,20 @@ func (d Database) Resolved() Database {
 	return d
 }
 
-// reading is the version of what an import takes from a database; see store.Source.
-const reading = 1
+// readerVersion is the version of what an import takes from a database; see store.Source.
+const readerVersion = 1
 
-// database imports what is new in one database.
-func (r *run) database(ctx context.Context, database Database, report *Report) {
+// importDatabase imports what is new in one database.
+func (r *run) importDatabase(ctx context.Context, database Database, report *Report) {
 	database = database.Resolved()
 	before := r.store.Source(database.Path)
-	source := store.Source{Reading: reading}
+	source := store.Source{Reading: readerVersion}
 	source.State, source.Still = statedb.State(database.Path, time.Now())
-	untouched := source.State == before.State && before.State != "" && before.Reading == reading
+	untouched := source.State == before.State && before.State != "" && before.Reading == readerVersion
 	whole := r.options.Thread == "" && r.options.Since.IsZero()
 	allRecorded := r.countRecorded(database.Path, nil) == before.Sessions+before.Gone
-	upToDate := untouched && before.Still && allRecorded || r.catchingUp() && before.CaughtUp == r.caughtUpMark(database, source)
+	caughtUp := r.catchingUp() && before.CaughtUp == r.caughtUpMark(database, source)
+	upToDate := caughtUp || untouched && before.Still && allRecorded
 	if upToDate && whole && !r.options.Recheck {
 		report.addSource(database, before)
 		report.Statuses[Unchanged] += before.Sessions
@@ -84,7 +85,7 @@ func (r *run) importSessions(ctx context.Context, database Database, source *sto
 	for _, outcome := range r.sessions(ctx, database, ids) {
 		report.add(database.Path, outcome)
 	}
-	if err := r.store.Settle(); err != nil {
+	if err := r.store.Flush(); err != nil {
 		report.Statuses[Failed]++
 		report.fail(database.Path, fmt.Errorf("some of its new sessions could not be stored: %w", err))
 	}

@@ -168,7 +168,7 @@ func (r *run) importAll(ctx context.Context, databases []Database, homes []herme
 		if err := r.surveyIfChanged(report); err != nil {
 			return err
 		}
-		r.database(ctx, database, report)
+		r.importDatabase(ctx, database, report)
 	}
 	return nil
 }

@@ -116,6 +116,7 @@ func (r rig) holds(text, part string) {
 }
 
 func TestSecondImportWritesNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	path, _ := hermestest.Corpus(t, "0.19.0")
 	source, _ := os.ReadFile(path)
@@ -130,6 +131,7 @@ func TestSecondImportWritesNothing(t *testing.T) {
 }
 
 func TestWhatHermesChangesLaterExtendsTheLog(t *testing.T) {
+	t.Parallel()
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	r.expect(db.Path, "imported:1")
 	db.Turn("a", "A")
@@ -150,6 +152,7 @@ func TestWhatHermesChangesLaterExtendsTheLog(t *testing.T) {
 }
 
 func TestRowsSavedAgainUnderNewIDsExtendTheLog(t *testing.T) {
+	t.Parallel()
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	r.expect(db.Path, "imported:1")
@@ -164,6 +167,7 @@ func TestRowsSavedAgainUnderNewIDsExtendTheLog(t *testing.T) {
 }
 
 func TestRecordOutlivesItsSource(t *testing.T) {
+	t.Parallel()
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	db.Turn("b", "first answer")
@@ -193,6 +197,7 @@ func TestRecordOutlivesItsSource(t *testing.T) {
 }
 
 func TestChildOutlivesItsPrunedParent(t *testing.T) {
+	t.Parallel()
 	const parent, child = "20261225_104713_ffe577", "20261225_104742_393002"
 	r := newRig(t)
 	path, _ := hermestest.Corpus(t, "0.20.0")
@@ -210,6 +215,7 @@ func TestChildOutlivesItsPrunedParent(t *testing.T) {
 }
 
 func TestSessionsWithOneIDStayApart(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	var paths []string
 	for i, c := range []struct{ id, text, start string }{{"s", "one", "1"}, {"s", "two", "1"}, {"s", "one", "2"}, {"S", "case", "1"}, {"../x", "path", "1"}} {
@@ -230,6 +236,7 @@ func TestSessionsWithOneIDStayApart(t *testing.T) {
 }
 
 func TestOlderCopyOfADatabaseChangesNothing(t *testing.T) {
+	t.Parallel()
 	r, older, newer := newRig(t), hermestest.New(t, "0.19.0"), hermestest.New(t, "0.19.0")
 	older.Turn("a", "A")
 	newer.Turn("a", "A")
@@ -244,6 +251,7 @@ func TestOlderCopyOfADatabaseChangesNothing(t *testing.T) {
 }
 
 func TestRemovedSessionsComeBackOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	r.expect(db.Path, "imported:1")
@@ -262,6 +270,7 @@ func TestRemovedSessionsComeBackOnlyWhenAsked(t *testing.T) {
 }
 
 func TestGrowthNeverHidesTampering(t *testing.T) {
+	t.Parallel()
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("true words", "A")
 	r.expect(db.Path, "imported:1")
@@ -279,6 +288,7 @@ func TestGrowthNeverHidesTampering(t *testing.T) {
 }
 
 func TestStoreFromTheFirstReleaseOpensAndGrows(t *testing.T) {
+	t.Parallel()
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	r.check(os.CopyFS(r.Dir(), os.DirFS("testdata/store-v1")))
 	sessions, problems := r.List()
@@ -286,7 +296,8 @@ func TestStoreFromTheFirstReleaseOpensAndGrows(t *testing.T) {
 	if len(sessions) != 1 || len(problems) > 0 || err != nil || len(removed) != 1 || !r.open("s@1").Verify().OK {
 		t.Fatal(sessions, problems, removed, err)
 	}
-	if s := sessions[0]; s.Summary.Title != "Sample" || s.Money["m"].USD != 0.25 || len(s.Notes) != 1 || s.Summary.Files[0].Path != "/p/f" {
+	if s := sessions[0]; s.Summary.Title != "Sample" || s.Money["m"].USD != 0.25 || len(s.Notes) != 1 ||
+		s.Summary.Files[0].Path != "/p/f" {
 		t.Errorf("%+v", s)
 	}
 	body := r.body("s")
@@ -308,6 +319,7 @@ func sampleSession(db *hermestest.DB) {
 }
 
 func TestNewerStoreIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	r.expect(db.Path, "imported:1")
@@ -315,7 +327,8 @@ func TestNewerStoreIsLeftAlone(t *testing.T) {
 	before := r.text("s")
 	db.Turn("b", "B")
 	r.run(db.Path, Options{})
-	if _, problems := r.List(); len(problems) != 1 || !strings.Contains(problems[0].Error(), "upgrade herma") || r.text("s") != before {
+	if _, problems := r.List(); len(problems) != 1 || !strings.Contains(problems[0].Error(), "upgrade herma") ||
+		r.text("s") != before {
 		t.Error(problems)
 	}
 }

@@ -34,7 +34,7 @@ func (im *Importer) ImportSessions(ctx context.Context, database Database, ids [
 	for _, outcome := range outcomes {
 		report.add(database.Path, outcome)
 	}
-	return outcomes, report, cmp.Or(r.store.Settle(), ctx.Err())
+	return outcomes, report, cmp.Or(r.store.Flush(), ctx.Err())
 }
 
 // FreshHead is the head that a session's log would have if it were imported now for the first time.

@@ -63,7 +63,7 @@ func (r receiver) receive(d Delivery) (Outcome, error) {
 	}
 	outcome := Outcome{Status: Adopted, Events: session.Log.Events}
 	for _, old := range known {
-		related, err := r.succeed(log, session, old, d.Earlier)
+		related, err := r.compareDelivery(log, session, old, d.Earlier)
 		if err != nil || related.Status == Unchanged || related.Status == Kept {
 			return related, err
 		}
@@ -82,7 +82,10 @@ func (r receiver) receive(d Delivery) (Outcome, error) {
 	}
 	outcome, err = r.takeIn(log, session, outcome, d.Source)
 	if err == nil {
-		others := slices.DeleteFunc(r.store.recorded[identity.NativeID], func(s *store.Session) bool { return s.ID == session.ID })
+		others := slices.DeleteFunc(
+			r.store.recorded[identity.NativeID],
+			func(s *store.Session) bool { return s.ID == session.ID },
+		)
 		r.store.recorded[identity.NativeID] = append(others, session)
 	}
 	return outcome, err
@@ -92,9 +95,9 @@ func sameHost(a, b *store.Session) bool {
 	return a.Remote != nil && b.Remote != nil && a.Remote.Host == b.Remote.Host
 }
 
-// succeed decides whether a delivered log takes the place of a stored one of the same session, and
+// compareDelivery decides whether a delivered log takes the place of a stored one of the same session, and
 // if so gives it that one's id. No status means that the two stand side by side.
-func (r receiver) succeed(log *store.Log, session, old *store.Session, earlier bool) (Outcome, error) {
+func (r receiver) compareDelivery(log *store.Log, session, old *store.Session, earlier bool) (Outcome, error) {
 	stored, err := r.store.Open(old.ID)
 	if err != nil {
 		return Outcome{}, err
@@ -105,8 +108,10 @@ func (r receiver) succeed(log *store.Log, session, old *store.Session, earlier b
 		return Outcome{ID: old.ID, Status: Unchanged}, nil
 	}
 	body, oldBody, sound := log.Body(), stored.Body(), stored.Verify().OK
-	extends := log.HashAt(oldBody.Events-1) == oldBody.Head
-	behind := stored.HashAt(body.Events-1) == body.Head && (body.Events < oldBody.Events || session.Summary.Tokens() < old.Summary.Tokens())
+	extends := log.BeginsWith(oldBody)
+	fromSameHost := sameHost(old, session)
+	addsSignature := stored.Meta.LacksSignatureOf(log.Meta)
+	behind := stored.BeginsWith(body) && (body.Events < oldBody.Events || session.Summary.Tokens() < old.Summary.Tokens())
 	outcome, why := Outcome{ID: old.ID, Status: Extended, Events: session.Log.Events - oldBody.Events}, ""
 	switch {
 	case sound && behind:
@@ -114,24 +119,28 @@ func (r receiver) succeed(log *store.Log, session, old *store.Session, earlier b
 	case earlier && (!extends || old.Origin != nil):
 		return r.addRevision(log, session, old)
 	case old.Origin != nil:
-		return Outcome{ID: old.ID, Status: Kept, Note: "it is recorded on this machine, so the other version of it was not taken"}, nil
+		return Outcome{
+			ID:     old.ID,
+			Status: Kept,
+			Note:   "it is recorded on this machine, so the other version of it was not taken",
+		}, nil
 	case !sound:
 		why = "the log did not verify, so it was pulled anew"
-	case same && !stored.Meta.LacksSignatureOf(log.Meta) && (!sameHost(old, session) || sameLabel(log, stored, session, old)):
+	case same && !addsSignature && (!fromSameHost || sameLabel(log, stored, session, old)):
 		return Outcome{ID: old.ID, Status: Unchanged}, nil
-	case !extends && !sameHost(old, session):
+	case !extends && !fromSameHost:
 		return Outcome{}, nil
 	case !extends:
 		why = "its sender rewrote it, as herma does to take out a secret, which the earlier log would then still hold"
 	case log.Meta.LacksSignatureOf(stored.Meta):
 		why = "it was signed, and a later version came"
-	case !same && !sameHost(old, session):
+	case !same && !fromSameHost:
 		why = "a later version came from " + session.Remote.Host
 	case same:
 		outcome.Events = 0
 	}
 	session.ID, session.Notes = old.ID, old.Notes
-	if same && old.Remote != nil && !sameHost(old, session) { // it only brings a signature
+	if same && old.Remote != nil && !fromSameHost { // it only brings a signature
 		session.Remote, session.Money = old.Remote, old.Money
 	}
 	if why == "" {

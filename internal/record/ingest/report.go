@@ -87,7 +87,9 @@ func (r *Report) fail(path string, err error) {
 }
 
 func (r *Report) addSource(database Database, s store.Source) {
-	r.Sources = append(r.Sources, Source{database.Path, database.Home.Profile, s.Schema, s.Sessions, s.Gone})
+	r.Sources = append(r.Sources, Source{
+		Path: database.Path, Profile: database.Home.Profile, Schema: s.Schema, Sessions: s.Sessions, Gone: s.Gone,
+	})
 }
 
 func (r *Report) add(path string, o Outcome) {

@@ -16,11 +16,17 @@ func (r rig) neverHolds(secret string) {
 }
 
 func TestRotatedKeyStaysRedacted(t *testing.T) {
+	t.Parallel()
 	const key = "plain9Value7Without4Prefix"
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	env := filepath.Join(filepath.Dir(db.Path), ".env")
 	r.write(env, "MY_TOKEN="+key+"\n")
-	db.Tool("", "write_file", fields{"path": key, "content": key + "\n"}, fields{"bytes_written": len(key) + 1, "error": nil, "_warning": key})
+	db.Tool(
+		"",
+		"write_file",
+		fields{"path": key, "content": key + "\n"},
+		fields{"bytes_written": len(key) + 1, "error": nil, "_warning": key},
+	)
 	r.expect(db.Path, "imported:1")
 	body := r.body("s")
 	r.write(env, "MY_TOKEN=another5Value3Altogether\n")
@@ -35,6 +41,7 @@ func TestRotatedKeyStaysRedacted(t *testing.T) {
 }
 
 func TestSecretLearntLaterLeavesOldLogs(t *testing.T) {
+	t.Parallel()
 	const key = "pasted8Into2The6Chat"
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("save "+key+" and ticket-4711, not ticket-0000", "first")
@@ -44,7 +51,10 @@ func TestSecretLearntLaterLeavesOldLogs(t *testing.T) {
 	r.expect(db.Path, "revised:1")
 
 	r.write(filepath.Join(filepath.Dir(db.Path), ".env"), "MY_TOKEN="+key+"\n")
-	r.write(filepath.Join(r.Dir(), "config.yaml"), "redact:\n  patterns:\n    - {label: ticket, regexp: 'ticket-\\d+'}\n  allow: ['ticket-0+']\n")
+	r.write(
+		filepath.Join(r.Dir(), "config.yaml"),
+		"redact:\n  patterns:\n    - {label: ticket, regexp: 'ticket-\\d+'}\n  allow: ['ticket-0+']\n",
+	)
 	r.holds(r.expect(db.Path, "reredacted:2 unchanged:1").Sessions[0].Note, "the head hash was")
 	r.neverHolds(key)
 	r.holds(r.text("s@1"), "save [REDACTED:MY_TOKEN] and [REDACTED:ticket], not ticket-0000")
@@ -60,6 +70,7 @@ func TestSecretLearntLaterLeavesOldLogs(t *testing.T) {
 }
 
 func TestRedactingAgainNeverHidesTampering(t *testing.T) {
+	t.Parallel()
 	r, db := newRig(t), hermestest.New(t, "0.19.0")
 	db.Turn("pasted8Into2The6Chat", "true words")
 	r.expect(db.Path, "imported:1")

@@ -32,7 +32,7 @@ func (r *run) session(db *statedb.DB, database Database, id string) Outcome {
 		return Outcome{ID: id, Status: unrecorded}
 	}
 	if len(recorded) > 0 && !r.options.Recheck || !r.options.Since.IsZero() {
-		if outcome, done := r.glance(db, key, recorded); done {
+		if outcome, done := r.checkStamp(db, key, recorded); done {
 			return outcome
 		}
 	}
@@ -47,14 +47,17 @@ func (r *run) session(db *statedb.DB, database Database, id string) Outcome {
 		}
 		r.importer.settled.Delete(key)
 		if len(outcome.problems) > 0 || outcome.Status == Unchanged || outcome.Status == Kept {
-			r.importer.settled.Store(key, settledOutcome{j.source.Stamp, Outcome{ID: outcome.ID, Status: Unchanged, problems: outcome.problems}})
+			r.importer.settled.Store(
+				key,
+				settledOutcome{j.source.Stamp, Outcome{ID: outcome.ID, Status: Unchanged, problems: outcome.problems}},
+			)
 		}
 		return outcome
 	}
 }
 
-// glance settles a session without reading its rows, if it can.
-func (r *run) glance(db *statedb.DB, key settledKey, recorded []*store.Session) (Outcome, bool) {
+// checkStamp finds the outcome for a session without reading its rows, if it can.
+func (r *run) checkStamp(db *statedb.DB, key settledKey, recorded []*store.Session) (Outcome, bool) {
 	s, err := db.Session(key.id, r.depth)
 	switch {
 	case err != nil:
@@ -120,7 +123,7 @@ func (j *sessionImport) recordFirstTime(id string, identity store.Identity) (out
 		return Outcome{ID: id, Status: Removed, Note: j.run.noteIfStillUsed(identity, lastUsed)}, nil
 	case j.source.Missing && j.source.Damage == nil && len(j.source.RowIDs) == 0: // deleted a moment ago
 		return Outcome{ID: id, Status: Unchanged}, nil
-	case j.run.leavesAll() || j.run.onlyRecorded && !removed:
+	case j.run.changesNoLog() || j.run.onlyRecorded && !removed:
 		return Outcome{ID: id, Status: unrecorded}, nil
 	case removed:
 		if err := j.store.Readmit(identity); err != nil {
@@ -155,7 +158,8 @@ func (j *sessionImport) reconcile(old *store.Session) (Outcome, error) {
 	j.old = old
 	defer func() { j.old = nil }()
 	own := old.IsFrom(j.database.Path)
-	sound := !old.Resized && log.Meta != nil && log.Meta.HeadHash == old.Log.Head && (!j.run.options.Recheck || log.Verify().OK)
+	looksWhole := !old.Resized && log.Meta != nil && log.Meta.HeadHash == old.Log.Head
+	sound := looksWhole && (!j.run.options.Recheck || log.Verify().OK)
 	if sound && old.Origin != nil && old.Origin.Rows > 0 {
 		if outcome, err := j.extend(old, log); !errors.Is(err, convert.ErrRewritten) {
 			return outcome, err
@@ -183,7 +187,7 @@ func (j *sessionImport) reconcile(old *store.Session) (Outcome, error) {
 		return Outcome{ID: old.ID, Status: Unchanged}, nil
 	case v.session.Log.Head == old.Log.Head && old.Origin == nil:
 		return Outcome{ID: old.ID, Status: Unchanged}, j.store.Update(v.session)
-	case body.Events < oldBody.Events && log.HashAt(body.Events-1) == body.Head:
+	case body.Events < oldBody.Events && log.BeginsWith(body):
 		return j.keep(old, own)
 	case v.hashAtMark == oldBody.Head || own && old.Origin.Rows == 0:
 		return v.replace(old, log)

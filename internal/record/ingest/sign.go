@@ -50,12 +50,18 @@ func renews(fresh, old *eventlog.Meta) bool {
 // Extending must not carry a forgery out from under a signature, nor put one under a new signature.
 func (j *sessionImport) mayBuildOn(e *earlier) bool {
 	body := e.session.Origin.Body
-	if known, _ := j.run.importer.signedBodies.Load(e.session.ID); known == body || j.run.signer.key == nil && len(e.log.Meta.Signatures) == 0 {
+	signer := j.run.signer
+	lastSigned, _ := j.run.importer.signedBodies.Load(e.session.ID)
+	noSignatures := signer.key == nil && len(e.log.Meta.Signatures) == 0
+	if lastSigned == body || noSignatures {
 		return true
 	}
 	verdict := e.log.Verify()
+	intact := verdict.OK && e.log.Body().Head == body.Head
 	canRemake := e.session.IsFrom(j.database.Path) && !j.source.Missing
-	return verdict.OK && e.log.Body().Head == body.Head && (j.run.signer.key == nil || !canRemake || slices.ContainsFunc(verdict.Signatures, j.run.signer.signs))
+	newToThisKey := signer.key != nil && !slices.ContainsFunc(verdict.Signatures, signer.signs)
+	mustRemake := newToThisKey && canRemake
+	return intact && !mustRemake
 }
 
 // outdatedRevision returns the latest revision if the log says, under the same keys, all that it does.
@@ -70,11 +76,12 @@ func (s *lockedStore) outdatedRevision(id string, log *store.Log) (string, bool)
 		return "", false
 	}
 	defer last.Close()
-	if last.Meta == nil || len(last.Meta.Signatures) == 0 || !renews(log.Meta, last.Meta) || !last.Verify().OK || !log.Verify().OK {
+	wasSigned := last.Meta != nil && len(last.Meta.Signatures) > 0
+	if !wasSigned || !renews(log.Meta, last.Meta) || !last.Verify().OK || !log.Verify().OK {
 		return "", false
 	}
-	earlier, err := last.Session()
+	earlier, earlierErr := last.Session()
 	later, laterErr := log.Session()
-	body := last.Body()
-	return revisions[len(revisions)-1], err == nil && laterErr == nil && earlier.Summary.Tokens() <= later.Summary.Tokens() && log.HashAt(body.Events-1) == body.Head
+	keepsTokens := earlierErr == nil && laterErr == nil && earlier.Summary.Tokens() <= later.Summary.Tokens()
+	return revisions[len(revisions)-1], keepsTokens && log.BeginsWith(last.Body())
 }

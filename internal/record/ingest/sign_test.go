@@ -63,6 +63,7 @@ func started(t *testing.T) (rig, *hermestest.DB) {
 }
 
 func TestSignedRevisionIsKeptWhenTheSessionGrows(t *testing.T) {
+	t.Parallel()
 	r, db := started(t)
 	r.expect(db.Path, "imported:1")
 	key, before := newKey(), r.text("s")
@@ -82,6 +83,7 @@ func TestSignedRevisionIsKeptWhenTheSessionGrows(t *testing.T) {
 }
 
 func TestRollingSignaturesDoNotPileUp(t *testing.T) {
+	t.Parallel()
 	r, db := started(t)
 	key := newKey()
 	round := r.signing(db.Path, key)
@@ -139,6 +141,7 @@ func (r rig) forge(strip bool) {
 }
 
 func TestGrowthNeverLaundersAForgery(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ strip, signing bool }{{false, false}, {false, true}, {true, true}} {
 		r, db := started(t)
 		round := r.signing(db.Path, newKey())
@@ -160,6 +163,7 @@ type failingKey struct{ ssh.Signer }
 func (failingKey) Sign(io.Reader, []byte) (*ssh.Signature, error) { return nil, errors.New("locked") }
 
 func TestKeyThatFailsCostsNoEvent(t *testing.T) {
+	t.Parallel()
 	r, db := started(t)
 	key := newKey()
 	r.signing(db.Path, key)()
@@ -170,6 +174,7 @@ func TestKeyThatFailsCostsNoEvent(t *testing.T) {
 }
 
 func TestSecretLearntAfterSigning(t *testing.T) {
+	t.Parallel()
 	for _, onPurpose := range []bool{false, true} {
 		r, db := started(t)
 		key := newKey()

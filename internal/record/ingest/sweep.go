@@ -10,6 +10,7 @@ import (
 	"herma/internal/base/jobs"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/scrub"
+	"herma/internal/record/store"
 	"herma/internal/record/summary"
 	"herma/internal/redact"
 )
@@ -71,6 +72,11 @@ func (s sweeper) reredact(id string) (Outcome, error) {
 	if len(verdict.Signatures) > 0 && strings.Contains(id, "@") {
 		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it is a signed revision, so it was left as it is"}, nil
 	}
+	return s.rewrite(log, session, verdict.Signatures)
+}
+
+// rewrite chains a log anew without its secrets. If that voids a signature for good, the old log becomes a revision.
+func (s sweeper) rewrite(log *store.Log, session *store.Session, signatures []eventlog.Signed) (Outcome, error) {
 	draft, err := s.store.Draft()
 	if err != nil {
 		return Outcome{}, err
@@ -97,8 +103,8 @@ func (s sweeper) reredact(id string) (Outcome, error) {
 	note := "a secret that was learnt later was taken out; the head hash was " + string(meta.HeadHash)
 	session.Log, meta.HeadHash, meta.Signatures = w.Position, w.Head, nil
 	meta.Redactions = addCounts(maps.Clone(found), meta.Redactions, 1)
-	outcome := Outcome{ID: id, Status: Reredacted, redactions: found}
-	if slices.ContainsFunc(verdict.Signatures, s.signer.signs) {
+	outcome := Outcome{ID: session.ID, Status: Reredacted, redactions: found}
+	if slices.ContainsFunc(signatures, s.signer.signs) {
 		outcome.problems = s.signer.sign(&meta)
 	}
 	if !renews(&meta, log.Meta) {

@@ -98,7 +98,14 @@ func (v *version) write(after *earlier, mark int) (err error) {
 			return err
 		}
 	}
-	v.session.Log = w.Position
+	v.describe(w.Position, redactions)
+	return nil
+}
+
+// describe fills in herma.json and meta.json for a log that ends at the position.
+func (v *version) describe(end eventlog.Position, earlierRedactions map[string]int) {
+	j, out := v.job, v.outcome
+	v.session.Log = end
 	for model, price := range convert.Prices(j.source) {
 		v.session.Money[j.run.redactor.Text(model, nil)] = store.Money(price)
 	}
@@ -109,11 +116,19 @@ func (v *version) write(after *earlier, mark int) (err error) {
 	// Hermes forgets how a parent ended when it is resumed or pruned, so a successor stays one.
 	v.session.Successor = out.Relation == eventlog.Successor || j.old != nil && j.old.Successor
 	v.session.RelationChecked = j.source.Parent != ""
-	v.meta = &eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: v.session.ID, Adapter: convert.Adapter,
-		ImportedAt: v.store.now().UTC().Format(time.RFC3339), Skipped: out.Skipped, Redactions: addCounts(redactions, out.Redactions, 1),
+	v.meta = &eventlog.Meta{
+		Schema:    eventlog.MetaSchema,
+		SessionID: v.session.ID,
+		Adapter:   convert.Adapter,
+		ImportedAt: v.store.now().
+			UTC().
+			Format(time.RFC3339),
+		Skipped:    out.Skipped,
+		Redactions: addCounts(earlierRedactions, out.Redactions, 1),
 		Source:     eventlog.MetaSource{Path: j.database.Path, SHA256: out.Digest, Bytes: out.Bytes, Records: out.Rows},
-		EventCount: w.Events, HeadHash: w.Head}
-	return nil
+		EventCount: end.Events,
+		HeadHash:   end.Head,
+	}
 }
 
 // keepRelation lets a successor's first event stay as an earlier release wrote it, so that its log still fits.
@@ -137,7 +152,7 @@ func (v *version) replace(old *store.Session, log *store.Log) (Outcome, error) {
 			err = v.store.Update(v.session)
 		}
 		return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, err
-	case v.job.leaves(log):
+	case v.job.mustNotChange(log):
 		return Outcome{ID: old.ID, Status: behind}, nil
 	case v.session.Summary.Tokens() < old.Summary.Tokens():
 		return v.revise(log, "Hermes now counts fewer tokens than were recorded")
@@ -161,7 +176,7 @@ func (v *version) replace(old *store.Session, log *store.Log) (Outcome, error) {
 
 // revise takes the place of a log, which becomes an earlier revision.
 func (v *version) revise(log *store.Log, why string) (Outcome, error) {
-	if v.job.leaves(log) {
+	if v.job.mustNotChange(log) {
 		return Outcome{ID: v.session.ID, Status: behind}, nil
 	}
 	v.notesBefore = len(v.session.Notes)
@@ -182,9 +197,16 @@ func (v *version) commit(status Status) (Outcome, error) {
 	if len(v.meta.Signatures) > 0 {
 		v.job.run.importer.signedBodies.Store(v.session.ID, v.session.Origin.Body)
 	}
-	outcome := Outcome{ID: v.session.ID, Status: status, Events: v.session.Log.Events - v.inherited,
-		added: v.session.Summary.Total().Minus(v.countsBefore), skipped: addCounts(maps.Clone(v.outcome.Skipped), v.skippedBefore, -1),
-		redactions: v.outcome.Redactions, problems: slices.Concat(v.outcome.Damage, v.unsigned)}
+	outcome := Outcome{
+		ID:     v.session.ID,
+		Status: status,
+		Events: v.session.Log.Events - v.inherited,
+		added: v.session.Summary.Total().
+			Minus(v.countsBefore),
+		skipped:    addCounts(maps.Clone(v.outcome.Skipped), v.skippedBefore, -1),
+		redactions: v.outcome.Redactions,
+		problems:   slices.Concat(v.outcome.Damage, v.unsigned),
+	}
 	if notes := v.session.Notes[v.notesBefore:]; len(notes) > 0 {
 		outcome.Note = notes[0].Text
 	}

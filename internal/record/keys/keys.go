@@ -23,8 +23,8 @@ import (
 	"herma/internal/base/fsutil"
 )
 
-// agentPatience leaves time for an agent that asks its user.
-const agentPatience = time.Minute
+// agentTimeout leaves time for an agent that asks its user.
+const agentTimeout = time.Minute
 
 // Source says where to look for a key.
 type Source struct {
@@ -109,10 +109,10 @@ func ask[T any](socket string, request func(agent.Agent) (T, error)) (answer T, 
 	if socket == "" {
 		return answer, errors.New("there is no SSH agent")
 	}
-	conn, err := net.DialTimeout("unix", socket, agentPatience)
+	conn, err := net.DialTimeout("unix", socket, agentTimeout)
 	if err == nil {
 		defer func() { _ = conn.Close() }()
-		_ = conn.SetDeadline(time.Now().Add(agentPatience))
+		_ = conn.SetDeadline(time.Now().Add(agentTimeout))
 		answer, err = request(agent.NewClient(conn))
 	}
 	if err != nil {
@@ -181,7 +181,8 @@ func parseTrusted(text string) (Trusted, error) {
 			return strings.Contains(word, "=") || strings.EqualFold(word, "cert-authority") || strings.HasPrefix(word, "@")
 		})
 		if err != nil || limited {
-			return nil, fmt.Errorf("line %d is not of the form [NAME] ssh-ed25519 KEY [COMMENT], with a NAME that has spaces in quotes, and no options", i+1)
+			return nil, fmt.Errorf("line %d is not of the form [NAME] ssh-ed25519 KEY [COMMENT], "+
+				"with a NAME that has spaces in quotes, and no options", i+1)
 		}
 		if len(before) > 0 {
 			name = strings.Trim(strings.Join(before, ","), `"`)

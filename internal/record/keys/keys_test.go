@@ -33,7 +33,13 @@ func saved(t *testing.T, text string) string {
 
 func asSaved(text string) []string {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-	return []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "\n\n" + text + "\n\n", strings.TrimSpace(text), wide}
+	return []string{
+		text,
+		"\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
+		"\n\n" + text + "\n\n",
+		strings.TrimSpace(text),
+		wide,
+	}
 }
 
 func startAgent(t *testing.T, keys ...ed25519.PrivateKey) string {
@@ -84,7 +90,11 @@ func TestOpen(t *testing.T) {
 		if err != nil {
 			t.Fatalf("source %d: %v", i, err)
 		}
-		if made, err := key.Sign(nil, []byte("x")); err != nil || !ed25519.Verify(private.Public().(ed25519.PublicKey), []byte("x"), made.Blob) {
+		if made, err := key.Sign(
+			nil,
+			[]byte("x"),
+		); err != nil ||
+			!ed25519.Verify(private.Public().(ed25519.PublicKey), []byte("x"), made.Blob) {
 			t.Errorf("source %d does not sign: %v", i, err)
 		}
 	}
@@ -104,7 +114,8 @@ func TestOpen(t *testing.T) {
 func TestAgentWithTwoKeysIsNotGuessedAt(t *testing.T) {
 	a, _ := newKey()
 	b, _ := newKey()
-	if _, err := (Source{Home: t.TempDir(), Agent: startAgent(t, a, b)}).Open(); err == nil || !strings.Contains(err.Error(), "holds 2") {
+	if _, err := (Source{Home: t.TempDir(), Agent: startAgent(t, a, b)}).Open(); err == nil ||
+		!strings.Contains(err.Error(), "holds 2") {
 		t.Error(err)
 	}
 }

@@ -1,3 +1,4 @@
+// Package scrub applies a redactor to the payloads of events. It knows which fields hold text, and does no I/O.
 package scrub
 
 import (
@@ -87,7 +88,8 @@ func HoldsSecret(log io.Reader, r *redact.Redactor) bool {
 // Only the file's name tells.
 func isKeyFile(name string) bool {
 	name = strings.ToLower(path.Base(name))
-	return slices.Contains([]string{".pem", ".key", ".p8"}, path.Ext(name)) || strings.HasPrefix(name, "id_") && path.Ext(name) == ""
+	return slices.Contains([]string{".pem", ".key", ".p8"}, path.Ext(name)) ||
+		strings.HasPrefix(name, "id_") && path.Ext(name) == ""
 }
 
 // keyLine spares an escape and a diff's prefix before the line.

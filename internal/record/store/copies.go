@@ -32,7 +32,10 @@ func (s *Store) markOverlaps(sessions []*Session) {
 	common := map[logPair]summary.Summary{}
 	for _, group := range groups {
 		slices.SortFunc(group, func(a, b int) int {
-			return cmp.Or(cmp.Compare(sessions[b].Log.Events, sessions[a].Log.Events), cmp.Compare(sessions[a].ID, sessions[b].ID))
+			return cmp.Or(
+				cmp.Compare(sessions[b].Log.Events, sessions[a].Log.Events),
+				cmp.Compare(sessions[a].ID, sessions[b].ID),
+			)
 		})
 		for n := 1; n < len(group); n++ {
 			marked, most := *sessions[group[n]], 0
@@ -45,7 +48,7 @@ func (s *Store) markOverlaps(sessions []*Session) {
 				common[pair] = start
 				if total := start.Total(); total.Messages+total.ToolCalls > most {
 					most = total.Messages + total.ToolCalls
-					marked.Overlap = &Overlap{sessions[other], start.Activity}
+					marked.Overlap = &Overlap{With: sessions[other], Activity: start.Activity}
 				}
 			}
 			sessions[group[n]] = &marked

@@ -16,7 +16,12 @@ func (s *Store) explainMissing(id string, err error) error {
 	if _, statErr := os.Stat(s.folder(id)); statErr != nil || !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return fmt.Errorf("%w from %s; put it back, or run 'herma import --thread %s' to record it anew", ErrLogMissing, s.folder(id), id)
+	return fmt.Errorf(
+		"%w from %s; put it back, or run 'herma import --thread %s' to record it anew",
+		ErrLogMissing,
+		s.folder(id),
+		id,
+	)
 }
 
 // Remains describes a session that cannot be opened, from what is left in its folder. If that is nothing, its start
@@ -36,6 +41,7 @@ func (s *Store) MissingMeta(session *Session) error {
 	if !session.metaMissing {
 		return nil
 	}
-	return fmt.Errorf("session %s: it is damaged: its %s is missing from %s; put it back, or run 'herma import --thread %[1]s' to record it anew",
+	return fmt.Errorf("session %s: it is damaged: its %s is missing from %s; "+
+		"put it back, or run 'herma import --thread %[1]s' to record it anew",
 		session.ID, MetaFile, s.folder(session.ID))
 }

@@ -23,7 +23,7 @@ type Draft struct {
 	store *Writer
 	dir   string
 	file  *os.File
-	// Queued batches the fsync of new sessions. Writer.Settle flushes them.
+	// Queued batches the fsync of new sessions. Writer.Flush stores them.
 	Queued bool
 }
 
@@ -123,12 +123,12 @@ func (w *Writer) enqueue(dir, id string) {
 	full := len(w.queue) >= batch
 	w.queueMu.Unlock()
 	if full {
-		_ = w.Settle() // the last call returns it
+		_ = w.Flush() // the last call returns it
 	}
 }
 
-// Settle puts the queued sessions in place, and returns what went wrong with any so far.
-func (w *Writer) Settle() (err error) {
+// Flush puts the queued sessions in place, and returns what went wrong with any so far.
+func (w *Writer) Flush() (err error) {
 	w.queueMu.Lock()
 	queue := w.queue
 	w.queue = nil

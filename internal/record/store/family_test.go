@@ -9,7 +9,11 @@ import (
 func TestAPulledSessionsParentIsFromItsOwnHost(t *testing.T) {
 	t.Parallel()
 	pulled := func(host, nativeID, parent string) *Session {
-		return &Session{ID: host + nativeID, Remote: &Remote{Host: host}, Summary: summary.Summary{NativeID: nativeID, Parent: parent}}
+		return &Session{
+			ID:      host + nativeID,
+			Remote:  &Remote{Host: host},
+			Summary: summary.Summary{NativeID: nativeID, Parent: parent},
+		}
 	}
 	family := FamilyOf([]*Session{pulled("a", "p", ""), pulled("b", "p", ""), pulled("c", "p", "")})
 	if parent := family.Parent(pulled("b", "child", "p")); parent.ID != "bp" {

@@ -105,6 +105,9 @@ func (l *Log) Body() (body eventlog.Position) {
 	return body
 }
 
+// BeginsWith reports whether the log has the same events as another one has up to a position.
+func (l *Log) BeginsWith(other eventlog.Position) bool { return l.HashAt(other.Events-1) == other.Head }
+
 // HashAt is the hash of an event, or empty if the log has none with that number.
 func (l *Log) HashAt(seq int) eventlog.Hash {
 	for e, err := range eventlog.Events(l.Reader()) {

@@ -9,7 +9,8 @@ import "herma/internal/record/eventlog"
 func (s *Session) Relation(parent *Session) eventlog.Relation {
 	told := s.Summary.Relation
 	mayBeWrong := s.Summary.Parent != "" && s.Summary.Source != "subagent" && (told == eventlog.Subagent || told == "")
-	afterReset := parent != nil && eventlog.IsReset(parent.Summary.EndReason) && !s.Summary.StartedAt.Before(parent.Summary.LastAt)
+	afterReset := parent != nil && eventlog.IsReset(parent.Summary.EndReason) &&
+		!s.Summary.StartedAt.Before(parent.Summary.LastAt)
 	// Hermes's rows decided for a log that was recorded here, and they say more than the parent's log does.
 	if mayBeWrong && (s.Successor || afterReset && !s.RelationChecked) {
 		return eventlog.Successor

@@ -22,7 +22,9 @@ type Identity struct {
 }
 
 // Identity is that of the Hermes session behind the log.
-func (s *Session) Identity() Identity { return Identity{s.Summary.NativeID, s.Summary.StartedAt.UTC()} }
+func (s *Session) Identity() Identity {
+	return Identity{NativeID: s.Summary.NativeID, StartedAt: s.Summary.StartedAt.UTC()}
+}
 
 // Removal says that a session was removed, and is not to be imported unasked.
 type Removal struct {
@@ -108,7 +110,11 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	// A folder leaves in one step, so that no half of a session is ever seen.
 	for _, id := range ids {
 		for _, kind := range []string{"undos", "revisions", "sessions"} {
-			if err := os.Rename(w.path(kind, id), filepath.Join(bin, kind+"-"+id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := os.Rename(
+				w.path(kind, id),
+				filepath.Join(bin, kind+"-"+id),
+			); err != nil &&
+				!errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"strconv"
@@ -14,7 +15,8 @@ func (w *Writer) KeepRevision(log *Log) (string, error) {
 	if len(revisions) > 0 { // a killed run may have kept it already
 		if last, err := w.Open(revisions[len(revisions)-1]); err == nil {
 			defer last.Close()
-			if last.Info.Size() == log.Info.Size() && string(last.rawMeta) == string(log.rawMeta) && last.Verify().OK && log.Verify().OK {
+			isSame := last.Info.Size() == log.Info.Size() && bytes.Equal(last.rawMeta, log.rawMeta)
+			if isSame && last.Verify().OK && log.Verify().OK {
 				return last.id, nil
 			}
 		}

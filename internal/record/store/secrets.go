@@ -35,7 +35,8 @@ func (s *Secrets) Stamp() string {
 func (s *Store) Secrets() (*Secrets, error) {
 	secrets := &Secrets{Version: formatVersion, Salt: rand.Text()}
 	if err := statefile.LoadIfThere(s.path(secretsFile), secrets, &secrets.Version, formatVersion); err != nil {
-		return nil, fmt.Errorf("%w (without this file, keys that were rotated out would no longer be redacted: restore it, or delete it to go on)", err)
+		return nil, fmt.Errorf("%w (without this file, keys that were rotated out would no longer be redacted: "+
+			"restore it, or delete it to go on)", err)
 	}
 	return secrets, nil
 }

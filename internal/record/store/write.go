@@ -45,14 +45,14 @@ func (s *Store) Lock(ctx context.Context) (*Writer, error) {
 		return nil, fmt.Errorf("cannot lock the store: %w", err)
 	}
 	w := &Writer{Store: s, Unlock: unlock}
-	if err := w.recover(); err != nil {
+	if err := w.cleanUp(); err != nil {
 		w.Unlock()
 		return nil, fmt.Errorf("cannot clear up after an interrupted write: %w", err)
 	}
 	return w, nil
 }
 
-func (w *Writer) recover() error {
+func (w *Writer) cleanUp() error {
 	parked, err := os.ReadDir(w.path("tmp", "parked"))
 	if err != nil {
 		return err

@@ -64,8 +64,14 @@ func (s *Session) ATIF(w io.Writer) error {
 	if len(s.steps) == 0 {
 		return errors.New("it has no message, and a trajectory needs one")
 	}
-	t := atifTrajectory{Version: atifVersion, Session: s.ID,
-		Agent:   atifAgent{cmp.Or(s.Runtime, "unknown"), cmp.Or(eventlog.OrEmpty(s.start.RuntimeVersion), "unknown"), s.onlyModel()},
+	t := atifTrajectory{
+		Version: atifVersion,
+		Session: s.ID,
+		Agent: atifAgent{
+			cmp.Or(s.Runtime, "unknown"),
+			cmp.Or(eventlog.OrEmpty(s.start.RuntimeVersion), "unknown"),
+			s.onlyModel(),
+		},
 		Notes:   "Tokens are totals of the session, without those of its subagents.",
 		Metrics: object{"total_steps": len(s.steps), "extra": object{"models": s.Models}},
 		Extra: object{"headHash": s.Verification.Head, "events": s.Verification.Events, "signatures": s.Verification.Signatures,
@@ -85,7 +91,13 @@ func (s *Session) ATIF(w io.Writer) error {
 }
 
 func (s *step) atif(id int) atifStep {
-	out := atifStep{ID: id, Timestamp: s.at.Format(time.RFC3339Nano), Source: "agent", Message: s.text, Extra: object{"seq": s.seq, "undone": s.undone}}
+	out := atifStep{
+		ID:        id,
+		Timestamp: s.at.Format(time.RFC3339Nano),
+		Source:    "agent",
+		Message:   s.text,
+		Extra:     object{"seq": s.seq, "undone": s.undone},
+	}
 	switch {
 	case s.summary && len(s.calls) == 0:
 		out.Source = "system"

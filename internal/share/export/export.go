@@ -194,7 +194,9 @@ func (c *call) arguments() jsontext.Value {
 
 // writeJSON turns lone surrogates into U+FFFD, because strict readers refuse them.
 func writeJSON(w io.Writer, v any, options ...json.Options) error {
-	data, err := json.Marshal(v, append(options, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))...)
+	data, err := json.Marshal(
+		v,
+		append(options, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))...)
 	if err == nil {
 		_, err = w.Write(append(data, '\n'))
 	}

@@ -57,6 +57,7 @@ func spansIn(t *testing.T, data []byte) []span {
 }
 
 func TestCorpusKeepsEveryCallAndToken(t *testing.T) {
+	t.Parallel()
 	for _, release := range hermestest.Releases {
 		database, truths := hermestest.Corpus(t, release)
 		read := recorded(t, database)
@@ -91,7 +92,10 @@ func checkTrajectory(t *testing.T, s *Session, truth hermestest.Truth, prompt in
 			}
 		}
 	}
-	if total := int64(got.Metrics["total_prompt_tokens"].(float64)); calls != truth.Calls || total < prompt || len(truth.Auxiliary) == 0 && total != prompt {
+	if total := int64(
+		got.Metrics["total_prompt_tokens"].(float64),
+	); calls != truth.Calls || total < prompt ||
+		len(truth.Auxiliary) == 0 && total != prompt {
 		t.Errorf("%s: %d calls and %d tokens, want %d and %d", s.ID, calls, total, truth.Calls, prompt)
 	}
 }
@@ -105,7 +109,8 @@ func checkTrace(t *testing.T, s *Session, truth hermestest.Truth) {
 			calls++
 		}
 		if root := spans[0]; seen[span.ID] || len(span.ID) != 16 || len(span.Trace) != 32 || (span.Parent == root.ID) != (i > 0) ||
-			span.Start < root.Start || span.End < span.Start || span.End > root.End {
+			span.Start < root.Start || span.End < span.Start ||
+			span.End > root.End {
 			t.Errorf("%s: %+v", s.ID, span)
 		}
 		seen[span.ID] = true
@@ -121,13 +126,19 @@ func hostileSession(t *testing.T) *Session {
 	db := hermestest.New(t, "0.19.0")
 	db.Turn(hostile, hostile)
 	db.Tool("", hostile, hermestest.Fields{"command": hostile}, hermestest.Fields{"output": hostile, "error": hostile})
-	db.Tool("", "write_file", hermestest.Fields{"path": hostile, "content": hostile}, hermestest.Fields{"bytes_written": len(hostile)})
+	db.Tool(
+		"",
+		"write_file",
+		hermestest.Fields{"path": hostile, "content": hostile},
+		hermestest.Fields{"bytes_written": len(hostile)},
+	)
 	db.Row("tool", hostile, "", "answers nothing")
 	db.Set("title = ?, source = ?, cwd = ?", hostile, hostile, "/"+hostile)
 	return recorded(t, db.Path)("s")
 }
 
 func TestSessionTextStaysText(t *testing.T) {
+	t.Parallel()
 	s, asIs := hostileSession(t), func(text string) string { return text }
 	var report, page, spans bytes.Buffer
 	check(t, s.Markdown(&report, asIs))
@@ -147,7 +158,9 @@ func TestSessionTextStaysText(t *testing.T) {
 		t.Errorf("only %d are in code:\n%s", inCode, &report)
 	}
 	check(t, s.HTML(&page, asIs))
-	if tag := regexp.MustCompile(`<(script|img)|<[^>]*EVIL`).FindString(page.String()); tag != "" || !strings.Contains(page.String(), "&lt;script&gt;EVIL") {
+	if tag := regexp.MustCompile(`<(script|img)|<[^>]*EVIL`).
+		FindString(page.String()); tag != "" ||
+		!strings.Contains(page.String(), "&lt;script&gt;EVIL") {
 		t.Errorf("the page has %q", tag)
 	}
 	s.Source, s.steps[2].calls[0].name = "cli", "tool"
@@ -158,6 +171,7 @@ func TestSessionTextStaysText(t *testing.T) {
 }
 
 func TestSend(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	for i := range 5 {
 		db.Turn(fmt.Sprint(i), strings.Repeat("long ", batchBytes/12))
@@ -167,7 +181,8 @@ func TestSend(t *testing.T) {
 	var answer func(http.ResponseWriter)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if r.URL.Path != "/v1/traces" || r.Header.Get("Authorization") != "Basic a=" || r.Header.Get("Content-Type") != "application/json" {
+		if r.URL.Path != "/v1/traces" || r.Header.Get("Authorization") != "Basic a=" ||
+			r.Header.Get("Content-Type") != "application/json" {
 			t.Errorf("%s %v", r.URL, r.Header)
 		}
 		requests++

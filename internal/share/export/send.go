@@ -74,9 +74,13 @@ func (c *Collector) Send(ctx context.Context, t *Trace) error {
 	return nil
 }
 
+// post sends one batch, and retries while the collector is busy.
 func (c *Collector) post(ctx context.Context, body []byte) error {
 	// A redirect would take the session somewhere that the user did not name.
-	client := http.Client{Timeout: time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := http.Client{
+		Timeout:       time.Minute,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	for attempt := 1; ; attempt++ {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.address.String(), bytes.NewReader(body))
 		if err != nil {
@@ -89,9 +93,12 @@ func (c *Collector) post(ctx context.Context, body []byte) error {
 		}
 		answer, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 		_ = response.Body.Close()
-		busy := slices.Contains([]int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, response.StatusCode)
+		busy := slices.Contains(
+			[]int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout},
+			response.StatusCode,
+		)
 		if !busy || attempt == attempts {
-			return judge(response, answer)
+			return checkResponse(response, answer)
 		}
 		wait := time.Second << (attempt - 1)
 		if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16); err == nil {
@@ -105,7 +112,8 @@ func (c *Collector) post(ctx context.Context, body []byte) error {
 	}
 }
 
-func judge(response *http.Response, answer []byte) error {
+// checkResponse turns a collector's refusal, whole or in part, into an error.
+func checkResponse(response *http.Response, answer []byte) error {
 	if response.StatusCode/100 != 2 {
 		return fmt.Errorf("it answered %s", words.Clip(response.Status+" "+string(answer), 300))
 	}

@@ -33,7 +33,16 @@ func (s *Session) facts() [][2]string {
 		{"Parent", s.Parent},
 		{"Activity", fmt.Sprintf("messages: %d, tool calls: %d, failed: %d", s.Messages, s.ToolCalls, s.Failures)},
 		{"Models", strings.Join(models, ", ")},
-		{"Tokens", fmt.Sprintf("%d in, %d out, %d cache read, %d cache written", s.Usage.Input, s.Usage.Output, s.Usage.CacheRead, s.Usage.CacheWrite)},
+		{
+			"Tokens",
+			fmt.Sprintf(
+				"%d in, %d out, %d cache read, %d cache written",
+				s.Usage.Input,
+				s.Usage.Output,
+				s.Usage.CacheRead,
+				s.Usage.CacheWrite,
+			),
+		},
 		{"Cost", cost},
 		{"Head", fmt.Sprintf("%s (%d events)", s.Verification.Head, s.Verification.Events)},
 	}

@@ -23,21 +23,21 @@ import (
 
 // A bucket holds objects whose names tell their content:
 //
-//	heads/HOST/ID.BIRTH.SERIAL.STAMP.json   a manifest: the label, and the parts in order
-//	parts/HOST/ID.BIRTH/SHA256.jsonl        a run of the log's bytes
+//	heads/HOST/ID.START.SERIAL.STAMP.json   a manifest: the label, and the parts in order
+//	parts/HOST/ID.START/SHA256.jsonl        a run of the log's bytes
 //
-// BIRTH tells sessions with one id apart. The manifest with the highest SERIAL counts. It is written
+// START tells sessions with one id apart. The manifest with the highest SERIAL counts. It is written
 // after its parts, and what it replaces is deleted after it. One listing thus shows what is new.
 type bucket struct{ folder *s3.Folder }
 
 // head is the name of a manifest.
 type head struct {
-	host, id, birth string
-	serial          int
-	stamp           string
+	host, id, startHash string
+	serial              int
+	stamp               string
 }
 
-func (h head) key() string  { return h.host + "/" + h.id + "." + h.birth }
+func (h head) key() string  { return h.host + "/" + h.id + "." + h.startHash }
 func (h head) name() string { return fmt.Sprintf("heads/%s.%d.%s.json", h.key(), h.serial, h.stamp) }
 
 func partName(key string, hash eventlog.Hash) string {
@@ -53,7 +53,7 @@ func parseHead(name string) (h head, ok bool) {
 		return h, false
 	}
 	serial, _ := strconv.Atoi(m[4])
-	return head{m[1], m[2], m[3], serial, m[5]}, true
+	return head{host: m[1], id: m[2], startHash: m[3], serial: serial, stamp: m[5]}, true
 }
 
 // heads lists the manifests of one host, or of all, by key and with the one that counts last.
@@ -98,20 +98,21 @@ func (b bucket) sender(ctx context.Context, host string) (sender, error) {
 			earlier[versions[0].id] = append(earlier[versions[0].id], versions)
 		}
 	}
-	return func(ctx context.Context, p parcel) (Outcome, error) {
-		birth := eventlog.Sum(fmt.Append(nil, p.session.Summary.NativeID, " ", p.session.Summary.StartedAt.UnixMilli())).Short()
-		next := head{host, p.session.ID, birth, 1, p.label.Stamp()}
+	return func(ctx context.Context, p outgoing) (Outcome, error) {
+		startHash := eventlog.Sum(fmt.Append(nil, p.session.Summary.NativeID, " ", p.session.Summary.StartedAt.UnixMilli())).
+			Short()
+		next := head{host: host, id: p.session.ID, startHash: startHash, serial: 1, stamp: p.label.Stamp()}
 		outcome, err := b.send(ctx, p, next, heads[next.key()])
 		for _, versions := range earlier[p.session.ID] {
-			if versions[0].key() != next.key() { // a birth may begin like an earlier version's by chance
-				err = cmp.Or(err, b.sweepEarlier(ctx, p.pushing, versions))
+			if versions[0].key() != next.key() { // a startHash may begin like an earlier version's by chance
+				err = cmp.Or(err, b.sweepEarlier(ctx, p.push, versions))
 			}
 		}
 		return outcome, err
 	}, err
 }
 
-func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (Outcome, error) {
+func (b bucket) send(ctx context.Context, p outgoing, next head, before []head) (Outcome, error) {
 	if len(before) == 1 && before[0].stamp == next.stamp && !p.session.Resized && !p.recheck {
 		return Outcome{Status: ingest.Unchanged}, nil
 	}
@@ -133,7 +134,7 @@ func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (O
 	if last.stamp == next.stamp { // only the clearing up is left
 		return b.replace(ctx, p, last, before[:len(before)-1], earlier)
 	}
-	note, send, err := b.makeRoom(ctx, p, last, earlier, p.log.Body().Events)
+	note, send, err := b.keepIfNeeded(ctx, p, last, earlier, p.log.Body().Events)
 	if err != nil || !send {
 		return Outcome{Status: ingest.Kept, Note: note}, err
 	}
@@ -143,9 +144,9 @@ func (b bucket) send(ctx context.Context, p parcel, next head, before []head) (O
 	return outcome, err
 }
 
-// replace writes the parcel as next, and then deletes the manifests before it and the parts that only they need.
+// replace writes the outgoing log as next, and then deletes the manifests before it and the parts that only they need.
 // earlier is the manifest that counted so far, or nil if there is none that can be read.
-func (b bucket) replace(ctx context.Context, p parcel, next head, before []head, earlier *manifest) (Outcome, error) {
+func (b bucket) replace(ctx context.Context, p outgoing, next head, before []head, earlier *manifest) (Outcome, error) {
 	body := p.log.Body()
 	m := &manifest{Version: manifestVersion, Label: p.label, BodyEvents: body.Events, Notes: len(p.session.Notes)}
 	noManifest := earlier == nil
@@ -206,7 +207,13 @@ func (b bucket) listParts(ctx context.Context, key string, needed []part) (prese
 }
 
 // upload sends the parts that are not present in the bucket.
-func (b bucket) upload(ctx context.Context, p parcel, key string, parts []part, present map[string]bool) (sent int64, err error) {
+func (b bucket) upload(
+	ctx context.Context,
+	p outgoing,
+	key string,
+	parts []part,
+	present map[string]bool,
+) (sent int64, err error) {
 	var offset int64
 	for _, part := range parts {
 		name := partName(key, part.SHA256)
@@ -238,7 +245,12 @@ func (b bucket) offers(ctx context.Context) (offers []offer, err error) {
 	return offers, err
 }
 
-func (b bucket) fetch(ctx context.Context, o offer, earlier *store.Log, to io.Writer) (label *store.Label, size int64, err error) {
+func (b bucket) fetch(
+	ctx context.Context,
+	o offer,
+	earlier *store.Log,
+	to io.Writer,
+) (label *store.Label, size int64, err error) {
 	m, err := b.manifest(ctx, o.address)
 	if err != nil {
 		return nil, 0, err

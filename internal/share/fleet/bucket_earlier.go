@@ -13,21 +13,27 @@ import (
 	"herma/internal/share/relay"
 )
 
-// An earlier version that a push would have replaced is stored like a session of its own. Its BIRTH begins with
-// earlierBirth, so that a pull takes it before the current one. Its STAMP ends with the rules that it was redacted by.
-const earlierBirth = "000000"
+// An earlier version that a push would have replaced is stored like a session of its own. Its START begins with
+// earlierPrefix, so that a pull takes it before the current one. Its STAMP ends with the rules that it was redacted by.
+const earlierPrefix = "000000"
 
-func (h head) isEarlier() bool { return strings.HasPrefix(h.birth, earlierBirth) }
+func (h head) isEarlier() bool { return strings.HasPrefix(h.startHash, earlierPrefix) }
 
-// makeRoom sees to it that the parcel can replace the manifest at last with nothing lost. It returns a note for the
-// user, and whether the parcel is to be sent.
-func (b bucket) makeRoom(ctx context.Context, p parcel, last head, m *manifest, bodyEvents int) (note string, send bool, err error) {
+// keepIfNeeded sees to it that the outgoing log can replace the manifest at last with nothing lost. It returns a note for the
+// user, and whether the outgoing log is to be sent.
+func (b bucket) keepIfNeeded(
+	ctx context.Context,
+	p outgoing,
+	last head,
+	m *manifest,
+	bodyEvents int,
+) (note string, send bool, err error) {
 	extends := fittingEvents(p.log.Reader(), m.Parts) >= m.BodyEvents
 	losesNothing := extends && !p.dropsSignature(&m.Label)
 	if losesNothing && bodyEvents > m.BodyEvents {
 		return "", true, nil
 	}
-	theirs, err := b.held(ctx, p.pushing, last, p.log)
+	theirs, err := b.held(ctx, p.push, last, p.log)
 	if err != nil && losesNothing { // sending mends it
 		return "", true, nil
 	}
@@ -41,8 +47,8 @@ func (b bucket) makeRoom(ctx context.Context, p parcel, last head, m *manifest, 
 		return note, send, nil
 	}
 	earlier := last
-	earlier.birth = earlierBirth + string(eventlog.Sum([]byte(last.birth + last.stamp))[:12-len(earlierBirth)])
-	return note, true, b.storeEarlier(ctx, p.pushing, theirs, earlier, nil)
+	earlier.startHash = earlierPrefix + string(eventlog.Sum([]byte(last.startHash + last.stamp))[:12-len(earlierPrefix)])
+	return note, true, b.storeEarlier(ctx, p.push, theirs, earlier, nil)
 }
 
 // checkStrayParts fails if parts that no readable manifest accounts for hold an event that the log lacks.
@@ -85,7 +91,7 @@ func fittingEvents(log io.ReaderAt, parts []part) (events int) {
 }
 
 // held downloads the version at a head, less the parts that a local log has. That log may be nil.
-func (b bucket) held(ctx context.Context, p *pushing, h head, local *store.Log) (*held, error) {
+func (b bucket) held(ctx context.Context, p *pushContext, h head, local *store.Log) (*held, error) {
 	return p.download(func(to io.Writer) (*store.Label, error) {
 		label, _, err := b.fetch(ctx, offer{key: h.key(), address: h.name()}, local, to)
 		return label, err
@@ -93,18 +99,24 @@ func (b bucket) held(ctx context.Context, p *pushing, h head, local *store.Log) 
 }
 
 // storeEarlier writes a version under the key of a head, in place of the manifests before.
-func (b bucket) storeEarlier(ctx context.Context, p *pushing, version *held, at head, before []head) error {
+func (b bucket) storeEarlier(ctx context.Context, p *pushContext, version *held, at head, before []head) error {
 	if err := relay.Fit(version.log); err != nil {
 		return fmt.Errorf("cannot keep the version that the bucket holds: %w", err)
 	}
 	at.serial++
 	at.stamp = version.label.Stamp()[:32-len(p.rules)] + p.rules
-	_, err := b.replace(ctx, parcel{pushing: p, log: version.log, session: new(store.Session), label: version.label}, at, before, new(manifest))
+	_, err := b.replace(
+		ctx,
+		outgoing{push: p, log: version.log, session: new(store.Session), label: version.label},
+		at,
+		before,
+		new(manifest),
+	)
 	return err
 }
 
 // sweepEarlier takes the secrets that were learnt since out of an earlier version. The heads are its manifests.
-func (b bucket) sweepEarlier(ctx context.Context, p *pushing, heads []head) error {
+func (b bucket) sweepEarlier(ctx context.Context, p *pushContext, heads []head) error {
 	last := heads[len(heads)-1]
 	if len(heads) == 1 && strings.HasSuffix(last.stamp, p.rules) {
 		return nil

@@ -28,9 +28,9 @@ import (
 const (
 	// maxLog is the size of the largest log that is pulled.
 	maxLog = 8 << 30
-	// patience is how long one listing or one session may take.
-	patience = 30 * time.Minute
-	workers  = 4
+	// timeout is how long one listing or one session may take.
+	timeout = 30 * time.Minute
+	workers = 4
 )
 
 // The statuses that ingest lacks.
@@ -77,9 +77,9 @@ func reportOf(outcomes []Outcome) *Report {
 	return r
 }
 
-// parcel is a session ready to be sent. Its log is not yet verified.
-type parcel struct {
-	*pushing
+// outgoing is a session ready to be sent. Its log is not yet verified.
+type outgoing struct {
+	push    *pushContext
 	log     *store.Log
 	session *store.Session
 	label   store.Label
@@ -96,10 +96,10 @@ type offer struct {
 }
 
 // sender sends one session, unless the remote has it as it is. It is safe for concurrent use.
-type sender func(context.Context, parcel) (Outcome, error)
+type sender func(context.Context, outgoing) (Outcome, error)
 
-// place is a kind of remote.
-type place interface {
+// backend is a kind of remote.
+type backend interface {
 	// sender finds out what the host has pushed before.
 	sender(ctx context.Context, host string) (sender, error)
 	offers(ctx context.Context) ([]offer, error)
@@ -118,7 +118,7 @@ type Remote struct {
 	Recheck bool
 
 	importer *ingest.Importer
-	place    place
+	backend  backend
 	// refused holds the offers that failed, by key, under the lock of pulling.
 	refused map[string]refusal
 }
@@ -130,7 +130,12 @@ func Open(address string, importer *ingest.Importer, getenv func(string) string,
 		if err != nil {
 			return nil, err
 		}
-		return &Remote{Name: strings.TrimSuffix(folder.URL(""), "/"), importer: importer, refused: map[string]refusal{}, place: bucket{folder}}, nil
+		return &Remote{
+			Name:     strings.TrimSuffix(folder.URL(""), "/"),
+			importer: importer,
+			refused:  map[string]refusal{},
+			backend:  bucket{folder},
+		}, nil
 	}
 	client, link, err := relay.Locate(address)
 	if err != nil {
@@ -139,8 +144,18 @@ func Open(address string, importer *ingest.Importer, getenv func(string) string,
 	if link == "" { // a link may lead to a stranger's relay
 		client.Token = relay.Token(getenv)
 	}
-	return &Remote{Name: client.URL, IsLink: link != "", importer: importer, refused: map[string]refusal{},
-		place: relayed{client, link, ttl, share.Tickets{Store: importer.Store, Now: importer.Now}}}, nil
+	return &Remote{
+		Name:     client.URL,
+		IsLink:   link != "",
+		importer: importer,
+		refused:  map[string]refusal{},
+		backend: relayed{
+			client:  client,
+			link:    link,
+			ttl:     ttl,
+			tickets: share.Tickets{Store: importer.Store, Now: importer.Now},
+		},
+	}, nil
 }
 
 // path is that of a file of the store's that belongs to this remote.
@@ -159,7 +174,7 @@ func each(ctx context.Context, n int, do func(context.Context, int) error) (errs
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	errs = jobs.Each(ctx, n, workers, func(i int) error {
-		limited, cancel := context.WithTimeout(ctx, patience)
+		limited, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		err := do(limited, i)
 		stalled := errors.Is(err, context.DeadlineExceeded) && limited.Err() == nil
@@ -173,5 +188,5 @@ func each(ctx context.Context, n int, do func(context.Context, int) error) (errs
 
 func isUnreachable(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
-	return ok && failure.Op == "dial" || relay.IsShut(err)
+	return ok && failure.Op == "dial" || relay.IsUnauthorized(err)
 }

@@ -32,7 +32,12 @@ type machine struct {
 }
 
 func newMachine(t *testing.T, host, address string) *machine {
-	remote, err := Open(address, &ingest.Importer{Store: store.New(t.TempDir()), Now: time.Now}, func(string) string { return "token" }, time.Hour)
+	remote, err := Open(
+		address,
+		&ingest.Importer{Store: store.New(t.TempDir()), Now: time.Now},
+		func(string) string { return "token" },
+		time.Hour,
+	)
 	must(t, err)
 	return &machine{remote, t, host, hermestest.New(t, "0.19.0")}
 }
@@ -47,7 +52,12 @@ func must(t *testing.T, err error) {
 func startRelay(t *testing.T) string { return relaytest.Start(t, relay.Options{Token: "token"}).URL }
 
 func (m *machine) record() {
-	_, err := m.importer.Import(m.t.Context(), []ingest.Database{{Path: m.db.Path, Home: hermes.At(filepath.Dir(m.db.Path))}}, nil, ingest.Options{Recheck: true})
+	_, err := m.importer.Import(
+		m.t.Context(),
+		[]ingest.Database{{Path: m.db.Path, Home: hermes.At(filepath.Dir(m.db.Path))}},
+		nil,
+		ingest.Options{Recheck: true},
+	)
 	must(m.t, err)
 }
 
@@ -94,6 +104,7 @@ func (m *machine) mirrors(other *machine) {
 }
 
 func TestOnlyWhatIsNewCrossesARelay(t *testing.T) {
+	t.Parallel()
 	url := startRelay(t)
 	a, b := newMachine(t, "a", url), newMachine(t, "b", url)
 	a.db.Turn(strings.Repeat("long ", 20_000), "answer")
@@ -112,7 +123,8 @@ func TestOnlyWhatIsNewCrossesARelay(t *testing.T) {
 		t.Errorf("first %+v, then %+v and %+v", first, pushed, pulled)
 	}
 	sessions, _ := b.importer.Store.List()
-	if s := sessions[0]; *s.Remote != (store.Remote{Host: "a", Profile: "default"}) || s.Money["m"].USD != 0.25 || len(b.importer.Store.Revisions("s")) > 0 {
+	if s := sessions[0]; *s.Remote != (store.Remote{Host: "a", Profile: "default"}) || s.Money["m"].USD != 0.25 ||
+		len(b.importer.Store.Revisions("s")) > 0 {
 		t.Errorf("%+v", s)
 	}
 	if own, _ := Own(b.importer.Store); len(own) > 0 {
@@ -129,6 +141,7 @@ func TestOnlyWhatIsNewCrossesARelay(t *testing.T) {
 }
 
 func TestASecretLearntLaterLeavesTheRelay(t *testing.T) {
+	t.Parallel()
 	const secret = "plain-looking-4711-value"
 	url := startRelay(t)
 	a, b := newMachine(t, "a", url), newMachine(t, "b", url)
@@ -155,6 +168,7 @@ func TestASecretLearntLaterLeavesTheRelay(t *testing.T) {
 }
 
 func TestARemovedSessionStaysAwayUntilAskedFor(t *testing.T) {
+	t.Parallel()
 	url := startRelay(t)
 	a, b := newMachine(t, "a", url), newMachine(t, "b", url)
 	a.record()
@@ -172,6 +186,7 @@ func TestARemovedSessionStaysAwayUntilAskedFor(t *testing.T) {
 }
 
 func TestOneHostCannotRewriteAnothersSession(t *testing.T) {
+	t.Parallel()
 	url := startRelay(t)
 	a, forger, b := newMachine(t, "a", url), newMachine(t, "forger", url), newMachine(t, "b", url)
 	a.db.Turn("question", "the true answer")
@@ -194,6 +209,7 @@ func TestOneHostCannotRewriteAnothersSession(t *testing.T) {
 }
 
 func TestPullRefusesForgeriesFromARelay(t *testing.T) {
+	t.Parallel()
 	a := newMachine(t, "a", startRelay(t))
 	a.db.Turn("question", "answer")
 	a.record()
@@ -233,6 +249,7 @@ func TestPullRefusesForgeriesFromARelay(t *testing.T) {
 }
 
 func TestTwoMachinesCarryOneSessionOn(t *testing.T) {
+	t.Parallel()
 	url := startRelay(t)
 	old, moved, b := newMachine(t, "old", url), newMachine(t, "moved", url), newMachine(t, "b", url)
 	old.db.Turn("question", "answer")
@@ -254,6 +271,7 @@ func TestTwoMachinesCarryOneSessionOn(t *testing.T) {
 }
 
 func TestADamagedLogIsNotPushed(t *testing.T) {
+	t.Parallel()
 	a := newMachine(t, "a", startRelay(t))
 	a.db.Turn("question", "answer")
 	a.record()
@@ -264,9 +282,14 @@ func TestADamagedLogIsNotPushed(t *testing.T) {
 }
 
 func TestAKeeperPushesEachChangeOnce(t *testing.T) {
+	t.Parallel()
 	a := newMachine(t, "a", startRelay(t))
 	var rounds []string
-	keeper := &Keeper{Remote: a.Remote, Host: "a", Done: func(r *Report, problems []string) { rounds = append(rounds, fmt.Sprint(r.Statuses, problems)) }}
+	keeper := &Keeper{
+		Remote: a.Remote,
+		Host:   "a",
+		Done:   func(r *Report, problems []string) { rounds = append(rounds, fmt.Sprint(r.Statuses, problems)) },
+	}
 	for _, grow := range []bool{true, false, true} {
 		if grow {
 			a.db.Turn(fmt.Sprint("question ", len(rounds)), "answer")
@@ -280,6 +303,7 @@ func TestAKeeperPushesEachChangeOnce(t *testing.T) {
 }
 
 func TestPartsRebuildAGrowingLog(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		var body []byte
 		var parts []part
@@ -316,7 +340,10 @@ func FuzzNamesAndManifests(f *testing.F) {
 	f.Add("", []byte(`{"parts":[{"sha256":"../../other","bytes":1}]}`))
 	f.Add("", []byte(`{"parts":[{"sha256":"`+strings.Repeat("0", 64)+`","bytes":-1}]}`))
 	f.Fuzz(func(t *testing.T, name string, data []byte) {
-		if h, ok := parseHead(name); ok && (h.name() != "heads/"+name || !filepath.IsLocal(h.key()) || h.host == store.LocalHost || strings.ContainsAny(name, "\\\x1b")) {
+		if h, ok := parseHead(
+			name,
+		); ok &&
+			(h.name() != "heads/"+name || !filepath.IsLocal(h.key()) || h.host == store.LocalHost || strings.ContainsAny(name, "\\\x1b")) {
 			t.Errorf("%q is %+v", name, h)
 		}
 		if m, err := parseManifest(data); err == nil {

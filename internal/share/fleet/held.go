@@ -27,8 +27,8 @@ const (
 	noteKeptBoth   = "the remote held a version with other events, which it keeps too; 'herma pull' fetches that as a revision"
 )
 
-// pushing is what the sessions of one push have in common.
-type pushing struct {
+// pushContext is what the sessions of one push have in common.
+type pushContext struct {
 	redactor *redact.Redactor
 	// rules changes whenever the redactor may find something new.
 	rules string
@@ -46,7 +46,7 @@ type held struct {
 }
 
 // download fetches the remote's version through fetch. Close it.
-func (p *pushing) download(fetch func(io.Writer) (*store.Label, error)) (_ *held, err error) {
+func (p *pushContext) download(fetch func(io.Writer) (*store.Label, error)) (_ *held, err error) {
 	h := new(held)
 	if h.dir, err = os.MkdirTemp(p.dir, ""); err != nil {
 		return nil, err
@@ -67,11 +67,8 @@ func (p *pushing) download(fetch func(io.Writer) (*store.Label, error)) (_ *held
 	// Chaining a forgery anew would make it verify.
 	var verifier eventlog.Verifier
 	for line, err := range eventlog.Lines(h.log.Reader()) {
-		if err != nil {
-			return nil, err
-		}
-		if !verifier.Add(line, nil) {
-			return nil, verifier.Finish(nil).Err()
+		if !verifier.Add(line, err) {
+			return nil, cmp.Or(err, verifier.Finish(nil).Err())
 		}
 	}
 	h.hadSecret = scrub.HoldsSecret(h.log.Reader(), p.redactor)
@@ -141,20 +138,20 @@ func (h *held) close() {
 	_ = os.RemoveAll(h.dir)
 }
 
-// standing is how a log of the store relates to the remote's version, secrets aside.
-type standing int
+// comparison is how a log of the store relates to the remote's version, secrets aside.
+type comparison int
 
 const (
 	// covers says that the log has all that the remote's version has, and may replace it.
-	covers standing = iota
+	covers comparison = iota
 	// shorter says that the remote's version has all that the log has, and more.
 	shorter
 	// differs says that each has something that the other lacks.
 	differs
 )
 
-// dropsSignature reports whether the remote's version, which has the label, has a signature that the parcel lacks.
-func (p parcel) dropsSignature(label *store.Label) bool {
+// dropsSignature reports whether the remote's version, which has the label, has a signature that the outgoing log lacks.
+func (p outgoing) dropsSignature(label *store.Label) bool {
 	if label == nil {
 		return false
 	}
@@ -163,23 +160,23 @@ func (p parcel) dropsSignature(label *store.Label) bool {
 }
 
 // decide says what a push does about the version that the remote holds, and gives the note for the user.
-func (p parcel) decide(theirs *held) (send, keepTheirs bool, note string) {
-	switch standing := p.standingOf(theirs); {
-	case standing == covers && p.dropsSignature(&theirs.label):
+func (p outgoing) decide(theirs *held) (send, keepTheirs bool, note string) {
+	switch comparison := p.compareWith(theirs); {
+	case comparison == covers && p.dropsSignature(&theirs.label):
 		return true, true, noteKeptSigned
-	case standing == covers:
+	case comparison == covers:
 		return true, false, ""
-	case standing == shorter && !theirs.hadSecret:
+	case comparison == shorter && !theirs.hadSecret:
 		return false, false, noteHoldsMore
 	}
 	return true, true, noteKeptBoth
 }
 
-// standingOf compares the conversations, and if those are equal the tokens.
-func (p parcel) standingOf(h *held) standing {
-	next, stop := iter.Pull(p.conversation(p.log))
+// compareWith compares the conversations, and if those are equal the tokens.
+func (p outgoing) compareWith(h *held) comparison {
+	next, stop := iter.Pull(p.push.conversation(p.log))
 	defer stop()
-	for theirs := range p.conversation(h.log) {
+	for theirs := range p.push.conversation(h.log) {
 		own, more := next()
 		if !more {
 			return shorter
@@ -198,21 +195,21 @@ func (p parcel) standingOf(h *held) standing {
 	return covers
 }
 
-// said is an event without its place in a chain.
-type said struct {
+// bareEvent is an event without its place in a chain.
+type bareEvent struct {
 	kind    eventlog.Type
 	at      string
 	payload any
 }
 
 // conversation yields the redacted events of a log that verifies, less the costs and the end.
-func (p *pushing) conversation(log *store.Log) iter.Seq[said] {
-	return func(yield func(said) bool) {
+func (p *pushContext) conversation(log *store.Log) iter.Seq[bareEvent] {
+	return func(yield func(bareEvent) bool) {
 		for e := range eventlog.Events(log.Reader()) {
 			if e.Type.IsClosing() {
 				continue
 			}
-			event := said{e.Type, e.TS, string(e.Payload)}
+			event := bareEvent{e.Type, e.TS, string(e.Payload)}
 			if payload := e.Decode(); payload != nil {
 				scrub.Payload(payload, p.redactor, nil)
 				event.payload = payload

@@ -100,7 +100,13 @@ func TestAPushFromARestoredMachineKeepsBoth(t *testing.T) {
 			lost.record()
 			lost.pushes(Pushed)
 			if kind == "relay" {
-				must(t, os.CopyFS(filepath.Join(restored.importer.Store.Dir(), "shares"), os.DirFS(filepath.Join(lost.importer.Store.Dir(), "shares"))))
+				must(
+					t,
+					os.CopyFS(
+						filepath.Join(restored.importer.Store.Dir(), "shares"),
+						os.DirFS(filepath.Join(lost.importer.Store.Dir(), "shares")),
+					),
+				)
 			}
 			restored.db.Turn("before the backup", "answer")
 			restored.record()
@@ -120,7 +126,14 @@ func TestAPushFromARestoredMachineKeepsBoth(t *testing.T) {
 			}
 			watcher.mirrors(restored)
 
-			must(t, os.WriteFile(filepath.Join(filepath.Dir(restored.db.Path), ".env"), []byte("SERVICE_API_KEY="+secret+"\n"), 0o600))
+			must(
+				t,
+				os.WriteFile(
+					filepath.Join(filepath.Dir(restored.db.Path), ".env"),
+					[]byte("SERVICE_API_KEY="+secret+"\n"),
+					0o600,
+				),
+			)
 			restored.record()
 			restored.pushes(ingest.Unchanged)
 			if text := pulled(join("c")); strings.Contains(text, secret) || !strings.Contains(text, "before the loss") {
@@ -152,7 +165,7 @@ func TestAPushKeepsPartsWhoseManifestIsLost(t *testing.T) {
 		full.record()
 		restored.record()
 		full.pushes(Pushed)
-		folder := full.place.(bucket).folder
+		folder := full.backend.(bucket).folder
 		heads, _ := folder.List(t.Context(), "heads/")
 		if damage == "missing" {
 			must(t, folder.Delete(t.Context(), "heads/"+heads[0]))
@@ -190,11 +203,11 @@ func TestAPushKeepsASignedVersion(t *testing.T) {
 			t.Errorf("%+v", o)
 		}
 		a.pushes(ingest.Unchanged)
-		offers, err := b.place.offers(t.Context())
+		offers, err := b.backend.offers(t.Context())
 		must(t, err)
 		signed := 0
 		for _, o := range offers {
-			label, _, err := b.place.fetch(t.Context(), o, nil, io.Discard)
+			label, _, err := b.backend.fetch(t.Context(), o, nil, io.Discard)
 			must(t, err)
 			signed += strings.Count(label.Meta, `"sig"`)
 		}

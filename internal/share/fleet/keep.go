@@ -104,7 +104,7 @@ func (k *Keeper) push(ctx context.Context) (*Report, error) {
 			k.sent[ids[i]] = stamps[i]
 		}
 	}
-	k.pushed = (time.Time{})
+	k.pushed = time.Time{}
 	if err != nil {
 		return nil, err
 	}

@@ -98,9 +98,9 @@ func (p *puller) pass(ctx context.Context) (again bool, err error) {
 }
 
 func (p *puller) wanted(ctx context.Context) ([]offer, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	offers, err := p.remote.place.offers(ctx)
+	offers, err := p.remote.backend.offers(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -182,14 +182,25 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 		if got.Status == ingest.Adopted {
 			got.Status = Pulled
 		}
-		p.outcomes[o.key] = Outcome{ID: cmp.Or(got.ID, o.session), Host: o.host, Status: got.Status, Bytes: fetched[i].bytes, Note: got.Note}
+		p.outcomes[o.key] = Outcome{
+			ID:     cmp.Or(got.ID, o.session),
+			Host:   o.host,
+			Status: got.Status,
+			Bytes:  fetched[i].bytes,
+			Note:   got.Note,
+		}
 		switch {
 		case got.Status != ingest.Failed && o.stamp != "":
 			p.pulled.Sessions[o.key] = seen{o.stamp, got.ID}
 			delete(p.remote.refused, o.key)
 		case got.Status == ingest.Failed && !errors.Is(fetched[i].err, fs.ErrNotExist):
 			pause := min(max(2*p.remote.refused[o.key].pause, 15*time.Second), time.Hour)
-			p.remote.refused[o.key] = refusal{o.stamp, p.remote.importer.Now().Add(pause), pause, p.outcomes[o.key]}
+			p.remote.refused[o.key] = refusal{
+				stamp:   o.stamp,
+				until:   p.remote.importer.Now().Add(pause),
+				pause:   pause,
+				outcome: p.outcomes[o.key],
+			}
 		}
 	}
 	return vanished, statefile.Save(p.remote.path(".json"), p.pulled)
@@ -218,12 +229,12 @@ func (p *puller) download(ctx context.Context, o offer, dir string) (d download)
 			return err
 		}
 		to, size := bufio.NewWriter(file), int64(0)
-		label, size, err = p.remote.place.fetch(ctx, o, earlier, to)
+		label, size, err = p.remote.backend.fetch(ctx, o, earlier, to)
 		d.bytes += size
 		return cmp.Or(err, to.Flush(), file.Close())
 	}
 	d.err = fetch(earlier)
-	if errors.Is(d.err, errNoSequel) {
+	if errors.Is(d.err, errNotExtension) {
 		d.err = fetch(nil)
 	}
 	if d.err != nil || label == nil {

@@ -43,9 +43,9 @@ func (r *Remote) push(ctx context.Context, host string, ids []string) ([]Outcome
 		return nil, err
 	}
 	defer unlock()
-	listing, cancel := context.WithTimeout(ctx, patience)
+	listing, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	send, err := r.place.sender(listing, host)
+	send, err := r.backend.sender(listing, host)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (r *Remote) push(ctx context.Context, host string, ids []string) ([]Outcome
 }
 
 // beginPush fails unless every file of secrets can be read, and its secrets are out of the stored logs.
-func (r *Remote) beginPush(ctx context.Context) (*pushing, error) {
+func (r *Remote) beginPush(ctx context.Context) (*pushContext, error) {
 	st := r.importer.Store
 	redactor, _, err := secrets.ForPublishing(st, nil)
 	if err != nil {
@@ -87,17 +87,17 @@ func (r *Remote) beginPush(ctx context.Context) (*pushing, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pushing{redactor: redactor, rules: known.Stamp(), dir: r.path(".held")}
+	p := &pushContext{redactor: redactor, rules: known.Stamp(), dir: r.path(".held")}
 	return p, os.MkdirAll(p.dir, 0o700)
 }
 
-func (r *Remote) pushOne(ctx context.Context, common *pushing, id string, send sender) (Outcome, error) {
+func (r *Remote) pushOne(ctx context.Context, common *pushContext, id string, send sender) (Outcome, error) {
 	log, err := r.importer.Store.Open(id)
 	if err != nil {
 		return Outcome{}, err
 	}
 	defer log.Close()
-	p := parcel{pushing: common, log: log, recheck: r.Recheck}
+	p := outgoing{push: common, log: log, recheck: r.Recheck}
 	if p.session, err = log.Session(); err != nil {
 		return Outcome{}, err
 	}
@@ -105,7 +105,7 @@ func (r *Remote) pushOne(ctx context.Context, common *pushing, id string, send s
 		return Outcome{}, err
 	}
 	// The store sweeps only the logs that it made.
-	if p.session.Origin == nil && scrub.HoldsSecret(log.Reader(), p.redactor.WithoutShapes()) {
+	if p.session.Origin == nil && scrub.HoldsSecret(log.Reader(), common.redactor.WithoutShapes()) {
 		return Outcome{}, share.ErrForeignSecret
 	}
 	return send(ctx, p)

@@ -31,7 +31,16 @@ func (r relayed) offers(ctx context.Context) (offers []offer, err error) {
 	pushed, err := r.client.Pushed(ctx)
 	for _, p := range pushed {
 		if store.ValidHost(p.Host) && store.ValidID(p.ShareID) {
-			offers = append(offers, offer{key: eventlog.Sum([]byte(p.ShareID)).Short(), stamp: p.Stamp, host: p.Host, session: p.Session, address: p.ShareID})
+			offers = append(
+				offers,
+				offer{
+					key:     eventlog.Sum([]byte(p.ShareID)).Short(),
+					stamp:   p.Stamp,
+					host:    p.Host,
+					session: p.Session,
+					address: p.ShareID,
+				},
+			)
 		}
 	}
 	return offers, err
@@ -53,10 +62,15 @@ func (r relayed) linked(ctx context.Context) ([]offer, error) {
 	return []offer{o}, err
 }
 
-// errNoSequel says that a log does not go on from the earlier version, so all of it is needed.
-var errNoSequel = errors.New("the log does not go on from the stored one")
+// errNotExtension says that a log does not go on from the earlier version, so all of it is needed.
+var errNotExtension = errors.New("the log does not go on from the stored one")
 
-func (r relayed) fetch(ctx context.Context, o offer, earlier *store.Log, to io.Writer) (label *store.Label, size int64, err error) {
+func (r relayed) fetch(
+	ctx context.Context,
+	o offer,
+	earlier *store.Log,
+	to io.Writer,
+) (label *store.Label, size int64, err error) {
 	if label, err = r.client.Label(ctx, o.address); err != nil {
 		return nil, 0, err
 	}
@@ -89,7 +103,7 @@ func (r relayed) fetch(ctx context.Context, o offer, earlier *store.Log, to io.W
 	size, verdict := maxLog-limited.N, verifier.Finish(nil)
 	switch {
 	case !sound && from > 0:
-		return nil, size, errNoSequel
+		return nil, size, errNotExtension
 	case !sound:
 		return nil, size, fmt.Errorf("not stored, for it does not verify: %w", verdict.Err())
 	case label == nil && !verdict.OK && r.link != "":

@@ -26,20 +26,20 @@ func (r relayed) sender(_ context.Context, host string) (sender, error) {
 			current[t.Session] = t
 		}
 	}
-	return func(ctx context.Context, p parcel) (Outcome, error) {
+	return func(ctx context.Context, p outgoing) (Outcome, error) {
 		if err := relay.Fit(p.log); err != nil {
 			return Outcome{}, err
 		}
 		outcome, err := r.send(ctx, p, host, current[p.session.ID])
 		for _, t := range earlier[p.session.ID] {
-			err = cmp.Or(err, r.sweepEarlier(ctx, p.pushing, t))
+			err = cmp.Or(err, r.sweepEarlier(ctx, p.push, t))
 		}
 		return outcome, err
 	}, err
 }
 
 // send pushes under the link of the ticket, which may be nil, or else under a new one.
-func (r relayed) send(ctx context.Context, p parcel, host string, t *share.Ticket) (Outcome, error) {
+func (r relayed) send(ctx context.Context, p outgoing, host string, t *share.Ticket) (Outcome, error) {
 	var note string
 	if t != nil {
 		outcome, err := r.update(ctx, p, t)
@@ -76,7 +76,7 @@ func (r relayed) retire(ctx context.Context, t *share.Ticket) (note string, err 
 var errNeedsNewShare = errors.New("the log needs a new share")
 
 // update brings an earlier push up to date under the same link.
-func (r relayed) update(ctx context.Context, p parcel, t *share.Ticket) (Outcome, error) {
+func (r relayed) update(ctx context.Context, p outgoing, t *share.Ticket) (Outcome, error) {
 	head, err := t.Writer().Head(ctx)
 	if err != nil {
 		return Outcome{}, err
@@ -93,7 +93,7 @@ func (r relayed) update(ctx context.Context, p parcel, t *share.Ticket) (Outcome
 		return r.finish(ctx, p.log, t)
 	}
 	if dropsSignature || !head.Holds(p.log) && !grewSincePush(p.log, t, head) {
-		if outcome, err := r.makeRoom(ctx, p, t); err != nil || outcome.Status != "" {
+		if outcome, err := r.keepIfNeeded(ctx, p, t); err != nil || outcome.Status != "" {
 			return outcome, err
 		}
 	}
@@ -110,12 +110,12 @@ func (r relayed) update(ctx context.Context, p parcel, t *share.Ticket) (Outcome
 // grewSincePush reports whether the share is as the ticket left it, and the log goes on from there.
 func grewSincePush(log *store.Log, t *share.Ticket, head relay.Head) bool {
 	asLeft := t.Head != "" && head.LastHash != nil && *head.LastHash == t.Head
-	return asLeft && log.HashAt(t.Body.Events-1) == t.Body.Head && log.Body().Events > t.Body.Events
+	return asLeft && log.BeginsWith(t.Body) && log.Body().Events > t.Body.Events
 }
 
-// makeRoom compares the log with the share. It returns neither a status nor an error if the log may replace it.
-func (r relayed) makeRoom(ctx context.Context, p parcel, t *share.Ticket) (Outcome, error) {
-	theirs, err := r.held(ctx, p.pushing, t)
+// keepIfNeeded compares the log with the share. It returns neither a status nor an error if the log may replace it.
+func (r relayed) keepIfNeeded(ctx context.Context, p outgoing, t *share.Ticket) (Outcome, error) {
+	theirs, err := r.held(ctx, p.push, t)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -127,13 +127,13 @@ func (r relayed) makeRoom(ctx context.Context, p parcel, t *share.Ticket) (Outco
 	if !keepTheirs {
 		return Outcome{}, nil
 	}
-	if err := r.storeEarlier(ctx, p.pushing, theirs, t); err != nil {
+	if err := r.storeEarlier(ctx, p.push, theirs, t); err != nil {
 		return Outcome{}, fmt.Errorf("cannot keep the version that the relay holds: %w", err)
 	}
 	return Outcome{Note: note}, errNeedsNewShare
 }
 
-func (r relayed) held(ctx context.Context, p *pushing, t *share.Ticket) (*held, error) {
+func (r relayed) held(ctx context.Context, p *pushContext, t *share.Ticket) (*held, error) {
 	return p.download(func(to io.Writer) (*store.Label, error) {
 		events, _, err := r.client.Download(ctx, t.ID, 0)
 		if err != nil {
@@ -149,7 +149,7 @@ func (r relayed) held(ctx context.Context, p *pushing, t *share.Ticket) (*held, 
 
 // storeEarlier marks a share as an earlier version. If it holds a secret, a redacted copy gets a new share instead,
 // and the caller retires the old one.
-func (r relayed) storeEarlier(ctx context.Context, p *pushing, version *held, t *share.Ticket) error {
+func (r relayed) storeEarlier(ctx context.Context, p *pushContext, version *held, t *share.Ticket) error {
 	if version.hadSecret {
 		t = &share.Ticket{Share: share.Share{Session: t.Session, Host: t.Host}, EarlierRules: p.rules}
 		if err := r.tickets.Create(ctx, r.client, r.client.URL, r.ttl, t); err != nil {
@@ -165,7 +165,7 @@ func (r relayed) storeEarlier(ctx context.Context, p *pushing, version *held, t 
 }
 
 // sweepEarlier takes the secrets that were learnt since out of an earlier version.
-func (r relayed) sweepEarlier(ctx context.Context, p *pushing, t *share.Ticket) error {
+func (r relayed) sweepEarlier(ctx context.Context, p *pushContext, t *share.Ticket) error {
 	if t.EarlierRules == p.rules {
 		return nil
 	}

@@ -134,11 +134,14 @@ func (r *Relay) getBundle(w http.ResponseWriter, req *http.Request) error {
 func (r *Relay) deleteBundle(w http.ResponseWriter, req *http.Request) error {
 	r.bundling.Lock()
 	defer r.bundling.Unlock()
-	if b, found := r.bundles[req.PathValue("bundle")]; !found {
+	b, found := r.bundles[req.PathValue("bundle")]
+	if !found {
 		return errNoBundle
-	} else if !bears(req, b.Writer) {
+	}
+	if !hasToken(req, b.Writer) {
 		return errNotWriter
-	} else if err := r.removeBundle(req.PathValue("bundle")); err != nil {
+	}
+	if err := r.removeBundle(req.PathValue("bundle")); err != nil {
 		return err
 	}
 	return reply(w, http.StatusOK, map[string]bool{"revoked": true})

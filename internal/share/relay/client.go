@@ -65,8 +65,8 @@ func IsGone(err error) bool { return statusOf(err) == http.StatusNotFound }
 // IsFinal reports whether the relay said no in a way that asking again will not change.
 func IsFinal(err error) bool { return statusOf(err) >= 300 && statusOf(err) < 500 }
 
-// IsShut reports whether the relay refused the token, which it will do for every other share too.
-func IsShut(err error) bool { return statusOf(err) == http.StatusUnauthorized }
+// IsUnauthorized reports whether the relay refused the token, which it will do for every other share too.
+func IsUnauthorized(err error) bool { return statusOf(err) == http.StatusUnauthorized }
 
 func statusOf(err error) int {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {

@@ -164,7 +164,7 @@ func (w Writer) Listen(ctx context.Context, heard func(Message)) error {
 			readFrames(response.Body, func(name, data string) {
 				var m Message
 				if name == "msg" && json.Unmarshal([]byte(data), &m, jsontext.AllowInvalidUTF8(true)) == nil {
-					heard(Message{clip(m.Name, maxName), clip(m.Text, maxText), clip(m.TS, maxName)})
+					heard(Message{truncate(m.Name, maxName), truncate(m.Text, maxText), truncate(m.TS, maxName)})
 				}
 			})
 			_ = response.Body.Close()

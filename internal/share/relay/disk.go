@@ -70,7 +70,7 @@ func (r *Relay) create(ttl time.Duration, host string) (Grant, error) {
 		return Grant{}, errors.Join(err, os.RemoveAll(r.folder(id)))
 	}
 	r.shares[id] = s
-	return Grant{id, token, ttl.Milliseconds(), "/s/" + id}, nil
+	return Grant{ShareID: id, WriterToken: token, TTLMs: ttl.Milliseconds(), Path: "/s/" + id}, nil
 }
 
 func (r *Relay) newShare(id string, rec record) (*share, error) {
@@ -78,8 +78,20 @@ func (r *Relay) newShare(id string, rec record) (*share, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &share{id: id, dir: r.folder(id), expiresAt: rec.ExpiresAt, writer: rec.Writer, file: file, record: rec, changed: make(chan struct{})}
-	s.page = viewer.Shared{Store: r.logs, ID: id, Open: func() (*store.Log, map[string]store.Money, error) { return s.open(r.logs) }}
+	s := &share{
+		id:        id,
+		dir:       r.folder(id),
+		expiresAt: rec.ExpiresAt,
+		writer:    rec.Writer,
+		file:      file,
+		record:    rec,
+		changed:   make(chan struct{}),
+	}
+	s.page = viewer.Shared{
+		Store: r.logs,
+		ID:    id,
+		Open:  func() (*store.Log, map[string]store.Money, error) { return s.open(r.logs) },
+	}
 	return s, nil
 }
 

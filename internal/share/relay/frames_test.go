@@ -12,8 +12,8 @@ func FuzzFrames(f *testing.F) {
 	f.Add("event: msg\ndata\n:", "one\n\nevent: info\ndata: {}\r\n")
 	f.Fuzz(func(t *testing.T, noise, text string) {
 		var stream strings.Builder
-		text = clip(text, maxText)
-		stream.WriteString(clip(noise, maxText) + "\n\n")
+		text = truncate(text, maxText)
+		stream.WriteString(truncate(noise, maxText) + "\n\n")
 		frame(&stream, "msg", Message{Text: text})
 		var name, data string
 		readFrames(strings.NewReader(stream.String()), func(n, d string) { name, data = n, d })

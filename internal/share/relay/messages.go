@@ -61,7 +61,11 @@ func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) 
 		return refuse(http.StatusBadRequest, `a message needs a "text"`)
 	}
 	now := r.Now()
-	message = Message{cmp.Or(clip(message.Name, maxName), "viewer"), clip(message.Text, maxText), now.UTC().Format("2006-01-02T15:04:05.000Z")}
+	message = Message{
+		cmp.Or(truncate(message.Name, maxName), "viewer"),
+		truncate(message.Text, maxText),
+		now.UTC().Format("2006-01-02T15:04:05.000Z"),
+	}
 	s.mu.Lock()
 	posted, listening := s.post(r.sender(req), now, message), s.inboxes > 0
 	if posted {
@@ -74,7 +78,7 @@ func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) 
 	return reply(w, http.StatusOK, map[string]bool{"delivered": listening})
 }
 
-func clip(text string, characters int) string {
+func truncate(text string, characters int) string {
 	runes := []rune(strings.TrimSpace(text))
 	return string(runes[:min(len(runes), characters)])
 }

@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// patient is a response that drops a client which stops reading.
-type patient struct {
+// stallWriter is a response that drops a client which stops reading.
+type stallWriter struct {
 	http.ResponseWriter
 	stall time.Duration
 }
 
-func (p patient) Write(data []byte) (written int, err error) {
+func (p stallWriter) Write(data []byte) (written int, err error) {
 	for len(data) > written && err == nil {
 		_ = http.NewResponseController(p.ResponseWriter).SetWriteDeadline(time.Now().Add(p.stall))
 		var n int
@@ -23,7 +23,7 @@ func (p patient) Write(data []byte) (written int, err error) {
 }
 
 // flush sends what is buffered. The deadline then goes, for the connection may rest.
-func (p patient) flush() error {
+func (p stallWriter) flush() error {
 	controller := http.NewResponseController(p.ResponseWriter)
 	_ = controller.SetWriteDeadline(time.Now().Add(p.stall))
 	if err := controller.Flush(); err != nil {
@@ -37,7 +37,7 @@ func (r *Relay) getLog(w http.ResponseWriter, req *http.Request, s *share) error
 	size := s.chain.size()
 	s.mu.Unlock()
 	w.Header().Set("Content-Type", "application/jsonl; charset=utf-8")
-	out := patient{w, r.Limits.Stall}
+	out := stallWriter{w, r.Limits.Stall}
 	http.ServeContent(out, req, "", time.Time{}, io.NewSectionReader(s.file, 0, size))
 	_ = out.flush() // a client that has left needs no answer
 	return nil
@@ -55,7 +55,11 @@ func getLabel(w http.ResponseWriter, _ *http.Request, s *share) error {
 
 func (r *Relay) getPushed(w http.ResponseWriter, req *http.Request) error {
 	if r.Token == "" {
-		return refuse(http.StatusForbidden, "a relay that has no token lists nothing: pull a link, or start the relay with %s set", TokenVariable)
+		return refuse(
+			http.StatusForbidden,
+			"a relay that has no token lists nothing: pull a link, or start the relay with %s set",
+			TokenVariable,
+		)
 	}
 	if err := r.admit(req); err != nil {
 		return err
@@ -67,7 +71,7 @@ func (r *Relay) getPushed(w http.ResponseWriter, req *http.Request) error {
 		rec, session := s.record, s.chain.session
 		s.mu.Unlock()
 		if rec.Host != "" && rec.Ended && rec.Label != nil {
-			pushed = append(pushed, Pushed{s.id, rec.Host, session, rec.Label.Stamp()})
+			pushed = append(pushed, Pushed{ShareID: s.id, Host: rec.Host, Session: session, Stamp: rec.Label.Stamp()})
 		}
 	}
 	return reply(w, http.StatusOK, pushed)

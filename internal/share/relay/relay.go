@@ -11,10 +11,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -142,13 +144,10 @@ func (r *Relay) expire() {
 	}
 }
 
-func (r *Relay) all() (shares []*share) {
+func (r *Relay) all() []*share {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, s := range r.shares {
-		shares = append(shares, s)
-	}
-	return shares
+	return slices.Collect(maps.Values(r.shares))
 }
 
 // find does not wait for Run to notice that a share has expired.

@@ -100,19 +100,35 @@ func TestAgitsProtocol(t *testing.T) {
 	server := relaytest.Start(t, relay.Options{})
 	_, text := sample(t, "s", viewtest.User("<é> & \u2028"), viewtest.Reply("two"))
 	lines := slices.Collect(strings.Lines(text))
-	if status, answer := relaytest.Do(t, "POST", server.URL+"/api/shares", "", "{}"); status != 201 || !strings.Contains(answer, `"ttlMs":86400000,"path":"/s/`) {
+	if status, answer := relaytest.Do(
+		t,
+		"POST",
+		server.URL+"/api/shares",
+		"",
+		"{}",
+	); status != 201 ||
+		!strings.Contains(answer, `"ttlMs":86400000,"path":"/s/`) {
 		t.Errorf("%d %s", status, answer)
 	}
 	l := create(t, server.URL, relay.Request{})
 	l.expect("GET", "/head", "", 200, `{"events":0,"lastHash":null,"ended":false}`)
 	l.expect("POST", "/events", strings.ReplaceAll(events(lines[0]+lines[1]), `"v":2,`, `"v": 2, `), 200, `{"stored":2}`)
 	read := l.watch("0")
-	if got := read(`"seq":1`); !strings.HasPrefix(got, "event: info\ndata: {\"live\":true,\"viewers\":1,\"events\":2,\"expiresAt\":\"") ||
-		!strings.HasSuffix(got, "\n\nevent: ev\nid: 1\ndata: "+lines[1]) || strings.Contains(got, "id: 0") {
+	if got := read(
+		`"seq":1`,
+	); !strings.HasPrefix(got, "event: info\ndata: {\"live\":true,\"viewers\":1,\"events\":2,\"expiresAt\":\"") ||
+		!strings.HasSuffix(got, "\n\nevent: ev\nid: 1\ndata: "+lines[1]) ||
+		strings.Contains(got, "id: 0") {
 		t.Errorf("the stream begins %q", got)
 	}
 	l.expect("POST", "/events", events(lines[1]), 409, `"error"`)
-	l.expect("POST", "/events", strings.Replace(events(strings.Join(lines[2:], "")), `"v":2,`, "\n  \"v\": 2,", 1), 200, `{"stored":5}`)
+	l.expect(
+		"POST",
+		"/events",
+		strings.Replace(events(strings.Join(lines[2:], "")), `"v":2,`, "\n  \"v\": 2,", 1),
+		200,
+		`{"stored":5}`,
+	)
 	l.expect("POST", "/message", `{"text":"hello"}`, 200, "delivered")
 	l.expect("POST", "/end", "", 200, "")
 	read(`"live":false`)
@@ -153,7 +169,7 @@ func TestOnlyTheWriterWrites(t *testing.T) {
 	for _, token := range []string{"", "wrong"} {
 		client := relay.Client{URL: server.URL, Token: token}
 		_, err := client.Create(t.Context(), relay.Request{})
-		if _, listErr := client.Pushed(t.Context()); !relay.IsShut(err) || !relay.IsShut(listErr) {
+		if _, listErr := client.Pushed(t.Context()); !relay.IsUnauthorized(err) || !relay.IsUnauthorized(listErr) {
 			t.Errorf("with %q: %v, %v", token, err, listErr)
 		}
 	}
@@ -198,7 +214,14 @@ func TestSharesOutlastARestartUntilTheyExpire(t *testing.T) {
 	server.Stop()
 
 	path := func(l link) string { return filepath.Join(options.Dir, "sessions", l.id, store.LogFile) }
-	must(t, os.WriteFile(path(torn), []byte(strings.TrimSuffix(strings.Join(slices.Collect(strings.Lines(text))[:4], ""), "\n")), 0o600))
+	must(
+		t,
+		os.WriteFile(
+			path(torn),
+			[]byte(strings.TrimSuffix(strings.Join(slices.Collect(strings.Lines(text))[:4], ""), "\n")),
+			0o600,
+		),
+	)
 	viewtest.Tamper(t, path(damaged), "question 1", "question 9")
 	passed.Store(int64(time.Hour))
 	server = relaytest.Start(t, options)
@@ -245,9 +268,16 @@ func TestTheFirstStoredFormatStillOpens(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	server := relaytest.Start(t, relay.Options{Limits: relay.Limits{Shares: 1, Events: 4, Bytes: 2000, Viewers: 1, Stall: time.Minute}})
+	server := relaytest.Start(
+		t,
+		relay.Options{Limits: relay.Limits{Shares: 1, Events: 4, Bytes: 2000, Viewers: 1, Stall: time.Minute}},
+	)
 	l := create(t, server.URL, relay.Request{})
-	if _, err := (relay.Client{URL: server.URL}).Create(t.Context(), relay.Request{}); err == nil || !strings.Contains(err.Error(), "full") {
+	if _, err := (relay.Client{URL: server.URL}).Create(
+		t.Context(),
+		relay.Request{},
+	); err == nil ||
+		!strings.Contains(err.Error(), "full") {
 		t.Errorf("a second share: %v", err)
 	}
 	_, many := sample(t, "s", viewtest.User("a"), viewtest.User("b"))
@@ -383,7 +413,10 @@ func FuzzLocate(f *testing.F) {
 		if err != nil || id == "" {
 			return
 		}
-		if again, same, err := relay.Locate(client.URL + "/s/" + id); err != nil || again != client || same != id || !store.ValidID(id) {
+		if again, same, err := relay.Locate(
+			client.URL + "/s/" + id,
+		); err != nil || again != client || same != id ||
+			!store.ValidID(id) {
 			t.Errorf("%q is %v and %q, and then %v and %q: %v", address, client, id, again, same, err)
 		}
 	})

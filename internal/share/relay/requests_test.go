@@ -26,7 +26,18 @@ func FuzzRequests(f *testing.F) {
 	f.Add(uint8(3), `{"version":1,"meta":"{}"}`, "")
 	f.Add(uint8(4), `{"text":"hi","name":"a"}`, "")
 	f.Add(uint8(6), "", "offset=1&limit=2")
-	routes := []string{"POST /events", "POST /end", "POST /reopen", "PUT /label", "POST /message", "GET /events.jsonl", "GET /view/items", "GET /view/locate", "GET /view/search", "GET /view"}
+	routes := []string{
+		"POST /events",
+		"POST /end",
+		"POST /reopen",
+		"PUT /label",
+		"POST /message",
+		"GET /events.jsonl",
+		"GET /view/items",
+		"GET /view/locate",
+		"GET /view/search",
+		"GET /view",
+	}
 	r, err := relay.Open(relay.Options{Dir: f.TempDir(), Limits: relay.DefaultLimits(), Now: time.Now})
 	if err != nil {
 		f.Fatal(err)
@@ -37,7 +48,12 @@ func FuzzRequests(f *testing.F) {
 		var grant relay.Grant
 		do := func(route, body string) string {
 			method, path, _ := strings.Cut(route, " ")
-			request, answer := httptest.NewRequestWithContext(t.Context(), method, "/api/shares"+grant.Path+path, strings.NewReader(body)), httptest.NewRecorder()
+			request, answer := httptest.NewRequestWithContext(
+				t.Context(),
+				method,
+				"/api/shares"+grant.Path+path,
+				strings.NewReader(body),
+			), httptest.NewRecorder()
 			request.URL.RawQuery = query
 			request.Header.Set("Authorization", "Bearer "+grant.WriterToken)
 			handler.ServeHTTP(answer, request)

@@ -115,15 +115,15 @@ func (r *Relay) awaitTurn(req *http.Request) (done func(), err error) {
 	}
 }
 
-// bears reports whether the request carries the token that has the hash.
-func bears(req *http.Request, hash eventlog.Hash) bool {
+// hasToken reports whether the request carries the token that has the hash.
+func hasToken(req *http.Request, hash eventlog.Hash) bool {
 	token, ok := strings.CutPrefix(req.Header.Get("Authorization"), "Bearer ")
 	return ok && subtle.ConstantTimeCompare([]byte(eventlog.Sum([]byte(token))), []byte(hash)) == 1
 }
 
 func asWriter(next shareHandler) shareHandler {
 	return func(w http.ResponseWriter, req *http.Request, s *share) error {
-		if !bears(req, s.writer) {
+		if !hasToken(req, s.writer) {
 			return errNotWriter
 		}
 		return next(w, req, s)
@@ -131,7 +131,7 @@ func asWriter(next shareHandler) shareHandler {
 }
 
 func (r *Relay) admit(req *http.Request) error {
-	if r.Token != "" && !bears(req, eventlog.Sum([]byte(r.Token))) {
+	if r.Token != "" && !hasToken(req, eventlog.Sum([]byte(r.Token))) {
 		return refuse(http.StatusUnauthorized, "this relay needs its token: set %s", TokenVariable)
 	}
 	return nil

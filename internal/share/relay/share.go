@@ -127,7 +127,12 @@ func (s *share) append(lines [][]byte, limits Limits) error {
 		data.WriteByte('\n')
 	}
 	if len(next.ends) > limits.Events || next.size() > limits.Bytes {
-		return refuse(http.StatusRequestEntityTooLarge, "a share holds at most %d events and %d MB", limits.Events, limits.Bytes>>20)
+		return refuse(
+			http.StatusRequestEntityTooLarge,
+			"a share holds at most %d events and %d MB",
+			limits.Events,
+			limits.Bytes>>20,
+		)
 	}
 	_, err := s.file.WriteAt(data.Bytes(), s.chain.size())
 	if err == nil {

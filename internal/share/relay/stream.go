@@ -45,7 +45,7 @@ func (r *Relay) getStream(w http.ResponseWriter, req *http.Request, s *share) er
 	if full {
 		return refuse(http.StatusServiceUnavailable, "the share has its limit of %d viewers", r.Limits.Viewers)
 	}
-	s.stream(patient{w, r.Limits.Stall}, req, at)
+	s.stream(stallWriter{w, r.Limits.Stall}, req, at)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.countViewers(-1)
@@ -58,7 +58,7 @@ func (r *Relay) getInbox(w http.ResponseWriter, req *http.Request, s *share) err
 	at := cursor{event: -1, message: s.delivered, inbox: true}
 	s.inboxes++
 	s.mu.Unlock()
-	s.stream(patient{w, r.Limits.Stall}, req, at)
+	s.stream(stallWriter{w, r.Limits.Stall}, req, at)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inboxes--
@@ -75,7 +75,7 @@ func (s *share) countViewers(more int) {
 }
 
 // stream sends server-sent events until the client leaves or stalls, or the share is gone.
-func (s *share) stream(w patient, req *http.Request, at cursor) {
+func (s *share) stream(w stallWriter, req *http.Request, at cursor) {
 	w.Header().Set("Content-Type", "text/event-stream; charset=utf-8")
 	w.Header().Set("X-Accel-Buffering", "no")
 	beat := time.NewTicker(heartbeat)
@@ -84,7 +84,13 @@ func (s *share) stream(w patient, req *http.Request, at cursor) {
 	for began := -1; ; {
 		s.mu.Lock()
 		events, changed, closed, removed, reopenings := s.chain, s.changed, s.closed, s.removed, s.reopenings
-		info := Info{!s.record.Ended, s.viewers, len(events.ends), s.expiresAt, s.record.Next}
+		info := Info{
+			Live:      !s.record.Ended,
+			Viewers:   s.viewers,
+			Events:    len(events.ends),
+			ExpiresAt: s.expiresAt,
+			Next:      s.record.Next,
+		}
 		messages := s.since(at.message)
 		at.message = s.posted
 		if at.inbox {

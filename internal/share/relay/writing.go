@@ -66,9 +66,11 @@ func postEnd(w http.ResponseWriter, req *http.Request, s *share) error {
 	var ending Ending
 	if err := readBody(w, req, smallBody, &ending); err != nil {
 		return err
-	} else if ending.Next != "" && !store.ValidID(ending.Next) {
+	}
+	if ending.Next != "" && !store.ValidID(ending.Next) {
 		return refuse(http.StatusBadRequest, `"next" is not the id of a share`)
-	} else if err := s.end(ending); err != nil {
+	}
+	if err := s.end(ending); err != nil {
 		return err
 	}
 	return getHead(w, req, s)
@@ -85,7 +87,8 @@ func putLabel(w http.ResponseWriter, req *http.Request, s *share) error {
 	var label store.Label
 	if err := readBody(w, req, store.MaxLabel, &label); err != nil {
 		return err
-	} else if err := s.setLabel(label); err != nil {
+	}
+	if err := s.setLabel(label); err != nil {
 		return err
 	}
 	return getHead(w, req, s)

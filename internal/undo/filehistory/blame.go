@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
-	"herma/internal/base/unidiff"
 	"herma/internal/record/edits"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
@@ -78,7 +75,8 @@ func (l *Library) Blame(file string) (*Blame, error) {
 	} else if recorded, ok := l.contents.get(t.hash); ok {
 		text = recorded
 	} else {
-		return nil, errors.Join(append(b.Skipped, fmt.Errorf("%s is not on disk, and the record does not prove its content", file))...)
+		return nil, errors.Join(
+			append(b.Skipped, fmt.Errorf("%s is not on disk, and the record does not prove its content", file))...)
 	}
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		b.Lines = append(b.Lines, Line{Number: len(b.Lines) + 1, Text: strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")})
@@ -100,7 +98,8 @@ func (l *Library) editsOf(names []string, onDisk eventlog.Hash, b *Blame) (histo
 		})
 	}
 	editedHere := slices.ContainsFunc(l.sessions, func(s *store.Session) bool {
-		return s.Origin != nil && slices.ContainsFunc(s.Summary.Files, func(f summary.File) bool { return slices.Contains(names, f.Path) })
+		return s.Origin != nil &&
+			slices.ContainsFunc(s.Summary.Files, func(f summary.File) bool { return slices.Contains(names, f.Path) })
 	})
 	ties := map[eventlog.Hash]bool{onDisk: true}
 	for _, s := range l.sessions { // the latest first
@@ -114,7 +113,9 @@ func (l *Library) editsOf(names []string, onDisk eventlog.Hash, b *Blame) (histo
 		}
 		own := slices.DeleteFunc(slices.Clone(h.Edits), func(e *Edit) bool { return !fits(e.Path) })
 		if slices.ContainsFunc(own, func(e *Edit) bool {
-			return (s.Origin != nil || !editedHere) && slices.Contains(names, e.Path) || e.After != "" && e.After != Sum("") && ties[e.After]
+			byPath := (s.Origin != nil || !editedHere) && slices.Contains(names, e.Path)
+			byHash := e.After != "" && e.After != Sum("") && ties[e.After]
+			return byPath || byHash
 		}) {
 			for _, e := range own {
 				ties[e.Before] = true
@@ -155,78 +156,4 @@ func (l *Library) throughMoves(history []*Edit, b *Blame) (all []*Edit) {
 		history = l.editsOf([]string{move.MovedFrom.Path}, move.After, b)
 		history = history[:max(0, slices.Index(history, move.MovedFrom))]
 	}
-}
-
-// tracing is a version of a file, with the author of each line.
-type tracing struct {
-	contents *contents
-	hash     eventlog.Hash
-	authors  []*Edit
-	// text saves a walk through the diffs, if it has the hash that is wanted.
-	text string
-}
-
-func (t *tracing) edit(e *Edit) {
-	switch {
-	case e.MovedFrom != nil:
-		t.moveTo(e.After, nil)
-	case e.Before != "":
-		t.moveTo(e.Before, nil)
-		t.hash, t.authors = e.After, t.after(e)
-	case e.wasAbsent || !t.moveTo(e.After, e):
-		t.hash = e.After
-		t.authors = unidiff.Carry(nil, e.diff, e)
-	}
-}
-
-// after returns the authors after an edit of the present version. Where lines repeat, a diff can
-// put a change in several places, so the text that the call replaced decides if it can.
-func (t *tracing) after(e *Edit) []*Edit {
-	if e.replaced.old == "" {
-		return unidiff.Carry(t.authors, e.diff, e)
-	}
-	if Sum(t.text) != e.Before {
-		t.text, _ = t.contents.get(e.Before)
-	}
-	from := plainLines(t.text)
-	t.text, _ = unidiff.Apply(t.text, e.diff, false)
-	to, lf := plainLines(t.text), strings.NewReplacer("\r\n", "\n")
-	head, tail, found := strings.Cut(from, lf.Replace(e.replaced.old))
-	if !found || head+lf.Replace(e.replaced.new)+tail != to {
-		return unidiff.Carry(t.authors, e.diff, e)
-	}
-	// Only whole lines are outside the replacement.
-	head = head[:strings.LastIndexByte(head, '\n')+1]
-	if !strings.HasSuffix(from, "\n"+tail) || !strings.HasSuffix(to, "\n"+tail) {
-		_, tail, _ = strings.Cut(tail, "\n")
-	}
-	inner := func(text string) string { return text[len(head) : len(text)-len(tail)] }
-	above := make([]*Edit, strings.Count(head, "\n"))
-	rest := t.authors[copy(above, t.authors):]
-	return slices.Concat(above, unidiff.Carry(rest, udiff.Unified("a", "b", inner(from), inner(to)), e))
-}
-
-// moveTo goes to a version to which no recorded diff leads. Without both texts, no author carries over.
-func (t *tracing) moveTo(hash eventlog.Hash, author *Edit) bool {
-	if hash == t.hash {
-		return true
-	}
-	from, haveFrom := t.contents.get(t.hash)
-	to, haveTo := t.contents.get(hash)
-	t.hash = hash
-	if !haveFrom || !haveTo {
-		t.authors = nil
-		return false
-	}
-	t.authors = unidiff.Carry(t.authors, udiff.Unified("a", "b", plainLines(from), plainLines(to)), author)
-	return true
-}
-
-// plainLines leaves out what an editor changes on saving, which gives no line a new author.
-func plainLines(text string) string {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		text += "\n"
-	}
-	return text
 }

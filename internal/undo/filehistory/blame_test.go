@@ -26,6 +26,7 @@ func (r *rig) blame(name string) string {
 }
 
 func TestBlameFollowsSessionsPeopleAndMoves(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.write("a", "first\n")
 	r.look("a")
@@ -44,6 +45,7 @@ func TestBlameFollowsSessionsPeopleAndMoves(t *testing.T) {
 }
 
 func TestBlameAndCompareWithARedactedFile(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.edit("conf", secretLine+"port = 1\n", true)
 	r.change("only", "x\n")
@@ -52,17 +54,25 @@ func TestBlameAndCompareWithARedactedFile(t *testing.T) {
 	r.change("conf", secretLine+"port = 2\n")
 	b := r.end()
 	r.says(r.blame("conf"), "[s2 ss2]")
-	if d := Compare(a, b); len(d) != 2 || d[0].Status != "different" || d[0].Diff != "" || d[0].A.Reason == "" || d[1].Status != "onlyA" || !strings.Contains(d[1].Diff, "\n-x\n") {
+	if d := Compare(
+		a,
+		b,
+	); len(d) != 2 || d[0].Status != "different" || d[0].Diff != "" || d[0].A.Reason == "" || d[1].Status != "onlyA" ||
+		!strings.Contains(d[1].Diff, "\n-x\n") {
 		t.Errorf("%+v", d)
 	}
 }
 
 func TestForkLeavesOutWhatACommandWrote(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for _, name := range []string{"a.txt", "b.log", "sub/c", "d"} {
 		r.change(name, name)
 	}
-	r.payloads = append(r.payloads, &eventlog.Call{Name: "terminal", Input: []byte(`{"command":"echo x >> a.txt; rm -r *.log sub"}`)})
+	r.payloads = append(
+		r.payloads,
+		&eventlog.Call{Name: "terminal", Input: []byte(`{"command":"echo x >> a.txt; rm -r *.log sub"}`)},
+	)
 	h := r.end()
 	for seq, want := range map[int]string{5: "files/a.txt files/b.log files/d files/sub/c", 6: "files/d"} {
 		fork, _ := r.fork(h, seq)
@@ -79,6 +89,7 @@ func TestForkLeavesOutWhatACommandWrote(t *testing.T) {
 }
 
 func TestBlamePutsARepeatedLineWhereTheCallDid(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ before, old, new, want string }{
 		{"a:\n 1\n\nb:\n 1\n", "b:", "c:\n 1\n\nb:", "[- - - s5 s5 s5 - -]"},
 		{"a:\n 1\n\nb:\n 1\n", "a:\n", "a:\n 1\n\nc:\n", "[- s5 s5 s5 - - - -]"},
@@ -90,7 +101,13 @@ func TestBlamePutsARepeatedLineWhereTheCallDid(t *testing.T) {
 		r := newRig(t)
 		r.write("f", c.before)
 		r.look("f")
-		r.payloads = append(r.payloads, &eventlog.Call{Name: "patch", Input: []byte(hermestest.JSON(hermestest.Fields{"old_string": c.old, "new_string": c.new}))})
+		r.payloads = append(
+			r.payloads,
+			&eventlog.Call{
+				Name:  "patch",
+				Input: []byte(hermestest.JSON(hermestest.Fields{"old_string": c.old, "new_string": c.new})),
+			},
+		)
 		r.change("f", strings.Replace(c.before, c.old, c.new, 1))
 		r.end()
 		r.says(r.blame("f"), c.want)
@@ -100,6 +117,7 @@ func TestBlamePutsARepeatedLineWhereTheCallDid(t *testing.T) {
 const secretLine = "key = sk-ant-" + "0123456789abcdefghijKLMN\n"
 
 func TestAnEditsJSONHasOnlyItsDocumentedFields(t *testing.T) {
+	t.Parallel()
 	data, _ := json.Marshal(Edit{Before: "a", After: "b", Existed: true})
 	want := `{"session":"","seq":0,"at":"0001-01-01T00:00:00Z","path":"","tool":"","prompt":null,"said":null}`
 	if string(data) != want {

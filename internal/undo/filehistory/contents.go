@@ -1,8 +1,6 @@
 package filehistory
 
 import (
-	"slices"
-
 	"herma/internal/base/unidiff"
 	"herma/internal/record/eventlog"
 )
@@ -54,18 +52,24 @@ func (c *contents) get(hash eventlog.Hash) (string, bool) {
 		if !found {
 			return "", false
 		}
-		if !slices.ContainsFunc(route, func(w *step) bool {
-			next, ok := unidiff.Apply(text, w.diff, w.back)
-			w.broken = !ok || Sum(next) != w.to
-			if w.broken {
-				c.known[w.from] = text // so that the next try need not come this far again
-			}
-			text = next
-			return w.broken
-		}) {
+		if text, ok := c.follow(text, route); ok {
 			return text, true
 		}
 	}
+}
+
+// follow applies the steps to a text. It stops at one that does not give the recorded hash, and marks that as broken.
+func (c *contents) follow(text string, route []*step) (string, bool) {
+	for _, s := range route {
+		next, ok := unidiff.Apply(text, s.diff, s.back)
+		if !ok || Sum(next) != s.to {
+			s.broken = true
+			c.known[s.from] = text // so that the next try need not come this far again
+			return "", false
+		}
+		text = next
+	}
+	return text, true
 }
 
 // route returns the nearest known text, and the steps from it to the hash.

@@ -120,7 +120,7 @@ func (h *History) writeFork(fork *Fork, dir string, redact func(string) string, 
 			f.Reason = "it holds a secret"
 		} else if !fit {
 			f.Reason = "its path is not safe to write"
-		} else if err := create(root, name, text); errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
+		} else if err := create(root, name, text); isBadName(err) {
 			f.Reason = "its name is too long, or is taken by another file of the fork"
 		} else if err != nil {
 			return err
@@ -144,6 +144,11 @@ func (h *History) forkName(recorded string) (string, bool) {
 	}
 	_, err := filepath.Localize(name)
 	return folder + name, err == nil && name != "." && !slices.Contains(strings.Split(strings.ToLower(name), "/"), ".git")
+}
+
+// isBadName reports whether a file could not be made because its name is taken or too long.
+func isBadName(err error) bool {
+	return errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
 }
 
 func create(root *os.Root, name, text string) error {

@@ -27,7 +27,14 @@ type File struct {
 func (h *History) filesAfter(files map[string]File, happened func(seq int, at time.Time) bool) {
 	for _, e := range h.Edits {
 		if happened(e.Seq, e.At) {
-			files[e.Path] = File{e.Path, e.After, e.deleted, e.Session, e.Seq, e.Unproven}
+			files[e.Path] = File{
+				Path:    e.Path,
+				Hash:    e.After,
+				Deleted: e.deleted,
+				Session: e.Session,
+				Seq:     e.Seq,
+				Reason:  e.Unproven,
+			}
 		}
 	}
 	for p, f := range files {
@@ -36,7 +43,12 @@ func (h *History) filesAfter(files map[string]File, happened func(seq int, at ti
 			since = f.Seq
 		}
 		if c := h.nextWriter(p, since); c != nil && happened(c.Seq, c.at) {
-			files[p] = File{Path: p, Session: f.Session, Seq: f.Seq, Reason: fmt.Sprintf("the shell command of event %d changed it", c.Seq)}
+			files[p] = File{
+				Path:    p,
+				Session: f.Session,
+				Seq:     f.Seq,
+				Reason:  fmt.Sprintf("the shell command of event %d changed it", c.Seq),
+			}
 		}
 	}
 }
@@ -69,7 +81,9 @@ func (h *History) filesAt(seq int) []File {
 	for _, e := range h.Edits {
 		first := !seen[e.Path]
 		seen[e.Path] = true
-		if _, told := files[e.Path]; e.Seq <= seq || !first || told || e.Before == "" && !e.Existed {
+		_, known := files[e.Path]
+		existedBefore := e.Before != "" || e.Existed
+		if e.Seq <= seq || !first || known || !existedBefore {
 			continue
 		}
 		f := File{Path: e.Path, Hash: e.Before, Session: e.Session, Seq: e.Seq}

@@ -151,13 +151,18 @@ func link(target string, label []Node) []Node {
 	if len(label) == 0 {
 		label = []Node{{Text: target}}
 	}
-	if u, err := url.Parse(target); err == nil && (u.Scheme == "mailto" || (u.Scheme == "http" || u.Scheme == "https") && u.Host != "") {
+	if u, err := url.Parse(target); err == nil && isSafe(u) {
 		return []Node{{Tag: "a", Href: u.String(), Children: joinText(label)}}
 	}
 	if target == "" || len(label) == 1 && label[0].Text == target {
 		return label
 	}
 	return append(label, Node{Text: " (" + target + ")"})
+}
+
+func isSafe(u *url.URL) bool {
+	isWeb := u.Scheme == "http" || u.Scheme == "https"
+	return isWeb && u.Host != "" || u.Scheme == "mailto"
 }
 
 // checkBox is what the first block of a task opens with. The parser records it on the list item.

@@ -97,7 +97,13 @@ func TestCostlyTextStaysPlain(t *testing.T) {
 }
 
 func TestLongOrdinaryTextIsRendered(t *testing.T) {
-	source := strings.Repeat("## Part\n\nSome *words* and `code`.\n\n- a\n  - b\n\n", 200) + "a|b|c\n-|-|-\n" + strings.Repeat("`one`|two_2|**3**\n", 300)
+	source := strings.Repeat(
+		"## Part\n\nSome *words* and `code`.\n\n- a\n  - b\n\n",
+		200,
+	) + "a|b|c\n-|-|-\n" + strings.Repeat(
+		"`one`|two_2|**3**\n",
+		300,
+	)
 	if nodes := new(Renderer).Render(source); len(nodes) != 601 || nodes[600].Tag != "table" {
 		t.Errorf("got %d blocks", len(nodes))
 	}

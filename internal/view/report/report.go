@@ -7,7 +7,6 @@ package report
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"herma/internal/record/eventlog"
@@ -73,52 +72,33 @@ func describe(s *store.Session, prices settings.Prices) Session {
 	origin := cmp.Or(s.Origin, &store.Origin{})
 	remote := cmp.Or(s.Remote, &store.Remote{Host: store.LocalHost})
 	out := Session{
-		ID: s.ID, NativeID: sum.NativeID, Title: sum.Title, Prompt: sum.Prompt, Runtime: sum.Runtime,
-		Source: cmp.Or(sum.Source, sum.Runtime), Profile: cmp.Or(origin.Profile, remote.Profile), Host: remote.Host, Project: sum.Cwd,
-		Parent: sum.Parent, StartedAt: sum.StartedAt, LastActiveAt: sum.LastAt,
-		EndReason: sum.EndReason, Events: s.Log.Events, HeadHash: s.Log.Head,
-		Counts: sum.Total(), FilesChanged: len(sum.Files), stored: s,
+		ID:       s.ID,
+		NativeID: sum.NativeID,
+		Title:    sum.Title,
+		Prompt:   sum.Prompt,
+		Runtime:  sum.Runtime,
+		Source: cmp.Or(
+			sum.Source,
+			sum.Runtime,
+		),
+		Profile:      cmp.Or(origin.Profile, remote.Profile),
+		Host:         remote.Host,
+		Project:      sum.Cwd,
+		Parent:       sum.Parent,
+		StartedAt:    sum.StartedAt,
+		LastActiveAt: sum.LastAt,
+		EndReason:    sum.EndReason,
+		Events:       s.Log.Events,
+		HeadHash:     s.Log.Head,
+		Counts:       sum.Total(),
+		FilesChanged: len(sum.Files),
+		stored:       s,
 	}
 	for _, model := range sum.Models {
 		spend := price(model, s.Money[model.Name], prices)
 		out.Models, out.Spend = addModel(out.Models, model.Name, spend), out.plus(spend)
 	}
 	return out
-}
-
-// Filter chooses sessions. Empty fields choose all.
-type Filter struct {
-	Since, Until    time.Time // active at some time between them
-	Source, Profile string    // whole, in any case
-	Host            string    // likewise
-	Model, Project  string    // any part, in any case
-	Words           string    // each somewhere in the id, title, prompt, project, source, models or changed files
-}
-
-// Apply returns the sessions that pass.
-func (f Filter) Apply(sessions []Session) []Session {
-	return slices.DeleteFunc(slices.Clone(sessions), func(s Session) bool { return !f.passes(s) })
-}
-
-func (f Filter) passes(s Session) bool {
-	usesModel := func(part string) bool {
-		return slices.ContainsFunc(s.Models, func(m ModelSpend) bool { return holds(m.Model, part) })
-	}
-	for word := range strings.FieldsSeq(f.Words) {
-		if !holds(strings.Join([]string{s.ID, s.Title, s.Prompt, s.Project, s.Source}, " "), word) && !usesModel(word) &&
-			!slices.ContainsFunc(s.stored.Summary.Files, func(file summary.File) bool { return holds(file.Path, word) }) {
-			return false
-		}
-	}
-	return !s.LastActiveAt.Before(f.Since) && (f.Until.IsZero() || s.StartedAt.Before(f.Until)) &&
-		(f.Source == "" || strings.EqualFold(s.Source, f.Source)) &&
-		(f.Profile == "" || strings.EqualFold(s.Profile, f.Profile)) &&
-		(f.Host == "" || strings.EqualFold(s.Host, f.Host)) &&
-		(f.Model == "" || usesModel(f.Model)) && holds(s.Project, f.Project)
-}
-
-func holds(text, part string) bool {
-	return strings.Contains(strings.ToLower(text), strings.ToLower(part))
 }
 
 // Detail is everything about a session but its events.
@@ -137,7 +117,13 @@ type Detail struct {
 
 // Describe details an open log. The caller brings the summary and verdict of its events,
 // so that nothing shown rests on a cache.
-func Describe(st *store.Store, log *store.Log, sum summary.Summary, verdict eventlog.Verdict, prices settings.Prices) (Detail, error) {
+func Describe(
+	st *store.Store,
+	log *store.Log,
+	sum summary.Summary,
+	verdict eventlog.Verdict,
+	prices settings.Prices,
+) (Detail, error) {
 	own, err := log.Session()
 	if err != nil {
 		return Detail{}, err

@@ -51,16 +51,29 @@ func TestUnknownPriceIsNotZero(t *testing.T) {
 }
 
 func TestStatusCountsOnlyThePartOfALongSession(t *testing.T) {
-	sessions := Sessions([]*store.Session{session("long", eventlog.Usage{Input: 400}, store.Money{USD: 4, Tokens: 400}, 0, 1, 2, 50),
-		session("old", eventlog.Usage{Input: 9}, store.Money{}, 3)}, nil)
-	if s := StatusOf(sessions, noon.Add(48*time.Hour)); s.Sessions != 1 || s.Commands != 1 || s.Tokens != 100 || *s.CostUSD != 1 || !s.Apportioned {
+	sessions := Sessions(
+		[]*store.Session{session("long", eventlog.Usage{Input: 400}, store.Money{USD: 4, Tokens: 400}, 0, 1, 2, 50),
+			session("old", eventlog.Usage{Input: 9}, store.Money{}, 3)},
+		nil,
+	)
+	if s := StatusOf(
+		sessions,
+		noon.Add(48*time.Hour),
+	); s.Sessions != 1 || s.Commands != 1 || s.Tokens != 100 || *s.CostUSD != 1 ||
+		!s.Apportioned {
 		t.Errorf("%+v", s.Totals)
 	}
 }
 
 func TestDaysAreThoseOfTheZone(t *testing.T) {
 	sessions := Sessions([]*store.Session{session("s", eventlog.Usage{}, store.Money{}, 6.2, 6.3)}, nil)
-	if days := StatsOf(sessions, Filter{}, "day", time.FixedZone("Kathmandu", (5*60+45)*60)).Groups; len(days) != 2 || days[1].Key != "2026-03-02" {
+	if days := StatsOf(
+		sessions,
+		Filter{},
+		"day",
+		time.FixedZone("Kathmandu", (5*60+45)*60),
+	).Groups; len(days) != 2 ||
+		days[1].Key != "2026-03-02" {
 		t.Errorf("%+v", days)
 	}
 }
@@ -84,7 +97,8 @@ func TestGroupsAddUpToTheTotal(t *testing.T) {
 		for _, group := range stats.Groups {
 			sum = sum.plus(group.Spend)
 		}
-		if sum.Tokens != tokens || stats.Total.Tokens != tokens || sum.UnpricedTokens != 0 || math.Abs(*sum.CostUSD-*stats.Total.CostUSD) > 1e-8 {
+		if sum.Tokens != tokens || stats.Total.Tokens != tokens || sum.UnpricedTokens != 0 ||
+			math.Abs(*sum.CostUSD-*stats.Total.CostUSD) > 1e-8 {
 			t.Errorf("by %s: %+v against %+v", by, sum, stats.Total.Spend)
 		}
 	}

@@ -130,7 +130,11 @@ func slotsOf(slots []summary.Slot, span store.Span) (from, to int) {
 		return 0, len(slots)
 	}
 	from, _ = slices.BinarySearchFunc(slots, summary.Slot{At: span.From.Truncate(summary.SlotLength)}, compareSlots)
-	to, _ = slices.BinarySearchFunc(slots, summary.Slot{At: span.To.Truncate(summary.SlotLength).Add(summary.SlotLength)}, compareSlots)
+	to, _ = slices.BinarySearchFunc(
+		slots,
+		summary.Slot{At: span.To.Truncate(summary.SlotLength).Add(summary.SlotLength)},
+		compareSlots,
+	)
 	if from >= to {
 		from = max(0, to-1)
 		to = from + 1

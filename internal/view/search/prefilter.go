@@ -11,22 +11,22 @@ import (
 	"unicode"
 )
 
-// A need is what a text must hold for a pattern to match in it: a run of characters that JSON never
-// escapes, or all of some needs, or any of them. So it holds for a stored line too, and most lines
-// are never decoded. Its zero value is always met.
-type need struct {
-	run   []byte
-	fold  byte // caseBit, if the run may be in any case
-	parts []need
-	any   bool
+// A prefilter is what a text must hold for a pattern to match in it: a run of characters that JSON never
+// escapes, or all of some prefilters, or any of them. So it holds for a stored line too, and most lines
+// are never decoded. Its zero value is always passed.
+type prefilter struct {
+	run     []byte
+	anyCase bool // of the run
+	parts   []prefilter
+	any     bool
 }
 
-func needsOf(pattern *regexp.Regexp) *need {
+func newPrefilter(pattern *regexp.Regexp) *prefilter {
 	parsed, _ := syntax.Parse(pattern.String(), syntax.Perl) // it has been compiled
-	return new(needOf(parsed))
+	return new(prefilterOf(parsed))
 }
 
-func needOf(re *syntax.Regexp) (n need) {
+func prefilterOf(re *syntax.Regexp) (n prefilter) {
 	n.any = re.Op == syntax.OpAlternate
 	switch {
 	case re.Op == syntax.OpLiteral:
@@ -35,15 +35,16 @@ func needOf(re *syntax.Regexp) (n need) {
 		}
 		for run := range strings.FieldsFuncSeq(string(re.Rune), separates) {
 			// A space at the start may be the one that Readable puts after a name.
-			part := need{run: []byte(strings.TrimLeft(run, " "))}
-			if re.Flags&syntax.FoldCase != 0 {
-				part.fold = caseBit
-			}
-			n.parts = append(n.parts, part)
+			run = strings.TrimLeft(run, " ")
+			n.parts = append(n.parts, prefilter{run: []byte(run), anyCase: re.Flags&syntax.FoldCase != 0})
 		}
-	case n.any, re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus, re.Op == syntax.OpRepeat && re.Min > 0:
+	case n.any,
+		re.Op == syntax.OpConcat,
+		re.Op == syntax.OpCapture,
+		re.Op == syntax.OpPlus,
+		re.Op == syntax.OpRepeat && re.Min > 0:
 		for _, sub := range re.Sub {
-			n.parts = append(n.parts, needOf(sub))
+			n.parts = append(n.parts, prefilterOf(sub))
 		}
 	}
 	return n
@@ -52,31 +53,38 @@ func needOf(re *syntax.Regexp) (n need) {
 // caseBit is the bit by which ASCII's two cases differ.
 const caseBit = 0x20
 
-// met reports whether the text has what is needed.
-func (n *need) met(text []byte) bool {
+// passes reports whether the text has what is needed.
+func (n *prefilter) passes(text []byte) bool {
 	for i := range n.parts {
-		if n.parts[i].met(text) == n.any {
+		if n.parts[i].passes(text) == n.any {
 			return n.any
 		}
 	}
+	if n.any {
+		return false
+	}
+	if !n.anyCase {
+		return bytes.Contains(text, n.run)
+	}
 	// The long s and the Kelvin sign fold to ASCII.
-	return !n.any && (n.runIn(text) || n.fold != 0 && (bytes.Contains(text, []byte("ſ")) || bytes.Contains(text, []byte("\u212a"))))
+	return containsFold(text, n.run) || bytes.Contains(text, []byte("ſ")) || bytes.Contains(text, []byte("\u212a"))
 }
 
-// runIn tries eight places at a time for the run's first and last byte. bytes.Contains cannot fold,
-// and is slow for a run that begins with a common letter.
-func (n *need) runIn(text []byte) bool {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	size := len(n.run)
+// containsFold is bytes.Contains in any case, which the library lacks. Lowering each line first would copy every log.
+// It tries eight places at a time for the run's first and last byte.
+func containsFold(text, run []byte) bool {
+	const ones, highs, fold = 0x0101010101010101, 0x8080808080808080, 0x0101010101010101 * caseBit
+	size := len(run)
 	if size == 0 {
 		return true
 	}
-	fold, first, last := ones*uint64(n.fold), ones*uint64(n.run[0]|n.fold), ones*uint64(n.run[size-1]|n.fold)
+	first, last := ones*uint64(run[0]|caseBit), ones*uint64(run[size-1]|caseBit)
 	starts := func(text []byte) bool {
-		return slices.EqualFunc(text[:size], n.run, func(a, b byte) bool { return a|n.fold == b|n.fold })
+		return slices.EqualFunc(text[:size], run, func(a, b byte) bool { return a|caseBit == b|caseBit })
 	}
 	for ; len(text) >= size+8; text = text[8:] {
-		differ := (binary.LittleEndian.Uint64(text) | fold ^ first) | (binary.LittleEndian.Uint64(text[size-1:]) | fold ^ last)
+		firsts, lasts := binary.LittleEndian.Uint64(text)|fold, binary.LittleEndian.Uint64(text[size-1:])|fold
+		differ := (firsts ^ first) | (lasts ^ last) // has a zero byte at each place where both fit
 		for zeros := (differ - ones) &^ differ & highs; zeros != 0; zeros &= zeros - 1 {
 			if starts(text[bits.TrailingZeros64(zeros)/8:]) {
 				return true
@@ -91,9 +99,12 @@ func (n *need) runIn(text []byte) bool {
 	return false
 }
 
-// isWorded reports whether a line may be of an event whose wording is herma's own, and so not in the line.
-func isWorded(line []byte) bool {
+// hasGeneratedText reports whether a line may be of an event whose wording is herma's own, and so not in the line.
+func hasGeneratedText(line []byte) bool {
 	_, rest, _ := bytes.Cut(line[:min(len(line), 320)], []byte(`type":`))
 	kind := bytes.TrimLeft(rest, ` "`)
-	return slices.ContainsFunc([]string{"session.", "file.delete", "cost"}, func(start string) bool { return bytes.HasPrefix(kind, []byte(start)) })
+	return slices.ContainsFunc(
+		[]string{"session.", "file.delete", "cost"},
+		func(start string) bool { return bytes.HasPrefix(kind, []byte(start)) },
+	)
 }

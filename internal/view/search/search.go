@@ -1,3 +1,5 @@
+// Package search finds a pattern in the readable text of stored logs. It keeps no index: a cheap test on the raw line
+// spares it decoding most events.
 package search
 
 import (
@@ -41,7 +43,7 @@ func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
 		err     error
 	}
 	return func(yield func(Match, error) bool) {
-		need := needsOf(q.Pattern)
+		filter := newPrefilter(q.Pattern)
 		ahead, stop := make(chan chan found, 2*runtime.GOMAXPROCS(0)), make(chan struct{})
 		defer close(stop)
 		go func() {
@@ -54,7 +56,7 @@ func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
 					return
 				}
 				go func() {
-					matches, err := q.search(st, id, need)
+					matches, err := q.search(st, id, filter)
 					result <- found{matches, err}
 				}()
 			}
@@ -73,14 +75,14 @@ func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
 	}
 }
 
-func (q Query) search(st *store.Store, id string, need *need) (matches []Match, problem error) {
+func (q Query) search(st *store.Store, id string, filter *prefilter) (matches []Match, problem error) {
 	log, err := st.Open(id)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	for line, err := range eventlog.Lines(log.Reader()) {
-		if err == nil && (line.Blank() || !need.met(line.Bytes) && !isWorded(line.Bytes)) {
+		if err == nil && (line.Blank() || !filter.passes(line.Bytes) && !hasGeneratedText(line.Bytes)) {
 			continue
 		}
 		var e eventlog.Event
@@ -90,7 +92,7 @@ func (q Query) search(st *store.Store, id string, need *need) (matches []Match, 
 		if err != nil {
 			problem = &DamagedError{id}
 		} else if len(q.Types) == 0 || slices.Contains(q.Types, e.Type) {
-			if match, ok := q.match(e, need); ok {
+			if match, ok := q.match(e, filter); ok {
 				match.Session = id
 				matches = append(matches, match)
 				if len(matches) == q.Limit {
@@ -109,7 +111,7 @@ func (e *DamagedError) Error() string {
 	return "session " + e.Session + " has lines that are no events: see herma verify " + e.Session
 }
 
-func (q Query) match(e eventlog.Event, need *need) (Match, bool) {
+func (q Query) match(e eventlog.Event, filter *prefilter) (Match, bool) {
 	const before, after = 60, 140
 	var text string
 	if q.Paths {
@@ -119,7 +121,7 @@ func (q Query) match(e eventlog.Event, need *need) (Match, bool) {
 	}
 	for line := range strings.Lines(text) {
 		line = strings.TrimRight(line, "\r\n")
-		if !need.met([]byte(line)) {
+		if !filter.passes([]byte(line)) {
 			continue
 		}
 		at := q.Pattern.FindStringIndex(line)
@@ -137,7 +139,14 @@ func (q Query) match(e eventlog.Event, need *need) (Match, bool) {
 		for to < len(line) && !utf8.RuneStart(line[to]) {
 			to++
 		}
-		return Match{Seq: e.Seq, TS: e.TS, Type: e.Type, Text: strings.Clone(line[from:to]), Start: at[0] - from, End: min(to, at[1]) - from}, true
+		return Match{
+			Seq:   e.Seq,
+			TS:    e.TS,
+			Type:  e.Type,
+			Text:  strings.Clone(line[from:to]),
+			Start: at[0] - from,
+			End:   min(to, at[1]) - from,
+		}, true
 	}
 	return Match{}, false
 }

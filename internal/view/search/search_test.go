@@ -24,12 +24,18 @@ func FuzzPrefilter(f *testing.F) {
 			return
 		}
 		var line bytes.Buffer
-		if eventlog.NewWriter(&line, "s", eventlog.Position{}).Append(time.Time{}, &eventlog.Result{Output: hermestest.JSON(hermestest.Fields{"out": text})}) != nil {
+		if eventlog.NewWriter(&line, "s", eventlog.Position{}).
+			Append(time.Time{}, &eventlog.Result{Output: hermestest.JSON(hermestest.Fields{"out": text})}) !=
+			nil {
 			return
 		}
 		e, _ := eventlog.Parse(line.Bytes())
-		filter := needsOf(compiled)
-		if m, ok := (Query{Pattern: compiled}).match(e, new(need)); ok && (!filter.met(line.Bytes()) || !filter.met([]byte(timeline.Text(e.Decode()))) || m.Start > m.End || m.End > len(m.Text)) {
+		filter := newPrefilter(compiled)
+		if m, ok := (Query{Pattern: compiled}).match(
+			e,
+			new(prefilter),
+		); ok &&
+			(!filter.passes(line.Bytes()) || !filter.passes([]byte(timeline.Text(e.Decode()))) || m.Start > m.End || m.End > len(m.Text)) {
 			t.Errorf("lost %+v", m)
 		}
 	})

@@ -1,4 +1,4 @@
-// Package timeline says in words what an event is, and searches those words.
+// Package timeline says in words what an event is.
 // What it returns is session text: the caller makes it safe for a terminal or a page.
 package timeline
 
@@ -33,7 +33,9 @@ func Headline(payload eventlog.Payload) string {
 		for _, edit := range p.Native.Unproven {
 			line += fmt.Sprintf(", unproven %s of %s", edit.Kind, edit.Path)
 		}
-		if edit := p.Native.ToolName == "write_file" || p.Native.ToolName == "patch"; p.IsError || !edit { // an edit has its own event
+		if edit := p.Native.ToolName == "write_file" ||
+			p.Native.ToolName == "patch"; p.IsError ||
+			!edit { // an edit has its own event
 			line += " " + Output(p)
 		}
 		return words.Clip(line, width)
@@ -92,7 +94,14 @@ func Text(payload eventlog.Payload) string {
 		return "deleted " + p.Path
 	case *eventlog.Cost:
 		u := p.Usage
-		return fmt.Sprintf("%s: %d in, %d out, %d cache read, %d cache written", p.Model, u.Input, u.Output, u.CacheRead, u.CacheWrite)
+		return fmt.Sprintf(
+			"%s: %d in, %d out, %d cache read, %d cache written",
+			p.Model,
+			u.Input,
+			u.Output,
+			u.CacheRead,
+			u.CacheWrite,
+		)
 	case *eventlog.End:
 		reason := p.Reason
 		if p.Synthesized {
@@ -106,8 +115,11 @@ func Text(payload eventlog.Payload) string {
 // Subject is the argument that says most about a call, such as its command or path.
 func Subject(call *eventlog.Call) string {
 	call = call.Unwrapped()
-	return cmp.Or(jsonobj.Parse(call.Input).String("command", "pattern", "query", "path", "file_path", "url", "goal", "code", "patch", "name", "action"),
-		Readable(string(call.Input)))
+	return cmp.Or(
+		jsonobj.Parse(call.Input).
+			String("command", "pattern", "query", "path", "file_path", "url", "goal", "code", "patch", "name", "action"),
+		Readable(string(call.Input)),
+	)
 }
 
 // Output is the heart of a result: what a command printed, a file's text, Hermes's own diff or the error.

@@ -5,8 +5,8 @@ import (
 	"unicode/utf8"
 )
 
-// room is how much text an item may still take.
-type room struct {
+// budget is how much text an item may still take.
+type budget struct {
 	bytes   int // in all
 	perText int // bytes of one tool text; a message may take all
 	lines   int // of one tool text
@@ -15,15 +15,15 @@ type room struct {
 }
 
 var (
-	pageRoom  = room{bytes: 32 << 10, perText: 6 << 10, lines: 80, parts: 60}
-	wholeRoom = room{bytes: 16 << 20, perText: 8 << 20, lines: 200_000, parts: 5000}
+	pageBudget  = budget{bytes: 32 << 10, perText: 6 << 10, lines: 80, parts: 60}
+	wholeBudget = budget{bytes: 16 << 20, perText: 8 << 20, lines: 200_000, parts: 5000}
 )
 
 // message takes the start of a message.
-func (r *room) message(text string) string { return r.take(text, r.bytes) }
+func (r *budget) message(text string) string { return r.take(text, r.bytes) }
 
 // text takes the start of an argument, an output or a diff.
-func (r *room) text(text string) string {
+func (r *budget) text(text string) string {
 	limit, end, lines := min(r.perText, r.bytes), 0, 0
 	for line := range strings.Lines(text) {
 		lines++
@@ -35,7 +35,7 @@ func (r *room) text(text string) string {
 	return r.take(text, min(limit, end))
 }
 
-func (r *room) take(text string, limit int) string {
+func (r *budget) take(text string, limit int) string {
 	if len(text) > limit {
 		for limit > 0 && !utf8.RuneStart(text[limit]) {
 			limit--
@@ -49,7 +49,7 @@ func (r *room) take(text string, limit int) string {
 }
 
 // part reports whether one more field or edit fits.
-func (r *room) part() bool {
+func (r *budget) part() bool {
 	r.parts--
 	r.clipped = r.clipped || r.parts < 0
 	return r.parts >= 0

@@ -16,7 +16,7 @@ type Field struct {
 }
 
 // fields lays out the JSON object that a text starts with, and whatever follows it.
-func (r *room) fields(text string) []Field {
+func (r *budget) fields(text string) []Field {
 	var fields []Field
 	for _, field := range members(text) {
 		if !r.part() {

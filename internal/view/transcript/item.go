@@ -67,7 +67,7 @@ type Edit struct {
 // builder makes an item from its events.
 type builder struct {
 	Item
-	room     room
+	budget   budget
 	markdown *markdown.Renderer
 	call     *eventlog.Call
 }
@@ -78,7 +78,7 @@ func (b *builder) add(payload eventlog.Payload, line []byte) {
 		if p.Native.Summary {
 			b.Kind, b.Body = "summary", b.render(p.Text)
 		} else {
-			b.Kind, b.Text = "user", b.room.message(p.Text)
+			b.Kind, b.Text = "user", b.budget.message(p.Text)
 		}
 	case *eventlog.Assistant:
 		b.reply(p)
@@ -86,7 +86,7 @@ func (b *builder) add(payload eventlog.Payload, line []byte) {
 		p = p.Unwrapped()
 		b.Kind, b.call = "tool", p
 		b.Tool = &Tool{Name: words.Clip(p.Name, labelWidth), Subject: words.Clip(timeline.Subject(p), labelWidth),
-			State: "unanswered", Input: b.room.fields(string(p.Input))}
+			State: "unanswered", Input: b.budget.fields(string(p.Input))}
 	case *eventlog.Result:
 		b.result(p)
 	case *eventlog.Diff:
@@ -96,16 +96,18 @@ func (b *builder) add(payload eventlog.Payload, line []byte) {
 		}
 		edit.BeforeHash = eventlog.OrEmpty(p.BeforeHash)
 		edit.Added, edit.Removed = unidiff.Size(p.Diff)
-		edit.Diff = provenRuns(b.room.text(unidiff.Hunks(p.Diff)))
+		edit.Diff = provenRuns(b.budget.text(unidiff.Hunks(p.Diff)))
 		b.edit(edit)
 	case *eventlog.Delete:
 		b.edit(Edit{Path: p.Path, Verb: "deleted", Proven: true, BeforeHash: p.BeforeHash})
 	default:
-		b.Kind, b.Text = "damaged", b.room.text(string(line))
+		b.Kind, b.Text = "damaged", b.budget.text(string(line))
 	}
 }
 
-func (b *builder) render(text string) []markdown.Node { return b.markdown.Render(b.room.message(text)) }
+func (b *builder) render(text string) []markdown.Node {
+	return b.markdown.Render(b.budget.message(text))
+}
 
 func (b *builder) reply(p *eventlog.Assistant) {
 	said, thought := p.Texts()
@@ -120,7 +122,10 @@ func (b *builder) result(p *eventlog.Result) {
 	if b.Tool == nil {
 		b.Kind = "tool"
 		b.call = new(eventlog.Call)
-		b.Tool = &Tool{Name: words.Clip(cmp.Or(p.Native.ToolName, "result"), labelWidth), Subject: "(its call is not in this log)"}
+		b.Tool = &Tool{
+			Name:    words.Clip(cmp.Or(p.Native.ToolName, "result"), labelWidth),
+			Subject: "(its call is not in this log)",
+		}
 	}
 	b.Tool.State = "ok"
 	if p.IsError {
@@ -133,12 +138,12 @@ func (b *builder) result(p *eventlog.Result) {
 	}
 	if len(p.Native.Unproven) > 0 {
 		if diff := member(p.Output, "diff"); diff != "" {
-			b.Tool.ReportedDiff = reportedRuns(b.room.text(diff))
+			b.Tool.ReportedDiff = reportedRuns(b.budget.text(diff))
 		} else {
-			b.Tool.ReportedContent = b.room.text(member(string(b.call.Input), "content"))
+			b.Tool.ReportedContent = b.budget.text(member(string(b.call.Input), "content"))
 		}
 	}
-	b.Tool.Output = b.room.fields(p.Output)
+	b.Tool.Output = b.budget.fields(p.Output)
 	verbs := map[string]string{"write": "wrote", "move": "moved", "delete": "deleted"}
 	for _, edit := range p.Native.Unproven {
 		b.edit(Edit{Path: edit.Path, Verb: cmp.Or(verbs[edit.Kind], "changed"), Reason: words.Clip(edit.Reason, labelWidth)})
@@ -147,7 +152,7 @@ func (b *builder) result(p *eventlog.Result) {
 
 func (b *builder) edit(edit Edit) {
 	b.Kind = cmp.Or(b.Kind, "edit")
-	if b.room.part() {
+	if b.budget.part() {
 		if len(edit.Path) > pathWidth {
 			edit.Path = words.Clip(edit.Path, pathWidth)
 		}

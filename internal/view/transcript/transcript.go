@@ -43,7 +43,7 @@ func (t *Transcript) Page(offset, limit int) ([]Item, error) {
 	var items []Item
 	var renderer markdown.Renderer
 	for i := offset; i < min(offset+limit, t.Len()); i++ {
-		item, err := t.item(i, pageRoom, &renderer)
+		item, err := t.item(i, pageBudget, &renderer)
 		if err != nil {
 			return nil, err
 		}
@@ -57,12 +57,12 @@ func (t *Transcript) Whole(index int) (Item, error) {
 	if index >= t.Len() {
 		return Item{}, ErrNoItem
 	}
-	return t.item(index, wholeRoom, new(markdown.Renderer))
+	return t.item(index, wholeBudget, new(markdown.Renderer))
 }
 
-func (t *Transcript) item(index int, room room, renderer *markdown.Renderer) (Item, error) {
+func (t *Transcript) item(index int, budget budget, renderer *markdown.Renderer) (Item, error) {
 	first := t.index.items[index]
-	b := builder{Item: Item{Index: index, Seq: t.index.places[first].seq}, room: room, markdown: renderer}
+	b := builder{Item: Item{Index: index, Seq: t.index.places[first].seq}, budget: budget, markdown: renderer}
 	for n := first; ; n = t.index.places[n].next {
 		at := t.index.places[n]
 		line := make([]byte, at.size)
@@ -81,7 +81,7 @@ func (t *Transcript) item(index int, room room, renderer *markdown.Renderer) (It
 		b.Unverified = !t.Verdict.OK && (t.Verdict.BadSeq == nil || int(n) >= *t.Verdict.BadSeq)
 		b.add(payload, line)
 		if at.next == 0 {
-			b.Clipped = b.room.clipped
+			b.Clipped = b.budget.clipped
 			return b.Item, nil
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"herma/internal/base/unidiff"
+	"herma/internal/hermes/hermestest"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 	"herma/internal/record/summary"
@@ -65,11 +66,27 @@ func equal(t *testing.T, got, want any) {
 
 func TestCallsMeetTheirResults(t *testing.T) {
 	tr := transcriptOf(t, viewtest.Session{Body: body{
-		viewtest.Command("a", "first"), viewtest.Command("b", "second"), viewtest.Output("b", "boom\nlast", 2), viewtest.Output("a", "1", 0),
-		&eventlog.Diff{ToolUseID: "a", Path: "/x", Kind: "create"}, &eventlog.Delete{ToolUseID: "a", Path: "/y"},
-		viewtest.Command("c", "interrupted"), viewtest.User("again"), viewtest.Reply(""),
-		viewtest.Command("c", "twin 1"), viewtest.Command("c", "twin 2"), viewtest.Output("c", "3", 0), viewtest.Output("c", "4", 0),
-		viewtest.Output("z", "5", 0), &eventlog.Diff{ToolUseID: "other", Path: "/z", Kind: "modify"},
+		viewtest.Command(
+			"a",
+			"first",
+		),
+		viewtest.Command("b", "second"),
+		viewtest.Output("b", "boom\nlast", 2),
+		viewtest.Output("a", "1", 0),
+		&eventlog.Diff{ToolUseID: "a", Path: "/x", Kind: "create"},
+		&eventlog.Delete{ToolUseID: "a", Path: "/y"},
+		viewtest.Command("c", "interrupted"),
+		viewtest.User("again"),
+		viewtest.Reply(""),
+		viewtest.Command(
+			"c",
+			"twin 1",
+		),
+		viewtest.Command("c", "twin 2"),
+		viewtest.Output("c", "3", 0),
+		viewtest.Output("c", "4", 0),
+		viewtest.Output("z", "5", 0),
+		&eventlog.Diff{ToolUseID: "other", Path: "/z", Kind: "modify"},
 	}})
 	var got []string
 	for _, item := range all(t, tr) {
@@ -94,13 +111,22 @@ func TestCallsMeetTheirResults(t *testing.T) {
 
 func TestUndoneSummariesAndUnprovenEdits(t *testing.T) {
 	unproven := func(id, kind, output string) *eventlog.Result {
-		return &eventlog.Result{ToolUseID: id, Output: output, Native: eventlog.Row{Unproven: []eventlog.Unproven{{Path: "/f", Kind: kind, Reason: "why"}}}}
+		return &eventlog.Result{
+			ToolUseID: id,
+			Output:    output,
+			Native:    eventlog.Row{Unproven: []eventlog.Unproven{{Path: "/f", Kind: kind, Reason: "why"}}},
+		}
 	}
 	items := all(t, transcriptOf(t, viewtest.Session{End: eventlog.EndNative{Undone: eventlog.Ranges{{2, 2}}}, Body: body{
 		&eventlog.User{Text: "so far", Native: eventlog.Row{Position: 1, Summary: true}},
 		&eventlog.User{Text: "*oops*", Native: eventlog.Row{Position: 2}},
-		&eventlog.Call{ToolUseID: "w", Input: []byte(`{"content":"new\n"}`)}, unproven("w", "write", `{"bytes_written":9}`),
-		&eventlog.Call{ToolUseID: "p", Input: []byte(`{}`)}, unproven("p", "patch", `{"diff":"--- a/f\n+++ b/f\n-1+2"}`+"\n[Hint]"),
+		&eventlog.Call{ToolUseID: "w", Input: []byte(`{"content":"new\n"}`)},
+		unproven("w", "write", `{"bytes_written":9}`),
+		&eventlog.Call{
+			ToolUseID: "p",
+			Input:     []byte(`{}`),
+		},
+		unproven("p", "patch", `{"diff":"--- a/f\n+++ b/f\n-1+2"}`+"\n[Hint]"),
 	}}))
 	equal(t, []any{items[0].Kind, items[0].Undone, items[1].Undone, items[1].Text}, []any{"summary", false, true, "*oops*"})
 	equal(t, items[2].Edits, []Edit{{Path: "/f", Verb: "wrote", Reason: "why"}})
@@ -110,15 +136,38 @@ func TestUndoneSummariesAndUnprovenEdits(t *testing.T) {
 }
 
 func TestDiffLinesAreNumbered(t *testing.T) {
-	equal(t, provenRuns(unidiff.Hunks("--- a/f\n+++ b/f\n@@ -4,3 +7,3 @@\n a\n--- b\n+++ c\n+@@ d\n-e\n\\ No newline at end of file\n")), []Run{
-		{"note", []string{"@@ -4,3 +7,3 @@"}, 0}, {"kept", []string{"a"}, 7}, {"removed", []string{"-- b"}, 5},
-		{"added", []string{"++ c", "@@ d"}, 8}, {"removed", []string{"e"}, 6}, {"note", []string{`\ No newline at end of file`}, 0},
-	})
+	equal(
+		t,
+		provenRuns(
+			unidiff.Hunks("--- a/f\n+++ b/f\n@@ -4,3 +7,3 @@\n a\n--- b\n+++ c\n+@@ d\n-e\n\\ No newline at end of file\n"),
+		),
+		[]Run{
+			{"note", []string{"@@ -4,3 +7,3 @@"}, 0},
+			{"kept", []string{"a"}, 7},
+			{"removed", []string{"-- b"}, 5},
+			{
+				"added",
+				[]string{"++ c", "@@ d"},
+				8,
+			},
+			{"removed", []string{"e"}, 6},
+			{"note", []string{`\ No newline at end of file`}, 0},
+		},
+	)
 }
 
 func TestLongTextsAreClippedUntilAskedFor(t *testing.T) {
 	long := strings.Repeat("語", 100_000)
-	tr := transcriptOf(t, viewtest.Session{Body: body{viewtest.User(long), viewtest.Command("a", long), viewtest.Output("a", strings.Repeat("\n", 5000)+"end", 0)}})
+	tr := transcriptOf(
+		t,
+		viewtest.Session{
+			Body: body{
+				viewtest.User(long),
+				viewtest.Command("a", long),
+				viewtest.Output("a", strings.Repeat("\n", 5000)+"end", 0),
+			},
+		},
+	)
 	for i, item := range all(t, tr) {
 		brief, err := json.Marshal(item)
 		if err != nil || !item.Clipped || len(brief) > 40<<10 || strings.Contains(string(brief), `\nend`) {
@@ -136,7 +185,13 @@ func TestLongTextsAreClippedUntilAskedFor(t *testing.T) {
 
 func TestDamageCostsOnlyItsLine(t *testing.T) {
 	dir := t.TempDir()
-	path := viewtest.Session{ID: "s", Body: body{viewtest.User("one"), viewtest.User("two"), viewtest.User("three")}}.Write(t, dir)
+	path := viewtest.Session{
+		ID:   "s",
+		Body: body{viewtest.User("one"), viewtest.User("two"), viewtest.User("three")},
+	}.Write(
+		t,
+		dir,
+	)
 	viewtest.Tamper(t, path, `"two"`, `two`)
 	tr, _ := open(t, new(Cache), dir)
 	var got []string
@@ -151,9 +206,13 @@ func TestCacheEqualsReadingAfresh(t *testing.T) {
 	steps := body{viewtest.User("hi"), viewtest.Reply("ho"), viewtest.Command("a", "ls"), viewtest.Output("a", "x", 1),
 		&eventlog.Diff{ToolUseID: "a", Path: "/f"}, &eventlog.Cost{Model: "m", Usage: eventlog.Usage{Input: 1}}}
 	change := rapid.Custom(func(r *rapid.T) [3]int {
-		return [3]int{rapid.IntRange(0, 6).Draw(r, "kind"), rapid.IntRange(0, 1<<20).Draw(r, "where"), rapid.IntRange(0, 255).Draw(r, "byte")}
+		return [3]int{
+			rapid.IntRange(0, 6).Draw(r, "kind"),
+			rapid.IntRange(0, 1<<20).Draw(r, "where"),
+			rapid.IntRange(0, 255).Draw(r, "byte"),
+		}
 	})
-	for seed := range 12 {
+	for seed := range hermestest.Rounds(4) {
 		dir, cache, s := t.TempDir(), new(Cache), viewtest.Session{ID: "s"}
 		for i, c := range rapid.SliceOfN(change, 15, 15).Example(seed) {
 			s.Body = append(s.Body, steps[c[1]%len(steps)])
@@ -214,7 +273,7 @@ func FuzzToolText(f *testing.F) {
 	f.Add(`{"a":"\ud83d","b":[1,{"c":null}],"d":null} rest`)
 	f.Add("--- a\n+++ b\n@@ -1 +1 @@\n-é\n+b\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		r, size := room{bytes: 20, perText: 7, lines: 2, parts: 3}, 0
+		r, size := budget{bytes: 20, perText: 7, lines: 2, parts: 3}, 0
 		for _, field := range r.fields(text) {
 			size += len(field.Value)
 			if size > 20 || utf8.ValidString(text) && !utf8.ValidString(field.Value) {

@@ -38,4 +38,5 @@ func PageOf(r *http.Request) (offset, limit int, err error) {
 	return offset, limit, errors.Join(offsetErr, limitErr)
 }
 
+// First returns at most the first n of a list.
 func First[T any](list []T, n int) []T { return list[:min(n, len(list))] }

@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	MaxHits        = 100
-	HitsPerSession = 3 // when searching many, so that one long session does not fill the answer
+	// MaxHits bounds the hits of one search.
+	MaxHits = 100
+	// HitsPerSession applies when many are searched, so that one long session does not fill the answer.
+	HitsPerSession = 3
 	maxPhrase      = 1000
 	// searchBatch is how many logs are read between looks at whether the client still waits.
 	searchBatch = 32
@@ -27,6 +29,7 @@ type hit struct {
 	Parts [3]string `json:"parts"`
 }
 
+// Hits is the answer to a search.
 type Hits struct {
 	Hits []hit `json:"hits"`
 	// More says that the search stopped at its limit.
@@ -61,7 +64,10 @@ func SearchIn(r *http.Request, st *store.Store, sessions []report.Session, limit
 				return found, nil
 			}
 			session := batch[slices.Index(ids, m.Session)]
-			found.Hits = append(found.Hits, hit{m, session.Name(), [3]string{m.Text[:m.Start], m.Text[m.Start:m.End], m.Text[m.End:]}})
+			found.Hits = append(
+				found.Hits,
+				hit{Match: m, Name: session.Name(), Parts: [3]string{m.Text[:m.Start], m.Text[m.Start:m.End], m.Text[m.End:]}},
+			)
 		}
 	}
 	return found, nil

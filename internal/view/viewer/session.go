@@ -8,9 +8,10 @@ import (
 	"herma/internal/view/transcript"
 )
 
-// detailRows bounds the files and children of a session. FilesChanged and ChildCount count all.
+// DetailRows bounds the files and children of a session. FilesChanged and ChildCount count all.
 const DetailRows = 1000
 
+// Detail is the head of a session's view.
 type Detail struct {
 	report.Detail
 	ChildCount int `json:"childCount"`
@@ -21,6 +22,7 @@ type Detail struct {
 	Digest eventlog.Hash `json:"digest"`
 }
 
+// ItemPage is a part of a transcript, and the number of all its items.
 type ItemPage[Item any] struct {
 	Total int    `json:"total"`
 	Items []Item `json:"items"`
@@ -28,7 +30,11 @@ type ItemPage[Item any] struct {
 
 // TranscriptRoutes page through a session, in the record or in a share.
 func TranscriptRoutes() map[string]func(*http.Request, *transcript.Transcript) (any, error) {
-	return map[string]func(*http.Request, *transcript.Transcript) (any, error){"items": items, "items/{index}": item, "locate": locate}
+	return map[string]func(*http.Request, *transcript.Transcript) (any, error){
+		"items":         items,
+		"items/{index}": item,
+		"locate":        locate,
+	}
 }
 
 func items(r *http.Request, t *transcript.Transcript) (any, error) {

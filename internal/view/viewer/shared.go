@@ -106,7 +106,10 @@ func ServeShared(mux *http.ServeMux, find func(*http.Request) *Shared) {
 	}
 }
 
-func (s *Shared) withTranscript(r *http.Request, answer func(*transcript.Transcript, *eventlog.Meta, map[string]store.Money) (any, error)) (any, error) {
+// sharedAnswer answers a request from a share's transcript, its meta.json and its costs.
+type sharedAnswer func(*transcript.Transcript, *eventlog.Meta, map[string]store.Money) (any, error)
+
+func (s *Shared) withTranscript(r *http.Request, answer sharedAnswer) (any, error) {
 	log, money, err := s.Open()
 	if err != nil {
 		return nil, err
@@ -122,9 +125,18 @@ func (s *Shared) withTranscript(r *http.Request, answer func(*transcript.Transcr
 }
 
 func sharedDetail(t *transcript.Transcript, meta *eventlog.Meta, money map[string]store.Money) (any, error) {
-	alone := &store.Session{ID: t.Summary.NativeID, Summary: t.Summary, Money: money, Log: eventlog.Position{Events: meta.EventCount, Head: meta.HeadHash}}
+	alone := &store.Session{
+		ID:      t.Summary.NativeID,
+		Summary: t.Summary,
+		Money:   money,
+		Log:     eventlog.Position{Events: meta.EventCount, Head: meta.HeadHash},
+	}
 	return Detail{Items: t.Len(), Digest: t.Digest, Detail: report.Detail{
-		Session: report.Sessions([]*store.Session{alone}, nil)[0], Files: First(t.Summary.Files, DetailRows), Undone: t.Summary.Undone,
-		Skipped: meta.Skipped, Redactions: meta.Redactions, Verification: t.Verdict,
+		Session:      report.Sessions([]*store.Session{alone}, nil)[0],
+		Files:        First(t.Summary.Files, DetailRows),
+		Undone:       t.Summary.Undone,
+		Skipped:      meta.Skipped,
+		Redactions:   meta.Redactions,
+		Verification: t.Verdict,
 	}}, nil
 }

@@ -1,3 +1,7 @@
+// Package viewer is the session view that the private page and a share's public page have in common: the assets, the
+// routes that page through a transcript, the search, and the headers of every answer.
+//
+// It knows nothing of tokens, backups or the guard, so a relay can use it without package web.
 package viewer
 
 import (
@@ -14,6 +18,7 @@ import (
 	"herma/internal/view/transcript"
 )
 
+// ContentPolicy lets a page load nothing but its own assets.
 const ContentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
@@ -34,9 +39,12 @@ func Hardened(next http.Handler) http.Handler {
 	})
 }
 
+// Assets are the scripts, styles and HTML of both pages.
+//
 //go:embed assets
 var Assets embed.FS
 
+// AsJSON serves a function's answer as JSON, and its error with the fitting status.
 func AsJSON(answer func(*http.Request) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var body []byte

@@ -9,7 +9,7 @@ import (
 
 // When Hermes compresses or branches a conversation it saves part of it again, as a block: the
 // first few messages, a summary and the latest messages; for a branch, all of them. Up to 0.20
-// nothing marks these copies, and equal text elsewhere is a real repeat. The sieve tells them apart.
+// nothing marks these copies, and equal text elsewhere is a real repeat. The copyFilter tells them apart.
 
 const (
 	// Hermes 0.19 and later stamp the rows of a block a microsecond apart.
@@ -18,8 +18,8 @@ const (
 	pause = 1.5
 	// maxHead is the longest start of a conversation that is looked for before a summary.
 	maxHead = 64
-	// maxStrangers is how many new rows in a row a block may hold.
-	maxStrangers = 16
+	// maxNewRows is how many new rows in a row a block may hold.
+	maxNewRows = 16
 )
 
 // block is a block whose end has not come yet.
@@ -31,11 +31,13 @@ type block struct {
 	// tight says that the last row came together with the one before it.
 	tight bool
 	// complete says that the last copy may have been of the last live row.
-	complete  bool
-	strangers int
+	complete bool
+	newRows  int
 }
 
-type sieve struct {
+// A copyFilter passes each message on as an original or as a copy. It may hold a few back until it can tell.
+type copyFilter struct {
+	// keep is called with each original, and drop with each copy.
 	keep, drop func(*message)
 	// gap is called where the turns that a summary stands for were never seen.
 	gap func()
@@ -57,7 +59,7 @@ type sieve struct {
 }
 
 // enter begins a session that carries on from the rows so far, if there are any.
-func (s *sieve) enter(branch bool, startedAt float64) {
+func (s *copyFilter) enter(branch bool, startedAt float64) {
 	s.close()
 	for i := range s.live {
 		s.live[i].origin = 0
@@ -72,20 +74,29 @@ func (s *sieve) enter(branch bool, startedAt float64) {
 	}
 }
 
-func (s *sieve) add(m *message) {
+// add takes the next message.
+func (s *copyFilter) add(m *message) {
 	if s.summary != nil {
 		s.openAtSummary(m.row.Time-s.summary.row.Time < together)
 	}
+	if s.knownByUID(m) {
+		return
+	}
+	if s.block != nil && s.inBlock(m) {
+		return
+	}
 	switch {
-	case s.knownByUID(m), s.block != nil && s.inBlock(m):
 	case m.ref.Summary:
 		s.summary = m
 	case len(s.held) < len(s.head) && copies(m, s.live[s.head[len(s.held)]:]) == 1:
-		s.held, s.heldAt = append(s.held, m), append(s.heldAt, s.head[len(s.held)]) // a block's head, if a summary follows
+		// It is part of a block's head, if a summary follows.
+		s.heldAt = append(s.heldAt, s.head[len(s.held)])
+		s.held = append(s.held, m)
 	case len(s.held) == 0 && s.request > 0 && copies(m, s.live[s.request-1:]) == 1:
-		s.held, s.heldAt = []*message{m}, []int{s.request - 1} // which Hermes puts first in a block that has no other
+		// Hermes puts the user's request first in a block that has no other head.
+		s.held, s.heldAt = []*message{m}, []int{s.request - 1}
 	case len(s.held) == 0:
-		s.pass(m)
+		s.keepOriginal(m)
 	case s.heldIsBlock():
 		s.open()
 		s.add(m)
@@ -93,7 +104,7 @@ func (s *sieve) add(m *message) {
 		again := append(s.held[1:], m) //nolint:gocritic // held is dropped below
 		first := s.held[0]
 		s.held, s.heldAt = nil, nil
-		s.pass(first)
+		s.keepOriginal(first)
 		for _, m := range again {
 			s.add(m)
 		}
@@ -102,7 +113,7 @@ func (s *sieve) add(m *message) {
 
 // flush settles the rows that wait for a summary. Blocks are written in one transaction, except
 // at the head of a child.
-func (s *sieve) flush() {
+func (s *copyFilter) flush() {
 	if s.summary != nil {
 		s.openAtSummary(true)
 	}
@@ -114,7 +125,7 @@ func (s *sieve) flush() {
 }
 
 // undoneRanges lists the positions of the rows that were undone, themselves or as copies.
-func (s *sieve) undoneRanges() eventlog.Ranges {
+func (s *copyFilter) undoneRanges() eventlog.Ranges {
 	var positions []int
 	for position, undone := range s.undone {
 		if undone && position > 0 {
@@ -135,7 +146,7 @@ func (s *sieve) undoneRanges() eventlog.Ranges {
 
 // knownByUID drops the copies of releases after 0.20, which share their original's uid. There the
 // flags of the latest copy are the ones that count.
-func (s *sieve) knownByUID(m *message) bool {
+func (s *copyFilter) knownByUID(m *message) bool {
 	origin, known := s.byUID[m.uid()]
 	if known {
 		s.release()
@@ -146,8 +157,8 @@ func (s *sieve) knownByUID(m *message) bool {
 	return known
 }
 
-// pass keeps a row as an original.
-func (s *sieve) pass(m *message) {
+// keepOriginal keeps a row as an original.
+func (s *copyFilter) keepOriginal(m *message) {
 	s.opening = false
 	if m.undone() {
 		s.undone[m.ref.Position] = true
@@ -166,7 +177,8 @@ func (s *sieve) pass(m *message) {
 	s.keep(m)
 }
 
-func (s *sieve) extend(t trace) {
+// extend adds a row to the live conversation.
+func (s *copyFilter) extend(t trace) {
 	if !t.undone && len(s.head) < maxHead {
 		s.head = append(s.head, len(s.live))
 	}
@@ -176,25 +188,26 @@ func (s *sieve) extend(t trace) {
 	}
 }
 
-func (s *sieve) release() {
+// release passes the held rows on as originals.
+func (s *copyFilter) release() {
 	for _, m := range s.held {
-		s.pass(m)
+		s.keepOriginal(m)
 	}
 	s.held, s.heldAt = nil, nil
 }
 
 // heldIsBlock reports whether the held rows are copies although no summary follows them.
-func (s *sieve) heldIsBlock() bool {
+func (s *copyFilter) heldIsBlock() bool {
 	if s.opening {
 		return len(s.held) >= 2
 	}
 	last := len(s.held) - 1
-	return last >= 2 && s.live[s.head[0]].compacted && math.Abs(s.held[last].row.Time-s.held[last-1].row.Time) < together &&
-		math.Abs(s.held[1].row.Time-s.held[0].row.Time) < together
+	savedWithNext := func(i int) bool { return math.Abs(s.held[i+1].row.Time-s.held[i].row.Time) < together }
+	return last >= 2 && s.live[s.head[0]].compacted && savedWithNext(0) && savedWithNext(last-1)
 }
 
 // open begins a block with the held rows.
-func (s *sieve) open() {
+func (s *copyFilter) open() {
 	b := &block{latest: math.Inf(-1)}
 	for i, m := range s.held {
 		b.tight, b.latest = m.row.Time-b.latest < together, max(b.latest, m.row.Time)
@@ -209,7 +222,7 @@ func (s *sieve) open() {
 }
 
 // openAtSummary begins a block at its summary. Tight says that the next row came together with it.
-func (s *sieve) openAtSummary(tight bool) {
+func (s *copyFilter) openAtSummary(tight bool) {
 	summary := s.summary
 	s.summary = nil
 	if n := len(s.held); n > 0 && !s.opening {
@@ -224,7 +237,7 @@ func (s *sieve) openAtSummary(tight bool) {
 	b := s.block
 	b.tight, b.latest, b.complete = summary.row.Time-b.latest < together, max(b.latest, summary.row.Time), false
 	if found, _ := find(summary, s.live, 0); found < 0 {
-		s.pass(summary)
+		s.keepOriginal(summary)
 	} else { // in a head, or where /branch saves a compressed conversation again
 		b.rows = append(b.rows, traceOf(summary, s.live[found].origin))
 		s.drop(summary)
@@ -232,7 +245,7 @@ func (s *sieve) openAtSummary(tight bool) {
 }
 
 // inBlock takes a row that belongs to the open block, or else closes the block.
-func (s *sieve) inBlock(m *message) bool {
+func (s *copyFilter) inBlock(m *message) bool {
 	b := s.block
 	since := m.row.Time - b.latest
 	tight := since < together
@@ -245,42 +258,45 @@ func (s *sieve) inBlock(m *message) bool {
 		}
 	}
 	found, length := -1, 0
-	if signs < 2 && (b.strangers == 0 || m.role != "tool") { // a new call's result is new
+	if signs < 2 && (b.newRows == 0 || m.role != "tool") { // a new call's result is new
 		found, length = find(m, s.live, b.next)
 		if found < 0 && b.tight && 0 < since && tight { // Hermes moves the user's request to the end
 			found, length = find(m, s.live, 0)
 		}
 	}
+	hasEnded := signs > 1 || !tight && (signs > 0 || m.ref.Summary)
 	switch {
 	case found >= 0:
 		b.next = max(b.next, found+length)
 		b.complete = s.isLast(m) || found+length == len(s.live)
-		b.strangers = 0
+		b.newRows = 0
 		b.tail = append(b.tail, len(b.rows))
 		b.rows = append(b.rows, traceOf(m, s.live[found].origin))
 		s.drop(m)
-	case (signs > 0 || m.ref.Summary) && !tight || signs > 1 || b.strangers == maxStrangers:
+	case hasEnded || b.newRows == maxNewRows:
 		s.noteGap()
 		s.close()
 		return false
 	case m.ref.Summary: // the new one, after an old one in the head
-		s.pass(m)
+		s.keepOriginal(m)
 	default:
 		s.noteGap()
-		b.strangers++
-		s.pass(m)
+		b.newRows++
+		s.keepOriginal(m)
 	}
 	b.tight, b.latest = tight, max(b.latest, m.row.Time)
 	return true
 }
 
-func (s *sieve) noteGap() {
-	if b := s.block; len(b.tail) == 0 && b.strangers == 0 && slices.ContainsFunc(b.rows, func(t trace) bool { return t.summary }) {
+// noteGap reports a block whose summary is followed by no copy of a known row.
+func (s *copyFilter) noteGap() {
+	if b := s.block; len(b.tail) == 0 && b.newRows == 0 && slices.ContainsFunc(b.rows, func(t trace) bool { return t.summary }) {
 		s.gap()
 	}
 }
 
-func (s *sieve) isLast(m *message) bool {
+// isLast reports whether the message is a copy of the last live row that is not undone.
+func (s *copyFilter) isLast(m *message) bool {
 	for i, t := range slices.Backward(s.live) {
 		if !t.undone {
 			return copies(m, s.live[i:]) == 1
@@ -290,7 +306,7 @@ func (s *sieve) isLast(m *message) bool {
 }
 
 // close makes the block the live conversation.
-func (s *sieve) close() {
+func (s *copyFilter) close() {
 	b := s.block
 	if b == nil {
 		return

@@ -51,6 +51,7 @@ func child(db *hermestest.DB, id, config string) {
 }
 
 func TestUndoAfterCompressionMarksTheOriginal(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	for range 3 {
@@ -63,6 +64,7 @@ func TestUndoAfterCompressionMarksTheOriginal(t *testing.T) {
 }
 
 func TestBranchFromTheMiddleMayRepeatItsParent(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	db.Turn("b", "B")
@@ -73,6 +75,7 @@ func TestBranchFromTheMiddleMayRepeatItsParent(t *testing.T) {
 }
 
 func TestCopiesThatHermesJoinedOrMoved(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	db.Turn("b", "B")
@@ -90,6 +93,7 @@ func TestCopiesThatHermesJoinedOrMoved(t *testing.T) {
 
 // Hermes 0.19 does both of these.
 func TestBlocksThatHoldAnEarlierSummary(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	db.Turn("b", "B")
@@ -111,6 +115,7 @@ func TestBlocksThatHoldAnEarlierSummary(t *testing.T) {
 }
 
 func TestContinuationOfAResumedParent(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.16.0")
 	db.Turn("a", "A")
 	db.Tool("c", "t", nil, nil)
@@ -127,6 +132,7 @@ func TestContinuationOfAResumedParent(t *testing.T) {
 }
 
 func TestLaterSchemaGoesByUID(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.20.0")
 	db.Exec("ALTER TABLE messages ADD COLUMN message_uid TEXT")
 	db.Exec("ALTER TABLE messages ADD COLUMN _compressed_summary INTEGER")
@@ -136,11 +142,14 @@ func TestLaterSchemaGoesByUID(t *testing.T) {
 	db.Row("user", "in other words", "", "")
 	db.Turn("c", "ok")
 	db.Turn("b", "ok")
-	db.Exec("UPDATE messages SET message_uid = iif(id IN (8, 9), id - 3, id), _compressed_summary = id = 7, active = id > 6, compacted = id < 3")
+	db.Exec(
+		"UPDATE messages SET message_uid = iif(id IN (8, 9), id - 3, id), _compressed_summary = id = 7, active = id > 6, compacted = id < 3",
+	)
 	expect(t, db, "a ok -b -ok c ok S b ok")
 }
 
 func TestFilesAreForgottenAcrossMissingTurns(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Tool("", "write_file", fields{"path": "f", "content": "a\n"}, fields{"bytes_written": 2})
 	db.Row("user", summaryText, "", "")
@@ -153,8 +162,9 @@ func TestFilesAreForgottenAcrossMissingTurns(t *testing.T) {
 
 // In conversations of very few different messages and one call id, every real turn appears once.
 func TestRandomConversations(t *testing.T) {
+	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
-	for seed := range uint64(300) {
+	for seed := range uint64(hermestest.Rounds(30)) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		db.Start(fmt.Sprint(seed))
 		db.Step = []float64{0.2, 3}[seed%2]
@@ -188,7 +198,9 @@ func TestRandomConversations(t *testing.T) {
 		}
 		if got := story(t, db); got != strings.Join(want, " ") {
 			t.Fatalf("seed %d:\ngot  %s\nwant %s\n%s", seed, got, strings.Join(want, " "), strings.Join(db.Exec(
-				"SELECT printf('%s %d %.6f %d %.12s %s', session_id, id, timestamp, active, content, substr(tool_calls, 28, 10)) FROM messages WHERE session_id = ?1 OR session_id LIKE ?1 || '-%'", fmt.Sprint(seed)), "\n"))
+				"SELECT printf('%s %d %.6f %d %.12s %s', session_id, id, timestamp, active, content, substr(tool_calls, 28, 10)) FROM messages WHERE session_id = ?1 OR session_id LIKE ?1 || '-%'",
+				fmt.Sprint(seed),
+			), "\n"))
 		}
 	}
 }

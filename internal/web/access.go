@@ -10,11 +10,15 @@ import (
 	"strings"
 )
 
-// guard refuses a Host that another site could point here.
-func (s *server) guard(next http.Handler) http.Handler {
+// checkHost refuses a Host that another site could point here.
+func (s *server) checkHost(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !s.expectsHost(r.Host) {
-			http.Error(w, "herma does not answer to this host name. Open the address that `herma up` printed.", http.StatusForbidden)
+			http.Error(
+				w,
+				"herma does not answer to this host name. Open the address that `herma up` printed.",
+				http.StatusForbidden,
+			)
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -42,7 +46,8 @@ func (s *server) needToken(next http.HandlerFunc) http.HandlerFunc {
 		}
 		if token == "" || subtle.ConstantTimeCompare([]byte(token), []byte(s.Token)) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "The token is missing or out of date. Open the whole address that `herma up` printed, with its ?token=.", http.StatusUnauthorized)
+			http.Error(w, "The token is missing or out of date. Open the whole address that `herma up` printed, "+
+				"with its ?token=.", http.StatusUnauthorized)
 			return
 		}
 		next(w, r)
