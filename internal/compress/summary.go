@@ -112,7 +112,7 @@ func (p *plan) choose(room int) (chosen []int) {
 	for _, i := range order {
 		if cost := Tokens(p.quote(p.passages[i])); cost <= room && !said[p.passages[i].text] {
 			chosen = append(chosen, i)
-			room = room - cost
+			room -= cost
 			said[p.passages[i].text] = true
 		}
 	}

@@ -25,7 +25,8 @@ func termsOf(text string) (terms []string) {
 	unspaced := func(r rune) bool {
 		return r > 0xdff && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
 	}
-	for word := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r) }) {
+	separates := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r) }
+	for word := range strings.FieldsFuncSeq(strings.ToLower(text), separates) {
 		for part := range strings.FieldsFuncSeq(word, unspaced) {
 			if !commonWords()[part] {
 				terms = append(terms, stem(part))

@@ -137,12 +137,14 @@ func matchShortAssignment(s string, sign int) hit {
 	}
 	isVariable := s[sign] == '=' && opening == sign+1 && name == strings.ToUpper(name)
 	isQuotedPassword := start > opening && skipQuote(s, end) > end && strings.Contains(strings.ToLower(name), "passw")
+	isNumber := strings.Trim(value, "0123456789.") == ""
+	isName := readsLikeAName(value) && !strings.Contains(strings.ToLower(name), "pass")
 	switch {
 	case onlyInQuery && len(value) < minAssignedValue:
 		return miss
 	case inQuery && len(value) >= minPlainLength:
-	case (isVariable || isQuotedPassword) && longEnough(value) && strings.Trim(value, "0123456789.") != "":
-	case len(value) < minPlainLength || !mixesLettersAndDigits(value) || readsLikeAName(value) && !strings.Contains(strings.ToLower(name), "pass"):
+	case (isVariable || isQuotedPassword) && longEnough(value) && !isNumber:
+	case len(value) < minPlainLength || !mixesLettersAndDigits(value) || isName:
 		return miss
 	}
 	return hit{start: start, end: end}

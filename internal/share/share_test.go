@@ -36,14 +36,20 @@ func newRig(t *testing.T) *rig {
 	r.db.Turn("first question", "first answer")
 	r.db.Set("input_tokens = 1234")
 	url := relaytest.Start(t, relay.Options{}).URL
-	r.Sharer = &Sharer{Importer: &ingest.Importer{Store: store.New(t.TempDir()), Now: time.Now}, Client: relay.Client{URL: url}, Base: url,
-		Homes:   func() ([]hermes.Home, error) { return nil, nil },
-		Started: func(s Share) { r.links <- s }, Finished: func(Share, eventlog.Position) {}, Heard: func(relay.Message) {},
+	r.Sharer = &Sharer{
+		Importer: &ingest.Importer{Store: store.New(t.TempDir()), Now: time.Now},
+		Client:   relay.Client{URL: url},
+		Base:     url,
+		Homes:    func() ([]hermes.Home, error) { return nil, nil },
+		Started:  func(s Share) { r.links <- s },
+		Finished: func(Share, eventlog.Position) {},
+		Heard:    func(relay.Message) {},
 		Warn: func(text string) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.warnings += text + "\n"
-		}}
+		},
+	}
 	return r
 }
 
@@ -130,7 +136,11 @@ func TestAFinishedShareIsAnImport(t *testing.T) {
 	r.await(run.link, "third answer")
 	r.db.Set("title = 'The last name', input_tokens = 5678, ended_at = ?, end_reason = 'cli_close'", r.db.Now)
 	r.must(run.wait())
-	if got := relaytest.Download(t, run.link); got != r.imported("s") || !strings.Contains(got, "The last name") || r.warnings != "" {
+	if got := relaytest.Download(
+		t,
+		run.link,
+	); got != r.imported("s") || !strings.Contains(got, "The last name") ||
+		r.warnings != "" {
 		t.Errorf("%s\n%s", got, r.warnings)
 	}
 }
@@ -158,7 +168,8 @@ func TestCompressionByRotationGoesOnInAnotherShare(t *testing.T) {
 	next := <-r.links
 	run.stop()
 	r.must(run.wait())
-	if relaytest.Download(t, run.link) != r.imported("s") || relaytest.Download(t, next.Link) != r.imported("child") || run.Next != next.ID {
+	if relaytest.Download(t, run.link) != r.imported("s") || relaytest.Download(t, next.Link) != r.imported("child") ||
+		run.Next != next.ID {
 		t.Errorf("the two shares differ from an import, or are not linked: %+v", run.Ticket)
 	}
 	if revoked, err := r.Tickets().Revoke(t.Context(), run.Ticket); len(revoked) != 2 || err != nil {
@@ -175,7 +186,8 @@ func TestARewrittenSessionEndsAsItWas(t *testing.T) {
 	next := <-r.links
 	run.stop()
 	r.must(run.wait())
-	if relaytest.Download(t, run.link) != before || relaytest.Download(t, next.Link) != r.imported("s") || !strings.Contains(r.warnings, "as it was, s@1") {
+	if relaytest.Download(t, run.link) != before || relaytest.Download(t, next.Link) != r.imported("s") ||
+		!strings.Contains(r.warnings, "as it was, s@1") {
 		t.Errorf("the shares are not the two revisions: %s", r.warnings)
 	}
 }
@@ -189,7 +201,8 @@ func TestADirectoryFilledInLaterIsOwnedUpTo(t *testing.T) {
 	run.stop()
 	r.must(run.wait())
 	got := relaytest.Download(t, run.link)
-	if got != r.recorded(r.Importer.Store, "sessions/s") || got == r.imported("s") || !strings.Contains(r.warnings, "would now differ") {
+	if got != r.recorded(r.Importer.Store, "sessions/s") || got == r.imported("s") ||
+		!strings.Contains(r.warnings, "would now differ") {
 		t.Errorf("%s\n%s", got, r.warnings)
 	}
 }
@@ -230,7 +243,8 @@ func TestTicketsStayReadableUntilTheyExpire(t *testing.T) {
 		t.Fatal(err)
 	}
 	found, err := tickets.List()
-	if err != nil || len(found) != 1 || found[0].WriterToken != "made-up" || found[0].Own.Listen != "127.0.0.1:7717" || found[0].Thread != "s1" {
+	if err != nil || len(found) != 1 || found[0].WriterToken != "made-up" || found[0].Own.Listen != "127.0.0.1:7717" ||
+		found[0].Thread != "s1" {
 		t.Fatalf("%+v, %v", found, err)
 	}
 	for _, name := range []string{found[0].Link, "sam", "s1"} {

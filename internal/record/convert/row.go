@@ -40,7 +40,10 @@ func (c *converter) row(row *statedb.Row, position int) {
 		return
 	}
 	m := &message{row: row, ref: eventlog.Row{RowID: row.ID, Position: position}, role: row.Role}
-	for _, field := range []*string{&row.Content, &row.Calls, &row.CallID, &row.ToolName, &row.FinishReason, &row.Reasoning, &row.ReasoningContent} {
+	texts := []*string{
+		&row.Content, &row.Calls, &row.CallID, &row.ToolName, &row.FinishReason, &row.Reasoning, &row.ReasoningContent,
+	}
+	for _, field := range texts {
 		if !utf8.ValidString(*field) {
 			*field = strings.ToValidUTF8(*field, "\ufffd")
 			m.garbled = true

@@ -129,7 +129,8 @@ func (r *run) noteIfStillUsed(identity store.Identity, lastUsed time.Time) strin
 	if _, told := r.importer.named.LoadOrStore(identity, true); told {
 		return ""
 	}
-	return "it was removed and is not being recorded, but it is still in use: 'herma import --thread " + identity.NativeID + "' brings it back"
+	return "it was removed and is not being recorded, but it is still in use: " +
+		"'herma import --thread " + identity.NativeID + "' brings it back"
 }
 
 // Import brings the store up to date with the databases, redacting the secrets of the homes.

@@ -66,7 +66,7 @@ type guardEntry struct {
 	Session string         `json:"session"`
 	Subject string         `json:"subject"`
 	Reason  string         `json:"reason"`
-	Rest    jsontext.Value `json:",embed"`
+	Rest    jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the option's older name
 }
 
 // RedactGuardLog passes the text of every entry through the function again.

@@ -108,8 +108,10 @@ func checkTrace(t *testing.T, s *Session, truth hermestest.Truth) {
 		if strings.HasPrefix(span.Name, "execute_tool ") {
 			calls++
 		}
-		if root := spans[0]; seen[span.ID] || len(span.ID) != 16 || len(span.Trace) != 32 || (span.Parent == root.ID) != (i > 0) ||
-			span.Start < root.Start || span.End < span.Start ||
+		if root := spans[0]; seen[span.ID] || len(span.ID) != 16 || len(span.Trace) != 32 ||
+			(span.Parent == root.ID) != (i > 0) ||
+			span.Start < root.Start ||
+			span.End < span.Start ||
 			span.End > root.End {
 			t.Errorf("%s: %+v", s.ID, span)
 		}
@@ -186,12 +188,13 @@ func TestSend(t *testing.T) {
 			t.Errorf("%s %v", r.URL, r.Header)
 		}
 		requests++
-		if answer != nil {
+		switch {
+		case answer != nil:
 			answer(w)
-		} else if requests == 2 {
+		case requests == 2:
 			w.Header().Set("Retry-After", "0")
 			w.WriteHeader(http.StatusServiceUnavailable)
-		} else {
+		default:
 			spans += len(spansIn(t, body))
 		}
 	}))

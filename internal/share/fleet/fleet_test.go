@@ -295,7 +295,7 @@ func TestAKeeperPushesEachChangeOnce(t *testing.T) {
 			a.db.Turn(fmt.Sprint("question ", len(rounds)), "answer")
 			a.record()
 		}
-		keeper.Round(t.Context())
+		_ = keeper.Round(t.Context())
 	}
 	if got := fmt.Sprint(rounds); got != "[map[pushed:1] [] map[] [] map[pushed:1] []]" {
 		t.Error(got)

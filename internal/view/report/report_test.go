@@ -89,7 +89,7 @@ func TestGroupsAddUpToTheTotal(t *testing.T) {
 		}
 		usage := eventlog.Usage{Input: rng.Int64N(1e7), Output: rng.Int64N(9)}
 		stored = append(stored, session(fmt.Sprint(i), usage, store.Money{USD: rng.Float64(), Tokens: usage.Total()}, hours...))
-		tokens = tokens + usage.Total()
+		tokens += usage.Total()
 	}
 	for _, by := range Groupings {
 		stats := StatsOf(Sessions(stored, nil), Filter{}, by, time.UTC)
