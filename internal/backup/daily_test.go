@@ -103,7 +103,7 @@ func TestThinningNeverDropsTheBackupBeforeALoss(t *testing.T) {
 		size := int64(100)
 		for day, change := range rapid.SliceOfN(rapid.Int64Range(-3, 40), 1, 80).Draw(t, "changes") {
 			if change < 0 && size > 0 && day > 0 {
-				size = size / 10
+				size /= 10
 				precious = append(precious, fmt.Sprint(day-1))
 			} else {
 				size += max(0, change)

@@ -85,12 +85,13 @@ func (t *Test) program(ctx context.Context, s *setup) {
 		version, _, _ := strings.Cut(plain([]byte(out)), "\n")
 		t.add("info", "hermes_version", version, "")
 	}
-	if s.settingsErr != nil {
+	switch {
+	case s.settingsErr != nil:
 		t.add("error", "hermes_home", s.settingsErr.Error(), "Until it is mended, Hermes ignores all of it.")
-	} else if !fsutil.Reachable(s.home.Dir) {
+	case !fsutil.Reachable(s.home.Dir):
 		t.add("warn", "hermes_home", "There is no Hermes home at "+s.home.Dir,
 			"Run 'hermes setup' as the server's user, or set env.HERMES_HOME.")
-	} else {
+	default:
 		t.add("info", "hermes_home", "The Hermes home is "+s.home.Dir, "")
 	}
 }

@@ -135,8 +135,8 @@ func TestQuestionsAndDiffs(t *testing.T) {
 	to := newMachine(t, ".env", "A_KEY=pw2\n", "config.yaml", "password: pw3\nname: old\n", "skills/a/SKILL.md", "mine\n")
 	var asked, diffs string
 	to.restore(from.backUp(true), Options{Ask: func(s Section, diff func() string) (Strategy, error) {
-		asked = asked + fmt.Sprintln(s.Name, s.Here, s.Backup)
-		diffs = diffs + diff()
+		asked += fmt.Sprintln(s.Name, s.Here, s.Backup)
+		diffs += diff()
 		return map[string]Strategy{"config": Replace, ".env": Merge, "skills": Leave}[s.Name], nil
 	}})
 	if asked != "config 2 2\n.env 1 2\nskills 1 2\n" || fsutil.Reachable(to.path("skills/b")) ||

@@ -133,7 +133,7 @@ func stampOf(f *os.File) (stamp string, size int64, err error) {
 	if err != nil {
 		return "", 0, err
 	}
-	return fmt.Sprint(readHeader(f), info.Size(), info.ModTime().UnixNano(), HasWAL(f.Name())), info.Size(), nil
+	return fmt.Sprint(string(readHeader(f)), info.Size(), info.ModTime().UnixNano(), HasWAL(f.Name())), info.Size(), nil
 }
 
 // A readLock is SQLite's shared lock on a database, if it could be had.
