@@ -85,7 +85,8 @@ func merge(c *sqlite.Conn, source string, options MergeOptions) *Merged {
 	m.Run("PRAGMA foreign_keys=OFF") // the target may hold orphans already
 	m.Run("PRAGMA cache_size=-16000")
 	m.Run("ATTACH ? AS theirs", sqlite.URI(source, privateAccess(source)))
-	m.ours, m.theirs = readSchema(c, "main"), readSchema(c, "theirs")
+	m.ours = readSchema(c, "main")
+	m.theirs = readSchema(c, "theirs")
 	m.findDropped()
 	var ids []string
 	m.Each("SELECT id, parent_session_id FROM theirs.sessions WHERE id IS NOT NULL ORDER "+

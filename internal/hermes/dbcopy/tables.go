@@ -113,7 +113,8 @@ func (s schema) describe(name, where, owner string, earlier Table) Table {
 		t.Columns = s.Run(ofTable+"WHERE pk = 0", name)
 	}
 	if len(t.Key) == 0 { // without a primary key, a row is known by all that it holds
-		t.Key, t.Columns = s.Run(ofTable, name), nil
+		t.Key = s.Run(ofTable, name)
+		t.Columns = nil
 	}
 	var selected []string
 	for _, column := range slices.Concat(t.Key, t.Columns) {
