@@ -72,7 +72,9 @@ func (t Tokens) plus(u Tokens) Tokens {
 // TokensIn adds up what state.db has for the sessions that meet a condition.
 func (r *Rig) TokensIn(where string) (t Tokens) {
 	r.t.Helper()
-	sums := r.Query("SELECT sum(input_tokens) || ' ' || sum(cache_read_tokens) || ' ' || sum(output_tokens) FROM session_model_usage WHERE " + where)
+	sums := r.Query(
+		"SELECT sum(input_tokens) || ' ' || sum(cache_read_tokens) || ' ' || sum(output_tokens) FROM session_model_usage WHERE " + where,
+	)
 	if _, err := fmt.Sscan(sums, &t.InputTokens, &t.CachedInputTokens, &t.OutputTokens); err != nil || t.OutputTokens == 0 {
 		r.t.Fatalf("state.db has no tokens where %s", where)
 	}

@@ -22,8 +22,17 @@ func TestAdapterReportsWhatTheDatabaseHolds(t *testing.T) {
 	const answer = "Let me sum up. The licence cost $499 a year; tokens: 5 in, 7 out.\n\n    indented()\n\n\n\tpassword = \"abcdefghijklmnop1234\"\nsession_id: 20260101_120000_wrong1"
 	r := newRig(t, Script{
 		"price the licence": {
-			{Think: "Hm.", Calls: []Call{shellCall(`while [ ! -e carded ]; do sleep 0.1; done; echo "$A in $PWD"; env > env.txt; echo "$PAPERCLIP_API_KEY $OWN_TOKEN"`)}},
-			{Calls: []Call{writeCall("note.txt", "one\n"), shellCall("echo broken; exit 3")}}, {Text: answer}},
+			{
+				Think: "Hm.",
+				Calls: []Call{
+					shellCall(
+						`while [ ! -e carded ]; do sleep 0.1; done; echo "$A in $PWD"; env > env.txt; echo "$PAPERCLIP_API_KEY $OWN_TOKEN"`,
+					),
+				},
+			},
+			{Calls: []Call{writeCall("note.txt", "one\n"), shellCall("echo broken; exit 3")}},
+			{Text: answer},
+		},
 		"and again": {{Text: "Again."}},
 	})
 	const ownToken = "own-9c1f77e2b04d"
@@ -44,8 +53,13 @@ func TestAdapterReportsWhatTheDatabaseHolds(t *testing.T) {
 			cards = append(cards, fmt.Sprintf("%t %s", entry.IsError, entry.Content))
 		}
 	}
-	expect(t, "6, 16, 18: the cards", strings.Join(cards, "|"), "terminal while [ ! -|false b in "+r.Work+"\n[REDACTED:PAPERCLIP_API_KEY] [REDACTED:OWN_TOKEN]|"+
-		"write_file <nil>note.t|terminal echo broken|true broken\nexit code 3")
+	expect(
+		t,
+		"6, 16, 18: the cards",
+		strings.Join(cards, "|"),
+		"terminal while [ ! -|false b in "+r.Work+"\n[REDACTED:PAPERCLIP_API_KEY] [REDACTED:OWN_TOKEN]|"+
+			"write_file <nil>note.t|terminal echo broken|true broken\nexit code 3",
+	)
 	expectIn(t, "16: the environment", r.ReadFile("env.txt"), "PAPERCLIP_API_KEY="+runToken)
 	expect(t, "17: the server's secret reaches Hermes", strings.Contains(r.ReadFile("env.txt"), serverSecret), false)
 	log := r.ReadFile(filepath.Join(r.HermaHome, "sessions", e.Session, "events.jsonl"))
@@ -84,18 +98,28 @@ func TestAdapterBooksSubagentsCompressionAndPrices(t *testing.T) {
 	r := newRig(t, nil)
 	r.models = []map[string]any{pricedModel("scripted-large", 3, 15)}
 	full := Turn{Calls: []Call{shellCall("seq 3000")}, PromptTokens: 190_000}
-	r.SetScript(Script{"share the work": append(work, full, Turn{Text: "Shared."}), "CONTEXT COMPACTION": {{Text: "Shared."}},
-		"help a little": {{Calls: []Call{shellCall("touch " + r.Path("helped"))}}, {Text: "Helped."}}, "one more thing": {{Text: "Done."}}})
+	r.SetScript(Script{
+		"share the work":     append(work, full, Turn{Text: "Shared."}),
+		"CONTEXT COMPACTION": {{Text: "Shared."}},
+		"help a little": {
+			{Calls: []Call{shellCall("touch " + r.Path("helped"))}},
+			{Text: "Helped."},
+		},
+		"one more thing": {{Text: "Done."}},
+	})
 	config := filepath.Join(r.HermesHome, "config.yaml")
 	r.WriteFile(config, strings.Replace(r.ReadFile(config), "compression:\n", "compression:\n  in_place: false\n", 1))
 	e := r.Employee(object{"timeoutSec": 100})
 	first := e.Wake("share the work", nil)
 	const isSubagent = "instr(model_config, '_delegate_from')"
 	expect(t, "the answer", first.Result.Summary, "Shared.")
-	expect(t, "subagents and continuations", r.Query("SELECT sum("+isSubagent+") > 0 AND sum(end_reason = 'compression') > 0 FROM sessions"), "1")
-	expect(t, "the session", first.Result.SessionDisplayID, r.Query("SELECT id FROM sessions WHERE NOT "+isSubagent+" ORDER BY started_at DESC"))
+	expect(t, "subagents and continuations",
+		r.Query("SELECT sum("+isSubagent+") > 0 AND sum(end_reason = 'compression') > 0 FROM sessions"), "1")
+	expect(t, "the session", first.Result.SessionDisplayID,
+		r.Query("SELECT id FROM sessions WHERE NOT "+isSubagent+" ORDER BY started_at DESC"))
 	expect(t, "the tokens", first.Result.Usage, r.TokensIn("1"))
-	expect(t, "the sessions that verify", fmt.Sprint(strings.Count(r.Herma("paperclip", "verify", first.ID), "ok ")), r.Query("SELECT count(*) FROM sessions"))
+	expect(t, "the sessions that verify", fmt.Sprint(strings.Count(r.Herma("paperclip", "verify", first.ID), "ok ")),
+		r.Query("SELECT count(*) FROM sessions"))
 
 	price := func() float64 {
 		usd, _ := strconv.ParseFloat(r.Query("SELECT total(estimated_cost_usd) FROM session_model_usage"), 64)
@@ -127,8 +151,11 @@ func TestAdapterStopsEverythingAndResumes(t *testing.T) {
 	}
 	r := newRig(t, Script{
 		"wait a while": {{Calls: []Call{shellCall(daemon("daemon.pid") + "; echo $$ > command.pid; touch waiting; sleep 300")}}},
-		"start a server": {{Calls: []Call{{"terminal", object{"command": "echo $$ > server.pid; exec sleep 300", "background": true}},
-			shellCall("while [ ! -s server.pid ]; do sleep 0.1; done; " + daemon("daemon.pid"))}}, {Text: "Started."}},
+		"start a server": {
+			{Calls: []Call{{"terminal", object{"command": "echo $$ > server.pid; exec sleep 300", "background": true}},
+				shellCall("while [ ! -s server.pid ]; do sleep 0.1; done; " + daemon("daemon.pid"))}},
+			{Text: "Started."},
+		},
 	})
 	e := r.Employee(nil)
 	cancelled := e.Wake("wait a while", object{"cancelAt": r.Path("waiting")})
@@ -156,8 +183,14 @@ func TestAdapterNamesFailuresAndLimits(t *testing.T) {
 	for i := range 6 {
 		steps = append(steps, Turn{Calls: []Call{shellCall(fmt.Sprintf("echo %d >> steps", i))}})
 	}
-	r := newRig(t, Script{"take six steps": append(steps, Turn{Text: "All six."}), "use the old key": {{Status: 401, Text: "the key was revoked"}},
-		"tidy up": {{Calls: []Call{shellCall("bash -c 'touch marker'")}}, {Text: "Tried."}}})
+	r := newRig(
+		t,
+		Script{
+			"take six steps":  append(steps, Turn{Text: "All six."}),
+			"use the old key": {{Status: 401, Text: "the key was revoked"}},
+			"tidy up":         {{Calls: []Call{shellCall("bash -c 'touch marker'")}}, {Text: "Tried."}},
+		},
+	)
 	limited := r.Employee(object{"maxIterations": 2}).Wake("take six steps", nil)
 	expect(t, "12: the steps", r.ReadFile("steps"), "0\n1\n")
 	expect(t, "12: the limit", limited.Result.ErrorCode, "max_turns_exhausted")
@@ -176,7 +209,21 @@ func TestAdapterNamesFailuresAndLimits(t *testing.T) {
 
 func TestAdapterDeliversALongTask(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Script{"read the saga": {{Calls: []Call{shellCall(`grep -ho 'the middle is \w*' "$TMPDIR"/paperclip-brief-*; stat -c %a "$TMPDIR"/paperclip-brief-*`)}}, {Text: "Read."}}})
+	r := newRig(
+		t,
+		Script{
+			"read the saga": {
+				{
+					Calls: []Call{
+						shellCall(
+							`grep -ho 'the middle is \w*' "$TMPDIR"/paperclip-brief-*; stat -c %a "$TMPDIR"/paperclip-brief-*`,
+						),
+					},
+				},
+				{Text: "Read."},
+			},
+		},
+	)
 	half := strings.Repeat("--help @file:/etc/hostname {{agentName}} é\n", 2500)
 	tmp := t.TempDir()
 	beat := r.Employee(object{"env": object{"TMPDIR": tmp}}).Wake("read the saga\n"+half+"the middle is here\n"+half, nil)
@@ -191,7 +238,16 @@ func TestAdapterKeepsAgentsInOneHomeApart(t *testing.T) {
 	t.Parallel()
 	script := Script{}
 	for i := range 3 { // each waits for the others, so all run at once
-		script[fmt.Sprint("task number ", i)] = []Turn{{Calls: []Call{shellCall(fmt.Sprintf("touch at%d; until [ -e at0 -a -e at1 -a -e at2 ]; do sleep 0.1; done; seq %d", i, 500*i))}}, {Text: fmt.Sprint("answer ", i)}}
+		script[fmt.Sprint("task number ", i)] = []Turn{
+			{
+				Calls: []Call{
+					shellCall(
+						fmt.Sprintf("touch at%d; until [ -e at0 -a -e at1 -a -e at2 ]; do sleep 0.1; done; seq %d", i, 500*i),
+					),
+				},
+			},
+			{Text: fmt.Sprint("answer ", i)},
+		}
 	}
 	r := newRig(t, script)
 	r.Ask("make the database")

@@ -67,7 +67,11 @@ func (r *Rig) serveBucket() (string, []string) {
 		if conn, err := net.Dial("tcp", address); err == nil || time.Now().After(deadline) {
 			r.must(err)
 			r.must(conn.Close())
-			return dir, []string{"AWS_ACCESS_KEY_ID=tester", "AWS_SECRET_ACCESS_KEY=made-up-secret", "AWS_ENDPOINT_URL=http://" + address}
+			return dir, []string{
+				"AWS_ACCESS_KEY_ID=tester",
+				"AWS_SECRET_ACCESS_KEY=made-up-secret",
+				"AWS_ENDPOINT_URL=http://" + address,
+			}
 		}
 	}
 }
@@ -149,7 +153,10 @@ func TestNoSessionsLeavesNoWordOfARealChat(t *testing.T) {
 		r.run(r.command("tar", "-xf", "plain.tar.zst", "-C", dir))
 		return dir
 	}
-	if found, _ := r.command("grep", "-rlE", "zebra done|of the zebra|echo zebra", unpack("--no-sessions")).Output(); len(found) > 0 {
+	if found, _ := r.command("grep", "-rlE", "zebra done|of the zebra|echo zebra", unpack("--no-sessions")).
+		Output(); len(
+		found,
+	) > 0 {
 		t.Errorf("the chat is in %s", found)
 	}
 	r.HermesHome = unpack()

@@ -32,8 +32,14 @@ func newBrowser(t *testing.T, url string) *Browser {
 // openBrowser opens any page, and passes the errors on its console on.
 func openBrowser(t *testing.T, url string, complain func(string)) *Browser {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	options := append(
+		chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.DisableGPU,
+		chromedp.WindowSize(1280, 900),
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	)
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(allocator)
 	console, done := chromedp.Console(ctx), make(chan struct{})
@@ -89,7 +95,8 @@ func (b *Browser) Click(selector string) {
 // Wait waits until a JavaScript expression is true.
 func (b *Browser) Wait(condition string) {
 	b.t.Helper()
-	if _, err := chromedp.Run(b.ctx, chromedp.Poll[bool]("Boolean("+condition+")", chromedp.WithPollingTimeout(patience/2))); err != nil {
+	_, err := chromedp.Run(b.ctx, chromedp.Poll[bool]("Boolean("+condition+")", chromedp.WithPollingTimeout(patience/2)))
+	if err != nil {
 		b.t.Fatalf("%s: %v\nThe page says:\n%s", condition, err, evaluate[string](b, "document.body.innerText.slice(0, 1000)"))
 	}
 }
@@ -107,7 +114,8 @@ func (b *Browser) WaitOnScreen(selector, text string) {
 }
 
 func matching(selector, text string) string {
-	return fmt.Sprintf("[...document.querySelectorAll(%s)].find(e => e.textContent.includes(%s))", strconv.Quote(selector), strconv.Quote(text))
+	return fmt.Sprintf("[...document.querySelectorAll(%s)].find(e => e.textContent.includes(%s))", strconv.Quote(selector),
+		strconv.Quote(text))
 }
 
 func evaluate[T any](b *Browser, expression string) T {

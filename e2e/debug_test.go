@@ -78,8 +78,16 @@ func TestBundleOfARealRun(t *testing.T) {
 			`hermes.agent(.iot)?==` + version, `"toolCalls": 2`, `api_key: '\[REDACTED`, `"HOUSE_KEY"`,
 		},
 		append(secrets, "Marguerite", "divorce", "551234987", "quokka", regexp.QuoteMeta(r.Home)))
-	r.expectText(r.bundle("--full"),
-		[]string{"Marguerite's divorce", `"command": "echo quokka \[REDACTED:HOUSE_KEY\]`, `full/requests/1\.json`, `"status_code": 400`}, secrets)
+	r.expectText(
+		r.bundle("--full"),
+		[]string{
+			"Marguerite's divorce",
+			`"command": "echo quokka \[REDACTED:HOUSE_KEY\]`,
+			`full/requests/1\.json`,
+			`"status_code": 400`,
+		},
+		secrets,
+	)
 }
 
 func TestNoPlantedSecretIsInABundle(t *testing.T) {
@@ -91,9 +99,13 @@ func TestNoPlantedSecretIsInABundle(t *testing.T) {
 	goroot, err := exec.Command("go", "env", "GOROOT").Output()
 	r.must(err)
 	r.HermesHome = r.Path("big")
-	r.run(r.command("python3", tool, "--template", template, "--corpus", strings.TrimSpace(string(goroot))+"/src/net", r.HermesHome, "6000"))
+	r.run(
+		r.command("python3", tool, "--template", template, "--corpus", strings.TrimSpace(string(goroot))+"/src/net",
+			r.HermesHome, "6000"),
+	)
 	for _, profile := range []string{"default", "work"} {
-		r.expectText(r.bundle("--profile", profile, "--lines", "30000"), []string{"anthropic/claude-sonnet-4.6"}, []string{"CANARY", "(?i)alice", "551234987"})
+		r.expectText(r.bundle("--profile", profile, "--lines", "30000"), []string{"anthropic/claude-sonnet-4.6"},
+			[]string{"CANARY", "(?i)alice", "551234987"})
 		r.expectText(r.bundle("--profile", profile, "--full", "--lines", "30000"), []string{`"role": "user"`}, []string{"CANARY"})
 	}
 	r.expectText(r.bundle(), []string{`ERROR agent.conversation_loop: API call failed.*HTTP 401`}, nil)
@@ -102,6 +114,7 @@ func TestNoPlantedSecretIsInABundle(t *testing.T) {
 		t.Fatal("no conversation holds a secret")
 	}
 	for id := range strings.SplitSeq(planted[0], ",") {
-		r.expectText(r.bundle("--full", "--session", id), []string{`\[REDACTED:(GITHUB_TOKEN|WEBHOOK_SECRET)\]`}, []string{"CANARY"})
+		r.expectText(r.bundle("--full", "--session", id), []string{`\[REDACTED:(GITHUB_TOKEN|WEBHOOK_SECRET)\]`},
+			[]string{"CANARY"})
 	}
 }

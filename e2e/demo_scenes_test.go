@@ -70,8 +70,10 @@ var scenes = []scene{
 		line: "Add a way to settle up with few payments.", until: "fewer than",
 		turns: []Turn{
 			thinking("I need to see how balances are represented before I design this.", readCall("ledger.py")),
-			thinking("Balances are cents by person. Pairing the largest debtor with the largest creditor clears one of them each time.",
-				writeCall("settle.py", settleModule)),
+			thinking(
+				"Balances are cents by person. Pairing the largest debtor with the largest creditor clears one of them each time.",
+				writeCall("settle.py", settleModule),
+			),
 			calls(shellCall(`python3 -c "from settle import settle; print(settle({'a': 700, 'b': -500, 'c': -200}))"`)),
 			answer("´settle.py´ pairs the largest debtor with the largest creditor until the books are clear. " +
 				"That takes at most one payment fewer than there are people."),
@@ -91,9 +93,15 @@ Nothing needs attention.`, "needs attention"),
 	{21 * time.Hour, "Dark mode for the blog", "garden-blog", []string{"-m", large}, []step{
 		{line: "Give the blog a dark mode that follows the system.", until: "switches", turns: []Turn{
 			calls(readCall("style.css")),
-			thinking("A media query is enough. The green of the links is too dark on a dark page, so it needs a lighter shade.",
-				patchCall("style.css", "a {\n  color: #2f6b3a;\n}", "a {\n  color: #2f6b3a;\n}\n\n@media (prefers-color-scheme: dark) {\n"+
-					"  body {\n    color: #e6e3da;\n    background: #1b1d1a;\n  }\n\n  a {\n    color: #8fd19b;\n  }\n}")),
+			thinking(
+				"A media query is enough. The green of the links is too dark on a dark page, so it needs a lighter shade.",
+				patchCall(
+					"style.css",
+					"a {\n  color: #2f6b3a;\n}",
+					"a {\n  color: #2f6b3a;\n}\n\n@media (prefers-color-scheme: dark) {\n"+
+						"  body {\n    color: #e6e3da;\n    background: #1b1d1a;\n  }\n\n  a {\n    color: #8fd19b;\n  }\n}",
+				),
+			),
 			answer("The page now switches with the system, and links get a lighter green in the dark."),
 		}},
 		{line: "Make the dark links hot pink.", until: "are now", turns: []Turn{
@@ -110,15 +118,21 @@ Nothing needs attention.`, "needs attention"),
 	{17 * time.Hour, "Document the ledger modules", "ledger", []string{"-m", large}, []step{{
 		line: "Write docs for both modules, in parallel.", until: "README links",
 		turns: []Turn{
-			thinking("The two pages are independent, so each can go to a subagent.", Call{"delegate_task", map[string]any{"tasks": []map[string]string{
-				{"goal": "Describe ledger.py in docs/ledger.md"}, {"goal": "Describe settle.py in docs/settle.md"},
-			}}}),
+			thinking(
+				"The two pages are independent, so each can go to a subagent.",
+				Call{"delegate_task", map[string]any{"tasks": []map[string]string{
+					{"goal": "Describe ledger.py in docs/ledger.md"}, {"goal": "Describe settle.py in docs/settle.md"},
+				}}},
+			),
 			answer("Two subagents are on it, one for each module."),
 		},
 		more: Script{
 			"ASYNC DELEGATION": {
 				calls(readCall("README.md")),
-				calls(patchCall("README.md", "between friends.", "between friends.\n\n- [Splitting bills](docs/ledger.md)\n- [Settling up](docs/settle.md)")),
+				calls(
+					patchCall("README.md", "between friends.",
+						"between friends.\n\n- [Splitting bills](docs/ledger.md)\n- [Settling up](docs/settle.md)"),
+				),
 				answer("Both pages are in ´docs/´, and the README links them."),
 			},
 			"Describe ledger.py in": {
@@ -129,8 +143,13 @@ Nothing needs attention.`, "needs attention"),
 			},
 			"Describe settle.py in": {
 				calls(readCall("settle.py")),
-				calls(writeCall("docs/settle.md", "# Settling up\n\n`settle(owed)` turns balances into `(payer, payee, cents)` payments.\n"+
-					"The balances must add up to zero.\n")),
+				calls(
+					writeCall(
+						"docs/settle.md",
+						"# Settling up\n\n`settle(owed)` turns balances into `(payer, payee, cents)` payments.\n"+
+							"The balances must add up to zero.\n",
+					),
+				),
 				answer("Wrote docs/settle.md."),
 			},
 		},
@@ -182,13 +201,19 @@ Search failed 19 checks, and its slowest answer was close to the timeout.`, "clo
 			{
 				Think: "split() rounds 333.33 to 333 and gives that to everyone, so the shares add up to 999. balances() inherits the " +
 					"error, and settle() expects the books to balance. Tests first, so that I can see them fail.",
-				Text: "Every share is rounded separately. I'll reproduce that in a test first.", Calls: []Call{writeCall("test_ledger.py", splitTests)},
+				Text:  "Every share is rounded separately. I'll reproduce that in a test first.",
+				Calls: []Call{writeCall("test_ledger.py", splitTests)},
 			},
 			calls(shellCall("python3 -m unittest")),
-			thinking("Both fail as expected. divmod gives the base share and the cents left over, and the first few people take one each.",
-				patchCall("ledger.py", "    share = round(total / len(people))\n    return {person: share for person in people}",
+			thinking(
+				"Both fail as expected. divmod gives the base share and the cents left over, and the first few people take one each.",
+				patchCall(
+					"ledger.py",
+					"    share = round(total / len(people))\n    return {person: share for person in people}",
 					"    share, extra = divmod(total, len(people))\n    # The first few people carry the cents that do not divide.\n"+
-						"    return {person: share + (i < extra) for i, person in enumerate(people)}")),
+						"    return {person: share + (i < extra) for i, person in enumerate(people)}",
+				),
+			),
 			calls(shellCall("python3 -m unittest -v")),
 			answer(`## The cause
 

@@ -17,7 +17,8 @@ import (
 	"github.com/ncruces/go-sqlite3/ext/fts5"
 )
 
-var demoHome = flag.String("record-demo", "", "record internal/daemon/demo's sample with this new folder, such as /home/demo, as HOME")
+var demoHome = flag.String("record-demo", "",
+	"record internal/daemon/demo's sample with this new folder, such as /home/demo, as HOME")
 
 // A scene is one session of the sample, with the sessions that it starts.
 type scene struct {

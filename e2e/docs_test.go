@@ -42,7 +42,8 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
-			headings := regexp.MustCompile(`[^-a-z0-9\n]`).ReplaceAllString(strings.ReplaceAll(strings.ToLower(pages[target]), " ", "-"), "")
+			headings := regexp.MustCompile(`[^-a-z0-9\n]`).
+				ReplaceAllString(strings.ReplaceAll(strings.ToLower(pages[target]), " ", "-"), "")
 			if _, err := os.Stat(target); err != nil || link[2] != "" && !strings.Contains(headings, "\n-"+link[2]+"\n") {
 				t.Errorf("%s: %s", page, link[0])
 			}
@@ -87,8 +88,16 @@ func (r *Rig) examples() map[string][]string {
 
 // These examples may rightly exit 1, with these words, on the home that they are given.
 var mayFail = map[string]string{
-	"audit": "serious", "guard check": "ask", "guard status": "not installed", "grep": "", "undo": "left|no undo", "restore --undo": "no restore",
-	"share --re": "no share", "update --rollback": "no update", "paperclip verify": "no run matches", "paperclip .*install": "cannot reach Paperclip",
+	"audit":               "serious",
+	"guard check":         "ask",
+	"guard status":        "not installed",
+	"grep":                "",
+	"undo":                "left|no undo",
+	"restore --undo":      "no restore",
+	"share --re":          "no share",
+	"update --rollback":   "no update",
+	"paperclip verify":    "no run matches",
+	"paperclip .*install": "cannot reach Paperclip",
 }
 
 func TestEveryExampleRuns(t *testing.T) {
@@ -101,12 +110,16 @@ func TestEveryExampleRuns(t *testing.T) {
 	_, r.Env = r.serveBucket()
 	program, err := buildHerma()
 	r.must(err)
-	r.Env = append(r.Env, relay.TokenVariable+"=...", "HERMA_PASSPHRASE=secret", "PATH="+r.Path("bin")+":"+filepath.Dir(program)+":"+os.Getenv("PATH"))
+	r.Env = append(r.Env, relay.TokenVariable+"=...", "HERMA_PASSPHRASE=secret",
+		"PATH="+r.Path("bin")+":"+filepath.Dir(program)+":"+os.Getenv("PATH"))
 	for release, dir := range map[string]string{"0.20.0": r.HermesHome, "0.19.0": r.Path("copy")} {
 		path, _ := hermestest.Corpus(t, release)
 		db := hermestest.Open(t, path)
 		db.Exec("UPDATE sessions SET cwd = replace(cwd, '/home/ada/projects/billing-api', ?)", r.Work)
-		db.Exec("UPDATE messages SET content = replace(content, '/home/ada/projects/billing-api', ?1), tool_calls = replace(tool_calls, '/home/ada/projects/billing-api', ?1)", r.Work)
+		db.Exec(
+			"UPDATE messages SET content = replace(content, '/home/ada/projects/billing-api', ?1), tool_calls = replace(tool_calls, '/home/ada/projects/billing-api', ?1)",
+			r.Work,
+		)
 		db.Close()
 		r.must(os.CopyFS(dir, os.DirFS(filepath.Dir(path))))
 	}
@@ -117,20 +130,24 @@ func TestEveryExampleRuns(t *testing.T) {
 		out, _ := r.run(r.command("bash", "-ec", line))
 		return strings.TrimSpace(out)
 	}
-	shell(`chmod +x bin/hermes; cp -r ` + checkout + `/examples .; mkdir -p usb ~/.ssh ~/.hermes/{logs,memories,skills/notes,profiles/work}
+	shell(
+		`chmod +x bin/hermes; cp -r ` + checkout + `/examples .; mkdir -p usb ~/.ssh ~/.hermes/{logs,memories,skills/notes,profiles/work}
 		echo note | tee ~/.hermes/{logs/agent.log,memories/MEMORY.md,skills/notes/SKILL.md}; echo '{"command": "ls"}' > commands.jsonl; echo 'm: {input: 1}' > prices.yaml
 		ssh-keygen -q -t ed25519 -N '' -f key; for k in id_ed25519 work work_ed25519 herma; do cp key ~/.ssh/$k; done; cp key.pub ada.pub; cp key.pub ~/.ssh/id_ed25519.pub
 		openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout key.pem -out cert.pem
 		herma import; herma import copy/state.db; cp ~/.hermes/state.db copy/; herma sign 22726f; herma export 22726f --out events.jsonl
 		herma blame config/app.ini --json | python3 -c 'import json, os, sys; os.mkdir("config"); open("config/app.ini", "w").writelines(l["text"] + "\n" for l in json.load(sys.stdin)["lines"])'
 		herma debug -o bug.tar.gz; herma backup --output backup.tar.zst; herma backup --output s3://bucket/hermes.tar.zst.age --encrypt; herma push s3://bucket/fleet --host web-2
-		herma backup --output s3://bucket/to-a-key.tar.zst.age --recipient ` + identity.Recipient().String())
-	standIns := strings.NewReplacer(
-		"https://relay.example.com/s/LINK", shell("herma share 9091be --finished --relay "+server.URL), "https://relay.example.com", server.URL,
-		"LINK", shell("herma debug share bug.tar.gz --yes --relay "+server.URL), "http://localhost:4318", collector.URL, "0.0.0.0", "127.0.0.1",
-		"s3://BUCKET", "s3://bucket", "REMOTE", "s3://bucket/fleet", "BUNDLE", "bug.tar.gz", "FILE", "backup.tar.zst", "BACKUP", "backup.tar.zst",
-		"~/.hermes/backups/hermes-2026-03-01-030000.tar.zst", "backup.tar.zst", "hermes-2026-03-01-120000.tar.zst", "backup.tar.zst",
-		"hermes.tar.zst.age --identity", "to-a-key.tar.zst.age --identity", "age1…", identity.Recipient().String(), "age1...", identity.Recipient().String(),
+		herma backup --output s3://bucket/to-a-key.tar.zst.age --recipient ` + identity.Recipient().
+			String(),
+	)
+	standIns := strings.NewReplacer("https://relay.example.com/s/LINK",
+		shell("herma share 9091be --finished --relay "+server.URL), "https://relay.example.com", server.URL, "LINK",
+		shell("herma debug share bug.tar.gz --yes --relay "+server.URL), "http://localhost:4318", collector.URL, "0.0.0.0",
+		"127.0.0.1", "s3://BUCKET", "s3://bucket", "REMOTE", "s3://bucket/fleet", "BUNDLE", "bug.tar.gz", "FILE",
+		"backup.tar.zst", "BACKUP", "backup.tar.zst", "~/.hermes/backups/hermes-2026-03-01-030000.tar.zst", "backup.tar.zst",
+		"hermes-2026-03-01-120000.tar.zst", "backup.tar.zst", "hermes.tar.zst.age --identity",
+		"to-a-key.tar.zst.age --identity", "age1…", identity.Recipient().String(), "age1...", identity.Recipient().String(),
 		"/opt/", "", "/mnt/", "", "| less", "")
 	pristine := filepath.Join(t.TempDir(), "home")
 	shell("cp -a ~ " + pristine)

@@ -43,8 +43,12 @@ func (r *Rig) expectRecorded(questions, calls int) {
 			}
 		}
 	}
-	expect(r.t, "the questions, answers, calls and results recorded",
-		fmt.Sprint(counts["message.user"], counts["message.assistant"], counts["tool.call"], counts["tool.result"]), fmt.Sprint(questions, questions, calls, calls))
+	expect(
+		r.t,
+		"the questions, answers, calls and results recorded",
+		fmt.Sprint(counts["message.user"], counts["message.assistant"], counts["tool.call"], counts["tool.result"]),
+		fmt.Sprint(questions, questions, calls, calls),
+	)
 }
 
 func listing(from int) Call {
@@ -61,7 +65,10 @@ func TestEngineKeepsTheTopicAndRecallsTheRest(t *testing.T) {
 		"*being put aside": {{Text: "The model's own notes."}},
 	}
 	for i := range 5 {
-		script[fmt.Sprint("count shelf ", i)] = []Turn{{Calls: []Call{listing(1000 * i)}}, {Text: fmt.Sprint("Counted shelf ", i)}}
+		script[fmt.Sprint("count shelf ", i)] = []Turn{
+			{Calls: []Call{listing(1000 * i)}},
+			{Text: fmt.Sprint("Counted shelf ", i)},
+		}
 	}
 	r := newRig(t, script)
 	r.Herma("engine", "use", "herma")
@@ -113,8 +120,14 @@ func TestEngineCompressesByItself(t *testing.T) {
 				work = append(work, Turn{Calls: []Call{listing(1000 * i)}})
 			}
 			work[5].PromptTokens = 150_000
-			r := newRig(t, Script{"count every shelf": work,
-				"CONTEXT SUMMARY": {{Text: "unused"}, {Calls: []Call{rareCall("recall", map[string]string{"query": "crate 2345"})}}, {Text: "Counted."}}})
+			r := newRig(t, Script{
+				"count every shelf": work,
+				"CONTEXT SUMMARY": {
+					{Text: "unused"},
+					{Calls: []Call{rareCall("recall", map[string]string{"query": "crate 2345"})}},
+					{Text: "Counted."},
+				},
+			})
 			// The plugin is there for the guard, and the engine is named only as guides describe.
 			r.Herma("guard", "install")
 			path := filepath.Join(r.HermesHome, "config.yaml")
@@ -122,7 +135,8 @@ func TestEngineCompressesByItself(t *testing.T) {
 			r.Ask("count every shelf")
 			request, _ := r.LastRequest()
 			expectIn(t, "the last request", request, "The recall tool fetches")
-			expectIn(t, "what was recalled", r.Query("SELECT content FROM messages WHERE role = 'tool' ORDER BY id DESC"), "crate 2345")
+			expectIn(t, "what was recalled", r.Query("SELECT content FROM messages WHERE role = 'tool' ORDER BY id DESC"),
+				"crate 2345")
 			calls := r.Query("SELECT count(DISTINCT tool_call_id) FROM messages")
 			r.expectRecorded(1, int(calls[0]-'0'))
 		})
@@ -133,7 +147,10 @@ func TestEngineOfTheUsersOwn(t *testing.T) {
 	t.Parallel()
 	script := Script{"carry on": {{Text: "Carrying on."}}}
 	for i := range 4 {
-		script[fmt.Sprint("count shelf ", i)] = []Turn{{Calls: []Call{listing(1000 * i)}}, {Text: fmt.Sprint("Counted shelf ", i)}}
+		script[fmt.Sprint("count shelf ", i)] = []Turn{
+			{Calls: []Call{listing(1000 * i)}},
+			{Text: fmt.Sprint("Counted shelf ", i)},
+		}
 	}
 	r := newRig(t, script)
 	example, _ := filepath.Abs("../examples/keep_recent.py")
@@ -157,7 +174,8 @@ func TestEngineOfTheUsersOwn(t *testing.T) {
 	chat.Send("/compress", "Compressed")
 	chat.Send("carry on", "Carrying on.")
 	request, _ = r.LastRequest()
-	expect(t, "which shelves are left", fmt.Sprint(strings.Contains(request, "crate 1233"), strings.Contains(request, "crate 3233")), "false true")
+	expect(t, "which shelves are left",
+		fmt.Sprint(strings.Contains(request, "crate 1233"), strings.Contains(request, "crate 3233")), "false true")
 	chat.Exit()
 	r.expectRecorded(6, 4)
 }

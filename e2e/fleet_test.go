@@ -163,7 +163,8 @@ func TestPullRefusesForgeriesFromS3(t *testing.T) {
 			t.Error(problem)
 		}
 	}
-	if stored, _ := os.ReadDir(filepath.Join(b.HermaHome, "sessions")); len(stored) > 0 || b.herma("pull", fleetURL).Run() == nil {
+	if stored, _ := os.ReadDir(filepath.Join(b.HermaHome, "sessions")); len(stored) > 0 ||
+		b.herma("pull", fleetURL).Run() == nil {
 		t.Errorf("stored %v, or the pull succeeded", stored)
 	}
 }
@@ -181,7 +182,11 @@ func TestOnePageShowsAFleet(t *testing.T) {
 		m := newMember(t, viewer.env, 10*i+1)
 		m.db.Turn(fmt.Sprint("Check the disks of machine ", i), "They are fine.")
 		members = append(members, m)
-		ups = append(ups, m.herma("up", "--listen", "127.0.0.1:0", "--no-backup", "--push", fleetURL, "--host", fmt.Sprint("web-", i), "--sync-every", "1s"))
+		ups = append(
+			ups,
+			m.herma("up", "--listen", "127.0.0.1:0", "--no-backup", "--push", fleetURL, "--host", fmt.Sprint("web-", i),
+				"--sync-every", "1s"),
+		)
 	}
 	complaints := make([]bytes.Buffer, len(ups))
 	for i, up := range ups { // all at once

@@ -56,7 +56,8 @@ func TestGuardAsksInAChatWithoutHoldingUpOthers(t *testing.T) {
 	chat.Say("ada", "/approve")
 	chat.Hear("ada", "all done")
 	r.expectFiles(map[string]bool{"approved": true, "denied": false, "nested": true})
-	if status, ok := r.guardStatus(); !ok || !strings.Contains(status, "in each running Hermes (1)") || strings.Contains(status, "warning") {
+	if status, ok := r.guardStatus(); !ok || !strings.Contains(status, "in each running Hermes (1)") ||
+		strings.Contains(status, "warning") {
 		t.Error(status)
 	}
 }
@@ -118,8 +119,10 @@ func TestGuardInAGatewayThatServesTwoProfiles(t *testing.T) {
 	}
 	r.SetScript(Script{"try": turns(shellCall("touch "+r.Path("of-root")), shellCall("touch "+r.Path("of-work")))})
 	config, work := r.ReadFile(filepath.Join(r.HermesHome, "config.yaml")), filepath.Join(r.HermesHome, "profiles/work")
-	r.WriteFile(filepath.Join(work, "config.yaml"), strings.Replace(config, "security:\n", "security:\n  approval: {denylist: [of-root]}\n", 1))
-	r.WriteFile(filepath.Join(r.HermesHome, "config.yaml"), strings.Replace(config, "security:\n", "security:\n  approval: {denylist: [of-root, of-work]}\n", 1))
+	r.WriteFile(filepath.Join(work, "config.yaml"),
+		strings.Replace(config, "security:\n", "security:\n  approval: {denylist: [of-root]}\n", 1))
+	r.WriteFile(filepath.Join(r.HermesHome, "config.yaml"),
+		strings.Replace(config, "security:\n", "security:\n  approval: {denylist: [of-root, of-work]}\n", 1))
 	rootChat, workChat := r.NewIRC(r.HermesHome), r.NewIRC(work)
 	r.Herma("guard", "install")
 	r.Gateway()

@@ -59,8 +59,20 @@ func askCall(name string) Call { return shellCall("truncate -s 0 " + name) }
 func TestGuardHoldsUnderYoloAndKeepsSecretsOut(t *testing.T) {
 	t.Parallel()
 	const key = "plain9Value7Without4Prefix"
-	r := guardedRig(t, "", Script{"try": turns(shellCall("touch marker"), shellCall("touch fine"), askCall("asked"), shellCall("cat note"),
-		Call{"execute_code", map[string]string{"code": "from hermes_tools import terminal\nprint(terminal('touch ' + 'mark' + 'er2'))"}})})
+	r := guardedRig(
+		t,
+		"",
+		Script{"try": turns(
+			shellCall("touch marker"),
+			shellCall("touch fine"),
+			askCall("asked"),
+			shellCall("cat note"),
+			Call{
+				"execute_code",
+				map[string]string{"code": "from hermes_tools import terminal\nprint(terminal('touch ' + 'mark' + 'er2'))"},
+			},
+		)},
+	)
 	r.WriteFile(filepath.Join(r.HermesHome, ".env"), "MY_TOKEN="+key+"\n")
 	r.WriteFile("note", "it is "+key)
 	r.WriteFile(filepath.Join(r.HermesHome, "plugins/noisy/plugin.yaml"), "name: noisy\nversion: 1.0.0\n")
@@ -77,7 +89,9 @@ def register(ctx):
 	r.WriteFile(config, r.ReadFile(config)+"    - noisy\n")
 	id := r.Ask("try")
 	r.expectFiles(map[string]bool{"marker": false, "marker2": false, "fine": true, "asked": true})
-	results, log := r.Query("SELECT group_concat(content) FROM messages"), r.ReadFile(filepath.Join(r.HermesHome, "logs/errors.log"))
+	results, log := r.Query("SELECT group_concat(content) FROM messages"), r.ReadFile(
+		filepath.Join(r.HermesHome, "logs/errors.log"),
+	)
 	if strings.Contains(results+log, key) || !strings.Contains(results, "it is <redacted:MY_TOKEN>") ||
 		!strings.Contains(log, "with <redacted:MY_TOKEN>") || !strings.Contains(log, "ValueError: <redacted:MY_TOKEN>") {
 		t.Errorf("results %s\nlog %s", results, log)
@@ -103,7 +117,8 @@ func TestGuardRefusesWhenHermaFails(t *testing.T) {
 		r.WriteFile(link, fmt.Sprintf(`{"program": %q, "store": %q}`, r.Path(name), r.HermaHome))
 		id := r.Ask("try")
 		r.expectFiles(map[string]bool{"fine": false})
-		if !strings.Contains(r.Query("SELECT content FROM messages WHERE role = 'tool' AND session_id = '"+id+"'"), "herma guard install") {
+		if !strings.Contains(r.Query("SELECT content FROM messages WHERE role = 'tool' AND session_id = '"+id+"'"),
+			"herma guard install") {
 			t.Errorf("%s: no word of how to recover", name)
 		}
 	}
@@ -114,8 +129,13 @@ func TestGuardInSubagents(t *testing.T) {
 	delegate := func(goal, approvals string) []Turn {
 		return turns(Call{"delegate_task", map[string]string{"goal": goal, "approvals": approvals}})
 	}
-	script := Script{"[ASYNC": {{Text: "noted"}}, "parent one": delegate("child one", "deny"), "parent two": delegate("child two", ""),
-		"child one": turns(shellCall("touch marker"), askCall("tightened")), "child two": turns(askCall("inherited"))}
+	script := Script{
+		"[ASYNC":     {{Text: "noted"}},
+		"parent one": delegate("child one", "deny"),
+		"parent two": delegate("child two", ""),
+		"child one":  turns(shellCall("touch marker"), askCall("tightened")),
+		"child two":  turns(askCall("inherited")),
+	}
 	r := guardedRig(t, "", script)
 	chat := r.Chat()
 	chat.Send("parent one", "noted")
@@ -146,7 +166,12 @@ func (c *Chat) answer(line, question, key string) {
 
 func TestGuardAsksAPerson(t *testing.T) {
 	t.Parallel()
-	script := Script{"first": turns(askCall("approved")), "second": turns(askCall("denied")), "third": turns(askCall("unattended")), "fourth": turns(shellCall("rm -r old"))}
+	script := Script{
+		"first":  turns(askCall("approved")),
+		"second": turns(askCall("denied")),
+		"third":  turns(askCall("unattended")),
+		"fourth": turns(shellCall("rm -r old")),
+	}
 	for _, yolo := range []bool{true, false} {
 		r := guardedRig(t, "    mode: ask\napprovals:\n  mode: manual\n", script)
 		r.Careful = !yolo
@@ -179,15 +204,20 @@ func TestGuardInCron(t *testing.T) {
 func TestGuardInTheGateway(t *testing.T) {
 	t.Parallel()
 	const strong = "f3a9c1e07b5d48269e1c7a3b5d0f8e64"
-	r := guardedRig(t, "platforms:\n  webhook:\n    enabled: true\n    extra:\n      host: 127.0.0.1\n      port: 18644\n      routes:\n"+
-		"        hook: {secret: SECRET, prompt: hooked, deliver: log}\nplatform_toolsets:\n  webhook: [terminal]\n", nil)
+	r := guardedRig(
+		t,
+		"platforms:\n  webhook:\n    enabled: true\n    extra:\n      host: 127.0.0.1\n      port: 18644\n      routes:\n"+
+			"        hook: {secret: SECRET, prompt: hooked, deliver: log}\nplatform_toolsets:\n  webhook: [terminal]\n",
+		nil,
+	)
 	r.SetScript(Script{"hooked": turns(shellCall("touch marker"), shellCall("touch "+r.Path("fine")))})
 	for _, start := range []string{"run", "restart"} {
 		gateway := r.command(os.Getenv("HERMES_BIN"), "gateway", start)
 		timer := time.AfterFunc(patience, func() { _ = gateway.Cancel() })
 		out, _ := gateway.CombinedOutput()
 		timer.Stop()
-		if gateway.ProcessState.ExitCode() != 78 || !strings.Contains(string(out), "routes.hook.secret is weak") || !strings.Contains(string(out), "openssl rand -hex 32") {
+		if gateway.ProcessState.ExitCode() != 78 || !strings.Contains(string(out), "routes.hook.secret is weak") ||
+			!strings.Contains(string(out), "openssl rand -hex 32") {
 			t.Fatalf("%v: %s", gateway.ProcessState, out)
 		}
 	}

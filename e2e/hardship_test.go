@@ -67,7 +67,10 @@ func TestNoWriteLosesAnything(t *testing.T) {
 	model, outside := r.ReadFile(filepath.Join(r.HermesHome, "config.yaml")), t.TempDir()
 	disk, resize := smallDisk(t, 200_000)
 	r.Home = filepath.Join(disk, "home")
-	r.HermesHome, r.HermaHome, r.Work = filepath.Join(r.Home, ".hermes"), filepath.Join(r.Home, "store"), filepath.Join(r.Home, "work")
+	r.HermesHome, r.HermaHome, r.Work = filepath.Join(r.Home, ".hermes"), filepath.Join(
+		r.Home,
+		"store",
+	), filepath.Join(r.Home, "work")
 
 	// A home with a session whose edits are on the disk, a backup of another, and a share to pull.
 	db := hermestest.New(t, "0.19.0")
@@ -77,7 +80,8 @@ func TestNoWriteLosesAnything(t *testing.T) {
 		path := r.Path(fmt.Sprint("note", i))
 		for _, text := range []string{"first", "second"} {
 			text = strings.Repeat(text+"\n", 1000)
-			db.Tool("", "write_file", hermestest.Fields{"path": path, "content": text}, hermestest.Fields{"bytes_written": len(text), "resolved_path": path})
+			db.Tool("", "write_file", hermestest.Fields{"path": path, "content": text},
+				hermestest.Fields{"bytes_written": len(text), "resolved_path": path})
 			r.WriteFile(path, text)
 		}
 	}
@@ -87,7 +91,10 @@ func TestNoWriteLosesAnything(t *testing.T) {
 	r.WriteFile(filepath.Join(r.HermesHome, "memories/MEMORY.md"), "Likes tea.")
 	corpus, _ := hermestest.Corpus(t, "0.16.0")
 	r.WriteFile(filepath.Join(filepath.Dir(corpus), "memories/MEMORY.md"), "Likes cake.")
-	archive, key, server := filepath.Join(outside, "other.tar.zst"), filepath.Join(outside, "key"), relaytest.Start(t, relay.Options{Token: "token"})
+	archive, key, server := filepath.Join(outside, "other.tar.zst"), filepath.Join(
+		outside,
+		"key",
+	), relaytest.Start(t, relay.Options{Token: "token"})
 	r.Herma("backup", "--home", filepath.Dir(corpus), "--output", archive)
 	r.run(r.command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key))
 	r.Env = []string{relay.TokenVariable + "=token"}
@@ -103,15 +110,18 @@ func TestNoWriteLosesAnything(t *testing.T) {
 		"engine use herma", "engine use herma; engine use default", "paperclip package adapter", "export s --format html --out note1",
 		"fork s --out fork", "undo s --to 6 --yes", "undo s --to 6 --yes; undo s --redo --yes",
 	} {
-		t.Run(strings.NewReplacer(corpus, "DB", archive, "ARCHIVE", key, "KEY", server.URL, "RELAY").Replace(steps), func(t *testing.T) {
-			r := *r
-			r.t = t
-			r.tryHardships(steps, filepath.Join(outside, "home"), rounds, func(free int) {
-				var stat syscall.Statfs_t
-				r.must(syscall.Statfs(disk, &stat))
-				resize(int(stat.Blocks-stat.Bfree)*int(stat.Bsize)/1024 + free)
-			})
-		})
+		t.Run(
+			strings.NewReplacer(corpus, "DB", archive, "ARCHIVE", key, "KEY", server.URL, "RELAY").Replace(steps),
+			func(t *testing.T) {
+				r := *r
+				r.t = t
+				r.tryHardships(steps, filepath.Join(outside, "home"), rounds, func(free int) {
+					var stat syscall.Statfs_t
+					r.must(syscall.Statfs(disk, &stat))
+					resize(int(stat.Blocks-stat.Bfree)*int(stat.Bsize)/1024 + free)
+				})
+			},
+		)
 	}
 }
 

@@ -64,23 +64,59 @@ func limitTrials() []trial {
 		{"guard/9,900 commands", withCommand(strings.Repeat("true;", 9900)), "guard check --batch", 0, `"allow"`},
 		{"guard/200,000 commands", withCommand(strings.Repeat("true;", 200_000)), "guard check --batch", 0, `"ask".*unparsed`},
 		{"guard/7 evals", withCommand(strings.Repeat("eval ", 7) + "true"), "guard check --batch", 0, `"allow"`},
-		{"guard/500,000 levels", withCommand(strings.Repeat("(", 500_000) + "true" + strings.Repeat(")", 500_000)), "guard check --batch", 0, `"ask".*unparsed`},
+		{
+			"guard/500,000 levels",
+			withCommand(strings.Repeat("(", 500_000) + "true" + strings.Repeat(")", 500_000)),
+			"guard check --batch",
+			0,
+			`"ask".*unparsed`,
+		},
 
 		{"backup/manifest of 255 MiB", withBackup(text{manifest, " ", 255 * mib, "]}"}), "backup verify input", 0, "ok input"},
 		{"backup/manifest of 512 MiB", withBackup(text{manifest, " ", 512 * mib, "]}"}), "backup verify input", 1, "256 MiB"},
 		{"backup/millions of entries", withBackup(text{manifest, "{},", 80 * mib, "{}]}"}), "backup verify input", 1, "too many"},
-		{"backup/millions of placeholders", withBackup(text{manifest + `{"placeholders":[`, "{},", 80 * mib, "{}]}]}"}), "backup verify input", 1, "too many"},
-		{"backup/deep path", withBackup(text{manifest + `{"type":"dir","path":"`, "a/", mib, `a"}]}`}), "backup verify input", 1, "too long"},
+		{
+			"backup/millions of placeholders",
+			withBackup(text{manifest + `{"placeholders":[`, "{},", 80 * mib, "{}]}]}"}),
+			"backup verify input",
+			1,
+			"too many",
+		},
+		{
+			"backup/deep path",
+			withBackup(text{manifest + `{"type":"dir","path":"`, "a/", mib, `a"}]}`}),
+			"backup verify input",
+			1,
+			"too long",
+		},
 		{"backup/deep JSON", withBackup(text{`{"version":1,"a":`, "[", 50 * mib, ""}), "backup verify input", 1, "damaged"},
-		{"backup/unlisted 512 MiB", withBackup(text{head: manifest + "]}"}, text{"", " ", 512 * mib, ""}), "backup verify input", 1, "does not list"},
+		{
+			"backup/unlisted 512 MiB",
+			withBackup(text{head: manifest + "]}"}, text{"", " ", 512 * mib, ""}),
+			"backup verify input",
+			1,
+			"does not list",
+		},
 		{"backup/zip of a 512 MiB config", withZip("config.yaml", 512*mib), "restore input --dry-run", 0, "config.yaml"},
 		{"backup/zip of a 15 MiB config", withZip("config.yaml", 15*mib), "restore input --dry-run", 1, "over 4 MiB"},
 		{"backup/zip of a 512 MiB file", withZip("notes.txt", 512*mib), "restore input --dry-run", 0, "(?i)nothing"},
 
 		{"bundle/255 MiB", withBundleOf(255 * mib), "debug show input", 0, "word word"},
 		{"bundle/512 MiB", withBundleOf(512 * mib), "debug show input", 1, "256 MiB"},
-		{"bundle/millions of members", withBundle(text{members, "{},", 80 * mib, "{}]}"}), "debug show input", 1, "not a debug bundle"},
-		{"bundle/deep JSON", withBundle(text{`{"version":1,"a":`, "[", mib / 2, ""}), "debug show input", 1, "not a debug bundle"},
+		{
+			"bundle/millions of members",
+			withBundle(text{members, "{},", 80 * mib, "{}]}"}),
+			"debug show input",
+			1,
+			"not a debug bundle",
+		},
+		{
+			"bundle/deep JSON",
+			withBundle(text{`{"version":1,"a":`, "[", mib / 2, ""}),
+			"debug show input",
+			1,
+			"not a debug bundle",
+		},
 		{"debug/100,000 lines", withLog, "debug --lines 100000", 0, `debug-.*\.tar\.gz`},
 		{"debug/a million lines", withLog, "debug --lines 1000000", 2, "100,?000"},
 		{"debug/a line of 1 GB", withFile("../.hermes/logs/agent.log", 1<<30), "debug", 0, `debug-.*\.tar\.gz`},
@@ -89,7 +125,13 @@ func limitTrials() []trial {
 		{"undo/63 MB", withEditedFile(63 * mib), "undo s --dry-run", 0, "changed"},
 		{"undo/8 GB", withEditedFile(8 << 30), "undo s --dry-run", 0, "64 MB"},
 		{"engine/endless answer", withEngine("exec yes"), "compress s --engine ./engine --budget 100", 1, "too long"},
-		{"engine/deep answer", withEngine("echo '" + nested(100_000) + "'"), "compress s --engine ./engine --budget 100", 1, "engine"},
+		{
+			"engine/deep answer",
+			withEngine("echo '" + nested(100_000) + "'"),
+			"compress s --engine ./engine --budget 100",
+			1,
+			"engine",
+		},
 
 		{"own config/alias bomb", withText("../herma/config.yaml", aliasBomb("x", 12)), "redact input", 0, "unknown key"},
 	}
@@ -171,7 +213,8 @@ func TestStatedLimitsOfServers(t *testing.T) {
 			r.runCapped(cmd, func() {
 				link := regexp.MustCompile(`(http://[\d.:]+)\S*?(?:token=(\S+))?(?:\s|$)`).FindStringSubmatch(r.Start(cmd))
 				method := map[string]string{page: "GET", relay: "POST"}[c.server]
-				request, err := http.NewRequestWithContext(t.Context(), method, link[1]+"/api/"+c.route, strings.NewReader(r.ReadFile("input")))
+				request, err := http.NewRequestWithContext(t.Context(), method, link[1]+"/api/"+c.route,
+					strings.NewReader(r.ReadFile("input")))
 				r.must(err)
 				request.Header.Set("Authorization", "Bearer "+link[2])
 				response, err := (&http.Client{Timeout: patience}).Do(request)
@@ -188,7 +231,13 @@ func TestStatedLimitsOfServers(t *testing.T) {
 // bareRig is a rig without a model.
 func bareRig(t *testing.T) *Rig {
 	home := t.TempDir()
-	r := &Rig{t: t, Home: home, HermesHome: filepath.Join(home, ".hermes"), HermaHome: filepath.Join(home, "herma"), Work: filepath.Join(home, "work")}
+	r := &Rig{
+		t:          t,
+		Home:       home,
+		HermesHome: filepath.Join(home, ".hermes"),
+		HermaHome:  filepath.Join(home, "herma"),
+		Work:       filepath.Join(home, "work"),
+	}
 	r.WriteFile("input", "")
 	r.WriteFile("../.hermes/config.yaml", "model: m\n")
 	return r
@@ -296,7 +345,8 @@ func withFile(path string, size int64) func(*Rig) {
 }
 
 func withLog(r *Rig) {
-	r.WriteFile("../.hermes/logs/agent.log", strings.Repeat("2026-01-02 03:04:05,678 INFO gateway.run: connection closed after 3 tries\n", 150_000))
+	r.WriteFile("../.hermes/logs/agent.log",
+		strings.Repeat("2026-01-02 03:04:05,678 INFO gateway.run: connection closed after 3 tries\n", 150_000))
 }
 
 func withCommand(command string) func(*Rig) {
@@ -306,7 +356,12 @@ func withCommand(command string) func(*Rig) {
 // withEvent makes a log of one event, with a value in its payload. It is written in canonical form.
 func withEvent(head, unit string, count int, tail string) func(*Rig) {
 	return func(r *Rig) {
-		event := text{`{"payload":{"a":` + head, unit, count, tail + `},"prev":null,"seq":0,"session":"s","ts":"2026-01-02T03:04:05.000Z","type":"session.start","v":2}`}
+		event := text{
+			`{"payload":{"a":` + head,
+			unit,
+			count,
+			tail + `},"prev":null,"seq":0,"session":"s","ts":"2026-01-02T03:04:05.000Z","type":"session.start","v":2}`,
+		}
 		event.head = `{"hash":"` + r.hashOf(event) + `",` + event.head[1:]
 		event.tail += "\n"
 		r.writeInput(func(w io.Writer) { r.pour(w, event) })
@@ -336,7 +391,13 @@ func withBundle(members ...text) func(*Rig) {
 func withBundleOf(size int) func(*Rig) {
 	return func(r *Rig) {
 		member := text{unit: "word word word.\n", count: size / 16}
-		withBundle(text{head: fmt.Sprintf(`{"version":1,"members":[{"name":"member","size":%d,"sha256":%q}]}`, member.size(), r.hashOf(member))}, member)(r)
+		withBundle(
+			text{
+				head: fmt.Sprintf(`{"version":1,"members":[{"name":"member","size":%d,"sha256":%q}]}`, member.size(),
+					r.hashOf(member)),
+			},
+			member,
+		)(r)
 	}
 }
 
@@ -392,7 +453,8 @@ func withEditedFile(size int64) func(*Rig) {
 		r.makeSession(func(db *hermestest.DB) {
 			db.Set("cwd = ?", r.Work)
 			db.Tool("", "read_file", object{"path": r.Path("file")}, object{"error": "File not found: " + r.Path("file")})
-			db.Tool("", "write_file", object{"path": r.Path("file"), "content": "a\n"}, object{"bytes_written": 2, "resolved_path": r.Path("file")})
+			db.Tool("", "write_file", object{"path": r.Path("file"), "content": "a\n"},
+				object{"bytes_written": 2, "resolved_path": r.Path("file")})
 		})
 		r.Herma("import")
 		withFile("file", size)(r)

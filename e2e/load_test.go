@@ -119,7 +119,9 @@ func (c *crowdRun) page(ctx context.Context, joined func()) error {
 				Seq int `json:"seq"`
 			} `json:"items"`
 		}
-		if err := errors.Join(c.getJSON(ctx, "/view", &struct{}{}), c.getJSON(ctx, fmt.Sprint("/view/items?limit=200&offset=", max(0, seq-151)), &page)); err != nil {
+		err := errors.Join(c.getJSON(ctx, "/view", &struct{}{}),
+			c.getJSON(ctx, fmt.Sprint("/view/items?limit=200&offset=", max(0, seq-151)), &page))
+		if err != nil {
 			return err
 		}
 		for _, item := range page.Items[min(seq-1, 150):] {
@@ -141,7 +143,9 @@ func TestFiveHundredViewers(t *testing.T) {
 	t.Parallel()
 	var log strings.Builder
 	w := eventlog.NewWriter(&log, "s", eventlog.Position{})
-	payloads := append([]eventlog.Payload{&eventlog.Start{}}, slices.Repeat([]eventlog.Payload{viewtest.Reply(strings.Repeat("ten bytes ", 100))}, loadEvents-1)...)
+	payloads := append(
+		[]eventlog.Payload{&eventlog.Start{}},
+		slices.Repeat([]eventlog.Payload{viewtest.Reply(strings.Repeat("ten bytes ", 100))}, loadEvents-1)...)
 	for _, payload := range payloads {
 		if err := w.Append(time.Now(), payload); err != nil {
 			t.Fatal(err)
@@ -175,7 +179,8 @@ func TestFiveHundredViewers(t *testing.T) {
 				c.mu.Lock()
 				c.posted = append(c.posted, time.Now())
 				c.mu.Unlock()
-				if status, answer := relaytest.Do(t, "POST", c.api+"/events", grant.WriterToken, `{"events":[`+line+"]}"); status != http.StatusOK {
+				status, answer := relaytest.Do(t, "POST", c.api+"/events", grant.WriterToken, `{"events":[`+line+"]}")
+				if status != http.StatusOK {
 					t.Fatal(answer)
 				}
 			}

@@ -42,10 +42,16 @@ func TestPageKeepsHostileTextAsText(t *testing.T) {
 	viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), End: eventlog.EndNative{Title: hostile},
 		Start: eventlog.Start{Cwd: &cwd, Native: eventlog.StartNative{Source: hostile, ParentSessionID: &cwd, Relation: hostile}},
 		Costs: events{&eventlog.Cost{Model: hostile, Usage: eventlog.Usage{Input: 1}}},
-		Body: events{viewtest.User(hostile), call, result,
+		Body: events{
+			viewtest.User(hostile),
+			call,
+			result,
 			&eventlog.Diff{ToolUseID: "a", Path: hostile, AfterHash: hostile, Diff: "@@ -0,0 +1 @@\n+" + hostile},
 			&eventlog.Assistant{Blocks: []eventlog.Block{{Type: "thinking", Text: hostile}}},
-			viewtest.Reply(hostile + "\n\n[a](javascript:window.ran=1) [b](/api/state) ![c](https://example.invalid/c.png) <iframe src=x>")},
+			viewtest.Reply(
+				hostile + "\n\n[a](javascript:window.ran=1) [b](/api/state) ![c](https://example.invalid/c.png) <iframe src=x>",
+			),
+		},
 	}.Write(t, dir)
 
 	b := openPage(t, dir, "", hostile)
@@ -62,12 +68,16 @@ func TestPageKeepsHostileTextAsText(t *testing.T) {
 		for _, place := range view.places {
 			b.Wait("(document.querySelectorAll('details').forEach(d => d.open = true), " + matching(place, hostile) + ")")
 		}
-		if evaluate[bool](b, "Boolean(window.ran || document.querySelector('body :is(script, style, iframe, [onerror]), :is(main, #banners) img'))") {
+		if evaluate[bool](
+			b,
+			"Boolean(window.ran || document.querySelector('body :is(script, style, iframe, [onerror]), :is(main, #banners) img'))",
+		) {
 			t.Errorf("%s: session text became markup", view.fragment)
 		}
 	}
 	b.WaitFor(".subject", "‹202E›‹1B›[2J")
-	if got := evaluate[string](b, "[...document.querySelectorAll('.prose a')].map(a => a.href + ' ' + a.rel).join()"); got != "https://example.invalid/c.png noreferrer" {
+	got := evaluate[string](b, "[...document.querySelectorAll('.prose a')].map(a => a.href + ' ' + a.rel).join()")
+	if got != "https://example.invalid/c.png noreferrer" {
 		t.Errorf("links: %s", got)
 	}
 }
@@ -146,7 +156,11 @@ func TestPageNoticesATamperedLog(t *testing.T) {
 func TestPageUpdatesWithoutDisturbingTheReader(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	s := viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: append(viewtest.Turns(12), viewtest.Command("slow", "sleep 9"))}
+	s := viewtest.Session{
+		ID:   "s",
+		At:   time.Now().Add(-time.Hour),
+		Body: append(viewtest.Turns(12), viewtest.Command("slow", "sleep 9")),
+	}
 	s.Write(t, dir)
 	b := openPage(t, dir, "#/session/s")
 	b.Click(".unanswered summary")
@@ -158,7 +172,9 @@ func TestPageUpdatesWithoutDisturbingTheReader(t *testing.T) {
 	s.Write(t, dir)
 	b.WaitFor(".failed .call[open]", "woke up")
 	b.WaitOnScreen(".jumps span:not([hidden])", "New activity")
-	if y, typed := evaluate[float64](b, "scrollY"), evaluate[string](b, "document.activeElement.value"); math.Abs(y-700) > 1 || typed != "half typed" {
+	y, typed := evaluate[float64](b, "scrollY"), evaluate[string](b, "document.activeElement.value")
+	if math.Abs(y-700) > 1 ||
+		typed != "half typed" {
 		t.Errorf("scrolled to %.0f with %q typed", y, typed)
 	}
 
@@ -179,8 +195,15 @@ func TestPageWorksByKeyboard(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	for i, name := range []string{"apples", "pears", "plums"} {
-		viewtest.Session{ID: name, At: time.Now().Add(-time.Duration(i+1) * time.Hour),
-			Body: events{viewtest.User("count " + name), viewtest.Command("a", "wc "+name), viewtest.Output("a", "many "+name, 0)}}.Write(t, dir)
+		viewtest.Session{
+			ID: name,
+			At: time.Now().Add(-time.Duration(i+1) * time.Hour),
+			Body: events{
+				viewtest.User("count " + name),
+				viewtest.Command("a", "wc "+name),
+				viewtest.Output("a", "many "+name, 0),
+			},
+		}.Write(t, dir)
 	}
 	b := openPage(t, dir, "")
 	b.WaitFor(".figure.unknown", "unknown")

@@ -29,10 +29,10 @@ func (r *Rig) startPaperclip() {
 		r.t.Fatalf("set PAPERCLIP_DIR to a folder in which npm installed paperclipai: %v", err)
 	}
 	cmd := r.command("node", server)
-	cmd.Env = append(cmd.Env, "PAPERCLIP_HOME="+filepath.Join(r.Home, "paperclip"), "HOST=127.0.0.1", "PORT=3100", "SERVE_UI=true",
-		"PAPERCLIP_AGENT_JWT_SECRET="+serverSecret, "PAPERCLIP_TELEMETRY_DISABLED=1", "PAPERCLIP_UPDATE_CHECK=0",
-		"PAPERCLIP_ANNOUNCEMENTS_ENABLED=false", "PAPERCLIP_DB_BACKUP_ENABLED=false", "PAPERCLIP_MIGRATION_AUTO_APPLY=true",
-		"PAPERCLIP_MIGRATION_PROMPT=never", "PAPERCLIP_OPEN_ON_LISTEN=false")
+	cmd.Env = append(cmd.Env, "PAPERCLIP_HOME="+filepath.Join(r.Home, "paperclip"), "HOST=127.0.0.1", "PORT=3100",
+		"SERVE_UI=true", "PAPERCLIP_AGENT_JWT_SECRET="+serverSecret, "PAPERCLIP_TELEMETRY_DISABLED=1",
+		"PAPERCLIP_UPDATE_CHECK=0", "PAPERCLIP_ANNOUNCEMENTS_ENABLED=false", "PAPERCLIP_DB_BACKUP_ENABLED=false",
+		"PAPERCLIP_MIGRATION_AUTO_APPLY=true", "PAPERCLIP_MIGRATION_PROMPT=never", "PAPERCLIP_OPEN_ON_LISTEN=false")
 	// PostgreSQL refuses to run as root, which is what unshare -r makes of everybody.
 	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
 	cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: 1000, HostID: os.Getuid(), Size: 1}}
@@ -89,19 +89,29 @@ type paperclipRun struct {
 
 func TestRealPaperclipEmploysHermes(t *testing.T) {
 	t.Parallel()
-	finish := shellCall(`curl -sS -o /dev/null -w 'status %{http_code}' -X PATCH "$PAPERCLIP_API_URL/api/issues/$PAPERCLIP_TASK_ID" ` +
-		`-H "Authorization: Bearer $PAPERCLIP_API_KEY" -H "X-Paperclip-Run-Id: $PAPERCLIP_RUN_ID" -H "Content-Type: application/json" -d '{"status":"done"}'`)
+	finish := shellCall(
+		`curl -sS -o /dev/null -w 'status %{http_code}' -X PATCH "$PAPERCLIP_API_URL/api/issues/$PAPERCLIP_TASK_ID" ` +
+			`-H "Authorization: Bearer $PAPERCLIP_API_KEY" -H "X-Paperclip-Run-Id: $PAPERCLIP_RUN_ID" -H "Content-Type: application/json" -d '{"status":"done"}'`,
+	)
 	const answer = "Let me report: the licence cost $499 a year.\n\n    price = 499"
 	r := newRig(t, nil)
-	r.SetScript(Script{"Price the licence": {{Think: "First a note.", Calls: []Call{writeCall("price.txt", "password=\"x\"\n499\n")}},
-		{Calls: []Call{shellCall("cat missing.txt")}}, {Calls: []Call{finish}}, {Text: answer}}})
+	r.SetScript(
+		Script{"Price the licence": {{Think: "First a note.", Calls: []Call{writeCall("price.txt", "password=\"x\"\n499\n")}},
+			{Calls: []Call{shellCall("cat missing.txt")}}, {Calls: []Call{finish}}, {Text: answer}}},
+	)
 	r.Herma("guard", "install")
 	r.startPaperclip()
 	type thing struct{ ID, Status string }
 	company := "companies/" + api[thing](r, "POST", "companies", object{"name": "Acme"}).ID
-	config := object{"hermesCommand": os.Getenv("HERMES_BIN"), "maxIterations": 50, "timeoutSec": 300, "enabledToolsets": []string{"terminal", "file", "skills"}}
+	config := object{
+		"hermesCommand":   os.Getenv("HERMES_BIN"),
+		"maxIterations":   50,
+		"timeoutSec":      300,
+		"enabledToolsets": []string{"terminal", "file", "skills"},
+	}
 	// The agent is older than the adapter.
-	agent := api[thing](r, "POST", company+"/agents", object{"name": "Ada", "adapterType": "hermes_local", "adapterConfig": config}).ID
+	agent := api[thing](r, "POST", company+"/agents",
+		object{"name": "Ada", "adapterType": "hermes_local", "adapterConfig": config}).ID
 	r.Herma("paperclip", "install")
 	r.Herma("paperclip", "install") // as after an upgrade
 	test := api[object](r, "POST", company+"/adapters/hermes_local/test-environment", object{"adapterConfig": config})
@@ -125,7 +135,8 @@ func TestRealPaperclipEmploysHermes(t *testing.T) {
 		}
 		return runs[len(runs)-1]
 	}
-	issue := "issues/" + api[thing](r, "POST", company+"/issues", object{"title": "Licence", "description": "Price the licence", "status": "todo", "assigneeAgentId": agent}).ID
+	issue := "issues/" + api[thing](r, "POST", company+"/issues",
+		object{"title": "Licence", "description": "Price the licence", "status": "todo", "assigneeAgentId": agent}).ID
 	commented := func(text string) {
 		t.Helper()
 		r.Await("the comment "+text, func() bool {
@@ -148,15 +159,18 @@ func TestRealPaperclipEmploysHermes(t *testing.T) {
 	for _, run := range runs {
 		r.Herma("paperclip", "verify", run.ID, "--head", run.ResultJSON.Herma.HeadHash)
 	}
-	expect(t, "the runs listed", strings.Count(r.Herma("paperclip", "runs", "--issue", "acm-1", "--agent", "Ada"), "succeeded"), 2)
+	expect(t, "the runs listed",
+		strings.Count(r.Herma("paperclip", "runs", "--issue", "acm-1", "--agent", "Ada"), "succeeded"), 2)
 
-	page := openBrowser(t, paperclipURL+"/ACM/agents/"+agent+"/runs/"+first.ID, func(string) {}) // its console is not ours to judge
+	page := openBrowser(t, paperclipURL+"/ACM/agents/"+agent+"/runs/"+first.ID,
+		func(string) {}) // its console is not ours to judge
 	page.Do(chromedp.EmulateViewport(1400, 2400))
 	page.Wait(`/Transcript \([1-9][\s\S]*\nprice = 499/.test(document.body.innerText)`) // the answer keeps its lines
 	evaluate[bool](page, "!"+matching("[role=button]", "(3 calls)")+".click()")
 	page.Wait(`/cat missing.txt → .*No such file/.test(document.body.innerText)`)
 	page.Screenshot("paperclip-run")
-	expect(t, "the raw marks on the page", evaluate[string](page, `String(document.body.innerText.match(/┊|💬|\[tool\]|tool_call/g))`), "null")
+	expect(t, "the raw marks on the page",
+		evaluate[string](page, `String(document.body.innerText.match(/┊|💬|\[tool\]|tool_call/g))`), "null")
 
 	// The package's own parser reads the log as Paperclip stored it, after its masking.
 	r.WriteFile("log.jsonl", api[struct{ Content string }](r, "GET", "heartbeat-runs/"+first.ID+"/log", nil).Content)

@@ -22,8 +22,14 @@ func (r *Rig) summaryOf(id string) summary.Summary {
 func TestRecordedHashesAreThoseOnDisk(t *testing.T) {
 	t.Parallel()
 	kinds := map[string]string{
-		"lf": "alpha\nbeta\ngamma\n", "crlf": "alpha\r\nbeta\r\ngamma\r\n", "bom": "\ufeffalpha\nbeta\ngamma\n", "both": "\ufeffalpha\r\nbeta\r\n",
-		"open": "alpha\nbeta", "breaks": "alpha\u2028x\fy\nbeta\n", "mixed": "alpha\r\nbeta\ngamma\n", "long": "alpha\n" + strings.Repeat("-\n", 30) + "beta\n",
+		"lf":     "alpha\nbeta\ngamma\n",
+		"crlf":   "alpha\r\nbeta\r\ngamma\r\n",
+		"bom":    "\ufeffalpha\nbeta\ngamma\n",
+		"both":   "\ufeffalpha\r\nbeta\r\n",
+		"open":   "alpha\nbeta",
+		"breaks": "alpha\u2028x\fy\nbeta\n",
+		"mixed":  "alpha\r\nbeta\ngamma\n",
+		"long":   "alpha\n" + strings.Repeat("-\n", 30) + "beta\n",
 	}
 	var reads, patches, writes []Call
 	v4a := "*** Begin Patch\n*** Add File: added.txt\n+one\n+two\n"
@@ -59,7 +65,10 @@ func TestEachTurnOnceAcrossCompressionUndoAndBranch(t *testing.T) {
 	t.Parallel()
 	script := Script{}
 	for i := range 12 {
-		script[fmt.Sprintf("step %d.", i)] = []Turn{{Calls: []Call{shellCall(fmt.Sprintf("seq %d 2500", i))}}, {Text: fmt.Sprintf("finished %d!", i)}}
+		script[fmt.Sprintf("step %d.", i)] = []Turn{
+			{Calls: []Call{shellCall(fmt.Sprintf("seq %d 2500", i))}},
+			{Text: fmt.Sprintf("finished %d!", i)},
+		}
 	}
 	r := newRig(t, script)
 	chat, step := r.Chat(), 0
@@ -80,19 +89,24 @@ func TestEachTurnOnceAcrossCompressionUndoAndBranch(t *testing.T) {
 	steps(2)
 	chat.Exit()
 	r.Herma("import")
-	parent, child := r.Query("SELECT id FROM sessions WHERE parent_session_id IS NULL"), r.Query("SELECT id FROM sessions WHERE parent_session_id IS NOT NULL")
+	parent, child := r.Query("SELECT id FROM sessions WHERE parent_session_id IS NULL"), r.Query(
+		"SELECT id FROM sessions WHERE parent_session_id IS NOT NULL",
+	)
 	before, after := r.summaryOf(parent), r.summaryOf(child)
 	if a, b := before.Total(), after.Total(); a.Messages != 20 || a.Commands != 10 || b.Messages != 4 || b.Commands != 2 {
 		t.Errorf("%+v and %+v", a, b)
 	}
 	timeline := r.Herma("replay", parent, "--timeline")
-	if strings.Count(timeline, "[compression summary]") != 2 || strings.Count(timeline, "[undone]") != 4 || !strings.Contains(timeline, "[undone] step 8.") {
+	if strings.Count(timeline, "[compression summary]") != 2 || strings.Count(timeline, "[undone]") != 4 ||
+		!strings.Contains(timeline, "[undone] step 8.") {
 		t.Error(timeline)
 	}
 	followed := r.HermaHome
 	r.HermaHome = t.TempDir()
 	r.Herma("import")
-	if r.ReadFile(filepath.Join(followed, "sessions", parent, "events.jsonl")) != r.ReadFile(filepath.Join(r.HermaHome, "sessions", parent, "events.jsonl")) {
+	if r.ReadFile(filepath.Join(followed, "sessions", parent, "events.jsonl")) != r.ReadFile(
+		filepath.Join(r.HermaHome, "sessions", parent, "events.jsonl"),
+	) {
 		t.Error("following gave another log than one import")
 	}
 }

@@ -29,7 +29,8 @@ func TestAnInstalledBinaryNeedsNoCheckout(t *testing.T) {
 			r.program = filepath.Join(r.Home, "herma")
 			r.HermaHome = filepath.Join(r.Home, "store")
 			expectIn(t, "--version", r.Herma("--version"), c.version)
-			newBrowser(t, r.Start(r.HermaCommand("up", "--demo", "--listen", "127.0.0.1:0"))).WaitFor("body", "Nightly uptime report")
+			newBrowser(t,
+				r.Start(r.HermaCommand("up", "--demo", "--listen", "127.0.0.1:0"))).WaitFor("body", "Nightly uptime report")
 
 			r.Configure(guardConfig)
 			r.Herma("guard", "install")

@@ -48,7 +48,9 @@ func TestHermesListsSearchesAndResumesInAMergedHome(t *testing.T) {
 	chat := bob.Chat()
 	chat.Send("remember the pears", "Noted.")
 	// Fault 5: a chat that is open is seen, and merged beside.
-	if out, err := bob.HermaCommand("restore", alice.Path("b.zip"), "--strategy", "replace").CombinedOutput(); err == nil || !strings.Contains(string(out), "Hermes is running") {
+	if out, err := bob.HermaCommand("restore", alice.Path("b.zip"), "--strategy", "replace").
+		CombinedOutput(); err == nil ||
+		!strings.Contains(string(out), "Hermes is running") {
 		t.Fatalf("%v: %s", err, out)
 	}
 	t.Log(bob.Herma("restore", alice.Path("b.tar.zst")))
@@ -66,10 +68,12 @@ func TestHermesListsSearchesAndResumesInAMergedHome(t *testing.T) {
 	if list := bob.hermesSays("sessions", "list"); !strings.Contains(list, theirs) || !strings.Contains(list, ours) {
 		t.Errorf("Hermes lists %s", list)
 	}
-	if found := bob.Query("SELECT content FROM messages WHERE role = 'tool'"); !strings.Contains(found, theirs) || !strings.Contains(found, "marmalade") {
+	if found := bob.Query("SELECT content FROM messages WHERE role = 'tool'"); !strings.Contains(found, theirs) ||
+		!strings.Contains(found, "marmalade") {
 		t.Errorf("Hermes found %s", found)
 	}
-	if id := bob.Ask("remember more", "--resume", theirs); id != theirs || bob.Query("SELECT count(*) FROM messages WHERE session_id = '"+id+"'") != "4" {
+	if id := bob.Ask("remember more", "--resume", theirs); id != theirs ||
+		bob.Query("SELECT count(*) FROM messages WHERE session_id = '"+id+"'") != "4" {
 		t.Errorf("resumed %s as %s", theirs, id)
 	}
 
@@ -135,7 +139,9 @@ func TestFault4AFullDiskRefusesTheRestore(t *testing.T) {
 				break
 			}
 			left, _ := os.ReadDir(r.HermesHome)
-			if err == nil || !regexp.MustCompile(`(?s)(no space left|disk is full).*Nothing was changed`).Match(out) || len(left) != 1 || r.rows() != before {
+			if err == nil || !regexp.MustCompile(`(?s)(no space left|disk is full).*Nothing was changed`).Match(out) ||
+				len(left) != 1 ||
+				r.rows() != before {
 				t.Fatalf("%v with %d kB free: %v, left %v: %s", c, free, err, left, out)
 			}
 		}
@@ -151,7 +157,9 @@ func TestRestoreWaitsForAGatewayWhoseHomeWasDeleted(t *testing.T) {
 	chat.Hear("ada", "hi there")
 	r.Herma("backup", "--include-secrets", "--output", "good.tar.zst")
 	r.Await("the home to be deleted", func() bool { return os.RemoveAll(r.HermesHome) == nil })
-	if out, err := r.HermaCommand("restore", "good.tar.zst").CombinedOutput(); err == nil || strings.Contains(string(out), "Restored") {
+	if out, err := r.HermaCommand("restore", "good.tar.zst").
+		CombinedOutput(); err == nil ||
+		strings.Contains(string(out), "Restored") {
 		t.Fatalf("%v: %s", err, out)
 	}
 	kill()

@@ -273,7 +273,8 @@ func (r *Rig) run(cmd *exec.Cmd) (stdout, stderr string) {
 	defer timer.Stop()
 	err := cmd.Wait()
 	// Hermes 0.22 now and then crashes as it exits, with or without herma's plugin, when its work is done.
-	crashedAtExit := hermesMinor >= 22 && strings.Contains(fmt.Sprint(err), "segmentation") && sessionLine.MatchString(errOut.String())
+	crashedAtExit := hermesMinor >= 22 && strings.Contains(fmt.Sprint(err), "segmentation") &&
+		sessionLine.MatchString(errOut.String())
 	if err != nil && !crashedAtExit {
 		r.t.Fatalf("%s: %v\n%s%s", cmd, err, &out, &errOut)
 	}

@@ -71,7 +71,19 @@ print(json.dumps(read))`))
 		home := hermes.At(r.Path(filepath.Join("homes", name)))
 		settings, _ := home.Config()
 		values := home.Env(func(string) string { return "" })
-		expect(t, name, fmt.Sprintf("%q", []string{settings.Get("model.default").String(), fmt.Sprint(conf.IsFalse(settings.Get("approvals.mode").String())),
-			values.Get("SAMPLE_PATH"), values.Get("SAMPLE_KEY")}), fmt.Sprintf("%q", read[name]))
+		expect(
+			t,
+			name,
+			fmt.Sprintf(
+				"%q",
+				[]string{
+					settings.Get("model.default").String(),
+					fmt.Sprint(conf.IsFalse(settings.Get("approvals.mode").String())),
+					values.Get("SAMPLE_PATH"),
+					values.Get("SAMPLE_KEY"),
+				},
+			),
+			fmt.Sprintf("%q", read[name]),
+		)
 	}
 }

@@ -44,7 +44,11 @@ func longChat(t *testing.T, config ...string) (*Rig, *Chat, func(n int)) {
 	script := Script{}
 	for i := range 10 {
 		script[fmt.Sprintf("turn %d.", i)] = []Turn{
-			{Calls: []Call{shellCall(fmt.Sprintf("seq %d 2500", i)), writeCall("notes.txt", fmt.Sprintln("note", i))}}, {Text: fmt.Sprintf("answered %d!", i)}}
+			{
+				Calls: []Call{shellCall(fmt.Sprintf("seq %d 2500", i)), writeCall("notes.txt", fmt.Sprintln("note", i))},
+			},
+			{Text: fmt.Sprintf("answered %d!", i)},
+		}
 	}
 	r := newRig(t, script)
 	path := filepath.Join(r.HermesHome, "config.yaml")
@@ -96,10 +100,12 @@ func TestShareFollowsRealHermesThroughACrash(t *testing.T) {
 	b.WaitFor(".byline", " tokens")
 	b.WaitFor(".verdict", "Verified")
 	got := evaluate[string](b, "fetch(document.querySelector('#download').href).then(response => response.text())")
-	if got != r.imported(chat.ID) || !strings.Contains(got, "compressedSummary") || strings.Contains(r.ReadFile("terminal"), "warning") {
+	if got != r.imported(chat.ID) || !strings.Contains(got, "compressedSummary") ||
+		strings.Contains(r.ReadFile("terminal"), "warning") {
 		t.Errorf("the download differs from an import; the sharer said:\n%s", r.ReadFile("terminal"))
 	}
-	if !evaluate[bool](b, "window.neverReloaded === true") || r.Query("SELECT id FROM messages WHERE content LIKE '%are you%'") != "" {
+	if !evaluate[bool](b, "window.neverReloaded === true") ||
+		r.Query("SELECT id FROM messages WHERE content LIKE '%are you%'") != "" {
 		t.Error("the page was reloaded, or the message reached the agent")
 	}
 }

@@ -27,8 +27,12 @@ func (r *Rig) project() map[string]string {
 func TestUndoOfARealSessionFindsTheOriginalBytes(t *testing.T) {
 	t.Parallel()
 	kinds := map[string]string{
-		"lf": "alpha\nbeta\ngamma\n", "crlf": "alpha\r\nbeta\r\ngamma\r\n", "both": "\ufeffalpha\r\nbeta\r\n", "open": "alpha\nbeta",
-		"breaks": "alpha\u2028x\fy\nbeta\n", "secret": "customer CUST-12345678\nbeta\n",
+		"lf":     "alpha\nbeta\ngamma\n",
+		"crlf":   "alpha\r\nbeta\r\ngamma\r\n",
+		"both":   "\ufeffalpha\r\nbeta\r\n",
+		"open":   "alpha\nbeta",
+		"breaks": "alpha\u2028x\fy\nbeta\n",
+		"secret": "customer CUST-12345678\nbeta\n",
 	}
 	reads := []Call{readCall("absent.txt"), readCall("gone.txt"), readCall("run.sh"), readCall("link.txt")}
 	changes := []Call{writeCall("absent.txt", "new\n"), patchCall("link.txt", "beta", "through a link")}
@@ -42,8 +46,17 @@ func TestUndoOfARealSessionFindsTheOriginalBytes(t *testing.T) {
 	}
 	v4a := "*** Begin Patch\n*** Update File: lf.patch.txt\n@@\n-more\n+MORE\n*** Move File: run.sh -> moved.sh\n*** Delete File: gone.txt\n*** End Patch"
 	r := newRig(t, Script{
-		"edit them": {{Calls: reads}, {Calls: changes}, {Calls: []Call{{"patch", map[string]string{"mode": "patch", "patch": v4a}}}}, {Text: "done"}},
-		"unseen":    {{Calls: []Call{writeCall("lf.write.txt", "blind\n")}}, {Calls: []Call{shellCall("echo more >> gone.txt")}}, {Text: "done"}},
+		"edit them": {
+			{Calls: reads},
+			{Calls: changes},
+			{Calls: []Call{{"patch", map[string]string{"mode": "patch", "patch": v4a}}}},
+			{Text: "done"},
+		},
+		"unseen": {
+			{Calls: []Call{writeCall("lf.write.txt", "blind\n")}},
+			{Calls: []Call{shellCall("echo more >> gone.txt")}},
+			{Text: "done"},
+		},
 	})
 	for kind, content := range kinds {
 		r.WriteFile(kind+".patch.txt", content)
@@ -55,16 +68,19 @@ func TestUndoOfARealSessionFindsTheOriginalBytes(t *testing.T) {
 	r.must(os.Symlink("target.txt", r.Path("link.txt")))
 	r.must(os.Chmod(r.Path("run.sh"), 0o755))
 	r.must(os.Chmod(r.Path("crlf.patch.txt"), 0o664))
-	r.WriteFile(filepath.Join(r.HermaHome, "config.yaml"), "redact:\n  patterns:\n    - {label: customer, regexp: 'CUST-\\d{8}'}\n")
+	r.WriteFile(filepath.Join(r.HermaHome, "config.yaml"),
+		"redact:\n  patterns:\n    - {label: customer, regexp: 'CUST-\\d{8}'}\n")
 	original := r.project()
 	id := r.Ask("edit them")
 	edited := r.project()
 	r.Herma("import")
 
-	if why := r.Herma("why", "lf.patch.txt:3"); !strings.Contains(why, "MORE") || !strings.Contains(why, id) || !strings.Contains(why, "edit them") {
+	if why := r.Herma("why", "lf.patch.txt:3"); !strings.Contains(why, "MORE") || !strings.Contains(why, id) ||
+		!strings.Contains(why, "edit them") {
 		t.Error(why)
 	}
-	if plan := r.Herma("undo", id, "--dry-run"); !strings.Contains(plan, "Would change 16 files, and leave 0") || !maps.Equal(r.project(), edited) {
+	if plan := r.Herma("undo", id, "--dry-run"); !strings.Contains(plan, "Would change 16 files, and leave 0") ||
+		!maps.Equal(r.project(), edited) {
 		t.Fatal(plan)
 	}
 	for _, step := range []struct {

@@ -38,8 +38,8 @@ exec "`+filepath.Join(realBin(), "hermes")+`" "$@"
 `)
 	r.must(os.Chmod(r.Path("bin/hermes"), 0o755))
 
-	r.expectUpdate(r.Path("bin"), 1, nil, fmt.Sprintf(`Hermes 0\.%d\.\S+, installed with pip`, hermesMinor), `lost in cron/jobs.json: nightly`,
-		`lost in memories/MEMORY.md: entry 1`, `guard +lost`, `sessions +1 kept`)
+	r.expectUpdate(r.Path("bin"), 1, nil, fmt.Sprintf(`Hermes 0\.%d\.\S+, installed with pip`, hermesMinor),
+		`lost in cron/jobs.json: nightly`, `lost in memories/MEMORY.md: entry 1`, `guard +lost`, `sessions +1 kept`)
 	since := r.Ask("second")
 	r.expectUpdate(r.Path("bin"), 0, []string{"--rollback"}, `cron +1 kept`, `guard +still holds`, "Rolled back")
 	r.expectText(hermes("cron", "list")+hermes("sessions", "list"), []string{"nightly", before, since}, nil)
@@ -54,7 +54,8 @@ func TestPreflightOfRealHermes(t *testing.T) {
 	r := newRig(t, nil)
 	r.withSessions()
 	code, _ := filepath.Glob(filepath.Join(realBin(), "..", "lib", "python3*", "site-packages"))
-	r.expectUpdate(realBin(), 0, []string{"--check", "--to", code[0]}, `ok +python +Python 3\.\S+ meets <3\.1\d,>=3\.11`, `ok +local-edits`, `ok +database`)
+	r.expectUpdate(realBin(), 0, []string{"--check", "--to", code[0]}, `ok +python +Python 3\.\S+ meets <3\.1\d,>=3\.11`,
+		`ok +local-edits`, `ok +database`)
 
 	noise := make([]byte, 2<<20)
 	_, _ = rand.Read(noise)

@@ -20,8 +20,9 @@ func (a *app) newAudit() *cobra.Command {
 		Short: "Is this home fit to run unattended?",
 		Long: `Check the guard, approvals, webhook secrets, allowlists, file modes, stray secrets, settings that
 Hermes ignores, and the last backup. It changes nothing, and exits 1 on a serious finding.`,
-		Example: "  herma audit\n  herma audit --profile work --json",
-		Args:    takes(0, 0, ""),
+		Example: `  herma audit
+  herma audit --profile work --json`,
+		Args: takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			r, err := a.audit(func(home hermes.Home) error { return plugin.Try(context.Background(), home) })
 			if err != nil {
@@ -60,8 +61,8 @@ func (p *printer) audit(r audit.Report) {
 		p.line("%s %s\n        %s", p.paint(colour, fmt.Sprintf("%-7s", f.Severity)), f.Problem, p.paint(dim, "fix: "+f.Fix))
 	}
 	if r.OK {
-		p.line("%s", p.paint(green, "Nothing serious was found."))
+		p.lineIn(green, "Nothing serious was found.")
 	} else {
-		p.line("%s", p.paint(red, "This home is not fit to run unattended."))
+		p.lineIn(red, "This home is not fit to run unattended.")
 	}
 }

@@ -62,7 +62,8 @@ folder too. Secrets are blanked unless you ask for them. Sign-in tokens, code an
 	flags.StringArrayVar(&o.Exclude, "exclude", nil, "leave out this `PATH` of the home; may hold a *, and be repeated")
 	flags.BoolVar(&o.KeepIndex, "keep-index", false, "keep the search index: a larger backup, a quicker restore")
 	flags.BoolVar(&o.encrypt, "encrypt", false, "encrypt with a passphrase, typed or in $HERMA_PASSPHRASE")
-	flags.StringArrayVar(&o.recipients, "recipient", nil, "encrypt to this age public `KEY`, or to those in a file; may be repeated")
+	flags.StringArrayVar(&o.recipients, "recipient", nil,
+		"encrypt to this age public `KEY`, or to those in a file; may be repeated")
 	flags.BoolVar(&o.noEncrypt, "no-encrypt", false, "upload without encrypting")
 	flags.IntVar(&o.Keep, "keep", 0, "afterwards remove all but the last `N` backups of this kind")
 	jsonFlag(cmd, &o.json)
@@ -173,7 +174,7 @@ func (p *printer) backupSummary(r *backup.Result) {
 	if r.Encrypted {
 		size += ", encrypted"
 	}
-	p.line("%s", p.paint(bold, r.Path))
+	p.lineIn(bold, r.Path)
 	p.field("size", size)
 	p.field("holds", contentsInWords(c))
 	p.missing(c.Missing)

@@ -74,11 +74,12 @@ func (a *app) newBackupVerify() *cobra.Command {
 	var asJSON bool
 	var identities []string
 	cmd := &cobra.Command{
-		Use:     "verify ARCHIVE",
-		Short:   "Read all of a backup, and check its hashes and databases",
-		Example: "  herma backup verify ~/.hermes/backups/hermes-2026-03-01-030000.tar.zst\n  herma backup verify s3://bucket/hermes.tar.zst.age --identity key.txt",
-		Args:    takes(1, 1, "a backup: a file or s3://BUCKET/KEY"),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.runBackupVerify(args[0], identities, asJSON) },
+		Use:   "verify ARCHIVE",
+		Short: "Read all of a backup, and check its hashes and databases",
+		Example: `  herma backup verify ~/.hermes/backups/hermes-2026-03-01-030000.tar.zst
+  herma backup verify s3://bucket/hermes.tar.zst.age --identity key.txt`,
+		Args: takes(1, 1, "a backup: a file or s3://BUCKET/KEY"),
+		RunE: func(_ *cobra.Command, args []string) error { return a.runBackupVerify(args[0], identities, asJSON) },
 	}
 	identityFlag(cmd, &identities)
 	jsonFlag(cmd, &asJSON)

@@ -30,9 +30,10 @@ func (a *app) newBlame() *cobra.Command {
 func (a *app) newWhy() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "why FILE:LINE",
-		Short:   "Show the prompt behind a line of a file",
-		Long:    "Show the session and the event that wrote a line, what the user had asked, and what the agent said.\nIt exits 1 if no proven edit wrote the line.",
+		Use:   "why FILE:LINE",
+		Short: "Show the prompt behind a line of a file",
+		Long: `Show the session and the event that wrote a line, what the user had asked, and what the agent said.
+It exits 1 if no proven edit wrote the line.`,
 		Example: "  herma why config/app.ini:7",
 		Args:    takes(1, 1, "a file and a line, as FILE:LINE"),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -154,7 +155,7 @@ func (a *app) runWhy(file string, number int, asJSON bool) error {
 	p.field("event", fmt.Sprintf("%d, %s, %s", e.Seq, e.Tool, minute(e.At)))
 	p.quote("prompt", e.Prompt)
 	p.quote("agent", e.Said)
-	p.line("%s", p.paint(dim, fmt.Sprintf("herma replay %s --at %d", e.Session, e.Seq)))
+	p.lineIn(dim, fmt.Sprintf("herma replay %s --at %d", e.Session, e.Seq))
 	return err
 }
 

@@ -22,8 +22,9 @@ func (a *app) newCompress() *cobra.Command {
 		Short: "Preview a compression of a recorded session",
 		Long: `Show what the context engine would keep of a session, and what it would condense. Nothing is changed,
 and no model is asked. Tokens are estimates.`,
-		Example: "  herma compress 22726f --focus 'migration to Fly.io'\n  herma compress 22726f --budget 4000 --json",
-		Args:    takes(1, 1, "a session's id"),
+		Example: `  herma compress 22726f --focus 'migration to Fly.io'
+  herma compress 22726f --budget 4000 --json`,
+		Args: takes(1, 1, "a session's id"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("budget") && options.Budget <= 0 {
 				return usagef("--budget takes a number of tokens above 0")
@@ -32,7 +33,8 @@ and no model is asked. Tokens are estimates.`,
 		},
 	}
 	cmd.Flags().StringVar(&options.Topic, "focus", "", "keep what bears on this `TOPIC`")
-	cmd.Flags().IntVar(&options.Budget, "budget", 0, "the most `TOKENS` of the result (default: half of the session, and at most 40,000)")
+	cmd.Flags().IntVar(&options.Budget, "budget", 0,
+		"the most `TOKENS` of the result (default: half of the session, and at most 40,000)")
 	cmd.Flags().StringVar(&engineName, "engine", plugin.OwnEngine, "try an engine of your own, this `PROGRAM`")
 	jsonFlag(cmd, &asJSON)
 	return cmd
@@ -81,15 +83,29 @@ func (a *app) runCompress(name string, options compress.Options, engineName stri
 	before, after := compress.Size(messages), compress.Size(r.Messages)
 	options.Budget = max(options.Budget, after)
 	if asJSON {
-		return a.out.json(map[string]any{"id": id, "focus": options.Topic, "budget": options.Budget, "tokensBefore": before, "tokensAfter": after,
-			"total": len(messages), "kept": r.Kept, "cut": r.Cut, "condensed": r.Condensed, "messages": r.Messages})
+		return a.out.json(
+			map[string]any{
+				"id":           id,
+				"focus":        options.Topic,
+				"budget":       options.Budget,
+				"tokensBefore": before,
+				"tokensAfter":  after,
+				"total":        len(messages),
+				"kept":         r.Kept,
+				"cut":          r.Cut,
+				"condensed":    r.Condensed,
+				"messages":     r.Messages,
+			},
+		)
 	}
 	cut := ""
 	if r.Cut > 0 {
 		cut = words.Grouped(r.Cut) + " cut short, "
 	}
-	a.out.line("%s: %s kept verbatim, %s%s condensed", words.Plural(len(messages), "message"), words.Grouped(r.Kept), cut, words.Grouped(r.Condensed))
-	a.out.line("About %s tokens become %s, within a budget of %s.", words.Grouped(before), words.Grouped(after), words.Grouped(options.Budget))
+	a.out.line("%s: %s kept verbatim, %s%s condensed", words.Plural(len(messages), "message"), words.Grouped(r.Kept), cut,
+		words.Grouped(r.Condensed))
+	a.out.line("About %s tokens become %s, within a budget of %s.", words.Grouped(before), words.Grouped(after),
+		words.Grouped(options.Budget))
 	for _, m := range r.Messages {
 		text := m.Text
 		for _, call := range m.Calls {

@@ -36,8 +36,10 @@ func (a *app) newDebug() *cobra.Command {
 		Short: "Make a debug bundle that is safe to post",
 		Long: `Write versions, settings, logs and the audit to debug/debug-DATE-TIME.tar.gz in the home. It holds
 no secret and, without --full, no conversation. Nothing is uploaded.`,
-		Example: "  herma debug\n  herma debug --full --lines 1000 --output bug.tar.gz\n  herma debug show bug.tar.gz",
-		Args:    takes(0, 0, ""),
+		Example: `  herma debug
+  herma debug --full --lines 1000 --output bug.tar.gz
+  herma debug show bug.tar.gz`,
+		Args: takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			switch {
 			case o.Lines < 0 || o.Lines > debugbundle.MaxLines:
@@ -97,7 +99,7 @@ func (a *app) makeBundle(o debugbundle.Options, output string) (saved savedBundl
 }
 
 func (p *printer) checklist(b savedBundle) {
-	p.line("%s", p.paint(bold, b.Path))
+	p.lineIn(bold, b.Path)
 	for _, m := range b.Members {
 		if m.Problem == "" {
 			p.line("  %s %-22s %s", p.paint(green, "✓"), m.Name, m.About)
@@ -109,7 +111,7 @@ func (p *printer) checklist(b savedBundle) {
 		p.line("The last scan took out %s.", words.Plural(b.Caught, "secret"))
 	}
 	if b.HoldsConversation() {
-		p.line("%s", p.paint(yellow, "It holds a conversation. Secrets that herma knows or recognises were taken out."))
+		p.lineIn(yellow, "It holds a conversation. Secrets that herma knows or recognises were taken out.")
 	} else {
 		p.line("It holds no secret and no conversation.")
 	}
@@ -118,10 +120,11 @@ func (p *printer) checklist(b savedBundle) {
 func (a *app) newDebugShow() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "show BUNDLE [MEMBER]",
-		Short:   "Check a bundle, and print all that it holds",
-		Example: "  herma debug show bug.tar.gz | less\n  herma debug show bug.tar.gz logs/errors.log",
-		Args:    takes(1, 2, "a bundle, which 'herma debug' makes"),
+		Use:   "show BUNDLE [MEMBER]",
+		Short: "Check a bundle, and print all that it holds",
+		Example: `  herma debug show bug.tar.gz | less
+  herma debug show bug.tar.gz logs/errors.log`,
+		Args: takes(1, 2, "a bundle, which 'herma debug' makes"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if strings.HasPrefix(args[0], "https://") || strings.HasPrefix(args[0], "http://") {
 				return errors.New("show takes a file: download the link first, as with 'curl -fo bundle.tar.gz LINK'")

@@ -23,8 +23,9 @@ func (a *app) newDebugShare() *cobra.Command {
 		Short: "Upload a bundle to a herma relay, and print a link that lasts 14 days",
 		Long: `Ask, and then upload a bundle. Whoever has the link can download it. There is no default relay: name
 yours with --relay or $` + relayVariable + `. One that needs a token gets it from $` + relay.TokenVariable + `.`,
-		Example: "  herma debug share bug.tar.gz --relay https://relay.example.com\n  herma debug share --revoke LINK",
-		Args:    takes(1, 1, "a bundle, or with --revoke its link"),
+		Example: `  herma debug share bug.tar.gz --relay https://relay.example.com
+  herma debug share --revoke LINK`,
+		Args: takes(1, 1, "a bundle, or with --revoke its link"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			st, err := a.store()
 			if err != nil {

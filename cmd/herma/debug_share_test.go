@@ -22,7 +22,8 @@ func TestSharingADebugBundle(t *testing.T) {
 	for want, args := range map[string][]string{
 		"name a relay": {path, "--yes"}, "add --yes": {path, "--relay", server.URL}, "is not uploaded": {path + ".backup", "--relay", server.URL, "--yes"},
 	} {
-		if out, err := herma(t, dir, database, append([]string{"debug", "share"}, args...)...).CombinedOutput(); err == nil || !strings.Contains(string(out), want) {
+		out, err := herma(t, dir, database, append([]string{"debug", "share"}, args...)...).CombinedOutput()
+		if err == nil || !strings.Contains(string(out), want) {
 			t.Errorf("%v: %s", args, out)
 		}
 	}
@@ -31,7 +32,8 @@ func TestSharingADebugBundle(t *testing.T) {
 	}
 	link := strings.TrimSpace(printed(t, herma(t, dir, database, "debug", "share", path, "--relay", server.URL, "--yes")))
 	want, _ := os.ReadFile(path)
-	if _, got := relaytest.Do(t, http.MethodGet, link, "", ""); got != string(want) || !strings.Contains(printed(t, herma(t, dir, database, "share", "--list")), "bug.tar.gz") {
+	if _, got := relaytest.Do(t, http.MethodGet, link, "", ""); got != string(want) ||
+		!strings.Contains(printed(t, herma(t, dir, database, "share", "--list")), "bug.tar.gz") {
 		t.Errorf("%s gives %d bytes of %d, or is not listed", link, len(got), len(want))
 	}
 	succeed(t, herma(t, dir, database, "debug", "share", "--revoke", link))

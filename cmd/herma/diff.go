@@ -9,9 +9,10 @@ import (
 func (a *app) newDiff() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "diff A B",
-		Short:   "Compare what two sessions did to the files",
-		Long:    "Compare the files that either session edited, as each left them. Paths are taken relative to each\nsession's working directory, so two copies of a project compare.",
+		Use:   "diff A B",
+		Short: "Compare what two sessions did to the files",
+		Long: `Compare the files that either session edited, as each left them. Paths are taken relative to each
+session's working directory, so two copies of a project compare.`,
 		Example: "  herma diff 22726f 9091be",
 		Args:    takes(2, 2, "the ids of two sessions"),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.runDiff(args[0], args[1], asJSON) },

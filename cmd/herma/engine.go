@@ -16,11 +16,12 @@ import (
 func (a *app) newEngine() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "engine",
-		Short:   "Show or choose the context engine that compresses Hermes's conversations",
-		Example: "  herma engine\n  herma engine use herma",
-		Args:    takes(0, 0, ""),
-		RunE:    func(*cobra.Command, []string) error { return a.runEngine(asJSON, nil) },
+		Use:   "engine",
+		Short: "Show or choose the context engine that compresses Hermes's conversations",
+		Example: `  herma engine
+  herma engine use herma`,
+		Args: takes(0, 0, ""),
+		RunE: func(*cobra.Command, []string) error { return a.runEngine(asJSON, nil) },
 	}
 	use := &cobra.Command{
 		Use:   "use [herma|PROGRAM|default]",
@@ -28,8 +29,10 @@ func (a *app) newEngine() *cobra.Command {
 		Long: `Set context.engine in Hermes's config.yaml, and install herma's plugin if need be. That does not switch
 the guard on. PROGRAM is an engine of your own: a path, or a name on the PATH. Without a choice, the one
 under a top-level context_engine is taken. A Hermes that is running must be restarted.`,
-		Example: "  herma engine use herma\n  herma engine use examples/keep_recent.py\n  herma engine use default",
-		Args:    takes(0, 1, ""),
+		Example: `  herma engine use herma
+  herma engine use examples/keep_recent.py
+  herma engine use default`,
+		Args: takes(0, 1, ""),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.runEngine(asJSON, func(home hermes.Home) error { return a.useEngine(home, cmp.Or(args...)) })
 		},
@@ -80,7 +83,8 @@ func (a *app) runEngine(asJSON bool, change func(hermes.Home) error) error {
 	state.Home = home.Dir
 	if state.Served {
 		if problem := plugin.InspectEngine(home); problem != nil {
-			state.Problem = fmt.Sprintf("herma's plugin is needed for it, but %v. Run 'herma engine use %s'.", problem, cmp.Or(state.Program, state.Name))
+			state.Problem = fmt.Sprintf("herma's plugin is needed for it, but %v. Run 'herma engine use %s'.", problem,
+				cmp.Or(state.Program, state.Name))
 			err = errReported
 		} else if _, gone := plugin.FindEngine(state.Program); gone != nil {
 			state.Problem, err = "Its program is gone.", errReported
@@ -93,12 +97,15 @@ func (a *app) runEngine(asJSON bool, change func(hermes.Home) error) error {
 	what := cmp.Or(state.Program, builtIn[state.Name], "not one that herma runs")
 	a.out.line("%s: the context engine is %s (%s)", home.Dir, state.Name, what)
 	if state.Problem != "" {
-		a.out.line("%s", a.out.paint(red, state.Problem))
+		a.out.lineIn(red, state.Problem)
 	} else if change != nil {
 		a.out.line("It holds from Hermes's next start.")
 	}
 	if state.Ignored != "" {
-		a.err.line("herma: warning: context.engine overrides the top-level context_engine: %s. 'herma engine use' chooses that one.", state.Ignored)
+		a.err.line(
+			"herma: warning: context.engine overrides the top-level context_engine: %s. 'herma engine use' chooses that one.",
+			state.Ignored,
+		)
 	}
 	return err
 }

@@ -41,8 +41,10 @@ func (a *app) newExport() *cobra.Command {
   html   one page that loads nothing
   otlp   OpenTelemetry GenAI spans, as OTLP JSON; --endpoint sends them
   atif   a trajectory in Harbor's format`,
-		Example: "  herma export 22726f --format html --out session.html\n  herma export 22726f --out signed/\n  herma export 22726f --format otlp --endpoint http://localhost:4318",
-		Args:    takes(1, 1, "the id of a session"),
+		Example: `  herma export 22726f --format html --out session.html
+  herma export 22726f --out signed/
+  herma export 22726f --format otlp --endpoint http://localhost:4318`,
+		Args: takes(1, 1, "the id of a session"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !cmd.Flags().Changed("format") {
 				o.format = o.impliedFormat()
@@ -60,7 +62,8 @@ func (a *app) newExport() *cobra.Command {
 			return a.runExport(args[0], &o)
 		},
 	}
-	cmd.Flags().StringVar(&o.format, "format", "jsonl", "the `FORMAT`: jsonl, md, html, otlp or atif; --out FILE.md or FILE.html implies it")
+	cmd.Flags().StringVar(&o.format, "format", "jsonl",
+		"the `FORMAT`: jsonl, md, html, otlp or atif; --out FILE.md or FILE.html implies it")
 	cmd.Flags().StringVarP(&o.out, "out", "o", "", "write to this `PATH`")
 	cmd.Flags().StringVar(&o.endpoint, "endpoint", "", "send the spans to this OTLP/HTTP `URL`, with $OTEL_EXPORTER_OTLP_HEADERS")
 	cmd.Flags().BoolVar(&o.noContent, "no-content", false, "leave messages, arguments and results out of the spans")
@@ -102,7 +105,8 @@ func (a *app) runExport(name string, o *exportOptions) error {
 	switch o.format {
 	case "jsonl":
 		if len(found) > 0 {
-			return fmt.Errorf("%s is not exported: it holds secrets (%s), and taking them out would change its hashes; the other formats redact them", name, tally(found))
+			return fmt.Errorf("%s is not exported: it holds secrets (%s), and taking them out would change its hashes; "+
+				"the other formats redact them", name, tally(found))
 		}
 		return a.exportLog(log, o.out)
 	case "md":
@@ -167,7 +171,8 @@ func (a *app) deliver(from io.Reader, out string) error {
 }
 
 func (a *app) sendTrace(trace *export.Trace, endpoint string) error {
-	collector, err := export.NewCollector(endpoint, cmp.Or(a.getenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS"), a.getenv("OTEL_EXPORTER_OTLP_HEADERS")))
+	collector, err := export.NewCollector(endpoint,
+		cmp.Or(a.getenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS"), a.getenv("OTEL_EXPORTER_OTLP_HEADERS")))
 	if err != nil {
 		return usageError{err}
 	}

@@ -23,7 +23,8 @@ func (e *exposure) flags(cmd *cobra.Command, listen string) {
 	cmd.Flags().StringVar(&e.listen, "listen", listen, "serve on this `ADDR`")
 	cmd.Flags().StringVar(&e.cert, "cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	cmd.Flags().StringVar(&e.key, "key", "", "the PEM `FILE` with the certificate's key")
-	cmd.Flags().BoolVar(&e.insecure, "insecure", false, "serve plain HTTP beyond loopback, where anyone on the way can read the links")
+	cmd.Flags().BoolVar(&e.insecure, "insecure", false,
+		"serve plain HTTP beyond loopback, where anyone on the way can read the links")
 }
 
 // open checks the flags, and listens.

@@ -44,7 +44,8 @@ func (m moment) Set(text string) error {
 // parseSpan reads a number with a unit, such as 7d.
 func parseSpan(text string) (time.Duration, bool) {
 	const day = 24 * time.Hour
-	for suffix, unit := range map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day, "y": 365 * day} {
+	units := map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day, "y": 365 * day}
+	for suffix, unit := range units {
 		number, ok := strings.CutSuffix(text, suffix)
 		if n, err := strconv.ParseFloat(number, 64); ok && err == nil && n >= 0 {
 			return time.Duration(math.Min(n*float64(unit), float64(200*365*day))), true
@@ -93,7 +94,8 @@ func (a *app) filterFlags(cmd *cobra.Command, f *report.Filter) {
 	cmd.Flags().Var(moment{&f.Since, a.now}, "since", "only sessions active since then: 7d, 12h or 2026-03-01")
 	cmd.Flags().Var(moment{&f.Until, a.now}, "until", "only sessions started before then")
 	cmd.Flags().StringVar(&f.Source, "source", "", "only sessions from this `SOURCE`: cli, cron, telegram, subagent, ...")
-	cmd.Flags().StringVar(&f.Host, "host", "", "only sessions pulled from the machine of this `NAME`, or with \"local\" those that were not")
+	cmd.Flags().StringVar(&f.Host, "host", "",
+		"only sessions pulled from the machine of this `NAME`, or with \"local\" those that were not")
 	cmd.Flags().StringVar(&f.Model, "model", "", "only sessions that used a model with this `TEXT` in its name")
 	cmd.Flags().StringVar(&f.Project, "project", "", "only sessions with this `TEXT` in their working directory")
 }

@@ -42,8 +42,9 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			if err != nil {
 				return err
 			}
-			fork, err := h.Fork(at, out, func(text string) string { return redactor.Text(text, nil) }, func(fork *filehistory.Fork) string {
-				return export.Brief(fork, func(text string) string { return plainText(redactor.Text(text, nil)) })
+			redacted := func(text string) string { return redactor.Text(text, nil) }
+			fork, err := h.Fork(at, out, redacted, func(fork *filehistory.Fork) string {
+				return export.Brief(fork, func(text string) string { return plainText(redacted(text)) })
 			})
 			if err != nil {
 				return err
@@ -71,7 +72,8 @@ func (p *printer) fork(fork *filehistory.Fork, dir string) {
 			p.line("  %s  %s: %s", p.paint(yellow, "missing     "), name, f.Reason)
 		}
 	}
-	p.line("Wrote %s as of event %d; %s missing. Go on from %s.", words.Plural(written, "file"), fork.At, words.Grouped(missing), filepath.Join(dir, filehistory.BriefFile))
+	p.line("Wrote %s as of event %d; %s missing. Go on from %s.", words.Plural(written, "file"), fork.At,
+		words.Grouped(missing), filepath.Join(dir, filehistory.BriefFile))
 }
 
 // history reads what the session that the user named did to files.

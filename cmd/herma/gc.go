@@ -21,8 +21,9 @@ func (a *app) newGc() *cobra.Command {
 		Short: "Remove old sessions from the record",
 		Long: `Remove, as 'herma rm' does, every session that was last active before a time, in the record and in Hermes.
 A session that is used again afterwards is recorded again.`,
-		Example: "  herma gc --older-than 90d --dry-run\n  herma gc --older-than 90d",
-		Args:    takes(0, 0, ""),
+		Example: `  herma gc --older-than 90d --dry-run
+  herma gc --older-than 90d`,
+		Args: takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			var before time.Time
 			// Elsewhere "3m" is three minutes. Someone who meant months would lose everything.

@@ -31,7 +31,8 @@ What only an earlier revision holds is listed under ID@N.`,
 		Args:    takes(1, 1, "a pattern"),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.runGrep(args[0], &o) },
 	}
-	cmd.Flags().StringSliceVar(&o.types, "type", nil, "only events of this `TYPE`, such as tool.call, or tool for both of its types")
+	cmd.Flags().StringSliceVar(&o.types, "type", nil,
+		"only events of this `TYPE`, such as tool.call, or tool for both of its types")
 	cmd.Flags().BoolVar(&o.paths, "path", false, "match the paths of files that were read or changed")
 	cmd.Flags().BoolVarP(&o.ignoreCase, "ignore-case", "i", false, "match in any case")
 	cmd.Flags().BoolVarP(&o.fixed, "fixed-strings", "F", false, "take the pattern as plain text")

@@ -20,9 +20,11 @@ func (a *app) newGuard() *cobra.Command {
 		Short: "Stop harmful tool calls, even under --yolo",
 		Long: `Stop harmful tool calls, even under --yolo. To forbid more commands, list patterns under
 security.approval.denylist in Hermes's config.yaml.`,
-		Example: "  herma guard check 'git push --force'\n  herma guard replay\n  herma guard install",
-		Args:    takes(0, 0, ""),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: `  herma guard check 'git push --force'
+  herma guard replay
+  herma guard install`,
+		Args: takes(0, 0, ""),
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.newGuardCheck(), a.newGuardRules(), a.newGuardReplay(), a.newGuardInstall(), a.newGuardUninstall(),
 		a.newGuardStatus(), a.newGuardLog(), a.newGuardProxy(), a.newGuardHook())
@@ -104,7 +106,11 @@ func (a *app) checkBatch(policy *rules.Policy, cwd string) (outcome error) {
 			continue
 		}
 		// Every line gets an answer, so that the two streams stay in step.
-		v, row := rules.Verdict{Level: rules.Ask, Rule: "unparsed", Reason: `the line is not a JSON object with a "command"`}, jsonobj.Parse(line.Bytes)
+		v, row := rules.Verdict{
+			Level:  rules.Ask,
+			Rule:   "unparsed",
+			Reason: `the line is not a JSON object with a "command"`,
+		}, jsonobj.Parse(line.Bytes)
 		if row.Get("command").Kind() == '"' {
 			v = policy.Command(row.String("command"), cmp.Or(row.String("cwd"), cwd))
 		} else {

@@ -117,14 +117,17 @@ func (a *app) newGuardInstall() *cobra.Command {
 }
 
 func (a *app) newGuardUninstall() *cobra.Command {
-	return a.eachHome(&cobra.Command{Use: "uninstall", Short: "Take the guard out, and leave config.yaml as it was"}, func(home hermes.Home, g *guarded) error {
-		was, err := plugin.Uninstall(home)
-		g.done = "it was not installed"
-		if was {
-			g.done = "uninstalled; restart a Hermes that is running"
-		}
-		return err
-	})
+	return a.eachHome(
+		&cobra.Command{Use: "uninstall", Short: "Take the guard out, and leave config.yaml as it was"},
+		func(home hermes.Home, g *guarded) error {
+			was, err := plugin.Uninstall(home)
+			g.done = "it was not installed"
+			if was {
+				g.done = "uninstalled; restart a Hermes that is running"
+			}
+			return err
+		},
+	)
 }
 
 func (a *app) newGuardStatus() *cobra.Command {

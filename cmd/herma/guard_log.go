@@ -58,7 +58,9 @@ func (p *printer) guardEntries(entries []guard.Entry) {
 // guardStatus is the guard's part of the morning view.
 func (p *printer) guardStatus(a guard.Activity) {
 	if len(a.Entries) > 0 {
-		p.line("\n%s", p.paint(bold, fmt.Sprintf("The guard stopped %s, of %s that it did not simply allow", words.Plural(a.Stopped, "call"), words.Grouped(a.Stopped+a.Flagged))))
+		p.line("")
+		p.lineIn(bold, fmt.Sprintf("The guard stopped %s, of %s that it did not simply allow",
+			words.Plural(a.Stopped, "call"), words.Grouped(a.Stopped+a.Flagged)))
 		p.guardEntries(a.Entries[:min(5, len(a.Entries))])
 	}
 }
@@ -107,6 +109,7 @@ func (a *app) runGuardReplay(v *view) error {
 	if len(rows) > 0 {
 		a.out.table([]string{"WHEN", "SESSION", ">EVENT", "VERDICT", "RULE", "CALL"}, rows)
 	}
-	a.out.line("Of %s, the guard would have blocked %s and asked about %s.", words.Plural(r.Calls, "tool call"), words.Grouped(r.Blocks), words.Grouped(r.Asks))
+	a.out.line("Of %s, the guard would have blocked %s and asked about %s.", words.Plural(r.Calls, "tool call"),
+		words.Grouped(r.Blocks), words.Grouped(r.Asks))
 	return l.incomplete
 }

@@ -38,8 +38,10 @@ Hermes may be running: its files are only read.
 An agit log, session folder or store is verified and adopted byte for byte.
 
 With a backup, or a zip from 'hermes backup', this is 'herma restore' and takes its flags.`,
-		Example: "  herma import\n  herma import --since 7d\n  herma import copy/state.db --thread 22726f",
-		Args:    takes(0, 1, ""),
+		Example: `  herma import
+  herma import --since 7d
+  herma import copy/state.db --thread 22726f`,
+		Args: takes(0, 1, ""),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if backup.undo || len(args) > 0 && isBackup(args[0]) {
 				if i := slices.IndexFunc(recordFlagNames, cmd.Flags().Changed); i >= 0 {
@@ -85,7 +87,8 @@ func (a *app) runImport(args []string, o importOptions) error {
 		return err
 	}
 	if len(args) > 0 && a.selection.Profile != "" {
-		target.Databases = slices.DeleteFunc(target.Databases, func(d ingest.Database) bool { return d.Home.Profile != a.selection.Profile })
+		target.Databases = slices.DeleteFunc(target.Databases,
+			func(d ingest.Database) bool { return d.Home.Profile != a.selection.Profile })
 		if len(target.Databases) == 0 {
 			return fmt.Errorf("%s has no database of the profile %s", args[0], a.selection.Profile)
 		}
@@ -125,7 +128,11 @@ func (a *app) noDatabase(home hermes.Home) error {
 }
 
 // withProgress shows on a terminal how far an import is, once it has taken a moment.
-func (a *app) withProgress(ctx context.Context, options ingest.Options, run func(context.Context, ingest.Options) (*ingest.Report, error)) (*ingest.Report, error) {
+func (a *app) withProgress(
+	ctx context.Context,
+	options ingest.Options,
+	run func(context.Context, ingest.Options) (*ingest.Report, error),
+) (*ingest.Report, error) {
 	if a.err.terminal {
 		var mu sync.Mutex
 		shown := a.now()
@@ -158,12 +165,13 @@ func (a *app) printImport(r *ingest.Report, asJSON bool) error {
 		return cmp.Or(a.out.json(r), a.sayProblems(r))
 	}
 	for _, source := range r.Sources {
-		a.out.line("%s %s", source.Path, a.out.paint(dim, fmt.Sprintf("(schema %d, %s)", source.Schema, words.Plural(source.Sessions, "session"))))
+		a.out.line("%s %s", source.Path,
+			a.out.paint(dim, fmt.Sprintf("(schema %d, %s)", source.Schema, words.Plural(source.Sessions, "session"))))
 		if source.Gone > 0 {
 			a.out.line("  %s no longer there: kept in the record", words.Plural(source.Gone, "recorded session"))
 		}
 	}
-	a.out.line("%s", a.out.paint(bold, outcomes(r.Statuses)))
+	a.out.lineIn(bold, outcomes(r.Statuses))
 	if r.Events > 0 {
 		a.out.field("written", fmt.Sprintf("%s: %s, %s, %s", words.Plural(r.Events, "event"),
 			words.Plural(r.Messages, "message"), words.Plural(r.ToolCalls, "tool call"), editsInWords(r.Counts)))
@@ -210,7 +218,8 @@ func (a *app) printDiagnoses(databases []ingest.Database, r *ingest.Report, asJS
 		return cmp.Or(a.out.json(out), a.sayProblems(r))
 	}
 	for i, d := range out.Databases {
-		a.out.line("database %d: schema version %d, %s, %s", i+1, d.Schema, words.Plural(d.Sessions, "session"), words.Plural(d.Rows, "row"))
+		a.out.line("database %d: schema version %d, %s, %s", i+1, d.Schema, words.Plural(d.Sessions, "session"),
+			words.Plural(d.Rows, "row"))
 		a.out.field("events", tally(d.Events))
 		a.out.field("skipped", tally(d.Skipped))
 		a.out.field("unproven", tally(d.Unproven))

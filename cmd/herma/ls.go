@@ -14,10 +14,11 @@ func (a *app) newLs() *cobra.Command {
 	var v view
 	var limit uint
 	cmd := &cobra.Command{
-		Use:     "ls",
-		Short:   "List the recorded sessions, the latest first",
-		Example: "  herma ls --since 7d --source cron\n  herma ls --project billing --json",
-		Args:    takes(0, 0, ""),
+		Use:   "ls",
+		Short: "List the recorded sessions, the latest first",
+		Example: `  herma ls --since 7d --source cron
+  herma ls --project billing --json`,
+		Args: takes(0, 0, ""),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("limit") && a.out.terminal && !v.json {
 				limit = 30

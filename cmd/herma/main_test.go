@@ -53,7 +53,9 @@ func TestScripts(t *testing.T) {
 			},
 			// replace FILE OLD NEW
 			"replace": func(ts *testscript.TestScript, _ bool, args []string) {
-				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.Replace(ts.ReadFile(args[0]), args[1], args[2], 1)), 0o600))
+				ts.Check(
+					os.WriteFile(ts.MkAbs(args[0]), []byte(strings.Replace(ts.ReadFile(args[0]), args[1], args[2], 1)), 0o600),
+				)
 			},
 		},
 	})
@@ -61,7 +63,8 @@ func TestScripts(t *testing.T) {
 
 func TestNumbers(t *testing.T) {
 	t.Parallel()
-	got := fmt.Sprintln(words.Grouped(0), words.Grouped(999), words.Grouped(-1000), words.Grouped(1234567), compact(999), compact(999_960), compact(1_250_000_000))
+	got := fmt.Sprintln(words.Grouped(0), words.Grouped(999), words.Grouped(-1000), words.Grouped(1234567), compact(999),
+		compact(999_960), compact(1_250_000_000))
 	if want := "0 999 -1,000 1,234,567 999 1.0M 1.2B\n"; got != want {
 		t.Errorf("got %s", got)
 	}

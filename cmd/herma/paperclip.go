@@ -19,13 +19,15 @@ import (
 
 func (a *app) newPaperclip() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "paperclip",
-		Short:   "Run Hermes as a Paperclip employee, with true costs",
-		Example: "  herma paperclip install\n  herma paperclip runs --issue ACM-12",
-		Args:    takes(0, 0, ""),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:   "paperclip",
+		Short: "Run Hermes as a Paperclip employee, with true costs",
+		Example: `  herma paperclip install
+  herma paperclip runs --issue ACM-12`,
+		Args: takes(0, 0, ""),
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.newPaperclipInstall(), a.newPaperclipUninstall(), a.newPaperclipPackage(), a.newPaperclipRuns(), a.newPaperclipVerify(), a.newPaperclipCall())
+	cmd.AddCommand(a.newPaperclipInstall(), a.newPaperclipUninstall(), a.newPaperclipPackage(), a.newPaperclipRuns(),
+		a.newPaperclipVerify(), a.newPaperclipCall())
 	return cmd
 }
 
@@ -78,7 +80,10 @@ func (a *app) onServer(cmd *cobra.Command, do func(context.Context, paperclip.Se
 	cmd.Flags().StringVar(&address, "url", "", "Paperclip's `URL` (default: $PAPERCLIP_API_URL, or http://127.0.0.1:3100)")
 	cmd.Args = takes(0, 0, "")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		server := paperclip.Server{URL: cmp.Or(address, a.getenv("PAPERCLIP_API_URL"), "http://127.0.0.1:3100"), Token: a.getenv("PAPERCLIP_API_KEY")}
+		server := paperclip.Server{
+			URL:   cmp.Or(address, a.getenv("PAPERCLIP_API_URL"), "http://127.0.0.1:3100"),
+			Token: a.getenv("PAPERCLIP_API_KEY"),
+		}
 		if !isWebAddress(server.URL) {
 			return usagef("--url takes an address such as http://127.0.0.1:3100, not %q", server.URL)
 		}
@@ -105,7 +110,8 @@ func (a *app) newPaperclipInstall() *cobra.Command {
 		Long: `Write the adapter's package, and install it as hermes_local. Existing Hermes agents use it from
 their next run, unedited. Paperclip must run on this machine. If it needs a login, put the API key of
 an instance admin in PAPERCLIP_API_KEY.`,
-		Example: "  herma paperclip install\n  herma paperclip install --url http://127.0.0.1:3200",
+		Example: `  herma paperclip install
+  herma paperclip install --url http://127.0.0.1:3200`,
 	}, func(ctx context.Context, server paperclip.Server) (err error) {
 		if _, err := server.Installed(ctx); err != nil {
 			return err
@@ -115,16 +121,26 @@ an instance admin in PAPERCLIP_API_KEY.`,
 			err = server.Install(ctx, dir)
 		}
 		if err == nil {
-			a.out.line("Installed as %s, from %s.\nHermes agents use it from their next run; 'herma paperclip runs' lists the runs.", paperclip.AdapterType, dir)
+			a.out.line(
+				"Installed as %s, from %s.\nHermes agents use it from their next run; 'herma paperclip runs' lists the runs.",
+				paperclip.AdapterType,
+				dir,
+			)
 		}
 		return err
 	})
-	cmd.Flags().StringVar(&dir, "dir", "", "keep the package in this `DIR`, which Paperclip's user can read (default: in herma's own folder)")
+	cmd.Flags().StringVar(&dir, "dir", "",
+		"keep the package in this `DIR`, which Paperclip's user can read (default: in herma's own folder)")
 	return cmd
 }
 
 func (a *app) newPaperclipUninstall() *cobra.Command {
-	return a.onServer(&cobra.Command{Use: "uninstall", Short: "Bring Paperclip's own Hermes adapter back", Example: "  herma paperclip uninstall"},
+	return a.onServer(
+		&cobra.Command{
+			Use:     "uninstall",
+			Short:   "Bring Paperclip's own Hermes adapter back",
+			Example: "  herma paperclip uninstall",
+		},
 		func(ctx context.Context, server paperclip.Server) error {
 			was, err := server.Uninstall(ctx)
 			if err == nil && was {
@@ -133,7 +149,8 @@ func (a *app) newPaperclipUninstall() *cobra.Command {
 				a.out.line("It was not installed.")
 			}
 			return err
-		})
+		},
+	)
 }
 
 // newPaperclipCall answers the JavaScript package with lines of JSON, of which the last has the result.

@@ -41,10 +41,12 @@ func (a *app) newPaperclipRuns() *cobra.Command {
 	var issue, agent string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "runs [RUN]",
-		Short:   "List Paperclip's runs, with their sessions in the record",
-		Example: "  herma paperclip runs\n  herma paperclip runs --issue ACM-12\n  herma paperclip runs --agent Ada --json",
-		Args:    takes(0, 1, ""),
+		Use:   "runs [RUN]",
+		Short: "List Paperclip's runs, with their sessions in the record",
+		Example: `  herma paperclip runs
+  herma paperclip runs --issue ACM-12
+  herma paperclip runs --agent Ada --json`,
+		Args: takes(0, 1, ""),
 		RunE: func(_ *cobra.Command, args []string) error {
 			adapter, all, incomplete := a.runs()
 			if adapter == nil {
@@ -52,7 +54,8 @@ func (a *app) newPaperclipRuns() *cobra.Command {
 			}
 			var rows [][]any
 			runs := slices.DeleteFunc(slices.Clone(all), func(r *paperclip.Run) bool {
-				return !selects(cmp.Or(args...), "", r.ID) || !selects(issue, r.Issue, r.IssueID) || !selects(agent, r.Agent, r.AgentID)
+				return !selects(cmp.Or(args...), "", r.ID) || !selects(issue, r.Issue, r.IssueID) ||
+					!selects(agent, r.Agent, r.AgentID)
 			})
 			for _, r := range runs {
 				session := "-"
@@ -60,13 +63,17 @@ func (a *app) newPaperclipRuns() *cobra.Command {
 					session = r.Logs[0].ID
 					r.Logs[i].Closing = nil // only verify needs it
 				}
-				rows = append(rows, []any{fmt.Sprintf("%.8s", r.ID), minute(r.StartedAt), cmp.Or(r.Agent, r.AgentID), cmp.Or(r.Issue, r.IssueID, "-"), r.Outcome, compact(r.Tokens), money(r.Spend), session})
+				rows = append(rows, []any{
+					fmt.Sprintf("%.8s", r.ID), minute(r.StartedAt), cmp.Or(r.Agent, r.AgentID), cmp.Or(r.Issue, r.IssueID, "-"),
+					r.Outcome, compact(r.Tokens), money(r.Spend), session,
+				})
 			}
 			switch {
 			case asJSON:
 				return cmp.Or(a.out.json(runs), incomplete)
 			case len(all) == 0:
-				a.err.say("No Paperclip run is recorded in %s yet. 'herma paperclip install' sets the adapter up.", adapter.Store.Dir())
+				a.err.say("No Paperclip run is recorded in %s yet. 'herma paperclip install' sets the adapter up.",
+					adapter.Store.Dir())
 			case len(runs) == 0:
 				a.err.say("None of the %s matches.", words.Plural(len(all), "recorded run"))
 			default:
@@ -90,8 +97,9 @@ func (a *app) newPaperclipVerify() *cobra.Command {
 		Long: `Work out again the head hash that each of the run's sessions had when the run ended. That holds after
 later runs have added to the session. With --head, it must also be the hash that Paperclip shows for
 the run, which somebody who can write only to herma's folder cannot change.`,
-		Example: "  herma paperclip verify 06835516\n  herma paperclip verify 06835516 --head HASH",
-		Args:    takes(1, 1, "a run's id"),
+		Example: `  herma paperclip verify 06835516
+  herma paperclip verify 06835516 --head HASH`,
+		Args: takes(1, 1, "a run's id"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.verifyRun(args[0], eventlog.Hash(strings.ToLower(head)), asJSON)
 		},

@@ -85,6 +85,9 @@ func (p *printer) line(format string, args ...any) {
 	_, _ = p.w.WriteString(string(sprintf(format, args...)) + "\n") // flush reports the error
 }
 
+// lineIn prints a whole line in one style.
+func (p *printer) lineIn(s style, text any) { p.line("%s", p.paint(s, text)) }
+
 // say prints a line and flushes it.
 func (p *printer) say(format string, args ...any) {
 	p.line(format, args...)
@@ -139,7 +142,7 @@ func (p *printer) table(headings []string, rows [][]any) {
 			widths[column] = max(widths[column], utf8.RuneCountInString(cell))
 		}
 	}
-	p.line("%s", p.paint(dim, tableRow(cells[0], headings, widths, p.width())))
+	p.lineIn(dim, tableRow(cells[0], headings, widths, p.width()))
 	for _, row := range cells[1:] {
 		p.line("%s", tableRow(row, headings, widths, p.width()))
 	}

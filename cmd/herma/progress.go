@@ -32,7 +32,8 @@ func (b *bar) show(label string, done, total int64) {
 	if total > 0 {
 		share := min(1, float64(done)/float64(total))
 		full := int(share * cells)
-		text = append([]rune(fmt.Sprintf("%s%s %3.0f%% ", strings.Repeat("█", full), strings.Repeat("░", cells-full), 100*share)), text...)
+		meter := fmt.Sprintf("%s%s %3.0f%% ", strings.Repeat("█", full), strings.Repeat("░", cells-full), 100*share)
+		text = append([]rune(meter), text...)
 	}
 	if width := b.a.err.width(); width > 1 { // a line that wraps cannot be drawn over
 		text = text[:min(len(text), width-1)]

@@ -37,9 +37,10 @@ func (a *app) newPush() *cobra.Command {
 A log that does not verify is not sent. On a relay, each session gets a link.
 
 ` + remoteHelp,
-		Example: "  herma push s3://BUCKET/fleet\n  herma push 22726f https://relay.example.com",
-		Args:    takes(1, 2, "a REMOTE, such as s3://BUCKET/fleet"),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.runPush(&o, args) },
+		Example: `  herma push s3://BUCKET/fleet
+  herma push 22726f https://relay.example.com`,
+		Args: takes(1, 2, "a REMOTE, such as s3://BUCKET/fleet"),
+		RunE: func(_ *cobra.Command, args []string) error { return a.runPush(&o, args) },
 	}
 	hostFlag(cmd, &o.host)
 	cmd.Flags().Var(moment{&o.since, a.now}, "since", "only sessions active since then: 7d, 12h or 2026-03-01")
@@ -58,7 +59,11 @@ func hostName(given string) (string, error) {
 	own, _ := os.Hostname()
 	host := cmp.Or(given, own)
 	if !store.ValidHost(host) {
-		return "", usagef("%q cannot name a host: give --host up to 100 letters, digits, dots, dashes and underscores, other than %q", host, store.LocalHost)
+		return "", usagef(
+			"%q cannot name a host: give --host up to 100 letters, digits, dots, dashes and underscores, other than %q",
+			host,
+			store.LocalHost,
+		)
 	}
 	return host, nil
 }
@@ -148,8 +153,9 @@ func (a *app) newPull() *cobra.Command {
 A session that is recorded on this machine is never replaced.
 
 ` + remoteHelp,
-		Example: "  herma pull https://relay.example.com/s/LINK\n  herma pull s3://BUCKET/fleet",
-		Args:    takes(1, 1, "a link, or a REMOTE such as s3://BUCKET/fleet"),
+		Example: `  herma pull https://relay.example.com/s/LINK
+  herma pull s3://BUCKET/fleet`,
+		Args: takes(1, 1, "a link, or a REMOTE such as s3://BUCKET/fleet"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			st, err := a.store()
 			if err != nil {
@@ -199,12 +205,13 @@ func (a *app) printMoved(r *fleet.Report, asJSON bool) error {
 	const most = 9
 	problems := &ingest.Report{Problems: r.Problems}
 	if more := len(r.Problems) - most; more > 1 {
-		problems.Problems = append(slices.Clone(r.Problems[:most]), "and "+words.Plural(more, "more problem")+"; --json lists them all")
+		problems.Problems = append(slices.Clone(r.Problems[:most]),
+			"and "+words.Plural(more, "more problem")+"; --json lists them all")
 	}
 	if asJSON {
 		return cmp.Or(a.out.json(r), a.sayProblems(problems))
 	}
-	a.out.line("%s", a.out.paint(bold, moved(r)))
+	a.out.lineIn(bold, moved(r))
 	for _, session := range r.Sessions {
 		if session.Link != "" {
 			a.out.line("  %s  %s", session.ID, session.Link)

@@ -14,9 +14,10 @@ func (a *app) newRedact() *cobra.Command {
 		Short: "Print a file or a pipe without its secrets",
 		Long: `Print text with the values of the home's secrets as <redacted:NAME>, and whatever else the record
 would redact as [REDACTED:label]. The file itself is not changed.`,
-		Example: "  herma redact ~/.hermes/logs/agent.log\n  hermes logs | herma redact",
-		Args:    takes(0, 1, ""),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.runRedact(args) },
+		Example: `  herma redact ~/.hermes/logs/agent.log
+  hermes logs | herma redact`,
+		Args: takes(0, 1, ""),
+		RunE: func(_ *cobra.Command, args []string) error { return a.runRedact(args) },
 	}
 }
 

@@ -27,8 +27,10 @@ func (a *app) newReplay() *cobra.Command {
 		Short: "Step through a session",
 		Long: `Step through a session's events with the keyboard. Without a terminal it prints them all,
 or with --at just that one.`,
-		Example: "  herma replay 22726f\n  herma replay 22726f --timeline\n  herma replay 22726f --at 12 --state",
-		Args:    takes(1, 1, "the id of a session"),
+		Example: `  herma replay 22726f
+  herma replay 22726f --timeline
+  herma replay 22726f --at 12 --state`,
+		Args: takes(1, 1, "the id of a session"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.hasAt = cmd.Flags().Changed("at")
 			if o.timeline && o.state {
@@ -97,7 +99,7 @@ func (a *app) runReplay(name string, o replayOptions) error {
 
 func (p *printer) state(steps *timeline.Steps, at int) {
 	files := steps.Files(at)
-	p.line("%s", p.paint(bold, fmt.Sprintf("After event %d: %s changed", at, words.Plural(len(files), "file"))))
+	p.lineIn(bold, fmt.Sprintf("After event %d: %s changed", at, words.Plural(len(files), "file")))
 	p.files(files)
 }
 

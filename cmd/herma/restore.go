@@ -25,7 +25,8 @@ func (o *restoreOptions) flags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.strategy, "strategy", "", "`HOW` to settle conflicts, without asking: merge, replace or skip")
 	cmd.Flags().StringArrayVar(&o.only, "only", nil, "restore only this `PATH` in the home, or this section (repeatable)")
 	cmd.Flags().BoolVar(&o.rewritePaths, "rewrite-paths", false, "ask about each restored path that does not exist here")
-	cmd.Flags().StringArrayVar(&o.maps, "map", nil, "move a folder or an address in the restored settings: `OLD=NEW` (repeatable)")
+	cmd.Flags().StringArrayVar(&o.maps, "map", nil,
+		"move a folder or an address in the restored settings: `OLD=NEW` (repeatable)")
 	cmd.Flags().BoolVar(&o.undo, "undo", false, "put the home back as it was before the last restore")
 	identityFlag(cmd, &o.identities)
 }

@@ -78,15 +78,15 @@ func (p *printer) restored(r *restore.Report) {
 	}
 	switch {
 	case len(r.Problems) > 0 && !r.Changed:
-		p.line("%s", p.paint(bold, "Nothing was changed in "+r.Home+"."))
+		p.lineIn(bold, "Nothing was changed in "+r.Home+".")
 	case len(r.Problems) > 0 && !r.DryRun:
 		p.line("%s 'herma restore --undo' takes this back.", p.paint(bold, "Restored into "+r.Home+", but not everything."))
 	case !r.Changed && len(whole["kept"]) > 0:
-		p.line("%s", p.paint(bold, "Nothing to change in "+r.Home+": where the two differ, yours stay."))
+		p.lineIn(bold, "Nothing to change in "+r.Home+": where the two differ, yours stay.")
 	case !r.Changed:
-		p.line("%s", p.paint(bold, "Nothing to change in "+r.Home+"."))
+		p.lineIn(bold, "Nothing to change in "+r.Home+".")
 	case r.DryRun:
-		p.line("%s", p.paint(bold, "Dry run: nothing was changed in "+r.Home+"."))
+		p.lineIn(bold, "Dry run: nothing was changed in "+r.Home+".")
 	default:
 		p.line("%s 'herma restore --undo' takes this back.", p.paint(bold, "Restored into "+r.Home+"."))
 	}
@@ -134,6 +134,6 @@ func (a *app) printUndone(u *restore.Undone, asJSON bool) error {
 	if u.DryRun {
 		verb = "Dry run: would undo"
 	}
-	a.out.line("%s", a.out.paint(bold, verb+" the restore of "+u.Archive+" into "+u.Home+", made "+minute(u.Restored)+"."))
+	a.out.lineIn(bold, verb+" the restore of "+u.Archive+" into "+u.Home+", made "+minute(u.Restored)+".")
 	return nil
 }

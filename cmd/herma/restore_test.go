@@ -39,7 +39,8 @@ func TestFault3AKilledRestoreLeavesTheOldOrTheNew(t *testing.T) {
 		database, _ := hermestest.Corpus(t, release)
 		for i := range files {
 			name := filepath.Join(filepath.Dir(database), "skills", fmt.Sprint(i))
-			if os.MkdirAll(filepath.Dir(name), 0o700) != nil || os.WriteFile(name, []byte(release), 0o600) != nil || os.Chtimes(name, at, at) != nil {
+			if os.MkdirAll(filepath.Dir(name), 0o700) != nil || os.WriteFile(name, []byte(release), 0o600) != nil ||
+				os.Chtimes(name, at, at) != nil {
 				t.Fatal("cannot write", name)
 			}
 		}
@@ -93,7 +94,8 @@ func TestSectionQuestion(t *testing.T) {
 	a := &app{in: in, err: newPrinter(screen, os.Getenv), now: time.Now}
 	q, got := newQuestions(t.Context(), a, a.newBar()), ""
 	for range 4 {
-		strategy, err := q.section(restore.Section{Name: "memories", Unit: "entry", Here: 2, Backup: 3, Conflicts: 1}, func() string { return "+new\x1b\n" })
+		strategy, err := q.section(restore.Section{Name: "memories", Unit: "entry", Here: 2, Backup: 3, Conflicts: 1},
+			func() string { return "+new\x1b\n" })
 		got += fmt.Sprintln(strategy, err)
 	}
 	shown, _ := os.ReadFile(screen.Name())

@@ -182,7 +182,8 @@ func (a *app) sharer(st *store.Store, asJSON bool) *share.Sharer {
 		// Every line of a message is marked, so that none can pass for herma's own.
 		Heard: func(m relay.Message) {
 			tell(shareLine{Type: "message", Message: &m}, func() {
-				a.err.line("%s viewer %s writes:", a.err.paint(dim, a.now().Format(time.TimeOnly)), a.err.paint(cyan, fmt.Sprintf("%q", m.Name)))
+				a.err.line("%s viewer %s writes:", a.err.paint(dim, a.now().Format(time.TimeOnly)),
+					a.err.paint(cyan, fmt.Sprintf("%q", m.Name)))
 				for _, line := range messageLines(m.Text, a.err.width()) {
 					a.err.line("  | %s", line)
 				}

@@ -10,7 +10,13 @@ import (
 )
 
 // shareFromHere runs a relay for one conversation, and shares on it. The ticket is nil unless it is resumed.
-func (a *app) shareFromHere(stop context.Context, o *shareOptions, s *share.Sharer, source share.Source, ticket *share.Ticket) error {
+func (a *app) shareFromHere(
+	stop context.Context,
+	o *shareOptions,
+	s *share.Sharer,
+	source share.Source,
+	ticket *share.Ticket,
+) error {
 	// Ctrl-C finishes the share and leaves the link up. A service manager's signal ends both.
 	terminated, release := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer release()

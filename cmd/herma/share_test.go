@@ -66,13 +66,16 @@ func TestASharerIsItsOwnRelay(t *testing.T) {
 	db.Turn("question", "answer")
 	sharer := herma(t, dir, db.Path, "share", db.Path)
 	link := started(t, sharer)("http://")
-	if status, _ := relaytest.Do(t, "POST", strings.Split(link, "/s/")[0]+"/api/shares", "", ""); status != http.StatusUnauthorized {
+	status, _ := relaytest.Do(t, "POST", strings.Split(link, "/s/")[0]+"/api/shares", "", "")
+	if status != http.StatusUnauthorized {
 		t.Errorf("a stranger creating a share got %d", status)
 	}
-	if out, err := herma(t, dir, db.Path, "share", "--resume").CombinedOutput(); err == nil || !strings.Contains(string(out), "still sharing") {
+	if out, err := herma(t, dir, db.Path, "share", "--resume").CombinedOutput(); err == nil ||
+		!strings.Contains(string(out), "still sharing") {
 		t.Errorf("a second sharer: %v: %s", err, out)
 	}
-	if out, err := herma(t, t.TempDir(), db.Path, "pull", link).CombinedOutput(); err == nil || !strings.Contains(string(out), "still live") {
+	if out, err := herma(t, t.TempDir(), db.Path, "pull", link).CombinedOutput(); err == nil ||
+		!strings.Contains(string(out), "still live") {
 		t.Errorf("pulling a live share: %v: %s", err, out)
 	}
 	_, _ = sharer.Process.Kill(), sharer.Wait()
@@ -81,8 +84,10 @@ func TestASharerIsItsOwnRelay(t *testing.T) {
 	sharer = herma(t, dir, db.Path, "share", "--resume")
 	read := started(t, sharer)
 	read(link)
-	relaytest.Do(t, "POST", relaytest.API(link)+"/message", "", `{"name":"e\u001b[2Jve\n","text":"\u001b]0;x\u0007hi\r\nherma: warning: \u202e\u009b"}`)
-	if got := read("viewer \"") + read("|") + read("|"); !strings.HasSuffix(got, `viewer "e\x1b[2Jve" writes:  | \x1b]0;x\ahi  | herma: warning: \u202e\u009b`) {
+	relaytest.Do(t, "POST", relaytest.API(link)+"/message", "",
+		`{"name":"e\u001b[2Jve\n","text":"\u001b]0;x\u0007hi\r\nherma: warning: \u202e\u009b"}`)
+	got := read("viewer \"") + read("|") + read("|")
+	if !strings.HasSuffix(got, `viewer "e\x1b[2Jve" writes:  | \x1b]0;x\ahi  | herma: warning: \u202e\u009b`) {
 		t.Errorf("the message reads %q", got)
 	}
 	_ = sharer.Process.Signal(os.Interrupt)
@@ -108,8 +113,11 @@ func TestSharingPushingAndRevokingOnARelayWithTLS(t *testing.T) {
 	defer lender.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	pair := filepath.Join(t.TempDir(), "pair.pem")
-	if err := errors.Join(err, os.WriteFile(pair, slices.Concat(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), 0o600)); err != nil {
+	if err := errors.Join(
+		err,
+		os.WriteFile(pair, slices.Concat(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
+			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), 0o600),
+	); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("SSL_CERT_FILE", pair)
@@ -119,7 +127,8 @@ func TestSharingPushingAndRevokingOnARelayWithTLS(t *testing.T) {
 	url := started(t, herma(t, t.TempDir(), path, "relay", "--listen", "127.0.0.1:0", "--cert", pair, "--key", pair))("https://")
 
 	link := strings.TrimSpace(printed(t, herma(t, dir, path, "share", path, "--finished", "--relay", url, "--ttl", "1h")))
-	if list := printed(t, herma(t, dir, path, "share", "--list", "--json")); !strings.Contains(list, link) || strings.Contains(list, "writerToken") {
+	if list := printed(t, herma(t, dir, path, "share", "--list", "--json")); !strings.Contains(list, link) ||
+		strings.Contains(list, "writerToken") {
 		t.Errorf("the list is %s", list)
 	}
 	succeed(t, herma(t, dir, path, "share", "--revoke", link))
@@ -133,7 +142,8 @@ func TestSharingPushingAndRevokingOnARelayWithTLS(t *testing.T) {
 
 	succeed(t, herma(t, dir, path, "up", "--once", "--no-backup", "--push", url, "--host", "web-1"))
 	succeed(t, herma(t, puller, filepath.Join(puller, "no-hermes", "state.db"), "up", "--once", "--pull", url))
-	if list := printed(t, herma(t, puller, path, "ls", "--host", "web-1")); logs(t, puller) != logs(t, dir) || strings.Count(list, "[web-1]") != len(truths) {
+	if list := printed(t, herma(t, puller, path, "ls", "--host", "web-1")); logs(t, puller) != logs(t, dir) ||
+		strings.Count(list, "[web-1]") != len(truths) {
 		t.Errorf("the stores differ: %s", list)
 	}
 }
@@ -155,7 +165,8 @@ func TestExportFollowsTheEndingAndRmNamesALinkThatStays(t *testing.T) {
 		}
 	}
 	link := printed(t, herma(t, dir, path, "share", "22726f", "--finished", "--relay", relaytest.Start(t, relay.Options{}).URL))
-	if said, err := herma(t, dir, path, "rm", "22726f", "--yes").CombinedOutput(); err != nil || !strings.Contains(string(said), "--revoke "+strings.TrimSpace(link)) {
+	if said, err := herma(t, dir, path, "rm", "22726f", "--yes").CombinedOutput(); err != nil ||
+		!strings.Contains(string(said), "--revoke "+strings.TrimSpace(link)) {
 		t.Errorf("%v: %s", err, said)
 	}
 }

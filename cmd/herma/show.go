@@ -16,12 +16,13 @@ func (a *app) newShow() *cobra.Command {
 	var v view
 	var byModel bool
 	cmd := &cobra.Command{
-		Use:     "show ID",
-		Short:   "Show one session: what it did, changed and cost",
-		Long:    "Show one session. ID is any unique start or end of its id; ID@1 is its first earlier revision.",
-		Example: "  herma show 22726f\n  herma show 22726f --by-model --price prices.yaml",
-		Args:    takes(1, 1, "the id of a session"),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.runShow(args[0], &v, byModel) },
+		Use:   "show ID",
+		Short: "Show one session: what it did, changed and cost",
+		Long:  "Show one session. ID is any unique start or end of its id; ID@1 is its first earlier revision.",
+		Example: `  herma show 22726f
+  herma show 22726f --by-model --price prices.yaml`,
+		Args: takes(1, 1, "the id of a session"),
+		RunE: func(_ *cobra.Command, args []string) error { return a.runShow(args[0], &v, byModel) },
 	}
 	cmd.Flags().BoolVar(&byModel, "by-model", false, "break tokens and cost down by model")
 	v.priceFlag(cmd)
@@ -47,10 +48,11 @@ func (a *app) runShow(name string, v *view, byModel bool) error {
 }
 
 func (p *printer) detail(d report.Detail, byModel bool) {
-	p.line("%s", p.paint(bold, d.Name()))
+	p.lineIn(bold, d.Name())
 	p.field("id", d.ID)
 	if d.Verification.OK {
-		p.field("record", sprintf("%s, %s, head %s", p.paint(green, "verified"), words.Plural(d.Verification.Events, "event"), d.Verification.Head))
+		events := words.Plural(d.Verification.Events, "event")
+		p.field("record", sprintf("%s, %s, head %s", p.paint(green, "verified"), events, d.Verification.Head))
 	} else {
 		p.field("record", p.paint(red, "DOES NOT VERIFY: "+d.Verification.Problem))
 	}
@@ -68,8 +70,8 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 	for _, child := range d.Children {
 		p.field("child", fmt.Sprintf("%s (%s) %s", child.ID, cmp.Or(child.Relation, "child"), child.Name()))
 	}
-	p.field("activity", fmt.Sprintf("%s, %s (%s), %s failed", words.Plural(d.Messages, "message"), words.Plural(d.ToolCalls, "tool call"),
-		words.Plural(d.Commands, "command"), words.Grouped(d.Failures)))
+	p.field("activity", fmt.Sprintf("%s, %s (%s), %s failed", words.Plural(d.Messages, "message"),
+		words.Plural(d.ToolCalls, "tool call"), words.Plural(d.Commands, "command"), words.Grouped(d.Failures)))
 	undone := 0
 	for _, pair := range d.Undone {
 		undone += pair[1] - pair[0] + 1
@@ -99,7 +101,8 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 		p.table(append([]string{"MODEL"}, spendHeadings...), rows)
 	}
 	if len(d.Files) > 0 {
-		p.line("\n%s %s", p.paint(bold, words.Plural(len(d.Files), "file")+" changed"), p.paint(dim, "("+editsInWords(d.Counts)+")"))
+		p.line("\n%s %s", p.paint(bold, words.Plural(len(d.Files), "file")+" changed"),
+			p.paint(dim, "("+editsInWords(d.Counts)+")"))
 		p.files(d.Files)
 	}
 }
@@ -107,5 +110,11 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 var spendHeadings = []string{">IN", ">OUT", ">CACHE READ", ">CACHE WRITE", ">COST"}
 
 func spendCells(s report.Spend) []any {
-	return []any{words.Grouped(s.Usage.Input), words.Grouped(s.Usage.Output), words.Grouped(s.Usage.CacheRead), words.Grouped(s.Usage.CacheWrite), money(s)}
+	return []any{
+		words.Grouped(s.Usage.Input),
+		words.Grouped(s.Usage.Output),
+		words.Grouped(s.Usage.CacheRead),
+		words.Grouped(s.Usage.CacheWrite),
+		money(s),
+	}
 }

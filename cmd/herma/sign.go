@@ -15,7 +15,8 @@ import (
 )
 
 func keyFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().StringVar(file, "key", "", "sign with this Ed25519 SSH key `FILE`, or the agent's key for this .pub (default: ~/.ssh/id_ed25519, or the agent's)")
+	cmd.Flags().StringVar(file, "key", "",
+		"sign with this Ed25519 SSH key `FILE`, or the agent's key for this .pub (default: ~/.ssh/id_ed25519, or the agent's)")
 }
 
 func (a *app) signingKey(file string) (ssh.Signer, error) {
@@ -31,8 +32,9 @@ func (a *app) newSign() *cobra.Command {
 		Short: "Sign sessions with an SSH key",
 		Long: `Verify a session and sign its head hash, as agit does. If the session grows, the signed log is
 kept as a revision. 'herma verify --signers FILE' requires a signature by a key that you trust.`,
-		Example: "  herma sign 22726f\n  herma sign --all --key ~/.ssh/work_ed25519",
-		Args:    takes(0, math.MaxInt, ""),
+		Example: `  herma sign 22726f
+  herma sign --all --key ~/.ssh/work_ed25519`,
+		Args: takes(0, math.MaxInt, ""),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if all == (len(args) > 0) {
 				return usagef("sign needs either ids, or --all")
@@ -97,7 +99,8 @@ func (a *app) runSign(names []string, file string, asJSON bool) error {
 			failure = errReported
 		case asJSON:
 		case added:
-			a.out.line("%s %s with %s: %s, head %s", a.out.paint(green, "signed"), id, fingerprint, words.Plural(verdict.Events, "event"), verdict.Head.Short())
+			a.out.line("%s %s with %s: %s, head %s", a.out.paint(green, "signed"), id, fingerprint,
+				words.Plural(verdict.Events, "event"), verdict.Head.Short())
 		default:
 			a.out.line("%s is already signed with %s", id, fingerprint)
 		}

@@ -18,11 +18,12 @@ func (a *app) newStats() *cobra.Command {
 	var v view
 	var by string
 	cmd := &cobra.Command{
-		Use:     "stats",
-		Short:   "Add up tokens and cost by day, model, source, project or host",
-		Example: "  herma stats --since 30d\n  herma stats --by model --price prices.yaml",
-		Args:    takes(0, 0, ""),
-		RunE:    func(*cobra.Command, []string) error { return a.runStats(&v, by) },
+		Use:   "stats",
+		Short: "Add up tokens and cost by day, model, source, project or host",
+		Example: `  herma stats --since 30d
+  herma stats --by model --price prices.yaml`,
+		Args: takes(0, 0, ""),
+		RunE: func(*cobra.Command, []string) error { return a.runStats(&v, by) },
 	}
 	cmd.Flags().StringVar(&by, "by", "day", "group by this `KEY`: "+strings.Join(report.Groupings, ", "))
 	a.filterFlags(cmd, &v.filter)
@@ -58,10 +59,11 @@ func (a *app) runStats(v *view, by string) error {
 	}
 	a.out.table(append([]string{strings.ToUpper(by), ">SESSIONS"}, spendHeadings...), rows)
 	if slices.ContainsFunc(groups, func(g report.Group) bool { return g.Apportioned }) {
-		a.out.line("%s", a.out.paint(dim, "* "+apportionedRemark))
+		a.out.lineIn(dim, "* "+apportionedRemark)
 	}
 	if stats.Total.UnpricedTokens > 0 {
-		a.out.line("%s", a.out.paint(dim, "The cost leaves out "+words.Plural(stats.Total.UnpricedTokens, "token")+" of unknown price; see --price."))
+		unpriced := words.Plural(stats.Total.UnpricedTokens, "token")
+		a.out.lineIn(dim, "The cost leaves out "+unpriced+" of unknown price; see --price.")
 	}
 	return l.incomplete
 }

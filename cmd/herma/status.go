@@ -18,12 +18,13 @@ func (a *app) newStatus() *cobra.Command {
 	var v view
 	since := a.now().Add(-24 * time.Hour)
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "The morning view: what happened since yesterday",
-		Long:    "Show what the record holds of the last 24 hours. 'herma up' keeps the record current.",
-		Example: "  herma status\n  herma status --since 7d --json",
-		Args:    takes(0, 0, ""),
-		RunE:    func(*cobra.Command, []string) error { return a.runStatus(&v, since) },
+		Use:   "status",
+		Short: "The morning view: what happened since yesterday",
+		Long:  "Show what the record holds of the last 24 hours. 'herma up' keeps the record current.",
+		Example: `  herma status
+  herma status --since 7d --json`,
+		Args: takes(0, 0, ""),
+		RunE: func(*cobra.Command, []string) error { return a.runStatus(&v, since) },
 	}
 	cmd.Flags().Var(moment{&since, a.now}, "since", "since then instead: 12h, 7d or 2026-03-01")
 	v.priceFlag(cmd)
@@ -64,7 +65,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		p.guardStatus(guarded)
 		return l.incomplete
 	}
-	p.line("%s", p.paint(bold, "Since "+minute(s.Since)))
+	p.lineIn(bold, "Since "+minute(s.Since))
 	p.field("sessions", words.Grouped(s.Sessions))
 	p.field("commands", fmt.Sprintf("%s, of %s", words.Grouped(s.Commands), words.Plural(s.ToolCalls, "tool call")))
 	if s.Failures > 0 {
@@ -85,7 +86,8 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		p.sessions(withHosts(s.Active[:min(most, len(s.Active))]))
 	}
 	if len(s.Active) > most {
-		p.line("%s", p.paint(dim, fmt.Sprintf("and %s more: herma ls --since %s", words.Grouped(len(s.Active)-most), s.Since.Local().Format("2006-01-02T15:04"))))
+		p.lineIn(dim, fmt.Sprintf("and %s more: herma ls --since %s", words.Grouped(len(s.Active)-most),
+			s.Since.Local().Format("2006-01-02T15:04")))
 	}
 	var files []summary.File
 	for _, file := range s.Files[:min(most, len(s.Files))] {

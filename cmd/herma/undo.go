@@ -37,8 +37,10 @@ func (a *app) newUndo() *cobra.Command {
 		Long: `Put files back as they were before a session edited them. undo shows its plan and asks.
 It touches a file only if that still has the recorded hash and its earlier content is proven.
 It lists what it leaves and why, and exits 1 if that includes a file. --redo takes an undo back.`,
-		Example: "  herma undo 22726f --dry-run\n  herma undo 22726f --to 12\n  herma undo 22726f --redo",
-		Args:    takes(1, 1, "the id of a session"),
+		Example: `  herma undo 22726f --dry-run
+  herma undo 22726f --to 12
+  herma undo 22726f --redo`,
+		Args: takes(1, 1, "the id of a session"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.redo && (cmd.Flags().Changed("to") || o.scope.Dir != "") {
 				return usagef("--redo does not go with --to or --dir")
@@ -47,7 +49,8 @@ It lists what it leaves and why, and exits 1 if that includes a file. --redo tak
 		},
 	}
 	cmd.Flags().IntVar(&o.scope.To, "to", 0, "keep the edits up to event `N`, as 'herma replay --timeline' counts them")
-	cmd.Flags().StringVar(&o.scope.Dir, "dir", "", "take this `DIR` for the session's working directory, and touch nothing outside it")
+	cmd.Flags().StringVar(&o.scope.Dir, "dir", "",
+		"take this `DIR` for the session's working directory, and touch nothing outside it")
 	cmd.Flags().BoolVar(&o.redo, "redo", false, "take back the session's last undo")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")

@@ -45,8 +45,12 @@ func (a *app) newUp() *cobra.Command {
 		Long: `Import the Hermes home and its profiles, follow them as Hermes writes, and serve the page.
 Once a day, back the home up into herma's own folder, secrets included.
 The address that it prints holds a token: whoever has it can read the record.`,
-		Example: "  herma up\n  herma up --demo\n  herma up --once\n  herma up --install\n  herma up --push s3://BUCKET/fleet --pull s3://BUCKET/fleet",
-		Args:    takes(0, 0, ""),
+		Example: `  herma up
+  herma up --demo
+  herma up --once
+  herma up --install
+  herma up --push s3://BUCKET/fleet --pull s3://BUCKET/fleet`,
+		Args: takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			switch {
 			case o.json && !o.once:
@@ -61,7 +65,8 @@ The address that it prints holds a token: whoever has it can read the record.`,
 			return a.runUp(&o)
 		},
 	}
-	cmd.Flags().StringVar(&o.listen, "listen", "", "serve on this `ADDR` (default "+defaultListen+", or a free port if that is taken)")
+	cmd.Flags().StringVar(&o.listen, "listen", "",
+		"serve on this `ADDR` (default "+defaultListen+", or a free port if that is taken)")
 	cmd.Flags().StringSliceVar(&o.hosts, "allow-host", nil, "also answer to this host `NAME`, with a --listen beyond loopback")
 	cmd.Flags().BoolVar(&o.once, "once", false, "do one round and exit, without serving")
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "run on a sample, in a throwaway store")

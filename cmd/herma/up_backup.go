@@ -72,6 +72,7 @@ func (a *app) installUp(o *upOptions) error {
 	if err != nil {
 		return err
 	}
-	a.out.line("Wrote %s\n\nStart it, now and from now on:\n  %s\nThe page's address is then in:\n  %s", done.Path, done.Start, done.Log)
+	a.out.line("Wrote %s\n\nStart it, now and from now on:\n  %s\nThe page's address is then in:\n  %s", done.Path,
+		done.Start, done.Log)
 	return nil
 }

@@ -68,7 +68,11 @@ func (a *app) runUpdate(o updateOptions, args []string) error {
 	b.Home = hermes.At(b.Home.Root())
 	bar := a.newBar()
 	defer bar.clear()
-	u := &update.Updater{Backups: b, Progress: bar.show, Guard: func(home hermes.Home) error { return plugin.Try(context.Background(), home) }}
+	u := &update.Updater{
+		Backups:  b,
+		Progress: bar.show,
+		Guard:    func(home hermes.Home) error { return plugin.Try(context.Background(), home) },
+	}
 	finish := func(result any, ok bool, show func()) error {
 		bar.clear()
 		if !o.json {
@@ -119,20 +123,22 @@ func (a *app) runUpdate(o updateOptions, args []string) error {
 }
 
 func (p *printer) preflight(r *update.Preflight) {
+	colours := map[finding.Severity]style{
+		update.Blocker: red, update.Warning: yellow, update.Unchecked: dim, update.Passed: green,
+	}
 	for _, f := range r.Findings {
 		if f.Profile != "" && f.Profile != "default" {
 			f.Problem = "profile " + f.Profile + ": " + f.Problem
 		}
-		colour := map[finding.Severity]style{update.Blocker: red, update.Warning: yellow, update.Unchecked: dim, update.Passed: green}[f.Severity]
-		p.line("%s %-11s %s", p.paint(colour, fmt.Sprintf("%-9s", f.Severity)), f.Check, f.Problem)
+		p.line("%s %-11s %s", p.paint(colours[f.Severity], fmt.Sprintf("%-9s", f.Severity)), f.Check, f.Problem)
 		if f.Fix != "" {
 			p.line("%21s %s", "", p.paint(dim, "fix: "+f.Fix))
 		}
 	}
 	if r.OK {
-		p.line("%s", p.paint(green, "Nothing blocks the update."))
+		p.lineIn(green, "Nothing blocks the update.")
 	} else {
-		p.line("%s", p.paint(red, "Mend the blockers before you update."))
+		p.lineIn(red, "Mend the blockers before you update.")
 	}
 }
 
@@ -190,7 +196,7 @@ func (p *printer) updated(r *update.Outcome) {
 	}
 	p.differences(r)
 	if r.Failure != "" {
-		p.line("%s", p.paint(red, "Hermes's updater failed: "+r.Failure+"."))
+		p.lineIn(red, "Hermes's updater failed: "+r.Failure+".")
 	}
 	harmed := p.paint(red, "The update lost or changed something of yours.")
 	switch {
@@ -199,7 +205,7 @@ func (p *printer) updated(r *update.Outcome) {
 	case slices.ContainsFunc(r.Differences, func(d update.Difference) bool { return d.Harm }):
 		p.line("%s", harmed)
 	default:
-		p.line("%s", p.paint(green, "Nothing was lost."))
+		p.lineIn(green, "Nothing was lost.")
 	}
 	if r.EarlierBackup != "" {
 		p.line("What an earlier update lost is in %s. Run 'herma update --rollback' twice to bring it back.", r.EarlierBackup)
@@ -229,19 +235,21 @@ func (p *printer) rolledBack(r *update.Outcome) {
 	p.differences(r)
 	switch {
 	case r.EarlierBackup != "" && len(r.Restored.Problems) == 0:
-		p.line("%s Its backup is %s.", p.paint(red, "The last update is rolled back, but not an earlier one that lost data."), r.EarlierBackup)
+		p.line("%s Its backup is %s.", p.paint(red, "The last update is rolled back, but not an earlier one that lost data."),
+			r.EarlierBackup)
 		p.line("Run 'herma update --rollback' again to take that one back too.")
 	case len(r.GoneSince) > 0:
-		p.line("%s %s", p.paint(red, "That update was rolled back before, and since then something is gone from:"), firstFew(r.GoneSince))
+		p.line("%s %s", p.paint(red, "That update was rolled back before, and since then something is gone from:"),
+			firstFew(r.GoneSince))
 		p.line("A second rollback leaves that alone. 'herma restore %s' brings it back.", r.Backup)
 	case !r.OK:
 		p.line("%s The backup is %s.", p.paint(red, "Not all of it could be brought back."), r.Backup)
 	case !r.Restored.Changed && r.Repeated:
 		p.line("%s Nothing was changed. Its backup is %s.", p.paint(bold, "That update is rolled back already."), r.Backup)
 	case !r.Restored.Changed && len(r.Restored.Notes) > 0:
-		p.line("%s", p.paint(bold, "Nothing else to bring back in "+r.Restored.Home+"."))
+		p.lineIn(bold, "Nothing else to bring back in "+r.Restored.Home+".")
 	case !r.Restored.Changed:
-		p.line("%s", p.paint(bold, "Nothing to bring back in "+r.Restored.Home+"."))
+		p.lineIn(bold, "Nothing to bring back in "+r.Restored.Home+".")
 	default:
 		p.line("%s 'herma restore --undo' takes this back.", p.paint(bold, "Rolled back "+r.Restored.Home+"."))
 	}

@@ -25,8 +25,11 @@ func (a *app) newVerify() *cobra.Command {
 		Long: `Recompute every hash of a session, a log file or a session folder, and compare the count and
 the head with its meta.json, whose signatures are checked too. It names the first bad event, and
 exits 1 if there is one. Only --signers tells a good signature from a forger's own.`,
-		Example: "  herma verify --all\n  herma verify 22726f\n  herma verify ./events.jsonl\n  herma verify 22726f --signers ~/.ssh/id_ed25519.pub",
-		Args:    takes(0, math.MaxInt, ""),
+		Example: `  herma verify --all
+  herma verify 22726f
+  herma verify ./events.jsonl
+  herma verify 22726f --signers ~/.ssh/id_ed25519.pub`,
+		Args: takes(0, math.MaxInt, ""),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if all == (len(args) > 0) {
 				return usagef("verify needs either ids and files, or --all")
@@ -110,7 +113,8 @@ func (p *printer) verdicts(results []verify.Result, all bool, failed int) {
 	case failed > 0 && !damaged:
 		p.line("%s of %s failed for want of a trusted signature.", words.Grouped(failed), words.Plural(len(results), "log"))
 	case failed > 0:
-		p.line("%s of %s failed. Where Hermes still has the session, 'herma import --thread ID' records it anew.", words.Grouped(failed), words.Plural(len(results), "log"))
+		p.line("%s of %s failed. Where Hermes still has the session, 'herma import --thread ID' records it anew.",
+			words.Grouped(failed), words.Plural(len(results), "log"))
 	default:
 		p.line("%s %s verified, %s", p.paint(green, "ok"), words.Plural(sound, "log"), words.Plural(events, "event"))
 	}

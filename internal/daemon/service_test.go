@@ -19,7 +19,8 @@ func TestServicesQuoteTheirPaths(t *testing.T) {
 		}
 		return data
 	}
-	if unit := string(install("linux")); !strings.Contains(unit, `ExecStart="/opt/my tools/herma" "up" "--home" "/h/100%% \"R&D\" $$x"`+"\n") {
+	if unit := string(install("linux")); !strings.Contains(unit,
+		`ExecStart="/opt/my tools/herma" "up" "--home" "/h/100%% \"R&D\" $$x"`+"\n") {
 		t.Errorf("got %s", unit)
 	}
 	var agent struct {

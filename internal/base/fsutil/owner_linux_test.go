@@ -21,10 +21,11 @@ func TestWritesStayUsableByTheOwner(t *testing.T) {
 	} {
 		home := t.TempDir()
 		config, folder := filepath.Join(home, "config.yaml"), filepath.Join(home, "plugins", "herma")
-		if err := cmp.Or(os.WriteFile(config, nil, 0o600), os.Chown(config, owner, group), os.Chown(home, owner, group)); err != nil {
+		err := cmp.Or(os.WriteFile(config, nil, 0o600), os.Chown(config, owner, group), os.Chown(home, owner, group))
+		if err != nil {
 			t.Skip("only root can act as other accounts:", err)
 		}
-		err := cmp.Or(os.Chmod(filepath.Dir(home), 0o711), os.Chmod(home, 0o770|fs.ModeSetgid),
+		err = cmp.Or(os.Chmod(filepath.Dir(home), 0o711), os.Chmod(home, 0o770|fs.ModeSetgid),
 			syscall.Setegid(group), syscall.Seteuid(c.writer),
 			Edit(config, nil), MkdirAll(folder), Write(filepath.Join(folder, "link.json"), nil))
 		if err := cmp.Or(syscall.Seteuid(0), syscall.Setegid(0), err); err != nil {

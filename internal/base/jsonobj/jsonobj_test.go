@@ -12,7 +12,8 @@ func TestParse(t *testing.T) {
 	o := Parse([]byte(` {"a": "x\\", "n": 3, "a": "q\"}", "list": ["b", "c"], "ok": true, "bad": "\ud83d"}` + "\n\n[Hint: more]"))
 	n, isInt := o.Int("n")
 	_, exact := o.Text("bad")
-	if o.String("missing", "n", "a") != `q"}` || n != 3 || !isInt || exact || !o.Is("ok", "true") || !slices.Equal(o.Strings("list"), []string{"b", "c"}) {
+	if o.String("missing", "n", "a") != `q"}` || n != 3 || !isInt || exact || !o.Is("ok", "true") ||
+		!slices.Equal(o.Strings("list"), []string{"b", "c"}) {
 		t.Errorf("read %q", o)
 	}
 	for _, text := range []string{"", "text", "[1]", `{"a"`, `{"a":"b`, `{"a" 1}`, `{a:1}`, `{"a":1,}`, `{"a":[1}`} {

@@ -51,9 +51,16 @@ func locate(url string, getenv func(string) string) (*object, error) {
 	if !IsURL(url) || bucket == "" {
 		return nil, fmt.Errorf("%s is not of the form s3://BUCKET/KEY", url)
 	}
-	keys := aws.Credentials{AccessKeyID: getenv("AWS_ACCESS_KEY_ID"), SecretAccessKey: getenv("AWS_SECRET_ACCESS_KEY"), SessionToken: getenv("AWS_SESSION_TOKEN")}
+	keys := aws.Credentials{
+		AccessKeyID:     getenv("AWS_ACCESS_KEY_ID"),
+		SecretAccessKey: getenv("AWS_SECRET_ACCESS_KEY"),
+		SessionToken:    getenv("AWS_SESSION_TOKEN"),
+	}
 	if !keys.HasKeys() {
-		return nil, fmt.Errorf("%s: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL for a service other than Amazon's", url)
+		return nil, fmt.Errorf(
+			"%s: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL for a service other than Amazon's",
+			url,
+		)
 	}
 	options := s3.Options{
 		Region:      cmp.Or(getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION"), "us-east-1"),
@@ -109,7 +116,8 @@ func (o *object) upload(ctx context.Context, content io.ReaderAt, size int64) er
 	if size > partSize {
 		return o.uploadInParts(ctx, content, size)
 	}
-	_, err := o.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &o.bucket, Key: &o.key, Body: io.NewSectionReader(content, 0, size)})
+	_, err := o.client.PutObject(ctx,
+		&s3.PutObjectInput{Bucket: &o.bucket, Key: &o.key, Body: io.NewSectionReader(content, 0, size)})
 	return err
 }
 
@@ -122,7 +130,8 @@ func (o *object) uploadInParts(ctx context.Context, content io.ReaderAt, size in
 		if err != nil { // parts that are left behind are billed
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 			defer cancel()
-			_, _ = o.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &o.bucket, Key: &o.key, UploadId: upload.UploadId})
+			_, _ = o.client.AbortMultipartUpload(ctx,
+				&s3.AbortMultipartUploadInput{Bucket: &o.bucket, Key: &o.key, UploadId: upload.UploadId})
 		}
 	}()
 	var parts []types.CompletedPart
@@ -143,7 +152,8 @@ func (o *object) uploadInParts(ctx context.Context, content io.ReaderAt, size in
 // explain cuts the SDK's chain of request ids down to the service's answer.
 func explain(action, url string, err error) error {
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
-		return fmt.Errorf("%s %s: the server says %s", action, url, strings.TrimSuffix(answer.ErrorCode()+": "+answer.ErrorMessage(), ": "))
+		return fmt.Errorf("%s %s: the server says %s", action, url,
+			strings.TrimSuffix(answer.ErrorCode()+": "+answer.ErrorMessage(), ": "))
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("%s %s: the server was silent for %s: check the network and AWS_ENDPOINT_URL", action, url, maxSilence)
