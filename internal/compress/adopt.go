@@ -36,7 +36,8 @@ func Adopt(before, after []Message, budget int, redactor *redact.Redactor) (*Res
 	for i := head; i < len(after); i++ {
 		m := after[i]
 		if found := slices.IndexFunc(before[from:], func(b Message) bool { return same(b, m) }); found >= 0 {
-			from, r.Kept = from+found+1, r.Kept+1
+			from += found + 1
+			r.Kept++
 		} else if m.Role == "tool" || len(m.Calls) > 0 || slices.ContainsFunc(before, func(b Message) bool { return same(b, m) }) {
 			return nil, fmt.Errorf("message %d is a call that was never made, or is out of order", i+1)
 		} else {
@@ -47,7 +48,8 @@ func Adopt(before, after []Message, budget int, redactor *redact.Redactor) (*Res
 			if !isSummary(m) {
 				m = m.with("content", summaryStart+" "+m.Text+"\n"+summaryEnd)
 			}
-			r.Messages[i], marked = m, marked || i == head
+			r.Messages[i] = m
+			marked = marked || i == head
 		}
 	}
 	r.Condensed = len(before) - r.Kept

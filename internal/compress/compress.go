@@ -212,7 +212,8 @@ func (p *plan) placeSummary() (after int, role string) {
 		needless := next >= 0 && opening && p.units[next].role() == "user"
 		clashes := next > i+1 && !opening && p.units[next].role() == "assistant"
 		if u.isAnswer() && (needless || clashes) {
-			u.kept, p.spent = false, p.spent-u.tokens
+			u.kept = false
+			p.spent -= u.tokens
 		} else if i > p.task+1 || i > p.task && u.role() == "user" {
 			next = i
 		}
@@ -227,6 +228,7 @@ func (p *plan) placeSummary() (after int, role string) {
 	return after, role
 }
 
+// assemble builds the result from the kept units and the summary.
 func (p *plan) assemble() *Result {
 	after, role := p.placeSummary()
 	r := &Result{}

@@ -73,7 +73,8 @@ func messageOf(members jsonobj.Object) Message {
 		for _, raw := range jsonobj.Items(content) {
 			text, _ := jsonobj.Unquote(raw)
 			if part := jsonobj.Parse(raw); strings.Contains(part.String("type"), "image") {
-				text, m.Tokens = "[image]", m.Tokens+imageTokens
+				text = "[image]"
+				m.Tokens += imageTokens
 			} else if part != nil {
 				text = part.String("text")
 			}
@@ -91,7 +92,7 @@ func messageOf(members jsonobj.Object) Message {
 			if function.Get("arguments").Kind() == '{' {
 				arguments = string(function.Get("arguments"))
 			}
-			m.Calls = append(m.Calls, Call{item.String("id", "call_id"), function.String("name"), arguments})
+			m.Calls = append(m.Calls, Call{ID: item.String("id", "call_id"), Name: function.String("name"), Arguments: arguments})
 			m.Tokens += 12 + Tokens(arguments) + Tokens(function.String("name"))
 		}
 	}

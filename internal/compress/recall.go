@@ -52,6 +52,7 @@ func Recall(messages []Message, q Question, redactor *redact.Redactor) (*Recalle
 	}), q.Query), nil
 }
 
+// fetch returns a page of the units that a reference, or a range of them, names.
 func fetch(units []*unit, ref string, offset int) (*Recalled, error) {
 	from, to, isRange := strings.Cut(ref, "..")
 	first, last := slices.IndexFunc(units, func(u *unit) bool { return u.ref == from }), len(units)-1
@@ -81,6 +82,7 @@ func fetch(units []*unit, ref string, offset int) (*Recalled, error) {
 	return &Recalled{Text: strings.ToValidUTF8(text[offset:end], ""), Next: end % len(text)}, nil
 }
 
+// search returns the units that match a query best.
 func search(units []*unit, query string) *Recalled {
 	passages := passagesOf(units, query)
 	score, best := make([]float64, len(units)), make([][]passage, len(units))

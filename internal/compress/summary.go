@@ -13,6 +13,7 @@ import (
 // rangeTokens is the most that the line of one run of condensed messages takes.
 const rangeTokens = 10
 
+// frameOf wraps a text in the marks by which a summary is known.
 func frameOf(body string) string {
 	// A quoted end mark would make the record take the rest for a new message.
 	body = strings.ReplaceAll(body, "--- END OF CONTEXT", "END OF CONTEXT")

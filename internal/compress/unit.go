@@ -40,6 +40,7 @@ func (u *unit) isSystem() bool { return u.messages[0].isSystem() }
 // isAnswer reports whether it is a reply that calls no tool.
 func (u *unit) isAnswer() bool { return u.role() == "assistant" && len(u.messages[0].Calls) == 0 }
 
+// unitsOf groups messages into units.
 func unitsOf(messages []Message, redactor *redact.Redactor) (units []*unit) {
 	turn := -1
 	for rest := messages; len(rest) > 0; {
@@ -74,6 +75,7 @@ func isSummary(m Message) bool {
 // repeated is the suffix by which the record tells calls with one id apart.
 var repeated = lazy.Regexp(`~\d+$`)
 
+// describe fills in the unit's texts and its reference.
 func (u *unit) describe(redactor *redact.Redactor) {
 	first := u.messages[0]
 	said := strings.TrimSpace(redactor.Text(first.Text, nil))

@@ -109,7 +109,8 @@ func passagesOf(units []*unit, topic string) (passages []passage) {
 				p := passage{unit: i, speaker: t.speaker, text: sentence, terms: termsOf(sentence)}
 				for _, term := range p.terms {
 					if lastSeen[term] != i+1 {
-						unitsWith[term], lastSeen[term] = unitsWith[term]+1, i+1
+						unitsWith[term]++
+						lastSeen[term] = i + 1
 					}
 				}
 				passages = append(passages, p)

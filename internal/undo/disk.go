@@ -17,6 +17,7 @@ func (c *Change) staged() string {
 	return filepath.Join(filepath.Dir(c.Path), ".herma-undo-"+filehistory.Sum(filepath.Base(c.Path)).Short())
 }
 
+// stage writes the new content beside the file, with the file's mode and owner.
 func (c *Change) stage() error {
 	f, err := os.OpenFile(c.staged(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, privateMode)
 	if err != nil {

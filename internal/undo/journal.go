@@ -53,6 +53,7 @@ func undosIn(folder string) ([]int, error) {
 	return numbers, nil
 }
 
+// keep copies the files that the plan replaces into a new numbered folder, and writes its journal.
 func (p *Plan) keep(folder string) (err error) {
 	if p.Pending() == 0 {
 		return nil
@@ -116,6 +117,7 @@ func PlanRedo(session, folder string) (*Plan, error) {
 	return latest, nil
 }
 
+// readJournal fills the plan with the changes that take an undo back.
 func (p *Plan) readJournal() error {
 	var j journal
 	if err := statefile.Load(filepath.Join(p.redoes, journalFile), &j, &j.Version, journalVersion); err != nil {

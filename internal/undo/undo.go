@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -107,28 +106,7 @@ func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
 		Session:  h.ID,
 		Commands: slices.DeleteFunc(slices.Clone(h.Commands), func(c filehistory.Command) bool { return c.Seq <= scope.To }),
 	}
-	// Edits are grouped by where they land, since a log may spell one file in several ways.
-	byPlace, editsOf, changeOf := map[string]*Change{}, map[*Change][]*filehistory.Edit{}, map[*filehistory.Edit]*Change{}
-	for _, e := range h.Edits {
-		if e.Seq <= scope.To {
-			continue
-		}
-		place, err := locate(h, e.Path, scope)
-		if err != nil {
-			place = e.Path
-		}
-		c := byPlace[place]
-		if c == nil {
-			c = &Change{Path: place, mode: privateMode}
-			byPlace[place] = c
-			plan.Files = append(plan.Files, c)
-		}
-		editsOf[c] = append(editsOf[c], e)
-		changeOf[e] = c
-		if err != nil {
-			c.leave("%v", err)
-		}
-	}
+	editsOf, changeOf := plan.groupEdits(h, scope)
 	for _, c := range plan.Files {
 		if c.Action == "" {
 			c.setHashes(editsOf[c])
@@ -142,17 +120,49 @@ func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
 	}
 	for _, c := range plan.Files {
 		if c.Pending() && c.To != "" {
-			var ok bool
-			c.content, ok = h.Content(c.To)
-			if !ok {
-				c.leave("its earlier hash is known, but %s", filehistory.WhyNoContent)
-			} else if markers(c.content) > markers(c.old) {
-				c.leave("its earlier content holds a redaction marker")
-			}
+			c.findContent(h)
 		}
 	}
 	pairMoves(h.Edits, changeOf)
 	return plan, nil
+}
+
+// groupEdits adds a change for each file that the edits in scope touch. It goes by where the file lies on this disk,
+// since a log may spell one file in several ways.
+func (p *Plan) groupEdits(h *filehistory.History, scope Scope) (map[*Change][]*filehistory.Edit, map[*filehistory.Edit]*Change) {
+	byPlace, editsOf, changeOf := map[string]*Change{}, map[*Change][]*filehistory.Edit{}, map[*filehistory.Edit]*Change{}
+	for _, e := range h.Edits {
+		if e.Seq <= scope.To {
+			continue
+		}
+		place, err := locate(h, e.Path, scope)
+		if err != nil {
+			place = e.Path
+		}
+		c := byPlace[place]
+		if c == nil {
+			c = &Change{Path: place, mode: privateMode}
+			byPlace[place] = c
+			p.Files = append(p.Files, c)
+		}
+		editsOf[c] = append(editsOf[c], e)
+		changeOf[e] = c
+		if err != nil {
+			c.leave("%v", err)
+		}
+	}
+	return editsOf, changeOf
+}
+
+// findContent finds the bytes that the file is to get.
+func (c *Change) findContent(h *filehistory.History) {
+	var found bool
+	c.content, found = h.Content(c.To)
+	if !found {
+		c.leave("its earlier hash is known, but %s", filehistory.WhyNoContent)
+	} else if markers(c.content) > markers(c.old) {
+		c.leave("its earlier content holds a redaction marker")
+	}
 }
 
 // markers counts the masks of herma, its guard and Hermes. A hash rules them out only if whoever
@@ -180,50 +190,6 @@ func pairMoves(edits []*filehistory.Edit, changeOf map[*filehistory.Edit]*Change
 			from.mode = to.mode
 		}
 	}
-}
-
-func realDir(dir string) (string, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(dir)
-}
-
-// locate finds a recorded path on this disk, with no link among its folders.
-func locate(h *filehistory.History, recorded string, scope Scope) (string, error) {
-	file := filepath.FromSlash(recorded)
-	switch name, inside := h.InProject(recorded); {
-	case strings.Contains(recorded, "[REDACTED:"):
-		return "", errors.New("its path is redacted")
-	case scope.Dir == "" && !filepath.IsAbs(file):
-		return "", errors.New("the log does not say which folder it is in: name the project's with --dir")
-	case scope.Dir == "":
-	case !inside || !filepath.IsLocal(filepath.FromSlash(name)):
-		return "", errors.New("it is outside the session's project")
-	default:
-		file = filepath.Join(scope.Dir, filepath.FromSlash(name))
-	}
-	folder, err := realDir(filepath.Dir(file))
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", errors.New("its folder does not exist")
-	}
-	if err != nil {
-		return "", err
-	}
-	file = filepath.Join(folder, filepath.Base(file))
-	if scope.Dir == "" {
-		return file, nil
-	}
-	name, err := filepath.Rel(scope.Dir, file)
-	if err != nil || !filepath.IsLocal(name) {
-		return "", errors.New("a link leads it out of --dir")
-	}
-	// Hidden files are where programs look for what to run or whom to let in: .git, .ssh, .envrc.
-	if !scope.Local && strings.Contains("/"+filepath.ToSlash(name), "/.") {
-		return "", errors.New("a log from elsewhere may not touch hidden files")
-	}
-	return file, nil
 }
 
 // setHashes works out the hashes from a file's edits. It reverts all of them or none.

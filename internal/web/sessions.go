@@ -93,3 +93,13 @@ func filterOf(r *http.Request) report.Filter {
 	return report.Filter{Source: query.Get("source"), Profile: query.Get("profile"), Host: query.Get("host"),
 		Model: query.Get("model"), Project: query.Get("project")}
 }
+
+func (s *server) search(r *http.Request) (any, error) {
+	all := s.list()
+	if id := r.URL.Query().Get("session"); id != "" {
+		only := sessionNamed(all, id)
+		only.ID = id
+		return viewer.SearchIn(r, s.Store, []report.Session{only}, viewer.MaxHits+1)
+	}
+	return viewer.SearchIn(r, s.Store, filterOf(r).Apply(all), viewer.HitsPerSession)
+}

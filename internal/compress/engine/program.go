@@ -61,6 +61,7 @@ func (c *capped) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// ask runs the user's program on the input, and reads the messages that it prints.
 func ask(ctx context.Context, program string, timeout time.Duration, in input) (messages []compress.Message, err error) {
 	in.Version = 1
 	data, err := json.Marshal(in, jsonobj.Loose)

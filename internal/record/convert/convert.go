@@ -116,7 +116,8 @@ func (c *converter) session(line []member, index int, done Progress) error {
 		if err != nil {
 			return err
 		}
-		c.out.Rows, c.out.LastRow = c.out.Rows+1, row.ID
+		c.out.Rows++
+		c.out.LastRow = row.ID
 		c.out.Bytes += rows.add(row)
 		// Ids are never reused, so they vouch for rows that can no longer be read.
 		vouchedByID := (len(c.out.Damage) > 0 || row.Damage != nil) && row.ID == done.LastRow

@@ -42,8 +42,10 @@ func UsageSince(now, earlier []statedb.Usage) []statedb.Usage {
 			return
 		}
 		s := &since[i]
-		s.Input, s.Output = s.Input+sign*count(u.Input), s.Output+sign*count(u.Output)
-		s.CacheRead, s.CacheWrite = s.CacheRead+sign*count(u.CacheRead), s.CacheWrite+sign*count(u.CacheWrite)
+		s.Input += sign * count(u.Input)
+		s.Output += sign * count(u.Output)
+		s.CacheRead += sign * count(u.CacheRead)
+		s.CacheWrite += sign * count(u.CacheWrite)
 		s.ActualUSD += float64(sign) * cmp.Or(u.ActualUSD, u.EstimatedUSD)
 	}
 	// One model can have a row for each provider. Those that stood still say nothing of this price.

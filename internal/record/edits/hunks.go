@@ -64,11 +64,13 @@ func applyDiff(old, diff string) (string, bool) {
 			case ' ', '-':
 				line, old, _ = cutLine(old)
 				body, ok = strings.CutPrefix(body[1:], line)
-				oldLine, oldLeft = oldLine+1, oldLeft-1
+				oldLine++
+				oldLeft--
 			}
 			if op != '-' {
 				out.WriteString(line)
-				newLine, newLeft = newLine+1, newLeft-1
+				newLine++
+				newLeft--
 			}
 			trailing++
 			if op != ' ' {

@@ -42,9 +42,9 @@ func Lines(r io.Reader) iter.Seq2[Line, error] {
 			return advance, token, err
 		})
 		for scanner.Scan() {
-			line := Line{scanner.Bytes(), offset}
+			line := Line{Bytes: scanner.Bytes(), Offset: offset}
 			if rest, ok := bytes.CutPrefix(line.Bytes, []byte("\ufeff")); ok && offset == 0 {
-				line = Line{rest, 3}
+				line = Line{Bytes: rest, Offset: int64(len("\ufeff"))}
 			}
 			if !yield(line, nil) {
 				return

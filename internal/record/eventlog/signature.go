@@ -136,7 +136,7 @@ func (m *Meta) check(raw jsontext.Value) (Signed, error) {
 	if err != nil || key.Verify(statement, &ssh.Signature{Format: key.Type(), Blob: blob}) != nil {
 		return Signed{}, fmt.Errorf("%s did not sign this log: the log or the signature was rewritten", s.Fingerprint)
 	}
-	return Signed{keyLine(key), s.Fingerprint, s.At, s.Rolling}, nil
+	return Signed{Key: keyLine(key), Fingerprint: s.Fingerprint, At: s.At, Rolling: s.Rolling}, nil
 }
 
 func keyLine(key ssh.PublicKey) string {

@@ -97,7 +97,9 @@ func (v *Verifier) check(line []byte) error {
 	case !first && e.Session != v.session:
 		return fmt.Errorf("it belongs to another session, %q", e.Session)
 	}
-	v.events, v.head, v.session, v.ended = v.events+1, hash, e.Session, e.Type == TypeEnd
+	v.events++
+	v.head, v.session = hash, e.Session
+	v.ended = e.Type == TypeEnd
 	return nil
 }
 

@@ -150,7 +150,8 @@ func (w *Watcher) state(now time.Time) (state string, still bool) {
 	}
 	for _, path := range databases {
 		database, databaseStill := statedb.State(path, now)
-		state, still = state+path+database, still && databaseStill
+		state += path + database
+		still = still && databaseStill
 	}
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil {

@@ -34,6 +34,7 @@ func (im *Importer) Adopt(ctx context.Context, paths []string) (*Report, error) 
 	return report, nil
 }
 
+// adopt takes in one log, unless the store has it or a later version of it.
 func (r receiver) adopt(path string) (Outcome, error) {
 	log, err := store.OpenPath(path)
 	if err != nil {

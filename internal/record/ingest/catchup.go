@@ -131,6 +131,7 @@ func (j *sessionImport) mustNotChange(log *store.Log) bool {
 	return j.run.changesNoLog() || j.run.reach == Unsigned && signed || j.run.catchingUp() && madeElsewhere
 }
 
+// lagOf reads from a catch-up's report which sessions it left behind.
 func (r *run) lagOf(report *Report, sessions []*store.Session) Lag {
 	lag := Lag{Problems: report.Problems, Unrecorded: report.Statuses[unrecorded]}
 	doubtful := map[string]bool{}

@@ -117,6 +117,7 @@ func (r *run) list(database Database, source *store.Source, report *Report) ([]s
 	return ids, true
 }
 
+// sessions imports sessions in parallel, and returns their outcomes in the order of the ids.
 func (r *run) sessions(ctx context.Context, database Database, ids []string) []Outcome {
 	outcomes := make([]Outcome, len(ids))
 	var done atomic.Int64

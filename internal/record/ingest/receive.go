@@ -40,6 +40,7 @@ func (im *Importer) Receive(ctx context.Context, deliveries []Delivery) ([]Outco
 	return outcomes, nil
 }
 
+// receive takes in one delivery.
 func (r receiver) receive(d Delivery) (Outcome, error) {
 	log, err := store.OpenPath(d.Path)
 	if err != nil {

@@ -100,7 +100,8 @@ func (r *Report) add(path string, o Outcome) {
 	if o.Status != Unchanged && o.Status != TooOld && o.Status != unrecorded {
 		r.Sessions = append(r.Sessions, o)
 	}
-	r.Events, r.Counts = r.Events+o.Events, r.Plus(o.added)
+	r.Events += o.Events
+	r.Counts = r.Plus(o.added)
 	addCounts(r.Skipped, o.skipped, 1)
 	addCounts(r.Redactions, o.redactions, 1)
 	if len(o.problems) > 0 {

@@ -98,7 +98,8 @@ func (j *sessionImport) importSession(id string) (outcome Outcome, err error) {
 	}
 	// Without its own row a session's start is not known, so it is taken for the one recorded from here.
 	same := slices.DeleteFunc(slices.Clone(j.store.recorded[identity.NativeID]), func(old *store.Session) bool {
-		return old.Identity() != identity && (!j.source.Missing || !old.IsFrom(j.database.Path))
+		presumed := j.source.Missing && old.IsFrom(j.database.Path)
+		return old.Identity() != identity && !presumed
 	})
 	if i := slices.IndexFunc(same, func(old *store.Session) bool { return old.IsFrom(j.database.Path) }); i >= 0 {
 		same = same[i : i+1]
@@ -157,7 +158,6 @@ func (j *sessionImport) reconcile(old *store.Session) (Outcome, error) {
 	defer log.Close()
 	j.old = old
 	defer func() { j.old = nil }()
-	own := old.IsFrom(j.database.Path)
 	looksWhole := !old.Resized && log.Meta != nil && log.Meta.HeadHash == old.Log.Head
 	sound := looksWhole && (!j.run.options.Recheck || log.Verify().OK)
 	if sound && old.Origin != nil && old.Origin.Rows > 0 {
@@ -169,9 +169,15 @@ func (j *sessionImport) reconcile(old *store.Session) (Outcome, error) {
 	if !sound && j.run.catchingUp() {
 		return Outcome{ID: old.ID, Status: behind}, nil
 	}
-	if !sound && !own && !homeMoved(old) {
+	if !sound && !old.IsFrom(j.database.Path) && !homeMoved(old) {
 		return Outcome{}, errOtherSession
 	}
+	return j.remake(old, log, sound)
+}
+
+// remake converts the session from its first row, and compares that with a log that could not simply be extended.
+func (j *sessionImport) remake(old *store.Session, log *store.Log, sound bool) (Outcome, error) {
+	own := old.IsFrom(j.database.Path)
 	oldBody := log.Body()
 	v, err := j.convert(old.ID, nil, oldBody.Events)
 	if err != nil {

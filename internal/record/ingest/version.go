@@ -54,6 +54,7 @@ func (j *sessionImport) convert(id string, after *earlier, mark int) (*version, 
 	return v, nil
 }
 
+// write converts the rows into the draft. mark is the count of events at which hashAtMark is taken.
 func (v *version) write(after *earlier, mark int) (err error) {
 	j := v.job
 	var at eventlog.Position
@@ -192,6 +193,7 @@ func (v *version) signOnce() {
 	}
 }
 
+// commit signs the draft and puts it into the store.
 func (v *version) commit(status Status) (Outcome, error) {
 	v.signOnce()
 	if len(v.meta.Signatures) > 0 {

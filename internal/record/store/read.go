@@ -70,6 +70,7 @@ func openFile(path string) (*Log, error) {
 	return &Log{file: file, Info: info, MetaErr: fs.ErrNotExist}, nil
 }
 
+// openFolder reads the three files of a session, again if a writer replaces them meanwhile.
 func openFolder(dir string) (*Log, error) {
 	path := filepath.Join(dir, LogFile)
 	for {
@@ -183,7 +184,10 @@ func (s *Store) List() ([]*Session, []error) {
 // only herma.json.
 func (s *Store) relist(id string) (now listed, err error) {
 	dir := s.folder(id) + string(filepath.Separator)
-	now = listed{s.listed[id].session, stateOf(dir + LogFile), stateOf(dir + sessionFile), stateOf(dir + MetaFile)}
+	now = listed{
+		session: s.listed[id].session,
+		log:     stateOf(dir + LogFile), own: stateOf(dir + sessionFile), meta: stateOf(dir + MetaFile),
+	}
 	if now.session != nil && now == s.listed[id] {
 		return now, nil
 	}

@@ -62,10 +62,13 @@ func (f Family) Project(s *Session) string {
 // sameSource reports whether two sessions come from one database, or were pulled from one profile of one machine.
 func (s *Session) sameSource(other *Session) bool { return s.source() == other.source() }
 
-func (s *Session) source() (source struct {
+// provenance is the database that a log was recorded from, or the machine that it was pulled from.
+type provenance struct {
 	database string
 	remote   Remote
-}) {
+}
+
+func (s *Session) source() (source provenance) {
 	if s.Origin != nil {
 		source.database = s.Origin.Database
 	}

@@ -52,6 +52,7 @@ func (s *Store) Lock(ctx context.Context) (*Writer, error) {
 	return w, nil
 }
 
+// cleanUp puts back the folders that a killed writer had moved aside, and deletes its drafts.
 func (w *Writer) cleanUp() error {
 	parked, err := os.ReadDir(w.path("tmp", "parked"))
 	if err != nil {

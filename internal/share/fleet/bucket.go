@@ -112,6 +112,7 @@ func (b bucket) sender(ctx context.Context, host string) (sender, error) {
 	}, err
 }
 
+// send pushes a session as next. before are the manifests that the bucket has of it.
 func (b bucket) send(ctx context.Context, p outgoing, next head, before []head) (Outcome, error) {
 	if len(before) == 1 && before[0].stamp == next.stamp && !p.session.Resized && !p.recheck {
 		return Outcome{Status: ingest.Unchanged}, nil

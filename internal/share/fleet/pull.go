@@ -97,6 +97,7 @@ func (p *puller) pass(ctx context.Context) (again bool, err error) {
 	return again, nil
 }
 
+// wanted lists the offers that are new or asked for. It gives each of the others its outcome.
 func (p *puller) wanted(ctx context.Context) ([]offer, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -179,31 +180,36 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 		} else {
 			got, received = received[0], received[1:]
 		}
-		if got.Status == ingest.Adopted {
-			got.Status = Pulled
-		}
-		p.outcomes[o.key] = Outcome{
-			ID:     cmp.Or(got.ID, o.session),
-			Host:   o.host,
-			Status: got.Status,
-			Bytes:  fetched[i].bytes,
-			Note:   got.Note,
-		}
-		switch {
-		case got.Status != ingest.Failed && o.stamp != "":
-			p.pulled.Sessions[o.key] = seen{o.stamp, got.ID}
-			delete(p.remote.refused, o.key)
-		case got.Status == ingest.Failed && !errors.Is(fetched[i].err, fs.ErrNotExist):
-			pause := min(max(2*p.remote.refused[o.key].pause, 15*time.Second), time.Hour)
-			p.remote.refused[o.key] = refusal{
-				stamp:   o.stamp,
-				until:   p.remote.importer.Now().Add(pause),
-				pause:   pause,
-				outcome: p.outcomes[o.key],
-			}
-		}
+		p.remember(o, fetched[i], got)
 	}
 	return vanished, statefile.Save(p.remote.path(".json"), p.pulled)
+}
+
+// remember notes what became of an offer. One that failed is not fetched again for a while.
+func (p *puller) remember(o offer, fetched download, got ingest.Outcome) {
+	if got.Status == ingest.Adopted {
+		got.Status = Pulled
+	}
+	p.outcomes[o.key] = Outcome{
+		ID:     cmp.Or(got.ID, o.session),
+		Host:   o.host,
+		Status: got.Status,
+		Bytes:  fetched.bytes,
+		Note:   got.Note,
+	}
+	switch {
+	case got.Status != ingest.Failed && o.stamp != "":
+		p.pulled.Sessions[o.key] = seen{o.stamp, got.ID}
+		delete(p.remote.refused, o.key)
+	case got.Status == ingest.Failed && !errors.Is(fetched.err, fs.ErrNotExist):
+		pause := min(max(2*p.remote.refused[o.key].pause, 15*time.Second), time.Hour)
+		p.remote.refused[o.key] = refusal{
+			stamp:   o.stamp,
+			until:   p.remote.importer.Now().Add(pause),
+			pause:   pause,
+			outcome: p.outcomes[o.key],
+		}
+	}
 }
 
 type download struct {
@@ -212,6 +218,7 @@ type download struct {
 	err   error
 }
 
+// download fetches an offer into a folder, reusing what the store has of it.
 func (p *puller) download(ctx context.Context, o offer, dir string) (d download) {
 	d.Delivery = ingest.Delivery{Path: dir, Source: p.remote.Name, Remote: store.Remote{Host: o.host}, Asked: p.asked()}
 	earlier, err := p.remote.importer.Store.Open(cmp.Or(p.pulled.Sessions[o.key].ID, o.session))

@@ -184,6 +184,7 @@ func (r relayed) sweepEarlier(ctx context.Context, p *pushContext, t *share.Tick
 	return err
 }
 
+// finish sends the rest of a log, ends the share and saves its ticket.
 func (r relayed) finish(ctx context.Context, log *store.Log, t *share.Ticket) (Outcome, error) {
 	sent, labelled, err := t.Writer().Finish(ctx, log, relay.Ending{})
 	if err != nil {

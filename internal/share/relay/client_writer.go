@@ -36,7 +36,7 @@ type Writer struct {
 
 // NewWriter returns the writer of a share that the relay at the address granted.
 func NewWriter(relay, shareID, token string) Writer {
-	return Writer{Client{relay, token}, "/api/shares/" + shareID}
+	return Writer{client: Client{URL: relay, Token: token}, path: "/api/shares/" + shareID}
 }
 
 // Head asks where the share's chain ends.
@@ -164,7 +164,7 @@ func (w Writer) Listen(ctx context.Context, heard func(Message)) error {
 			readFrames(response.Body, func(name, data string) {
 				var m Message
 				if name == "msg" && json.Unmarshal([]byte(data), &m, jsontext.AllowInvalidUTF8(true)) == nil {
-					heard(Message{truncate(m.Name, maxName), truncate(m.Text, maxText), truncate(m.TS, maxName)})
+					heard(Message{Name: truncate(m.Name, maxName), Text: truncate(m.Text, maxText), TS: truncate(m.TS, maxName)})
 				}
 			})
 			_ = response.Body.Close()

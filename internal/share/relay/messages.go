@@ -78,6 +78,7 @@ func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) 
 	return reply(w, http.StatusOK, map[string]bool{"delivered": listening})
 }
 
+// truncate keeps the first characters of a text. Unlike words.Clip it keeps line ends, and adds no mark.
 func truncate(text string, characters int) string {
 	runes := []rune(strings.TrimSpace(text))
 	return string(runes[:min(len(runes), characters)])

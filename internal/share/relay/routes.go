@@ -121,6 +121,7 @@ func hasToken(req *http.Request, hash eventlog.Hash) bool {
 	return ok && subtle.ConstantTimeCompare([]byte(eventlog.Sum([]byte(token))), []byte(hash)) == 1
 }
 
+// asWriter lets only the holder of the share's token through.
 func asWriter(next shareHandler) shareHandler {
 	return func(w http.ResponseWriter, req *http.Request, s *share) error {
 		if !hasToken(req, s.writer) {
@@ -130,6 +131,7 @@ func asWriter(next shareHandler) shareHandler {
 	}
 }
 
+// admit refuses a request without the relay's own token, if it has one.
 func (r *Relay) admit(req *http.Request) error {
 	if r.Token != "" && !hasToken(req, eventlog.Sum([]byte(r.Token))) {
 		return refuse(http.StatusUnauthorized, "this relay needs its token: set %s", TokenVariable)

@@ -146,6 +146,7 @@ func frame(w io.Writer, name string, data any) {
 // copyBuffers are lent to streams while they send, so that an idle one holds none.
 var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
+// sendEvent copies one event from the file into the stream.
 func (s *share) sendEvent(w io.Writer, events *chain, seq int) error {
 	buffer := copyBuffers.Get().(*[32 << 10]byte)
 	defer copyBuffers.Put(buffer)

@@ -73,12 +73,12 @@ func (r *reader) event(e eventlog.Event) {
 		}
 	case *eventlog.User:
 		if !p.Native.Summary {
-			r.prompt, r.said = &Message{r.ID, e.Seq, p.Text}, nil
+			r.prompt, r.said = &Message{Session: r.ID, Seq: e.Seq, Text: p.Text}, nil
 			r.prompts = append(r.prompts, r.prompt)
 		}
 	case *eventlog.Assistant:
 		if !p.Native.Summary {
-			r.said = &Message{r.ID, e.Seq, timeline.Text(p)}
+			r.said = &Message{Session: r.ID, Seq: e.Seq, Text: timeline.Text(p)}
 			r.replies = append(r.replies, r.said)
 		}
 	case *eventlog.Result:

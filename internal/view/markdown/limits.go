@@ -30,7 +30,8 @@ func affordable(source string) bool {
 	var work, marks, size, rows, columns int64
 	for line := range strings.Lines(source) {
 		if strings.Trim(line, " \t\n") == "" {
-			work, marks, size, rows, columns = work+marks*size, 0, 0, 0, 0
+			work += marks * size
+			marks, size, rows, columns = 0, 0, 0, 0
 			continue
 		}
 		marks += 1 + count(line, "[]*_~`<@\\")

@@ -96,7 +96,8 @@ func describe(s *store.Session, prices settings.Prices) Session {
 	}
 	for _, model := range sum.Models {
 		spend := price(model, s.Money[model.Name], prices)
-		out.Models, out.Spend = addModel(out.Models, model.Name, spend), out.plus(spend)
+		out.Models = addModel(out.Models, model.Name, spend)
+		out.Spend = out.plus(spend)
 	}
 	return out
 }

@@ -27,7 +27,10 @@ type ModelSpend struct {
 }
 
 func (s Spend) plus(t Spend) Spend {
-	sum := Spend{s.Usage.Plus(t.Usage), s.Tokens + t.Tokens, cmp.Or(s.CostUSD, t.CostUSD), s.UnpricedTokens + t.UnpricedTokens}
+	sum := Spend{
+		Usage: s.Usage.Plus(t.Usage), Tokens: s.Tokens + t.Tokens,
+		CostUSD: cmp.Or(s.CostUSD, t.CostUSD), UnpricedTokens: s.UnpricedTokens + t.UnpricedTokens,
+	}
 	if s.CostUSD != nil && t.CostUSD != nil {
 		sum.CostUSD = dollars(*s.CostUSD + *t.CostUSD)
 	}
@@ -83,4 +86,18 @@ func addModel(models []ModelSpend, name string, spend Spend) []ModelSpend {
 		return cmp.Or(cmp.Compare(b.Tokens, a.Tokens), cmp.Compare(a.Model, b.Model))
 	})
 	return models
+}
+
+// Priced prices tokens by model, as a session's are priced. The most used model comes first.
+func Priced(
+	tokens map[string]eventlog.Usage,
+	hermes map[string]store.Money,
+	prices settings.Prices,
+) (total Spend, models []ModelSpend) {
+	for name, usage := range tokens {
+		spend := price(summary.Model{Name: name, Usage: usage}, hermes[name], prices)
+		models = addModel(models, name, spend)
+		total = total.plus(spend)
+	}
+	return total, models
 }

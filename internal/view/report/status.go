@@ -38,7 +38,7 @@ func StatusOf(sessions []Session, since time.Time) Status {
 			last := latest[file.Path]
 			edits := last.Edits + file.Edits
 			if !file.At.Before(last.At) {
-				last = ChangedFile{file, s.ID}
+				last = ChangedFile{File: file, Session: s.ID}
 			}
 			last.Edits = edits
 			latest[file.Path] = last

@@ -46,7 +46,8 @@ func (t *tally) add(u usage, from, to int) {
 		}
 		t.Apportioned = t.Apportioned || model.Tokens > 0 && (part < 1 || u.estimated)
 		spend := model.share(model.before[from], model.before[to])
-		t.Models, t.Spend = addModel(t.Models, model.Model, spend), t.plus(spend)
+		t.Models = addModel(t.Models, model.Model, spend)
+		t.Spend = t.plus(spend)
 	}
 }
 
@@ -127,7 +128,7 @@ func StatsOf(sessions []Session, filter Filter, by string, zone *time.Location) 
 	}
 	stats := Stats{By: by, Total: total.Totals}
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
-		stats.Groups = append(stats.Groups, Group{key, groups[key].Totals})
+		stats.Groups = append(stats.Groups, Group{Key: key, Totals: groups[key].Totals})
 	}
 	if by != "day" {
 		slices.SortStableFunc(stats.Groups, func(a, b Group) int { return cmp.Compare(b.Tokens, a.Tokens) })
