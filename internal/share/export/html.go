@@ -2,6 +2,7 @@ package export
 
 import (
 	_ "embed"
+	"html"
 	"html/template"
 	"io"
 	"slices"
@@ -39,6 +40,8 @@ type pageCall struct {
 // HTML writes one page, which has no script and loads nothing.
 func (s *Session) HTML(w io.Writer, plain Plain) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
+		// The template would also escape each "+", which makes a diff hard to read in the source.
+		"text":      func(text string) template.HTML { return template.HTML(html.EscapeString(plain(text))) },
 		"plain":     plain,
 		"style":     func() template.CSS { return template.CSS(style) },
 		"caveat":    func() string { return caveat },
