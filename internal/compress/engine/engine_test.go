@@ -89,7 +89,6 @@ func (c *chat) expectEachTurnOnce() {
 }
 
 func TestTheRecordCountsEachTurnOnceAndRecallsAll(t *testing.T) {
-	t.Parallel()
 	example, _ := filepath.Abs("../../../examples/keep_recent.py")
 	for name, script := range map[string]string{"herma": "", "example": "exec " + example,
 		"summary": `echo '[{"role": "user", "content": "All was well."}]'`} {
@@ -129,7 +128,6 @@ func TestTheRecordCountsEachTurnOnceAndRecallsAll(t *testing.T) {
 }
 
 func TestAModelsSummaryIsAskedForAndAdded(t *testing.T) {
-	t.Parallel()
 	c := newChat(t, "")
 	for range 8 {
 		c.turn("Go on.")
@@ -151,7 +149,6 @@ func TestAModelsSummaryIsAskedForAndAdded(t *testing.T) {
 }
 
 func TestABrokenProgramHarmsNothing(t *testing.T) {
-	t.Parallel()
 	for script, want := range map[string]string{
 		"echo oops >&2; exit 3": "exit status 3: oops", "echo hello": "did not print", "echo '[]'": "no message of the user", "echo '[1]'": "did not print",
 		`echo '{"messages": [{"role": "user", "content": "a"}, {"role": "tool", "content": "b"}]}'`: "result of no call", "cat": "the budget is", "yes": "far too long",
@@ -176,7 +173,6 @@ func TestABrokenProgramHarmsNothing(t *testing.T) {
 }
 
 func TestRecallReadsWhatIsStoredWhileTheStoreIsLocked(t *testing.T) {
-	t.Parallel()
 	c := newChat(t, "")
 	c.turn("question")
 	if _, err := c.record(t.Context(), "s"); err != nil {
