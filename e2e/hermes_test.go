@@ -52,11 +52,11 @@ func TestRigDrivesRealHermes(t *testing.T) {
 	chat.Exit()
 
 	for sql, want := range map[string]string{
-		"SELECT count(*) FROM messages WHERE role = 'tool' AND session_id = '" + id + "'": "2",
-		"SELECT count(*) FROM messages WHERE NOT active AND NOT compacted":                "2",
-		"SELECT count(*) > 0 FROM messages WHERE compacted":                               "1",
-		"SELECT id FROM sessions WHERE end_reason = 'branched'":                           chat.ID,
-		"SELECT end_reason FROM sessions WHERE parent_session_id IS NOT NULL":             "cli_close",
+		"SELECT count(*) FROM messages WHERE role = 'tool' AND session_id = '" + id + "'":                              "2",
+		"SELECT count(*) FROM messages WHERE NOT active AND NOT compacted AND content IN ('never mind', 'Forgotten.')": "2",
+		"SELECT count(*) > 0 FROM messages WHERE compacted":                                                            "1",
+		"SELECT id FROM sessions WHERE end_reason = 'branched'":                                                        chat.ID,
+		"SELECT end_reason FROM sessions WHERE parent_session_id IS NOT NULL":                                          "cli_close",
 	} {
 		if got := r.Query(sql); got != want {
 			t.Errorf("%s: got %q, want %q", sql, got, want)

@@ -71,19 +71,12 @@ print(json.dumps(read))`))
 		home := hermes.At(r.Path(filepath.Join("homes", name)))
 		settings, _ := home.Config()
 		values := home.Env(func(string) string { return "" })
-		expect(
-			t,
-			name,
-			fmt.Sprintf(
-				"%q",
-				[]string{
-					settings.Get("model.default").String(),
-					fmt.Sprint(conf.IsFalse(settings.Get("approvals.mode").String())),
-					values.Get("SAMPLE_PATH"),
-					values.Get("SAMPLE_KEY"),
-				},
-			),
-			fmt.Sprintf("%q", read[name]),
-		)
+		model, approvalsOff := settings.Get("model.default").String(), conf.IsFalse(settings.Get("approvals.mode").String())
+		if _, line := settings.RepeatedKey(); line > 0 && hermesMinor >= 22 {
+			// Newer releases ignore the whole file, which 'guard status' reports.
+			model, approvalsOff = "", false
+		}
+		got := []string{model, fmt.Sprint(approvalsOff), values.Get("SAMPLE_PATH"), values.Get("SAMPLE_KEY")}
+		expect(t, name, fmt.Sprintf("%q", got), fmt.Sprintf("%q", read[name]))
 	}
 }
