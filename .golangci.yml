@@ -232,6 +232,7 @@ linters:
   exclusions:
     rules:
       - {path: ^(cmd|e2e)/, linters: [forbidigo]}
+      - {source: '^\s*defer (\S+\.Close\(\)|os\.Remove)', linters: [errcheck]} # a writer checks its own Close
       - {path: _test\.go$, linters: [lll]} # a sample is best left in one piece
 formatters:
   enable: [gofmt, golines]

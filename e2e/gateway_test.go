@@ -42,7 +42,7 @@ func (r *Rig) NewIRC(home string) *IRC {
 }
 
 func (c *IRC) serve(conn net.Conn) {
-	defer func() { _ = conn.Close() }()
+	defer conn.Close()
 	for lines := bufio.NewScanner(conn); lines.Scan(); {
 		command, rest, _ := strings.Cut(lines.Text(), " ")
 		c.mu.Lock()

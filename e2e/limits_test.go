@@ -172,7 +172,7 @@ func TestStatedLimits(t *testing.T) {
 			c.given(r)
 			input, err := os.Open(r.Path("input"))
 			r.must(err)
-			defer func() { _ = input.Close() }()
+			defer input.Close()
 			var out opening
 			cmd := r.HermaCommand(strings.Fields(c.args)...)
 			cmd.Stdin, cmd.Stdout, cmd.Stderr = input, &out, &out

@@ -77,7 +77,7 @@ func (c *crowdRun) stream(ctx context.Context, joined func()) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = body.Close() }()
+	defer body.Close()
 	seq, lines := 0, bufio.NewScanner(body)
 	for seq < loadEvents && lines.Scan() {
 		if data, ok := bytes.CutPrefix(lines.Bytes(), []byte(`data: {"v"`)); ok {
@@ -102,7 +102,7 @@ func (c *crowdRun) page(ctx context.Context, joined func()) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = body.Close() }()
+	defer body.Close()
 	news := make(chan struct{}, 1)
 	go func() {
 		defer close(news)

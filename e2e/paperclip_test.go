@@ -65,7 +65,7 @@ func callPaperclip(method, route string, body object) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
 	if response.StatusCode >= 300 {
 		err = fmt.Errorf("%s %s: %s: %s", method, route, response.Status, data)

@@ -101,7 +101,7 @@ func (a *app) runBackupVerify(name string, identities []string, asJSON bool) err
 	if err != nil {
 		return err
 	}
-	defer func() { _ = source.Close() }()
+	defer source.Close()
 	bar := a.newBar()
 	info, err := backup.Verify(ctx, bar.reader("Verifying", source, size), keys, dir)
 	bar.clear()

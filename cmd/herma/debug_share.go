@@ -70,7 +70,7 @@ func (a *app) shareBundle(tickets share.Tickets, client relay.Client, path strin
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, relay.MaxPush+1))
 	if err != nil {
 		return nil, err

@@ -219,7 +219,7 @@ func (s *surface) request(server, origin, token, route, body string, replacement
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	must(s.t, err)
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
 	s.note("route %s %s: %d %s", server, route, response.StatusCode, cmp.Or(kind, "empty"))
 	if kind != "application/json" {

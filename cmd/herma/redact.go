@@ -39,7 +39,7 @@ func (a *app) runRedact(args []string) error {
 		if in, err = os.Open(args[0]); err != nil {
 			return err
 		}
-		defer func() { _ = in.Close() }()
+		defer in.Close()
 	}
 	known, problems := secrets.Of(homes...)
 	if len(known) == 0 {

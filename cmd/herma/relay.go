@@ -68,7 +68,7 @@ func (a *app) runRelay(o *relayOptions) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = endpoint.Close() }()
+	defer endpoint.Close()
 	server, err := relay.Serve(options, a.warn, endpoint)
 	if err != nil {
 		return err

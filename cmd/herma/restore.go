@@ -104,7 +104,7 @@ func (a *app) restore(ctx context.Context, options restore.Options, o restoreOpt
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = r.Close() }()
+	defer r.Close()
 	bar := a.newBar()
 	defer bar.clear()
 	options.Progress = bar.show

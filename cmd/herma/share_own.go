@@ -27,7 +27,7 @@ func (a *app) shareFromHere(
 	if err != nil {
 		return err
 	}
-	defer func() { _ = public.Close() }()
+	defer public.Close()
 	hosting := share.Hosting{
 		Public: public, Ticket: ticket, Source: source, TTL: o.ttl,
 		Linger: func(finished *share.Ticket) error { return a.keepServing(terminated, s, finished) },

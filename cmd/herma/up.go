@@ -89,7 +89,7 @@ func (a *app) runUp(o *upOptions) error {
 		if dir, err = os.MkdirTemp("", "herma-sample-"); err != nil {
 			return err
 		}
-		defer func() { _ = os.RemoveAll(dir) }()
+		defer os.RemoveAll(dir)
 		st = store.New(filepath.Join(dir, "record"))
 		err = demo.WriteHome(dir, a.now())
 		findHomes = func() ([]hermes.Home, error) { return []hermes.Home{hermes.At(dir)}, nil }

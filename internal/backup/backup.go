@@ -135,7 +135,7 @@ func (b *Backups) locked(ctx context.Context, work func() error) error {
 	if err := errors.Join(os.RemoveAll(b.scratch()), os.Mkdir(b.scratch(), 0o700)); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(b.scratch()) }()
+	defer os.RemoveAll(b.scratch())
 	return work()
 }
 

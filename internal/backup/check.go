@@ -37,7 +37,7 @@ func (i *Info) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	if i.Checksum == "" {
 		_, err := archive.Check(ctx, f, archive.Keys{})
 		if errors.Is(err, archive.ErrEncrypted) {

@@ -32,7 +32,7 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 	if errors.Is(err, sqlite.ErrNotSQLite) {
 		return err
 	}
-	defer func() { _ = os.Remove(copied) }()
+	defer os.Remove(copied)
 	p.databases[it.name] = true
 	switch {
 	case sqlite.IsDiskFull(err):
@@ -62,7 +62,7 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	_ = os.Remove(copied) // so that kill -9 does not leave it; Windows refuses
 	return p.addStream(it, e, f)
 }
@@ -132,7 +132,7 @@ func (p *packer) blankDatabase(copied string, verbatim bool) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	return slices.Sorted(maps.Keys(found)), p.blanker.scan(f)
 }
 

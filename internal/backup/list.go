@@ -118,7 +118,7 @@ func (i *Info) read(keys archive.Keys) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	m, err := archive.ReadManifest(f, keys)
 	if err == nil {
 		i.describe(m)

@@ -131,7 +131,7 @@ func (p *packer) add(it item) (err error) {
 	if err != nil {
 		return unreadableError{err}
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	if it.info.Size() <= maxInMemory {
 		return p.addInMemory(it, e, f)
 	}

@@ -33,7 +33,7 @@ func (b *Backups) BeforeUpdate(ctx context.Context, progress func(name string, d
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	progress("verifying the backup", 0, 0)
 	if _, err := Verify(ctx, f, archive.Keys{}, b.Store); err != nil {
 		return "", fmt.Errorf("verify %s: %w", r.Path, err)

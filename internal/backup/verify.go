@@ -24,7 +24,7 @@ func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer os.RemoveAll(dir)
 	m, err := archive.Unpack(ctx, r, keys, dir)
 	if err != nil {
 		return nil, err

@@ -105,7 +105,7 @@ func eachLine(path string, read func(eventlog.Line)) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	for line, err := range eventlog.Lines(file) {
 		if err != nil {
 			return err

@@ -43,7 +43,7 @@ func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attemp
 	prompt := j.prompt(ctx, briefed && len(tip.RowIDs) > 0)
 	query, file, err := j.query(ctx, prompt)
 	if file != "" {
-		defer func() { _ = os.Remove(file) }()
+		defer os.Remove(file)
 	}
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err

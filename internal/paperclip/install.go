@@ -74,7 +74,7 @@ func (s Server) call(ctx context.Context, method, route string, body Object, ans
 	if err != nil {
 		return fmt.Errorf("cannot reach Paperclip: %w", err)
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(response.Body, 8<<20))
 	if response.StatusCode >= http.StatusMultipleChoices {
 		text := fmt.Sprintf("%s answered %s: %s", request.URL.Redacted(), response.Status, jsonobj.Parse(data).String("error"))

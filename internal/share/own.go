@@ -32,7 +32,7 @@ func (s *Sharer) Host(stop context.Context, h Hosting) (*Ticket, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = private.Close() }()
+	defer private.Close()
 	if s.Own == nil {
 		s.Own = &Own{Folder: "relay-" + viewer.NewToken(), Listen: h.Public.Address, Cert: h.Cert, Key: h.Key}
 	}

@@ -177,7 +177,7 @@ func Unpack(ctx context.Context, r io.Reader, keys Keys, dir string) (*Manifest,
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = root.Close() }()
+	defer root.Close()
 	return readAll(ctx, r, keys, root)
 }
 
@@ -277,7 +277,7 @@ func Staged(dir string, e *Entry) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = root.Close() }()
+	defer root.Close()
 	short := ".herma-" + rand.Text()
 	return filepath.Join(dir, short), root.Rename(e.Path, short)
 }

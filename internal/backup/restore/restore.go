@@ -169,7 +169,7 @@ func Run(ctx context.Context, r io.Reader, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(s.stage) }()
+	defer os.RemoveAll(s.stage)
 	p, err := s.prepare(ctx, r)
 	if err != nil {
 		return nil, fmt.Errorf("cannot restore %s: %w\nNothing was changed", o.Name, err)

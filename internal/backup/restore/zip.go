@@ -31,7 +31,7 @@ func unzip(ctx context.Context, r io.ReaderAt, size int64, dir string) (*archive
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = root.Close() }()
+	defer root.Close()
 	m := &archive.Manifest{Version: archive.Version, Profile: "default", Secrets: true, Sessions: true}
 	prefix, room := wrapper(z.File), uint64(size)
 	for _, f := range z.File {
@@ -96,7 +96,7 @@ func extract(root *os.Root, f *zip.File, e *archive.Entry) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = in.Close() }()
+	defer in.Close()
 	out, err := root.OpenFile(e.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ func CopyNew(from, to string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = in.Close() }()
+	defer in.Close()
 	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -31,7 +31,7 @@ func Head(path string, limit int64) string {
 	if err != nil {
 		return ""
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	data, _ := io.ReadAll(io.LimitReader(f, limit))
 	return string(data)
 }

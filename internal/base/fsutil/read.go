@@ -36,7 +36,7 @@ func CopyTo(out io.Writer, path string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = in.Close() }()
+	defer in.Close()
 	_, err = io.Copy(out, in)
 	return err
 }

@@ -71,7 +71,7 @@ func (f *Folder) Read(ctx context.Context, name string, limit int64) ([]byte, er
 	if err != nil {
 		return nil, explain("download", f.URL(name), err)
 	}
-	defer func() { _ = body.Close() }()
+	defer body.Close()
 	data, err := io.ReadAll(io.LimitReader(body, limit+1))
 	if int64(len(data)) > limit {
 		err = fmt.Errorf("it is over the %d bytes expected", limit)

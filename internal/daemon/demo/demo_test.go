@@ -23,7 +23,7 @@ func TestWriteHome(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = db.Close() }()
+	defer db.Close()
 
 	with := "WITH clock(now) AS (VALUES (" + strconv.FormatInt(now.Unix(), 10) + ")) SELECT "
 	for claim, sql := range map[string]string{

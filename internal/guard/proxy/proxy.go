@@ -98,13 +98,13 @@ func (p Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 		fail(w, err)
 		return
 	}
-	defer func() { _ = origin.Close() }()
+	defer origin.Close()
 	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		fail(w, err)
 		return
 	}
-	defer func() { _ = client.Close() }()
+	defer client.Close()
 	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
 	go func() {
 		_, _ = io.Copy(origin, buffered)

@@ -131,7 +131,7 @@ func Open(path string) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	b, err := Read(f)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)

@@ -55,7 +55,7 @@ func readEnd(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	data, err := io.ReadAll(io.NewSectionReader(f, max(0, info.Size()-maxTail), maxTail))
 	return strings.ReplaceAll(conf.Decode(string(data)), "\r\n", "\n"), err
 }

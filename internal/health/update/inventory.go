@@ -196,7 +196,7 @@ func (f *file) read(found backup.File, earlier *file) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = in.Close() }()
+	defer in.Close()
 	head := make([]byte, len(sqlite.Header))
 	_, _ = in.ReadAt(head, 0)
 	if string(head) == sqlite.Header {

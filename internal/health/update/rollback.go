@@ -89,7 +89,7 @@ func (u *Updater) restore(
 	if err != nil {
 		return nil, fmt.Errorf("the backup from before the update is gone: %w", err)
 	}
-	defer func() { _ = archive.Close() }()
+	defer archive.Close()
 	options := restore.Options{
 		Target: restore.Target{Selection: hermes.Selection{Dir: u.Home.Dir}, Getenv: u.Getenv, Store: u.Store, Now: u.Now},
 		Name:   r.Backup, Progress: u.Progress, Links: r.Before.Links, LostTables: r.LostTables,

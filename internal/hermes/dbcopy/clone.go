@@ -16,7 +16,7 @@ func Clone(path, to string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	if !sqlite.InWALMode(f) {
 		return sqlite.CopyPages(context.Background(), f, to, 30*time.Second)
 	}

@@ -55,7 +55,7 @@ func TakeSnapshot(ctx context.Context, source, target string, o SnapshotOptions)
 	if err != nil {
 		return s, err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	if !sqlite.IsDatabase(f) {
 		return s, sqlite.ErrNotSQLite
 	}
@@ -77,7 +77,7 @@ func TakeSnapshot(ctx context.Context, source, target string, o SnapshotOptions)
 			return s, err
 		}
 	} else {
-		defer func() { _ = live.Close() }()
+		defer live.Close()
 	}
 	isCompact, err := s.copyRows(ctx, from, target, o.DropIndex)
 	if err == nil && !isCompact {

@@ -33,7 +33,7 @@ func filesOf(pid int) (files []OpenFile) {
 	if err != nil {
 		return nil
 	}
-	defer func() { _ = folder.Close() }()
+	defer folder.Close()
 	handles, _ := folder.Readdirnames(-1)
 	var target [unix.PathMax]byte
 	for _, handle := range handles {

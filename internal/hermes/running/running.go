@@ -160,6 +160,6 @@ func probe(path string, locked func(*os.File) bool) bool {
 	if err != nil {
 		return false
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	return locked(f)
 }

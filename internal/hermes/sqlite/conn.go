@@ -105,7 +105,7 @@ func (c *Conn) Query(sql string, visit func(*Row), args ...any) (err error) {
 		if len(c.prepared) < maxPrepared {
 			c.prepared[sql] = stmt
 		} else {
-			defer func() { _ = stmt.Close() }()
+			defer stmt.Close()
 		}
 	}
 	for i, arg := range args[:min(len(args), stmt.BindCount())] {

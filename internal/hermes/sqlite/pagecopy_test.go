@@ -58,7 +58,7 @@ func TestACopyThatOutlastsItsLockIsOneStateOrFails(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	for range 5 {
 		err := copyPages(t.Context(), f, path+".copy", 0, 50*time.Millisecond)
 		gaveUp := errors.Is(err, errRestless) || errors.Is(err, sqlite3.BUSY)

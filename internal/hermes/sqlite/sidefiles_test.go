@@ -26,7 +26,7 @@ func TestSideFilesGetTheDatabasesOwnerAndMode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = db.Close() }()
+	defer db.Close()
 	// The connection is still open, so this is also what a kill leaves.
 	for _, suffix := range []string{"-wal", "-shm"} {
 		info, err := os.Stat(writer.Path + suffix)

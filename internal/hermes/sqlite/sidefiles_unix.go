@@ -53,7 +53,7 @@ func prepareSideFile(database, path string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(draft.Name()) }()
+	defer os.Remove(draft.Name())
 	if err := errors.Join(want.grant(draft), draft.Close()); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (a access) handBack(path string) {
 	if err != nil {
 		return
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 1 {
 		_ = a.grant(file)
 	}

@@ -17,7 +17,7 @@ func View(ctx context.Context, path string, read func(*Conn)) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	// Without a journal nobody is writing, so the file is read in place and without a lock.
 	if before, _, _ := stampOf(f); !usesWAL(f) && !hasContent(path+"-journal") {
 		err := With(ctx, path, Immutable, read)
@@ -32,7 +32,7 @@ func View(ctx context.Context, path string, read func(*Conn)) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer os.RemoveAll(dir)
 	clone := filepath.Join(dir, "clone.db")
 	if err := CopyPages(ctx, f, clone, 30*time.Second); err != nil {
 		return err

@@ -111,7 +111,7 @@ func ask[T any](socket string, request func(agent.Agent) (T, error)) (answer T, 
 	}
 	conn, err := net.DialTimeout("unix", socket, agentTimeout)
 	if err == nil {
-		defer func() { _ = conn.Close() }()
+		defer conn.Close()
 		_ = conn.SetDeadline(time.Now().Add(agentTimeout))
 		answer, err = request(agent.NewClient(conn))
 	}

@@ -150,7 +150,7 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 	if err := os.RemoveAll(dir); err != nil { // a killed run's
 		return false, err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer os.RemoveAll(dir)
 	fetched := make([]download, len(offers))
 	errs, err := each(ctx, len(offers), func(ctx context.Context, i int) error {
 		fetched[i] = p.download(ctx, offers[i], filepath.Join(dir, strconv.Itoa(i)))

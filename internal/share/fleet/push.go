@@ -53,7 +53,7 @@ func (r *Remote) push(ctx context.Context, host string, ids []string) ([]Outcome
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(common.dir) }()
+	defer os.RemoveAll(common.dir)
 	outcomes := make([]Outcome, len(ids))
 	errs, err := each(ctx, len(ids), func(ctx context.Context, i int) (err error) {
 		outcomes[i], err = r.pushOne(ctx, common, ids[i], send)

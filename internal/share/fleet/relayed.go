@@ -82,7 +82,7 @@ func (r relayed) fetch(
 	if err != nil {
 		return nil, 0, err
 	}
-	defer func() { _ = rest.Close() }()
+	defer rest.Close()
 	limited := &io.LimitedReader{R: rest, N: maxLog}
 	var whole io.Reader = limited
 	if from > 0 {

@@ -139,7 +139,7 @@ func (r relayed) held(ctx context.Context, p *pushContext, t *share.Ticket) (*he
 		if err != nil {
 			return nil, err
 		}
-		defer func() { _ = events.Close() }()
+		defer events.Close()
 		if _, err := io.Copy(to, io.LimitReader(events, maxLog)); err != nil {
 			return nil, err
 		}

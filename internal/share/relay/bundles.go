@@ -123,7 +123,7 @@ func (r *Relay) getBundle(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return errNoBundle
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	w.Header().Set("Content-Type", "application/gzip")
 	w.Header().Set("Content-Disposition", `attachment; filename="debug-`+id+`.tar.gz"`)
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(10 * time.Minute))

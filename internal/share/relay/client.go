@@ -105,7 +105,7 @@ func (c Client) open(ctx context.Context, method, path string, body []byte, head
 	if err != nil || response.StatusCode < 300 {
 		return response, err
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	refusal := &Refusal{Status: response.StatusCode}
 	_ = json.UnmarshalRead(io.LimitReader(response.Body, 4096), refusal) // a proxy answers in its own way
 	refusal.Reason = cmp.Or(refusal.Reason, response.Status)
@@ -126,7 +126,7 @@ func (c Client) call(ctx context.Context, method, path string, request, answer a
 	if err != nil {
 		return err
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if err == nil && answer != nil {
 		err = json.Unmarshal(data, answer)

@@ -336,7 +336,7 @@ func TestAViewerWhoStopsReadingIsDropped(t *testing.T) {
 	host, path, _ := strings.Cut(strings.TrimPrefix(l.api, "http://"), "/")
 	stalled, err := net.Dial("tcp", host)
 	must(t, err)
-	defer func() { _ = stalled.Close() }()
+	defer stalled.Close()
 	_, err = fmt.Fprintf(stalled, "GET /%s/stream HTTP/1.1\r\nHost: relay\r\n\r\n", path)
 	must(t, errors.Join(err, stalled.(*net.TCPConn).SetReadBuffer(4096)))
 	read := l.watch("")

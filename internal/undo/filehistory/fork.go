@@ -66,7 +66,7 @@ func (h *History) Fork(seq int, dir string, redact func(string) string, brief fu
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(draft) }()
+	defer os.RemoveAll(draft)
 	fork := h.newFork(seq)
 	for i, command := range fork.Commands {
 		fork.Commands[i].Text = redact(command.Text)
@@ -106,7 +106,7 @@ func (h *History) writeFork(fork *Fork, dir string, redact func(string) string, 
 	if err != nil {
 		return err
 	}
-	defer func() { _ = root.Close() }()
+	defer root.Close()
 	for i := range fork.Files {
 		f := &fork.Files[i]
 		if f.Hash == "" {

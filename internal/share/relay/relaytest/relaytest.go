@@ -61,7 +61,7 @@ func Do(tb testing.TB, method, url, token, body string) (int, string) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
 	if err != nil {
 		tb.Fatal(err)
