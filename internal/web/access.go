@@ -14,11 +14,8 @@ import (
 func (s *server) checkHost(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !s.expectsHost(r.Host) {
-			http.Error(
-				w,
-				"herma does not answer to this host name. Open the address that `herma up` printed.",
-				http.StatusForbidden,
-			)
+			http.Error(w, "herma does not answer to this host name. Open the address that `herma up` printed.",
+				http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -43,15 +43,8 @@ func (s *server) state(r *http.Request) (any, error) {
 		now.Homes = s.Homes()
 		now.Problems = s.Problems()
 		changed := s.Store.ChangedAt()
-		facts := fmt.Append(
-			nil,
-			changed.UnixNano(),
-			settled(changed),
-			now.Homes,
-			now.Problems,
-			s.logStamp(query.Get("session")),
-			s.guardStamp(),
-		)
+		facts := fmt.Append(nil, changed.UnixNano(), settled(changed), now.Homes, now.Problems,
+			s.logStamp(query.Get("session")), s.guardStamp())
 		if s.Backup != nil {
 			now.Backup = s.Backup()
 			encoded, _ := json.Marshal(now.Backup, jsontext.AllowInvalidUTF8(true)) // viewer.AsJSON reports any error

@@ -13,9 +13,7 @@ import (
 )
 
 // withTranscript answers from the session that the path names.
-func (s *server) withTranscript(
-	r *http.Request,
-	freshness transcript.Freshness,
+func (s *server) withTranscript(r *http.Request, freshness transcript.Freshness,
 	answer func(*store.Log, *transcript.Transcript) (any, error),
 ) (any, error) {
 	id := r.PathValue("id")

@@ -73,11 +73,9 @@ func New(options Options) http.Handler {
 	}
 	for route, answer := range viewer.TranscriptRoutes() {
 		mux.Handle("GET /api/sessions/{id}/"+route, s.needToken(viewer.AsJSON(func(r *http.Request) (any, error) {
-			return s.withTranscript(
-				r,
-				transcript.ByStat,
-				func(_ *store.Log, t *transcript.Transcript) (any, error) { return answer(r, t) },
-			)
+			return s.withTranscript(r, transcript.ByStat, func(_ *store.Log, t *transcript.Transcript) (any, error) {
+				return answer(r, t)
+			})
 		})))
 	}
 	return viewer.Hardened(s.checkHost(mux))

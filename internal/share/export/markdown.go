@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"herma/internal/view/markdown"
 	"herma/internal/view/timeline"
 )
 
@@ -22,31 +23,18 @@ type document struct {
 
 func (d *document) printf(format string, args ...any) { _, _ = fmt.Fprintf(d, format, args...) }
 
-// ticks returns a run of backticks that the text cannot close.
-func ticks(text string, least int) string {
-	run := 0
-	for _, c := range []byte(text) {
-		run++
-		if c != '`' {
-			run = 0
-		}
-		least = max(least, run+1)
-	}
-	return strings.Repeat("`", least)
-}
-
 func (d *document) code(text string) string {
 	text = strings.ReplaceAll(d.plain(text), "\n", `\n`)
 	if text == "" || strings.Contains(text, "`") {
 		text = " " + text + " "
 	}
-	return ticks(text, 1) + text + ticks(text, 1)
+	return markdown.Fence(text, 1) + text + markdown.Fence(text, 1)
 }
 
 func (d *document) block(language, text string) {
 	text = strings.TrimRight(d.plain(text), "\n")
 	if text != "" {
-		fence := ticks(text, 3)
+		fence := markdown.Fence(text, 3)
 		d.printf("\n%s%s\n%s\n%s\n", fence, language, text, fence)
 	}
 }

@@ -99,8 +99,8 @@ func (b bucket) sender(ctx context.Context, host string) (sender, error) {
 		}
 	}
 	return func(ctx context.Context, p outgoing) (Outcome, error) {
-		startHash := eventlog.Sum(fmt.Append(nil, p.session.Summary.NativeID, " ", p.session.Summary.StartedAt.UnixMilli())).
-			Short()
+		sum := &p.session.Summary
+		startHash := eventlog.Sum(fmt.Append(nil, sum.NativeID, " ", sum.StartedAt.UnixMilli())).Short()
 		next := head{host: host, id: p.session.ID, startHash: startHash, serial: 1, stamp: p.label.Stamp()}
 		outcome, err := b.send(ctx, p, next, heads[next.key()])
 		for _, versions := range earlier[p.session.ID] {
@@ -124,9 +124,9 @@ func (b bucket) send(ctx context.Context, p outgoing, next head, before []head) 
 		return b.replace(ctx, p, next, nil, nil)
 	}
 	last := before[len(before)-1]
+	next.serial = last.serial + 1
 	earlier, err := b.manifest(ctx, last.name())
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errManifest) && !errors.Is(err, statefile.ErrNewer) {
-		next.serial = last.serial + 1
 		return b.replace(ctx, p, next, before, nil)
 	}
 	if err != nil {
@@ -135,11 +135,10 @@ func (b bucket) send(ctx context.Context, p outgoing, next head, before []head) 
 	if last.stamp == next.stamp { // only the clearing up is left
 		return b.replace(ctx, p, last, before[:len(before)-1], earlier)
 	}
-	note, send, err := b.keepIfNeeded(ctx, p, last, earlier, p.log.Body().Events)
+	note, send, err := b.keepIfNeeded(ctx, p, last, earlier)
 	if err != nil || !send {
 		return Outcome{Status: ingest.Kept, Note: note}, err
 	}
-	next.serial = last.serial + 1
 	outcome, err := b.replace(ctx, p, next, before, earlier)
 	outcome.Note = cmp.Or(outcome.Note, note)
 	return outcome, err
@@ -149,13 +148,14 @@ func (b bucket) send(ctx context.Context, p outgoing, next head, before []head) 
 // earlier is the manifest that counted so far, or nil if there is none that can be read.
 func (b bucket) replace(ctx context.Context, p outgoing, next head, before []head, earlier *manifest) (Outcome, error) {
 	body := p.log.Body()
-	m := &manifest{Version: manifestVersion, Label: p.label, BodyEvents: body.Events, Notes: len(p.session.Notes)}
 	noManifest := earlier == nil
 	earlier = cmp.Or(earlier, new(manifest))
-	var err error
-	if m.Parts, err = cut(p.log.Reader(), body.Bytes, earlier.Parts); err != nil {
+	parts, err := cut(p.log.Reader(), body.Bytes, earlier.Parts)
+	if err != nil {
 		return Outcome{}, err
 	}
+	m := &manifest{Version: manifestVersion, Label: p.label, BodyEvents: body.Events, Notes: len(p.session.Notes),
+		Parts: parts}
 	present, unused, err := b.listParts(ctx, next.key(), m.Parts)
 	if err == nil && noManifest {
 		err = b.checkStrayParts(ctx, p.log, unused)
@@ -208,12 +208,7 @@ func (b bucket) listParts(ctx context.Context, key string, needed []part) (prese
 }
 
 // upload sends the parts that are not present in the bucket.
-func (b bucket) upload(
-	ctx context.Context,
-	p outgoing,
-	key string,
-	parts []part,
-	present map[string]bool,
+func (b bucket) upload(ctx context.Context, p outgoing, key string, parts []part, present map[string]bool,
 ) (sent int64, err error) {
 	var offset int64
 	for _, part := range parts {
@@ -246,11 +241,7 @@ func (b bucket) offers(ctx context.Context) (offers []offer, err error) {
 	return offers, err
 }
 
-func (b bucket) fetch(
-	ctx context.Context,
-	o offer,
-	earlier *store.Log,
-	to io.Writer,
+func (b bucket) fetch(ctx context.Context, o offer, earlier *store.Log, to io.Writer,
 ) (label *store.Label, size int64, err error) {
 	m, err := b.manifest(ctx, o.address)
 	if err != nil {

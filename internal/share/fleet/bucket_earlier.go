@@ -21,16 +21,11 @@ func (h head) isEarlier() bool { return strings.HasPrefix(h.startHash, earlierPr
 
 // keepIfNeeded sees to it that the outgoing log can replace the manifest at last with nothing lost. It returns a note for the
 // user, and whether the outgoing log is to be sent.
-func (b bucket) keepIfNeeded(
-	ctx context.Context,
-	p outgoing,
-	last head,
-	m *manifest,
-	bodyEvents int,
+func (b bucket) keepIfNeeded(ctx context.Context, p outgoing, last head, m *manifest,
 ) (note string, send bool, err error) {
 	extends := fittingEvents(p.log.Reader(), m.Parts) >= m.BodyEvents
 	losesNothing := extends && !p.dropsSignature(&m.Label)
-	if losesNothing && bodyEvents > m.BodyEvents {
+	if losesNothing && p.log.Body().Events > m.BodyEvents {
 		return "", true, nil
 	}
 	theirs, err := b.held(ctx, p.push, last, p.log)
@@ -105,13 +100,8 @@ func (b bucket) storeEarlier(ctx context.Context, p *pushContext, version *held,
 	}
 	at.serial++
 	at.stamp = version.label.Stamp()[:32-len(p.rules)] + p.rules
-	_, err := b.replace(
-		ctx,
-		outgoing{push: p, log: version.log, session: new(store.Session), label: version.label},
-		at,
-		before,
-		new(manifest),
-	)
+	kept := outgoing{push: p, log: version.log, session: new(store.Session), label: version.label}
+	_, err := b.replace(ctx, kept, at, before, new(manifest))
 	return err
 }
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -40,10 +41,7 @@ type Keeper struct {
 
 // Problems is what the last round could not do.
 func (k *Keeper) Problems() []string {
-	if problems := k.problems.Load(); problems != nil {
-		return *problems
-	}
-	return nil
+	return *cmp.Or(k.problems.Load(), new([]string))
 }
 
 // Job pushes or pulls every so often. It sleeps until it is woken for the first time.

@@ -153,18 +153,14 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 	defer os.RemoveAll(dir)
 	fetched := make([]download, len(offers))
 	errs, err := each(ctx, len(offers), func(ctx context.Context, i int) error {
-		fetched[i] = p.download(ctx, offers[i], filepath.Join(dir, strconv.Itoa(i)))
-		return fetched[i].err
+		return p.download(ctx, offers[i], filepath.Join(dir, strconv.Itoa(i)), &fetched[i])
 	})
 	if err != nil {
 		return false, err
 	}
-	for i, err := range errs {
-		fetched[i].err = err
-	}
 	var deliveries []ingest.Delivery
-	for _, d := range fetched {
-		if d.err == nil {
+	for i, d := range fetched {
+		if errs[i] == nil {
 			deliveries = append(deliveries, d.Delivery)
 		}
 	}
@@ -174,19 +170,19 @@ func (p *puller) take(ctx context.Context, offers []offer) (vanished bool, err e
 	}
 	for i, o := range offers {
 		got := ingest.Outcome{Status: ingest.Failed}
-		if err := fetched[i].err; err != nil {
-			got.Note = err.Error()
-			vanished = vanished || errors.Is(err, fs.ErrNotExist)
+		if errs[i] != nil {
+			got.Note = errs[i].Error()
+			vanished = vanished || errors.Is(errs[i], fs.ErrNotExist)
 		} else {
 			got, received = received[0], received[1:]
 		}
-		p.remember(o, fetched[i], got)
+		p.remember(o, got, fetched[i].bytes, errs[i])
 	}
 	return vanished, statefile.Save(p.remote.path(".json"), p.pulled)
 }
 
 // remember notes what became of an offer. One that failed is not fetched again for a while.
-func (p *puller) remember(o offer, fetched download, got ingest.Outcome) {
+func (p *puller) remember(o offer, got ingest.Outcome, size int64, fetchErr error) {
 	if got.Status == ingest.Adopted {
 		got.Status = Pulled
 	}
@@ -194,14 +190,14 @@ func (p *puller) remember(o offer, fetched download, got ingest.Outcome) {
 		ID:     cmp.Or(got.ID, o.session),
 		Host:   o.host,
 		Status: got.Status,
-		Bytes:  fetched.bytes,
+		Bytes:  size,
 		Note:   got.Note,
 	}
 	switch {
 	case got.Status != ingest.Failed && o.stamp != "":
 		p.pulled.Sessions[o.key] = seen{o.stamp, got.ID}
 		delete(p.remote.refused, o.key)
-	case got.Status == ingest.Failed && !errors.Is(fetched.err, fs.ErrNotExist):
+	case got.Status == ingest.Failed && !errors.Is(fetchErr, fs.ErrNotExist):
 		pause := min(max(2*p.remote.refused[o.key].pause, 15*time.Second), time.Hour)
 		p.remote.refused[o.key] = refusal{
 			stamp:   o.stamp,
@@ -215,19 +211,17 @@ func (p *puller) remember(o offer, fetched download, got ingest.Outcome) {
 type download struct {
 	ingest.Delivery
 	bytes int64
-	err   error
 }
 
-// download fetches an offer into a folder, reusing what the store has of it.
-func (p *puller) download(ctx context.Context, o offer, dir string) (d download) {
+// download fetches an offer into a folder, reusing what the store has of it, and describes it in d.
+func (p *puller) download(ctx context.Context, o offer, dir string, d *download) error {
 	d.Delivery = ingest.Delivery{Path: dir, Source: p.remote.Name, Remote: store.Remote{Host: o.host}, Asked: p.asked()}
 	earlier, err := p.remote.importer.Store.Open(cmp.Or(p.pulled.Sessions[o.key].ID, o.session))
 	if err == nil {
 		defer earlier.Close()
 	}
-	d.err = os.MkdirAll(dir, 0o700)
-	if d.err != nil {
-		return d
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
 	}
 	var label *store.Label
 	fetch := func(earlier *store.Log) error {
@@ -240,17 +234,16 @@ func (p *puller) download(ctx context.Context, o offer, dir string) (d download)
 		d.bytes += size
 		return cmp.Or(err, to.Flush(), file.Close())
 	}
-	d.err = fetch(earlier)
-	if errors.Is(d.err, errNotExtension) {
-		d.err = fetch(nil)
+	err = fetch(earlier)
+	if errors.Is(err, errNotExtension) {
+		err = fetch(nil)
 	}
-	if d.err != nil || label == nil {
-		return d
+	if err != nil || label == nil {
+		return err
 	}
-	_, d.err = label.Check()
-	if d.err == nil {
-		d.Remote.Profile, d.Money, d.Earlier = label.Profile, label.Money, label.Earlier
-		d.err = os.WriteFile(filepath.Join(dir, store.MetaFile), []byte(label.Meta), 0o600)
+	if _, err := label.Check(); err != nil {
+		return err
 	}
-	return d
+	d.Remote.Profile, d.Money, d.Earlier = label.Profile, label.Money, label.Earlier
+	return os.WriteFile(filepath.Join(dir, store.MetaFile), []byte(label.Meta), 0o600)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"herma/internal/record/ingest"
@@ -17,12 +18,7 @@ import (
 // Own lists the sessions that a store pushes unasked: all that it has not pulled.
 func Own(st *store.Store) (own []*store.Session, problems []error) {
 	sessions, problems := st.List()
-	for _, session := range sessions {
-		if session.Remote == nil {
-			own = append(own, session)
-		}
-	}
-	return own, problems
+	return slices.DeleteFunc(sessions, func(s *store.Session) bool { return s.Remote != nil }), problems
 }
 
 // Push sends sessions under the name of a host. What is wrong with one of them is in the report.

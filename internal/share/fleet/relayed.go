@@ -31,16 +31,8 @@ func (r relayed) offers(ctx context.Context) (offers []offer, err error) {
 	pushed, err := r.client.Pushed(ctx)
 	for _, p := range pushed {
 		if store.ValidHost(p.Host) && store.ValidID(p.ShareID) {
-			offers = append(
-				offers,
-				offer{
-					key:     eventlog.Sum([]byte(p.ShareID)).Short(),
-					stamp:   p.Stamp,
-					host:    p.Host,
-					session: p.Session,
-					address: p.ShareID,
-				},
-			)
+			key := eventlog.Sum([]byte(p.ShareID)).Short()
+			offers = append(offers, offer{key: key, stamp: p.Stamp, host: p.Host, session: p.Session, address: p.ShareID})
 		}
 	}
 	return offers, err
@@ -65,11 +57,7 @@ func (r relayed) linked(ctx context.Context) ([]offer, error) {
 // errNotExtension says that a log does not go on from the earlier version, so all of it is needed.
 var errNotExtension = errors.New("the log does not go on from the stored one")
 
-func (r relayed) fetch(
-	ctx context.Context,
-	o offer,
-	earlier *store.Log,
-	to io.Writer,
+func (r relayed) fetch(ctx context.Context, o offer, earlier *store.Log, to io.Writer,
 ) (label *store.Label, size int64, err error) {
 	if label, err = r.client.Label(ctx, o.address); err != nil {
 		return nil, 0, err

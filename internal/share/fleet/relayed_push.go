@@ -46,13 +46,12 @@ func (r relayed) send(ctx context.Context, p outgoing, host string, t *share.Tic
 		if !errors.Is(err, errNeedsNewShare) && !relay.IsGone(err) {
 			return outcome, err
 		}
-		note = outcome.Note
 		if t.EarlierRules == "" {
 			if note, err = r.retire(ctx, t); err != nil {
 				return Outcome{}, err
 			}
-			note = cmp.Or(note, outcome.Note)
 		}
+		note = cmp.Or(note, outcome.Note)
 	}
 	t = &share.Ticket{Share: share.Share{Session: p.session.ID, Host: host}}
 	if err := r.tickets.Create(ctx, r.client, r.client.URL, r.ttl, t); err != nil {

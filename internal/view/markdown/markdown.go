@@ -5,6 +5,7 @@ package markdown
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -104,7 +105,8 @@ func (c *converter) convert(node ast.Node, depth int) []Node {
 	case *ast.Link:
 		return link(n.Destination.Value(c.source), out.Children)
 	case *ast.Image:
-		return link(n.Destination.Value(c.source), append(append([]Node{{Text: "[image: "}}, out.Children...), Node{Text: "]"}))
+		label := slices.Concat([]Node{{Text: "[image: "}}, out.Children, []Node{{Text: "]"}})
+		return link(n.Destination.Value(c.source), label)
 	case *ast.AutoLink:
 		return link(n.Destination.Value(c.source), []Node{{Text: n.Label.Value(c.source)}})
 	case *gfm.TableCell:
@@ -116,7 +118,7 @@ func (c *converter) convert(node ast.Node, depth int) []Node {
 			out.Align = n.Alignment.String()
 		}
 	default:
-		out.Tag = tagOf(node.Kind())
+		out.Tag = plainTags[node.Kind()]
 		if out.Tag == "" {
 			return out.Children
 		}
@@ -124,26 +126,17 @@ func (c *converter) convert(node ast.Node, depth int) []Node {
 	return []Node{out}
 }
 
-func tagOf(kind ast.NodeKind) string {
-	switch kind {
-	case ast.KindBlockquote:
-		return "blockquote"
-	case ast.KindListItem:
-		return "li"
-	case ast.KindThematicBreak:
-		return "hr"
-	case ast.KindEmphasis:
-		return "em"
-	case ast.KindStrong:
-		return "strong"
-	case gfm.KindStrikethrough:
-		return "del"
-	case gfm.KindTable:
-		return "table"
-	case gfm.KindTableHeader, gfm.KindTableRow:
-		return "tr"
-	}
-	return ""
+// plainTags are the tags of the nodes that have nothing to them but their children.
+var plainTags = map[ast.NodeKind]string{
+	ast.KindBlockquote:    "blockquote",
+	ast.KindListItem:      "li",
+	ast.KindThematicBreak: "hr",
+	ast.KindEmphasis:      "em",
+	ast.KindStrong:        "strong",
+	gfm.KindStrikethrough: "del",
+	gfm.KindTable:         "table",
+	gfm.KindTableHeader:   "tr",
+	gfm.KindTableRow:      "tr",
 }
 
 // link makes a link if its target is safe to follow, and otherwise shows the target as text.
@@ -193,4 +186,12 @@ func joinText(nodes []Node) []Node {
 		}
 	}
 	return joined
+}
+
+// Fence returns a run of at least so many backticks that nothing in the text can close.
+func Fence(text string, least int) string {
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		least = max(least, len(run)+1)
+	}
+	return strings.Repeat("`", least)
 }

@@ -34,15 +34,8 @@ func HostsOf(sessions []Session, since time.Time) (hosts []Host) {
 	for _, name := range slices.Sorted(maps.Keys(byHost)) {
 		own := byHost[name]
 		latest := slices.MaxFunc(own, func(a, b Session) int { return a.LastActiveAt.Compare(b.LastActiveAt) })
-		hosts = append(
-			hosts,
-			Host{
-				Host:     name,
-				Recorded: len(own),
-				Latest:   latest,
-				Totals:   StatsOf(own, Filter{Since: since}, "host", time.UTC).Total,
-			},
-		)
+		totals := StatsOf(own, Filter{Since: since}, "host", time.UTC).Total
+		hosts = append(hosts, Host{Host: name, Recorded: len(own), Latest: latest, Totals: totals})
 	}
 	return hosts
 }

@@ -72,18 +72,14 @@ func describe(s *store.Session, prices settings.Prices) Session {
 	origin := cmp.Or(s.Origin, &store.Origin{})
 	remote := cmp.Or(s.Remote, &store.Remote{Host: store.LocalHost})
 	out := Session{
-		ID:       s.ID,
-		NativeID: sum.NativeID,
-		Title:    sum.Title,
-		Prompt:   sum.Prompt,
-		Runtime:  sum.Runtime,
-		Source: cmp.Or(
-			sum.Source,
-			sum.Runtime,
-		),
+		ID:           s.ID,
+		NativeID:     sum.NativeID,
+		Title:        sum.Title,
+		Prompt:       sum.Prompt,
+		Runtime:      sum.Runtime,
+		Source:       cmp.Or(sum.Source, sum.Runtime),
 		Profile:      cmp.Or(origin.Profile, remote.Profile),
 		Host:         remote.Host,
-		Project:      sum.Cwd,
 		Parent:       sum.Parent,
 		StartedAt:    sum.StartedAt,
 		LastActiveAt: sum.LastAt,
@@ -118,12 +114,7 @@ type Detail struct {
 
 // Describe details an open log. The caller brings the summary and verdict of its events,
 // so that nothing shown rests on a cache.
-func Describe(
-	st *store.Store,
-	log *store.Log,
-	sum summary.Summary,
-	verdict eventlog.Verdict,
-	prices settings.Prices,
+func Describe(st *store.Store, log *store.Log, sum summary.Summary, verdict eventlog.Verdict, prices settings.Prices,
 ) (Detail, error) {
 	own, err := log.Session()
 	if err != nil {

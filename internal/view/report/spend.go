@@ -89,10 +89,7 @@ func addModel(models []ModelSpend, name string, spend Spend) []ModelSpend {
 }
 
 // Priced prices tokens by model, as a session's are priced. The most used model comes first.
-func Priced(
-	tokens map[string]eventlog.Usage,
-	hermes map[string]store.Money,
-	prices settings.Prices,
+func Priced(tokens map[string]eventlog.Usage, hermes map[string]store.Money, prices settings.Prices,
 ) (total Spend, models []ModelSpend) {
 	for name, usage := range tokens {
 		spend := price(summary.Model{Name: name, Usage: usage}, hermes[name], prices)

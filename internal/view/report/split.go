@@ -130,11 +130,8 @@ func slotsOf(slots []summary.Slot, span store.Span) (from, to int) {
 		return 0, len(slots)
 	}
 	from, _ = slices.BinarySearchFunc(slots, summary.Slot{At: span.From.Truncate(summary.SlotLength)}, compareSlots)
-	to, _ = slices.BinarySearchFunc(
-		slots,
-		summary.Slot{At: span.To.Truncate(summary.SlotLength).Add(summary.SlotLength)},
-		compareSlots,
-	)
+	end := span.To.Truncate(summary.SlotLength).Add(summary.SlotLength)
+	to, _ = slices.BinarySearchFunc(slots, summary.Slot{At: end}, compareSlots)
 	if from >= to {
 		from = max(0, to-1)
 		to = from + 1

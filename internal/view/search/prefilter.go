@@ -38,10 +38,7 @@ func prefilterOf(re *syntax.Regexp) (n prefilter) {
 			run = strings.TrimLeft(run, " ")
 			n.parts = append(n.parts, prefilter{run: []byte(run), anyCase: re.Flags&syntax.FoldCase != 0})
 		}
-	case n.any,
-		re.Op == syntax.OpConcat,
-		re.Op == syntax.OpCapture,
-		re.Op == syntax.OpPlus,
+	case n.any, re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus,
 		re.Op == syntax.OpRepeat && re.Min > 0:
 		for _, sub := range re.Sub {
 			n.parts = append(n.parts, prefilterOf(sub))
@@ -103,8 +100,6 @@ func containsFold(text, run []byte) bool {
 func hasGeneratedText(line []byte) bool {
 	_, rest, _ := bytes.Cut(line[:min(len(line), 320)], []byte(`type":`))
 	kind := bytes.TrimLeft(rest, ` "`)
-	return slices.ContainsFunc(
-		[]string{"session.", "file.delete", "cost"},
-		func(start string) bool { return bytes.HasPrefix(kind, []byte(start)) },
-	)
+	return bytes.HasPrefix(kind, []byte("session.")) || bytes.HasPrefix(kind, []byte("file.delete")) ||
+		bytes.HasPrefix(kind, []byte("cost"))
 }

@@ -130,8 +130,7 @@ func (q Query) match(e eventlog.Event, filter *prefilter) (Match, bool) {
 		}
 		from, to := max(0, at[0]-before), min(len(line), at[0]+after)
 		if q.Paths {
-			from = 0
-			to = len(line)
+			from, to = 0, len(line)
 		}
 		for from > 0 && !utf8.RuneStart(line[from]) {
 			from--

@@ -33,9 +33,8 @@ func Headline(payload eventlog.Payload) string {
 		for _, edit := range p.Native.Unproven {
 			line += fmt.Sprintf(", unproven %s of %s", edit.Kind, edit.Path)
 		}
-		if edit := p.Native.ToolName == "write_file" ||
-			p.Native.ToolName == "patch"; p.IsError ||
-			!edit { // an edit has its own event
+		isEdit := p.Native.ToolName == "write_file" || p.Native.ToolName == "patch"
+		if p.IsError || !isEdit { // an edit has its own event
 			line += " " + Output(p)
 		}
 		return words.Clip(line, width)
@@ -94,14 +93,8 @@ func Text(payload eventlog.Payload) string {
 		return "deleted " + p.Path
 	case *eventlog.Cost:
 		u := p.Usage
-		return fmt.Sprintf(
-			"%s: %d in, %d out, %d cache read, %d cache written",
-			p.Model,
-			u.Input,
-			u.Output,
-			u.CacheRead,
-			u.CacheWrite,
-		)
+		return fmt.Sprintf("%s: %d in, %d out, %d cache read, %d cache written",
+			p.Model, u.Input, u.Output, u.CacheRead, u.CacheWrite)
 	case *eventlog.End:
 		reason := p.Reason
 		if p.Synthesized {
@@ -115,21 +108,18 @@ func Text(payload eventlog.Payload) string {
 // Subject is the argument that says most about a call, such as its command or path.
 func Subject(call *eventlog.Call) string {
 	call = call.Unwrapped()
-	return cmp.Or(
-		jsonobj.Parse(call.Input).
-			String("command", "pattern", "query", "path", "file_path", "url", "goal", "code", "patch", "name", "action"),
-		Readable(string(call.Input)),
-	)
+	names := []string{"command", "pattern", "query", "path", "file_path", "url", "goal", "code", "patch", "name", "action"}
+	return cmp.Or(jsonobj.Parse(call.Input).String(names...), Readable(string(call.Input)))
 }
 
-// Output is the heart of a result: what a command printed, a file's text, Hermes's own diff or the error.
+// Output is the main part of a result: what a command printed, a file's text, Hermes's own diff or the error.
 func Output(result *eventlog.Result) string {
-	text := []byte(result.Output)
+	members := jsonobj.Parse([]byte(result.Output))
 	if _, isCommand := ExitCode(result); isCommand {
-		return strings.TrimSpace(jsonobj.Parse(text).String("output") + "\n" + jsonobj.Parse(text).String("error"))
+		return strings.TrimSpace(members.String("output") + "\n" + members.String("error"))
 	}
-	if heart := jsonobj.Parse(text).String("error", "output", "content", "diff"); heart != "" {
-		return heart
+	if text := members.String("error", "output", "content", "diff"); text != "" {
+		return text
 	}
 	return Readable(result.Output)
 }

@@ -40,11 +40,7 @@ type entry struct {
 
 // Open returns the transcript of a session's log. It may be used until release is called,
 // and others who open the session wait until then.
-func (c *Cache) Open(
-	ctx context.Context,
-	id string,
-	log *store.Log,
-	freshness Freshness,
+func (c *Cache) Open(ctx context.Context, id string, log *store.Log, freshness Freshness,
 ) (t *Transcript, release func(), err error) {
 	e := c.entry(id)
 	e.mu.Lock()

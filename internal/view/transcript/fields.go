@@ -39,11 +39,12 @@ func member(text, name string) string {
 
 // members gives strings unescaped and other values as JSON. It leaves out those that are null.
 func members(text string) []Field {
+	if text == "" {
+		return nil
+	}
 	plain := []Field{{Value: text}}
 	dec := jsontext.NewDecoder(strings.NewReader(text), jsonobj.Loose)
-	if open, err := dec.ReadToken(); text == "" {
-		return nil
-	} else if err != nil || open.Kind() != '{' {
+	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
 		return plain
 	}
 	var fields []Field
@@ -74,8 +75,8 @@ func readable(value jsontext.Value) string {
 	// Indenting can square the size of a deeply nested value, so a long one stays as it is.
 	const shortest, longest = 80, 4 << 10
 	if value.Kind() == '"' {
-		text, _ := jsontext.AppendUnquote(nil, value) // a lone surrogate becomes U+FFFD
-		return string(text)
+		text, _ := jsonobj.Unquote(value) // a lone surrogate becomes U+FFFD
+		return text
 	}
 	if len(value) > shortest && len(value) < longest {
 		value = value.Clone()

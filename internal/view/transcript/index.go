@@ -147,10 +147,9 @@ func (x *index) add(line eventlog.Line, event eventlog.Event) {
 		event.Seq = int(self)
 	}
 	x.summary.Add(event.Seq, event.Time(), payload)
-	x.places = append(
-		x.places,
-		place{offset: line.Offset, size: int32(len(line.Bytes)), seq: event.Seq, item: int32(len(x.items))},
-	)
+	x.places = append(x.places, place{
+		offset: line.Offset, size: int32(len(line.Bytes)), seq: event.Seq, item: int32(len(x.items)),
+	})
 	if before, joins := x.joins(payload, self); joins {
 		x.places[before].next, x.places[self].item = self, x.places[before].item
 	} else if shown(payload) {

@@ -90,13 +90,12 @@ func (b *builder) add(payload eventlog.Payload, line []byte) {
 	case *eventlog.Result:
 		b.result(p)
 	case *eventlog.Diff:
-		edit := Edit{Path: p.Path, Verb: "changed", Proven: true, AfterHash: p.AfterHash}
+		edit := Edit{Path: p.Path, Verb: "changed", Proven: true, AfterHash: p.AfterHash,
+			BeforeHash: eventlog.OrEmpty(p.BeforeHash), Diff: provenRuns(b.budget.text(unidiff.Hunks(p.Diff)))}
 		if p.Kind == "create" {
 			edit.Verb = "wrote" // all that "create" says is that the earlier content is unknown
 		}
-		edit.BeforeHash = eventlog.OrEmpty(p.BeforeHash)
 		edit.Added, edit.Removed = unidiff.Size(p.Diff)
-		edit.Diff = provenRuns(b.budget.text(unidiff.Hunks(p.Diff)))
 		b.edit(edit)
 	case *eventlog.Delete:
 		b.edit(Edit{Path: p.Path, Verb: "deleted", Proven: true, BeforeHash: p.BeforeHash})

@@ -1,6 +1,7 @@
 package viewer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,10 +18,7 @@ var errParameter = errors.New("bad parameter")
 
 // Number reads a whole number from the path or the query.
 func Number(r *http.Request, name string, absent, least, most int) (int, error) {
-	text := r.PathValue(name)
-	if text == "" {
-		text = r.URL.Query().Get(name)
-	}
+	text := cmp.Or(r.PathValue(name), r.URL.Query().Get(name))
 	if text == "" {
 		return absent, nil
 	}

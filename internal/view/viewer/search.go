@@ -64,10 +64,8 @@ func SearchIn(r *http.Request, st *store.Store, sessions []report.Session, limit
 				return found, nil
 			}
 			session := batch[slices.Index(ids, m.Session)]
-			found.Hits = append(
-				found.Hits,
-				hit{Match: m, Name: session.Name(), Parts: [3]string{m.Text[:m.Start], m.Text[m.Start:m.End], m.Text[m.End:]}},
-			)
+			parts := [3]string{m.Text[:m.Start], m.Text[m.Start:m.End], m.Text[m.End:]}
+			found.Hits = append(found.Hits, hit{Match: m, Name: session.Name(), Parts: parts})
 		}
 	}
 	return found, nil

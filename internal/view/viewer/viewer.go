@@ -25,16 +25,22 @@ const ContentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // NewToken returns a secret of at least 128 bits that needs no escaping in a URL.
 func NewToken() string { return rand.Text() }
 
-// Hardened sets the headers that every answer of herma's servers carries.
+// securityHeaders go with every answer of herma's servers.
+var securityHeaders = map[string]string{
+	"Content-Security-Policy":      ContentPolicy,
+	"Referrer-Policy":              "no-referrer",
+	"X-Content-Type-Options":       "nosniff",
+	"X-Frame-Options":              "DENY",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	"Cache-Control":                "no-store",
+}
+
+// Hardened adds the security headers to every answer of a handler.
 func Hardened(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		header := w.Header()
-		header.Set("Content-Security-Policy", ContentPolicy)
-		header.Set("Referrer-Policy", "no-referrer")
-		header.Set("X-Content-Type-Options", "nosniff")
-		header.Set("X-Frame-Options", "DENY")
-		header.Set("Cross-Origin-Resource-Policy", "same-origin")
-		header.Set("Cache-Control", "no-store")
+		for name, value := range securityHeaders {
+			w.Header().Set(name, value)
+		}
 		next.ServeHTTP(w, r)
 	})
 }
