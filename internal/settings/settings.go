@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -136,8 +137,8 @@ func (f file) checkVersion() error {
 		if foldKey(key.Value) != "version" {
 			return nil
 		}
-		var v int
-		if value.ShortTag() != "!!int" || value.Decode(&v) != nil || v < 1 {
+		v, err := strconv.Atoi(value.Value) // with or without quotes
+		if err != nil || v < 1 {
 			return f.errorf(value, "version must be a whole number from 1 up")
 		}
 		if v > version {

@@ -126,6 +126,7 @@ func TestAMistakeCostsOnlyItsFeature(t *testing.T) {
 		{"prices:", "price:", "prices"},
 		{"prices:", "prices:\n  other: {input: $3}", ""},
 		{"version: 1", "colour: blue", ""},
+		{"version: 1", "version: '1'\ncolour: blue", ""},
 		{"daily: off", "daily: never", ""},
 		{"weeks: 1", "weeks: one", "keep"},
 		{"s3://b/f", "b/f", "upload"},
