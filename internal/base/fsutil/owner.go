@@ -7,6 +7,15 @@ import (
 	"path/filepath"
 )
 
+// Rights are what an account may do with a file, as in one digit of its mode.
+type Rights uint32
+
+// The rights. To run a folder is to enter it.
+const (
+	MayRun   Rights = 1
+	MayWrite Rights = 2
+)
+
 // changeable is a file whose owner and mode can be set, by its descriptor or by its path.
 type changeable interface {
 	Stat() (fs.FileInfo, error)

@@ -46,7 +46,7 @@ func adopt(file changeable, like string) error {
 		return file.Chown(owner, group)
 	case info.Mode().Type() == fs.ModeSymlink:
 		return nil
-	case isOutside(owner, group) || file.Chown(-1, group) != nil:
+	case !isMember(owner, group, true) || file.Chown(-1, group) != nil:
 		return fmt.Errorf("%s belongs to user %d, who could not use what this account writes there: run herma as that user",
 			like, owner)
 	}
@@ -83,14 +83,14 @@ func modelAt(path string) (fs.FileInfo, error) {
 	}
 }
 
-// isOutside reports whether a user is known not to be in a group. A container's user has no entry on the host.
-func isOutside(uid, gid int) bool {
+// isMember reports whether a user is in a group. A container's user has no entry on the host, and gets the guess.
+func isMember(uid, gid int, guess bool) bool {
 	account, err := user.LookupId(strconv.Itoa(uid))
 	if err != nil {
-		return false
+		return guess
 	}
 	groups, err := account.GroupIds()
-	return err == nil && !slices.Contains(groups, strconv.Itoa(gid))
+	return err != nil && guess || slices.Contains(groups, strconv.Itoa(gid))
 }
 
 // isRootsOwn reports whether a file belongs to root and is closed to its group and to others. In another account's
@@ -109,4 +109,44 @@ func SameOwner(a, b fs.FileInfo) bool {
 	first, _ := ownerOf(a)
 	second, _ := ownerOf(b)
 	return first == second
+}
+
+// OwnerMay reports whether the account that owns the folder like has the rights to a path, and can reach it.
+// For a path that does not exist, it needs them on the nearest folder that does.
+func OwnerMay(like, path string, rights Rights) bool {
+	model, err := os.Stat(like)
+	if err != nil {
+		return true
+	}
+	return mayReach(model, path, rights) && mayReach(model, RealPath(path), rights)
+}
+
+func mayReach(model fs.FileInfo, path string, rights Rights) bool {
+	if info, err := os.Stat(path); err == nil {
+		if !may(model, path, info, rights) {
+			return false
+		}
+		rights = MayRun
+	}
+	parent := filepath.Dir(path)
+	return parent == path || mayReach(model, parent, rights|MayRun)
+}
+
+// may goes by the file's mode, unless it can ask the system. A user that this machine does not list, such as a
+// container's, is taken to be only in the group of the model.
+func may(model fs.FileInfo, path string, info fs.FileInfo, rights Rights) bool {
+	account, ownGroup := ownerOf(model)
+	owner, group := ownerOf(info)
+	granted := Rights(info.Mode().Perm())
+	switch {
+	case account == 0:
+		return true
+	case account == os.Getuid():
+		return syscall.Access(path, uint32(rights)) == nil
+	case account == owner:
+		granted >>= 6
+	case isMember(account, group, group == ownGroup):
+		granted >>= 3
+	}
+	return granted&rights == rights
 }

@@ -66,6 +66,9 @@ func put(home hermes.Home, program, store string, set func(*link, string) (strin
 	if !fsutil.Reachable(home.Dir) {
 		return fmt.Errorf("there is no Hermes home at %s: run Hermes once, or name the home with --home", home.Dir)
 	}
+	if err := checkOwner(home, program, store); err != nil {
+		return err
+	}
 	text, readErr := os.ReadFile(home.ConfigPath())
 	if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) {
 		return readErr
@@ -100,6 +103,22 @@ func put(home hermes.Home, program, store string, set func(*link, string) (strin
 		return err
 	}
 	return fsutil.Edit(home.ConfigPath(), []byte(edited))
+}
+
+// checkOwner returns an error if Hermes, which runs as the home's owner, could not run the program, or could not
+// write the guard's log and proofs into the store.
+func checkOwner(home hermes.Home, program, store string) error {
+	if !fsutil.OwnerMay(home.Dir, program, fsutil.MayRun) {
+		return fmt.Errorf("the owner of %s cannot run %s: put herma where that account can, and install from there",
+			home.Dir, program)
+	}
+	for _, path := range []string{store, filepath.Join(store, "guard.jsonl"), filepath.Join(store, "guard-loaded")} {
+		if store != "" && !fsutil.OwnerMay(home.Dir, path, fsutil.MayWrite) {
+			return fmt.Errorf("the owner of %s cannot write to %s: run herma as that account, "+
+				"or set HERMA_HOME to a folder that it can write", home.Dir, path)
+		}
+	}
+	return nil
 }
 
 // Uninstall switches the guard off, and reports whether there was any trace of it. The plugin goes

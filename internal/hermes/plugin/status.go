@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -60,10 +61,12 @@ func isCurrent(home hermes.Home) bool {
 
 // Inspect checks the guard's files and the config, without running anything.
 func Inspect(home hermes.Home) error {
-	if readLink(home).NoGuard {
+	l := readLink(home)
+	if l.NoGuard {
 		return errors.New("it is not installed")
 	}
-	return inspect(home, isCurrent(home) || IsOlder(home), "so every tool call is refused: run 'herma guard install' again")
+	err := inspect(home, isCurrent(home) || IsOlder(home), "so every tool call is refused: run 'herma guard install' again")
+	return cmp.Or(err, checkOwner(home, l.Program, l.Store))
 }
 
 // InspectEngine is Inspect for the context engine.
