@@ -204,6 +204,12 @@ func (p *printer) updated(r *update.Outcome) {
 		p.line("%s 'herma update --rollback' brings it back.", harmed)
 	case slices.ContainsFunc(r.Differences, func(d update.Difference) bool { return d.Harm }):
 		p.line("%s", harmed)
+	case len(r.Differences) > 0:
+		changed := map[string]bool{}
+		for _, d := range r.Differences {
+			changed[d.File] = true
+		}
+		p.lineIn(yellow, "Nothing is gone, but "+words.Plural(len(changed), "file")+" changed.")
 	default:
 		p.lineIn(green, "Nothing was lost.")
 	}

@@ -179,6 +179,8 @@ func (f *file) compare(name string, is *file, hermesRan bool) (all []Difference)
 		add(Lost)
 	case is.Rows < f.Rows && !isLogin(name):
 		add(Lost, strconv.Itoa(f.Rows-is.Rows)+" of its rows")
+	case is.Size > 0 && is.Size*2 < f.Size:
+		add(Lost, fmt.Sprintf("%d of its %d bytes", f.Size-is.Size, f.Size))
 	case is.Sum != f.Sum:
 		add(Changed)
 	}

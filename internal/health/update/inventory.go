@@ -53,6 +53,8 @@ type file struct {
 	PrunedUntil float64 `json:"prunedUntil,omitzero"`
 	// Tables describes a database's tables, other than the sessions and their messages.
 	Tables map[string]dbcopy.Table `json:"tables,omitempty"`
+	// Size is that of a plain file, unless a running Hermes empties it.
+	Size int64 `json:"size,omitzero"`
 	// Rows counts those of another database.
 	Rows    int  `json:"rows,omitzero"`
 	Empty   bool `json:"empty,omitzero"`
@@ -210,6 +212,9 @@ func (f *file) read(found backup.File, earlier *file) (err error) {
 	}
 	if found.Info.Size() <= int64(len(head)) && f.Area == "files" && !isQueue(found.Name) {
 		f.Empty = slices.Contains([]string{"", "{}", "[]", "null"}, strings.Trim(string(head), "\x00 \t\r\n"))
+	}
+	if !isQueue(found.Name) && !isLogin(found.Name) {
+		f.Size = found.Info.Size()
 	}
 	var text strings.Builder
 	sum, parse := sha256.New(), f.parser(found.Name)

@@ -33,8 +33,9 @@ func TestLossesInOtherTables(t *testing.T) {
 	const read = "SELECT id || title || owner FROM tasks WHERE id < 3 UNION ALL SELECT text FROM notes WHERE text = 'keep'"
 	for _, database := range []string{"state.db", "kanban.db"} {
 		for statements, want := range map[string]string{
-			"DELETE FROM tasks; INSERT INTO events VALUES(1), (2), (3)": "2 of the 2 rows of the table tasks",
-			"DROP TABLE tasks": "2 of the 2 rows of the table tasks",
+			"DELETE FROM tasks; INSERT INTO events VALUES(1), (2), (3)":                      "2 of the 2 rows of the table tasks",
+			"UPDATE tasks SET owner = NULL":                                                  "2 of the 2 rows of the table tasks",
+			"DROP TABLE tasks":                                                               "2 of the 2 rows of the table tasks",
 			"UPDATE tasks SET title = 'new', owner = 'new' WHERE id = 2":                     "1 of the 2 rows of the table tasks",
 			"DELETE FROM tasks WHERE id = 1; INSERT INTO tasks VALUES(3, 'a', 'b', 'c')":     "1 of the 2 rows of the table tasks",
 			"UPDATE notes SET text = 'stock'":                                                "1 of the 1 rows of the table notes",
@@ -168,4 +169,45 @@ func TestPruningExcusesOnlyTheRowsOfPrunedSessions(t *testing.T) {
 			t.Errorf("%s: %s, %v, %v", statement, got, err, afterErr)
 		}
 	}
+}
+
+func TestLossesInALargeTable(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("kanban.db", "")
+	s.sql("kanban.db", "CREATE TABLE tasks(id INTEGER PRIMARY KEY, title, body, claim_lock); "+
+		"WITH n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n LIMIT 8000) INSERT INTO tasks SELECT id, 't', 'b', 'c' FROM n")
+	sound, err := os.ReadFile(s.path("kanban.db"))
+	s.must(err)
+	before, err := dbcopy.Tables(s.path("kanban.db"), false, nil)
+	s.must(err)
+	for statement, want := range map[string][2]int{
+		"ALTER TABLE tasks DROP COLUMN body":                       {8000, 8000},
+		"UPDATE tasks SET body = '' WHERE id > 7990":               {10, 10},
+		"UPDATE tasks SET title = 'x', body = 'x' WHERE id > 7900": {40, 100},
+		"UPDATE tasks SET claim_lock = NULL":                       {0, 0},
+	} {
+		s.write("kanban.db", string(sound))
+		s.sql("kanban.db", statement)
+		after, err := dbcopy.Tables(s.path("kanban.db"), false, before)
+		s.must(err)
+		lost := 0
+		for _, loss := range dbcopy.TableLosses(before, after, dbcopy.Meanwhile{Ran: true}) {
+			lost += loss.Lost
+		}
+		if lost < want[0] || lost > want[1] {
+			t.Errorf("%s: lost %d rows", statement, lost)
+		}
+	}
+}
+
+func TestAFileThatShrankIsALoss(t *testing.T) {
+	t.Parallel()
+	s, text := newSite(t), strings.Repeat("a line\n", 1000)
+	s.write("workspace/thesis.md", text)
+	if o := s.update("echo x > workspace/thesis.md", nil); o.OK || !strings.Contains(fmt.Sprint(o.Differences), "6998 of its 7000") {
+		t.Errorf("%+v", o.Differences)
+	}
+	s.rollback()
+	s.expectFiles(map[string]string{"workspace/thesis.md": text})
 }

@@ -74,10 +74,7 @@ type Outcome struct {
 }
 
 func (u *Updater) homes() []hermes.Home {
-	homes, err := hermes.FindAll(hermes.Selection{Dir: u.Home.Dir}, u.Getenv)
-	if err != nil {
-		return []hermes.Home{u.Home}
-	}
+	homes, _ := hermes.FindAll(hermes.Selection{Dir: u.Home.Dir}, u.Getenv) // the preflight blocks on unreadable profiles
 	return homes
 }
 

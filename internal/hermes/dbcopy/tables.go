@@ -3,6 +3,7 @@ package dbcopy
 import (
 	"encoding/hex"
 	"fmt"
+	"hash/crc32"
 	"hash/fnv"
 	"maps"
 	"slices"
@@ -17,8 +18,10 @@ type Table struct {
 	// Key names the columns that identify a row, and Columns the others.
 	Key     []string `json:"key"`
 	Columns []string `json:"columns"`
-	// Sample maps the hash of a row's key to two bytes for each of its Columns, for at most sampleSize rows.
+	// Sample maps the hash of a row's key to two bytes for each of its Columns, for about sampleSize rows.
 	Sample map[string]string `json:"sample"`
+	// Filled counts the values in each of the Columns, in all rows.
+	Filled []int `json:"filled,omitempty"`
 	// Owners maps the keys in Sample to the sessions that their rows belong to, and go with when Hermes prunes them.
 	Owners map[string]string `json:"owners,omitempty"`
 	// Referenced has, for promptsTable only, the keys of the earlier Sample to which a session still points.
@@ -45,6 +48,11 @@ var (
 	// progressTables keep their rows, but a running Hermes rewrites those.
 	progressTables = []string{"gateway_routing", "conversation_generations", "state_meta", "session_model_usage"}
 )
+
+// claimColumns are those of a kanban board that a running Hermes clears when a worker has finished.
+var claimColumns = []string{
+	"claim_lock", "claim_expires", "worker_pid", "current_run_id", "last_heartbeat_at", "last_failure_error",
+}
 
 // lastingRows is the condition on the rows of a table of state.db that outlive a migration.
 func lastingRows(table string) string {
@@ -124,11 +132,18 @@ func (s schema) describe(name, where, owner string, earlier Table) Table {
 			selected = append(selected, "NULL")
 		}
 	}
-	s.Each("SELECT "+strings.Join(selected, ", ")+", "+owner+" FROM "+sqlite.Ident(name)+" WHERE "+where, func(row *sqlite.Row) {
-		t.Rows++
+	from := " FROM " + sqlite.Ident(name) + " WHERE " + where
+	t.Rows = int(s.Float("SELECT count(*)" + from))
+	t.Filled = make([]int, len(t.Columns))
+	s.Each("SELECT "+strings.Join(selected, ", ")+", "+owner+from, func(row *sqlite.Row) {
+		for i := range t.Filled {
+			if len(row.ColumnRawBlob(len(t.Key)+i)) > 0 {
+				t.Filled[i]++
+			}
+		}
 		key := rowKey(row, len(t.Key))
 		_, wasSampled := earlier.Sample[key]
-		if wasSampled || earlier.Sample == nil && len(t.Sample) < sampleSize {
+		if wasSampled || earlier.Sample == nil && isPicked(key, t.Rows) {
 			t.Sample[key] = cellHashes(row, len(t.Key), len(selected))
 			if session := row.ColumnText(len(selected)); session != "" {
 				t.Owners[key] = session
@@ -136,6 +151,11 @@ func (s schema) describe(name, where, owner string, earlier Table) Table {
 		}
 	})
 	return t
+}
+
+// isPicked spreads the sample over the whole of a table with so many rows.
+func isPicked(key string, rows int) bool {
+	return rows <= sampleSize || int64(crc32.ChecksumIEEE([]byte(key)))%int64(rows) < sampleSize
 }
 
 func cellHashes(row *sqlite.Row, from, to int) string {
@@ -153,21 +173,30 @@ func cellHashes(row *sqlite.Row, from, to int) string {
 	return cells.String()
 }
 
-// isReplaced reports whether most of what a row held is different now. A running program changes less than that.
-func isReplaced(before, after string) bool {
+// isSpoilt reports whether a value of a row was cleared, or most of them differ. A running program changes less.
+func (m Meanwhile) isSpoilt(columns []string, before, after string) bool {
 	held, different := 0, 0
-	for i := 0; i+cellDigits <= min(len(before), len(after)); i += cellDigits {
-		if was := before[i : i+cellDigits]; was != emptyCell {
-			held++
-			if was != after[i:i+cellDigits] {
-				different++
-			}
+	for i, column := range columns[:min(len(columns), len(before)/cellDigits, len(after)/cellDigits)] {
+		was, is := before[i*cellDigits:][:cellDigits], after[i*cellDigits:][:cellDigits]
+		if was == emptyCell || m.mayClear(column) {
+			continue
+		}
+		if is == emptyCell {
+			return true
+		}
+		held++
+		if is != was {
+			different++
 		}
 	}
 	return 2*different > held
 }
 
-// A TableLoss counts the earlier rows of a table that are gone or replaced.
+func (m Meanwhile) mayClear(column string) bool {
+	return m.Ran && slices.Contains(claimColumns, column)
+}
+
+// A TableLoss counts the earlier rows of a table that are gone, were replaced, or have lost a value.
 type TableLoss struct {
 	Table    string
 	Lost, Of int
@@ -202,12 +231,17 @@ func (m Meanwhile) lostRows(table string, was, is Table) (lost int) {
 		if m.Pruned[was.Owners[key]] || isPrompts && !is.Referenced[key] {
 			continue
 		}
-		if now, ok := is.Sample[key]; !ok || !mayBeRewritten && isReplaced(cells, now) {
+		if now, ok := is.Sample[key]; !ok || !mayBeRewritten && m.isSpoilt(was.Columns, cells, now) {
 			lost++
 		}
 	}
 	if isPrompts || hasPruned && len(was.Owners) > 0 {
 		return lost // rows outside the sample may have gone for the same reasons
+	}
+	for i, column := range was.Columns[:min(len(was.Columns), len(was.Filled), len(is.Filled))] {
+		if !mayBeRewritten && !m.mayClear(column) {
+			lost = max(lost, was.Filled[i]-is.Filled[i])
+		}
 	}
 	return max(lost, was.Rows-is.Rows)
 }
