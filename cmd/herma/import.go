@@ -76,12 +76,15 @@ func (a *app) runImport(args []string, o importOptions) error {
 	if err != nil {
 		return err
 	}
-	homes, err := a.homes()
+	homes, unlisted := a.homes()
+	if len(homes) == 0 {
+		err = unlisted
+	}
 	target := ingest.Target{Databases: ingest.DatabasesOf(homes)}
 	if len(args) > 0 {
 		target, err = ingest.Inspect(args[0])
 	} else if err == nil && len(target.Databases) == 0 {
-		err = a.noDatabase(homes[0])
+		err = cmp.Or(unlisted, a.noDatabase(homes[0]))
 	}
 	if err != nil {
 		return err
@@ -108,6 +111,9 @@ func (a *app) runImport(args []string, o importOptions) error {
 	}
 	if err != nil {
 		return err
+	}
+	if unlisted != nil && len(args) == 0 {
+		result.Problems = append(result.Problems, unlisted.Error())
 	}
 	if o.report {
 		return a.printDiagnoses(target.Databases, result, o.json)

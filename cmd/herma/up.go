@@ -83,7 +83,7 @@ func (a *app) runUp(o *upOptions) error {
 	ctx, stop := interruptible()
 	defer stop()
 	st, err := a.store()
-	findHomes := a.homes
+	findHomes := a.listableHomes
 	if o.demo {
 		var dir string
 		if dir, err = os.MkdirTemp("", "herma-sample-"); err != nil {
@@ -137,6 +137,16 @@ func (a *app) runUp(o *upOptions) error {
 		d.Watcher.Done(result, nil)
 	}
 	return a.serve(ctx, o, st, d)
+}
+
+// listableHomes goes on with the root alone if its profiles cannot be listed.
+func (a *app) listableHomes() ([]hermes.Home, error) {
+	homes, err := a.homes()
+	if err != nil && len(homes) > 0 {
+		a.warnOnce("no profile is recorded: " + err.Error())
+		return homes, nil
+	}
+	return homes, err
 }
 
 // upOnce does one round of each job. noDatabase says why there is nothing to record, if that is so.

@@ -25,12 +25,12 @@ type blanker struct{ *redact.Redactor }
 // newBlanker knows the secrets of the home's root and of all its profiles, since one may quote another's.
 func newBlanker(home hermes.Home, patterns []redact.Pattern) (*blanker, []string, error) {
 	homes, err := hermes.FindAll(hermes.Selection{Dir: home.Root()}, func(string) string { return "" })
+	var warnings []string
 	if err != nil {
-		return nil, nil, err
+		warnings = append(warnings, "look for secrets: "+err.Error())
 	}
 	others := slices.DeleteFunc(homes, func(h hermes.Home) bool { return h == home })
 	known, faults := secrets.Of(append([]hermes.Home{home}, others...)...)
-	var warnings []string
 	for _, fault := range faults {
 		warnings = append(warnings, fault.Error())
 	}

@@ -71,7 +71,8 @@ func Find(sel Selection, getenv func(string) string) (Home, error) {
 }
 
 // FindAll returns the root and its profiles in order of name. It returns only
-// one home if sel names a profile or the chosen folder is one.
+// one home if sel names a profile or the chosen folder is one. If the profiles
+// cannot be listed, it returns the root together with the error.
 func FindAll(sel Selection, getenv func(string) string) ([]Home, error) {
 	chosen, root, err := Locate(sel, getenv)
 	if err != nil {
@@ -88,10 +89,7 @@ func FindAll(sel Selection, getenv func(string) string) ([]Home, error) {
 		return []Home{chosen}, nil
 	}
 	profiles, err := ListProfiles(chosen.Dir)
-	if err != nil {
-		return nil, err
-	}
-	return append([]Home{chosen}, profiles...), nil
+	return append([]Home{chosen}, profiles...), err
 }
 
 // Database returns the path of state.db, or of sessions.db, the name that some
