@@ -78,7 +78,7 @@ func (a *app) backups() (*backup.Backups, error) {
 		return nil, err
 	}
 	homes, err := a.homes()
-	if err != nil {
+	if len(homes) == 0 { // profiles that cannot be listed only make a backup partial
 		return nil, err
 	}
 	return &backup.Backups{Home: homes[0], Store: dir, UserHome: hermes.UserHome(a.getenv), Getenv: a.getenv, Now: a.now}, nil
@@ -206,19 +206,19 @@ func (p *printer) backupSummary(r *backup.Result) {
 	if n := len(slices.Concat(slices.Collect(maps.Values(r.Placeholders))...)); n > 0 {
 		p.field("config", words.Plural(n, "placeholder")+" for local paths and addresses, which a restore fills in")
 	}
-	var rebuildable []string
+	var caches []string
 	for _, omission := range r.LeftOut {
-		if omission.Reason == backup.Rebuildable {
-			rebuildable = append(rebuildable, omission.Path)
+		if omission.Reason == backup.CodeOrCache {
+			caches = append(caches, omission.Path)
 		} else {
 			leftOut = append(leftOut, omission.Path+" ("+omission.Reason+")")
 		}
 	}
-	if len(rebuildable) > 0 {
+	if len(caches) > 0 {
 		// The shallow ones come first, since most of the deep ones are only __pycache__ folders.
-		slices.SortStableFunc(rebuildable, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+		slices.SortStableFunc(caches, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 		const most = 30
-		leftOut = append(leftOut, words.FirstOf(rebuildable, most)+" ("+backup.Rebuildable+")")
+		leftOut = append(leftOut, words.FirstOf(caches, most)+" ("+backup.CodeOrCache+")")
 	}
 	p.fields("left out", leftOut)
 	for _, place := range r.Outside {

@@ -154,7 +154,7 @@ func (b *Backups) Create(ctx context.Context, o Options) (r *Result, err error) 
 			}
 			err = r.Incomplete()
 		}
-		state.note(ctx, r, err, b.Now())
+		b.note(ctx, state, r, err)
 		_ = b.save(state) // the backup is good without it
 		return err
 	})

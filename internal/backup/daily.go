@@ -13,6 +13,7 @@ import (
 	"filippo.io/age"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/words"
 	"herma/internal/settings"
 )
 
@@ -62,7 +63,8 @@ func (b *Backups) isGood(s *state) bool {
 // isFresh reports whether the home was found today to be as in a good daily backup.
 func (b *Backups) isFresh(s *state) bool {
 	now := b.Now()
-	return s.Daily.Checked.In(now.Location()).Format(time.DateOnly) == now.Format(time.DateOnly) && b.isGood(s)
+	isToday := s.Daily.Checked.In(now.Location()).Format(time.DateOnly) == now.Format(time.DateOnly)
+	return isToday && b.isGood(s) && b.emptiedDatabase(s) == ""
 }
 
 func (b *Backups) isDone(s *state, config settings.Backup) bool {
@@ -97,14 +99,18 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 		}
 		r.Daily = true
 		r.warnIfEmptied(b, s)
+		// The check comes before thinning, which may remove that backup.
+		if err := b.cachedCheck(s.dailyInfo()); err != nil && s.Daily.Path != "" && s.Daily.Path != r.Path {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("the daily backup before it, %s, is damaged: %v", s.Daily.Path, err))
+			s.Problems[s.Daily.Path] = err.Error()
+		}
 		if config.KeepErr == nil {
 			r.thin(ctx, b, calendar(config.Keep), "")
 		}
-		r.warnOfLinks(b.Home.Dir)
-		if err := b.cachedCheck(s.dailyInfo()); err != nil && s.Daily.Path != "" && s.Daily.Path != r.Path {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("the daily backup before it, %s, is damaged: %v", s.Daily.Path, err))
+		if warning := r.linksWarning(); warning != "" { // nobody reads the summary of a daily backup
+			r.Warnings = append(r.Warnings, warning)
 		}
-		s.note(ctx, r, r.Incomplete(), b.Now())
+		b.note(ctx, s, r, r.Incomplete())
 		s.Daily.Path, s.Daily.Stamp, s.Daily.Uploaded = r.Path, stamp, ""
 		s.Daily.Size, s.Daily.Checksum, s.Daily.Partial = r.Size, r.Checksum, r.Partial
 	}
@@ -113,15 +119,19 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 	return r, nil
 }
 
-// warnOfLinks names the folders that are part of the home through a link and are not in the backup.
-// Nobody reads the summary of a daily backup.
-func (r *Result) warnOfLinks(home string) {
+// linksWarning names the folders that are part of the home through a link and are not in the backup, or is "".
+func (r *Result) linksWarning() string {
+	var folders []string
 	for _, place := range r.Outside {
 		name, isLink := strings.CutPrefix(place.From, linkPrefix)
-		if isLink && fsutil.IsDir(filepath.Join(home, name)) {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("%s is not included (%s)", place.Path, place.From))
+		if isLink && fsutil.IsDir(filepath.Join(r.Contents.Home, name)) {
+			folders = append(folders, fmt.Sprintf("%s (%s)", place.Path, place.From))
 		}
 	}
+	if len(folders) == 0 {
+		return ""
+	}
+	return "the backup does not include " + words.FirstOf(folders, 8)
 }
 
 func uploadTarget(config settings.Backup, path string) string {

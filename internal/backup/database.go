@@ -43,14 +43,15 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 		p.leaveOut(it.name, "holds conversations")
 		return nil
 	case s.Damage == nil:
-		e.Database = &archive.Database{Index: s.Index, WAL: s.WAL}
+		e.Database = &archive.Database{Index: s.Index, WAL: s.WAL, Rows: s.Rows}
 	case !strings.Contains(path.Base(it.name), ".db."): // such as state.db.bak, which nothing uses
 		e.Path = p.setAside(it.name, s.Damage)
 	}
 	p.noteSalvage(it, s)
 	if sessions && e.Database != nil {
 		e.Database.Sessions, e.Database.Messages = s.Sessions, s.Messages
-		e.Database.Prunable = s.Prunable
+		e.Database.Text = s.Text
+		e.Database.Prunable, e.Database.PrunableText = s.Prunable, s.PrunableText
 		e.Database.PrunedUntil = p.prunedUntil(it.name, s.Pruned)
 	}
 	if p.blanks(it) {

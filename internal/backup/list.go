@@ -155,7 +155,23 @@ func (b *Backups) List() ([]Info, error) {
 			}
 		}
 	}
+	b.markDamaged(found)
 	slices.SortStableFunc(found, byAge)
 	slices.Reverse(found)
 	return found, err
+}
+
+// markDamaged gives a Problem to the backups that Status calls damaged, or once did. It reads no others in full.
+func (b *Backups) markDamaged(backups []Info) {
+	s := b.load()
+	for _, checked := range []*Info{s.dailyInfo(), cmp.Or(s.Last, &Info{})} {
+		if err := b.cachedCheck(checked); err != nil {
+			s.Problems[checked.Path] = err.Error()
+		}
+	}
+	for i, info := range backups {
+		if problem := s.Problems[info.Path]; problem != "" {
+			backups[i].Problem, backups[i].Contents = problem, nil
+		}
+	}
 }

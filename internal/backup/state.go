@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/statefile"
+	"herma/internal/settings"
 )
 
 const stateVersion = 1
@@ -22,7 +24,7 @@ type Status struct {
 	Last *Info `json:"last"`
 	// Failure is set if the last attempt failed.
 	Failure *Failure `json:"failure"`
-	// Warning says that the home was emptied before the last backup.
+	// Warning says that the home was emptied, or which linked folders the last backup lacks.
 	Warning string `json:"warning,omitempty"`
 	// Damaged names a backup that would be the last good one, or the day's, and says what is wrong with it.
 	Damaged string `json:"damaged,omitempty"`
@@ -40,6 +42,8 @@ type state struct {
 	Status
 	// LastSize says how much of the home the Last backup holds.
 	LastSize measures `json:"lastSize,omitzero"`
+	// Problems says by path what is wrong with the daily backups that were replaced because they were damaged.
+	Problems map[string]string `json:"problems,omitempty"`
 	Daily    struct {
 		// Checked is when the home was last found to be as in the backup at Path, with that Stamp.
 		Checked time.Time `json:"checked"`
@@ -62,9 +66,9 @@ func (b *Backups) statePath() string { return filepath.Join(b.dir(), "state.json
 
 // load starts afresh if the file is missing or cannot be read.
 func (b *Backups) load() *state {
-	var s state
+	s := state{Problems: map[string]string{}}
 	if statefile.Load(b.statePath(), &s, &s.Version, stateVersion) != nil || s.Version != stateVersion {
-		return &state{Version: stateVersion}
+		return &state{Version: stateVersion, Problems: map[string]string{}}
 	}
 	return &s
 }
@@ -74,16 +78,37 @@ func (b *Backups) save(s *state) error {
 }
 
 // note records how a backup ended. One that the user interrupted did not fail.
-func (s *state) note(ctx context.Context, r *Result, err error, now time.Time) {
+func (b *Backups) note(ctx context.Context, s *state, r *Result, err error) {
 	switch {
-	case err == nil && r.Contents.NoSessions && s.Last != nil: // made to be shared, it protects little
+	case err == nil && !b.isWhole(&r.Info):
 		s.Failure = nil
+		s.Warning = cmp.Or(r.emptied, s.Warning)
 	case err == nil:
-		s.Status = Status{Last: &r.Info, Warning: r.emptied}
+		s.Status = Status{Last: &r.Info}
+		s.warn(r.emptied)
+		s.warn(r.linksWarning())
 		s.LastSize = r.Contents.size
 	case ctx.Err() == nil:
-		s.Failure = &Failure{At: now, Message: err.Error()}
+		s.Failure = &Failure{At: b.Now(), Message: err.Error()}
 	}
+}
+
+func (s *Status) warn(warning string) {
+	if s.Warning != "" && warning != "" {
+		s.Warning += "; "
+	}
+	s.Warning += warning
+}
+
+// isWhole reports whether a backup can stand for the home. One without the sessions, or with an exclusion that the
+// settings do not have, was made for another purpose.
+func (b *Backups) isWhole(i *Info) bool {
+	if i.Daily || i.Contents == nil {
+		return true
+	}
+	standing := b.cleanExclusions(slices.Concat(b.whole().Exclude, settings.Load(b.Store).Backup.Exclude))
+	isOneOff := func(pattern string) bool { return !slices.Contains(standing, pattern) }
+	return !i.Contents.NoSessions && !slices.ContainsFunc(i.Contents.Excluded, isOneOff)
 }
 
 // dailyInfo is as much as it takes to check the newest daily backup.
@@ -103,7 +128,12 @@ func (b *Backups) Status() Status {
 	if s.Last == nil {
 		return s.Status
 	}
-	if err := b.cachedCheck(s.Last); err != nil {
+	if database := b.emptiedDatabase(s); database != "" {
+		s.warn(database + " is empty, and held sessions at the last backup")
+	}
+	if !b.isWhole(s.Last) { // an earlier herma counted it
+		s.Last = b.lastGood(&Info{})
+	} else if err := b.cachedCheck(s.Last); err != nil {
 		// The user may have moved a backup that was made by hand, or unplugged its disk.
 		if !errors.Is(err, errGone) {
 			s.noteDamage(s.Last.Path, err)
@@ -133,7 +163,8 @@ func (b *Backups) lastGood(lost *Info) *Info {
 	made := b.loadLedger()
 	for _, other := range slices.Backward(others) {
 		made.describe(&other)
-		if other.Path != lost.Path && other.Contents != nil && !other.Partial && b.cachedCheck(&other) == nil {
+		lacksNothing := other.Contents != nil && !other.Partial && b.isWhole(&other)
+		if other.Path != lost.Path && lacksNothing && b.cachedCheck(&other) == nil {
 			return &other
 		}
 	}

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/hermes/homefiles"
+	"herma/internal/hermes/sqlite"
 	"herma/internal/hermes/statedb"
 )
 
@@ -61,15 +63,20 @@ func (b *Backups) list(o *Options) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{top: top}
-	for _, pattern := range o.Exclude {
+	p := &plan{top: top, excluded: b.cleanExclusions(o.Exclude)}
+	p.unmatched = slices.Clone(p.excluded)
+	return p, b.descend(p, o, top, "")
+}
+
+// cleanExclusions spells patterns as a manifest does, relative to the home.
+func (b *Backups) cleanExclusions(patterns []string) (clean []string) {
+	for _, pattern := range patterns {
 		if rel, inside := fsutil.Within(b.Home.Dir, pattern); inside {
 			pattern = rel
 		}
-		p.excluded = append(p.excluded, path.Clean(filepath.ToSlash(pattern)))
+		clean = append(clean, path.Clean(filepath.ToSlash(pattern)))
 	}
-	p.unmatched = slices.Clone(p.excluded)
-	return p, b.descend(p, o, top, "")
+	return clean
 }
 
 // descend adds what is in a folder, which has the name in the archive.
@@ -145,8 +152,9 @@ func matchesExclusion(pattern, name string) bool {
 		namesSessions && homefiles.IsSessionDatabase(name)
 }
 
-// Rebuildable is the reason given for code, downloads and caches.
-const Rebuildable = "can be rebuilt"
+// CodeOrCache is the reason given for code, downloads and caches. herma goes by their place, and cannot tell whether
+// the user has put something else there.
+const CodeOrCache = "counts as code or cache"
 
 // wantsClass reports whether a class goes in. If it does not and the user might expect it, it says why.
 func (o *Options) wantsClass(class homefiles.Class) (wanted bool, reason string) {
@@ -154,7 +162,7 @@ func (o *Options) wantsClass(class homefiles.Class) (wanted bool, reason string)
 	case homefiles.Runtime:
 		return false, ""
 	case homefiles.Regenerable:
-		return false, Rebuildable
+		return false, CodeOrCache
 	case homefiles.Copy:
 		return false, "itself a copy"
 	case homefiles.SignIn:
@@ -177,7 +185,7 @@ func (p *plan) wants(it item, o *Options) bool {
 		return false
 	}
 	if wanted, reason := o.wantsClass(homefiles.Classify(it.name)); !wanted {
-		return omit(reason)
+		return omit(cmp.Or(reason, mistakenForRuntime(it)))
 	}
 	if it.info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 		return omit("not a file, folder or link")
@@ -188,6 +196,20 @@ func (p *plan) wants(it item, o *Options) bool {
 		return omit("a Python environment")
 	}
 	return true
+}
+
+// mistakenForRuntime gives the reason for leaving out a file that may be the user's, and that a restore could not
+// safely bring back under its name. For any other file it is "".
+func mistakenForRuntime(it item) string {
+	if path.Base(it.name) == archive.ManifestName {
+		return "has the name of a backup's own manifest: rename it"
+	}
+	for _, suffix := range sqlite.SideSuffixes {
+		if database, ok := strings.CutSuffix(it.path, suffix); ok && !fsutil.Exists(database) {
+			return "is named like a side file of a database that is not there"
+		}
+	}
+	return ""
 }
 
 // followedFiles are those that a restore writes through a link, apart from the session database.

@@ -129,6 +129,11 @@ type Database struct {
 	Messages int64 `json:"messages,omitzero"`
 	// Prunable counts the messages that Hermes deletes once they are old, by the UTC date from which their age counts.
 	Prunable map[string]int64 `json:"prunable,omitempty"`
+	// Text is the bytes of the messages' text, and PrunableText is Prunable for those.
+	Text         int64            `json:"text,omitzero"`
+	PrunableText map[string]int64 `json:"prunableText,omitempty"`
+	// Rows counts those of each table of any other database.
+	Rows map[string]int64 `json:"rows,omitempty"`
 	// PrunedUntil is the last such date whose messages Hermes has deleted.
 	PrunedUntil string `json:"prunedUntil,omitempty"`
 }

@@ -2,11 +2,15 @@ package dbcopy
 
 // From 0.20.6 Hermes prunes: it deletes the ended sessions that have been idle for long and are not pinned.
 
-// prunable is a query for those sessions, whatever their age. It gives each one's id, its number of messages, and
-// idle_since, the time from which its age counts.
+// textBytes is the SQL for the size of some messages' text. SQLite does not read the text for it.
+const textBytes = "sum(octet_length(content))"
+
+// prunable is a query for those sessions, whatever their age. It gives each one's id, its number of messages, the
+// bytes of their text, and idle_since, the time from which its age counts.
 func (s schema) prunable() string {
 	const messages = "FROM messages WHERE session_id = sessions.id"
 	query := "SELECT id, (SELECT count(*) " + messages + ") AS messages, " +
+		"(SELECT " + textBytes + " " + messages + ") AS text, " +
 		"coalesce((SELECT max(timestamp) " + messages + "), started_at) AS idle_since FROM sessions WHERE ended_at IS NOT NULL"
 	if s.has("sessions", "pinned") {
 		query += " AND NOT coalesce(pinned, 0)"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"herma/internal/base/fsutil"
@@ -30,9 +31,14 @@ type Snapshot struct {
 	Counts
 }
 
-// Counts are zero unless the database is one of sessions.
+// Counts say how much a database holds.
 type Counts struct {
+	// Rows counts those of each table. It is nil for a database of sessions, and the other fields are zero for the rest.
+	Rows               map[string]int64
 	Sessions, Messages int64
+	// Text is the bytes of the messages' text, and PrunableText is Prunable for those.
+	Text         int64
+	PrunableText map[string]int64
 	// Prunable counts the messages of ended, unpinned sessions by the UTC date of each session's last one.
 	Prunable map[string]int64
 	// Pruned is when Hermes last deleted old sessions by itself, if it has.
@@ -64,7 +70,7 @@ func TakeSnapshot(ctx context.Context, source, target string, o SnapshotOptions)
 	defer sqlite.Remove(pages)
 	var live *sqlite.Conn // a reader of a WAL holds nobody up, so such a database is read in place
 	if s.WAL {
-		live, err = sqlite.BeginReading(ctx, source, o.Patience)
+		live, err = sqlite.BeginReading(ctx, f, o.Patience)
 		if err != nil && !sqlite.IsDamage(err) && (sqlite.IsBusy(err) || sqlite.HasWAL(source)) {
 			return s, err
 		}
@@ -158,27 +164,40 @@ func (s *Snapshot) keepPages(ctx context.Context, live *sqlite.Conn, pages, targ
 	return err
 }
 
-// count leaves at zero what it cannot read, since other databases have no such tables.
+// count leaves at zero what it cannot read.
 func count(ctx context.Context, path string) (c Counts) {
 	_ = sqlite.With(ctx, path, sqlite.Immutable, func(conn *sqlite.Conn) {
-		conn.Each("SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM messages)",
-			func(row *sqlite.Row) {
-				c.Sessions = row.ColumnInt64(0)
-				c.Messages = row.ColumnInt64(1)
-			})
-		if conn.Err != nil {
+		const totals = "SELECT (SELECT count(*) FROM sessions), count(*) FROM messages"
+		err := conn.Query(totals, func(row *sqlite.Row) { c.Sessions, c.Messages = row.ColumnInt64(0), row.ColumnInt64(1) })
+		if err != nil {
+			c.Rows = countRows(conn)
 			return
 		}
+		c.Text = int64(conn.Float("SELECT " + textBytes + " FROM messages"))
 		db := readSchema(conn, "main")
 		if seconds := db.lastPrune(); seconds != 0 {
 			c.Pruned = time.Unix(int64(seconds), 0)
 		}
-		c.Prunable = map[string]int64{}
-		conn.Each("SELECT date(idle_since, 'unixepoch') AS day, sum(messages) FROM ("+db.prunable()+") "+
+		c.Prunable, c.PrunableText = map[string]int64{}, map[string]int64{}
+		conn.Each("SELECT date(idle_since, 'unixepoch') AS day, sum(messages), sum(text) FROM ("+db.prunable()+") "+
 			"WHERE day IS NOT NULL AND messages > 0 GROUP BY day",
-			func(row *sqlite.Row) { c.Prunable[row.ColumnText(0)] = row.ColumnInt64(1) })
+			func(row *sqlite.Row) {
+				day := row.ColumnText(0)
+				c.Prunable[day], c.PrunableText[day] = row.ColumnInt64(1), row.ColumnInt64(2)
+			})
 	})
 	return c
+}
+
+// countRows leaves out the tables of a search index, which shrink whenever SQLite tidies it.
+func countRows(conn *sqlite.Conn) map[string]int64 {
+	rows := map[string]int64{}
+	for _, table := range conn.Run("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT GLOB 'sqlite_*'") {
+		_ = conn.Query("SELECT count(*) FROM "+sqlite.Ident(table), func(row *sqlite.Row) {
+			rows[strings.ToValidUTF8(table, "?")] = row.ColumnInt64(0)
+		})
+	}
+	return rows
 }
 
 // CheckSnapshot runs SQLite's integrity check on a private copy. It passes a database that only its own program can

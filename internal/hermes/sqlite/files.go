@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"os"
 )
@@ -35,6 +36,14 @@ func Remove(path string) {
 	for _, suffix := range append([]string{""}, SideSuffixes...) {
 		_ = os.Remove(path + suffix)
 	}
+}
+
+// isCut reports whether a database is shorter than the pages that its header counts.
+func isCut(f *os.File) bool {
+	header := readHeader(f)
+	pageSize := int64(header[16])<<8 | int64(header[17])<<16 // 1 stands for 65,536
+	info, err := f.Stat()
+	return err == nil && info.Size() < pageSize*int64(binary.BigEndian.Uint32(header[28:]))
 }
 
 func readHeader(f *os.File) []byte {

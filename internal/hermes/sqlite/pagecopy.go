@@ -149,7 +149,7 @@ func (r *readLock) release() {
 
 // lock fails if a writer keeps the database locked. Where SQLite cannot read it at all, the lock is not held.
 func (c *pageCopy) lock(ctx context.Context) (*readLock, error) {
-	conn, err := BeginReading(ctx, c.source.Name(), c.patience)
+	conn, err := BeginReading(ctx, c.source, c.patience)
 	if IsBusy(err) {
 		return nil, err
 	}
@@ -162,8 +162,11 @@ func (c *pageCopy) lock(ctx context.Context) (*readLock, error) {
 }
 
 // BeginReading opens a read transaction, without parsing the schema.
-func BeginReading(ctx context.Context, path string, patience time.Duration) (*Conn, error) {
-	c, err := Open(ctx, path, ReadOnly)
+func BeginReading(ctx context.Context, f *os.File, patience time.Duration) (*Conn, error) {
+	if InWALMode(f) && !usesWAL(f) && isCut(f) { // nobody would ever clear the side files that a reader makes
+		return nil, fmt.Errorf("%w: the file is cut short", errFailsCheck)
+	}
+	c, err := Open(ctx, f.Name(), ReadOnly)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,12 @@ func TestSideFilesGetTheDatabasesOwnerAndMode(t *testing.T) {
 	if err := os.Chmod(writer.Path, want.mode); err != nil {
 		t.Fatal(err)
 	}
-	db, err := BeginReading(t.Context(), writer.Path, 0)
+	file, err := os.Open(writer.Path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	db, err := BeginReading(t.Context(), file, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
