@@ -3,19 +3,18 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/finding"
+	"herma/internal/base/fsutil"
 	"herma/internal/health/audit"
 	"herma/internal/hermes"
 	"herma/internal/hermes/plugin"
 )
 
 func (a *app) newAudit() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:   "audit",
 		Short: "Is this home fit to run unattended?",
 		Long: `Check the guard, approvals, webhook secrets, allowlists, file modes, stray secrets, settings that
@@ -28,11 +27,9 @@ Hermes ignores, and the last backup. It changes nothing, and exits 1 on a seriou
 			if err != nil {
 				return err
 			}
-			return a.out.result(asJSON, r, r.OK, func() { a.out.audit(r) })
+			return a.result(r, r.OK, func() { a.out.audit(r) })
 		},
-	}
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	})
 }
 
 func (a *app) audit(guard func(hermes.Home) error) (audit.Report, error) {
@@ -40,7 +37,7 @@ func (a *app) audit(guard func(hermes.Home) error) (audit.Report, error) {
 	if err != nil {
 		return audit.Report{}, err
 	}
-	if _, err := os.Stat(homes[0].Dir); err != nil {
+	if !fsutil.Reachable(homes[0].Dir) {
 		return audit.Report{}, a.noDatabase(homes[0])
 	}
 	audit := audit.Audit{Getenv: a.getenv, Now: a.now(), Guard: guard}

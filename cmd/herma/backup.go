@@ -16,13 +16,12 @@ import (
 	"herma/internal/base/s3"
 	"herma/internal/base/words"
 	"herma/internal/hermes"
-	"herma/internal/settings"
 )
 
 type backupOptions struct {
 	backup.Options
-	encrypt, noEncrypt, json bool
-	recipients               []string
+	encrypt, noEncrypt bool
+	recipients         []string
 }
 
 func (a *app) newBackup() *cobra.Command {
@@ -66,32 +65,31 @@ folder too. Secrets are blanked unless you ask for them. Sign-in tokens, code an
 		"encrypt to this age public `KEY`, or to those in a file; may be repeated")
 	flags.BoolVar(&o.noEncrypt, "no-encrypt", false, "upload without encrypting")
 	flags.IntVar(&o.Keep, "keep", 0, "afterwards remove all but the last `N` backups of this kind")
-	jsonFlag(cmd, &o.json)
 	cmd.AddCommand(a.newBackupLs(), a.newBackupVerify())
-	return cmd
+	return a.withJSON(cmd)
 }
 
 // backups are those of the chosen profile, or else of the root with all its profiles.
 func (a *app) backups() (*backup.Backups, error) {
-	dir, err := settings.Dir(a.getenv)
-	if err != nil {
-		return nil, err
+	if a.storeErr != nil {
+		return nil, a.storeErr
 	}
 	homes, err := a.homes()
 	if len(homes) == 0 { // profiles that cannot be listed only make a backup partial
 		return nil, err
 	}
-	return &backup.Backups{Home: homes[0], Store: dir, UserHome: hermes.UserHome(a.getenv), Getenv: a.getenv, Now: a.now}, nil
+	return &backup.Backups{
+		Home: homes[0], Store: a.store.Dir(), UserHome: hermes.UserHome(a.getenv), Getenv: a.getenv, Now: a.now,
+	}, nil
 }
 
 func (a *app) runBackup(o *backupOptions) error {
-	ctx, stop := interruptible()
-	defer stop()
+	ctx := interruptible()
 	b, err := a.backups()
 	if err != nil {
 		return err
 	}
-	config := a.settings(b.Store)
+	config := a.settings()
 	if o.Recipients, err = a.backupRecipients(o); err != nil {
 		return err
 	}
@@ -106,10 +104,8 @@ func (a *app) runBackup(o *backupOptions) error {
 	if result == nil {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
-	for _, warning := range result.Warnings {
-		a.warn(warning)
-	}
-	if o.json {
+	sayEach(a.err, "herma: warning: %s", result.Warnings)
+	if a.json {
 		return cmp.Or(a.out.json(result), err)
 	}
 	a.out.backupSummary(result)

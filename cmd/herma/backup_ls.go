@@ -13,30 +13,26 @@ import (
 
 	"herma/internal/backup"
 	"herma/internal/base/words"
-	"herma/internal/settings"
 )
 
 func (a *app) newBackupLs() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List the backups in the home and in herma's own folder",
 		Example: "  herma backup ls",
 		Args:    takes(0, 0, ""),
-		RunE:    func(*cobra.Command, []string) error { return a.runBackupLs(asJSON) },
-	}
-	jsonFlag(cmd, &asJSON)
-	return cmd
+		RunE:    func(*cobra.Command, []string) error { return a.runBackupLs() },
+	})
 }
 
-func (a *app) runBackupLs(asJSON bool) error {
+func (a *app) runBackupLs() error {
 	b, err := a.backups()
 	if err != nil {
 		return err
 	}
 	found, err := b.List()
-	if asJSON {
+	if a.json {
 		return cmp.Or(a.out.json(found), err)
 	}
 	if len(found) == 0 {
@@ -71,7 +67,6 @@ func (a *app) runBackupLs(asJSON bool) error {
 }
 
 func (a *app) newBackupVerify() *cobra.Command {
-	var asJSON bool
 	var identities []string
 	cmd := &cobra.Command{
 		Use:   "verify ARCHIVE",
@@ -79,20 +74,14 @@ func (a *app) newBackupVerify() *cobra.Command {
 		Example: `  herma backup verify ~/.hermes/backups/hermes-2026-03-01-030000.tar.zst
   herma backup verify s3://bucket/hermes.tar.zst.age --identity key.txt`,
 		Args: takes(1, 1, "a backup: a file or s3://BUCKET/KEY"),
-		RunE: func(_ *cobra.Command, args []string) error { return a.runBackupVerify(args[0], identities, asJSON) },
+		RunE: func(_ *cobra.Command, args []string) error { return a.runBackupVerify(args[0], identities) },
 	}
 	identityFlag(cmd, &identities)
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
-func (a *app) runBackupVerify(name string, identities []string, asJSON bool) error {
-	ctx, stop := interruptible()
-	defer stop()
-	dir, err := settings.Dir(a.getenv)
-	if err != nil {
-		return err
-	}
+func (a *app) runBackupVerify(name string, identities []string) error {
+	ctx := interruptible()
 	keys, err := a.archiveKeys(identities)
 	if err != nil {
 		return err
@@ -103,9 +92,9 @@ func (a *app) runBackupVerify(name string, identities []string, asJSON bool) err
 	}
 	defer source.Close()
 	bar := a.newBar()
-	info, err := backup.Verify(ctx, bar.reader("Verifying", source, size), keys, dir)
+	info, err := backup.Verify(ctx, bar.reader("Verifying", source, size), keys, a.store.Dir())
 	bar.clear()
-	if asJSON && !errors.Is(err, context.Canceled) {
+	if a.json && !errors.Is(err, context.Canceled) {
 		verdict := map[string]any{"path": name, "ok": err == nil && !info.Partial}
 		if err != nil {
 			verdict["problem"] = err.Error()
@@ -120,7 +109,7 @@ func (a *app) runBackupVerify(name string, identities []string, asJSON bool) err
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if !asJSON {
+	if !a.json {
 		verdict := a.out.paint(green, "ok")
 		if info.Partial {
 			verdict = a.out.paint(yellow, "intact, but partial:")

@@ -10,26 +10,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/words"
+	"herma/internal/record/ingest"
 	"herma/internal/undo/filehistory"
 )
 
 func (a *app) newBlame() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:     "blame FILE",
 		Short:   "Show which session and event wrote each line of a file",
 		Long:    "Follow a file's lines through every recorded session. A line that no proven edit wrote has a dash.",
 		Example: "  herma blame config/app.ini",
 		Args:    takes(1, 1, "a file"),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.runBlame(args[0], asJSON) },
-	}
-	jsonFlag(cmd, &asJSON)
-	return cmd
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runBlame(args[0]) },
+	})
 }
 
 func (a *app) newWhy() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:   "why FILE:LINE",
 		Short: "Show the prompt behind a line of a file",
 		Long: `Show the session and the event that wrote a line, what the user had asked, and what the agent said.
@@ -42,30 +39,23 @@ It exits 1 if no proven edit wrote the line.`,
 			if colon < 1 || err != nil || number < 1 {
 				return usagef("why takes FILE:LINE, with lines counted from 1, not %q", args[0])
 			}
-			return a.runWhy(args[0][:colon], number, asJSON)
+			return a.runWhy(args[0][:colon], number)
 		},
-	}
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	})
 }
 
 // blame returns errReported, with the Blame, if a session had to be left out.
-func (a *app) blame(file string) (b *filehistory.Blame, err error) {
-	st, err := a.currentStore()
+func (a *app) blame(file string) (*filehistory.Blame, error) {
+	a.catchUp(ingest.Unsigned)
+	b, err := filehistory.NewLibrary(a.store).Blame(file)
 	if err != nil {
 		return nil, err
 	}
-	if b, err = filehistory.NewLibrary(st).Blame(file); err != nil {
-		return nil, err
-	}
-	for _, problem := range b.Skipped {
-		a.err.say("herma: left out: %s", problem)
-		err = errReported
-	}
+	sayEach(a.err, "herma: left out: %s", b.Skipped)
 	if !b.OnDisk {
 		a.err.say("herma: %s is not on disk, so this is the last content that the record proves", b.Path)
 	}
-	return b, err
+	return b, failIf(len(b.Skipped) > 0)
 }
 
 type blamedLine struct {
@@ -76,15 +66,15 @@ type blamedLine struct {
 	At      *time.Time `json:"at"`
 }
 
-func (a *app) runBlame(file string, asJSON bool) error {
+func (a *app) runBlame(file string) error {
 	b, err := a.blame(file)
 	if b == nil {
 		return err
 	}
-	if asJSON {
+	if a.json {
 		lines := make([]blamedLine, len(b.Lines))
 		for i, line := range b.Lines {
-			lines[i] = (blamedLine{Line: line.Number, Text: line.Text})
+			lines[i] = blamedLine{Line: line.Number, Text: line.Text}
 			if line.Edit != nil {
 				lines[i].Session, lines[i].Seq, lines[i].At = &line.Edit.Session, &line.Edit.Seq, &line.Edit.At
 			}
@@ -123,7 +113,7 @@ func (p *printer) unproven(edits []*filehistory.Edit) {
 	}
 }
 
-func (a *app) runWhy(file string, number int, asJSON bool) error {
+func (a *app) runWhy(file string, number int) error {
 	b, err := a.blame(file)
 	if b == nil {
 		return err
@@ -132,10 +122,8 @@ func (a *app) runWhy(file string, number int, asJSON bool) error {
 		return fmt.Errorf("%s has only %s", b.Path, words.Plural(len(b.Lines), "line"))
 	}
 	line, p := b.Lines[number-1], a.out
-	if line.Edit == nil {
-		err = errReported
-	}
-	if asJSON {
+	err = cmp.Or(err, failIf(line.Edit == nil))
+	if a.json {
 		return cmp.Or(p.json(struct {
 			Path     string              `json:"path"`
 			Line     int                 `json:"line"`

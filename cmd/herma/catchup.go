@@ -7,38 +7,26 @@ import (
 	"herma/internal/base/words"
 	"herma/internal/record/ingest"
 	"herma/internal/record/secrets"
-	"herma/internal/record/store"
 	"herma/internal/redact"
 )
 
-// currentStore is the store for a command that reads sessions, once it has caught up with Hermes.
-func (a *app) currentStore() (*store.Store, error) {
-	st, err := a.store()
-	if err == nil {
-		a.catchUp(st, ingest.Unsigned)
-	}
-	return st, err
-}
-
 // catchUp records what Hermes has added, and says on stderr where the record is still behind.
-func (a *app) catchUp(st *store.Store, reach ingest.Reach) {
-	lag, err := a.lag(st, reach)
+func (a *app) catchUp(reach ingest.Reach) {
+	lag, err := a.lag(reach)
 	if err != nil {
 		a.err.say("herma: not caught up with Hermes, so this may be out of date: %v", err)
 	}
 	a.sayLag(lag)
 }
 
-func (a *app) lag(st *store.Store, reach ingest.Reach) (ingest.Lag, error) {
+func (a *app) lag(reach ingest.Reach) (ingest.Lag, error) {
 	homes, _ := a.homes() // without a home, the databases that the logs came from are still followed
-	return a.importer(st).CatchUp(context.Background(), homes, reach)
+	return a.importer().CatchUp(context.Background(), homes, reach)
 }
 
 func (a *app) sayLag(lag ingest.Lag) {
 	const most = 3
-	for _, problem := range lag.Problems[:min(most, len(lag.Problems))] {
-		a.err.say("herma: not caught up with Hermes: %s", problem)
-	}
+	sayEach(a.err, "herma: not caught up with Hermes: %s", lag.Problems[:min(most, len(lag.Problems))])
 	if len(lag.Behind) > 0 {
 		a.err.say("herma: not caught up with Hermes, which may have more of %s (%s): run 'herma import'",
 			words.Plural(len(lag.Behind), "recorded session"), strings.Join(lag.Behind[:min(most, len(lag.Behind))], ", "))
@@ -50,11 +38,9 @@ func (a *app) sayLag(lag ingest.Lag) {
 }
 
 // publishingRedactor knows the secrets that the homes hold at this moment, whether or not the store has learnt them.
-func (a *app) publishingRedactor(st *store.Store) (*redact.Redactor, error) {
+func (a *app) publishingRedactor() (*redact.Redactor, error) {
 	homes, _ := a.homes()
-	redactor, warnings, err := secrets.ForPublishing(st, homes)
-	for _, warning := range warnings {
-		a.err.say("herma: warning: %v; a key there may go unredacted until that is mended", warning)
-	}
+	redactor, warnings, err := secrets.ForPublishing(a.store, homes)
+	sayEach(a.err, "herma: warning: %v; a key there may go unredacted until that is mended", warnings)
 	return redactor, err
 }

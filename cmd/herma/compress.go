@@ -16,7 +16,6 @@ import (
 func (a *app) newCompress() *cobra.Command {
 	var options compress.Options
 	var engineName string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "compress ID",
 		Short: "Preview a compression of a recorded session",
@@ -29,18 +28,17 @@ and no model is asked. Tokens are estimates.`,
 			if cmd.Flags().Changed("budget") && options.Budget <= 0 {
 				return usagef("--budget takes a number of tokens above 0")
 			}
-			return a.runCompress(args[0], options, engineName, asJSON)
+			return a.runCompress(args[0], options, engineName)
 		},
 	}
 	cmd.Flags().StringVar(&options.Topic, "focus", "", "keep what bears on this `TOPIC`")
 	cmd.Flags().IntVar(&options.Budget, "budget", 0,
 		"the most `TOKENS` of the result (default: half of the session, and at most 40,000)")
 	cmd.Flags().StringVar(&engineName, "engine", plugin.OwnEngine, "try an engine of your own, this `PROGRAM`")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
-func (a *app) runCompress(name string, options compress.Options, engineName string, asJSON bool) error {
+func (a *app) runCompress(name string, options compress.Options, engineName string) error {
 	chosen, err := plugin.FindEngine(engineName)
 	if err != nil {
 		return err
@@ -48,20 +46,16 @@ func (a *app) runCompress(name string, options compress.Options, engineName stri
 	if !chosen.Served {
 		return usagef("Hermes's own engine cannot be previewed")
 	}
-	st, err := a.store()
+	id, err := a.resolve(name)
 	if err != nil {
 		return err
 	}
-	id, err := resolve(st, name)
-	if err != nil {
-		return err
-	}
-	messages, _, err := engine.Messages(st, id)
+	messages, _, err := engine.Messages(a.store, id)
 	if err != nil {
 		return err
 	}
 	shorten := compress.Compress
-	if options.Redactor, err = secrets.NewRedactor(st, secrets.Options{}); err != nil {
+	if options.Redactor, err = secrets.NewRedactor(a.store, secrets.Options{}); err != nil {
 		return err
 	}
 	if options.Budget == 0 {
@@ -73,30 +67,18 @@ func (a *app) runCompress(name string, options compress.Options, engineName stri
 	if chosen.Program == "" {
 		r, err = shorten(messages, options)
 	} else {
-		ctx, stop := interruptible()
-		defer stop()
-		r, err = engine.Run(ctx, chosen.Program, messages, options)
+		r, err = engine.Run(interruptible(), chosen.Program, messages, options)
 	}
 	if err != nil {
 		return fmt.Errorf("session %s: %w", id, err)
 	}
 	before, after := compress.Size(messages), compress.Size(r.Messages)
 	options.Budget = max(options.Budget, after)
-	if asJSON {
-		return a.out.json(
-			map[string]any{
-				"id":           id,
-				"focus":        options.Topic,
-				"budget":       options.Budget,
-				"tokensBefore": before,
-				"tokensAfter":  after,
-				"total":        len(messages),
-				"kept":         r.Kept,
-				"cut":          r.Cut,
-				"condensed":    r.Condensed,
-				"messages":     r.Messages,
-			},
-		)
+	if a.json {
+		return a.out.json(map[string]any{
+			"id": id, "focus": options.Topic, "budget": options.Budget, "tokensBefore": before, "tokensAfter": after,
+			"total": len(messages), "kept": r.Kept, "cut": r.Cut, "condensed": r.Condensed, "messages": r.Messages,
+		})
 	}
 	cut := ""
 	if r.Cut > 0 {

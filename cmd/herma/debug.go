@@ -28,9 +28,9 @@ type savedBundle struct {
 }
 
 func (a *app) newDebug() *cobra.Command {
-	var o debugbundle.Options
-	var output string
-	var asJSON bool
+	var lines int
+	var full bool
+	var session, output string
 	cmd := &cobra.Command{
 		Use:   "debug",
 		Short: "Make a debug bundle that is safe to post",
@@ -42,18 +42,20 @@ no secret and, without --full, no conversation. Nothing is uploaded.`,
 		Args: takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			switch {
-			case o.Lines < 0 || o.Lines > debugbundle.MaxLines:
+			case lines < 0 || lines > debugbundle.MaxLines:
 				return usagef("--lines takes a number from 0 to %s", words.Grouped(debugbundle.MaxLines))
-			case o.Session != "" && !o.Full:
+			case session != "" && !full:
 				return usagef("--session goes with --full")
 			case output == "-" || s3.IsURL(output):
 				return usagef("--output takes a file or a folder")
 			}
-			saved, err := a.makeBundle(o, output)
+			saved, err := a.makeBundle(debugbundle.Options{
+				Lines: lines, Full: full, Session: session, Store: a.store, Getenv: a.getenv, Environ: os.Environ(), Now: a.now(),
+			}, output)
 			if err != nil {
 				return fmt.Errorf("no bundle was made: %w", err)
 			}
-			if asJSON {
+			if a.json {
 				return a.out.json(saved)
 			}
 			a.out.checklist(saved)
@@ -61,30 +63,22 @@ no secret and, without --full, no conversation. Nothing is uploaded.`,
 			return nil
 		},
 	}
-	cmd.Flags().IntVar(&o.Lines, "lines", 200, "take the last `N` lines of each log")
-	cmd.Flags().BoolVar(&o.Full, "full", false, "add the active session's messages, tool arguments and saved requests")
-	cmd.Flags().StringVar(&o.Session, "session", "", "with --full, take the session of this `ID` instead")
+	cmd.Flags().IntVar(&lines, "lines", 200, "take the last `N` lines of each log")
+	cmd.Flags().BoolVar(&full, "full", false, "add the active session's messages, tool arguments and saved requests")
+	cmd.Flags().StringVar(&session, "session", "", "with --full, take the session of this `ID` instead")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this file or folder (`PATH`) instead")
-	jsonFlag(cmd, &asJSON)
 	cmd.AddCommand(a.newDebugShow(), a.newDebugShare())
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) makeBundle(o debugbundle.Options, output string) (saved savedBundle, err error) {
-	ctx, stop := interruptible()
-	defer stop()
-	if o.Home, err = hermes.Find(a.selection, a.getenv); err != nil {
-		return saved, err
-	}
-	if o.Store, err = a.store(); err != nil {
+	ctx := interruptible()
+	if o.Home, err = a.home(); err != nil {
 		return saved, err
 	}
 	if o.Audit, err = a.audit(func(home hermes.Home) error { return plugin.Try(ctx, home) }); err != nil {
 		return saved, err
 	}
-	o.Getenv = a.getenv
-	o.Environ = os.Environ()
-	o.Now = a.now()
 	if saved.Bundle, err = debugbundle.Make(ctx, o); err != nil {
 		return saved, err
 	}
@@ -118,8 +112,7 @@ func (p *printer) checklist(b savedBundle) {
 }
 
 func (a *app) newDebugShow() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:   "show BUNDLE [MEMBER]",
 		Short: "Check a bundle, and print all that it holds",
 		Example: `  herma debug show bug.tar.gz | less
@@ -139,7 +132,7 @@ func (a *app) newDebugShow() *cobra.Command {
 				return fmt.Errorf("%s has no member %s: without a name, all are shown", args[0], args[1])
 			}
 			saved := savedBundle{args[0], b, map[string]string{}}
-			if asJSON {
+			if a.json {
 				for _, m := range b.Members {
 					saved.Texts[m.Name] = m.Text
 				}
@@ -156,7 +149,5 @@ func (a *app) newDebugShow() *cobra.Command {
 			}
 			return nil
 		},
-	}
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	})
 }

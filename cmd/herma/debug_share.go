@@ -17,7 +17,7 @@ import (
 
 func (a *app) newDebugShare() *cobra.Command {
 	var address string
-	var yes, revoke, asJSON bool
+	var yes, revoke bool
 	cmd := &cobra.Command{
 		Use:   "share BUNDLE",
 		Short: "Upload a bundle to a herma relay, and print a link that lasts 14 days",
@@ -27,13 +27,8 @@ yours with --relay or $` + relayVariable + `. One that needs a token gets it fro
   herma debug share --revoke LINK`,
 		Args: takes(1, 1, "a bundle, or with --revoke its link"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			st, err := a.store()
-			if err != nil {
-				return err
-			}
-			tickets := share.Tickets{Store: st, Now: a.now}
 			if revoke {
-				return a.revokeShares(tickets, args[0], asJSON)
+				return a.revokeShares(args[0])
 			}
 			address = cmp.Or(address, a.getenv(relayVariable))
 			if address == "" {
@@ -43,11 +38,11 @@ yours with --relay or $` + relayVariable + `. One that needs a token gets it fro
 			if err != nil {
 				return err
 			}
-			ticket, err := a.shareBundle(tickets, client, args[0], yes)
+			ticket, err := a.shareBundle(client, args[0], yes)
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.json {
 				return a.out.json(ticket.Share)
 			}
 			a.out.say("%s", ticket.Link)
@@ -58,14 +53,13 @@ yours with --relay or $` + relayVariable + `. One that needs a token gets it fro
 	cmd.Flags().StringVar(&address, "relay", "", "upload to the relay at this `URL`")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "delete an uploaded bundle, named by its link or its id")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 const relayVariable = "HERMA_RELAY"
 
 // shareBundle uploads the very bytes that it has checked and listed.
-func (a *app) shareBundle(tickets share.Tickets, client relay.Client, path string, yes bool) (*share.Ticket, error) {
+func (a *app) shareBundle(client relay.Client, path string, yes bool) (*share.Ticket, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -82,13 +76,12 @@ func (a *app) shareBundle(tickets share.Tickets, client relay.Client, path strin
 	if err != nil {
 		return nil, fmt.Errorf("%s is not uploaded: %w", path, err)
 	}
-	ctx, stop := interruptible()
-	defer stop()
+	ctx := interruptible()
 	if !yes {
 		a.err.checklist(savedBundle{Path: path, Bundle: b})
 		if err := a.confirm(ctx, "upload it to "+client.URL, "nothing was uploaded"); err != nil {
 			return nil, err
 		}
 	}
-	return tickets.CreateBundle(ctx, client, filepath.Base(path), data)
+	return a.tickets().CreateBundle(ctx, client, filepath.Base(path), data)
 }

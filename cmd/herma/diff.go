@@ -3,40 +3,35 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"herma/internal/record/ingest"
 	"herma/internal/undo/filehistory"
 )
 
 func (a *app) newDiff() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:   "diff A B",
 		Short: "Compare what two sessions did to the files",
 		Long: `Compare the files that either session edited, as each left them. Paths are taken relative to each
 session's working directory, so two copies of a project compare.`,
 		Example: "  herma diff 22726f 9091be",
 		Args:    takes(2, 2, "the ids of two sessions"),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.runDiff(args[0], args[1], asJSON) },
-	}
-	jsonFlag(cmd, &asJSON)
-	return cmd
+		RunE:    func(_ *cobra.Command, args []string) error { return a.runDiff(args[0], args[1]) },
+	})
 }
 
-func (a *app) runDiff(nameA, nameB string, asJSON bool) error {
-	st, err := a.currentStore()
+func (a *app) runDiff(nameA, nameB string) error {
+	a.catchUp(ingest.Unsigned)
+	library := filehistory.NewLibrary(a.store)
+	first, err := a.history(library, nameA)
 	if err != nil {
 		return err
 	}
-	library := filehistory.NewLibrary(st)
-	first, err := history(st, library, nameA)
-	if err != nil {
-		return err
-	}
-	second, err := history(st, library, nameB)
+	second, err := a.history(library, nameB)
 	if err != nil {
 		return err
 	}
 	differences, p := filehistory.Compare(first, second), a.out
-	if asJSON {
+	if a.json {
 		return p.json(struct {
 			A     string                   `json:"a"`
 			B     string                   `json:"b"`

@@ -14,14 +14,13 @@ import (
 )
 
 func (a *app) newEngine() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "engine",
 		Short: "Show or choose the context engine that compresses Hermes's conversations",
 		Example: `  herma engine
   herma engine use herma`,
 		Args: takes(0, 0, ""),
-		RunE: func(*cobra.Command, []string) error { return a.runEngine(asJSON, nil) },
+		RunE: func(*cobra.Command, []string) error { return a.runEngine(nil) },
 	}
 	use := &cobra.Command{
 		Use:   "use [herma|PROGRAM|default]",
@@ -34,10 +33,10 @@ under a top-level context_engine is taken. A Hermes that is running must be rest
   herma engine use default`,
 		Args: takes(0, 1, ""),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.runEngine(asJSON, func(home hermes.Home) error { return a.useEngine(home, cmp.Or(args...)) })
+			return a.runEngine(func(home hermes.Home) error { return a.useEngine(home, cmp.Or(args...)) })
 		},
 	}
-	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
 	cmd.AddCommand(use, a.newEngineHook())
 	return cmd
 }
@@ -55,17 +54,16 @@ func (a *app) useEngine(home hermes.Home, word string) error {
 	if err != nil {
 		return err
 	}
-	st, storeErr := a.store()
 	self, err := fsutil.OwnProgram()
-	if err := errors.Join(storeErr, err); err != nil {
+	if err != nil {
 		return err
 	}
-	return plugin.UseEngine(home, chosen, self, st.Dir())
+	return plugin.UseEngine(home, chosen, self, a.store.Dir())
 }
 
 // runEngine reports on the home that Hermes would use, after any change to it.
-func (a *app) runEngine(asJSON bool, change func(hermes.Home) error) error {
-	home, err := hermes.Find(a.selection, a.getenv)
+func (a *app) runEngine(change func(hermes.Home) error) error {
+	home, err := a.home()
 	if err == nil && change != nil {
 		err = change(home)
 	}
@@ -85,12 +83,12 @@ func (a *app) runEngine(asJSON bool, change func(hermes.Home) error) error {
 		if problem := plugin.InspectEngine(home); problem != nil {
 			state.Problem = fmt.Sprintf("herma's plugin is needed for it, but %v. Run 'herma engine use %s'.", problem,
 				cmp.Or(state.Program, state.Name))
-			err = errReported
 		} else if _, gone := plugin.FindEngine(state.Program); gone != nil {
-			state.Problem, err = "Its program is gone.", errReported
+			state.Problem = "Its program is gone."
 		}
 	}
-	if asJSON {
+	err = failIf(state.Problem != "")
+	if a.json {
 		return cmp.Or(a.out.json(state), err)
 	}
 	builtIn := map[string]string{plugin.OwnEngine: "herma's own", plugin.DefaultEngine: "Hermes's own"}
@@ -102,10 +100,8 @@ func (a *app) runEngine(asJSON bool, change func(hermes.Home) error) error {
 		a.out.line("It holds from Hermes's next start.")
 	}
 	if state.Ignored != "" {
-		a.err.line(
-			"herma: warning: context.engine overrides the top-level context_engine: %s. 'herma engine use' chooses that one.",
-			state.Ignored,
-		)
+		a.warn("context.engine overrides the top-level context_engine: " + state.Ignored +
+			". 'herma engine use' chooses that one.")
 	}
 	return err
 }
@@ -115,12 +111,8 @@ func (a *app) newEngineHook() *cobra.Command {
 	return &cobra.Command{
 		Use: "hook start|compress|turn|recall", Hidden: true, Args: takes(1, 1, "an event"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			st, err := a.store()
-			if err != nil {
-				return err
-			}
 			home := hermes.At(a.selection.Dir) // the plugin's own, whichever profile is active
-			answer, warning, err := engine.Serve(home, a.importer(st), args[0], a.in)
+			answer, warning, err := engine.Serve(home, a.importer(), args[0], a.in)
 			if errors.Is(err, engine.ErrNoSuchEvent) {
 				return usageError{err}
 			}

@@ -83,21 +83,21 @@ func (o *exportOptions) impliedFormat() string {
 }
 
 func (a *app) runExport(name string, o *exportOptions) error {
-	st, log, err := a.open(name)
+	log, err := a.open(name)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	prices, err := o.prices(a.settings(st.Dir()))
+	prices, err := o.prices(a.settings())
 	if err != nil {
 		return err
 	}
-	redactor, err := a.publishingRedactor(st)
+	redactor, err := a.publishingRedactor()
 	if err != nil {
 		return err
 	}
 	found := redact.Counts{}
-	session, err := export.Read(st, log, prices, func(p eventlog.Payload) { scrub.Payload(p, redactor, found) })
+	session, err := export.Read(a.store, log, prices, func(p eventlog.Payload) { scrub.Payload(p, redactor, found) })
 	if err != nil {
 		return fmt.Errorf("%s is not exported: %w", name, err)
 	}
@@ -176,9 +176,7 @@ func (a *app) sendTrace(trace *export.Trace, endpoint string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	ctx, stop := interruptible()
-	defer stop()
-	if err := collector.Send(ctx, trace); err != nil {
+	if err := collector.Send(interruptible(), trace); err != nil {
 		return err
 	}
 	a.out.line("Sent %s of trace %s.", words.Plural(trace.Len(), "span"), trace.ID())

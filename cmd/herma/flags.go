@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/words"
-	"herma/internal/record/store"
+	"herma/internal/record/ingest"
 	"herma/internal/settings"
 	"herma/internal/share/relay"
 	"herma/internal/view/report"
@@ -57,7 +57,7 @@ func parseSpan(text string) (time.Duration, bool) {
 // span is a flag that takes a length of time, from a second to a week.
 type span struct{ length *time.Duration }
 
-func (s span) String() string { return strings.NewReplacer("h0m0s", "h").Replace(s.length.String()) }
+func (s span) String() string { return strings.ReplaceAll(s.length.String(), "h0m0s", "h") }
 func (s span) Type() string   { return "TIME" }
 
 func (s span) Set(text string) error {
@@ -81,10 +81,13 @@ func ttlFlag(cmd *cobra.Command, ttl *time.Duration, standard time.Duration) {
 type view struct {
 	filter report.Filter
 	price  string
-	json   bool
 }
 
-func jsonFlag(cmd *cobra.Command, json *bool) { cmd.Flags().BoolVar(json, "json", false, "print JSON") }
+// withJSON gives a command the flag --json.
+func (a *app) withJSON(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	return cmd
+}
 
 func (v *view) priceFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&v.price, "price", "", "a JSON or YAML `FILE` of dollars per million tokens, by model")
@@ -115,7 +118,6 @@ func (v *view) prices(config settings.Settings) (settings.Prices, error) {
 
 // listing holds the sessions that a command works on.
 type listing struct {
-	store    *store.Store
 	sessions []report.Session
 	// stored counts them before the filter.
 	stored int
@@ -123,39 +125,34 @@ type listing struct {
 	incomplete error
 }
 
+// list catches up with Hermes, and lists the sessions.
 func (a *app) list(v *view) (*listing, error) {
-	st, err := a.currentStore()
-	if err != nil {
-		return nil, err
-	}
-	return a.listStored(st, v)
+	a.catchUp(ingest.Unsigned)
+	return a.listStored(v)
 }
 
 // listStored lists the sessions as they are stored, without catching up with Hermes.
-func (a *app) listStored(st *store.Store, v *view) (*listing, error) {
-	prices, err := v.prices(a.settings(st.Dir()))
+func (a *app) listStored(v *view) (*listing, error) {
+	prices, err := v.prices(a.settings())
 	if err != nil {
 		return nil, err
 	}
-	stored, problems := st.List()
+	stored, problems := a.store.List()
 	v.filter.Profile = a.selection.Profile
-	l := &listing{store: st, sessions: v.filter.Apply(report.Sessions(stored, prices)), stored: len(stored)}
 	for _, session := range stored {
-		if err := st.MissingMeta(session); err != nil {
+		if err := a.store.MissingMeta(session); err != nil {
 			problems = append(problems, err)
 		}
 	}
-	for _, problem := range problems {
-		a.err.say("herma: %s", problem)
-		l.incomplete = errReported
-	}
-	return l, nil
+	sayEach(a.err, "herma: %s", problems)
+	sessions := v.filter.Apply(report.Sessions(stored, prices))
+	return &listing{sessions: sessions, stored: len(stored), incomplete: failIf(len(problems) > 0)}, nil
 }
 
 // sayEmpty explains why there is nothing to show.
 func (a *app) sayEmpty(l *listing) {
 	if l.stored == 0 {
-		a.err.say("Nothing is recorded in %s yet. Run 'herma up' or 'herma import'.", l.store.Dir())
+		a.err.say("Nothing is recorded in %s yet. Run 'herma up' or 'herma import'.", a.store.Dir())
 	} else {
 		a.err.say("None of the %s matches.", words.Plural(l.stored, "recorded session"))
 	}

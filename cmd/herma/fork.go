@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/words"
-	"herma/internal/record/store"
+	"herma/internal/record/ingest"
 	"herma/internal/share/export"
 	"herma/internal/undo/filehistory"
 )
@@ -15,7 +15,6 @@ import (
 func (a *app) newFork() *cobra.Command {
 	var at int
 	var out string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "fork ID --out DIR",
 		Short: "Write a session's files as they were at an event",
@@ -27,18 +26,15 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			if out == "" {
 				return usagef("fork needs --out, a new or empty folder")
 			}
-			st, err := a.currentStore()
-			if err != nil {
-				return err
-			}
-			h, err := history(st, filehistory.NewLibrary(st), args[0])
+			a.catchUp(ingest.Unsigned)
+			h, err := a.history(filehistory.NewLibrary(a.store), args[0])
 			if err != nil {
 				return err
 			}
 			if !cmd.Flags().Changed("at") {
 				at = h.Events - 1
 			}
-			redactor, err := a.publishingRedactor(st)
+			redactor, err := a.publishingRedactor()
 			if err != nil {
 				return err
 			}
@@ -49,13 +45,12 @@ against its hash. They go to DIR/files, and DIR/BRIEF.md says what was asked and
 			if err != nil {
 				return err
 			}
-			return a.out.result(asJSON, fork, true, func() { a.out.fork(fork, out) })
+			return a.result(fork, true, func() { a.out.fork(fork, out) })
 		},
 	}
 	cmd.Flags().IntVar(&at, "at", 0, "after event `N`, as 'herma replay --timeline' counts them (default: the last)")
 	cmd.Flags().StringVarP(&out, "out", "o", "", "the new or empty `DIR` to write to")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (p *printer) fork(fork *filehistory.Fork, dir string) {
@@ -77,8 +72,8 @@ func (p *printer) fork(fork *filehistory.Fork, dir string) {
 }
 
 // history reads what the session that the user named did to files.
-func history(st *store.Store, library *filehistory.Library, name string) (*filehistory.History, error) {
-	id, err := resolve(st, name)
+func (a *app) history(library *filehistory.Library, name string) (*filehistory.History, error) {
+	id, err := a.resolve(name)
 	if err != nil {
 		return nil, err
 	}

@@ -59,14 +59,8 @@ func moneyInWords(s report.Spend) string {
 
 func tokensInWords(s report.Spend) string {
 	u := s.Usage
-	return fmt.Sprintf(
-		"%s (%s in, %s out, %s cache read, %s cache written)",
-		words.Grouped(s.Tokens),
-		words.Grouped(u.Input),
-		words.Grouped(u.Output),
-		words.Grouped(u.CacheRead),
-		words.Grouped(u.CacheWrite),
-	)
+	return fmt.Sprintf("%s (%s in, %s out, %s cache read, %s cache written)", words.Grouped(s.Tokens),
+		words.Grouped(u.Input), words.Grouped(u.Output), words.Grouped(u.CacheRead), words.Grouped(u.CacheWrite))
 }
 
 func editsInWords(c summary.Counts) string {
@@ -173,15 +167,8 @@ func (p *printer) sessions(sessions []report.Session) {
 			name = "↳ " + name
 		}
 		rows[i] = []any{
-			s.ID,
-			minute(s.LastActiveAt),
-			words.Clip(s.Source, 12),
-			s.ToolCalls,
-			s.Failures,
-			s.FilesChanged,
-			compact(s.Tokens),
-			money(s.Spend),
-			name,
+			s.ID, minute(s.LastActiveAt), words.Clip(s.Source, 12), s.ToolCalls, s.Failures, s.FilesChanged,
+			compact(s.Tokens), money(s.Spend), name,
 		}
 	}
 	p.table([]string{"ID", "LAST ACTIVE", "SOURCE", ">CALLS", ">FAILED", ">FILES", ">TOKENS", ">COST", "TITLE"}, rows)

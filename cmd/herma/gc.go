@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/record/ingest"
-	"herma/internal/record/store"
 	"herma/internal/view/report"
 )
 
@@ -36,19 +35,12 @@ A session that is used again afterwards is recorded again.`,
 	}
 	cmd.Flags().StringVar(&age, "older-than", "", "last active before `WHEN`: 90d or 2026-03-01")
 	r.flags(cmd)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runGc(before time.Time, r removal) error {
-	st, err := a.store()
-	if err != nil {
-		return err
-	}
-	r.idleSince = a.now()
-	if before.Before(r.idleSince) {
-		r.idleSince = before
-	}
-	l, err := a.oldSessions(st, before)
+	r.idleSince = slices.MinFunc([]time.Time{a.now(), before}, time.Time.Compare)
+	l, err := a.oldSessions(before)
 	if err != nil {
 		return err
 	}
@@ -57,7 +49,7 @@ func (a *app) runGc(before time.Time, r removal) error {
 			return err
 		}
 		// A chat may have been used while the question stood.
-		still, err := a.oldSessions(st, before)
+		still, err := a.oldSessions(before)
 		if err != nil {
 			return err
 		}
@@ -70,13 +62,13 @@ func (a *app) runGc(before time.Time, r removal) error {
 }
 
 // oldSessions lists the sessions that are known to have been idle since a time.
-func (a *app) oldSessions(st *store.Store, before time.Time) (*listing, error) {
-	lag, err := a.lag(st, ingest.Unsigned)
+func (a *app) oldSessions(before time.Time) (*listing, error) {
+	lag, err := a.lag(ingest.Unsigned)
 	if err != nil {
 		return nil, fmt.Errorf("nothing was removed, because the record could not catch up with Hermes: %w", err)
 	}
 	a.sayLag(lag)
-	l, err := a.listStored(st, &view{})
+	l, err := a.listStored(&view{})
 	if err != nil {
 		return nil, err
 	}

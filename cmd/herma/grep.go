@@ -38,11 +38,11 @@ What only an earlier revision holds is listed under ID@N.`,
 	cmd.Flags().BoolVarP(&o.fixed, "fixed-strings", "F", false, "take the pattern as plain text")
 	cmd.Flags().StringVar(&o.session, "session", "", "only the session with this `ID`")
 	a.filterFlags(cmd, &o.filter)
-	jsonFlag(cmd, &o.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (o *grepOptions) query(pattern string) (q search.Query, err error) {
+	q.Paths = o.paths
 	if o.fixed {
 		pattern = regexp.QuoteMeta(pattern)
 	}
@@ -61,7 +61,6 @@ func (o *grepOptions) query(pattern string) (q search.Query, err error) {
 		}
 		q.Types = append(q.Types, named...)
 	}
-	q.Paths = o.paths
 	return q, nil
 }
 
@@ -76,10 +75,10 @@ func (a *app) runGrep(pattern string, o *grepOptions) error {
 	}
 	var ids []string
 	for _, s := range l.sessions {
-		ids = append(append(ids, s.ID), l.store.Revisions(s.ID)...)
+		ids = append(append(ids, s.ID), a.store.Revisions(s.ID)...)
 	}
 	if o.session != "" {
-		id, err := resolve(l.store, o.session)
+		id, err := a.resolve(o.session)
 		if err != nil {
 			return err
 		}
@@ -87,20 +86,20 @@ func (a *app) runGrep(pattern string, o *grepOptions) error {
 	}
 	var matches []search.Match
 	outcome := errReported // until something matches
-	for m, err := range search.WithoutRepeats(search.Search(l.store, ids, q)) {
+	for m, err := range search.WithoutRepeats(search.Search(a.store, ids, q)) {
 		if err != nil {
 			a.err.say("herma: %s", err)
 			l.incomplete = errReported
 			continue
 		}
 		outcome = nil
-		if o.json {
+		if a.json {
 			matches = append(matches, m)
 		} else {
 			a.out.match(m)
 		}
 	}
-	if o.json {
+	if a.json {
 		return cmp.Or(a.out.json(matches), outcome, l.incomplete)
 	}
 	if l.stored == 0 {

@@ -40,16 +40,8 @@ func (a *app) guardSettings() (*guard.Settings, error) {
 		return nil, err
 	}
 	settings := guard.Load(home, a.getenv)
-	for _, problem := range settings.Problems {
-		a.err.say("herma: %s", problem)
-	}
+	sayEach(a.err, "herma: %s", settings.Problems)
 	return settings, nil
-}
-
-func (a *app) hook() (guard.Guard, error) {
-	home, homeErr := a.home()
-	st, err := a.store()
-	return guard.Guard{Home: home, Store: st, Getenv: a.getenv, Now: a.now}, cmp.Or(homeErr, err)
 }
 
 func (p *printer) level(level rules.Level) safe {
@@ -57,7 +49,7 @@ func (p *printer) level(level rules.Level) safe {
 }
 
 func (a *app) newGuardCheck() *cobra.Command {
-	var batch, asJSON bool
+	var batch bool
 	var cwd string
 	cmd := &cobra.Command{
 		Use:   "check COMMAND | --batch",
@@ -76,18 +68,17 @@ With --batch, read JSON lines with a "command" and perhaps a "cwd", and write on
 			if batch {
 				return a.checkBatch(&settings.Policy, cwd)
 			}
-			return a.printVerdict(settings.Policy.Command(args[0], cwd), asJSON)
+			return a.printVerdict(settings.Policy.Command(args[0], cwd))
 		},
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usagef("%w: put the command in quotes", err) })
 	cmd.Flags().BoolVar(&batch, "batch", false, "judge JSON lines from standard input")
 	cmd.Flags().StringVar(&cwd, "cwd", "", "the `DIR` that the command would run in (default: some project)")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
-func (a *app) printVerdict(v rules.Verdict, asJSON bool) error {
-	return a.out.result(asJSON, v, v.Level == rules.Allow, func() {
+func (a *app) printVerdict(v rules.Verdict) error {
+	return a.result(v, v.Level == rules.Allow, func() {
 		a.out.line("%s", a.out.level(v.Level))
 		a.out.field("rule", v.Rule)
 		a.out.field("reason", v.Reason)
@@ -106,12 +97,8 @@ func (a *app) checkBatch(policy *rules.Policy, cwd string) (outcome error) {
 			continue
 		}
 		// Every line gets an answer, so that the two streams stay in step.
-		v, row := rules.Verdict{
-			Level:  rules.Ask,
-			Rule:   "unparsed",
-			Reason: `the line is not a JSON object with a "command"`,
-		}, jsonobj.Parse(line.Bytes)
-		if row.Get("command").Kind() == '"' {
+		v := rules.Verdict{Level: rules.Ask, Rule: "unparsed", Reason: `the line is not a JSON object with a "command"`}
+		if row := jsonobj.Parse(line.Bytes); row.Get("command").Kind() == '"' {
 			v = policy.Command(row.String("command"), cmp.Or(row.String("cwd"), cwd))
 		} else {
 			a.err.say("herma: line %d: %s", number, v.Reason)
@@ -125,14 +112,13 @@ func (a *app) checkBatch(policy *rules.Policy, cwd string) (outcome error) {
 }
 
 func (a *app) newGuardRules() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	return a.withJSON(&cobra.Command{
 		Use:     "rules",
 		Short:   "List the rules, by the names that security.approval.exempt takes",
 		Example: "  herma guard rules",
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
-			if asJSON {
+			if a.json {
 				return a.out.json(rules.Rules)
 			}
 			var rows [][]any
@@ -142,9 +128,7 @@ func (a *app) newGuardRules() *cobra.Command {
 			a.out.table([]string{"RULE", "VERDICT", "APPLIES WHEN"}, rows)
 			return nil
 		},
-	}
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	})
 }
 
 // newGuardHook is the plugin's end of the guard: one JSON object in, one out.
@@ -152,11 +136,12 @@ func (a *app) newGuardHook() *cobra.Command {
 	return &cobra.Command{
 		Use: "hook start|loaded|unloaded|call|answer", Hidden: true, Args: takes(1, 1, "an event"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			h, err := a.hook()
+			home, err := a.home()
 			if err != nil {
 				return err
 			}
-			h.Home = hermes.At(cmp.Or(a.selection.Dir, h.Home.Dir)) // the plugin's own, whichever profile is active
+			home = hermes.At(cmp.Or(a.selection.Dir, home.Dir)) // the plugin's own, whichever profile is active
+			h := guard.Guard{Home: home, Store: a.store, Getenv: a.getenv, Now: a.now}
 			answer, err := h.Serve(args[0], a.in, func() string { return audit.GatewayRefusal(h.Home, a.getenv) })
 			switch {
 			case errors.Is(err, guard.ErrNoSuchEvent):

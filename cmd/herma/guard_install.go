@@ -32,8 +32,6 @@ type guarded struct {
 
 // eachHome makes a command that does something to the root and every profile.
 func (a *app) eachHome(cmd *cobra.Command, do func(hermes.Home, *guarded) error) *cobra.Command {
-	var asJSON bool
-	jsonFlag(cmd, &asJSON)
 	cmd.Args = takes(0, 0, "")
 	cmd.Example = "  herma guard " + cmd.Use + "\n  herma guard " + cmd.Use + " --profile work"
 	cmd.RunE = func(*cobra.Command, []string) (outcome error) {
@@ -50,21 +48,21 @@ func (a *app) eachHome(cmd *cobra.Command, do func(hermes.Home, *guarded) error)
 				outcome = errReported
 			}
 			results = append(results, g)
-			if !asJSON && g.OK {
+			if !a.json && g.OK {
 				a.out.say("%s: %s", g.Home, a.out.paint(green, g.done))
-			} else if !asJSON {
+			} else if !a.json {
 				a.out.say("%s: %s", g.Home, a.out.paint(red, g.Problem))
 			}
 			for _, warning := range g.Warnings {
 				a.err.say("herma: warning: %s", block(warning))
 			}
 		}
-		if asJSON {
+		if a.json {
 			return errors.Join(a.out.json(results), outcome)
 		}
 		return outcome
 	}
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) noteSettings(home hermes.Home, g *guarded) {
@@ -99,35 +97,34 @@ func (a *app) newGuardInstall() *cobra.Command {
 		Short: "Put the guard into the Hermes home and its profiles",
 		Long:  "Write the plugin and enable it in config.yaml, whose comments stay. A Hermes that is running must be restarted.",
 	}, func(home hermes.Home, g *guarded) error {
-		st, storeErr := a.store()
 		self, err := fsutil.OwnProgram()
-		err = errors.Join(storeErr, err)
-		if err == nil {
-			err = plugin.Install(home, self, st.Dir())
+		if err := errors.Join(a.storeErr, err); err != nil {
+			return err
+		}
+		if err := plugin.Install(home, self, a.store.Dir()); err != nil {
+			return err
 		}
 		g.done = "installed; it holds from Hermes's next start"
-		if err == nil {
-			a.noteSettings(home, g)
-			if unguarded := g.noteRunning(home); unguarded != nil {
-				g.Warnings = append(g.Warnings, unguarded.Error())
-			}
+		a.noteSettings(home, g)
+		if unguarded := g.noteRunning(home); unguarded != nil {
+			g.Warnings = append(g.Warnings, unguarded.Error())
 		}
-		return err
+		return nil
 	})
 }
 
 func (a *app) newGuardUninstall() *cobra.Command {
-	return a.eachHome(
-		&cobra.Command{Use: "uninstall", Short: "Take the guard out, and leave config.yaml as it was"},
-		func(home hermes.Home, g *guarded) error {
-			was, err := plugin.Uninstall(home)
-			g.done = "it was not installed"
-			if was {
-				g.done = "uninstalled; restart a Hermes that is running"
-			}
-			return err
-		},
-	)
+	return a.eachHome(&cobra.Command{
+		Use:   "uninstall",
+		Short: "Take the guard out, and leave config.yaml as it was",
+	}, func(home hermes.Home, g *guarded) error {
+		was, err := plugin.Uninstall(home)
+		g.done = "it was not installed"
+		if was {
+			g.done = "uninstalled; restart a Hermes that is running"
+		}
+		return err
+	})
 }
 
 func (a *app) newGuardStatus() *cobra.Command {

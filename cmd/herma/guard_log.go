@@ -14,25 +14,20 @@ import (
 
 func (a *app) newGuardLog() *cobra.Command {
 	var since time.Time
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "log",
 		Short:   "List the calls that were blocked or asked about",
 		Example: "  herma guard log --since 7d",
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
-			st, err := a.store()
-			if err != nil {
-				return err
-			}
-			activity, err := guard.ReadLog(st, since, a.selection.Profile)
+			activity, err := guard.ReadLog(a.store, since, a.selection.Profile)
 			if activity.Unreadable > 0 {
-				a.err.say("herma: warning: %s of %s cannot be read", words.Plural(activity.Unreadable, "line"), st.GuardLogPath())
+				a.err.say("herma: warning: %s of %s cannot be read", words.Plural(activity.Unreadable, "line"), a.store.GuardLogPath())
 			}
 			switch {
 			case err != nil:
 				return err
-			case asJSON:
+			case a.json:
 				return a.out.json(activity)
 			case len(activity.Entries) == 0:
 				a.err.say("The guard has stopped nothing. 'herma guard status' says whether it is installed.")
@@ -43,8 +38,7 @@ func (a *app) newGuardLog() *cobra.Command {
 		},
 	}
 	cmd.Flags().Var(moment{&since, a.now}, "since", "only since then: 7d, 12h or 2026-03-01")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (p *printer) guardEntries(entries []guard.Entry) {
@@ -75,8 +69,7 @@ func (a *app) newGuardReplay() *cobra.Command {
 		RunE:    func(*cobra.Command, []string) error { return a.runGuardReplay(&v) },
 	}
 	a.filterFlags(cmd, &v.filter)
-	jsonFlag(cmd, &v.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runGuardReplay(v *view) error {
@@ -90,12 +83,12 @@ func (a *app) runGuardReplay(v *view) error {
 	}
 	var r guard.Replayed
 	for _, s := range slices.Backward(l.sessions) {
-		if err := r.Add(&settings.Policy, l.store, s.ID, s.Project, v.filter.Since); err != nil {
+		if err := r.Add(&settings.Policy, a.store, s.ID, s.Project, v.filter.Since); err != nil {
 			a.err.say("herma: session %s: %s", s.ID, err)
 			l.incomplete = errReported
 		}
 	}
-	if v.json {
+	if a.json {
 		return cmp.Or(a.out.json(r), l.incomplete)
 	}
 	if len(l.sessions) == 0 {

@@ -26,8 +26,7 @@ HTTP_PROXY and HTTPS_PROXY, and name local services, such as a local model, in N
 }
 
 func (a *app) runGuardProxy(address string) error {
-	ctx, stop := interruptible()
-	defer stop()
+	ctx := interruptible()
 	settings, err := a.guardSettings()
 	if err != nil {
 		return err

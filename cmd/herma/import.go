@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/backup/restore"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/s3"
 	"herma/internal/base/words"
 	"herma/internal/hermes"
@@ -23,7 +23,7 @@ import (
 
 type importOptions struct {
 	ingest.Options
-	json, report bool
+	report bool
 }
 
 func (a *app) newImport() *cobra.Command {
@@ -47,7 +47,7 @@ With a backup, or a zip from 'hermes backup', this is 'herma restore' and takes 
 				if i := slices.IndexFunc(recordFlagNames, cmd.Flags().Changed); i >= 0 {
 					return usagef("--%s is for recording sessions, not for restoring a backup", recordFlagNames[i])
 				}
-				return a.runRestore(args, backup, o.json)
+				return a.runRestore(args, backup)
 			}
 			if i := slices.IndexFunc(restoreFlagNames, cmd.Flags().Changed); i >= 0 {
 				return usagef("--%s is for restoring a backup: name an archive", restoreFlagNames[i])
@@ -60,8 +60,7 @@ With a backup, or a zip from 'hermes backup', this is 'herma restore' and takes 
 	cmd.Flags().BoolVar(&o.Recheck, "recheck", false, "compare every row and verify every log, even where nothing seems new")
 	cmd.Flags().BoolVar(&o.report, "report", false, "print what a bug report needs, with no content")
 	backup.flags(cmd)
-	jsonFlag(cmd, &o.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 var recordFlagNames = []string{"thread", "since", "recheck", "report"}
@@ -71,20 +70,17 @@ func isBackup(name string) bool {
 	return s3.IsURL(name) || restore.IsArchive(name) || slices.Contains([]string{".zst", ".age", ".zip"}, filepath.Ext(name))
 }
 
-func (a *app) runImport(args []string, o importOptions) error {
-	st, err := a.store()
-	if err != nil {
-		return err
-	}
+func (a *app) runImport(args []string, o importOptions) (err error) {
 	homes, unlisted := a.homes()
-	if len(homes) == 0 {
-		err = unlisted
-	}
 	target := ingest.Target{Databases: ingest.DatabasesOf(homes)}
-	if len(args) > 0 {
+	switch {
+	case len(args) > 0:
 		target, err = ingest.Inspect(args[0])
-	} else if err == nil && len(target.Databases) == 0 {
-		err = cmp.Or(unlisted, a.noDatabase(homes[0]))
+	case len(target.Databases) > 0:
+	case unlisted != nil:
+		return unlisted
+	default:
+		return a.noDatabase(homes[0])
 	}
 	if err != nil {
 		return err
@@ -96,18 +92,17 @@ func (a *app) runImport(args []string, o importOptions) error {
 			return fmt.Errorf("%s has no database of the profile %s", args[0], a.selection.Profile)
 		}
 	}
-	ctx, stop := interruptible()
-	defer stop()
+	ctx := interruptible()
 	var result *ingest.Report
 	switch {
 	case len(target.Logs) == 0:
 		result, err = a.withProgress(ctx, o.Options, func(ctx context.Context, options ingest.Options) (*ingest.Report, error) {
-			return a.importer(st).Import(ctx, target.Databases, homes, options)
+			return a.importer().Import(ctx, target.Databases, homes, options)
 		})
 	case o.Thread != "" || !o.Since.IsZero() || o.report:
 		return usagef("--thread, --since and --report are for Hermes's databases, and %s is an agit log", args[0])
 	default:
-		result, err = a.importer(st).Adopt(ctx, target.Logs)
+		result, err = a.importer().Adopt(ctx, target.Logs)
 	}
 	if err != nil {
 		return err
@@ -116,9 +111,9 @@ func (a *app) runImport(args []string, o importOptions) error {
 		result.Problems = append(result.Problems, unlisted.Error())
 	}
 	if o.report {
-		return a.printDiagnoses(target.Databases, result, o.json)
+		return a.printDiagnoses(target.Databases, result)
 	}
-	return a.printImport(result, o.json)
+	return a.printImport(result)
 }
 
 func (a *app) noDatabase(home hermes.Home) error {
@@ -127,7 +122,7 @@ func (a *app) noDatabase(home hermes.Home) error {
 			return gone
 		}
 	}
-	if _, err := os.Stat(home.Dir); err != nil {
+	if !fsutil.Reachable(home.Dir) {
 		return fmt.Errorf("there is no Hermes home at %s: name yours with --home, or try 'herma up --demo'", home.Dir)
 	}
 	return fmt.Errorf("%s does not exist: run Hermes once, or name another home with --home", home.Database())
@@ -166,8 +161,8 @@ var importStatuses = []statusName{
 // outcomes says what happened to how many sessions.
 func outcomes(statuses map[ingest.Status]int) string { return countStatuses(statuses, importStatuses) }
 
-func (a *app) printImport(r *ingest.Report, asJSON bool) error {
-	if asJSON {
+func (a *app) printImport(r *ingest.Report) error {
+	if a.json {
 		return cmp.Or(a.out.json(r), a.sayProblems(r))
 	}
 	for _, source := range r.Sources {
@@ -198,29 +193,22 @@ func (a *app) printImport(r *ingest.Report, asJSON bool) error {
 // sayProblems prints what went wrong, and returns errReported if that cost part of the record.
 func (a *app) sayProblems(r *ingest.Report) error {
 	const most = 10
-	for _, warning := range r.Warnings {
-		a.err.say("herma: warning: %s", warning)
-	}
-	for _, problem := range r.Problems[:min(most, len(r.Problems))] {
-		a.err.say("herma: %s", problem)
-	}
+	sayEach(a.err, "herma: warning: %s", r.Warnings)
+	sayEach(a.err, "herma: %s", r.Problems[:min(most, len(r.Problems))])
 	if len(r.Problems) > most {
 		a.err.say("herma: and %s; 'herma import --json' lists them all", words.Plural(len(r.Problems)-most, "more problem"))
 	}
-	if len(r.Problems) > 0 {
-		return errReported
-	}
-	return nil
+	return failIf(len(r.Problems) > 0)
 }
 
-func (a *app) printDiagnoses(databases []ingest.Database, r *ingest.Report, asJSON bool) error {
+func (a *app) printDiagnoses(databases []ingest.Database, r *ingest.Report) error {
 	var out struct {
 		Databases []ingest.Diagnosis `json:"databases"`
 	}
 	for _, database := range databases {
 		out.Databases = append(out.Databases, ingest.Diagnose(database.Path))
 	}
-	if asJSON {
+	if a.json {
 		return cmp.Or(a.out.json(out), a.sayProblems(r))
 	}
 	for i, d := range out.Databases {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -20,7 +21,7 @@ func (a *app) newLs() *cobra.Command {
   herma ls --project billing --json`,
 		Args: takes(0, 0, ""),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !cmd.Flags().Changed("limit") && a.out.terminal && !v.json {
+			if !cmd.Flags().Changed("limit") && a.out.terminal && !a.json {
 				limit = 30
 			}
 			return a.runLs(&v, int(limit))
@@ -29,8 +30,7 @@ func (a *app) newLs() *cobra.Command {
 	a.filterFlags(cmd, &v.filter)
 	cmd.Flags().UintVarP(&limit, "limit", "n", 0, "list at most `N`; 0 lists all (default: 30 on a terminal, else all)")
 	v.priceFlag(cmd)
-	jsonFlag(cmd, &v.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runLs(v *view, limit int) error {
@@ -43,10 +43,8 @@ func (a *app) runLs(v *view, limit int) error {
 		shown = shown[:min(limit, len(shown))]
 	}
 	switch {
-	case v.json:
-		if err := a.out.json(shown); err != nil {
-			return err
-		}
+	case a.json:
+		return cmp.Or(a.out.json(shown), l.incomplete)
 	case len(shown) == 0:
 		a.sayEmpty(l)
 	default:

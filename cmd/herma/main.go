@@ -5,12 +5,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -30,6 +33,11 @@ type app struct {
 	getenv    func(string) string
 	now       func() time.Time
 	selection hermes.Selection
+	// json is the flag --json.
+	json bool
+	// store is herma's own folder. It must not be used if storeErr says that there is none.
+	store    *store.Store
+	storeErr error
 	// logging is held by the goroutines of "up" while they print.
 	logging sync.Mutex
 	// warned holds the warnings that warnOnce has printed.
@@ -43,6 +51,14 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // errReported ends a command with exit code 1 once it has said why.
 var errReported = errors.New("reported")
+
+// failIf returns errReported if the command has failed, and otherwise nil.
+func failIf(failed bool) error {
+	if failed {
+		return errReported
+	}
+	return nil
+}
 
 func main() {
 	a := &app{
@@ -70,11 +86,12 @@ func (a *app) run(args []string) int {
 	root.SetArgs(args)
 	// Whatever cobra refuses before a command starts is wrong usage.
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
-	cmd, err := root.ExecuteC()
-	if flushErr := a.out.flush(); err == nil {
-		err = flushErr
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		started = true
+		return a.findStore(cmd)
 	}
+	cmd, err := root.ExecuteC()
+	err = cmp.Or(err, a.out.flush())
 	defer func() { _ = a.err.flush() }()
 	switch {
 	case err == nil:
@@ -134,32 +151,47 @@ func (a *app) addCommands(root *cobra.Command) {
 }
 
 // interruptible returns a context that Ctrl-C ends, so that the command can clean up. A second Ctrl-C kills herma.
-func interruptible() (context.Context, context.CancelFunc) {
+func interruptible() context.Context {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	return ctx, stop
+	return ctx
 }
 
-func (a *app) store() (*store.Store, error) {
+// withoutStore are the commands that can work where herma has no folder of its own. Those that may want one after
+// all look at storeErr.
+var withoutStore = []string{
+	"help", "completion", cobra.ShellCompRequestCmd, "audit", "debug show", "engine", "paperclip", "paperclip uninstall",
+	"relay", "up", "guard", "guard check", "guard rules", "guard proxy", "guard install", "guard uninstall", "guard status",
+}
+
+// findStore sets the store, and fails if there is none and the command needs it.
+func (a *app) findStore(cmd *cobra.Command) error {
 	dir, err := settings.Dir(a.getenv)
-	return store.New(dir), err
+	a.store, a.storeErr = store.New(dir), err
+	name := strings.TrimPrefix(cmd.CommandPath(), "herma ")
+	if slices.Contains(withoutStore, name) || strings.HasPrefix(name, "completion ") {
+		return nil
+	}
+	return err
 }
 
 // settings reads herma's config.yaml, and warns of each mistake in it once.
-func (a *app) settings(dir string) settings.Settings {
-	config := settings.Load(dir)
+func (a *app) settings() settings.Settings {
+	config := settings.Load(a.store.Dir())
 	for _, warning := range config.Warnings() {
 		a.warnOnce(warning)
 	}
 	return config
 }
 
-// warn prints a warning. Any goroutine may call it.
-func (a *app) warn(warning string) {
+// sayLocked prints a line on stderr. Any goroutine may call it, and so too warn and log.
+func (a *app) sayLocked(format string, args ...any) {
 	a.logging.Lock()
 	defer a.logging.Unlock()
-	a.err.say("herma: warning: %s", warning)
+	a.err.say(format, args...)
 }
+
+func (a *app) warn(warning string) { a.sayLocked("herma: warning: %s", warning) }
 
 // warnOnce prints a warning, unless this run has printed it already.
 func (a *app) warnOnce(warning string) {
@@ -168,45 +200,39 @@ func (a *app) warnOnce(warning string) {
 	}
 }
 
-// log prints a line after the time of day. Any goroutine may call it.
+// log prints a line after the time of day.
 func (a *app) log(format string, args ...any) {
-	a.logging.Lock()
-	defer a.logging.Unlock()
-	a.err.say("%s %s", a.err.paint(dim, a.now().Format(time.TimeOnly)), sprintf(format, args...))
+	a.sayLocked("%s %s", a.err.paint(dim, a.now().Format(time.TimeOnly)), sprintf(format, args...))
 }
 
 func (a *app) homes() ([]hermes.Home, error) { return hermes.FindAll(a.selection, a.getenv) }
 
-func (a *app) importer(st *store.Store) *ingest.Importer {
-	return &ingest.Importer{Store: st, Now: a.now}
+func (a *app) importer() *ingest.Importer {
+	return &ingest.Importer{Store: a.store, Now: a.now}
 }
 
 // resolve finds the session that the user named.
-func resolve(st *store.Store, name string) (string, error) {
-	id, err := st.Resolve(name)
-	return id, explainNoSession(st, err)
+func (a *app) resolve(name string) (string, error) {
+	id, err := a.store.Resolve(name)
+	return id, a.explainNoSession(err)
 }
 
 // explainNoSession adds what to do next to the error for a name that matches no session.
-func explainNoSession(st *store.Store, err error) error {
+func (a *app) explainNoSession(err error) error {
 	if errors.Is(err, store.ErrNoSession) {
-		return fmt.Errorf("%w in %s: 'herma ls' lists them", err, st.Dir())
+		return fmt.Errorf("%w in %s: 'herma ls' lists them", err, a.store.Dir())
 	}
 	return err
 }
 
-// open opens the log of the session that the user named.
-func (a *app) open(name string) (*store.Store, *store.Log, error) {
-	st, err := a.currentStore()
+// open catches up with Hermes, and opens the log of the session that the user named.
+func (a *app) open(name string) (*store.Log, error) {
+	a.catchUp(ingest.Unsigned)
+	id, err := a.resolve(name)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	id, err := resolve(st, name)
-	if err != nil {
-		return nil, nil, err
-	}
-	log, err := st.Open(id)
-	return st, log, err
+	return a.store.Open(id)
 }
 
 // takes accepts between least and most arguments, and names the missing one.

@@ -31,25 +31,20 @@ func (a *app) newPaperclip() *cobra.Command {
 	return cmd
 }
 
-func (a *app) adapter() (*paperclip.Adapter, error) {
-	st, err := a.store()
-	return &paperclip.Adapter{Store: st, Environ: os.Environ(), Now: a.now}, err
+func (a *app) adapter() *paperclip.Adapter {
+	return &paperclip.Adapter{Store: a.store, Environ: os.Environ(), Now: a.now}
 }
 
 // writePackage writes the adapter into a folder, by default inside herma's own, and returns its absolute path.
 func (a *app) writePackage(dir string) (string, error) {
-	adapter, err := a.adapter()
-	if err != nil {
-		return "", err
-	}
 	self, err := fsutil.OwnProgram()
 	if err != nil {
 		return "", err
 	}
-	if dir, err = filepath.Abs(cmp.Or(dir, adapter.PackageDir())); err != nil {
+	if dir, err = filepath.Abs(cmp.Or(dir, a.adapter().PackageDir())); err != nil {
 		return "", err
 	}
-	return dir, adapter.WritePackage(dir, self)
+	return dir, a.adapter().WritePackage(dir, self)
 }
 
 func (a *app) newPaperclipPackage() *cobra.Command {
@@ -112,20 +107,17 @@ their next run, unedited. Paperclip must run on this machine. If it needs a logi
 an instance admin in PAPERCLIP_API_KEY.`,
 		Example: `  herma paperclip install
   herma paperclip install --url http://127.0.0.1:3200`,
-	}, func(ctx context.Context, server paperclip.Server) (err error) {
+	}, func(ctx context.Context, server paperclip.Server) error {
 		if _, err := server.Installed(ctx); err != nil {
 			return err
 		}
-		dir, err = a.writePackage(dir)
+		dir, err := a.writePackage(dir)
 		if err == nil {
 			err = server.Install(ctx, dir)
 		}
 		if err == nil {
-			a.out.line(
-				"Installed as %s, from %s.\nHermes agents use it from their next run; 'herma paperclip runs' lists the runs.",
-				paperclip.AdapterType,
-				dir,
-			)
+			a.out.line("Installed as %s, from %s.", paperclip.AdapterType, dir)
+			a.out.line("Hermes agents use it from their next run; 'herma paperclip runs' lists the runs.")
 		}
 		return err
 	})
@@ -135,22 +127,19 @@ an instance admin in PAPERCLIP_API_KEY.`,
 }
 
 func (a *app) newPaperclipUninstall() *cobra.Command {
-	return a.onServer(
-		&cobra.Command{
-			Use:     "uninstall",
-			Short:   "Bring Paperclip's own Hermes adapter back",
-			Example: "  herma paperclip uninstall",
-		},
-		func(ctx context.Context, server paperclip.Server) error {
-			was, err := server.Uninstall(ctx)
-			if err == nil && was {
-				a.out.line("Uninstalled. Hermes agents use Paperclip's own adapter again.")
-			} else if err == nil {
-				a.out.line("It was not installed.")
-			}
-			return err
-		},
-	)
+	return a.onServer(&cobra.Command{
+		Use:     "uninstall",
+		Short:   "Bring Paperclip's own Hermes adapter back",
+		Example: "  herma paperclip uninstall",
+	}, func(ctx context.Context, server paperclip.Server) error {
+		was, err := server.Uninstall(ctx)
+		if err == nil && was {
+			a.out.line("Uninstalled. Hermes agents use Paperclip's own adapter again.")
+		} else if err == nil {
+			a.out.line("It was not installed.")
+		}
+		return err
+	})
 }
 
 // newPaperclipCall answers the JavaScript package with lines of JSON, of which the last has the result.
@@ -158,13 +147,7 @@ func (a *app) newPaperclipCall() *cobra.Command {
 	return &cobra.Command{
 		Use: "call METHOD", Hidden: true, Args: takes(1, 1, "a method"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			adapter, err := a.adapter()
-			if err != nil {
-				return err
-			}
-			ctx, stop := interruptible()
-			defer stop()
-			result, err := adapter.Serve(ctx, args[0], a.in, func(message paperclip.Message) { _ = a.out.jsonLine(message) })
+			result, err := a.adapter().Serve(interruptible(), args[0], a.in, func(message paperclip.Message) { _ = a.out.jsonLine(message) })
 			if err != nil {
 				return err
 			}

@@ -16,18 +16,11 @@ import (
 	"herma/internal/record/verify"
 )
 
-// runs lists the recorded runs. The last error is errReported if some could not be read.
-func (a *app) runs() (*paperclip.Adapter, []*paperclip.Run, error) {
-	adapter, err := a.adapter()
-	if err != nil {
-		return nil, nil, err
-	}
-	runs, problems := adapter.Runs()
-	for _, problem := range problems {
-		a.err.say("herma: %s", problem)
-		err = errReported
-	}
-	return adapter, runs, err
+// runs lists the recorded runs. The error is errReported if some could not be read.
+func (a *app) runs() ([]*paperclip.Run, error) {
+	runs, problems := a.adapter().Runs()
+	sayEach(a.err, "herma: %s", problems)
+	return runs, failIf(len(problems) > 0)
 }
 
 // selects reports whether the user's text is empty, a thing's name, its id, or a start or an end of that.
@@ -39,7 +32,6 @@ func selects(text, name, id string) bool {
 
 func (a *app) newPaperclipRuns() *cobra.Command {
 	var issue, agent string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "runs [RUN]",
 		Short: "List Paperclip's runs, with their sessions in the record",
@@ -48,10 +40,7 @@ func (a *app) newPaperclipRuns() *cobra.Command {
   herma paperclip runs --agent Ada --json`,
 		Args: takes(0, 1, ""),
 		RunE: func(_ *cobra.Command, args []string) error {
-			adapter, all, incomplete := a.runs()
-			if adapter == nil {
-				return incomplete
-			}
+			all, incomplete := a.runs()
 			var rows [][]any
 			runs := slices.DeleteFunc(slices.Clone(all), func(r *paperclip.Run) bool {
 				return !selects(cmp.Or(args...), "", r.ID) || !selects(issue, r.Issue, r.IssueID) ||
@@ -69,11 +58,11 @@ func (a *app) newPaperclipRuns() *cobra.Command {
 				})
 			}
 			switch {
-			case asJSON:
+			case a.json:
 				return cmp.Or(a.out.json(runs), incomplete)
 			case len(all) == 0:
 				a.err.say("No Paperclip run is recorded in %s yet. 'herma paperclip install' sets the adapter up.",
-					adapter.Store.Dir())
+					a.store.Dir())
 			case len(runs) == 0:
 				a.err.say("None of the %s matches.", words.Plural(len(all), "recorded run"))
 			default:
@@ -84,13 +73,11 @@ func (a *app) newPaperclipRuns() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&issue, "issue", "", "only runs on this `ISSUE`: its identifier, such as ACM-12, or its id")
 	cmd.Flags().StringVar(&agent, "agent", "", "only runs of this `AGENT`: its name or its id")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) newPaperclipVerify() *cobra.Command {
 	var head string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "verify RUN",
 		Short: "Check that the record still leads to a run's head hash",
@@ -101,19 +88,15 @@ the run, which somebody who can write only to herma's folder cannot change.`,
   herma paperclip verify 06835516 --head HASH`,
 		Args: takes(1, 1, "a run's id"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.verifyRun(args[0], eventlog.Hash(strings.ToLower(head)), asJSON)
+			return a.verifyRun(args[0], eventlog.Hash(strings.ToLower(head)))
 		},
 	}
 	cmd.Flags().StringVar(&head, "head", "", "the `HASH` in the run's result in Paperclip")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
-func (a *app) verifyRun(name string, head eventlog.Hash, asJSON bool) error {
-	adapter, runs, err := a.runs()
-	if adapter == nil {
-		return err
-	}
+func (a *app) verifyRun(name string, head eventlog.Hash) error {
+	runs, _ := a.runs()
 	ids := make([]string, len(runs))
 	for i, run := range runs {
 		ids[i] = run.ID
@@ -131,7 +114,7 @@ func (a *app) verifyRun(name string, head eventlog.Hash, asJSON bool) error {
 	}
 	var results []verify.Result
 	for i, log := range run.Logs {
-		problem := adapter.Verify(log)
+		problem := a.adapter().Verify(log)
 		if i == 0 && head != "" && head != log.Head {
 			problem = fmt.Errorf("the run's head is %s, not %s", log.Head, head)
 		}
@@ -143,9 +126,9 @@ func (a *app) verifyRun(name string, head eventlog.Hash, asJSON bool) error {
 		}
 		results = append(results, result)
 	}
-	if asJSON {
+	if a.json {
 		return cmp.Or(a.out.json(map[string]any{"ok": err == nil, "runId": id, "logs": results}), err)
 	}
-	a.out.verdicts(results, false, 0)
+	a.out.verdicts(results, false)
 	return err
 }

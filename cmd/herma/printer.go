@@ -172,16 +172,19 @@ func tableRow(cells, headings []string, widths []int, limit int) safe {
 func plainText(text string) string { return string(block(text)) }
 
 // result prints a command's result, as JSON or through inWords. If the result is not ok, the command exits 1.
-func (p *printer) result(asJSON bool, value any, ok bool, inWords func()) error {
-	if !asJSON {
-		inWords()
-	} else if err := p.json(value); err != nil {
-		return err
+func (a *app) result(value any, ok bool, inWords func()) error {
+	if a.json {
+		return cmp.Or(a.out.json(value), failIf(!ok))
 	}
-	if !ok {
-		return errReported
+	inWords()
+	return failIf(!ok)
+}
+
+// sayEach prints a line for each item.
+func sayEach[T any](p *printer, format string, items []T) {
+	for _, item := range items {
+		p.say(format, item)
 	}
-	return nil
 }
 
 // unbuffered writes to a printer's stream at once, and escapes nothing.

@@ -22,10 +22,10 @@ const remoteHelp = `REMOTE is s3://BUCKET/FOLDER, with the keys in $AWS_ACCESS_K
 address of a relay, with its token in $` + relay.TokenVariable + `.`
 
 type pushOptions struct {
-	host          string
-	since         time.Time
-	ttl           time.Duration
-	json, recheck bool
+	host    string
+	since   time.Time
+	ttl     time.Duration
+	recheck bool
 }
 
 func (a *app) newPush() *cobra.Command {
@@ -46,8 +46,7 @@ A log that does not verify is not sent. On a relay, each session gets a link.
 	cmd.Flags().Var(moment{&o.since, a.now}, "since", "only sessions active since then: 7d, 12h or 2026-03-01")
 	cmd.Flags().BoolVar(&o.recheck, "recheck", false, "read back what the bucket holds, and send again what is lost or damaged")
 	ttlFlag(cmd, &o.ttl, relay.MaxTTL)
-	jsonFlag(cmd, &o.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func hostFlag(cmd *cobra.Command, host *string) {
@@ -59,17 +58,14 @@ func hostName(given string) (string, error) {
 	own, _ := os.Hostname()
 	host := cmp.Or(given, own)
 	if !store.ValidHost(host) {
-		return "", usagef(
-			"%q cannot name a host: give --host up to 100 letters, digits, dots, dashes and underscores, other than %q",
-			host,
-			store.LocalHost,
-		)
+		return "", usagef("%q cannot name a host: give --host up to 100 letters, digits, dots, dashes and underscores, "+
+			"other than %q", host, store.LocalHost)
 	}
 	return host, nil
 }
 
-func (a *app) remote(st *store.Store, address string, ttl time.Duration) (*fleet.Remote, error) {
-	r, err := fleet.Open(address, a.importer(st), a.getenv, ttl)
+func (a *app) remote(address string, ttl time.Duration) (*fleet.Remote, error) {
+	r, err := fleet.Open(address, a.importer(), a.getenv, ttl)
 	if err != nil && !s3.IsURL(address) {
 		err = usageError{err}
 	}
@@ -77,31 +73,26 @@ func (a *app) remote(st *store.Store, address string, ttl time.Duration) (*fleet
 }
 
 func (a *app) runPush(o *pushOptions, args []string) error {
-	st, err := a.store()
-	if err != nil {
-		return err
-	}
 	host, err := hostName(o.host)
 	if err != nil {
 		return err
 	}
-	to, err := a.remote(st, args[len(args)-1], o.ttl)
+	to, err := a.remote(args[len(args)-1], o.ttl)
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible()
-	defer stop()
-	a.catchUp(st, ingest.Unsigned)
+	ctx := interruptible()
+	a.catchUp(ingest.Unsigned)
 	// The catch-up above gives up on a busy store. This import of no database waits for it, and takes new secrets out.
 	homes, err := a.homes()
 	if err != nil {
 		return err
 	}
-	if _, _, err := secrets.ForPublishing(st, homes); err != nil {
+	if _, _, err := secrets.ForPublishing(a.store, homes); err != nil {
 		return err
 	}
-	stored, _ := st.List()
-	swept, err := a.importer(st).Import(ctx, nil, secrets.Homes(homes, stored), ingest.Options{})
+	stored, _ := a.store.List()
+	swept, err := a.importer().Import(ctx, nil, secrets.Homes(homes, stored), ingest.Options{})
 	if err != nil {
 		return err
 	}
@@ -112,7 +103,7 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 	var ids []string
 	var unreadable []error
 	if len(args) == 2 {
-		id, err := resolve(st, args[0])
+		id, err := a.resolve(args[0])
 		if err != nil {
 			return err
 		}
@@ -122,7 +113,7 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 		ids = []string{id}
 	} else {
 		var own []*store.Session
-		own, unreadable = fleet.Own(st)
+		own, unreadable = fleet.Own(a.store)
 		for _, session := range own {
 			if !session.Summary.LastAt.Before(o.since) {
 				ids = append(ids, session.ID)
@@ -140,12 +131,11 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 	for _, problem := range unreadable {
 		report.Problems = append(report.Problems, problem.Error())
 	}
-	return a.printMoved(report, o.json)
+	return a.printMoved(report)
 }
 
 func (a *app) newPull() *cobra.Command {
 	var session string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "pull LINK|REMOTE",
 		Short: "Take in a shared session, or what other machines have pushed",
@@ -157,29 +147,22 @@ A session that is recorded on this machine is never replaced.
   herma pull s3://BUCKET/fleet`,
 		Args: takes(1, 1, "a link, or a REMOTE such as s3://BUCKET/fleet"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			st, err := a.store()
+			from, err := a.remote(args[0], 0)
 			if err != nil {
 				return err
 			}
-			from, err := a.remote(st, args[0], 0)
-			if err != nil {
-				return err
-			}
-			ctx, stop := interruptible()
-			defer stop()
-			report, err := from.Pull(ctx, session)
+			report, err := from.Pull(interruptible(), session)
 			if err != nil {
 				return err
 			}
 			if len(report.Statuses) == 0 {
 				a.err.say("herma: nothing has been pushed to %s", from.Name)
 			}
-			return a.printMoved(report, asJSON)
+			return a.printMoved(report)
 		},
 	}
 	cmd.Flags().StringVar(&session, "thread", "", "only the session with this `ID`, even if it was removed")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 var syncStatuses = []statusName{
@@ -201,14 +184,14 @@ func moved(r *fleet.Report) string {
 	return countStatuses(r.Statuses, syncStatuses)
 }
 
-func (a *app) printMoved(r *fleet.Report, asJSON bool) error {
+func (a *app) printMoved(r *fleet.Report) error {
 	const most = 9
 	problems := &ingest.Report{Problems: r.Problems}
 	if more := len(r.Problems) - most; more > 1 {
 		problems.Problems = append(slices.Clone(r.Problems[:most]),
 			"and "+words.Plural(more, "more problem")+"; --json lists them all")
 	}
-	if asJSON {
+	if a.json {
 		return cmp.Or(a.out.json(r), a.sayProblems(problems))
 	}
 	a.out.lineIn(bold, moved(r))

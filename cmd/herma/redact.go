@@ -22,12 +22,8 @@ would redact as [REDACTED:label]. The file itself is not changed.`,
 }
 
 func (a *app) runRedact(args []string) error {
-	st, err := a.store()
-	if err != nil {
-		return err
-	}
 	// The redactor would go on without the user's patterns.
-	if err := a.settings(st.Dir()).Redact.Err; err != nil {
+	if err := a.settings().Redact.Err; err != nil {
 		return err
 	}
 	homes, err := a.homes()
@@ -45,10 +41,8 @@ func (a *app) runRedact(args []string) error {
 	if len(known) == 0 {
 		a.err.say("herma: warning: no secrets are known from %s, so only shapes are redacted", homes[0].Dir)
 	}
-	for _, problem := range problems {
-		a.err.say("herma: warning: %s", problem)
-	}
-	return known.Copy(passThrough{a.out}, in, st)
+	sayEach(a.err, "herma: warning: %s", problems)
+	return known.Copy(passThrough{a.out}, in, a.store)
 }
 
 // passThrough writes bytes at once, and as they are unless they go to a terminal.
@@ -56,7 +50,7 @@ type passThrough struct{ *printer }
 
 func (p passThrough) Write(data []byte) (int, error) {
 	if p.terminal {
-		_, _ = p.w.WriteString(string(block(string(data))))
+		_, _ = p.w.WriteString(plainText(string(data)))
 	} else {
 		_, _ = p.w.Write(data)
 	}

@@ -17,7 +17,6 @@ type relayOptions struct {
 	proxies []string
 	limits  relay.Limits
 	sizeMB  int64
-	json    bool
 }
 
 func (a *app) newRelay() *cobra.Command {
@@ -38,8 +37,7 @@ With $` + relay.TokenVariable + ` set, only those who have that token can create
 	cmd.Flags().IntVar(&o.limits.Events, "max-events", o.limits.Events, "hold at most `N` events in a share")
 	cmd.Flags().Int64Var(&o.sizeMB, "max-size", o.limits.Bytes>>20, "hold at most this many `MB` in a share")
 	cmd.Flags().IntVar(&o.limits.Viewers, "max-viewers", o.limits.Viewers, "stream a share to at most `N` viewers")
-	jsonFlag(cmd, &o.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runRelay(o *relayOptions) error {
@@ -56,14 +54,12 @@ func (a *app) runRelay(o *relayOptions) error {
 		options.Proxies = append(options.Proxies, address.Unmap())
 	}
 	if options.Dir == "" {
-		st, err := a.store()
-		if err != nil {
-			return err
+		if a.storeErr != nil {
+			return a.storeErr
 		}
-		options.Dir = filepath.Join(st.Dir(), "relay")
+		options.Dir = filepath.Join(a.store.Dir(), "relay")
 	}
-	ctx, stop := interruptible()
-	defer stop()
+	ctx := interruptible()
 	endpoint, err := o.open(ctx)
 	if err != nil {
 		return err
@@ -76,7 +72,7 @@ func (a *app) runRelay(o *relayOptions) error {
 	if !endpoint.Bound().IP.IsLoopback() && options.Token == "" {
 		a.warn("anyone who can reach this relay can create shares. Set " + relay.TokenVariable + " to stop that.")
 	}
-	if o.json {
+	if a.json {
 		err = a.out.jsonLine(map[string]string{"url": endpoint.URL, "store": options.Dir})
 	} else {
 		a.out.say("%s", endpoint.URL)

@@ -16,8 +16,8 @@ import (
 )
 
 type replayOptions struct {
-	at                           int
-	hasAt, timeline, state, json bool
+	at                     int
+	hasAt, timeline, state bool
 }
 
 func (a *app) newReplay() *cobra.Command {
@@ -42,12 +42,11 @@ or with --at just that one.`,
 	cmd.Flags().BoolVar(&o.timeline, "timeline", false, "print one line an event")
 	cmd.Flags().IntVar(&o.at, "at", 0, "go to event `N`, counted from 0")
 	cmd.Flags().BoolVar(&o.state, "state", false, "print the files as they stood at --at, or at the end")
-	jsonFlag(cmd, &o.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runReplay(name string, o replayOptions) error {
-	_, log, err := a.open(name)
+	log, err := a.open(name)
 	if err != nil {
 		return err
 	}
@@ -69,14 +68,14 @@ func (a *app) runReplay(name string, o replayOptions) error {
 		last = o.at
 	}
 	switch {
-	case o.state && o.json:
+	case o.state && a.json:
 		err = a.out.json(struct {
 			At    int            `json:"at"`
 			Files []summary.File `json:"files"`
 		}{last, steps.Files(last)})
 	case o.state:
 		a.out.state(steps, last)
-	case o.json:
+	case a.json:
 		var list []timeline.Step
 		for i := from; i <= last; i++ {
 			step := steps.At(i)

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/backup/restore"
-	"herma/internal/settings"
 )
 
 type restoreOptions struct {
@@ -33,7 +32,6 @@ func (o *restoreOptions) flags(cmd *cobra.Command) {
 
 func (a *app) newRestore() *cobra.Command {
 	var o restoreOptions
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "restore ARCHIVE|s3://BUCKET/KEY",
 		Short: "Merge a backup into the Hermes home",
@@ -45,21 +43,16 @@ The whole archive is verified before anything is written, and whatever is replac
   herma restore s3://bucket/hermes.tar.zst.age --only memories --only skills/notes
   herma restore --undo`,
 		Args: takes(0, 1, ""),
-		RunE: func(_ *cobra.Command, args []string) error { return a.runRestore(args, o, asJSON) },
+		RunE: func(_ *cobra.Command, args []string) error { return a.runRestore(args, o) },
 	}
 	o.flags(cmd)
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
-func (a *app) runRestore(args []string, o restoreOptions, asJSON bool) error {
-	dir, err := settings.Dir(a.getenv)
-	if err != nil {
-		return err
-	}
+func (a *app) runRestore(args []string, o restoreOptions) error {
 	options := restore.Options{
 		Strategy: restore.Strategy(o.strategy), Only: o.only,
-		Target: restore.Target{Selection: a.selection, Getenv: a.getenv, Store: dir, Now: a.now, DryRun: o.dryRun},
+		Target: restore.Target{Selection: a.selection, Getenv: a.getenv, Store: a.store.Dir(), Now: a.now, DryRun: o.dryRun},
 	}
 	for _, pair := range o.maps {
 		from, to, _ := strings.Cut(pair, "=")
@@ -79,27 +72,26 @@ func (a *app) runRestore(args []string, o restoreOptions, asJSON bool) error {
 	case slices.Contains(o.only, ""):
 		return usagef("--only needs a path")
 	}
-	ctx, stop := interruptible()
-	defer stop()
+	ctx := interruptible()
 	if o.undo {
 		undone, err := restore.Undo(ctx, options.Target)
 		if err != nil {
 			return err
 		}
-		return a.printUndone(undone, asJSON)
-	}
-	if options.Keys, err = a.archiveKeys(o.identities); err != nil {
-		return err
+		return a.printUndone(undone)
 	}
 	options.Name = args[0]
-	report, err := a.restore(ctx, options, o, asJSON)
+	report, err := a.restore(ctx, options, o)
 	if err != nil {
 		return err
 	}
-	return a.printRestored(report, asJSON)
+	return a.printRestored(report)
 }
 
-func (a *app) restore(ctx context.Context, options restore.Options, o restoreOptions, asJSON bool) (*restore.Report, error) {
+func (a *app) restore(ctx context.Context, options restore.Options, o restoreOptions) (_ *restore.Report, err error) {
+	if options.Keys, err = a.archiveKeys(o.identities); err != nil {
+		return nil, err
+	}
 	r, size, err := a.openArchive(ctx, options.Name)
 	if err != nil {
 		return nil, err
@@ -112,7 +104,7 @@ func (a *app) restore(ctx context.Context, options restore.Options, o restoreOpt
 	if o.rewritePaths {
 		options.AskPath = questions.path
 	}
-	isUndecided := o.strategy == "" && !o.dryRun && !asJSON
+	isUndecided := o.strategy == "" && !o.dryRun && !a.json
 	if isUndecided && a.err.terminal && a.canAsk() {
 		options.Ask = questions.section
 	}

@@ -20,12 +20,10 @@ func units(n int, unit string) string {
 // firstFew joins the start of a list. --json has all of it.
 func firstFew(names []string) string { return words.FirstOf(names, 8) }
 
-func (a *app) printRestored(r *restore.Report, asJSON bool) error {
-	err := a.out.result(asJSON, r, len(r.Problems) == 0, func() { a.out.restored(r) })
+func (a *app) printRestored(r *restore.Report) error {
+	err := a.result(r, len(r.Problems) == 0, func() { a.out.restored(r) })
 	_ = a.out.flush() // the problems come last, and the final flush reports a failure
-	for _, problem := range r.Problems {
-		a.err.say("herma: %s", problem)
-	}
+	sayEach(a.err, "herma: %s", r.Problems)
 	return err
 }
 
@@ -118,8 +116,8 @@ func (p *printer) merged(c restore.Change) {
 	say("retitled", firstFew(titles))
 }
 
-func (a *app) printUndone(u *restore.Undone, asJSON bool) error {
-	if asJSON {
+func (a *app) printUndone(u *restore.Undone) error {
+	if a.json {
 		return a.out.json(u)
 	}
 	a.out.field("put back", firstFew(u.PutBack))

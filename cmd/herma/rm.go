@@ -11,13 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/words"
-	"herma/internal/share"
 	"herma/internal/view/report"
 )
 
 // removal holds the flags that rm and gc share.
 type removal struct {
-	yes, dryRun, json bool
+	yes, dryRun bool
 	// idleSince is set by gc; see store.Removal.
 	idleSince time.Time
 }
@@ -25,7 +24,6 @@ type removal struct {
 func (r *removal) flags(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&r.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "only list what would be removed")
-	jsonFlag(cmd, &r.json)
 }
 
 func (a *app) newRm() *cobra.Command {
@@ -40,7 +38,7 @@ A removed session is imported again only by 'herma import --thread ID'.`,
 		RunE:    func(_ *cobra.Command, args []string) error { return a.runRm(args, r) },
 	}
 	r.flags(cmd)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runRm(names []string, r removal) error {
@@ -50,7 +48,7 @@ func (a *app) runRm(names []string, r removal) error {
 	}
 	var chosen []report.Session
 	for _, name := range names {
-		id, err := resolve(l.store, name)
+		id, err := a.resolve(name)
 		if err != nil {
 			return err
 		}
@@ -82,9 +80,7 @@ func (a *app) remove(l *listing, r removal) error {
 				return err
 			}
 		}
-		ctx, stop := interruptible()
-		defer stop()
-		w, err := l.store.Lock(ctx)
+		w, err := a.store.Lock(interruptible())
 		if err != nil {
 			return err
 		}
@@ -92,7 +88,7 @@ func (a *app) remove(l *listing, r removal) error {
 		if err := w.Remove(ids, r.idleSince); err != nil {
 			return fmt.Errorf("cannot remove: %w", err)
 		}
-		tickets, _ := share.Tickets{Store: l.store, Now: a.now}.List()
+		tickets, _ := a.tickets().List()
 		for _, t := range tickets {
 			if slices.Contains(ids, t.Session) {
 				a.err.say("herma: %s is still shared; 'herma share --revoke %s' ends that", t.Session, t.Link)
@@ -100,7 +96,7 @@ func (a *app) remove(l *listing, r removal) error {
 		}
 	}
 	switch {
-	case r.json:
+	case a.json:
 		return a.out.json(struct {
 			Removed []string `json:"removed"`
 			DryRun  bool     `json:"dryRun"`

@@ -13,16 +13,15 @@ import (
 
 	"herma/internal/base/words"
 	"herma/internal/record/eventlog"
-	"herma/internal/record/store"
 	"herma/internal/share"
 	"herma/internal/share/relay"
 )
 
 type shareOptions struct {
 	exposure
-	thread, relay                        string
-	ttl                                  time.Duration
-	finished, resume, revoke, list, json bool
+	thread, relay                  string
+	ttl                            time.Duration
+	finished, resume, revoke, list bool
 }
 
 func (a *app) newShare() *cobra.Command {
@@ -46,18 +45,13 @@ A relay that needs a token gets it from $` + relay.TokenVariable + `.`,
 			if err := o.check(cmd, name); err != nil {
 				return err
 			}
-			st, err := a.store()
-			if err != nil {
-				return err
-			}
-			tickets := share.Tickets{Store: st, Now: a.now}
 			switch {
 			case o.list:
-				return a.listShares(tickets, o.json)
+				return a.listShares()
 			case o.revoke:
-				return a.revokeShares(tickets, name, o.json)
+				return a.revokeShares(name)
 			}
-			return a.runShare(&o, st, name)
+			return a.runShare(&o, name)
 		},
 	}
 	cmd.Flags().StringVar(&o.thread, "thread", "", "share the database's session with this `ID`")
@@ -68,8 +62,7 @@ A relay that needs a token gets it from $` + relay.TokenVariable + `.`,
 	cmd.Flags().BoolVar(&o.revoke, "revoke", false, "delete a share, named by its link, its id or its session")
 	cmd.Flags().BoolVar(&o.list, "list", false, "list the shares that have not expired")
 	o.flags(cmd, "127.0.0.1:0")
-	jsonFlag(cmd, &o.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (o *shareOptions) check(cmd *cobra.Command, name string) error {
@@ -93,10 +86,9 @@ func (o *shareOptions) check(cmd *cobra.Command, name string) error {
 	return nil
 }
 
-func (a *app) runShare(o *shareOptions, st *store.Store, name string) error {
-	stop, release := interruptible()
-	defer release()
-	s := a.sharer(st, o.json)
+func (a *app) runShare(o *shareOptions, name string) error {
+	stop := interruptible()
+	s := a.sharer()
 	var ticket *share.Ticket
 	var source share.Source
 	var err error
@@ -154,17 +146,17 @@ type shareLine struct {
 	HeadHash eventlog.Hash `json:"headHash,omitempty"`
 }
 
-func (a *app) sharer(st *store.Store, asJSON bool) *share.Sharer {
+func (a *app) sharer() *share.Sharer {
 	tell := func(line shareLine, inWords func()) {
 		a.logging.Lock()
 		defer a.logging.Unlock()
-		if asJSON {
+		if a.json {
 			_ = a.out.jsonLine(line) // the last flush reports a failure
 		} else {
 			inWords()
 		}
 	}
-	return &share.Sharer{Importer: a.importer(st), Homes: a.homes,
+	return &share.Sharer{Importer: a.importer(), Homes: a.homes,
 		Started: func(s share.Share) {
 			tell(shareLine{Type: "link", Share: &s}, func() {
 				a.out.say("%s", s.Link)

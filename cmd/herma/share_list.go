@@ -6,8 +6,8 @@ import (
 	"herma/internal/share"
 )
 
-func (a *app) listShares(tickets share.Tickets, asJSON bool) error {
-	found, err := tickets.List()
+func (a *app) listShares() error {
+	found, err := a.tickets().List()
 	var shares []share.Share
 	var rows [][]any
 	for _, t := range found {
@@ -24,7 +24,7 @@ func (a *app) listShares(tickets share.Tickets, asJSON bool) error {
 		rows = append(rows, []any{t.Link, cmp.Or(t.Session, t.Bundle), state, minute(t.ExpiresAt)})
 	}
 	switch {
-	case asJSON:
+	case a.json:
 		return cmp.Or(a.out.json(shares), err)
 	case len(rows) == 0:
 		a.err.say("Nothing is shared.")
@@ -34,23 +34,22 @@ func (a *app) listShares(tickets share.Tickets, asJSON bool) error {
 	return err
 }
 
-func (a *app) revokeShares(tickets share.Tickets, name string, asJSON bool) error {
-	ctx, stop := interruptible()
-	defer stop()
-	found, unreadable := tickets.List()
+func (a *app) revokeShares(name string) error {
+	ctx := interruptible()
+	found, unreadable := a.tickets().List()
 	found, err := share.Named(found, name)
 	if err != nil {
 		return cmp.Or(unreadable, err)
 	}
 	var revoked []share.Share
 	for _, t := range found {
-		if tickets.Has(t) { // it may have gone with the one before
-			gone, failure := tickets.Revoke(ctx, t)
+		if a.tickets().Has(t) { // it may have gone with the one before
+			gone, failure := a.tickets().Revoke(ctx, t)
 			revoked = append(revoked, gone...)
 			err = cmp.Or(err, failure)
 		}
 	}
-	if asJSON {
+	if a.json {
 		return cmp.Or(a.out.json(revoked), err)
 	}
 	for _, s := range revoked {
@@ -58,3 +57,5 @@ func (a *app) revokeShares(tickets share.Tickets, name string, asJSON bool) erro
 	}
 	return err
 }
+
+func (a *app) tickets() share.Tickets { return share.Tickets{Store: a.store, Now: a.now} }

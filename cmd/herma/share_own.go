@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
@@ -11,11 +12,7 @@ import (
 
 // shareFromHere runs a relay for one conversation, and shares on it. The ticket is nil unless it is resumed.
 func (a *app) shareFromHere(
-	stop context.Context,
-	o *shareOptions,
-	s *share.Sharer,
-	source share.Source,
-	ticket *share.Ticket,
+	stop context.Context, o *shareOptions, s *share.Sharer, source share.Source, ticket *share.Ticket,
 ) error {
 	// Ctrl-C finishes the share and leaves the link up. A service manager's signal ends both.
 	terminated, release := signal.NotifyContext(context.Background(), syscall.SIGTERM)
@@ -45,9 +42,8 @@ func (a *app) keepServing(terminated context.Context, s *share.Sharer, ticket *s
 	if terminated.Err() != nil {
 		return nil
 	}
-	ctx, release := interruptible()
+	ctx, release := signal.NotifyContext(terminated, os.Interrupt) // an earlier Ctrl-C may have finished the share
 	defer release()
-	defer context.AfterFunc(terminated, release)()
 	a.err.say("The link works for as long as this runs. Ctrl-C stops it.")
 	if err := s.Listen(ctx, ticket); ctx.Err() == nil {
 		return err

@@ -26,25 +26,24 @@ func (a *app) newShow() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&byModel, "by-model", false, "break tokens and cost down by model")
 	v.priceFlag(cmd)
-	jsonFlag(cmd, &v.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runShow(name string, v *view, byModel bool) error {
-	st, log, err := a.open(name)
+	log, err := a.open(name)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	prices, err := v.prices(a.settings(st.Dir()))
+	prices, err := v.prices(a.settings())
 	if err != nil {
 		return err
 	}
-	d, err := report.Describe(st, log, summary.Of(log.Reader()), log.Verify(), prices)
+	d, err := report.Describe(a.store, log, summary.Of(log.Reader()), log.Verify(), prices)
 	if err != nil {
 		return err
 	}
-	return a.out.result(v.json, d, d.Verification.OK, func() { a.out.detail(d, byModel) })
+	return a.result(d, d.Verification.OK, func() { a.out.detail(d, byModel) })
 }
 
 func (p *printer) detail(d report.Detail, byModel bool) {
@@ -111,10 +110,7 @@ var spendHeadings = []string{">IN", ">OUT", ">CACHE READ", ">CACHE WRITE", ">COS
 
 func spendCells(s report.Spend) []any {
 	return []any{
-		words.Grouped(s.Usage.Input),
-		words.Grouped(s.Usage.Output),
-		words.Grouped(s.Usage.CacheRead),
-		words.Grouped(s.Usage.CacheWrite),
-		money(s),
+		words.Grouped(s.Usage.Input), words.Grouped(s.Usage.Output),
+		words.Grouped(s.Usage.CacheRead), words.Grouped(s.Usage.CacheWrite), money(s),
 	}
 }

@@ -26,7 +26,7 @@ func (a *app) signingKey(file string) (ssh.Signer, error) {
 
 func (a *app) newSign() *cobra.Command {
 	var file string
-	var all, asJSON bool
+	var all bool
 	cmd := &cobra.Command{
 		Use:   "sign ID... | --all",
 		Short: "Sign sessions with an SSH key",
@@ -39,13 +39,12 @@ kept as a revision. 'herma verify --signers FILE' requires a signature by a key 
 			if all == (len(args) > 0) {
 				return usagef("sign needs either ids, or --all")
 			}
-			return a.runSign(args, file, asJSON)
+			return a.runSign(args, file)
 		},
 	}
 	keyFlag(cmd, &file)
 	cmd.Flags().BoolVar(&all, "all", false, "every session in the store")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 // signed is the outcome for one log.
@@ -55,20 +54,17 @@ type signed struct {
 	eventlog.Verdict
 }
 
-func (a *app) runSign(names []string, file string, asJSON bool) error {
-	st, err := a.store()
-	if err != nil {
-		return err
-	}
-	a.catchUp(st, ingest.SignedToo)
+func (a *app) runSign(names []string, file string) error {
+	a.catchUp(ingest.SignedToo)
 	ids := make([]string, len(names))
+	var err error
 	for i, name := range names {
-		if ids[i], err = resolve(st, name); err != nil {
+		if ids[i], err = a.resolve(name); err != nil {
 			return err
 		}
 	}
 	if len(names) == 0 {
-		if ids, err = st.IDs(); err != nil {
+		if ids, err = a.store.IDs(); err != nil {
 			return err
 		}
 	}
@@ -76,9 +72,8 @@ func (a *app) runSign(names []string, file string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := interruptible()
-	defer stop()
-	w, err := st.Lock(ctx)
+	ctx := interruptible()
+	w, err := a.store.Lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -97,7 +92,7 @@ func (a *app) runSign(names []string, file string, asJSON bool) error {
 			verdict.OK = false
 			verdict.Problem = err.Error()
 			failure = errReported
-		case asJSON:
+		case a.json:
 		case added:
 			a.out.line("%s %s with %s: %s, head %s", a.out.paint(green, "signed"), id, fingerprint,
 				words.Plural(verdict.Events, "event"), verdict.Head.Short())
@@ -106,14 +101,14 @@ func (a *app) runSign(names []string, file string, asJSON bool) error {
 		}
 		results = append(results, signed{id, added, verdict})
 	}
-	if asJSON {
+	if a.json {
 		return cmp.Or(a.out.json(struct {
 			Fingerprint string   `json:"keyFingerprint"`
 			Logs        []signed `json:"logs"`
 		}{fingerprint, results}), failure)
 	}
 	if len(ids) == 0 {
-		a.sayEmpty(&listing{store: st})
+		a.sayEmpty(&listing{})
 	}
 	return failure
 }

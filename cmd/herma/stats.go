@@ -28,8 +28,7 @@ func (a *app) newStats() *cobra.Command {
 	cmd.Flags().StringVar(&by, "by", "day", "group by this `KEY`: "+strings.Join(report.Groupings, ", "))
 	a.filterFlags(cmd, &v.filter)
 	v.priceFlag(cmd)
-	jsonFlag(cmd, &v.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runStats(v *view, by string) error {
@@ -41,7 +40,7 @@ func (a *app) runStats(v *view, by string) error {
 		return err
 	}
 	stats := report.StatsOf(l.sessions, v.filter, by, time.Local)
-	if v.json {
+	if a.json {
 		return cmp.Or(a.out.json(stats), l.incomplete)
 	}
 	if stats.Total.Sessions == 0 {

@@ -28,8 +28,7 @@ func (a *app) newStatus() *cobra.Command {
 	}
 	cmd.Flags().Var(moment{&since, a.now}, "since", "since then instead: 12h, 7d or 2026-03-01")
 	v.priceFlag(cmd)
-	jsonFlag(cmd, &v.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runStatus(v *view, since time.Time) error {
@@ -46,11 +45,11 @@ func (a *app) runStatus(v *view, since time.Time) error {
 			a.err.say("herma: warning: %s", gone)
 		}
 	}
-	guarded, err := guard.ReadLog(l.store, s.Since, a.selection.Profile)
+	guarded, err := guard.ReadLog(a.store, s.Since, a.selection.Profile)
 	if err != nil {
 		return err
 	}
-	if v.json {
+	if a.json {
 		return cmp.Or(p.json(struct {
 			report.Status
 			Backup backup.Status  `json:"backup"`
@@ -97,7 +96,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		p.line("\n%s", p.paint(dim, "FILES CHANGED LAST"))
 		p.files(files)
 	}
-	p.line("\n%s", p.paint(dim, "The record last changed "+minute(l.store.ChangedAt())+". 'herma up' keeps it current."))
+	p.line("\n%s", p.paint(dim, "The record last changed "+minute(a.store.ChangedAt())+". 'herma up' keeps it current."))
 	return l.incomplete
 }
 

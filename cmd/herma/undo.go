@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -8,14 +9,14 @@ import (
 
 	"herma/internal/base/words"
 	"herma/internal/hermes"
-	"herma/internal/record/store"
+	"herma/internal/record/ingest"
 	"herma/internal/undo"
 	"herma/internal/undo/filehistory"
 )
 
 type undoOptions struct {
-	scope                   undo.Scope
-	redo, yes, dryRun, json bool
+	scope             undo.Scope
+	redo, yes, dryRun bool
 }
 
 // undoReport is what undo prints.
@@ -54,17 +55,16 @@ It lists what it leaves and why, and exits 1 if that includes a file. --redo tak
 	cmd.Flags().BoolVar(&o.redo, "redo", false, "take back the session's last undo")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only show the plan")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
-	jsonFlag(cmd, &o.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
-func (a *app) planUndo(st *store.Store, id string, o undoOptions) (r undoReport, err error) {
+func (a *app) planUndo(id string, o undoOptions) (r undoReport, err error) {
 	r.Redo, r.DryRun = o.redo, o.dryRun
 	if o.redo {
-		r.Plan, err = undo.PlanRedo(id, st.UndoDir(id))
+		r.Plan, err = undo.PlanRedo(id, a.store.UndoDir(id))
 		return r, err
 	}
-	library := filehistory.NewLibrary(st)
+	library := filehistory.NewLibrary(a.store)
 	h, err := library.History(id)
 	if err != nil {
 		return r, err
@@ -80,60 +80,51 @@ func (a *app) planUndo(st *store.Store, id string, o undoOptions) (r undoReport,
 }
 
 func (a *app) runUndo(name string, o undoOptions) error {
-	st, err := a.currentStore()
+	a.catchUp(ingest.Unsigned)
+	id, err := a.resolve(name)
 	if err != nil {
 		return err
 	}
-	id, err := resolve(st, name)
-	if err != nil {
-		return err
-	}
-	r, err := a.planUndo(st, id, o)
+	r, err := a.planUndo(id, o)
 	if err != nil {
 		return err
 	}
 	if !o.dryRun {
-		if err := a.applyUndo(st, r, o.yes); err != nil {
+		if err := a.applyUndo(r, o.yes); err != nil {
 			return err
 		}
 	}
 	r.Changed, r.Left = r.Pending(), r.Count(undo.Leave)
-	return a.out.result(o.json, r, r.Left == 0 || o.dryRun, func() {
+	return a.result(r, r.Left == 0 || o.dryRun, func() {
 		a.out.undo(r)
 		a.out.undoOutcome(r)
 	})
 }
 
-func (a *app) applyUndo(st *store.Store, r undoReport, yes bool) error {
-	ctx, stop := interruptible()
-	defer stop()
+func (a *app) applyUndo(r undoReport, yes bool) error {
+	ctx := interruptible()
 	if count := words.Plural(r.Pending(), "file"); r.Pending() > 0 && !yes {
 		a.err.undo(r)
 		if err := a.confirm(ctx, "change "+count, "no file was changed"); err != nil {
 			return err
 		}
 	}
-	w, err := st.Lock(ctx)
+	w, err := a.store.Lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer w.Unlock()
-	return r.Apply(st.UndoDir(r.Session))
+	return r.Apply(a.store.UndoDir(r.Session))
 }
 
 func (p *printer) undo(r undoReport) {
 	const mostCommands = 20
+	colours := map[string]style{undo.Leave: yellow, undo.Already: dim, undo.Remove: red}
 	for _, c := range r.Files {
-		switch action := fmt.Sprintf("%-8s", c.Action); c.Action {
-		case undo.Leave:
-			p.line("  %s  %s: %s", p.paint(yellow, action), c.Path, c.Reason)
-		case undo.Already:
-			p.line("  %s  %s", p.paint(dim, action), c.Path)
-		case undo.Remove:
-			p.line("  %s  %s", p.paint(red, action), c.Path)
-		default:
-			p.line("  %s  %s", p.paint(green, action), c.Path)
+		if c.Action == undo.Leave {
+			c.Path += ": " + c.Reason
 		}
+		p.line("  %s  %s", p.paint(cmp.Or(colours[c.Action], green), fmt.Sprintf("%-8s", c.Action)), c.Path)
 	}
 	if len(r.Commands) > 0 {
 		p.line("Not reverted, because the log does not show what these changed, if anything:")

@@ -53,7 +53,7 @@ The address that it prints holds a token: whoever has it can read the record.`,
 		Args: takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			switch {
-			case o.json && !o.once:
+			case a.json && !o.once:
 				return usagef("--json goes with --once")
 			case o.install && (o.once || o.demo):
 				return usagef("--install does not go with --once or --demo")
@@ -75,41 +75,39 @@ The address that it prints holds a token: whoever has it can read the record.`,
 	o.signing.flags(cmd)
 	o.fleet.flags(cmd)
 	o.priceFlag(cmd)
-	jsonFlag(cmd, &o.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runUp(o *upOptions) error {
-	ctx, stop := interruptible()
-	defer stop()
-	st, err := a.store()
+	ctx := interruptible()
 	findHomes := a.listableHomes
 	if o.demo {
-		var dir string
-		if dir, err = os.MkdirTemp("", "herma-sample-"); err != nil {
+		dir, err := os.MkdirTemp("", "herma-sample-")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		st = store.New(filepath.Join(dir, "record"))
-		err = demo.WriteHome(dir, a.now())
+		if err := demo.WriteHome(dir, a.now()); err != nil {
+			return err
+		}
+		a.store = store.New(filepath.Join(dir, "record"))
 		findHomes = func() ([]hermes.Home, error) { return []hermes.Home{hermes.At(dir)}, nil }
 		a.err.say("This is a sample, recorded from real Hermes with a scripted model. It is thrown away on exit.")
-	}
-	if err != nil {
-		return err
+	} else if a.storeErr != nil {
+		return a.storeErr
 	}
 	homes, err := findHomes()
 	if err != nil {
 		return err
 	}
 	d := &daemon.Daemon{
-		Watcher: &follow.Watcher{Importer: a.importer(st), Homes: findHomes, Done: a.roundLogger()},
+		Watcher: &follow.Watcher{Importer: a.importer(), Homes: findHomes, Done: a.roundLogger()},
 		Crashed: func(err error) { a.log("%s", err) },
 	}
 	if err := o.signing.attach(a, d.Watcher.Importer); err != nil {
 		return err
 	}
-	if d.Remotes, err = o.fleet.open(a, st); err != nil {
+	if d.Remotes, err = o.fleet.open(a); err != nil {
 		return err
 	}
 	// A machine that only shows a fleet need not have Hermes.
@@ -136,7 +134,7 @@ func (a *app) runUp(o *upOptions) error {
 		}
 		d.Watcher.Done(result, nil)
 	}
-	return a.serve(ctx, o, st, d)
+	return a.serve(ctx, o, d)
 }
 
 // listableHomes goes on with the root alone if its profiles cannot be listed.
@@ -162,19 +160,17 @@ func (a *app) upOnce(ctx context.Context, o *upOptions, d *daemon.Daemon, noData
 	if err != nil {
 		return err
 	}
-	err = a.printImport(result, o.json)
-	if synced := d.Sync(ctx); !synced || !backedUp {
-		return cmp.Or(err, errReported)
-	}
-	return err
+	err = a.printImport(result)
+	synced := d.Sync(ctx)
+	return cmp.Or(err, failIf(!synced || !backedUp))
 }
 
 // serve prints the page's address, and runs the daemon until the context ends.
-func (a *app) serve(ctx context.Context, o *upOptions, st *store.Store, d *daemon.Daemon) error {
-	page := web.Options{Store: st, Token: viewer.NewToken(), Hosts: o.hosts, Sample: o.demo, Now: a.now}
+func (a *app) serve(ctx context.Context, o *upOptions, d *daemon.Daemon) error {
+	page := web.Options{Store: a.store, Token: viewer.NewToken(), Hosts: o.hosts, Sample: o.demo, Now: a.now}
 	// Prices are read at each use, so that an edit needs no restart. The import tells of mistakes in config.yaml.
 	page.Prices = func() settings.Prices {
-		table, err := o.prices(settings.Load(st.Dir()))
+		table, err := o.prices(settings.Load(a.store.Dir()))
 		if err != nil {
 			a.warnOnce(err.Error())
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"herma/internal/backup"
 	"herma/internal/base/fsutil"
@@ -21,9 +22,7 @@ func (a *app) keeper() (*daemon.Keeper, error) {
 			}
 		}
 		if err != nil {
-			a.logging.Lock()
-			defer a.logging.Unlock()
-			a.err.say("herma: the daily backup failed: %s", err)
+			a.sayLocked("herma: the daily backup failed: %s", err)
 		}
 	}}, err
 }
@@ -38,33 +37,21 @@ func (a *app) installUp(o *upOptions) error {
 	if err != nil {
 		return err
 	}
-	command := []string{self, "up", "--home", b.Home.Dir}
-	add := func(flag string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				command = append(command, flag, value)
-			}
-		}
-	}
 	if o.price != "" {
 		if o.price, err = filepath.Abs(o.price); err != nil {
 			return err
 		}
 	}
-	add("--profile", a.selection.Profile)
-	add("--listen", o.listen)
-	add("--allow-host", o.hosts...)
-	add("--price", o.price)
 	signing, err := o.signing.args()
 	if err != nil {
 		return err
 	}
-	command = append(command, signing...)
 	fleet, err := o.fleet.args()
 	if err != nil {
 		return err
 	}
-	command = append(command, fleet...)
+	command := slices.Concat([]string{self, "up", "--home", b.Home.Dir}, flagArgs("--profile", a.selection.Profile),
+		flagArgs("--listen", o.listen), flagArgs("--allow-host", o.hosts...), flagArgs("--price", o.price), signing, fleet)
 	if o.noBackup {
 		command = append(command, "--no-backup")
 	}
@@ -75,4 +62,14 @@ func (a *app) installUp(o *upOptions) error {
 	a.out.line("Wrote %s\n\nStart it, now and from now on:\n  %s\nThe page's address is then in:\n  %s", done.Path,
 		done.Start, done.Log)
 	return nil
+}
+
+// flagArgs spells a flag once for each value that is not empty.
+func flagArgs(flag string, values ...string) (args []string) {
+	for _, value := range values {
+		if value != "" {
+			args = append(args, flag, value)
+		}
+	}
+	return args
 }

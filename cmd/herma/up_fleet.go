@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/record/ingest"
-	"herma/internal/record/store"
 	"herma/internal/share/fleet"
 	"herma/internal/share/relay"
 )
@@ -31,12 +30,7 @@ func (f *upFleet) wanted() bool { return len(f.push)+len(f.pull) > 0 }
 
 // args repeats the flags for the service of --install.
 func (f *upFleet) args() (args []string, err error) {
-	for _, address := range f.push {
-		args = append(args, "--push", address)
-	}
-	for _, address := range f.pull {
-		args = append(args, "--pull", address)
-	}
+	args = slices.Concat(flagArgs("--push", f.push...), flagArgs("--pull", f.pull...))
 	if len(f.push) > 0 { // a laptop's name changes with its network
 		if f.host, err = hostName(f.host); err != nil {
 			return nil, err
@@ -50,9 +44,9 @@ func (f *upFleet) args() (args []string, err error) {
 }
 
 // open checks the remotes, without connecting.
-func (f *upFleet) open(a *app, st *store.Store) (keepers []*fleet.Keeper, err error) {
+func (f *upFleet) open(a *app) (keepers []*fleet.Keeper, err error) {
 	for i, address := range slices.Concat(f.push, f.pull) {
-		remote, err := a.remote(st, address, relay.MaxTTL)
+		remote, err := a.remote(address, relay.MaxTTL)
 		if err != nil {
 			return nil, err
 		}

@@ -17,8 +17,8 @@ import (
 )
 
 type updateOptions struct {
-	check, rollback, force, yes, json bool
-	to                                string
+	check, rollback, force, yes bool
+	to                          string
 }
 
 func (a *app) newUpdate() *cobra.Command {
@@ -54,13 +54,11 @@ compare the home with what it was. It exits 1 on a blocker, a failed update or a
 	flags.BoolVar(&o.rollback, "rollback", false, "bring back what the last update lost or changed")
 	flags.BoolVar(&o.force, "force", false, "update in spite of blockers, though never without a backup")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "answer yes to the questions of Hermes's updater")
-	jsonFlag(cmd, &o.json)
-	return cmd
+	return a.withJSON(cmd)
 }
 
 func (a *app) runUpdate(o updateOptions, args []string) error {
-	ctx, stop := interruptible()
-	defer stop()
+	ctx := interruptible()
 	b, err := a.backups()
 	if err != nil {
 		return err
@@ -75,15 +73,7 @@ func (a *app) runUpdate(o updateOptions, args []string) error {
 	}
 	finish := func(result any, ok bool, show func()) error {
 		bar.clear()
-		if !o.json {
-			show()
-		} else if err := a.out.json(result); err != nil {
-			return err
-		}
-		if !ok {
-			return errReported
-		}
-		return nil
+		return a.result(result, ok, show)
 	}
 	if o.check {
 		p, err := u.Check(ctx, o.to)
@@ -107,7 +97,7 @@ func (a *app) runUpdate(o updateOptions, args []string) error {
 	r, err := u.Run(ctx, update.Options{Force: o.force, Args: args, Environ: os.Environ(), Stdin: a.in, Output: os.Stderr,
 		Checked: func(p *update.Preflight) {
 			bar.clear()
-			if !o.json {
+			if !a.json {
 				a.out.preflight(p)
 				_ = a.out.flush()
 			}

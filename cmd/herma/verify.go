@@ -12,12 +12,11 @@ import (
 	"herma/internal/record/eventlog"
 	"herma/internal/record/ingest"
 	"herma/internal/record/keys"
-	"herma/internal/record/store"
 	"herma/internal/record/verify"
 )
 
 func (a *app) newVerify() *cobra.Command {
-	var all, asJSON bool
+	var all bool
 	var signers string
 	cmd := &cobra.Command{
 		Use:   "verify ID|FILE... | --all",
@@ -41,32 +40,28 @@ exits 1 if there is one. Only --signers tells a good signature from a forger's o
 					return fmt.Errorf("--signers: %w", err)
 				}
 			}
-			return a.runVerify(args, trusted, asJSON)
+			return a.runVerify(args, trusted)
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "every session in the store, and its earlier revisions")
 	cmd.Flags().StringVar(&signers, "signers", "", "require a signature by one of the SSH public keys in this `FILE`")
-	jsonFlag(cmd, &asJSON)
-	return cmd
+	return a.withJSON(cmd)
 }
 
-func isStored(st *store.Store, name string) bool {
-	_, err := st.Resolve(name)
+func (a *app) isStored(name string) bool {
+	_, err := a.store.Resolve(name)
 	return err == nil
 }
 
-func (a *app) runVerify(names []string, trusted keys.Trusted, asJSON bool) error {
-	st, err := a.store()
-	if err != nil {
-		return err
-	}
+func (a *app) runVerify(names []string, trusted keys.Trusted) error {
 	// A check must not change what it checks.
-	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return isStored(st, name) }) {
-		a.catchUp(st, ingest.LookOnly)
+	if len(names) == 0 || slices.ContainsFunc(names, a.isStored) {
+		a.catchUp(ingest.LookOnly)
 	}
-	checker := verify.Checker{Store: st, Trusted: trusted}
+	checker := verify.Checker{Store: a.store, Trusted: trusted}
 	var results []verify.Result
 	if len(names) == 0 {
+		var err error
 		if results, err = checker.All(); err != nil {
 			return err
 		}
@@ -74,30 +69,25 @@ func (a *app) runVerify(names []string, trusted keys.Trusted, asJSON bool) error
 	for _, name := range names {
 		result, err := checker.Named(name)
 		if err != nil {
-			return explainNoSession(st, err)
+			return a.explainNoSession(err)
 		}
 		results = append(results, result)
-	}
-	failed := 0
-	for _, result := range results {
-		if result.Failed() {
-			failed++
-		}
 	}
 	report := struct {
 		OK   bool            `json:"ok"`
 		Logs []verify.Result `json:"logs"`
-	}{failed == 0, results}
-	return a.out.result(asJSON, report, report.OK, func() { a.out.verdicts(results, len(names) == 0, failed) })
+	}{!slices.ContainsFunc(results, verify.Result.Failed), results}
+	return a.result(report, report.OK, func() { a.out.verdicts(results, len(names) == 0) })
 }
 
-func (p *printer) verdicts(results []verify.Result, all bool, failed int) {
-	sound, events := 0, 0
+func (p *printer) verdicts(results []verify.Result, all bool) {
+	var sound, events, failed int
 	for _, r := range results {
 		switch {
 		case r.SetAside:
 			p.line("%s %s: found damaged earlier: %s", p.paint(yellow, "set aside"), r.ID, r.Problem)
 		case !r.OK:
+			failed++
 			p.line("%s %s: %s", p.paint(red, "FAILED"), r.ID, r.Problem)
 		case all:
 			sound, events = sound+1, events+r.Events
