@@ -188,12 +188,8 @@ func (f *follower) diverged(ctx, stop context.Context) (next *Ticket, err error)
 		if !holds || f.sharer.checkPublishable(ctx, revision) != nil {
 			continue
 		}
-		f.sharer.warn(
-			fmt.Sprintf(
-				"the session has changed in what was sent already, so this share ends with the log as it was, %s",
-				revision,
-			),
-		)
+		f.sharer.warn("the session has changed in what was sent already, so this share ends with the log as it was, " +
+			revision)
 		if stop.Err() == nil {
 			if next, err = f.continueInNewShare(ctx, Source{f.ticket.Session, &f.thread}); err != nil {
 				return nil, err
@@ -212,16 +208,9 @@ func (f *follower) diverged(ctx, stop context.Context) (next *Ticket, err error)
 // compareWithImport says so if Hermes has changed its rows under the record.
 func (f *follower) compareWithImport(ctx context.Context) {
 	homes, _ := f.sharer.Homes() // the import has reported any trouble
-	if fresh, err := f.sharer.Importer.FreshHead(
-		ctx,
-		f.thread.Database,
-		f.thread.ID,
-		homes,
-	); err == nil &&
-		fresh != f.final.Head {
-		f.sharer.warn(
-			"the share is identical to the record of " + f.ticket.Session + ", but an import into an empty store would now differ: " +
-				"Hermes has gone on, filled in the directory or saved rows anew",
-		)
+	fresh, err := f.sharer.Importer.FreshHead(ctx, f.thread.Database, f.thread.ID, homes)
+	if err == nil && fresh != f.final.Head {
+		f.sharer.warn("the share is identical to the record of " + f.ticket.Session + ", but an import into an empty " +
+			"store would now differ: Hermes has gone on, filled in the directory or saved rows anew")
 	}
 }

@@ -93,11 +93,9 @@ func (s *Sharer) run(ctx, stop context.Context, t *Ticket) (next *Ticket, err er
 		return nil, f.finish(ctx, t.Session, nil)
 	}
 	f.thread = thread.Thread{Database: ingest.DatabaseAt(t.Database), ID: t.Thread}
-	err = f.follow(ctx, stop)
-	switch {
-	case errors.Is(err, relay.ErrDiverged):
+	if err := f.follow(ctx, stop); errors.Is(err, relay.ErrDiverged) {
 		return f.diverged(ctx, stop)
-	case err != nil:
+	} else if err != nil {
 		return nil, err
 	}
 	if continuation, err := f.thread.Continuation(); err == nil && stop.Err() == nil {

@@ -47,9 +47,9 @@ func (s *Sharer) Find(ctx context.Context, name, threadID string) (Source, error
 	if !errors.Is(err, store.ErrNoSession) {
 		return Source{}, err
 	}
-	homes, homesErr := s.Homes()
-	if homesErr != nil {
-		return Source{}, homesErr
+	homes, err := s.Homes()
+	if err != nil {
+		return Source{}, err
 	}
 	source, err := s.findThread(ctx, ingest.DatabasesOf(homes), name)
 	if errors.Is(err, store.ErrNoSession) {
@@ -63,9 +63,8 @@ func (s *Sharer) findRecorded(ctx context.Context, id string) (Source, error) {
 	if err != nil {
 		return Source{}, err
 	}
-	var databases []ingest.Database
 	if session.Origin != nil && !strings.Contains(id, "@") {
-		databases = append(databases, ingest.DatabaseAt(session.Origin.Database))
+		databases := []ingest.Database{ingest.DatabaseAt(session.Origin.Database)}
 		if found, err := thread.Find(databases, session.Summary.NativeID); err == nil && found.ID == session.Summary.NativeID {
 			// Hermes may by now have given the id to another session.
 			if now, err := found.Recorded(s.Importer.Store); err == nil && now == id {
@@ -139,7 +138,7 @@ func (s *Sharer) openToPublish(ctx context.Context, id string) (*store.Log, erro
 	if err := settings.Load(st.Dir()).Redact.Err; err != nil {
 		return nil, err
 	}
-	session, err := s.Importer.Store.Describe(id)
+	session, err := st.Describe(id)
 	if err != nil {
 		return nil, err
 	}

@@ -120,7 +120,7 @@ func (ts Tickets) List() (tickets []*Ticket, problem error) {
 		switch t, err := ts.read(id); {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
-			problem = errors.Join(problem, fmt.Errorf("%s: %w", ts.Path(entry.Name()), err))
+			problem = errors.Join(problem, err)
 		case ts.Now().Before(t.ExpiresAt):
 			tickets = append(tickets, t)
 		default:
@@ -135,14 +135,10 @@ func (ts Tickets) List() (tickets []*Ticket, problem error) {
 }
 
 func (ts Tickets) read(id string) (*Ticket, error) {
-	data, err := os.ReadFile(ts.Path(id + ".json"))
-	if err != nil {
-		return nil, err
-	}
-	t := new(Ticket)
-	err = statefile.Decode(data, t, &t.Version, ticketVersion)
+	t, path := new(Ticket), ts.Path(id+".json")
+	err := statefile.Load(path, t, &t.Version, ticketVersion)
 	if err == nil && (t.ID != id || t.Own != nil && !store.ValidID(t.Own.Folder)) {
-		err = errors.New("it is not the ticket of this share")
+		err = fmt.Errorf("%s: it is not the ticket of this share", path)
 	}
 	return t, err
 }
@@ -227,7 +223,8 @@ func (ts Tickets) Revoke(ctx context.Context, t *Ticket) (revoked []Share, err e
 	for err == nil {
 		if err := t.revoke(ctx); err != nil {
 			return revoked, err
-		} else if err := ts.Drop(t); err != nil {
+		}
+		if err := ts.Drop(t); err != nil {
 			return revoked, err
 		}
 		revoked = append(revoked, t.Share)

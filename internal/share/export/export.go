@@ -14,6 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"herma/internal/base/jsonobj"
+	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 	"herma/internal/record/summary"
@@ -194,11 +196,9 @@ func (c *call) arguments() jsontext.Value {
 
 // writeJSON turns lone surrogates into U+FFFD, because strict readers refuse them.
 func writeJSON(w io.Writer, v any, options ...json.Options) error {
-	data, err := json.Marshal(
-		v,
-		append(options, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))...)
+	data, err := statefile.Encode(v, append(options, jsonobj.Loose)...)
 	if err == nil {
-		_, err = w.Write(append(data, '\n'))
+		_, err = w.Write(data)
 	}
 	return err
 }

@@ -1,13 +1,15 @@
 package export
 
 import (
-	"bytes"
 	"cmp"
 	"io"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"herma/internal/base/jsonobj"
 	"herma/internal/record/eventlog"
 )
 
@@ -72,9 +74,8 @@ func (s *span) set(key string, value any) {
 
 // setJSON records a structure as JSON text, which is what back ends read on spans.
 func (s *span) setJSON(key string, value any) {
-	var text bytes.Buffer
-	_ = writeJSON(&text, value) // the values come from a log that parsed
-	s.set(key, strings.TrimSuffix(text.String(), "\n"))
+	text, _ := json.Marshal(value, jsonobj.Loose, json.Deterministic(true)) // the values come from a log that parsed
+	s.set(key, string(text))
 }
 
 // Trace is a session's spans.

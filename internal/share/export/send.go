@@ -25,6 +25,11 @@ const (
 	maxWait    = 30 * time.Second
 )
 
+// busyStatuses are the answers after which OTLP allows a retry.
+var busyStatuses = []int{
+	http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+}
+
 // Collector is a receiver of OTLP over HTTP.
 type Collector struct {
 	address *url.URL
@@ -93,11 +98,7 @@ func (c *Collector) post(ctx context.Context, body []byte) error {
 		}
 		answer, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 		_ = response.Body.Close()
-		busy := slices.Contains(
-			[]int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout},
-			response.StatusCode,
-		)
-		if !busy || attempt == attempts {
+		if !slices.Contains(busyStatuses, response.StatusCode) || attempt == attempts {
 			return checkResponse(response, answer)
 		}
 		wait := time.Second << (attempt - 1)

@@ -33,16 +33,7 @@ func (s *Session) facts() [][2]string {
 		{"Parent", s.Parent},
 		{"Activity", fmt.Sprintf("messages: %d, tool calls: %d, failed: %d", s.Messages, s.ToolCalls, s.Failures)},
 		{"Models", strings.Join(models, ", ")},
-		{
-			"Tokens",
-			fmt.Sprintf(
-				"%d in, %d out, %d cache read, %d cache written",
-				s.Usage.Input,
-				s.Usage.Output,
-				s.Usage.CacheRead,
-				s.Usage.CacheWrite,
-			),
-		},
+		{"Tokens", timeline.Tokens(s.Usage)},
 		{"Cost", cost},
 		{"Head", fmt.Sprintf("%s (%d events)", s.Verification.Head, s.Verification.Events)},
 	}
@@ -52,7 +43,8 @@ func (s *Session) facts() [][2]string {
 	return slices.DeleteFunc(facts, func(fact [2]string) bool { return fact[1] == "" })
 }
 
-const caveat = "herma verified the log before it made this report. The report itself proves nothing: to check it, ask for the log."
+const caveat = "herma verified the log before it made this report. " +
+	"The report itself proves nothing: to check it, ask for the log."
 
 func (s *step) heading() string {
 	who := "Agent"

@@ -14,13 +14,14 @@ import (
 )
 
 // An earlier version that a push would have replaced is stored like a session of its own. Its START begins with
-// earlierPrefix, so that a pull takes it before the current one. Its STAMP ends with the rules that it was redacted by.
+// earlierPrefix, so that a pull takes it before the current one. Its STAMP ends with the rules that it was
+// redacted by.
 const earlierPrefix = "000000"
 
 func (h head) isEarlier() bool { return strings.HasPrefix(h.startHash, earlierPrefix) }
 
-// keepIfNeeded sees to it that the outgoing log can replace the manifest at last with nothing lost. It returns a note for the
-// user, and whether the outgoing log is to be sent.
+// keepIfNeeded makes sure that nothing is lost if the outgoing log replaces the manifest that last names. It returns a
+// note for the user, and whether the outgoing log is to be sent.
 func (b bucket) keepIfNeeded(ctx context.Context, p outgoing, last head, m *manifest,
 ) (note string, send bool, err error) {
 	extends := fittingEvents(p.log.Reader(), m.Parts) >= m.BodyEvents

@@ -68,29 +68,23 @@ func (r *Relay) removeBundle(id string) error {
 	return errors.Join(os.Remove(r.bundlePath(id+".json")), os.Remove(r.bundlePath(id+".tar.gz")))
 }
 
-func (r *Relay) postBundle(w http.ResponseWriter, req *http.Request) error {
-	if err := r.admit(req); err != nil {
-		return err
-	}
+func (r *Relay) postBundle(w http.ResponseWriter, req *http.Request) (any, error) {
 	done, err := r.awaitTurn(req)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer done()
 	data, err := readBytes(w, req, MaxPush)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
-		return refuse(http.StatusBadRequest, "that is no debug bundle")
+		return nil, refuse(http.StatusBadRequest, "that is no debug bundle")
 	}
 	// 100 random bits keep the link short and unguessable.
 	grant := Grant{ShareID: strings.ToLower(rand.Text()[:20]), WriterToken: rand.Text(), TTLMs: BundleTTL.Milliseconds()}
 	grant.Path = "/d/" + grant.ShareID
-	if err := r.addBundle(grant, data); err != nil {
-		return err
-	}
-	return reply(w, http.StatusCreated, grant)
+	return grant, r.addBundle(grant, data)
 }
 
 func (r *Relay) addBundle(grant Grant, data []byte) error {
@@ -111,40 +105,37 @@ func (r *Relay) addBundle(grant Grant, data []byte) error {
 	return err
 }
 
-func (r *Relay) getBundle(w http.ResponseWriter, req *http.Request) error {
+func (r *Relay) getBundle(w http.ResponseWriter, req *http.Request) (any, error) {
 	id := req.PathValue("bundle")
 	r.bundling.Lock()
 	b, found := r.bundles[id]
 	r.bundling.Unlock()
 	if !found || !r.Now().Before(b.ExpiresAt) {
-		return errNoBundle
+		return nil, errNoBundle
 	}
 	file, err := os.Open(r.bundlePath(id + ".tar.gz"))
 	if err != nil {
-		return errNoBundle
+		return nil, errNoBundle
 	}
 	defer file.Close()
 	w.Header().Set("Content-Type", "application/gzip")
 	w.Header().Set("Content-Disposition", `attachment; filename="debug-`+id+`.tar.gz"`)
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(10 * time.Minute))
 	http.ServeContent(w, req, "", time.Time{}, file)
-	return nil
+	return nil, nil
 }
 
-func (r *Relay) deleteBundle(w http.ResponseWriter, req *http.Request) error {
+func (r *Relay) deleteBundle(_ http.ResponseWriter, req *http.Request) (any, error) {
 	r.bundling.Lock()
 	defer r.bundling.Unlock()
 	b, found := r.bundles[req.PathValue("bundle")]
 	if !found {
-		return errNoBundle
+		return nil, errNoBundle
 	}
 	if !hasToken(req, b.Writer) {
-		return errNotWriter
+		return nil, errNotWriter
 	}
-	if err := r.removeBundle(req.PathValue("bundle")); err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, map[string]bool{"revoked": true})
+	return map[string]bool{"revoked": true}, r.removeBundle(req.PathValue("bundle"))
 }
 
 // PostBundle uploads a debug bundle.

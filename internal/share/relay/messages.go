@@ -52,13 +52,13 @@ func (a *audience) post(sender netip.Addr, now time.Time, message Message) bool 
 	return true
 }
 
-func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) error {
+func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
 	var message Message
 	if err := readBody(w, req, smallBody, &message); err != nil {
-		return err
+		return nil, err
 	}
 	if strings.TrimSpace(message.Text) == "" {
-		return refuse(http.StatusBadRequest, `a message needs a "text"`)
+		return nil, refuse(http.StatusBadRequest, `a message needs a "text"`)
 	}
 	now := r.Now()
 	message = Message{
@@ -73,9 +73,9 @@ func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) 
 	}
 	s.mu.Unlock()
 	if !posted {
-		return refuse(http.StatusTooManyRequests, "too many messages: wait a minute")
+		return nil, refuse(http.StatusTooManyRequests, "too many messages: wait a minute")
 	}
-	return reply(w, http.StatusOK, map[string]bool{"delivered": listening})
+	return map[string]bool{"delivered": listening}, nil
 }
 
 // truncate keeps the first characters of a text. Unlike words.Clip it keeps line ends, and adds no mark.

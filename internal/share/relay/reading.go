@@ -32,7 +32,7 @@ func (p stallWriter) flush() error {
 	return controller.SetWriteDeadline(time.Time{})
 }
 
-func (r *Relay) getLog(w http.ResponseWriter, req *http.Request, s *share) error {
+func (r *Relay) getLog(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
 	s.mu.Lock()
 	size := s.chain.size()
 	s.mu.Unlock()
@@ -40,29 +40,23 @@ func (r *Relay) getLog(w http.ResponseWriter, req *http.Request, s *share) error
 	out := stallWriter{w, r.Limits.Stall}
 	http.ServeContent(out, req, "", time.Time{}, io.NewSectionReader(s.file, 0, size))
 	_ = out.flush() // a client that has left needs no answer
-	return nil
+	return nil, nil
 }
 
-func getLabel(w http.ResponseWriter, _ *http.Request, s *share) error {
+func getLabel(_ http.ResponseWriter, _ *http.Request, s *share) (any, error) {
 	s.mu.Lock()
 	label := s.record.Label
 	s.mu.Unlock()
 	if label == nil {
-		return refuse(http.StatusNotFound, "the share has no label")
+		return nil, refuse(http.StatusNotFound, "the share has no label")
 	}
-	return reply(w, http.StatusOK, label)
+	return label, nil
 }
 
-func (r *Relay) getPushed(w http.ResponseWriter, req *http.Request) error {
+func (r *Relay) getPushed(http.ResponseWriter, *http.Request) (any, error) {
 	if r.Token == "" {
-		return refuse(
-			http.StatusForbidden,
-			"a relay that has no token lists nothing: pull a link, or start the relay with %s set",
-			TokenVariable,
-		)
-	}
-	if err := r.admit(req); err != nil {
-		return err
+		return nil, refuse(http.StatusForbidden,
+			"a relay that has no token lists nothing: pull a link, or start the relay with %s set", TokenVariable)
 	}
 	r.expire()
 	var pushed []Pushed
@@ -74,5 +68,5 @@ func (r *Relay) getPushed(w http.ResponseWriter, req *http.Request) error {
 			pushed = append(pushed, Pushed{ShareID: s.id, Host: rec.Host, Session: session, Stamp: rec.Label.Stamp()})
 		}
 	}
-	return reply(w, http.StatusOK, pushed)
+	return pushed, nil
 }

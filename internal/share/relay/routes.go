@@ -18,16 +18,18 @@ import (
 // smallBody bounds every request but events and labels.
 const smallBody = 64 << 10
 
-type handler func(http.ResponseWriter, *http.Request) error
+// A handler returns the answer to send as JSON, or nil if it has written its own. An error takes the place of the
+// answer, and a Grant is sent with the status 201.
+type handler func(http.ResponseWriter, *http.Request) (any, error)
 
-type shareHandler func(http.ResponseWriter, *http.Request, *share) error
+type shareHandler func(http.ResponseWriter, *http.Request, *share) (any, error)
 
 // Handler answers the protocol's routes and serves the page.
 func (r *Relay) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /api/shares", handler(r.postShare))
-	mux.Handle("GET /api/pushed", handler(r.getPushed))
-	mux.Handle("POST /api/bundles", handler(r.postBundle))
+	mux.Handle("POST /api/shares", r.asAdmitted(r.postShare))
+	mux.Handle("GET /api/pushed", r.asAdmitted(r.getPushed))
+	mux.Handle("POST /api/bundles", r.asAdmitted(r.postBundle))
 	mux.Handle("DELETE /api/bundles/{bundle}", handler(r.deleteBundle))
 	mux.Handle("GET /d/{bundle}", handler(r.getBundle))
 	for route, answer := range map[string]shareHandler{
@@ -44,10 +46,10 @@ func (r *Relay) Handler() http.Handler {
 		"POST /message":     r.postMessage,
 	} {
 		method, path, _ := strings.Cut(route, " ")
-		mux.Handle(method+" /api/shares/{share}"+path, handler(func(w http.ResponseWriter, req *http.Request) error {
+		mux.Handle(method+" /api/shares/{share}"+path, handler(func(w http.ResponseWriter, req *http.Request) (any, error) {
 			s, err := r.find(req)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			return answer(w, req, s)
 		}))
@@ -63,22 +65,24 @@ func (r *Relay) Handler() http.Handler {
 }
 
 func (h handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	err := h(w, req)
-	if err == nil {
-		return
+	answer, err := h(w, req)
+	_, isGrant := answer.(Grant)
+	switch refusal, refused := errors.AsType[*Refusal](err); {
+	case refused:
+		reply(w, refusal.Status, refusal)
+	case err != nil: // the cause names paths on this machine
+		reply(w, http.StatusInternalServerError, &Refusal{Reason: "the relay cannot use its disk"})
+	case isGrant:
+		reply(w, http.StatusCreated, answer)
+	case answer != nil:
+		reply(w, http.StatusOK, answer)
 	}
-	refusal, ok := errors.AsType[*Refusal](err)
-	if !ok { // the cause names paths on this machine
-		refusal = &Refusal{http.StatusInternalServerError, "the relay cannot use its disk"}
-	}
-	_ = reply(w, refusal.Status, refusal)
 }
 
-func reply(w http.ResponseWriter, status int, answer any) error {
+func reply(w http.ResponseWriter, status int, answer any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.MarshalWrite(w, answer, jsontext.AllowInvalidUTF8(true)) // a client that has left needs no answer
-	return nil
 }
 
 func readBytes(w http.ResponseWriter, req *http.Request, limit int64) ([]byte, error) {
@@ -123,18 +127,20 @@ func hasToken(req *http.Request, hash eventlog.Hash) bool {
 
 // asWriter lets only the holder of the share's token through.
 func asWriter(next shareHandler) shareHandler {
-	return func(w http.ResponseWriter, req *http.Request, s *share) error {
+	return func(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
 		if !hasToken(req, s.writer) {
-			return errNotWriter
+			return nil, errNotWriter
 		}
 		return next(w, req, s)
 	}
 }
 
-// admit refuses a request without the relay's own token, if it has one.
-func (r *Relay) admit(req *http.Request) error {
-	if r.Token != "" && !hasToken(req, eventlog.Sum([]byte(r.Token))) {
-		return refuse(http.StatusUnauthorized, "this relay needs its token: set %s", TokenVariable)
+// asAdmitted refuses a request without the relay's own token, if it has one.
+func (r *Relay) asAdmitted(next handler) handler {
+	return func(w http.ResponseWriter, req *http.Request) (any, error) {
+		if r.Token != "" && !hasToken(req, eventlog.Sum([]byte(r.Token))) {
+			return nil, refuse(http.StatusUnauthorized, "this relay needs its token: set %s", TokenVariable)
+		}
+		return next(w, req)
 	}
-	return nil
 }

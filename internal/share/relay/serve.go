@@ -1,14 +1,16 @@
 package relay
 
 import (
+	"sync"
+
 	"herma/internal/base/serve"
 )
 
 // A Server is a relay that is answering requests.
 type Server struct {
 	*serve.Server
-	relay   *Relay
-	stopped chan struct{} // closed when the relay's housekeeping has ended
+	relay        *Relay
+	housekeeping sync.WaitGroup
 }
 
 // Serve opens a relay and serves it on the endpoints until Stop. warn is told of the shares that cannot be loaded.
@@ -20,11 +22,8 @@ func Serve(options Options, warn func(string), endpoints ...*serve.Endpoint) (*S
 	for _, problem := range r.Problems {
 		warn(problem.Error())
 	}
-	s := &Server{Server: serve.Start(r.Handler(), endpoints...), relay: r, stopped: make(chan struct{})}
-	go func() {
-		defer close(s.stopped)
-		r.Run(s.Running)
-	}()
+	s := &Server{Server: serve.Start(r.Handler(), endpoints...), relay: r}
+	s.housekeeping.Go(func() { r.Run(s.Running) })
 	return s, nil
 }
 
@@ -32,6 +31,6 @@ func Serve(options Options, warn func(string), endpoints ...*serve.Endpoint) (*S
 func (s *Server) Stop() error {
 	defer s.relay.Close()
 	err := s.Server.Stop()
-	<-s.stopped
+	s.housekeeping.Wait()
 	return err
 }

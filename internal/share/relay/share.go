@@ -43,7 +43,7 @@ func (c *chain) add(line []byte) error {
 		return verifier.Finish(nil).Err()
 	}
 	e, err := eventlog.Parse(line)
-	if err != nil {
+	if err != nil { // the verifier lets a blank line pass
 		return err
 	}
 	c.verifier = verifier
@@ -72,7 +72,7 @@ type share struct {
 	record record
 	// changed is closed, and replaced, when streams have something to send.
 	changed chan struct{}
-	// closed says that the file is, and removed that it is for good.
+	// closed says that the file has been closed, and removed that the share is gone for good.
 	closed, removed bool
 	// reopenings counts the times that events were taken back, which ends the streams of that time.
 	reopenings int
@@ -127,12 +127,8 @@ func (s *share) append(lines [][]byte, limits Limits) error {
 		data.WriteByte('\n')
 	}
 	if len(next.ends) > limits.Events || next.size() > limits.Bytes {
-		return refuse(
-			http.StatusRequestEntityTooLarge,
-			"a share holds at most %d events and %d MB",
-			limits.Events,
-			limits.Bytes>>20,
-		)
+		return refuse(http.StatusRequestEntityTooLarge, "a share holds at most %d events and %d MB", limits.Events,
+			limits.Bytes>>20)
 	}
 	_, err := s.file.WriteAt(data.Bytes(), s.chain.size())
 	if err == nil {

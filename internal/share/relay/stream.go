@@ -27,7 +27,7 @@ type cursor struct {
 	inbox   bool
 }
 
-func (r *Relay) getStream(w http.ResponseWriter, req *http.Request, s *share) error {
+func (r *Relay) getStream(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
 	var at cursor
 	if last, err := strconv.ParseUint(req.Header.Get("Last-Event-ID"), 10, 30); err == nil {
 		at.event = int(last) + 1
@@ -43,17 +43,17 @@ func (r *Relay) getStream(w http.ResponseWriter, req *http.Request, s *share) er
 	}
 	s.mu.Unlock()
 	if full {
-		return refuse(http.StatusServiceUnavailable, "the share has its limit of %d viewers", r.Limits.Viewers)
+		return nil, refuse(http.StatusServiceUnavailable, "the share has its limit of %d viewers", r.Limits.Viewers)
 	}
 	s.stream(stallWriter{w, r.Limits.Stall}, req, at)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.countViewers(-1)
-	return nil
+	return nil, nil
 }
 
 // getInbox begins with the messages that came while no sharer was listening.
-func (r *Relay) getInbox(w http.ResponseWriter, req *http.Request, s *share) error {
+func (r *Relay) getInbox(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
 	s.mu.Lock()
 	at := cursor{event: -1, message: s.delivered, inbox: true}
 	s.inboxes++
@@ -62,10 +62,10 @@ func (r *Relay) getInbox(w http.ResponseWriter, req *http.Request, s *share) err
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inboxes--
-	return nil
+	return nil, nil
 }
 
-// countViewers needs mu.
+// countViewers changes the number of viewers, and tells the streams a little later. The caller holds mu.
 func (s *share) countViewers(more int) {
 	s.viewers += more
 	if !s.recounting {

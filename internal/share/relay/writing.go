@@ -10,32 +10,25 @@ import (
 	"herma/internal/record/store"
 )
 
-func (r *Relay) postShare(w http.ResponseWriter, req *http.Request) error {
-	if err := r.admit(req); err != nil {
-		return err
-	}
+func (r *Relay) postShare(w http.ResponseWriter, req *http.Request) (any, error) {
 	var wanted Request
 	if err := readBody(w, req, smallBody, &wanted); err != nil {
-		return err
+		return nil, err
 	}
 	if wanted.Host != "" && !store.ValidHost(wanted.Host) {
-		return refuse(http.StatusBadRequest, "the host's name is not one that herma allows")
+		return nil, refuse(http.StatusBadRequest, "the host's name is not one that herma allows")
 	}
 	ttl := DefaultTTL
 	if wanted.TTLMs > 0 {
 		ttl = time.Duration(max(1000, min(wanted.TTLMs, float64(MaxTTL.Milliseconds())))) * time.Millisecond
 	}
-	grant, err := r.create(ttl, wanted.Host)
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusCreated, grant)
+	return r.create(ttl, wanted.Host)
 }
 
-func (r *Relay) postEvents(w http.ResponseWriter, req *http.Request, s *share) error {
+func (r *Relay) postEvents(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
 	done, err := r.awaitTurn(req)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer done()
 	var body struct {
@@ -44,10 +37,10 @@ func (r *Relay) postEvents(w http.ResponseWriter, req *http.Request, s *share) e
 		Verbatim bool `json:"verbatim"`
 	}
 	if err := readBody(w, req, MaxPush, &body); err != nil {
-		return err
+		return nil, err
 	}
 	if body.Events == nil {
-		return refuse(http.StatusBadRequest, `the request needs a list of "events"`)
+		return nil, refuse(http.StatusBadRequest, `the request needs a list of "events"`)
 	}
 	lines := make([][]byte, len(body.Events))
 	for i, event := range body.Events {
@@ -56,51 +49,40 @@ func (r *Relay) postEvents(w http.ResponseWriter, req *http.Request, s *share) e
 		}
 		lines[i] = event
 	}
-	if err := s.append(lines, r.Limits); err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, map[string]int{"stored": s.head().Events})
+	err = s.append(lines, r.Limits)
+	return map[string]int{"stored": s.head().Events}, err
 }
 
-func postEnd(w http.ResponseWriter, req *http.Request, s *share) error {
+func postEnd(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
 	var ending Ending
 	if err := readBody(w, req, smallBody, &ending); err != nil {
-		return err
+		return nil, err
 	}
 	if ending.Next != "" && !store.ValidID(ending.Next) {
-		return refuse(http.StatusBadRequest, `"next" is not the id of a share`)
+		return nil, refuse(http.StatusBadRequest, `"next" is not the id of a share`)
 	}
-	if err := s.end(ending); err != nil {
-		return err
-	}
-	return getHead(w, req, s)
+	err := s.end(ending)
+	return s.head(), err
 }
 
-func postReopen(w http.ResponseWriter, req *http.Request, s *share) error {
-	if err := s.reopen(); err != nil {
-		return err
-	}
-	return getHead(w, req, s)
+func postReopen(_ http.ResponseWriter, _ *http.Request, s *share) (any, error) {
+	err := s.reopen()
+	return s.head(), err
 }
 
-func putLabel(w http.ResponseWriter, req *http.Request, s *share) error {
+func putLabel(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
 	var label store.Label
 	if err := readBody(w, req, store.MaxLabel, &label); err != nil {
-		return err
+		return nil, err
 	}
-	if err := s.setLabel(label); err != nil {
-		return err
-	}
-	return getHead(w, req, s)
+	err := s.setLabel(label)
+	return s.head(), err
 }
 
-func getHead(w http.ResponseWriter, _ *http.Request, s *share) error {
-	return reply(w, http.StatusOK, s.head())
+func getHead(_ http.ResponseWriter, _ *http.Request, s *share) (any, error) {
+	return s.head(), nil
 }
 
-func (r *Relay) deleteShare(w http.ResponseWriter, _ *http.Request, s *share) error {
-	if err := r.remove(s); err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, map[string]bool{"revoked": true})
+func (r *Relay) deleteShare(_ http.ResponseWriter, _ *http.Request, s *share) (any, error) {
+	return map[string]bool{"revoked": true}, r.remove(s)
 }

@@ -92,9 +92,7 @@ func Text(payload eventlog.Payload) string {
 	case *eventlog.Delete:
 		return "deleted " + p.Path
 	case *eventlog.Cost:
-		u := p.Usage
-		return fmt.Sprintf("%s: %d in, %d out, %d cache read, %d cache written",
-			p.Model, u.Input, u.Output, u.CacheRead, u.CacheWrite)
+		return p.Model + ": " + Tokens(p.Usage)
 	case *eventlog.End:
 		reason := p.Reason
 		if p.Synthesized {
@@ -178,4 +176,9 @@ func Readable(text string) string {
 			out.WriteString(name + ": " + token.String() + "\n")
 		}
 	}
+}
+
+// Tokens spells out the four counts of a usage.
+func Tokens(u eventlog.Usage) string {
+	return fmt.Sprintf("%d in, %d out, %d cache read, %d cache written", u.Input, u.Output, u.CacheRead, u.CacheWrite)
 }
