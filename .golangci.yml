@@ -68,6 +68,7 @@ linters:
           deny: *layers
           allow:
             - herma/internal/paperclip
+            - herma/internal/view/markdown
             - herma/internal/view/report
             - herma/internal/view/timeline
             - herma/internal/record

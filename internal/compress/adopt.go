@@ -64,13 +64,9 @@ func Adopt(before, after []Message, budget int, redactor *redact.Redactor) (*Res
 		}
 		r.Messages = slices.Insert(r.Messages, head, Say(role, frameOf(reference)))
 	}
-	if size := Size(r.Messages); size > budget {
-		return nil, fmt.Errorf(
-			"it takes %d tokens, and the budget is %d, of which herma's note needs %d",
-			Size(after),
-			budget,
-			NoteTokens,
-		)
+	if Size(r.Messages) > budget {
+		return nil, fmt.Errorf("it takes %d tokens, and the budget is %d, of which herma's note needs %d", Size(after),
+			budget, NoteTokens)
 	}
 	return r, Check(r.Messages)
 }

@@ -97,12 +97,8 @@ func messageOf(members jsonobj.Object) Message {
 		}
 	}
 	// Hermes sends api_content in place of content, and the reasoning once.
-	m.Tokens += max(
-		Tokens(m.Text),
-		Tokens(members.String("api_content")),
-	) + Tokens(
-		members.String("reasoning_content", "reasoning"),
-	)
+	m.Tokens += max(Tokens(m.Text), Tokens(members.String("api_content"))) +
+		Tokens(members.String("reasoning_content", "reasoning"))
 	return m
 }
 

@@ -39,16 +39,15 @@ const pageBytes, mostMatches = 12_000, 8
 // Recall answers from a conversation as the record has it.
 func Recall(messages []Message, q Question, redactor *redact.Redactor) (*Recalled, error) {
 	units := unitsOf(messages, redactor)
-	switch ref := strings.ToLower(strings.Trim(q.Ref, ` []"`)); {
-	case ref != "":
+	if ref := strings.ToLower(strings.Trim(q.Ref, ` []"`)); ref != "" {
 		return fetch(units, ref, q.Offset)
-	case len(termsOf(q.Query)) == 0:
+	}
+	if len(termsOf(q.Query)) == 0 {
 		return nil, errors.New("give a ref from a summary, or a query with a word to search for")
 	}
 	// An earlier recall would only find the same again.
 	return search(slices.DeleteFunc(units, func(u *unit) bool {
-		return slices.ContainsFunc(u.messages[0].Calls, func(c Call) bool { return c.Name == RecallTool }) &&
-			len(u.messages[0].Calls) == 1
+		return len(u.messages[0].Calls) == 1 && u.messages[0].Calls[0].Name == RecallTool
 	}), q.Query), nil
 }
 
@@ -84,9 +83,8 @@ func fetch(units []*unit, ref string, offset int) (*Recalled, error) {
 
 // search returns the units that match a query best.
 func search(units []*unit, query string) *Recalled {
-	passages := passagesOf(units, query)
 	score, best := make([]float64, len(units)), make([][]passage, len(units))
-	for _, p := range passages {
+	for _, p := range passagesOf(units, query) {
 		if p.match > 0 {
 			score[p.unit] = max(score[p.unit], p.match)
 			best[p.unit] = append(best[p.unit], p)

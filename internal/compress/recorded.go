@@ -42,9 +42,8 @@ func Recorded(log io.Reader, undone eventlog.Ranges) (messages []Message, err er
 				reply = p.Native.Position + 1
 			}
 			last := &messages[len(messages)-1]
-			*last = last.withCalls(
-				append(slices.Clone(last.Calls), Call{ID: p.ToolUseID, Name: p.Name, Arguments: string(p.Input)}),
-			)
+			call := Call{ID: p.ToolUseID, Name: p.Name, Arguments: string(p.Input)}
+			*last = last.withCalls(append(slices.Clone(last.Calls), call))
 		case *eventlog.Result:
 			reply = 0
 			if !undone.Has(p.Native.Position) {

@@ -70,8 +70,7 @@ func (p *plan) quote(passage passage) string {
 var (
 	ownLine        = lazy.Regexp(`^(?:\[CONTEXT |--- END OF CONTEXT|The recall tool fetches|\[[0-9a-f.]{8,18}\]$)`)
 	importantWords = lazy.Regexp(
-		`(?i)\b(?:error|fail|must|never|always|don't|do not|decid|remember|deadline|important|because|fixed)`,
-	)
+		`(?i)\b(?:error|fail|must|never|always|don't|do not|decid|remember|deadline|important|because|fixed)`)
 )
 
 // choose returns the indexes of the passages to quote, in order: first those on the topic and those

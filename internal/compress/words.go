@@ -48,11 +48,8 @@ func termsOf(text string) (terms []string) {
 func stem(word string) string {
 	for _, endings := range [][]string{{"ies", "es", "s"}, {"ing", "ed", "ion", "ment", "e", "y"}} {
 		for _, ending := range endings {
-			if rest, ok := strings.CutSuffix(
-				word,
-				ending,
-			); ok && len(rest) > 2 &&
-				(ending != "s" || !strings.HasSuffix(rest, "s")) {
+			rest, ok := strings.CutSuffix(word, ending)
+			if ok && len(rest) > 2 && (ending != "s" || !strings.HasSuffix(rest, "s")) {
 				word = rest
 				break
 			}

@@ -13,6 +13,7 @@ import (
 	"herma/internal/base/proctree"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/statedb"
+	"herma/internal/record/convert"
 	"herma/internal/record/eventlog"
 )
 
@@ -88,10 +89,16 @@ func (j *job) attempt(ctx context.Context, resume string, briefed bool) (*attemp
 	return at, nil
 }
 
-// follow readies a follower. The session is the one to resume, and has no ID for a fresh start.
+// follow readies a follower, and returns the session to resume. That session has no ID for a fresh start.
 func (j *job) follow(resume string) (*follower, *statedb.Session, error) {
-	f := &follower{database: j.home.Database(), opening: j.opening(), redactor: j.redactor}
-	f.show = func(payload eventlog.Payload) { j.log(j.transcript.lines(payload)...) }
+	f := &follower{
+		database: j.home.Database(), opening: j.opening(), redactor: j.redactor,
+		show:      func(payload eventlog.Payload) { j.log(j.transcript.lines(payload)...) },
+		before:    map[string]*statedb.Session{},
+		relations: map[string]eventlog.Relation{},
+		progress:  map[string]convert.Progress{},
+		shown:     map[string]int64{},
+	}
 	announced := false
 	f.found = func(id string) {
 		j.claim(id)
@@ -101,7 +108,7 @@ func (j *job) follow(resume string) (*follower, *statedb.Session, error) {
 		announced = true
 		j.saveResumePoint(id)
 	}
-	// The claim comes before the readings, which another run's last writes would spoil.
+	// The session is claimed before its totals are read, so that another run's last writes are not booked to this one.
 	free := resume == "" || j.claim(resume)
 	tip, err := f.begin(resume)
 	switch {

@@ -64,10 +64,8 @@ func scalar(value any) (text string, ok bool) {
 	switch v := value.(type) {
 	case nil:
 		return "", true
-	case string:
-		return v, true
-	case bool:
-		return strconv.FormatBool(v), true
+	case string, bool:
+		return fmt.Sprint(v), true
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64), true
 	}

@@ -76,8 +76,7 @@ func inherit(server variables, home hermes.Home, provider string) (env variables
 		case slices.Contains([]string{"PAPERCLIP_RUNTIME_API_URL", "PAPERCLIP_LISTEN_HOST", "PAPERCLIP_LISTEN_PORT"}, name):
 		case startsWithAny(name, "PAPERCLIP_ BETTER_AUTH_ DATABASE_URL DATABASE_MIGRATION_URL PGPASS OTEL_EXPORTER_ SENTRY_"):
 			continue
-		case startsWithAny(name, hermesKeys),
-			referred[name],
+		case startsWithAny(name, hermesKeys), referred[name],
 			strings.EqualFold(provider, "bedrock") && strings.HasPrefix(name, "AWS_"):
 		case isPath && !redact.SecretName(name): // which can look as random as a key does
 		case conf.HoldsSecret(name, value):
@@ -95,8 +94,7 @@ var reference = lazy.Regexp(`(?:\$\{(?:env:)?|_env"?: *["']?)(\w+)`)
 
 // serverURL is where the agent reaches Paperclip.
 func serverURL(server variables) string {
-	host := cmp.Or(server["PAPERCLIP_LISTEN_HOST"], "127.0.0.1")
-	host = strings.Trim(host, "[]")
+	host := strings.Trim(cmp.Or(server["PAPERCLIP_LISTEN_HOST"], "127.0.0.1"), "[]")
 	if host == "0.0.0.0" || host == "::" {
 		host = "localhost"
 	}
@@ -115,29 +113,23 @@ func (r *Request) runVariables() map[string]string {
 	}
 	c, tools := r.Context, r.RuntimeTools
 	v := map[string]string{
-		"AGENT_ID":          r.Agent.text("id"),
-		"COMPANY_ID":        r.Agent.text("companyId"),
-		"RUN_ID":            r.RunID,
-		"API_KEY":           r.AuthToken,
-		"TASK_ID":           r.taskID(),
-		"WAKE_REASON":       r.wakeReason(),
-		"WAKE_COMMENT_ID":   r.commentID(),
-		"WAKE_PAYLOAD_JSON": "",
-		"WORKSPACES_JSON":   "",
-		"APPROVAL_ID": c.text(
-			"approvalId",
-		),
-		"APPROVAL_STATUS":  c.text("approvalStatus"),
-		"LINKED_ISSUE_IDS": joined(c.list("issueIds")),
-		"ISSUE_WORK_MODE":  c.text("paperclipIssue.workMode", "paperclipWake.issue.workMode"),
-		"RUNTIME_TOOLS_MCP_URL": tools.text(
-			"mcpEndpoint",
-		),
-		"RUNTIME_TOOLS_TOKEN":      tools.text("bearerToken"),
-		"RUNTIME_TOOLS_EXPIRES_AT": tools.text("expiresAt"),
-		"RUNTIME_TOOLS_CONNECTIONS_SEARCH_URL": tools.text(
-			"rest.connectionsSearch",
-		),
+		"AGENT_ID":                             r.Agent.text("id"),
+		"COMPANY_ID":                           r.Agent.text("companyId"),
+		"RUN_ID":                               r.RunID,
+		"API_KEY":                              r.AuthToken,
+		"TASK_ID":                              r.taskID(),
+		"WAKE_REASON":                          r.wakeReason(),
+		"WAKE_COMMENT_ID":                      r.commentID(),
+		"WAKE_PAYLOAD_JSON":                    "",
+		"WORKSPACES_JSON":                      "",
+		"APPROVAL_ID":                          c.text("approvalId"),
+		"APPROVAL_STATUS":                      c.text("approvalStatus"),
+		"LINKED_ISSUE_IDS":                     joined(c.list("issueIds")),
+		"ISSUE_WORK_MODE":                      c.text("paperclipIssue.workMode", "paperclipWake.issue.workMode"),
+		"RUNTIME_TOOLS_MCP_URL":                tools.text("mcpEndpoint"),
+		"RUNTIME_TOOLS_TOKEN":                  tools.text("bearerToken"),
+		"RUNTIME_TOOLS_EXPIRES_AT":             tools.text("expiresAt"),
+		"RUNTIME_TOOLS_CONNECTIONS_SEARCH_URL": tools.text("rest.connectionsSearch"),
 		"RUNTIME_TOOLS_CONNECTION_REQUEST_URL": tools.text("rest.connectionRequest"),
 		"RUNTIME_TOOLS_AVAILABLE":              joined(tools.list("tools")),
 		"RUNTIME_TOOLS_GUIDANCE":               tools.text("guidance"),
@@ -152,14 +144,9 @@ func (r *Request) runVariables() map[string]string {
 	if wake := c["paperclipWake"]; wake != nil {
 		v["WAKE_PAYLOAD_JSON"] = encode(wake)
 		if len(v["WAKE_PAYLOAD_JSON"]) > maxArgument() {
-			v["WAKE_PAYLOAD_JSON"] = encode(
-				Object{
-					"reason":              r.wakeReason(),
-					"issue":               Object{"id": r.taskID()},
-					"truncated":           true,
-					"fallbackFetchNeeded": true,
-				},
-			)
+			v["WAKE_PAYLOAD_JSON"] = encode(Object{
+				"reason": r.wakeReason(), "issue": Object{"id": r.taskID()}, "truncated": true, "fallbackFetchNeeded": true,
+			})
 		}
 	}
 	named := map[string]string{}

@@ -1,8 +1,8 @@
 package paperclip
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 )
 
 const defaultTimeoutSec, defaultGraceSec = 1800, 10
@@ -91,28 +91,19 @@ func fields() []field {
 
 // description is what the JavaScript package must know without asking herma.
 func description() Object {
-	var doc strings.Builder
-	doc.WriteString(
-		"# Hermes Agent, run by herma\n\nRuns `hermes chat` on this machine, and reads the answer, the tokens " +
-			"and the cost from Hermes's own database.\n\n" +
-			"| Key | Default | Meaning |\n|---|---|---|\n",
-	)
+	doc := "# Hermes Agent, run by herma\n\nRuns `hermes chat` on this machine, and reads the answer, the tokens " +
+		"and the cost from Hermes's own database.\n\n" +
+		"| Key | Default | Meaning |\n|---|---|---|\n"
 	var form []field
 	for _, f := range fields() {
-		byDefault := ""
-		if f.Default != nil {
-			byDefault = fmt.Sprint(f.Default)
-		}
-		fmt.Fprintf(&doc, "| %s | %s | %s |\n", f.Key, byDefault, f.Hint)
+		doc += fmt.Sprintf("| %s | %v | %s |\n", f.Key, cmp.Or[any](f.Default, ""), f.Hint)
 		if f.Type != "" {
 			form = append(form, f)
 		}
 	}
-	doc.WriteString(
-		"\nA promptTemplate can hold {{agentId}}, {{agentName}}, {{companyId}}, {{companyName}}, {{runId}}, " +
-			"{{taskId}}, {{taskTitle}}, " +
-			"{{taskBody}}, {{projectName}}, {{paperclipApiUrl}}, {{commentId}} and {{wakeReason}}, and sections such as " +
-			"{{#taskId}}…{{/taskId}}, {{#noTask}}…{{/noTask}} and {{#commentId}}…{{/commentId}}.\n",
-	)
-	return Object{"type": AdapterType, "label": "Hermes Agent", "fields": form, "doc": doc.String()}
+	doc += "\nA promptTemplate can hold {{agentId}}, {{agentName}}, {{companyId}}, {{companyName}}, {{runId}}, " +
+		"{{taskId}}, {{taskTitle}}, " +
+		"{{taskBody}}, {{projectName}}, {{paperclipApiUrl}}, {{commentId}} and {{wakeReason}}, and sections such as " +
+		"{{#taskId}}…{{/taskId}}, {{#noTask}}…{{/noTask}} and {{#commentId}}…{{/commentId}}.\n"
+	return Object{"type": AdapterType, "label": "Hermes Agent", "fields": form, "doc": doc}
 }

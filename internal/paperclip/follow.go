@@ -56,11 +56,9 @@ func (f *follower) open(read func(*statedb.DB) error) error {
 	return read(db)
 }
 
-// begin takes the readings from before Hermes starts. It returns the session in which the
+// begin notes how the database stands before Hermes starts. It returns the session in which the
 // conversation to resume now goes on, or nil if there is none.
 func (f *follower) begin(resume string) (tip *statedb.Session, err error) {
-	f.before, f.relations = map[string]*statedb.Session{}, map[string]eventlog.Relation{}
-	f.progress, f.shown = map[string]convert.Progress{}, map[string]int64{}
 	err = f.open(func(db *statedb.DB) (err error) {
 		f.lastBefore, err = db.LastRowID()
 		if err != nil || resume == "" {
@@ -167,7 +165,7 @@ func (f *follower) look(named string) error {
 func (f *follower) convert(db *statedb.DB, s *statedb.Session) error {
 	var news []eventlog.Payload
 	gather := func(_ time.Time, payload eventlog.Payload) error {
-		if row := rowOf(payload); row.RowID > f.shown[s.ID] && !row.Summary {
+		if row := eventlog.RowOf(payload); row.RowID > f.shown[s.ID] && !row.Summary {
 			news = append(news, payload)
 		}
 		return nil
@@ -193,20 +191,6 @@ func (f *follower) convert(db *statedb.DB, s *statedb.Session) error {
 		f.show(payload)
 	}
 	return nil
-}
-
-func rowOf(payload eventlog.Payload) eventlog.Row {
-	switch p := payload.(type) {
-	case *eventlog.User:
-		return p.Native
-	case *eventlog.Assistant:
-		return p.Native
-	case *eventlog.Call:
-		return p.Native
-	case *eventlog.Result:
-		return p.Native
-	}
-	return eventlog.Row{}
 }
 
 // watch looks whenever the database changes, until the context ends. What it fails to read, the
@@ -235,7 +219,7 @@ type findings struct {
 	sessions []string
 }
 
-// end looks a last time.
+// end reads the database a last time, and works out the run's answer, usage and sessions.
 func (f *follower) end(named string) (found findings, err error) {
 	err = f.look(named)
 	for attempt := 1; errors.Is(err, statedb.ErrChanged) && attempt < 4; attempt++ {

@@ -24,10 +24,8 @@ const linkFile = "herma.json"
 // empty, or hold an earlier copy.
 func (a *Adapter) WritePackage(dir, program string) error {
 	entries, _ := os.ReadDir(dir)
-	if link, _ := os.ReadFile(
-		filepath.Join(dir, linkFile),
-	); len(entries) > 0 &&
-		jsonobj.Parse(link).String("type") != AdapterType {
+	earlier, _ := os.ReadFile(filepath.Join(dir, linkFile))
+	if len(entries) > 0 && jsonobj.Parse(earlier).String("type") != AdapterType {
 		return fmt.Errorf("%s holds other files: name a new or empty folder", dir)
 	}
 	link := description()
@@ -36,11 +34,8 @@ func (a *Adapter) WritePackage(dir, program string) error {
 	for _, file := range append(own, integrations.PaperclipAdapter()...) {
 		// Paperclip may run as another user, and nothing here is secret.
 		path := filepath.Join(dir, file.Name)
-		if err := cmp.Or(
-			os.MkdirAll(filepath.Dir(path), 0o755),
-			fsutil.Write(path, file.Data),
-			os.Chmod(path, 0o644),
-		); err != nil {
+		err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), fsutil.Write(path, file.Data), os.Chmod(path, 0o644))
+		if err != nil {
 			return err
 		}
 	}
@@ -140,8 +135,8 @@ func (s Server) Uninstall(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	// A folder that is gone may have been herma's, and is of no use to anybody.
-	_, gone := os.Stat(now.Package)
-	if link, _ := os.ReadFile(filepath.Join(now.Package, linkFile)); !filepath.IsAbs(now.Package) || gone == nil && link == nil {
+	link, _ := os.ReadFile(filepath.Join(now.Package, linkFile))
+	if !filepath.IsAbs(now.Package) || fsutil.Reachable(now.Package) && link == nil {
 		return false, fmt.Errorf("the installed Hermes adapter is %s, which is not herma's", now.Package)
 	}
 	return true, s.call(ctx, http.MethodDelete, "adapters/"+AdapterType, nil, new(Object))

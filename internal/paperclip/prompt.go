@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"herma/internal/hermes/conf"
+	"herma/internal/view/markdown"
 )
 
 //go:embed prompts/default.md
@@ -34,7 +35,8 @@ func (r *Request) opening() string {
 func (j *job) prompt(ctx context.Context, briefed bool) string {
 	t := parseTemplate(cmp.Or(j.config.template, defaultTemplate))
 	wake := j.Context.object("paperclipWake")
-	if recovery := !isEmpty(wake["recovery"]) || j.wakeReason() == "source_scoped_recovery_action"; recovery {
+	isRecovery := !isEmpty(wake["recovery"]) || j.wakeReason() == "source_scoped_recovery_action"
+	if isRecovery {
 		t = parseTemplate(defaultTemplate)
 		briefed = false // a template would send the agent back to the work that failed
 	}
@@ -51,14 +53,8 @@ func (j *job) prompt(ctx context.Context, briefed bool) string {
 		wakeText = ""
 	}
 	// What the agent must do comes before what can be long, because a prompt that is too long is cut.
-	parts := []string{
-		j.opening(),
-		j.instructions(),
-		task,
-		t.fill(values),
-		j.Context.text("paperclipSessionHandoffMarkdown"),
-		wakeText,
-	}
+	handoff := j.Context.text("paperclipSessionHandoffMarkdown")
+	parts := []string{j.opening(), j.instructions(), task, t.fill(values), handoff, wakeText}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return strings.TrimSpace(part) == "" })
 	return strings.ReplaceAll(strings.Join(parts, "\n\n"), "\x00", "\ufffd")
 }
@@ -105,15 +101,7 @@ func (r *Request) taskText(short bool) string {
 
 // fenced quotes text so that nothing in it can end the quotation.
 func fenced(text string) string {
-	longest, run := 2, 0
-	for _, c := range []byte(text) {
-		run++
-		if c != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
+	fence := markdown.Fence(text, 3)
 	return fence + "\n" + text + "\n" + fence
 }
 
@@ -131,10 +119,9 @@ func (r *Request) wakeText(briefed bool) string {
 	}
 	for _, comment := range comments {
 		fields, _ := comment.(map[string]any)
-		c := Object(fields)
 		about := maps.Clone(fields)
 		delete(about, "body")
-		parts = append(parts, "A new comment, "+encode(withoutEmpty(about))+":\n"+fenced(c.text("body")))
+		parts = append(parts, "A new comment, "+encode(withoutEmpty(about))+":\n"+fenced(Object(fields).text("body")))
 	}
 	if rest["fallbackFetchNeeded"] == true {
 		parts = append(parts, "Not all of the thread fits here. Fetch the issue's comments before you act.")
@@ -204,12 +191,9 @@ func (j *job) variables(ctx context.Context, t template) Object {
 		"work":            task != "" && !conversation,
 		"conversation":    conversation,
 		// The built-in adapter's further names.
-		"agent":   map[string]any(agent),
-		"context": map[string]any(j.Context),
-		"company": map[string]any{
-			"id":   j.Agent.text("companyId"),
-			"name": company,
-		},
+		"agent":              map[string]any(agent),
+		"context":            map[string]any(j.Context),
+		"company":            map[string]any{"id": j.Agent.text("companyId"), "name": company},
 		"run":                map[string]any{"id": j.RunID, "source": j.Context.text("wakeSource")},
 		"paperclipWakeJson":  wakeJSON,
 		"wakePayloadJson":    wakeJSON,

@@ -122,10 +122,8 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 	if r.CostUSD != nil {
 		cost = strconv.FormatFloat(*r.CostUSD, 'f', -1, 64)
 	}
-	j.log(
-		fieldsLine("result", run.Outcome, fmt.Sprint(usage.Input), fmt.Sprint(usage.Output), fmt.Sprint(usage.Cached),
-			cost, r.ErrorMessage),
-	)
+	j.log(fieldsLine("result", run.Outcome, fmt.Sprint(usage.Input), fmt.Sprint(usage.Output), fmt.Sprint(usage.Cached),
+		cost, r.ErrorMessage))
 	return r
 }
 
@@ -180,8 +178,7 @@ var (
 	quota   = lazy.Regexp(`(?i)(?:HTTP|error code:?|status(?: code)?:?) 402\b|insufficient[_ ](?:quota|credits)|` +
 		`credits? exhausted|exceeded your current quota`)
 	transient = lazy.Regexp(
-		`(?i)(?:HTTP|error code:?|status(?: code)?:?) (?:429|50[0234]|529)\b|rate.?limit|overloaded|connection error`,
-	)
+		`(?i)(?:HTTP|error code:?|status(?: code)?:?) (?:429|50[0234]|529)\b|rate.?limit|overloaded|connection error`)
 )
 
 // reasonIn takes the last lines of both streams, for Hermes's releases differ on which gets the reason.

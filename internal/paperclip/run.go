@@ -115,14 +115,10 @@ func (j *job) prepare() (code string, err error) {
 		}
 	}
 	j.known, _ = secrets.Of(j.home)
-	j.known = append(
-		append(j.known, j.lastingSecrets()...),
-		redact.Secret{
-			Name:  "PAPERCLIP_API_KEY",
-			Value: j.AuthToken,
-		},
-		redact.Secret{Name: "PAPERCLIP_RUNTIME_TOOLS_TOKEN", Value: j.env["PAPERCLIP_RUNTIME_TOOLS_TOKEN"]},
-	)
+	j.known = slices.Concat(j.known, j.lastingSecrets(), secrets.Known{
+		{Name: "PAPERCLIP_API_KEY", Value: j.AuthToken},
+		{Name: "PAPERCLIP_RUNTIME_TOOLS_TOKEN", Value: j.env["PAPERCLIP_RUNTIME_TOOLS_TOKEN"]},
+	})
 	j.redactor = j.known.Redactor(j.Store)
 	if j.settingsErr != nil {
 		j.warn("Hermes runs on its defaults: %v", j.settingsErr)

@@ -164,16 +164,16 @@ func (a *Adapter) verifyIn(id string, then Log) error {
 	}
 	for _, line := range then.Closing {
 		// Only costs and the end may come from outside the log, or this would vouch for turns that it lacks.
-		if e, _ := eventlog.Parse([]byte(line)); e.Type != eventlog.TypeCost && e.Type != eventlog.TypeEnd {
+		if e, _ := eventlog.Parse([]byte(line)); !e.Type.IsClosing() {
 			return errors.New("the run's own file was changed")
 		}
 		v.Add(eventlog.Line{Bytes: []byte(line)}, nil)
 	}
-	switch verdict := v.Finish(nil); {
-	case verdict.OK && verdict.Head == then.Head:
+	if verdict := v.Finish(nil); verdict.OK && verdict.Head == then.Head {
 		return nil
-	case !log.Verify().OK:
-		return log.Verify().Err()
+	}
+	if err := log.Verify().Err(); err != nil {
+		return err
 	}
 	return fmt.Errorf("its log no longer leads to the run's head hash ('herma show %s' notes it if herma redacted it anew)", id)
 }

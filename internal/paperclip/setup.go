@@ -2,7 +2,6 @@ package paperclip
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -149,10 +148,8 @@ func (s *setup) workingDirectory(context Object) (string, error) {
 // checkTarget refuses a sandbox or an SSH host. Running here in its place would undo its purpose.
 func checkTarget(target Object) error {
 	if kind := target.text("kind"); kind != "" && kind != "local" {
-		return errors.New(
-			"the agent's environment is " + cmp.Or(target.text("transport"),
-				kind) + ", but this adapter runs Hermes only on Paperclip's own machine",
-		)
+		return fmt.Errorf("the agent's environment is %s, but this adapter runs Hermes only on Paperclip's own machine",
+			cmp.Or(target.text("transport"), kind))
 	}
 	return nil
 }

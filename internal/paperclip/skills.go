@@ -65,19 +65,15 @@ func offeredIn(items []any) (offered []Skill) {
 	for _, item := range items {
 		fields, _ := item.(map[string]any)
 		if o := Object(fields); o.text("key") != "" {
-			offered = append(
-				offered,
-				Skill{
-					Key:         o.text("key"),
-					RuntimeName: cmp.Or(o.text("runtimeName", "name"), path.Base(o.text("key"))),
-					Source:      o.text("source"),
-					Desired: o["required"] == true ||
-						o.text("key") == apiSkill,
-					Managed:     true,
-					Origin:      "company_managed",
-					OriginLabel: "Managed by Paperclip",
-				},
-			)
+			offered = append(offered, Skill{
+				Key:         o.text("key"),
+				RuntimeName: cmp.Or(o.text("runtimeName", "name"), path.Base(o.text("key"))),
+				Source:      o.text("source"),
+				Desired:     o["required"] == true || o.text("key") == apiSkill,
+				Managed:     true,
+				Origin:      "company_managed",
+				OriginLabel: "Managed by Paperclip",
+			})
 		}
 	}
 	return offered
@@ -113,14 +109,13 @@ func desiredKeys(references []any, offered []Skill) (keys []string) {
 }
 
 func (a *Adapter) skills(r *Request, s *setup) *skillFolder {
-	values := r.Config
 	f := &skillFolder{
 		agent:     r.Agent.text("id"),
 		dir:       filepath.Join(s.home.Dir, "skills"),
 		linksPath: a.path("skills", keyOf(s.home.Dir)+".json"),
-		offered:   offeredIn(values.list("paperclipRuntimeSkills")),
+		offered:   offeredIn(r.Config.list("paperclipRuntimeSkills")),
 	}
-	f.desired = desiredKeys(values.list("paperclipSkillSync.desiredSkills"), f.offered)
+	f.desired = desiredKeys(r.Config.list("paperclipSkillSync.desiredSkills"), f.offered)
 	if load(f.linksPath, &f.made, &f.made.Version) != nil || f.made.Sources == nil || f.made.Wanted == nil {
 		f.made = links{Version: formatVersion, Sources: map[string]string{}, Wanted: map[string][]string{}}
 	}
@@ -214,12 +209,9 @@ func (f *skillFolder) link(unlink bool) (problems []string) {
 func (f *skillFolder) list(warnings []string) *Skills {
 	list := &Skills{AdapterType: AdapterType, Supported: true, Mode: "persistent", Desired: f.desired}
 	for _, skill := range f.offered {
-		skill.Desired, skill.Target, skill.State = slices.Contains(f.desired, skill.Key), filepath.Join(
-			f.dir,
-			skill.RuntimeName,
-		), f.state(
-			skill,
-		)
+		skill.Desired = slices.Contains(f.desired, skill.Key)
+		skill.Target = filepath.Join(f.dir, skill.RuntimeName)
+		skill.State = f.state(skill)
 		problem := f.problem(skill)
 		if skill.Desired && problem != "" {
 			skill.Detail = problem
@@ -241,18 +233,15 @@ func (f *skillFolder) list(warnings []string) *Skills {
 	for _, key := range f.desired {
 		if !slices.ContainsFunc(f.offered, func(s Skill) bool { return s.Key == key }) {
 			warnings = append(warnings, "Paperclip does not offer the skill "+key)
-			list.Entries = append(
-				list.Entries,
-				Skill{
-					Key:         key,
-					RuntimeName: path.Base(key),
-					Desired:     true,
-					Managed:     true,
-					State:       "missing",
-					Origin:      "external_unknown",
-					OriginLabel: "Not on offer",
-				},
-			)
+			list.Entries = append(list.Entries, Skill{
+				Key:         key,
+				RuntimeName: path.Base(key),
+				Desired:     true,
+				Managed:     true,
+				State:       "missing",
+				Origin:      "external_unknown",
+				OriginLabel: "Not on offer",
+			})
 		}
 	}
 	list.Entries = append(list.Entries, f.own("", 3)...)
@@ -272,22 +261,17 @@ func (f *skillFolder) own(folder string, depth int) (skills []Skill) {
 		}
 		text, err := os.ReadFile(filepath.Join(f.dir, name, "SKILL.md"))
 		if err == nil {
-			skills = append(
-				skills,
-				Skill{
-					Key:         entry.Name(),
-					RuntimeName: entry.Name(),
-					State:       installed,
-					Origin:      "user_installed",
-					OriginLabel: "Hermes skill",
-					Location: filepath.ToSlash(
-						filepath.Join("skills", name),
-					),
-					ReadOnly: true,
-					Source:   filepath.Join(f.dir, name),
-					Detail:   descriptionIn(string(text)),
-				},
-			)
+			skills = append(skills, Skill{
+				Key:         entry.Name(),
+				RuntimeName: entry.Name(),
+				State:       installed,
+				Origin:      "user_installed",
+				OriginLabel: "Hermes skill",
+				Location:    filepath.ToSlash(filepath.Join("skills", name)),
+				ReadOnly:    true,
+				Source:      filepath.Join(f.dir, name),
+				Detail:      descriptionIn(string(text)),
+			})
 		} else if depth > 1 {
 			skills = append(skills, f.own(name, depth-1)...)
 		}

@@ -23,27 +23,32 @@ const (
 	valueEnd     // what ends an assigned value
 )
 
+const anyWord = word | bearerChar | base64Char | valueChar | labelChar
+
+// classesOf gives the classes that a set of ASCII characters belongs to. A character may be in several sets.
+var classesOf = map[string]class{
+	"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ": alnum | alnumUnder | alnumDash | anyWord | upperDigit,
+	"abcdefghijklmnopqrstuvwxyz":           alnum | alnumUnder | alnumDash | anyWord,
+	"0123456789ABCDEFabcdef":               hexDigit,
+	"0123456789":                           digit,
+	" \t\n\f\r\\\"'`<>()[]{},;&|":          valueEnd,
+	"_":                                    alnumUnder | anyWord,
+	"-":                                    alnumDash | anyWord,
+	".~+/=":                                bearerChar,
+	"+/=":                                  base64Char,
+	"./+":                                  valueChar,
+	".":                                    labelChar,
+	" \t\n\f\r":                            space | authorityEnd,
+	`\`:                                    backslash,
+	"/\\\"'`<>":                            authorityEnd,
+}
+
 var classes = func() (table [256]class) {
-	add := func(chars string, c class) {
+	for chars, c := range classesOf {
 		for i := range len(chars) {
 			table[chars[i]] |= c
 		}
 	}
-	const anyWord = word | bearerChar | base64Char | valueChar | labelChar
-	add("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", alnum|alnumUnder|alnumDash|anyWord|upperDigit)
-	add("abcdefghijklmnopqrstuvwxyz", alnum|alnumUnder|alnumDash|anyWord)
-	add("0123456789ABCDEFabcdef", hexDigit)
-	add("0123456789", digit)
-	add(" \t\n\f\r\\\"'`<>()[]{},;&|", valueEnd)
-	add("_", alnumUnder|anyWord)
-	add("-", alnumDash|anyWord)
-	add(".~+/=", bearerChar)
-	add("+/=", base64Char)
-	add("./+", valueChar)
-	add(".", labelChar)
-	add(" \t\n\f\r", space|authorityEnd)
-	add(`\`, backslash)
-	add("/\\\"'`<>", authorityEnd)
 	for b := 0x80; b < len(table); b++ {
 		table[b] = labelChar
 	}
@@ -55,6 +60,14 @@ func is(b byte, c class) bool { return classes[b]&c != 0 }
 // run returns the end of the run of class c that starts at i.
 func run(s string, i int, c class) int {
 	for i < len(s) && is(s[i], c) {
+		i++
+	}
+	return i
+}
+
+// runUntil returns the position of the first byte of class c from i on, or the end of the text.
+func runUntil(s string, i int, c class) int {
+	for i < len(s) && !is(s[i], c) {
 		i++
 	}
 	return i

@@ -88,18 +88,7 @@ func matchZhipu(s string, dot int) hit {
 var (
 	// shortNames end the names that matchShortAssignment considers.
 	shortNames = []string{
-		"key",
-		"pass",
-		"pw",
-		"token",
-		"secret",
-		"password",
-		"passwd",
-		"credential",
-		"credentials",
-		"auth",
-		"bearer",
-		"jwt",
+		"key", "pass", "pw", "token", "secret", "password", "passwd", "credential", "credentials", "auth", "bearer", "jwt",
 	}
 	// wholeNames hold a secret although their last word does not say so.
 	wholeNames = []string{"secret_value", "secret_input", "key_material"}
@@ -121,10 +110,7 @@ func matchShortAssignment(s string, sign int) hit {
 	if start == len(s) || is(s[start], valueEnd) || strings.IndexByte("$/~%*.=:-+", s[start]) >= 0 {
 		return hit{}
 	}
-	end := start
-	for end < len(s) && !is(s[end], valueEnd) {
-		end++
-	}
+	end := runUntil(s, start, valueEnd)
 	value, miss := s[start:end], hit{resume: end}
 	isSpacedAssignment := s[sign] == '=' && opening > sign+1 && start == opening // name = unquoted
 	isCode := isSpacedAssignment || hasAt(s, end, "(") || hasAt(s, end, "[") || hasAt(s, end, "{")

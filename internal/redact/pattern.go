@@ -46,7 +46,6 @@ func requiredLiteral(re *syntax.Regexp) (longest string) {
 				longest = text
 			}
 		}
-	default:
 	}
 	return longest
 }
@@ -84,10 +83,9 @@ func (p *pattern) matches(s string, offset int) []span {
 			start, end = m[0], m[1]
 		}
 		if start < end {
-			found = append(
-				found,
-				span{start: offset + start, end: offset + end, lead: offset + start, label: p.label, rank: p.rank},
-			)
+			found = append(found, span{
+				start: offset + start, end: offset + end, lead: offset + start, label: p.label, rank: p.rank,
+			})
 		}
 	}
 	return found

@@ -23,8 +23,7 @@ var pemBody = sync.OnceValue(func() *regexp.Regexp {
 		margin = `(?:\n|\\+n)[ \t]*(?:\d+[|:])?[ +-]?`
 	)
 	return regexp.MustCompile(
-		`^((?:` + gap + line + `)*)(?:\r|\\+r)?(?:` + margin + `([A-Za-z0-9+/=]{1,15})(?:$|[\r\n"'\\]|\.\.\.))?`,
-	)
+		`^((?:` + gap + line + `)*)(?:\r|\\+r)?(?:` + margin + `([A-Za-z0-9+/=]{1,15})(?:$|[\r\n"'\\]|\.\.\.))?`)
 })
 
 // matchPEM matches a private key from its BEGIN line to its END line, or as far

@@ -137,13 +137,9 @@ func (r *Redactor) find(s string, found []span) []span {
 	for i := range r.patterns {
 		found = r.patterns[i].find(s, found)
 	}
-	kept := found[:0]
-	for _, m := range found {
-		if !r.allowed(s[m.start:m.end]) && (m.lead == m.start || !r.allowed(s[m.lead:m.end])) {
-			kept = append(kept, m)
-		}
-	}
-	return kept
+	return slices.DeleteFunc(found, func(m span) bool {
+		return r.allowed(s[m.start:m.end]) || m.lead != m.start && r.allowed(s[m.lead:m.end])
+	})
 }
 
 func (r *Redactor) allowed(match string) bool {

@@ -181,10 +181,7 @@ func matchURLPassword(s string, at int) hit {
 		return hit{}
 	}
 	from := at + 1 + len("://")
-	to := from
-	for to < len(s) && !is(s[to], authorityEnd) {
-		to++
-	}
+	to := runUntil(s, from, authorityEnd)
 	colon, end := strings.IndexAny(s[from:to], ":["), strings.LastIndexByte(s[from:to], '@')
 	if colon < 0 || s[from+colon] != ':' || end-colon-1 < 3 {
 		return hit{}

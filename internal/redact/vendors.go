@@ -126,7 +126,7 @@ func matchShortJWT(s string, at int) hit {
 		return hit{}
 	}
 	end := run(s, at, word)
-	if isData := hasAt(s, at-len("base64,"), "base64,"); isData {
+	if hasAt(s, at-len("base64,"), "base64,") { // a data URL
 		return hit{resume: end}
 	}
 	for parts := 1; parts < 3 && hasAt(s, end, ".") && hasRun(s, end+1, 4, word); parts++ {

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -107,9 +108,7 @@ func PlanRedo(session, folder string) (*Plan, error) {
 		if plan.Pending() > 0 {
 			return plan, nil
 		}
-		if latest == nil {
-			latest = plan
-		}
+		latest = cmp.Or(latest, plan)
 	}
 	if latest == nil {
 		return nil, fmt.Errorf("session %s has no undo to take back", session)

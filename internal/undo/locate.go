@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/undo/filehistory"
 )
 
@@ -42,12 +43,12 @@ func locate(h *filehistory.History, recorded string, scope Scope) (string, error
 	if scope.Dir == "" {
 		return file, nil
 	}
-	name, err := filepath.Rel(scope.Dir, file)
-	if err != nil || !filepath.IsLocal(name) {
+	name, inside := fsutil.Within(scope.Dir, file)
+	if !inside {
 		return "", errors.New("a link leads it out of --dir")
 	}
 	// Hidden files are where programs look for what to run or whom to let in: .git, .ssh, .envrc.
-	if !scope.Local && strings.Contains("/"+filepath.ToSlash(name), "/.") {
+	if !scope.Local && strings.Contains("/"+name, "/.") {
 		return "", errors.New("a log from elsewhere may not touch hidden files")
 	}
 	return file, nil

@@ -66,10 +66,10 @@ func Threshold(config conf.Setting) float64 {
 // Budget is half of what the messages take, and at most 40% of the limit, if there is one. That
 // leaves room for the system prompt and the tools, and for a long way to the next compression.
 func Budget(messages []compress.Message, limit int) int {
-	if half := compress.Size(messages) / 2; limit <= 0 || half < limit*2/5 {
-		return half
+	if limit <= 0 {
+		return compress.Size(messages) / 2
 	}
-	return limit * 2 / 5
+	return min(compress.Size(messages)/2, limit*2/5)
 }
 
 func (e *Engine) redactor() *redact.Redactor {
@@ -152,12 +152,8 @@ func question(r *Request, result *compress.Result) []compress.Message {
 
 // Turn lets the user's program choose what one request holds. Nothing of it is saved.
 func (e *Engine) Turn(ctx context.Context, r *Request) Answer {
-	messages, err := ask(
-		ctx,
-		e.Program,
-		10*time.Second,
-		input{Event: "turn", Messages: r.Messages, Budget: cmp.Or(r.Limit, compress.Size(r.Messages))},
-	)
+	turn := input{Event: "turn", Messages: r.Messages, Budget: cmp.Or(r.Limit, compress.Size(r.Messages))}
+	messages, err := ask(ctx, e.Program, 10*time.Second, turn)
 	if err == nil {
 		err = compress.Check(messages)
 	}

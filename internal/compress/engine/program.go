@@ -30,12 +30,9 @@ type input struct {
 // Run has the user's own program compress a list.
 func Run(ctx context.Context, program string, messages []compress.Message, o compress.Options) (*compress.Result, error) {
 	// Hermes 0.20 gives a compression up after two minutes, and herma's own must fit in after this.
-	answer, err := ask(
-		ctx,
-		program,
-		time.Minute,
-		input{Event: "compress", Messages: messages, Topic: o.Topic, Budget: max(o.Budget-compress.NoteTokens, 0)},
-	)
+	answer, err := ask(ctx, program, time.Minute, input{
+		Event: "compress", Messages: messages, Topic: o.Topic, Budget: max(o.Budget-compress.NoteTokens, 0),
+	})
 	var result *compress.Result
 	if err == nil {
 		result, err = compress.Adopt(messages, answer, o.Budget, o.Redactor)

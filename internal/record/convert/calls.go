@@ -66,9 +66,6 @@ const maxWaiting = 1024
 
 // unique is the provider's id, with "~2", "~3" and so on where it repeats.
 func (p *pairing) unique(nativeID string) string {
-	if p.used == nil {
-		p.used = map[string]int{}
-	}
 	base := cmp.Or(nativeID, "call")
 	id := base
 	for p.used[id] > 0 {

@@ -79,9 +79,12 @@ func Convert(db *statedb.DB, s *statedb.Session, done Progress, redactor *redact
 		return nil, ErrRewritten
 	}
 	c := &converter{db: db, redactor: redactor, emit: emit, files: edits.New(db.Schema)}
-	c.copyFilter = copyFilter{keep: c.message, drop: func(m *message) { c.skip("copy:" + m.role) }, gap: func() {
-		c.files.ForgetAll("the turns before a compression are missing")
-	}}
+	c.copyFilter = copyFilter{
+		keep:  c.message,
+		drop:  func(m *message) { c.skip("copy:" + m.role) },
+		gap:   func() { c.files.ForgetAll("the turns before a compression are missing") },
+		byUID: map[string]int{},
+	}
 	line, err := lineage(db, s)
 	if err != nil {
 		return nil, err
@@ -103,7 +106,7 @@ func Convert(db *statedb.DB, s *statedb.Session, done Progress, redactor *redact
 func (c *converter) session(line []member, index int, done Progress) error {
 	s := line[index]
 	c.out = Outcome{Skipped: map[string]int{}, Shapes: map[string]int{}, Redactions: redact.Counts{}}
-	c.quietUntil, c.calls, c.now = done.Rows, pairing{}, s.startedAt
+	c.quietUntil, c.calls, c.now = done.Rows, pairing{used: map[string]int{}}, s.startedAt
 	if s.Damage != nil {
 		c.out.Damage = append(c.out.Damage, fmt.Errorf("its title or usage cannot be read: %w", s.Damage))
 	}

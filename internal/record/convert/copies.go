@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -126,15 +127,11 @@ func (s *copyFilter) flush() {
 
 // undoneRanges lists the positions of the rows that were undone, themselves or as copies.
 func (s *copyFilter) undoneRanges() eventlog.Ranges {
-	var positions []int
-	for position, undone := range s.undone {
-		if undone && position > 0 {
-			positions = append(positions, position)
-		}
-	}
-	slices.Sort(positions)
 	var ranges eventlog.Ranges
-	for _, position := range positions {
+	for _, position := range slices.Sorted(maps.Keys(s.undone)) {
+		if !s.undone[position] || position == 0 {
+			continue
+		}
 		if n := len(ranges); n > 0 && ranges[n-1][1] == position-1 {
 			ranges[n-1][1] = position
 		} else {
@@ -164,9 +161,6 @@ func (s *copyFilter) keepOriginal(m *message) {
 		s.undone[m.ref.Position] = true
 	}
 	if uid := m.uid(); uid != "" {
-		if s.byUID == nil {
-			s.byUID = map[string]int{}
-		}
 		s.byUID[uid] = m.ref.Position
 	}
 	if s.block != nil {

@@ -76,10 +76,8 @@ func (c *converter) result(m *message) {
 	var proven []eventlog.Payload
 	for _, edit := range made {
 		if edit.Unproven != "" {
-			p.Native.Unproven = append(
-				p.Native.Unproven,
-				eventlog.Unproven{Path: edit.Path, Kind: edit.Kind, Reason: edit.Unproven},
-			)
+			unproven := eventlog.Unproven{Path: edit.Path, Kind: edit.Kind, Reason: edit.Unproven}
+			p.Native.Unproven = append(p.Native.Unproven, unproven)
 		} else {
 			proven = append(proven, fileEvent(edit, p, m.ref))
 		}
@@ -136,14 +134,7 @@ func status(fields jsonobj.Object) jsontext.Value {
 		return nil
 	}
 	kept := []string{
-		"error",
-		"status",
-		"cwd",
-		"resolved_path",
-		"files_modified",
-		"files_created",
-		"files_deleted",
-		"_warning",
+		"error", "status", "cwd", "resolved_path", "files_modified", "files_created", "files_deleted", "_warning",
 		"delegation_id",
 	}
 	out := []byte{'{'}

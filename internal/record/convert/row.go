@@ -152,10 +152,9 @@ func (c *converter) thinking(row *statedb.Row) []string {
 	for _, text := range texts {
 		trimmed := strings.TrimSpace(text)
 		if trimmed != "" && !slices.ContainsFunc(distinct, func(kept string) bool { return strings.Contains(kept, trimmed) }) {
-			distinct = slices.DeleteFunc(
-				distinct,
-				func(kept string) bool { return strings.Contains(text, strings.TrimSpace(kept)) },
-			)
+			distinct = slices.DeleteFunc(distinct, func(kept string) bool {
+				return strings.Contains(text, strings.TrimSpace(kept))
+			})
 			distinct = append(distinct, text)
 		}
 	}

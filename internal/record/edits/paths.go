@@ -52,6 +52,7 @@ func anchor(key string) string {
 	return ""
 }
 
+// shown is the path that a key stands for in the log, without any stand-in.
 func shown(key string) string {
 	if strings.HasPrefix(key, lost) {
 		_, key, _ = strings.Cut(key, "/")

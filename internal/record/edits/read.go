@@ -117,7 +117,7 @@ func (f *file) decode() view {
 	return all
 }
 
-// decode does that for a file that the Tracker holds.
+// decode is file.decode for a file that the Tracker holds, and keeps the count of bytes right.
 func (t *Tracker) decode(f *file) *file {
 	if f.unread != nil {
 		t.size -= f.size()

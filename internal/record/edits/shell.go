@@ -33,6 +33,10 @@ const (
 	gitWriters = "checkout switch restore reset stash pull merge rebase revert cherry-pick apply am clean mv rm"
 )
 
+var writingRedirections = []syntax.RedirOperator{
+	syntax.RdrOut, syntax.AppOut, syntax.RdrClob, syntax.RdrAll, syntax.AppAll, syntax.RdrInOut,
+}
+
 // shell is the walk over one command.
 type shell struct {
 	tracker *Tracker
@@ -91,17 +95,7 @@ func (sh *shell) visit(node syntax.Node) bool {
 	case *syntax.Stmt:
 		// Redirections apply before any cd in the statement does.
 		for _, r := range n.Redirs {
-			if slices.Contains(
-				[]syntax.RedirOperator{
-					syntax.RdrOut,
-					syntax.AppOut,
-					syntax.RdrClob,
-					syntax.RdrAll,
-					syntax.AppAll,
-					syntax.RdrInOut,
-				},
-				r.Op,
-			) {
+			if slices.Contains(writingRedirections, r.Op) {
 				sh.writes(literal(r.Word.Parts))
 			}
 		}

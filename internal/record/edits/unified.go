@@ -1,6 +1,7 @@
 package edits
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -32,11 +33,6 @@ func (e Edit) Unified() string {
 	if !ended {
 		end = "\n\\ No newline at end of file\n"
 	}
-	return header + "@@ -0,0 +1," + strconv.Itoa(
-		strings.Count(body, "\n")+1,
-	) + " @@\n+" + strings.ReplaceAll(
-		body,
-		"\n",
-		"\n+",
-	) + end
+	hunk := fmt.Sprintf("@@ -0,0 +1,%d @@\n", strings.Count(body, "\n")+1)
+	return header + hunk + "+" + strings.ReplaceAll(body, "\n", "\n+") + end
 }

@@ -77,9 +77,11 @@ func (e Event) Time() time.Time {
 // Decode returns the payload as a pointer to its type, or nil for an unknown type.
 // Other writers put what they like into payloads, so a field of another shape stays empty.
 func (e Event) Decode() Payload {
-	p := newPayload(e.Type)
-	if p != nil {
-		_ = json.Unmarshal(e.Payload, p, looseText, jsonv1.ReportErrorsWithLegacySemantics(true))
+	empty, known := emptyPayload[e.Type]
+	if !known {
+		return nil
 	}
+	p := empty()
+	_ = json.Unmarshal(e.Payload, p, looseText, jsonv1.ReportErrorsWithLegacySemantics(true))
 	return p
 }

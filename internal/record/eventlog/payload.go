@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,29 +12,20 @@ import (
 // and what herma adds is under "native".
 type Payload interface{ Type() Type }
 
-func newPayload(t Type) Payload {
-	switch t {
-	case TypeStart:
-		return new(Start)
-	case TypeUser:
-		return new(User)
-	case TypeAssistant:
-		return new(Assistant)
-	case TypeCall:
-		return new(Call)
-	case TypeResult:
-		return new(Result)
-	case TypeDiff:
-		return new(Diff)
-	case TypeDelete:
-		return new(Delete)
-	case TypeCost:
-		return new(Cost)
-	case TypeEnd:
-		return new(End)
-	}
-	return nil
+// emptyPayload makes the struct into which the payload of each type is decoded.
+var emptyPayload = map[Type]func() Payload{
+	TypeStart:     newPayload[Start],
+	TypeUser:      newPayload[User],
+	TypeAssistant: newPayload[Assistant],
+	TypeCall:      newPayload[Call],
+	TypeResult:    newPayload[Result],
+	TypeDiff:      newPayload[Diff],
+	TypeDelete:    newPayload[Delete],
+	TypeCost:      newPayload[Cost],
+	TypeEnd:       newPayload[End],
 }
+
+func newPayload[T any]() Payload { return any(new(T)).(Payload) }
 
 // Start opens a log. It holds nothing that Hermes changes later.
 type Start struct {
@@ -79,11 +71,11 @@ func (r Relation) StartsAfresh() bool { return r == Subagent || r == Successor }
 
 // IsReset reports whether a session that ended for this reason made way for a new conversation.
 func IsReset(endReason string) bool {
-	switch endReason {
-	case "session_reset", "session_switch", "new_session", "idle", "daily", "suspended", "resume_pending_expired":
-		return true
-	}
-	return false
+	return slices.Contains(resetReasons, endReason)
+}
+
+var resetReasons = []string{
+	"session_reset", "session_switch", "new_session", "idle", "daily", "suspended", "resume_pending_expired",
 }
 
 // Row points at the Hermes row behind an event.
@@ -235,12 +227,7 @@ type Ranges [][2]int
 
 // Has reports whether the position is in the set.
 func (r Ranges) Has(position int) bool {
-	for _, pair := range r {
-		if pair[0] <= position && position <= pair[1] {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r, func(pair [2]int) bool { return pair[0] <= position && position <= pair[1] })
 }
 
 // RowOf returns the row behind a payload, or the zero Row for those that have none.

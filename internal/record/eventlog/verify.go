@@ -114,11 +114,8 @@ func (v *Verifier) Finish(meta *Meta) Verdict {
 	case meta == nil && !v.ended:
 		verdict.Problem = fmt.Sprintf("event %d is missing: the log is truncated, for it has no session.end", v.events)
 	case meta != nil && v.events < meta.EventCount:
-		verdict.Problem = fmt.Sprintf(
-			"event %d is missing: the log is truncated, for meta.json counts %d events",
-			v.events,
-			meta.EventCount,
-		)
+		verdict.Problem = fmt.Sprintf("event %d is missing: the log is truncated, for meta.json counts %d events",
+			v.events, meta.EventCount)
 	case meta != nil && v.events > meta.EventCount:
 		verdict.BadSeq = new(max(0, meta.EventCount))
 		verdict.Problem = fmt.Sprintf("event %d was added: meta.json counts only %d events", *verdict.BadSeq, meta.EventCount)

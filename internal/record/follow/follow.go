@@ -5,13 +5,14 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"herma/internal/base/jobs"
@@ -41,9 +42,7 @@ type Watcher struct {
 	// Done is told of each round.
 	Done func(*ingest.Report, error)
 
-	mu        sync.Mutex
-	databases []string
-	problems  []string
+	last atomic.Pointer[lastRound]
 
 	// Only poll uses the rest.
 	seen string // the state of the files at the last round
@@ -55,19 +54,14 @@ type Watcher struct {
 	thoroughFrom time.Time
 }
 
+// lastRound is what other goroutines may ask about the latest round.
+type lastRound struct{ databases, problems []string }
+
 // Databases are those being followed.
-func (w *Watcher) Databases() []string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.databases
-}
+func (w *Watcher) Databases() []string { return cmp.Or(w.last.Load(), &lastRound{}).databases }
 
 // Problems is what the last round could not read or write.
-func (w *Watcher) Problems() []string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.problems
-}
+func (w *Watcher) Problems() []string { return cmp.Or(w.last.Load(), &lastRound{}).problems }
 
 // Round imports once.
 func (w *Watcher) Round(ctx context.Context, options ingest.Options) (*ingest.Report, error) {
@@ -80,17 +74,16 @@ func (w *Watcher) Round(ctx context.Context, options ingest.Options) (*ingest.Re
 	if err == nil {
 		report, err = w.Importer.Import(ctx, databases, homes, options)
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.databases = nil
+	var last lastRound
 	for _, database := range databases {
-		w.databases = append(w.databases, database.Path)
+		last.databases = append(last.databases, database.Path)
 	}
 	if err != nil {
-		w.problems = []string{err.Error()}
+		last.problems = []string{err.Error()}
 	} else {
-		w.problems = slices.Concat(report.Problems, report.Warnings)
+		last.problems = slices.Concat(report.Problems, report.Warnings)
 	}
+	w.last.Store(&last)
 	return report, err
 }
 

@@ -87,10 +87,8 @@ func (r receiver) takeIn(log *store.Log, session *store.Session, outcome Outcome
 	if session.ID == "" {
 		session.ID = r.store.names.claim(first.Session)
 		if session.ID != first.Session {
-			outcome.Note = r.store.note(
-				session,
-				fmt.Sprintf("its id %q is taken or cannot name a folder, so it is %s", first.Session, session.ID),
-			)
+			outcome.Note = r.store.note(session,
+				fmt.Sprintf("its id %q is taken or cannot name a folder, so it is %s", first.Session, session.ID))
 		}
 	}
 	outcome.ID = session.ID
@@ -107,12 +105,15 @@ func (r receiver) takeIn(log *store.Log, session *store.Session, outcome Outcome
 		return outcome, draft.CommitAs(session, log)
 	}
 	start, _ := first.Decode().(*eventlog.Start)
-	return outcome, draft.Commit(
-		session,
-		&eventlog.Meta{Schema: eventlog.MetaSchema, SessionID: first.Session, Adapter: start.Adapter,
-			ImportedAt: r.store.now().UTC().Format(time.RFC3339), EventCount: session.Log.Events, HeadHash: session.Log.Head,
-			Source: eventlog.MetaSource{Path: source, Bytes: log.Info.Size(), Records: session.Log.Events}},
-	)
+	return outcome, draft.Commit(session, &eventlog.Meta{
+		Schema:     eventlog.MetaSchema,
+		SessionID:  first.Session,
+		Adapter:    start.Adapter,
+		ImportedAt: r.store.now().UTC().Format(time.RFC3339),
+		Source:     eventlog.MetaSource{Path: source, Bytes: log.Info.Size(), Records: session.Log.Events},
+		EventCount: session.Log.Events,
+		HeadHash:   session.Log.Head,
+	})
 }
 
 // compare finds out whether a log is another version of a stored one. If it is the later, the stored

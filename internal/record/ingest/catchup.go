@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"time"
@@ -90,9 +89,8 @@ func originsOf(sessions []*store.Session) (databases []Database) {
 func existing(databases []Database) (kept []Database) {
 	for _, database := range databases {
 		database = database.Resolved()
-		_, err := os.Stat(database.Path)
 		repeated := slices.ContainsFunc(kept, func(d Database) bool { return d.Path == database.Path })
-		if !errors.Is(err, fs.ErrNotExist) && !repeated {
+		if !isGone(database.Path) && !repeated {
 			kept = append(kept, database)
 		}
 	}

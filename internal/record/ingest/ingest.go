@@ -47,11 +47,17 @@ func DatabaseAt(path string) Database {
 func DatabasesOf(homes []hermes.Home) []Database {
 	var databases []Database
 	for _, home := range homes {
-		if _, err := os.Stat(home.Database()); !errors.Is(err, fs.ErrNotExist) {
+		if !isGone(home.Database()) {
 			databases = append(databases, Database{home.Database(), home})
 		}
 	}
 	return databases
+}
+
+// isGone reports whether a file is known not to exist. One that merely cannot be read is not gone.
+func isGone(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // Options choose what one run does.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 
 	"herma/internal/hermes"
 	"herma/internal/hermes/statedb"
@@ -26,9 +25,7 @@ func (im *Importer) ImportSessions(ctx context.Context, database Database, ids [
 	if err := r.surveyIfChanged(report); err != nil {
 		return nil, nil, err
 	}
-	if resolved, err := filepath.EvalSymlinks(database.Path); err == nil {
-		database.Path = resolved
-	}
+	database = database.Resolved()
 	r.depth = statedb.Thorough
 	outcomes := r.sessions(ctx, database, ids)
 	for _, outcome := range outcomes {

@@ -83,10 +83,9 @@ func (r receiver) receive(d Delivery) (Outcome, error) {
 	}
 	outcome, err = r.takeIn(log, session, outcome, d.Source)
 	if err == nil {
-		others := slices.DeleteFunc(
-			r.store.recorded[identity.NativeID],
-			func(s *store.Session) bool { return s.ID == session.ID },
-		)
+		others := slices.DeleteFunc(r.store.recorded[identity.NativeID], func(s *store.Session) bool {
+			return s.ID == session.ID
+		})
 		r.store.recorded[identity.NativeID] = append(others, session)
 	}
 	return outcome, err

@@ -41,10 +41,8 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 	for _, home := range homes {
 		found, problems := home.Secrets()
 		for _, problem := range problems {
-			report.Warnings = append(
-				report.Warnings,
-				fmt.Sprintf("%v; a key there may go unredacted until that is mended", problem),
-			)
+			report.Warnings = append(report.Warnings,
+				fmt.Sprintf("%v; a key there may go unredacted until that is mended", problem))
 		}
 		for _, secret := range found {
 			for _, fingerprint := range redact.Fingerprints([]byte(stored.Salt), secret.Secret) {
@@ -63,10 +61,8 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 	for _, pattern := range config.Redact.Patterns {
 		patterns = append(patterns, eventlog.Sum([]byte(stored.Salt+pattern.Regexp)))
 	}
-	if r.redactor, err = secrets.NewRedactor(
-		r.importer.Store,
-		secrets.Options{Stored: stored, SkipBadPatterns: true},
-	); err != nil {
+	r.redactor, err = secrets.NewRedactor(r.importer.Store, secrets.Options{Stored: stored, SkipBadPatterns: true})
+	if err != nil {
 		return err
 	}
 	if r.reach == LookOnly {

@@ -2,8 +2,6 @@ package ingest
 
 import (
 	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -47,10 +45,8 @@ func (r *run) session(db *statedb.DB, database Database, id string) Outcome {
 		}
 		r.importer.settled.Delete(key)
 		if len(outcome.problems) > 0 || outcome.Status == Unchanged || outcome.Status == Kept {
-			r.importer.settled.Store(
-				key,
-				settledOutcome{j.source.Stamp, Outcome{ID: outcome.ID, Status: Unchanged, problems: outcome.problems}},
-			)
+			unchanged := Outcome{ID: outcome.ID, Status: Unchanged, problems: outcome.problems}
+			r.importer.settled.Store(key, settledOutcome{j.source.Stamp, unchanged})
 		}
 		return outcome
 	}
@@ -210,25 +206,17 @@ func (j *sessionImport) extend(old *store.Session, log *store.Log) (Outcome, err
 		return Outcome{}, err
 	}
 	defer v.draft.Discard()
-	if j.source.Missing && v.session.Origin.Rows == old.Origin.Rows {
+	// A copy of the database that has no new rows may be the older one, unless the home moved.
+	isOlderCopy := !old.IsFrom(j.database.Path) && !homeMoved(old) && v.session.Summary.Tokens() <= old.Summary.Tokens()
+	if v.session.Origin.Rows == old.Origin.Rows && (j.source.Missing || isOlderCopy) {
 		return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, nil
-	}
-	if !old.IsFrom(j.database.Path) && v.session.Origin.Rows == old.Origin.Rows {
-		// A copy of the database says nothing new, and may be the older one, unless the home moved.
-		if !homeMoved(old) && v.session.Summary.Tokens() <= old.Summary.Tokens() {
-			return Outcome{ID: old.ID, Status: Unchanged, problems: v.outcome.Damage}, nil
-		}
 	}
 	return v.replace(old, log)
 }
 
 // homeMoved reports whether the database that a log was made from is gone.
 func homeMoved(session *store.Session) bool {
-	if session.Origin == nil {
-		return false
-	}
-	_, err := os.Stat(session.Origin.Database)
-	return errors.Is(err, fs.ErrNotExist)
+	return session.Origin != nil && isGone(session.Origin.Database)
 }
 
 // keep leaves a log that holds more than its source does now.

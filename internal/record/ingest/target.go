@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes"
 	"herma/internal/record/store"
 )
@@ -32,7 +33,7 @@ func Inspect(path string) (Target, error) {
 	if target := (Target{Databases: DatabasesOf(homes)}); err != nil || len(target.Databases) > 0 {
 		return target, err
 	}
-	if _, err := os.Stat(filepath.Join(path, store.LogFile)); err == nil {
+	if fsutil.Reachable(filepath.Join(path, store.LogFile)) {
 		return Target{Logs: []string{path}}, nil
 	}
 	var target Target

@@ -118,12 +118,10 @@ func (v *version) describe(end eventlog.Position, earlierRedactions map[string]i
 	v.session.Successor = out.Relation == eventlog.Successor || j.old != nil && j.old.Successor
 	v.session.RelationChecked = j.source.Parent != ""
 	v.meta = &eventlog.Meta{
-		Schema:    eventlog.MetaSchema,
-		SessionID: v.session.ID,
-		Adapter:   convert.Adapter,
-		ImportedAt: v.store.now().
-			UTC().
-			Format(time.RFC3339),
+		Schema:     eventlog.MetaSchema,
+		SessionID:  v.session.ID,
+		Adapter:    convert.Adapter,
+		ImportedAt: v.store.now().UTC().Format(time.RFC3339),
 		Skipped:    out.Skipped,
 		Redactions: addCounts(earlierRedactions, out.Redactions, 1),
 		Source:     eventlog.MetaSource{Path: j.database.Path, SHA256: out.Digest, Bytes: out.Bytes, Records: out.Rows},
@@ -200,11 +198,10 @@ func (v *version) commit(status Status) (Outcome, error) {
 		v.job.run.importer.signedBodies.Store(v.session.ID, v.session.Origin.Body)
 	}
 	outcome := Outcome{
-		ID:     v.session.ID,
-		Status: status,
-		Events: v.session.Log.Events - v.inherited,
-		added: v.session.Summary.Total().
-			Minus(v.countsBefore),
+		ID:         v.session.ID,
+		Status:     status,
+		Events:     v.session.Log.Events - v.inherited,
+		added:      v.session.Summary.Total().Minus(v.countsBefore),
 		skipped:    addCounts(maps.Clone(v.outcome.Skipped), v.skippedBefore, -1),
 		redactions: v.outcome.Redactions,
 		problems:   slices.Concat(v.outcome.Damage, v.unsigned),

@@ -35,12 +35,9 @@ func NewRedactor(st *store.Store, o Options) (_ *redact.Redactor, err error) {
 		}
 	}
 	rules := redact.Rules{
-		Salt: []byte(o.Stored.Salt), Known: slices.Clip(o.Stored.Known), Patterns: config.Patterns, Allow: config.Allow,
+		Salt: []byte(o.Stored.Salt), Known: o.Stored.Known, Patterns: config.Patterns, Allow: config.Allow,
 	}
-	for _, value := range o.Values {
-		rules.Known = append(rules.Known, redact.Fingerprints(rules.Salt, value)...)
-	}
-	return redact.New(rules)
+	return redact.New(rules.Knowing(o.Values...))
 }
 
 // Redactor is NewRedactor for work that must go on, such as the guard's log. It leaves out what cannot be read.

@@ -32,10 +32,8 @@ func (s *Store) markOverlaps(sessions []*Session) {
 	common := map[logPair]summary.Summary{}
 	for _, group := range groups {
 		slices.SortFunc(group, func(a, b int) int {
-			return cmp.Or(
-				cmp.Compare(sessions[b].Log.Events, sessions[a].Log.Events),
-				cmp.Compare(sessions[a].ID, sessions[b].ID),
-			)
+			return cmp.Or(cmp.Compare(sessions[b].Log.Events, sessions[a].Log.Events),
+				cmp.Compare(sessions[a].ID, sessions[b].ID))
 		})
 		for n := 1; n < len(group); n++ {
 			marked, most := *sessions[group[n]], 0

@@ -1,11 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"herma/internal/base/fsutil"
 )
 
 // ErrLogMissing says that a session's folder is there and its events are not.
@@ -13,15 +16,11 @@ var ErrLogMissing = errors.New("it is damaged: its " + LogFile + " is missing")
 
 // explainMissing turns the error of opening a folder that has lost its log into ErrLogMissing.
 func (s *Store) explainMissing(id string, err error) error {
-	if _, statErr := os.Stat(s.folder(id)); statErr != nil || !errors.Is(err, fs.ErrNotExist) {
+	if !fsutil.Reachable(s.folder(id)) || !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return fmt.Errorf(
-		"%w from %s; put it back, or run 'herma import --thread %s' to record it anew",
-		ErrLogMissing,
-		s.folder(id),
-		id,
-	)
+	return fmt.Errorf("%w from %s; put it back, or run 'herma import --thread %s' to record it anew", ErrLogMissing,
+		s.folder(id), id)
 }
 
 // Remains describes a session that cannot be opened, from what is left in its folder. If that is nothing, its start
@@ -30,9 +29,7 @@ func (s *Store) Remains(id string) *Session {
 	session := &Session{ID: id}
 	own, _ := os.ReadFile(filepath.Join(s.folder(id), sessionFile))
 	_ = session.decode(own)
-	if session.Summary.NativeID == "" {
-		session.Summary.NativeID = id
-	}
+	session.Summary.NativeID = cmp.Or(session.Summary.NativeID, id)
 	return session
 }
 

@@ -99,14 +99,11 @@ func (d *Draft) finish(others, id string) error {
 	}
 	entries, _ := os.ReadDir(others)
 	for _, entry := range entries {
-		if _, err := os.Stat(filepath.Join(d.dir, entry.Name())); err == nil || !entry.Type().IsRegular() {
+		own := filepath.Join(d.dir, entry.Name())
+		if fsutil.Reachable(own) || !entry.Type().IsRegular() {
 			continue
 		}
-		data, err := os.ReadFile(filepath.Join(others, entry.Name()))
-		if err == nil {
-			err = d.add(entry.Name(), data)
-		}
-		if err != nil {
+		if err := fsutil.CopyNew(filepath.Join(others, entry.Name()), own); err != nil {
 			return err
 		}
 	}
@@ -123,7 +120,7 @@ func (w *Writer) enqueue(dir, id string) {
 	full := len(w.queue) >= batch
 	w.queueMu.Unlock()
 	if full {
-		_ = w.Flush() // the last call returns it
+		_ = w.Flush() // the final call of Flush returns the error
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/jobs"
 	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
@@ -49,7 +50,7 @@ func (s *Store) Open(id string) (*Log, error) {
 // OpenPath opens a session's folder or a log file that lies outside the store.
 // A log has a meta.json only under its usual name.
 func OpenPath(path string) (*Log, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if fsutil.IsDir(path) {
 		return openFolder(path)
 	}
 	if filepath.Base(path) == LogFile {

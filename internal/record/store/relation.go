@@ -41,7 +41,7 @@ func (f Family) Parent(child *Session) (parent *Session) {
 		return nil
 	}
 	for _, candidate := range f[child.Summary.Parent] {
-		if candidate.ID != child.ID && (parent == nil || candidate.sameSource(child)) {
+		if candidate.ID != child.ID && (parent == nil || candidate.source() == child.source()) {
 			parent = candidate
 		}
 	}
@@ -58,9 +58,6 @@ func (f Family) Project(s *Session) string {
 	}
 	return ""
 }
-
-// sameSource reports whether two sessions come from one database, or were pulled from one profile of one machine.
-func (s *Session) sameSource(other *Session) bool { return s.source() == other.source() }
 
 // provenance is the database that a log was recorded from, or the machine that it was pulled from.
 type provenance struct {

@@ -110,11 +110,8 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	// A folder leaves in one step, so that no half of a session is ever seen.
 	for _, id := range ids {
 		for _, kind := range []string{"undos", "revisions", "sessions"} {
-			if err := os.Rename(
-				w.path(kind, id),
-				filepath.Join(bin, kind+"-"+id),
-			); err != nil &&
-				!errors.Is(err, fs.ErrNotExist) {
+			err := os.Rename(w.path(kind, id), filepath.Join(bin, kind+"-"+id))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}

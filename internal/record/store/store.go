@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/record/summary"
 )
 
@@ -95,7 +96,7 @@ func (s *Store) Revisions(id string) []string {
 	var ids []string
 	for n := 1; ; n++ {
 		revision := id + "@" + strconv.Itoa(n)
-		if _, err := os.Stat(s.folder(revision)); err != nil {
+		if !fsutil.Reachable(s.folder(revision)) {
 			return ids
 		}
 		ids = append(ids, revision)

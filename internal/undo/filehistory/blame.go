@@ -75,8 +75,8 @@ func (l *Library) Blame(file string) (*Blame, error) {
 	} else if recorded, ok := l.contents.get(t.hash); ok {
 		text = recorded
 	} else {
-		return nil, errors.Join(
-			append(b.Skipped, fmt.Errorf("%s is not on disk, and the record does not prove its content", file))...)
+		err := fmt.Errorf("%s is not on disk, and the record does not prove its content", file)
+		return nil, errors.Join(append(b.Skipped, err)...)
 	}
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		b.Lines = append(b.Lines, Line{Number: len(b.Lines) + 1, Text: strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")})

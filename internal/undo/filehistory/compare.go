@@ -1,9 +1,9 @@
 package filehistory
 
 import (
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -60,7 +60,7 @@ func Compare(a, b *History) []Difference {
 }
 
 func label(side, p string) string {
-	quoted := fmt.Sprintf("%q", side+p)
+	quoted := strconv.Quote(side + p)
 	if quoted[1:len(quoted)-1] != side+p {
 		return quoted
 	}

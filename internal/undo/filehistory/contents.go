@@ -23,9 +23,7 @@ type step struct {
 }
 
 func newContents() *contents {
-	c := &contents{map[eventlog.Hash]string{}, map[eventlog.Hash][]*step{}}
-	c.know("")
-	return c
+	return &contents{known: map[eventlog.Hash]string{Sum(""): ""}, steps: map[eventlog.Hash][]*step{}}
 }
 
 // Sum hashes the text of a file.

@@ -92,9 +92,8 @@ func (r *reader) event(e eventlog.Event) {
 				deleted: u.Kind == edits.Delete, Existed: u.Kind == edits.Delete || u.Kind == edits.Patch})
 		}
 	case *eventlog.Diff:
-		edit := Edit{Path: p.Path, Tool: p.Source, After: p.AfterHash, diff: p.Diff, call: p.ToolUseID,
-			Existed: p.Native.Before == "existed", replaced: r.replacements[p.ToolUseID]}
-		edit.Before = eventlog.OrEmpty(p.BeforeHash)
+		edit := Edit{Path: p.Path, Tool: p.Source, Before: eventlog.OrEmpty(p.BeforeHash), After: p.AfterHash,
+			diff: p.Diff, call: p.ToolUseID, Existed: p.Native.Before == "existed", replaced: r.replacements[p.ToolUseID]}
 		edit.wasAbsent = edit.Before == "" && p.Native.Before == "absent"
 		if edit.After == "" {
 			edit.Unproven = "its event has no hash"

@@ -1,6 +1,7 @@
 package filehistory
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,12 +29,7 @@ func (h *History) filesAfter(files map[string]File, happened func(seq int, at ti
 	for _, e := range h.Edits {
 		if happened(e.Seq, e.At) {
 			files[e.Path] = File{
-				Path:    e.Path,
-				Hash:    e.After,
-				Deleted: e.deleted,
-				Session: e.Session,
-				Seq:     e.Seq,
-				Reason:  e.Unproven,
+				Path: e.Path, Hash: e.After, Deleted: e.deleted, Session: e.Session, Seq: e.Seq, Reason: e.Unproven,
 			}
 		}
 	}
@@ -95,9 +91,5 @@ func (h *History) filesAt(seq int) []File {
 		}
 		files[e.Path] = f
 	}
-	var list []File
-	for _, p := range slices.Sorted(maps.Keys(files)) {
-		list = append(list, files[p])
-	}
-	return list
+	return slices.SortedFunc(maps.Values(files), func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
 }
