@@ -105,11 +105,7 @@ func (a *app) runBackup(o *backupOptions) error {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
 	sayEach(a.err, "herma: warning: %s", result.Warnings)
-	if a.json {
-		return cmp.Or(a.out.json(result), err)
-	}
-	a.out.backupSummary(result)
-	return err
+	return cmp.Or(a.result(result, true, func() { a.out.backupSummary(result) }), err)
 }
 
 func (a *app) backupRecipients(o *backupOptions) (recipients []age.Recipient, err error) {

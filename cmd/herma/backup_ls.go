@@ -22,11 +22,11 @@ func (a *app) newBackupLs() *cobra.Command {
 		Short:   "List the backups in the home and in herma's own folder",
 		Example: "  herma backup ls",
 		Args:    takes(0, 0, ""),
-		RunE:    func(*cobra.Command, []string) error { return a.runBackupLs() },
+		RunE:    a.runBackupLs,
 	})
 }
 
-func (a *app) runBackupLs() error {
+func (a *app) runBackupLs(*cobra.Command, []string) error {
 	b, err := a.backups()
 	if err != nil {
 		return err

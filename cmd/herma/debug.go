@@ -55,12 +55,10 @@ no secret and, without --full, no conversation. Nothing is uploaded.`,
 			if err != nil {
 				return fmt.Errorf("no bundle was made: %w", err)
 			}
-			if a.json {
-				return a.out.json(saved)
-			}
-			a.out.checklist(saved)
-			a.out.line("Nothing was uploaded. Read it first: herma debug show %s", saved.Path)
-			return nil
+			return a.result(saved, true, func() {
+				a.out.checklist(saved)
+				a.out.line("Nothing was uploaded. Read it first: herma debug show %s", saved.Path)
+			})
 		},
 	}
 	cmd.Flags().IntVar(&lines, "lines", 200, "take the last `N` lines of each log")

@@ -42,12 +42,11 @@ yours with --relay or $` + relayVariable + `. One that needs a token gets it fro
 			if err != nil {
 				return err
 			}
-			if a.json {
-				return a.out.json(ticket.Share)
-			}
-			a.out.say("%s", ticket.Link)
-			a.err.say("It works until %s. To end it sooner: herma debug share --revoke %s", minute(ticket.ExpiresAt), ticket.ID)
-			return nil
+			return a.result(ticket.Share, true, func() {
+				a.out.say("%s", ticket.Link)
+				a.err.say("It works until %s. To end it sooner: herma debug share --revoke %s",
+					minute(ticket.ExpiresAt), ticket.ID)
+			})
 		},
 	}
 	cmd.Flags().StringVar(&address, "relay", "", "upload to the relay at this `URL`")

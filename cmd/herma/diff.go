@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/lists"
 	"herma/internal/record/ingest"
 	"herma/internal/undo/filehistory"
 )
@@ -42,10 +43,9 @@ func (a *app) runDiff(nameA, nameB string) error {
 		p.line("Neither session edited a file.")
 		return nil
 	}
-	var rows [][]any
-	for _, d := range differences {
-		rows = append(rows, []any{d.Status, fileState(d.A), fileState(d.B), d.Path})
-	}
+	rows := lists.Map(differences, func(d filehistory.Difference) []any {
+		return []any{d.Status, fileState(d.A), fileState(d.B), d.Path}
+	})
 	p.table([]string{"STATUS", "A: " + first.ID, "B: " + second.ID, "FILE"}, rows)
 	for _, d := range differences {
 		for _, side := range []*filehistory.File{d.A, d.B} {

@@ -106,11 +106,11 @@ func (a *app) filterFlags(cmd *cobra.Command, f *report.Filter) {
 // prices is the table in herma's settings, overlaid with that of --price. With an error it is
 // what could be read.
 func (v *view) prices(config settings.Settings) (settings.Prices, error) {
+	if v.price == "" {
+		return config.Prices, nil
+	}
 	prices := settings.Prices{}
 	maps.Copy(prices, config.Prices)
-	if v.price == "" {
-		return prices, nil
-	}
 	table, err := settings.LoadPrices(v.price)
 	maps.Copy(prices, table)
 	return prices, err
@@ -128,25 +128,25 @@ type listing struct {
 // list catches up with Hermes, and lists the sessions.
 func (a *app) list(v *view) (*listing, error) {
 	a.catchUp(ingest.Unsigned)
-	return a.listStored(v)
-}
-
-// listStored lists the sessions as they are stored, without catching up with Hermes.
-func (a *app) listStored(v *view) (*listing, error) {
 	prices, err := v.prices(a.settings())
 	if err != nil {
 		return nil, err
 	}
+	return a.listStored(&v.filter, prices), nil
+}
+
+// listStored lists the sessions as they are stored, without catching up with Hermes.
+func (a *app) listStored(filter *report.Filter, prices settings.Prices) *listing {
 	stored, problems := a.store.List()
-	v.filter.Profile = a.selection.Profile
+	filter.Profile = a.selection.Profile
 	for _, session := range stored {
 		if err := a.store.MissingMeta(session); err != nil {
 			problems = append(problems, err)
 		}
 	}
 	sayEach(a.err, "herma: %s", problems)
-	sessions := v.filter.Apply(report.Sessions(stored, prices))
-	return &listing{sessions: sessions, stored: len(stored), incomplete: failIf(len(problems) > 0)}, nil
+	sessions := filter.Apply(report.Sessions(stored, prices))
+	return &listing{sessions: sessions, stored: len(stored), incomplete: failIf(len(problems) > 0)}
 }
 
 // sayEmpty explains why there is nothing to show.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/record/ingest"
 	"herma/internal/record/summary"
@@ -74,11 +75,8 @@ func minute(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
 // tally writes counts by name.
 func tally[K ~string](counts map[K]int) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, words.Grouped(counts[name])+" "+string(name))
-	}
-	return strings.Join(parts, ", ")
+	counted := func(name K) string { return words.Grouped(counts[name]) + " " + string(name) }
+	return strings.Join(lists.Map(slices.Sorted(maps.Keys(counts)), counted), ", ")
 }
 
 // field prints a labelled line, unless the value is empty.

@@ -68,10 +68,7 @@ func (a *app) oldSessions(before time.Time) (*listing, error) {
 		return nil, fmt.Errorf("nothing was removed, because the record could not catch up with Hermes: %w", err)
 	}
 	a.sayLag(lag)
-	l, err := a.listStored(&view{})
-	if err != nil {
-		return nil, err
-	}
+	l := a.listStored(&report.Filter{}, a.settings().Prices)
 	l.sessions = report.IdleSince(l.sessions, before, lag.Behind)
 	return l, nil
 }

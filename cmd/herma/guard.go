@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
 	"herma/internal/guard"
 	"herma/internal/guard/rules"
 	"herma/internal/health/audit"
@@ -118,15 +119,10 @@ func (a *app) newGuardRules() *cobra.Command {
 		Example: "  herma guard rules",
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
-			if a.json {
-				return a.out.json(rules.Rules)
-			}
-			var rows [][]any
-			for _, rule := range rules.Rules {
-				rows = append(rows, []any{rule.Rule, rule.Level, rule.Reason})
-			}
-			a.out.table([]string{"RULE", "VERDICT", "APPLIES WHEN"}, rows)
-			return nil
+			return a.result(rules.Rules, true, func() {
+				rows := lists.Map(rules.Rules, func(rule rules.Verdict) []any { return []any{rule.Rule, rule.Level, rule.Reason} })
+				a.out.table([]string{"RULE", "VERDICT", "APPLIES WHEN"}, rows)
+			})
 		},
 	})
 }

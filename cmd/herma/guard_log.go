@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/guard"
 )
@@ -42,10 +43,9 @@ func (a *app) newGuardLog() *cobra.Command {
 }
 
 func (p *printer) guardEntries(entries []guard.Entry) {
-	var rows [][]any
-	for _, e := range entries {
-		rows = append(rows, []any{minute(e.At), cmp.Or(e.Session, "-"), e.Outcome, e.Rule, words.Clip(e.Subject, 200)})
-	}
+	rows := lists.Map(entries, func(e guard.Entry) []any {
+		return []any{minute(e.At), cmp.Or(e.Session, "-"), e.Outcome, e.Rule, words.Clip(e.Subject, 200)}
+	})
 	p.table([]string{"WHEN", "SESSION", "OUTCOME", "RULE", "CALL"}, rows)
 }
 
@@ -95,10 +95,9 @@ func (a *app) runGuardReplay(v *view) error {
 		a.sayEmpty(l)
 		return l.incomplete
 	}
-	var rows [][]any
-	for _, f := range r.Flagged {
-		rows = append(rows, []any{minute(f.At), f.Session, f.Seq, f.Level, f.Rule, words.Clip(f.Subject, 200)})
-	}
+	rows := lists.Map(r.Flagged, func(f guard.Flagged) []any {
+		return []any{minute(f.At), f.Session, f.Seq, f.Level, f.Rule, words.Clip(f.Subject, 200)}
+	})
 	if len(rows) > 0 {
 		a.out.table([]string{"WHEN", "SESSION", ">EVENT", "VERDICT", "RULE", "CALL"}, rows)
 	}

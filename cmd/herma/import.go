@@ -15,6 +15,7 @@ import (
 
 	"herma/internal/backup/restore"
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lists"
 	"herma/internal/base/s3"
 	"herma/internal/base/words"
 	"herma/internal/hermes"
@@ -202,16 +203,11 @@ func (a *app) sayProblems(r *ingest.Report) error {
 }
 
 func (a *app) printDiagnoses(databases []ingest.Database, r *ingest.Report) error {
-	var out struct {
-		Databases []ingest.Diagnosis `json:"databases"`
-	}
-	for _, database := range databases {
-		out.Databases = append(out.Databases, ingest.Diagnose(database.Path))
-	}
+	diagnoses := lists.Map(databases, func(d ingest.Database) ingest.Diagnosis { return ingest.Diagnose(d.Path) })
 	if a.json {
-		return cmp.Or(a.out.json(out), a.sayProblems(r))
+		return cmp.Or(a.out.json(map[string]any{"databases": diagnoses}), a.sayProblems(r))
 	}
-	for i, d := range out.Databases {
+	for i, d := range diagnoses {
 		a.out.line("database %d: schema version %d, %s, %s", i+1, d.Schema, words.Plural(d.Sessions, "session"),
 			words.Plural(d.Rows, "row"))
 		a.out.field("events", tally(d.Events))

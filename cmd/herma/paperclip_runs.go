@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/paperclip"
 	"herma/internal/record/eventlog"
@@ -97,10 +98,7 @@ the run, which somebody who can write only to herma's folder cannot change.`,
 
 func (a *app) verifyRun(name string, head eventlog.Hash) error {
 	runs, _ := a.runs()
-	ids := make([]string, len(runs))
-	for i, run := range runs {
-		ids[i] = run.ID
-	}
+	ids := lists.Map(runs, func(run *paperclip.Run) string { return run.ID })
 	id, err := store.Match(name, ids)
 	if errors.Is(err, store.ErrNoSession) {
 		return fmt.Errorf("no run matches %q: 'herma paperclip runs' lists them", name)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/lists"
 	"herma/internal/base/s3"
 	"herma/internal/base/words"
 	"herma/internal/record/ingest"
@@ -99,7 +100,7 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 	if swept.Unswept {
 		return a.sayProblems(swept)
 	}
-	_ = a.sayProblems(&ingest.Report{Warnings: swept.Warnings})
+	sayEach(a.err, "herma: warning: %s", swept.Warnings)
 	var ids []string
 	var unreadable []error
 	if len(args) == 2 {
@@ -128,9 +129,7 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	for _, problem := range unreadable {
-		report.Problems = append(report.Problems, problem.Error())
-	}
+	report.Problems = append(report.Problems, lists.Map(unreadable, error.Error)...)
 	return a.printMoved(report)
 }
 

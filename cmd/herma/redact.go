@@ -17,11 +17,11 @@ would redact as [REDACTED:label]. The file itself is not changed.`,
 		Example: `  herma redact ~/.hermes/logs/agent.log
   hermes logs | herma redact`,
 		Args: takes(0, 1, ""),
-		RunE: func(_ *cobra.Command, args []string) error { return a.runRedact(args) },
+		RunE: a.runRedact,
 	}
 }
 
-func (a *app) runRedact(args []string) error {
+func (a *app) runRedact(_ *cobra.Command, args []string) error {
 	// The redactor would go on without the user's patterns.
 	if err := a.settings().Redact.Err; err != nil {
 		return err

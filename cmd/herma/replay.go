@@ -51,11 +51,11 @@ func (a *app) runReplay(name string, o replayOptions) error {
 		return err
 	}
 	defer log.Close()
-	var unsound error
-	if verdict := log.Verify(); !verdict.OK {
+	verdict := log.Verify()
+	if !verdict.OK {
 		a.err.say("herma: this log does not verify: %s", verdict.Problem)
-		unsound = errReported
 	}
+	unsound := failIf(!verdict.OK)
 	steps, err := timeline.NewSteps(log.Reader())
 	if err != nil || steps.Len() == 0 {
 		return cmp.Or(err, unsound)

@@ -78,7 +78,7 @@ func (a *app) runRestore(args []string, o restoreOptions) error {
 		if err != nil {
 			return err
 		}
-		return a.printUndone(undone)
+		return a.result(undone, true, func() { a.out.undone(undone) })
 	}
 	options.Name = args[0]
 	report, err := a.restore(ctx, options, o)

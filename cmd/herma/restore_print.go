@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"herma/internal/backup/restore"
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
 )
 
@@ -109,29 +110,22 @@ func (p *printer) merged(c restore.Change) {
 	for _, id := range slices.Sorted(maps.Keys(m.Forked)) {
 		say("both kept", id+" grew on both sides, and the backup's is now "+m.Forked[id])
 	}
-	var titles []string
-	for _, id := range slices.Sorted(maps.Keys(m.Retitled)) {
-		titles = append(titles, `"`+m.Retitled[id]+`"`)
-	}
+	titles := lists.Map(slices.Sorted(maps.Keys(m.Retitled)), func(id string) string { return `"` + m.Retitled[id] + `"` })
 	say("retitled", firstFew(titles))
 }
 
-func (a *app) printUndone(u *restore.Undone) error {
-	if a.json {
-		return a.out.json(u)
-	}
-	a.out.field("put back", firstFew(u.PutBack))
-	a.out.field("removed", firstFew(u.Removed))
+func (p *printer) undone(u *restore.Undone) {
+	p.field("put back", firstFew(u.PutBack))
+	p.field("removed", firstFew(u.Removed))
 	for _, l := range u.Later {
-		a.out.field("changed", l.Path+" changed after the restore; that version is kept in "+cmp.Or(l.Copy, "herma's folder"))
+		p.field("changed", l.Path+" changed after the restore; that version is kept in "+cmp.Or(l.Copy, "herma's folder"))
 	}
 	if u.Sessions > 0 {
-		a.out.field("kept", words.Plural(u.Sessions, "session")+" that Hermes wrote after the restore")
+		p.field("kept", words.Plural(u.Sessions, "session")+" that Hermes wrote after the restore")
 	}
 	verb := "Undid"
 	if u.DryRun {
 		verb = "Dry run: would undo"
 	}
-	a.out.lineIn(bold, verb+" the restore of "+u.Archive+" into "+u.Home+", made "+minute(u.Restored)+".")
-	return nil
+	p.lineIn(bold, verb+" the restore of "+u.Archive+" into "+u.Home+", made "+minute(u.Restored)+".")
 }

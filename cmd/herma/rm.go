@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
+	"herma/internal/record/ingest"
 	"herma/internal/view/report"
 )
 
@@ -42,10 +44,8 @@ A removed session is imported again only by 'herma import --thread ID'.`,
 }
 
 func (a *app) runRm(names []string, r removal) error {
-	l, err := a.list(&view{})
-	if err != nil {
-		return err
-	}
+	a.catchUp(ingest.Unsigned)
+	l := a.listStored(&report.Filter{}, a.settings().Prices)
 	var chosen []report.Session
 	for _, name := range names {
 		id, err := a.resolve(name)
@@ -70,10 +70,7 @@ func (a *app) runRm(names []string, r removal) error {
 
 // remove asks about the listed sessions, and removes them.
 func (a *app) remove(l *listing, r removal) error {
-	var ids []string
-	for _, s := range l.sessions {
-		ids = append(ids, s.ID)
-	}
+	ids := lists.Map(l.sessions, func(s report.Session) string { return s.ID })
 	if len(ids) > 0 && !r.dryRun {
 		if !r.yes {
 			if err := a.confirmRemoval(l.sessions); err != nil {

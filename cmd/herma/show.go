@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/record/summary"
 	"herma/internal/view/report"
@@ -78,11 +79,7 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 	if undone > 0 {
 		p.field("undone", words.Plural(undone, "row")+", still in the record; Hermes's /undo does not revert files")
 	}
-	var models []string
-	for _, model := range d.Models {
-		models = append(models, model.Model)
-	}
-	p.field("models", strings.Join(models, ", "))
+	p.field("models", strings.Join(lists.Map(d.Models, func(m report.ModelSpend) string { return m.Model }), ", "))
 	p.field("tokens", tokensInWords(d.Spend))
 	p.field("cost", moneyInWords(d.Spend))
 	p.skipped(d.Skipped)
@@ -92,10 +89,7 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 		p.field("note", minute(note.At)+" "+note.Text)
 	}
 	if byModel {
-		var rows [][]any
-		for _, model := range d.Models {
-			rows = append(rows, append([]any{model.Model}, spendCells(model.Spend)...))
-		}
+		rows := lists.Map(d.Models, func(m report.ModelSpend) []any { return append([]any{m.Model}, spendCells(m.Spend)...) })
 		p.line("")
 		p.table(append([]string{"MODEL"}, spendHeadings...), rows)
 	}

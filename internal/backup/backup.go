@@ -26,6 +26,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lists"
 	"herma/internal/base/s3"
 	"herma/internal/base/statefile"
 	"herma/internal/hermes"
@@ -96,10 +97,7 @@ type PartialError struct {
 
 func (e *PartialError) Error() string {
 	const most = 5
-	var lacks []string
-	for _, m := range e.Missing[:min(most, len(e.Missing))] {
-		lacks = append(lacks, m.Path+" "+m.Reason)
-	}
+	lacks := lists.Map(e.Missing[:min(most, len(e.Missing))], func(m Omission) string { return m.Path + " " + m.Reason })
 	if len(e.Missing) > most {
 		lacks = append(lacks, fmt.Sprintf("and %d more", len(e.Missing)-most))
 	}

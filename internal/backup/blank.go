@@ -2,6 +2,7 @@ package backup
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/sqlite"
@@ -25,17 +27,13 @@ type blanker struct{ *redact.Redactor }
 // newBlanker knows the secrets of the home's root and of all its profiles, since one may quote another's.
 func newBlanker(home hermes.Home, patterns []redact.Pattern) (*blanker, []string, error) {
 	homes, err := hermes.FindAll(hermes.Selection{Dir: home.Root()}, func(string) string { return "" })
-	var warnings []string
-	if err != nil {
-		warnings = append(warnings, "look for secrets: "+err.Error())
-	}
 	others := slices.DeleteFunc(homes, func(h hermes.Home) bool { return h == home })
 	known, faults := secrets.Of(append([]hermes.Home{home}, others...)...)
-	for _, fault := range faults {
-		warnings = append(warnings, fault.Error())
+	if err != nil {
+		faults = append(faults, fmt.Errorf("look for secrets: %w", err))
 	}
 	redactor, err := redact.New(redact.Rules{Patterns: patterns, Issued: true}.Knowing(known...))
-	return &blanker{redactor}, warnings, err
+	return &blanker{redactor}, lists.Map(faults, error.Error), err
 }
 
 // errWithheld says that a file holds a secret which cannot be taken out of it.

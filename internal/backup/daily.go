@@ -12,6 +12,7 @@ import (
 
 	"filippo.io/age"
 
+	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/words"
 	"herma/internal/settings"
@@ -147,7 +148,9 @@ func uploadTarget(config settings.Backup, path string) string {
 
 func (b *Backups) upload(ctx context.Context, config settings.Backup, path, target string) error {
 	recipients := config.Recipients
-	if config.Encrypt && len(recipients) == 0 {
+	if !config.Encrypt {
+		recipients = nil
+	} else if len(recipients) == 0 {
 		recipient, err := age.NewScryptRecipient(b.Getenv("HERMA_PASSPHRASE"))
 		if err != nil {
 			return errors.New("the backup was not uploaded, because there is nothing to encrypt it with: " +
@@ -156,14 +159,7 @@ func (b *Backups) upload(ctx context.Context, config settings.Backup, path, targ
 		recipients = []age.Recipient{recipient}
 	}
 	_, err := b.deliver(ctx, target, func(out io.Writer) error {
-		if !config.Encrypt {
-			return fsutil.CopyTo(out, path)
-		}
-		encrypted, err := age.Encrypt(out, recipients...)
-		if err != nil {
-			return err
-		}
-		return errors.Join(fsutil.CopyTo(encrypted, path), encrypted.Close())
+		return archive.Encrypt(out, recipients, func(plain io.Writer) error { return fsutil.CopyTo(plain, path) })
 	})
 	return err
 }

@@ -78,11 +78,7 @@ func (p *packer) setAside(name string, damage error) string {
 
 // freeName returns the name, with a number after it if the home has such a file already.
 func (p *packer) freeName(name string) string {
-	free := name
-	for n := 2; fsutil.Exists(filepath.Join(p.plan.top, free)); n++ {
-		free = fmt.Sprint(name, "-", n)
-	}
-	return free
+	return name + fsutil.FreeSuffix(filepath.Join(p.plan.top, name))
 }
 
 // noteSalvage tells of damage in a live database that its snapshot does not show.

@@ -3,7 +3,6 @@ package backup
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
 )
 
 const (
@@ -78,12 +78,9 @@ func (i *Info) describe(m *archive.Manifest) {
 	i.Partial = len(m.Missing) > 0
 }
 
-// listFolder returns the backups that bear herma's names, oldest first.
+// listFolder returns the backups that bear herma's names.
 func listFolder(dir string) ([]Info, error) {
 	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
 	var found []Info
 	for _, entry := range entries {
 		_, nameErr := time.Parse(nameLayout, strings.TrimSuffix(entry.Name(), ".age"))
@@ -102,8 +99,7 @@ func listFolder(dir string) ([]Info, error) {
 			found = append(found, info)
 		}
 	}
-	slices.SortStableFunc(found, byAge)
-	return found, err
+	return found, fsutil.IgnoreMissing(err)
 }
 
 // isTwin reports whether two backups have the same name and size, in whatever folders.
@@ -137,7 +133,6 @@ func (b *Backups) listKept() ([]Info, error) {
 			found = append(found, second)
 		}
 	}
-	slices.SortStableFunc(found, byAge)
 	return found, errors.Join(err, secondErr)
 }
 

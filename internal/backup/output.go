@@ -51,9 +51,8 @@ func (b *Backups) target(o *Options) (string, error) {
 		}
 		target = filepath.Join(target, name(at))
 	} else if info, err := os.Stat(target); err == nil {
-		if isUsersOwn := fsutil.Holds(b.Home.Dir, target) &&
-			!strings.Contains(info.Name(), ".zst"); isUsersOwn ||
-			!info.Mode().IsRegular() {
+		isUsersOwn := fsutil.Holds(b.Home.Dir, target) && !strings.Contains(info.Name(), ".zst")
+		if isUsersOwn || !info.Mode().IsRegular() {
 			return "", fmt.Errorf("%s is there already and is not a backup: choose another --output", target)
 		}
 	}

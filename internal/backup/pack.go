@@ -50,13 +50,12 @@ func (p *packer) pack() error {
 		it := p.plan.items[i]
 		p.progress(it, 0)
 		err := p.add(it)
-		_, isUnreadable := errors.AsType[unreadableError](err)
 		switch {
 		case p.ctx.Err() != nil:
 			return p.ctx.Err()
 		case errors.Is(err, errWithheld):
 			p.leaveOut(it.name, errWithheld.Error())
-		case isUnreadable || errors.Is(err, archive.ErrShrank):
+		case errors.As(err, new(unreadableError)) || errors.Is(err, archive.ErrShrank):
 			p.plan.noteUnread(it.name, err, p.options)
 		case err != nil:
 			return err

@@ -11,6 +11,7 @@ import (
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 	"herma/internal/hermes/conf"
 )
 
@@ -104,8 +105,8 @@ func (p *packer) notePointers(name, text string) {
 }
 
 func (p *packer) noteOutside(path, from string) {
-	if !fsutil.Holds(p.Home.Dir, path) && !slices.Contains(p.result.Outside, Outside{Path: path, From: from}) {
-		p.result.Outside = append(p.result.Outside, Outside{Path: path, From: from})
+	if !fsutil.Holds(p.Home.Dir, path) {
+		p.result.Outside = lists.AppendNew(p.result.Outside, Outside{Path: path, From: from})
 	}
 }
 

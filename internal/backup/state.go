@@ -119,9 +119,7 @@ func (s *state) dailyInfo() *Info {
 // Status calls a local backup good only after reading it.
 func (b *Backups) Status() Status {
 	s := b.load()
-	if s.Failure == nil {
-		s.Failure = s.Daily.Failure
-	}
+	s.Failure = cmp.Or(s.Failure, s.Daily.Failure)
 	if s.Daily.Path != "" {
 		s.noteDamage(s.Daily.Path, b.cachedCheck(s.dailyInfo()))
 	}

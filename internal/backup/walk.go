@@ -125,12 +125,7 @@ func (p *plan) noteUnread(name string, err error, o *Options) {
 }
 
 // reasonOf words an error for a list that names the path already.
-func reasonOf(err error) string {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err
-	}
-	return "cannot be read: " + err.Error()
-}
+func reasonOf(err error) string { return "cannot be read: " + fsutil.WithoutPath(err).Error() }
 
 // excludes matches patterns from the top of the home, and of each profile. One with a * and no
 // slash matches at any depth.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/plugin"
 	"herma/internal/hermes/running"
@@ -100,9 +101,6 @@ func (c Coverage) Warnings() (warnings []string) {
 }
 
 func nameProcesses(processes []running.Process) string {
-	var names []string
-	for _, p := range processes {
-		names = append(names, strings.TrimSpace(fmt.Sprintf("%s process %d", p.Kind, p.PID)))
-	}
-	return strings.Join(names, ", ")
+	name := func(p running.Process) string { return strings.TrimSpace(fmt.Sprintf("%s process %d", p.Kind, p.PID)) }
+	return strings.Join(lists.Map(processes, name), ", ")
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/netip"
 	"os"
@@ -224,10 +223,8 @@ func (g Guard) cronScript(name string) (string, error) {
 	}
 	info, err := os.Stat(name)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return "", nil
 	case err != nil:
-		return "", err
+		return "", fsutil.IgnoreMissing(err)
 	case !info.Mode().IsRegular():
 		return "", errors.New("it is not a file")
 	case info.Size() > rules.MaxCommand:

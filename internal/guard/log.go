@@ -1,14 +1,13 @@
 package guard
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/jsonobj"
 	"herma/internal/guard/rules"
 	"herma/internal/record/eventlog"
@@ -99,11 +98,8 @@ func ReadLog(st *store.Store, since time.Time, profile string) (Activity, error)
 // eachLine takes a missing file for an empty one.
 func eachLine(path string, read func(eventlog.Line)) error {
 	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return fsutil.IgnoreMissing(err)
 	}
 	defer file.Close()
 	for line, err := range eventlog.Lines(file) {

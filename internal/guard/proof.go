@@ -2,9 +2,7 @@ package guard
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,10 +70,7 @@ func (g Guard) prune(proofs []Proof) {
 // Unloaded withdraws the proof of a process whose Hermes has dropped the plugin.
 func (g Guard) Unloaded(pid int) error {
 	process, _ := running.ProcessOf(pid)
-	if err := os.Remove(g.proofPath(process)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return fsutil.IgnoreMissing(os.Remove(g.proofPath(process)))
 }
 
 // proofs lists those that can be read, the latest first. One that cannot be read proves nothing.

@@ -1,7 +1,6 @@
 package hermes
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lists"
 	"herma/internal/hermes/conf"
 )
 
@@ -76,7 +76,7 @@ func (h Home) Secrets() ([]conf.Secret, []error) {
 	fail := func(err error) { unread = append(unread, fmt.Errorf("look for secrets: %w", err)) }
 	h.eachSecretFile(func(path string, s source) {
 		if text, err := fsutil.ReadText(path); err != nil {
-			fail(err)
+			fail(&conf.FileError{Path: path, Err: err})
 		} else {
 			files = append(files, conf.SecretFile{Path: path, Text: text, Format: s.format, SignIn: s.signIn})
 		}
@@ -90,18 +90,14 @@ func (h Home) Secrets() ([]conf.Secret, []error) {
 func (h Home) eachSecretFile(visit func(string, source), fail func(error)) {
 	listed := map[string][]string{}
 	list := func(dir string) []string {
-		names, ok := listed[dir]
-		if !ok {
+		if _, ok := listed[dir]; !ok {
 			entries, err := os.ReadDir(dir)
-			if err != nil && !errors.Is(err, fs.ErrNotExist) && !fsutil.IsFile(dir) {
+			if fsutil.IgnoreMissing(err) != nil && !fsutil.IsFile(dir) {
 				fail(err)
 			}
-			for _, e := range entries {
-				names = append(names, e.Name())
-			}
-			listed[dir] = names
+			listed[dir] = lists.Map(entries, fs.DirEntry.Name)
 		}
-		return names
+		return listed[dir]
 	}
 	in := func(home string, s source) {
 		folder, pattern := path.Split(s.pattern)

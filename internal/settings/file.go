@@ -2,6 +2,7 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
+
+	"herma/internal/base/lists"
 )
 
 // A file is a parsed YAML file. Its methods read nodes strictly, and treat an
@@ -47,12 +50,7 @@ func (f file) errorf(n *yaml.Node, format string, args ...any) error {
 
 func isEmpty(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
 
-func resolved(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
+func resolved(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
 
 // split lists the errors that were joined into one.
 func split(err error) (errs []error) {
@@ -91,19 +89,15 @@ type field struct {
 func (f file) fields(n *yaml.Node, known []field) error {
 	seen := make([]bool, len(known))
 	return f.pairs(n, func(key, value *yaml.Node) error {
-		var keys []string
-		for i, k := range known {
-			keys = append(keys, k.key)
-			if foldKey(k.key) != foldKey(key.Value) {
-				continue
-			}
-			if seen[i] {
-				return f.errorf(key, "%s is given twice", k.key)
-			}
-			seen[i] = true
-			return k.read(value)
+		i := slices.IndexFunc(known, func(k field) bool { return foldKey(k.key) == foldKey(key.Value) })
+		if i < 0 {
+			return f.unknownKey(key, lists.Map(known, func(k field) string { return k.key }))
 		}
-		return f.unknownKey(key, keys)
+		if seen[i] {
+			return f.errorf(key, "%s is given twice", known[i].key)
+		}
+		seen[i] = true
+		return known[i].read(value)
 	})
 }
 
@@ -121,11 +115,7 @@ func (f file) items(n *yaml.Node, visit func(*yaml.Node) error) error {
 	if n.Kind != yaml.SequenceNode && !isEmpty(n) {
 		return f.errorf(n, `expected a list: start each item with "- "`)
 	}
-	var errs []error
-	for _, item := range n.Content {
-		errs = append(errs, visit(resolved(item)))
-	}
-	return errors.Join(errs...)
+	return errors.Join(lists.Map(n.Content, func(item *yaml.Node) error { return visit(resolved(item)) })...)
 }
 
 func (f file) text(n *yaml.Node) (string, error) {

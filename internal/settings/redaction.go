@@ -2,19 +2,17 @@ package settings
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 	"herma/internal/base/statefile"
 	"herma/internal/redact"
 )
@@ -53,16 +51,10 @@ func (r Redaction) Remember(dir string) error {
 	path := filepath.Join(dir, lastGoodFile)
 	if len(r.Patterns) == 0 {
 		// An empty list must not stand in for a first pattern that has a mistake.
-		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
+		return fsutil.IgnoreMissing(os.Remove(path))
 	}
-	saved := lastGood{Version: lastGoodVersion, Allow: r.Allow}
-	for _, pattern := range r.Patterns {
-		saved.Patterns = append(saved.Patterns, lastGoodPattern(pattern))
-	}
-	data, err := statefile.Encode(saved)
+	patterns := lists.Map(r.Patterns, func(p redact.Pattern) lastGoodPattern { return lastGoodPattern(p) })
+	data, err := statefile.Encode(lastGood{Version: lastGoodVersion, Patterns: patterns, Allow: r.Allow})
 	if err != nil {
 		return err
 	}
@@ -77,18 +69,13 @@ func (r *Redaction) useLastGood(dir string) {
 	var saved lastGood
 	usable := statefile.Load(filepath.Join(dir, lastGoodFile), &saved, &saved.Version, lastGoodVersion) == nil &&
 		saved.Version == lastGoodVersion && len(saved.Patterns) > 0
-	var patterns []redact.Pattern
-	for _, pattern := range saved.Patterns {
-		patterns = append(patterns, redact.Pattern(pattern))
-	}
+	patterns := lists.Map(saved.Patterns, func(p lastGoodPattern) redact.Pattern { return redact.Pattern(p) })
 	if _, err := redact.New(redact.Rules{Patterns: patterns, Allow: saved.Allow}); err != nil || !usable {
 		r.Err = fmt.Errorf("%w; nothing is published until that is mended", r.Err)
 		return
 	}
 	for _, pattern := range r.Patterns {
-		if !slices.Contains(patterns, pattern) {
-			patterns = append(patterns, pattern)
-		}
+		patterns = lists.AppendNew(patterns, pattern)
 	}
 	*r = Redaction{Patterns: patterns, Allow: saved.Allow, Stale: true}
 }

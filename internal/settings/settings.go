@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"herma/internal/base/lists"
 )
 
 // version is the newest version of config.yaml that this program reads.
@@ -89,10 +91,8 @@ func Load(dir string) Settings {
 }
 
 // Warnings tells of the faults, and of what stands in for the user's patterns.
-func (s Settings) Warnings() (warnings []string) {
-	for _, fault := range s.Faults {
-		warnings = append(warnings, fault.Error())
-	}
+func (s Settings) Warnings() []string {
+	warnings := lists.Map(s.Faults, error.Error)
 	if s.Redact.Stale {
 		warnings = append(warnings, "the last good redact.patterns are used until config.yaml is mended")
 	} else if s.Redact.Err != nil {

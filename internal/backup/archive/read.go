@@ -73,7 +73,7 @@ func (k Keys) decrypt(r io.Reader) (io.Reader, error) {
 		return nil, fmt.Errorf("%w to a key: give its file with --identity", ErrEncrypted)
 	}
 	plain, err := age.Decrypt(in, identities...)
-	if _, noMatch := errors.AsType[*age.NoIdentityMatchError](err); noMatch {
+	if errors.As(err, new(*age.NoIdentityMatchError)) {
 		return nil, errors.New(wrong)
 	}
 	return plain, damage(err)
@@ -81,7 +81,7 @@ func (k Keys) decrypt(r io.Reader) (io.Reader, error) {
 
 // damage blames the archive for an error, unless the fault lies with a disk or the user gave up.
 func damage(err error) error {
-	if _, onDisk := errors.AsType[*fs.PathError](err); err == nil || onDisk || errors.Is(err, context.Canceled) {
+	if err == nil || errors.As(err, new(*fs.PathError)) || errors.Is(err, context.Canceled) {
 		return err
 	}
 	return fmt.Errorf("it is damaged or cut short: %w", err)

@@ -119,18 +119,24 @@ func (e *Entry) header() *tar.Header {
 	return h
 }
 
+// Encrypt passes what write writes on to out, encrypted if there are recipients.
+func Encrypt(out io.Writer, recipients []age.Recipient, write func(io.Writer) error) error {
+	if len(recipients) == 0 {
+		return write(out)
+	}
+	encrypted, err := age.Encrypt(out, recipients...)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(write(encrypted), encrypted.Close())
+}
+
 // Finish writes the archive to out, encrypted if there are recipients.
 func (w *Writer) Finish(out io.Writer, recipients ...age.Recipient) error {
-	if len(recipients) > 0 {
-		encrypted, err := age.Encrypt(out, recipients...)
-		if err != nil {
-			return err
-		}
-		if err := w.Finish(encrypted); err != nil {
-			return err
-		}
-		return encrypted.Close()
-	}
+	return Encrypt(out, recipients, w.finish)
+}
+
+func (w *Writer) finish(out io.Writer) error {
 	if err := w.tar.Close(); err != nil {
 		return err
 	}

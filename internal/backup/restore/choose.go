@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/homefiles"
 )
@@ -89,21 +90,15 @@ func (s *restorer) choose() error {
 			external++
 		case !s.wanted(it, matched):
 		case it.damage != nil:
-			s.report.Problems = append(
-				s.report.Problems,
-				fmt.Sprintf("%s was not restored: the backup's copy is damaged: %v. Try an earlier backup with --only",
-					name, it.damage),
-			)
+			s.report.Problems = append(s.report.Problems, fmt.Sprintf(
+				"%s was not restored: the backup's copy is damaged: %v. Try an earlier backup with --only", name, it.damage))
 		default:
 			chosen = append(chosen, it)
 		}
 	}
 	s.noteMissing(prefix, single, matched)
 	if i := slices.Index(matched, false); i >= 0 {
-		var names []string
-		for _, section := range sections {
-			names = append(names, section.Name)
-		}
+		names := lists.Map(sections, func(s Section) string { return s.Name })
 		return fmt.Errorf("it holds nothing at %s (--only takes a path such as skills/name, or a section: %s)", s.Only[i],
 			strings.Join(names, ", "))
 	}

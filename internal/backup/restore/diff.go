@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -14,6 +13,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/homefiles"
@@ -94,13 +94,9 @@ func (c *pair) sides() (ours, theirs string, shown bool) {
 		return c.ours + "\n", c.text + "\n", true
 	}
 	const most = 256 << 10
-	if info, err := os.Stat(c.dest); err != nil || max(info.Size(), c.Size) > most {
-		return "", "", false
-	}
-	local, _ := os.ReadFile(c.dest)
-	staged, _ := os.ReadFile(c.staged)
-	both := string(local) + string(staged)
-	return string(local), string(staged), utf8.ValidString(both) && !strings.Contains(both, "\x00")
+	ours, theirs = fsutil.Head(c.dest, most+1), fsutil.Head(c.staged, most+1)
+	isText := utf8.ValidString(ours+theirs) && !strings.Contains(ours+theirs, "\x00")
+	return ours, theirs, isText && max(len(ours), len(theirs)) <= most
 }
 
 // hideSecrets goes by the place of a value, so it also hides those too short or plain to be known.

@@ -2,9 +2,11 @@ package restore
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,10 +16,9 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	basejobs "herma/internal/base/jobs"
 	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/running"
 	"herma/internal/hermes/sqlite"
@@ -101,22 +102,13 @@ func hashFile(path string) (string, error) {
 }
 
 func hashText(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])
-}
-
-func syncFile(path string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(f.Sync(), f.Close())
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 }
 
 // finish gives the step's new file its time, mode and owner, and returns once it is on the disk.
 func (st *step) finish(s state) error {
 	path := st.temporary()
-	return cmp.Or(os.Chtimes(path, s.ModTime, s.ModTime), syncFile(path), os.Chmod(path, s.Mode),
+	return cmp.Or(os.Chtimes(path, s.ModTime, s.ModTime), fsutil.SyncFile(path), os.Chmod(path, s.Mode),
 		fsutil.AdoptAs(path, string(st.Path)))
 }
 
@@ -127,13 +119,7 @@ func (st *step) link(target string) error {
 
 // maxPath is the length of the longest path that the system takes.
 func maxPath() int {
-	switch runtime.GOOS {
-	case "linux":
-		return 4095
-	case "windows":
-		return 32_000
-	}
-	return 1023
+	return cmp.Or(map[string]int{"linux": 4095, "windows": 32_000}[runtime.GOOS], 1023)
 }
 
 // keptAt returns where the copy of a file lies in a folder of herma's. A very long name is hashed, to fit.
@@ -155,11 +141,11 @@ func saveCopy(path string, s state, to string) error {
 		if err := copyDatabase(path, to); err != nil {
 			return err
 		}
-		return syncFile(to)
+		return fsutil.SyncFile(to)
 	}
 	for _, suffix := range []string{"", "-wal", "-journal"} {
 		if info, err := os.Lstat(path + suffix); err == nil && info.Mode().IsRegular() && !fsutil.Reachable(to+suffix) {
-			if err := cmp.Or(fsutil.CopyNew(path+suffix, to+suffix), syncFile(to+suffix)); err != nil {
+			if err := cmp.Or(fsutil.CopyNew(path+suffix, to+suffix), fsutil.SyncFile(to+suffix)); err != nil {
 				return err
 			}
 		}
@@ -188,7 +174,7 @@ func clearSideFiles(path string, s state) error {
 		}
 	}
 	for _, suffix := range sqlite.SideSuffixes {
-		if err := os.Remove(path + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := fsutil.IgnoreMissing(os.Remove(path + suffix)); err != nil {
 			return err
 		}
 	}
@@ -197,12 +183,7 @@ func clearSideFiles(path string, s state) error {
 
 // inParallel is for work that waits for the disk. It returns the first error.
 func inParallel[T any](list []T, do func(T) error) error {
-	var group errgroup.Group
-	group.SetLimit(16)
-	for _, element := range list {
-		group.Go(func() error { return do(element) })
-	}
-	return group.Wait()
+	return cmp.Or(basejobs.Each(context.Background(), len(list), 16, func(i int) error { return do(list[i]) })...)
 }
 
 // hasLog reports whether a database has a WAL or a journal beside it.

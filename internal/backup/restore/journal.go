@@ -93,9 +93,6 @@ func (t Target) journals() string { return filepath.Join(t.Store, "restores") }
 // history returns the numbered folders from the oldest to the newest.
 func (t Target) history() (dirs []string, next string, err error) {
 	entries, err := os.ReadDir(t.journals())
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
 	last := 0
 	for _, e := range entries {
 		if n, err := strconv.Atoi(e.Name()); err == nil {
@@ -103,21 +100,18 @@ func (t Target) history() (dirs []string, next string, err error) {
 			last = max(last, n)
 		}
 	}
-	return dirs, filepath.Join(t.journals(), fmt.Sprintf("%06d", last+1)), err
+	return dirs, filepath.Join(t.journals(), fmt.Sprintf("%06d", last+1)), fsutil.IgnoreMissing(err)
 }
 
 func readJournal(dir string) (*journal, error) {
 	path := filepath.Join(dir, journalFile)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
 	j := &journal{dir: dir}
-	err = statefile.Decode(data, j, &j.Version, journalVersion)
-	if errors.Is(err, statefile.ErrNewer) {
+	switch err := statefile.Load(path, j, &j.Version, journalVersion); {
+	case errors.As(err, new(*fs.PathError)):
+		return nil, err
+	case errors.Is(err, statefile.ErrNewer):
 		return nil, fmt.Errorf("%s is from a newer herma: upgrade", path)
-	}
-	if err != nil || j.Version < 1 || slices.Contains(j.Steps, nil) {
+	case err != nil || j.Version < 1 || slices.Contains(j.Steps, nil):
 		return nil, fmt.Errorf("%s is damaged: the replaced files are in the folder beside it", path)
 	}
 	return j, nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/homefiles"
@@ -30,7 +31,7 @@ func (c *pair) incoming(p *plan) (s state, err error) {
 				return s, err
 			}
 			c.ours = string(data)
-			c.local.Sum = hashText(string(data))
+			c.local.Sum = hashText(c.ours)
 		}
 		c.unblank(p)
 		s.Sum = hashText(c.theirs)
@@ -125,15 +126,9 @@ func (c *pair) noteReplacedRows(p *plan) {
 
 // fits reports whether one small file is the other with its secrets blanked.
 func fits(blanked, whole string) bool {
-	var texts [2]string
-	for i, path := range []string{blanked, whole} {
-		if info, err := os.Stat(path); err != nil || info.Size() > 4<<20 {
-			return false
-		}
-		data, _ := os.ReadFile(path)
-		texts[i] = string(data)
-	}
-	return conf.Fits(texts[0], texts[1])
+	const most = 4 << 20
+	a, b := fsutil.Head(blanked, most+1), fsutil.Head(whole, most+1)
+	return max(len(a), len(b)) <= most && conf.Fits(a, b)
 }
 
 func (c *pair) mergeText(p *plan) {

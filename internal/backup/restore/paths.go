@@ -13,6 +13,7 @@ import (
 	"herma/internal/base/fsutil"
 	"herma/internal/base/jsonobj"
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/dbcopy"
@@ -112,9 +113,8 @@ func (it *item) mapValues(change func(key, value string) string) {
 
 func mapJSONStrings(text string, change func(key, value string) string) string {
 	var out strings.Builder
-	at := len(text) - len(strings.TrimPrefix(text, "\ufeff"))
-	start := at
-	out.WriteString(text[:at])
+	at := 0
+	start := len(text) - len(strings.TrimPrefix(text, "\ufeff"))
 	d := jsontext.NewDecoder(strings.NewReader(text[start:]), jsonobj.Loose)
 	for {
 		before := start + int(d.InputOffset())
@@ -147,7 +147,7 @@ func (s *restorer) guessUserHome() string {
 				return m[1]
 			}
 			if !fsutil.Reachable(m[1]) {
-				gone = appendNew(gone, m[1])
+				gone = lists.AppendNew(gone, m[1])
 			}
 		}
 	}
@@ -191,7 +191,7 @@ type mover struct {
 	err   error
 }
 
-func (m *mover) noteUsed(mapping Mapping) { m.report.Moved = appendNew(m.report.Moved, mapping) }
+func (m *mover) noteUsed(mapping Mapping) { m.report.Moved = lists.AppendNew(m.report.Moved, mapping) }
 
 func (m *mover) moveSetting(it *item, key, value string) string {
 	isInOldUserHome := m.oldUser != "" && strings.HasPrefix(value, m.oldUser)
@@ -212,7 +212,7 @@ func (m *mover) moveSetting(it *item, key, value string) string {
 			return move(value, m.mappings, m.noteUsed)
 		}
 	}
-	m.report.Stale = appendNew(m.report.Stale, stale)
+	m.report.Stale = lists.AppendNew(m.report.Stale, stale)
 	return moved
 }
 

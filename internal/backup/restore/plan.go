@@ -14,6 +14,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lists"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/running"
@@ -49,20 +50,12 @@ func (c *pair) staysOut() bool {
 	return c.strategy == Leave || c.strategy == Skip && c.local.Type != ""
 }
 
-// appendNew appends an element unless the list has it.
-func appendNew[T comparable](list []T, element T) []T {
-	if slices.Contains(list, element) {
-		return list
-	}
-	return append(list, element)
-}
-
 func (p *plan) notef(format string, args ...any) {
-	p.Notes = appendNew(p.Notes, fmt.Sprintf(format, args...))
+	p.Notes = lists.AppendNew(p.Notes, fmt.Sprintf(format, args...))
 }
 
 func (p *plan) problemf(format string, args ...any) {
-	p.Problems = appendNew(p.Problems, fmt.Sprintf(format, args...))
+	p.Problems = lists.AppendNew(p.Problems, fmt.Sprintf(format, args...))
 }
 
 func (p *plan) refusef(format string, args ...any) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes/conf"
 )
 
@@ -49,6 +50,6 @@ func (c *pair) unblank(p *plan) {
 
 func (p *plan) noteMissingSecrets(file string, secrets []string) {
 	for _, secret := range secrets {
-		p.Missing = appendNew(p.Missing, Missing{File: file, Name: secret})
+		p.Missing = lists.AppendNew(p.Missing, Missing{File: file, Name: secret})
 	}
 }

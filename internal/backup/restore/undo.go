@@ -123,9 +123,7 @@ func (j *journal) isOf(home string) bool {
 func (u *Undone) revert(ctx context.Context, j *journal) error {
 	// Each attempt has a folder of its own, so that none overwrites what another has kept.
 	later := filepath.Join(j.dir, "after")
-	for n := 2; fsutil.Reachable(later); n++ {
-		later = filepath.Join(j.dir, fmt.Sprint("after-", n))
-	}
+	later += fsutil.FreeSuffix(later)
 	for _, st := range j.Steps {
 		if path := string(st.Path); st.After.Type == archive.Dir && st.After.Mode&0o700 != 0o700 && !u.DryRun {
 			_ = os.Chmod(path, st.After.Mode|0o700) // removing what is in it reports a failure

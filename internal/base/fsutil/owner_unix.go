@@ -46,7 +46,7 @@ func adopt(file changeable, like string) error {
 		return file.Chown(owner, group)
 	case info.Mode().Type() == fs.ModeSymlink:
 		return nil
-	case !isMember(owner, group, true) || file.Chown(-1, group) != nil:
+	case !IsMember(owner, group, true) || file.Chown(-1, group) != nil:
 		return fmt.Errorf("%s belongs to user %d, who could not use what this account writes there: run herma as that user",
 			like, owner)
 	}
@@ -83,8 +83,8 @@ func modelAt(path string) (fs.FileInfo, error) {
 	}
 }
 
-// isMember reports whether a user is in a group. A container's user has no entry on the host, and gets the guess.
-func isMember(uid, gid int, guess bool) bool {
+// IsMember reports whether a user is in a group. A container's user has no entry on the host, and gets the guess.
+func IsMember(uid, gid int, guess bool) bool {
 	account, err := user.LookupId(strconv.Itoa(uid))
 	if err != nil {
 		return guess
@@ -145,7 +145,7 @@ func may(model fs.FileInfo, path string, info fs.FileInfo, rights Rights) bool {
 		return syscall.Access(path, uint32(rights)) == nil
 	case account == owner:
 		granted >>= 6
-	case isMember(account, group, group == ownGroup):
+	case IsMember(account, group, group == ownGroup):
 		granted >>= 3
 	}
 	return granted&rights == rights

@@ -1,6 +1,7 @@
 package fsutil
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 )
@@ -32,4 +33,12 @@ func RealPath(path string) string {
 		return path
 	}
 	return filepath.Join(RealPath(parent), filepath.Base(path))
+}
+
+// FreeSuffix returns "" if nothing is at a path, and otherwise the first of "-2", "-3" and so on that gives a free one.
+func FreeSuffix(path string) (suffix string) {
+	for n := 2; Exists(path + suffix); n++ {
+		suffix = fmt.Sprint("-", n)
+	}
+	return suffix
 }

@@ -54,6 +54,9 @@ func flush(path string, flag int) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
+// SyncFile makes a file's content durable.
+func SyncFile(path string) error { return flush(path, os.O_WRONLY) }
+
 // SyncDir makes a folder's entries durable.
 func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" { // which cannot sync a folder
@@ -91,7 +94,7 @@ func ReplaceDir(fresh, target, parked string) error {
 func flushDir(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		err = errors.Join(err, flush(filepath.Join(dir, entry.Name()), os.O_WRONLY))
+		err = errors.Join(err, SyncFile(filepath.Join(dir, entry.Name())))
 	}
 	return errors.Join(err, SyncDir(dir))
 }

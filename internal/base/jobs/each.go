@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"fmt"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -15,13 +14,8 @@ func Each(ctx context.Context, n, limit int, do func(i int) error) []error {
 	group.SetLimit(limit)
 	for i := 0; i < n && ctx.Err() == nil; i++ {
 		group.Go(func() error {
-			defer func() {
-				if value := recover(); value != nil {
-					errs[i] = fmt.Errorf("%w: panic: %v", ErrCrashed, value)
-				}
-			}()
 			if ctx.Err() == nil {
-				errs[i] = do(i)
+				errs[i] = catchPanic(do, i)
 			}
 			return nil
 		})

@@ -112,7 +112,7 @@ func (j *Job) runOnce(stop context.Context) {
 	}
 	late := fmt.Errorf("%w: it took longer than %s", ErrCrashed, j.Deadline)
 	ended := make(chan error, 1)
-	go func() { ended <- j.catchPanic(ctx) }()
+	go func() { ended <- catchPanic(j.Do, ctx) }()
 	for {
 		select {
 		case err := <-ended:
@@ -135,13 +135,13 @@ func (j *Job) runOnce(stop context.Context) {
 	}
 }
 
-func (j *Job) catchPanic(ctx context.Context) (err error) {
+func catchPanic[T any](do func(T) error, argument T) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("%w: panic: %v", ErrCrashed, value)
 		}
 	}()
-	return j.Do(ctx)
+	return do(argument)
 }
 
 func (j *Job) note(err error) {

@@ -26,10 +26,7 @@ func OpenFolder(url string, getenv func(string) string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.key = strings.Trim(o.key, "/")
-	if o.key != "" {
-		o.key += "/"
-	}
+	o.key = strings.TrimLeft(strings.TrimRight(o.key, "/")+"/", "/") // empty, or with one slash at its end
 	return &Folder{*o}, nil
 }
 
@@ -65,7 +62,7 @@ func (f *Folder) List(ctx context.Context, prefix string) ([]string, error) {
 // Read returns an object of at most limit bytes. The error of a missing one is fs.ErrNotExist.
 func (f *Folder) Read(ctx context.Context, name string, limit int64) ([]byte, error) {
 	body, err := f.object(name).open(ctx)
-	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
+	if errors.As(err, new(*types.NoSuchKey)) {
 		return nil, fmt.Errorf("%s: %w", f.URL(name), fs.ErrNotExist)
 	}
 	if err != nil {

@@ -2,6 +2,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -29,10 +30,7 @@ func Listen(ctx context.Context, address string, certificate *tls.Certificate) (
 	if err != nil {
 		return nil, err
 	}
-	host := givenHost
-	if host == "" {
-		host = "127.0.0.1"
-	}
+	host := cmp.Or(givenHost, "127.0.0.1")
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
 	if err != nil {
 		return nil, fmt.Errorf("%w: choose another address with --listen", err)

@@ -5,7 +5,6 @@ package statefile
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -41,10 +40,7 @@ func Load(path string, v any, version *int, newest int) error {
 
 // LoadIfThere is Load, except that a missing file is no error and leaves v as it is.
 func LoadIfThere(path string, v any, version *int, newest int) error {
-	if err := Load(path, v, version, newest); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return fsutil.IgnoreMissing(Load(path, v, version, newest))
 }
 
 // Encode returns v as a line of JSON. The same value always gives the same bytes.

@@ -1,6 +1,7 @@
 package unidiff
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -67,10 +68,7 @@ func Apply(text, diff string, back bool) (string, bool) {
 			if text == "" {
 				return "", false
 			}
-			end := strings.IndexByte(text, '\n') + 1
-			if end == 0 {
-				end = len(text)
-			}
+			end := cmp.Or(strings.IndexByte(text, '\n')+1, len(text))
 			if o.kind == Kept {
 				out.WriteString(text[:end])
 			}

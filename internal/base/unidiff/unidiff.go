@@ -21,6 +21,9 @@ const (
 	Note
 )
 
+// marks has the first character of a Kept, an Added and a Removed line.
+const marks = " +-"
+
 // Line is a line of a diff.
 type Line struct {
 	Kind Kind
@@ -32,15 +35,11 @@ type Line struct {
 
 // Classify splits a line into its kind and its text. An empty line counts as Kept.
 func Classify(line string) (Kind, string) {
-	switch {
-	case line == "" || line == "\n":
+	if line == "" || line == "\n" {
 		return Kept, line
-	case line[0] == '+':
-		return Added, line[1:]
-	case line[0] == '-':
-		return Removed, line[1:]
-	case line[0] == ' ':
-		return Kept, line[1:]
+	}
+	if kind := strings.IndexByte(marks, line[0]); kind >= 0 {
+		return Kind(kind), line[1:]
 	}
 	return Note, line
 }

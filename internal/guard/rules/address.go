@@ -96,8 +96,8 @@ func (j *judge) host(host string) (isName bool) {
 
 // hostOf finds the host in a URL as browsers do, which forgive far more than net/url.
 func hostOf(address string) string {
-	if scheme, rest, ok := strings.Cut(address, ":"); ok &&
-		(matches("http|https", strings.ToLower(scheme)) || strings.HasPrefix(rest, "//")) {
+	scheme, rest, ok := strings.Cut(address, ":")
+	if ok && (matches("http|https", strings.ToLower(scheme)) || strings.HasPrefix(rest, "//")) {
 		address = rest
 	}
 	address = strings.TrimLeft(address, `/\`)

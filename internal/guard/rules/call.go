@@ -26,12 +26,8 @@ func (c *call) flag(choices string) bool {
 			break
 		}
 		isCluster := isFlag(name) && name[1] != '-' && len(name) <= 7 && c.program != "find" // such as -rf
-		if isCluster {
-			for _, letter := range name[1:] {
-				if matches(choices, "-"+string(letter)) {
-					return true
-				}
-			}
+		if isCluster && strings.ContainsFunc(name[1:], func(letter rune) bool { return matches(choices, "-"+string(letter)) }) {
+			return true
 		}
 	}
 	return false

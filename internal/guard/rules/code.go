@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 )
 
 // inlineFlags are those by which a language takes its code on the command line, where they are not the usual ones.
@@ -211,11 +212,7 @@ func (sh *shell) codeCall(name string, found []string) {
 	}
 	switch {
 	case matches(runsCommand, name) && len(found) > 1 && !strings.Contains(found[0], " "):
-		words := make([]word, len(found))
-		for i, text := range found {
-			words[i].text = text
-		}
-		sh.fork().run(words, stream{})
+		sh.fork().run(lists.Map(found, word{}.with), stream{})
 	case matches(runsCommand, name):
 		before := sh.verdict
 		sh.fork().script(strings.Join(found, " "), stream{})

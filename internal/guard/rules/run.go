@@ -12,32 +12,24 @@ type wrapper struct {
 	skip   int    // its own operands
 }
 
+var wrappers = []struct {
+	programs string
+	wrapper
+}{
+	{privilegeRaisers, wrapper{valued: "-u|-g|-h|-p|-C|-D|-R|-T|-U|--user|--group|--chdir"}},
+	{"env", wrapper{valued: "-u|-C|--unset|--chdir"}},
+	{"timeout|gtimeout|flock|chroot|taskset|chrt", wrapper{valued: "-s|-k|-w|--signal|--kill-after", skip: 1}},
+	{"nice|ionice|stdbuf|time|strace|watch|sshpass", wrapper{valued: "-n|-c|-o|-i|-e|-f|-p|--interval"}},
+	{"xargs|parallel", wrapper{valued: "-n|-P|-I|-d|-L|-s|-a|-E|-j|--max-args|--max-procs"}},
+	{"npx|pnpx|bunx|uvx", wrapper{valued: "-p|--package|--from|--with"}},
+	{"command|builtin|exec|nohup|setsid|busybox|caffeinate|unbuffer|proxychains|torsocks|fakeroot", wrapper{}},
+}
+
 func wrapperOf(program string) (wrapper, bool) {
-	switch program {
-	case "sudo", "doas", "run0":
-		return wrapper{valued: "-u|-g|-h|-p|-C|-D|-R|-T|-U|--user|--group|--chdir"}, true
-	case "env":
-		return wrapper{valued: "-u|-C|--unset|--chdir"}, true
-	case "timeout", "gtimeout", "flock", "chroot", "taskset", "chrt":
-		return wrapper{valued: "-s|-k|-w|--signal|--kill-after", skip: 1}, true
-	case "nice", "ionice", "stdbuf", "time", "strace", "watch", "sshpass":
-		return wrapper{valued: "-n|-c|-o|-i|-e|-f|-p|--interval"}, true
-	case "xargs", "parallel":
-		return wrapper{valued: "-n|-P|-I|-d|-L|-s|-a|-E|-j|--max-args|--max-procs"}, true
-	case "npx", "pnpx", "bunx", "uvx":
-		return wrapper{valued: "-p|--package|--from|--with"}, true
-	case "command",
-		"builtin",
-		"exec",
-		"nohup",
-		"setsid",
-		"busybox",
-		"caffeinate",
-		"unbuffer",
-		"proxychains",
-		"torsocks",
-		"fakeroot":
-		return wrapper{}, true
+	for _, known := range wrappers {
+		if matches(known.programs, program) {
+			return known.wrapper, true
+		}
 	}
 	return wrapper{}, false
 }

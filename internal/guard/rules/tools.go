@@ -101,9 +101,8 @@ func (sh *shell) tool(tool string, args jsonobj.Object) {
 		sh.argument(strings.ToLower(tool), member.Name, member.Value, 0)
 	}
 	// Cron runs these scripts with no hook before it.
-	if folder, _ := below(sh.normalize(sh.resolve(args.String("path"))),
-		"~/.hermes/scripts"); strings.HasPrefix(folder, "/") &&
-		tool != "read_file" {
+	folder, _ := below(sh.normalize(sh.resolve(args.String("path"))), "~/.hermes/scripts")
+	if strings.HasPrefix(folder, "/") && tool != "read_file" {
 		sh.scriptFile(args.String("path"), args.String("content", "new_string"))
 	}
 	if matches(cronTools, tool) {

@@ -55,10 +55,10 @@ func (sh *shell) words(list []*syntax.Word) (words []word) {
 		split := *w
 		syntax.SplitBraces(&split)
 		expanded := sh.expand(split.Parts, false)
-		if _, bare := w.Parts[0].(*syntax.DblQuoted); !bare && len(w.Parts) == 1 && w.Lit() == "" {
-			if _, quoted := w.Parts[0].(*syntax.SglQuoted); !quoted {
-				expanded = fields(expanded)
-			}
+		_, inDouble := w.Parts[0].(*syntax.DblQuoted)
+		_, inSingle := w.Parts[0].(*syntax.SglQuoted)
+		if !inDouble && !inSingle && len(w.Parts) == 1 && w.Lit() == "" {
+			expanded = fields(expanded)
 		}
 		words = append(words, expanded...)
 	}
@@ -207,9 +207,6 @@ func variable(name string) stream {
 }
 
 func unescape(text string, quoted bool) string {
-	if !strings.Contains(text, `\`) {
-		return text
-	}
 	var out strings.Builder
 	for i := 0; i < len(text); i++ {
 		if text[i] == '\\' && i+1 < len(text) && (!quoted || strings.IndexByte("$`\"\\", text[i+1]) >= 0) {

@@ -186,9 +186,8 @@ func (a *audited) ignored() {
 			"Hermes 0.19 ignores the first variable of .env, because a byte order mark stands before it",
 			"save .env as UTF-8 without a BOM")
 	}
-	if mode := a.Config.Get("approvals.mode").
-		String(); !slices.Contains([]string{"", "manual", "smart"}, mode) &&
-		!conf.IsFalse(mode) {
+	mode := a.Config.Get("approvals.mode").String()
+	if !slices.Contains([]string{"", "manual", "smart"}, mode) && !conf.IsFalse(mode) {
 		a.add("ignored-setting", Warning, "Hermes does not know approvals.mode "+mode,
 			"it takes manual, smart or off; ask, yolo and deny belong in security.approval.mode")
 	}

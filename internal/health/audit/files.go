@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/hermes/conf"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/record/secrets"
 	"herma/internal/redact"
@@ -68,7 +70,8 @@ func (a *audited) secretFiles() []string {
 func (a *audited) straySecrets() {
 	known, problems := secrets.Of(a.home)
 	for _, problem := range problems {
-		if !strings.Contains(problem.Error(), a.home.ConfigPath()) { // which the guard's settings report
+		// The guard's settings report what is wrong with config.yaml.
+		if fault, ok := errors.AsType[*conf.FileError](problem); !ok || fault.Path != a.home.ConfigPath() {
 			a.add("config", Warning, problem.Error(), "mend that line")
 		}
 	}

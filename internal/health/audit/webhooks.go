@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"herma/internal/base/finding"
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 )
@@ -172,10 +173,7 @@ func (a *adapters) generic(subscriptions conf.Setting) {
 
 // GatewayRefusal is why the gateway must not start, or empty.
 func GatewayRefusal(home hermes.Home, getenv func(string) string) string {
-	var faults []string
-	for _, weak := range weakWebhookSecrets(home, getenv) {
-		faults = append(faults, weak.Problem)
-	}
+	faults := lists.Map(weakWebhookSecrets(home, getenv), func(f finding.Finding) string { return f.Problem })
 	if len(faults) == 0 {
 		return ""
 	}

@@ -85,14 +85,11 @@ func (b *Bundle) pack() ([]byte, error) {
 	zip := gzip.NewWriter(&out)
 	w := tar.NewWriter(zip)
 	for _, m := range append([]Member{{Name: manifestName, Text: encode(b)}}, b.Members...) {
-		if err := w.WriteHeader(
-			&tar.Header{Name: m.Name, Mode: 0o600, Size: int64(len(m.Text)), ModTime: b.Created},
-		); err != nil {
+		header := &tar.Header{Name: m.Name, Mode: 0o600, Size: int64(len(m.Text)), ModTime: b.Created}
+		if err := w.WriteHeader(header); err != nil {
 			return nil, err
-		} else if _, err := io.WriteString(
-			w,
-			m.Text,
-		); err != nil {
+		}
+		if _, err := io.WriteString(w, m.Text); err != nil {
 			return nil, err
 		}
 	}
@@ -158,10 +155,8 @@ func Read(r io.Reader) (*Bundle, error) {
 		return string(data), err == nil
 	}
 	var b Bundle
-	if text, ok := next(
-		manifestName,
-	); !ok || len(text) > maxManifest || json.Unmarshal([]byte(text), &b) != nil ||
-		b.Version < 1 {
+	text, ok := next(manifestName)
+	if !ok || len(text) > maxManifest || json.Unmarshal([]byte(text), &b) != nil || b.Version < 1 {
 		return nil, errForeign
 	}
 	if b.Version > Version {

@@ -65,8 +65,8 @@ func (m *maker) addFull(sessions []statedb.Outline, problem string) error {
 	}
 	if id != "" {
 		problem = ""
-	} else if problem == "" {
-		problem = "there is no session"
+	} else {
+		problem = cmp.Or(problem, "there is no session")
 	}
 	messages, calls, err := m.conversation(id,
 		slices.ContainsFunc(sessions, func(s statedb.Outline) bool { return s.ID == id && s.Compacted }))

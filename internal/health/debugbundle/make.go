@@ -3,14 +3,13 @@ package debugbundle
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
 	"herma/internal/base/words"
 	"herma/internal/health/audit"
@@ -88,10 +87,7 @@ func (m *maker) problem(err error) string {
 	if err == nil {
 		return ""
 	}
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err
-	}
-	return m.withoutPlaces(err.Error())
+	return m.withoutPlaces(fsutil.WithoutPath(err).Error())
 }
 
 // withoutPlaces takes the user's folders, and with them the user's name, out of herma's own words.

@@ -46,9 +46,8 @@ func (s *scrubber) addVariables(values map[string]string) {
 		if len(value) >= 4 && (codeName().MatchString(name) || conf.HoldsSecret(name, value)) {
 			before, after = `^|\W|\\[nrt]`, `\W|$`
 		}
-		if pattern, err := regexp.Compile(
-			"(" + before + ")" + regexp.QuoteMeta(value) + "(" + after + ")",
-		); err == nil { // it may not be UTF-8
+		pattern, err := regexp.Compile("(" + before + ")" + regexp.QuoteMeta(value) + "(" + after + ")")
+		if err == nil { // it may not be UTF-8
 			s.variables = append(s.variables, variable{value, pattern})
 		}
 	}

@@ -90,15 +90,10 @@ func (m *maker) addSessions() (outlines []statedb.Outline, problem string) {
 // If the record cannot tell them apart, all are taken.
 func (m *maker) originals(db *statedb.DB, s *statedb.Session) (ids []int64, calls int64) {
 	_, err := convert.Convert(db, s, convert.Progress{}, m.scrubber.Redactor, func(_ time.Time, payload eventlog.Payload) error {
-		switch p := payload.(type) {
-		case *eventlog.User:
-			ids = append(ids, p.Native.RowID)
-		case *eventlog.Assistant:
-			ids = append(ids, p.Native.RowID)
-		case *eventlog.Result:
-			ids = append(ids, p.Native.RowID)
-		case *eventlog.Call:
-			ids = append(ids, p.Native.RowID)
+		if id := eventlog.RowOf(payload).RowID; id != 0 {
+			ids = append(ids, id)
+		}
+		if payload.Type() == eventlog.TypeCall {
 			calls++
 		}
 		return nil

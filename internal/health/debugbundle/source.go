@@ -97,12 +97,7 @@ func readSource(code string) *source {
 	return s
 }
 
-func (t template) weight() (n int) {
-	for _, piece := range t.pieces {
-		n += len(piece)
-	}
-	return n
-}
+func (t template) weight() int { return len(strings.Join(t.pieces, "")) }
 
 // addTemplate takes Python string literals that stand side by side.
 func (s *source) addTemplate(literals string) {

@@ -99,16 +99,8 @@ func (inv *inventory) compare(after *inventory) (all []Difference) {
 		if was := inv.Files[name]; !was.Own {
 			all = append(all, was.compare(name, after.Files[name], inv.ranUntil(after))...)
 			if is := after.Files[name]; was.gainedRights(is) != 0 {
-				all = append(
-					all,
-					Difference{
-						Area:  was.Area,
-						Kind:  Changed,
-						File:  name,
-						Items: []string{fmt.Sprintf("mode %04o became %04o", was.Mode, is.Mode)},
-						Harm:  true,
-					},
-				)
+				change := fmt.Sprintf("mode %04o became %04o", was.Mode, is.Mode)
+				all = append(all, Difference{Area: was.Area, Kind: Changed, File: name, Items: []string{change}, Harm: true})
 			}
 		}
 	}

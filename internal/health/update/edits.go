@@ -47,10 +47,8 @@ func (c *checker) gitEdits(code string) {
 	var edited []string
 	for line := range strings.Lines(status) {
 		// The updater takes changes to npm's lock files for noise.
-		if name := strings.TrimSpace(
-			line[min(3, len(line)):],
-		); !strings.HasSuffix(name, "package-lock.json") &&
-			name != ".install_method" {
+		name := strings.TrimSpace(line[min(3, len(line)):])
+		if !strings.HasSuffix(name, "package-lock.json") && name != ".install_method" {
 			edited = append(edited, name)
 		}
 	}

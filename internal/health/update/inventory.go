@@ -84,11 +84,8 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 	if err != nil {
 		return nil, err
 	}
-	inv, stock := &inventory{
-		Files: map[string]*file{},
-		Guard: map[string]string{},
-		Links: map[string]restore.Link{},
-	}, map[string]bool{}
+	inv := &inventory{Files: map[string]*file{}, Guard: map[string]string{}, Links: map[string]restore.Link{}}
+	stock := map[string]bool{}
 	for i, found := range files {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -97,10 +94,7 @@ func (u *Updater) survey(ctx context.Context, earlier *inventory) (*inventory, e
 			continue
 		}
 		u.Progress("taking stock", int64(i), int64(len(files)))
-		var was *file
-		if earlier != nil {
-			was = earlier.Files[found.Name]
-		}
+		was := earlier.Files[found.Name]
 		f := &file{Area: areaOf(found.Name), Empty: found.Info.Size() == 0}
 		f.Damaged = f.read(found, cmp.Or(was, &file{})) != nil
 		switch {

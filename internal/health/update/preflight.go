@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -16,6 +15,7 @@ import (
 
 	"herma/internal/base/finding"
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/install"
@@ -43,11 +43,7 @@ func (findings Findings) MarshalJSONTo(out *jsontext.Encoder) error {
 		Path      string           `json:"-"`
 		Anonymous string           `json:"-"`
 	}
-	var list []published
-	for _, f := range findings {
-		list = append(list, published(f))
-	}
-	return json.MarshalEncode(out, list)
+	return json.MarshalEncode(out, lists.Map(findings, func(f finding.Finding) published { return published(f) }))
 }
 
 // A Preflight says whether it is safe to update. Its JSON is a contract.
@@ -82,7 +78,7 @@ func (c *checker) pass(check, message string) {
 
 // Check runs the preflight for a version, a folder of code, or with "" whatever is newest.
 func (u *Updater) Check(ctx context.Context, to string) (_ *Preflight, err error) {
-	if _, err := os.Stat(u.Home.Dir); err != nil {
+	if !fsutil.Reachable(u.Home.Dir) {
 		return nil, fmt.Errorf("there is no Hermes home at %s: name yours with --home, "+
 			"or if an update removed it, run 'herma update --rollback'", u.Home.Dir)
 	}

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/statefile"
 	"herma/internal/hermes/install"
 )
@@ -61,17 +61,13 @@ func (u *Updater) save(r *record) error { return statefile.Save(u.recordPath(), 
 
 // load returns nil if there has been no update.
 func (u *Updater) load() (*record, error) {
-	data, err := os.ReadFile(u.recordPath())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
 	var r record
-	if err := statefile.Decode(data, &r, &r.Version, recordVersion); errors.Is(err, statefile.ErrNewer) {
+	switch err := statefile.Load(u.recordPath(), &r, &r.Version, recordVersion); {
+	case errors.As(err, new(*fs.PathError)):
+		return nil, fsutil.IgnoreMissing(err)
+	case errors.Is(err, statefile.ErrNewer):
 		return nil, fmt.Errorf("%s needs a newer herma", u.recordPath())
-	} else if err != nil || r.Before == nil || r.Earlier != nil && r.Earlier.Before == nil {
+	case err != nil || r.Before == nil || r.Earlier != nil && r.Earlier.Before == nil:
 		return nil, fmt.Errorf("%s is damaged: 'herma restore' takes the backups beside it", u.recordPath())
 	}
 	return &r, nil

@@ -94,10 +94,8 @@ func meets(version, operator, bound string, isSeries bool) bool {
 
 // hasWALBug reports whether a SQLite can corrupt a database when its WAL is reset.
 func hasWALBug(version string) bool {
-	return !slices.ContainsFunc([]string{">=3.51.3", "~=3.50.7", "~=3.44.6"}, func(mended string) bool {
-		ok, _ := satisfies(version, mended)
-		return ok
-	})
+	return !meets(version, ">=", "3.51.3", false) && !meets(version, "~=", "3.50.7", false) &&
+		!meets(version, "~=", "3.44.6", false)
 }
 
 const guardHook = "pre_tool_call"

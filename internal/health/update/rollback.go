@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"herma/internal/backup/restore"
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/homefiles"
 )
@@ -125,9 +126,8 @@ func (r *record) noteRollback(o *Outcome, touched map[string]bool) {
 	}
 	failed := len(o.Restored.Problems) > 0
 	for _, d := range o.Differences {
-		isPending := d.lostData() || failed && touched[d.File] && !d.NotInBackup
-		if isPending && !slices.Contains(state.Pending, d.File) {
-			state.Pending = append(state.Pending, d.File)
+		if d.lostData() || failed && touched[d.File] && !d.NotInBackup {
+			state.Pending = lists.AppendNew(state.Pending, d.File)
 		}
 	}
 	r.RolledBack = state

@@ -71,10 +71,8 @@ func (f *file) gainedRights(is *file) fs.FileMode {
 func (inv *inventory) revokeRights(root string, now *inventory) (notes []string) {
 	for _, name := range slices.Sorted(maps.Keys(inv.Files)) {
 		path, gained := filepath.Join(root, name), inv.Files[name].gainedRights(now.Files[name])
-		if info, err := os.Stat(
-			path,
-		); err == nil && info.Mode()&gained != 0 &&
-			os.Chmod(path, info.Mode().Perm()&^gained) == nil {
+		info, err := os.Stat(path)
+		if err == nil && info.Mode()&gained != 0 && os.Chmod(path, info.Mode().Perm()&^gained) == nil {
 			notes = append(notes, name+" is closed to other users again")
 		}
 	}

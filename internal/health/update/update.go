@@ -171,7 +171,7 @@ func (u *Updater) prepare(ctx context.Context, in install.Installed, force bool)
 	}
 	// The inventory comes first, so that the backup holds everything that it lists.
 	var err error
-	r.Before, err = u.survey(ctx, nil)
+	r.Before, err = u.survey(ctx, &inventory{})
 	if err == nil {
 		r.Backup, err = u.BeforeUpdate(ctx, u.Progress)
 	}

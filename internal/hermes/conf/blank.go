@@ -25,9 +25,8 @@ func BlankSetting(name, value string) string {
 	if !HoldsSecret(name, value) {
 		return value
 	}
-	c := newCollector()
-	c.setting(name, value)
-	if blanked := blankEach(value, c.all, redact.Counts{}); blanked != value || strings.Contains(value, markerStart) {
+	blanked := blankEach(value, collectSetting(name, value).all, redact.Counts{})
+	if blanked != value || strings.Contains(value, markerStart) {
 		return blanked
 	}
 	return markerStart + name + "]"

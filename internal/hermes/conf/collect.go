@@ -38,6 +38,16 @@ type SecretFile struct {
 	SignIn bool
 }
 
+// A FileError says that a file could not be searched for secrets, or not all of it.
+type FileError struct {
+	Path string
+	// Err names the file itself.
+	Err error
+}
+
+func (e *FileError) Error() string { return e.Err.Error() }
+func (e *FileError) Unwrap() error { return e.Err }
+
 // CollectSecrets returns each secret value of the files once, under the first name that it has. A file that does not
 // parse adds an error, and whatever can be told from the rest of it is still returned.
 func CollectSecrets(files []SecretFile) ([]Secret, []error) {
@@ -81,7 +91,8 @@ func (c *collector) add(name, value string) {
 }
 
 func (c *collector) fault(line int, what string) {
-	c.errs = append(c.errs, fmt.Errorf("%s:%d: %s; until that is fixed, a secret there may go unredacted", c.file, line, what))
+	err := fmt.Errorf("%s:%d: %s; until that is fixed, a secret there may go unredacted", c.file, line, what)
+	c.errs = append(c.errs, &FileError{Path: c.file, Err: err})
 }
 
 func (c *collector) env(text string) {

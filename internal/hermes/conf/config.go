@@ -7,11 +7,14 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"herma/internal/base/lists"
 )
 
 // A Setting is a value in config.yaml, read as Python reads it. Its zero value is an absent one.
@@ -109,16 +112,14 @@ func IsFalse(text string) bool {
 }
 
 // Items are a list's values, or any other value alone.
-func (s Setting) Items() (items []Setting) {
-	if s.IsSet() && !s.IsList() {
+func (s Setting) Items() []Setting {
+	if !s.IsSet() {
+		return nil
+	}
+	if !s.IsList() {
 		return []Setting{s}
 	}
-	if s.IsSet() {
-		for _, n := range s.node.Content {
-			items = append(items, Setting{resolveAlias(n)})
-		}
-	}
-	return items
+	return lists.Map(s.node.Content, func(n *yaml.Node) Setting { return Setting{resolveAlias(n)} })
 }
 
 // List is Items for a setting that herma reads. "hermes config set" saves a list as one string, such as
@@ -144,21 +145,14 @@ func (s Setting) List() ([]Setting, error) {
 }
 
 // Strings are the texts of Items.
-func (s Setting) Strings() (texts []string) {
-	for _, item := range s.Items() {
-		texts = append(texts, item.String())
-	}
-	return texts
-}
+func (s Setting) Strings() []string { return lists.Map(s.Items(), Setting.String) }
 
 // Names are those of a map, in order.
-func (s Setting) Names() (names []string) {
-	if s.IsMap() {
-		for _, member := range settingsOf(s.node) {
-			names = append(names, member.key.Value)
-		}
+func (s Setting) Names() []string {
+	if !s.IsMap() {
+		return nil
 	}
-	return names
+	return lists.Map(settingsOf(s.node), func(member setting) string { return member.key.Value })
 }
 
 // Env is the variables that a home's .env sets.
@@ -185,12 +179,7 @@ func (e Env) Expand(text string) string {
 	}
 	return reference().ReplaceAllStringFunc(text, func(whole string) string {
 		name := reference().FindStringSubmatch(whole)[1]
-		for _, value := range []string{e.Values[name], e.getenv(name)} {
-			if value != "" {
-				return value
-			}
-		}
-		return whole
+		return cmp.Or(e.Values[name], e.getenv(name), whole)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -99,11 +100,8 @@ func parseJobs(text string) (*cronFile, error) {
 
 // CountJobs returns the number of jobs in cron/jobs.json.
 func CountJobs(text string) int {
-	f, err := parseJobs(text)
-	if err != nil {
-		return 0
-	}
-	return len(f.jobs)
+	jobs, _ := Jobs(text) // a damaged file has none
+	return len(jobs)
 }
 
 // definition returns what tells a job from others, its name, and the job without its progress.
@@ -111,14 +109,9 @@ func definition(raw jsontext.Value) (id, name string, job map[string]any) {
 	_ = json.Unmarshal(raw, &job, jsonobj.Loose) // what is no object is known by its text
 	id, _ = job["id"].(string)
 	name, _ = job["name"].(string)
-	for field := range job {
-		if isProgress(field) || job[field] == nil {
-			delete(job, field)
-		}
-	}
-	if repeat, ok := job["repeat"].(map[string]any); ok {
-		delete(repeat, "completed")
-	}
+	maps.DeleteFunc(job, func(field string, value any) bool { return isProgress(field) || value == nil })
+	repeat, _ := job["repeat"].(map[string]any)
+	delete(repeat, "completed")
 	return cmp.Or(id, strings.Join(strings.Fields(string(raw)), "")), cmp.Or(name, id, "a job without an id"), job
 }
 

@@ -2,6 +2,7 @@ package conf
 
 import (
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 	"herma/internal/redact"
 )
 
@@ -19,17 +20,16 @@ var (
 
 // HoldsSecret reports whether a setting is a secret or has one inside it, however short.
 func HoldsSecret(name, value string) bool {
-	c := newCollector()
-	c.setting(name, value)
-	return !switchValue().MatchString(value) && (len(c.all) > 0 || passwordName().MatchString(name))
+	return !switchValue().MatchString(value) && (len(collectSetting(name, value).all) > 0 || passwordName().MatchString(name))
 }
 
 // SecretsIn returns the secrets in a variable or a setting that are long enough to look for.
-func SecretsIn(name, value string) (found []redact.Secret) {
+func SecretsIn(name, value string) []redact.Secret {
+	return lists.Map(collectSetting(name, value).secrets, func(s Secret) redact.Secret { return s.Secret })
+}
+
+func collectSetting(name, value string) *collector {
 	c := newCollector()
 	c.setting(name, value)
-	for _, secret := range c.secrets {
-		found = append(found, secret.Secret)
-	}
-	return found
+	return c
 }

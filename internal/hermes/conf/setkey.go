@@ -43,16 +43,10 @@ func SetKey(text, section, name, value string) (string, Splice, error) {
 		merged, _ := MergeConfig(text, section+":\n  "+name+": "+spelling+"\n")
 		edited = merged.Text
 	}
-	if after, _ := ParseConfig(
-		edited,
-	); after.Member(section).Member(name).String() != value ||
-		!sameExcept(text, edited, section, name) {
-		return text, Splice{}, fmt.Errorf(
-			"its layout or encoding keeps herma from editing it safely: set %s.%s to %s by hand, and run this again",
-			section,
-			name,
-			value,
-		)
+	result, _ := ParseConfig(edited)
+	if result.Member(section).Member(name).String() != value || !sameExcept(text, edited, section, name) {
+		return text, Splice{}, fmt.Errorf("its layout or encoding keeps herma from editing it safely: "+
+			"set %s.%s to %s by hand, and run this again", section, name, value)
 	}
 	// The splice is made of whole lines, so that it can be found again.
 	before, after := strings.SplitAfter(text, "\n"), strings.SplitAfter(edited, "\n")

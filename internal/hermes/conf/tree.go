@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 )
 
 // A setting is a key of a mapping, with aliases followed.
@@ -41,11 +42,9 @@ func settingsOf(n *yaml.Node) (list []setting) {
 		case s.key.Tag != "!!merge":
 			list = append(list, s)
 			last[s.key.Value] = s.key
-		case s.value.Kind == yaml.MappingNode:
-			inherited = append(inherited, settingsOf(s.value)...)
-		default:
-			for _, item := range s.value.Content {
-				inherited = append(inherited, settingsOf(resolveAlias(item))...)
+		default: // one mapping, or a list of them
+			for _, item := range (Setting{s.value}).Items() {
+				inherited = append(inherited, settingsOf(item.node)...)
 			}
 		}
 	}
@@ -86,31 +85,21 @@ func parseConfig(text string) (*yaml.Node, error) {
 	case len(documents) > 1 || documents[0].Content[0].Kind != yaml.MappingNode:
 		return nil, errors.New("it is not one YAML mapping of settings")
 	case !fitsLimits(documents[0], 0, &room):
-		return nil, fmt.Errorf(
-			"its YAML is too large: with aliases filled in, it has over %d keys and values, %d MB of text or %d levels",
-			maxConfigNodes,
-			maxConfigNodes*nodeBytes/1_000_000,
-			maxConfigDepth,
-		)
+		return nil, fmt.Errorf("its YAML is too large: with aliases filled in, it has over %d keys and values, "+
+			"%d MB of text or %d levels", maxConfigNodes, maxConfigNodes*nodeBytes/1_000_000, maxConfigDepth)
 	}
 	return documents[0].Content[0], nil
 }
 
 // oneLine spells a value in flow style, without aliases.
 func oneLine(n *yaml.Node) string {
-	var parts []string
 	n = resolveAlias(n)
 	switch {
 	case n.Kind == yaml.MappingNode:
-		for _, s := range settingsOf(n) {
-			parts = append(parts, oneLine(s.key)+": "+oneLine(s.value))
-		}
-		return "{" + strings.Join(parts, ", ") + "}"
+		pair := func(s setting) string { return oneLine(s.key) + ": " + oneLine(s.value) }
+		return "{" + strings.Join(lists.Map(settingsOf(n), pair), ", ") + "}"
 	case n.Kind == yaml.SequenceNode:
-		for _, item := range n.Content {
-			parts = append(parts, oneLine(item))
-		}
-		return "[" + strings.Join(parts, ", ") + "]"
+		return "[" + strings.Join(lists.Map(n.Content, oneLine), ", ") + "]"
 	case n.Tag == "!!null":
 		return "null"
 	case n.Style == 0 && bareWord().MatchString(n.Value): // off is false in Python, and "off" is not

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 )
 
 var markerPattern = lazy.Regexp(`\[REDACTED:[^\]\n]*\]`)
@@ -185,11 +186,10 @@ func BlankSettings(text, backup string) (keys []string) {
 }
 
 // Markers returns the names of the secrets that were taken out of a text.
-func Markers(text string) (names []string) {
-	for _, marker := range markerPattern().FindAllString(text, -1) {
-		names = append(names, marker[len(markerStart):len(marker)-1])
-	}
-	return names
+func Markers(text string) []string {
+	return lists.Map(markerPattern().FindAllString(text, -1), func(marker string) string {
+		return marker[len(markerStart) : len(marker)-1]
+	})
 }
 
 func sameOrFits(blanked, text string) bool { return blanked == text || Fits(blanked, text) }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes/sqlite"
 )
 
@@ -80,9 +81,7 @@ func (m *merger) unhiding(id, lacked, pairs string, later thread) string {
 // precede other writes.
 func (m *merger) mendIndex() {
 	for _, table := range unindexed(m.Conn) {
-		if !slices.Contains(m.Reindexed, table) {
-			m.Reindexed = append(m.Reindexed, table)
-		}
+		m.Reindexed = lists.AppendNew(m.Reindexed, table)
 		if m.options.Preview {
 			continue
 		}

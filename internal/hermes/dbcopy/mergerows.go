@@ -98,7 +98,7 @@ func (m *merger) add(id, as string) {
 		id, as, cmp.Or(m.placed[m.parents[id]], m.parents[id]))
 	m.copyContent(id, as, 0)
 	if as == id {
-		m.copyRows("INSERT OR IGNORE", "telegram_dm_topic_bindings", id, as)
+		m.copyRows("telegram_dm_topic_bindings", id, as)
 	}
 }
 
@@ -135,7 +135,7 @@ func (m *merger) copyContent(id, as string, skip int) {
 		"%d) ORDER BY t.id", names, values, skip), id, as)
 	if m.ours.hasTable("session_model_usage") && m.theirs.hasTable("session_model_usage") {
 		m.Run("DELETE FROM main.session_model_usage WHERE session_id = ?", as)
-		m.copyRows("INSERT OR IGNORE", "session_model_usage", id, as)
+		m.copyRows("session_model_usage", id, as)
 	}
 	if m.ours.hasTable("state_meta") && m.theirs.hasTable("state_meta") {
 		m.Run("INSERT OR REPLACE INTO main.state_meta(key, value) "+
@@ -164,10 +164,11 @@ func (m *merger) copyTitle(id, as string) {
 	}
 }
 
-func (m *merger) copyRows(verb, table, id, as string) {
+func (m *merger) copyRows(table, id, as string) {
 	if m.bothHave(table, "session_id") {
 		names, values := m.shared(table, map[string]string{"session_id": "?2"})
-		m.Run(verb+" INTO main."+table+"("+names+") SELECT "+values+" FROM theirs."+table+" t WHERE t.session_id = ?1", id, as)
+		m.Run("INSERT OR IGNORE INTO main."+table+"("+names+") "+
+			"SELECT "+values+" FROM theirs."+table+" t WHERE t.session_id = ?1", id, as)
 	}
 }
 

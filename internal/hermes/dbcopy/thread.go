@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes/sqlite"
 )
 
@@ -56,10 +57,7 @@ func (s schema) thread(id string, withFlags bool) (t thread) {
 
 // Prints returns a fingerprint of each session's messages.
 func Prints(path string) ([]string, error) {
-	return look(path, func(s schema) (prints []string) {
-		for _, id := range s.Run("SELECT id FROM sessions") {
-			prints = append(prints, s.thread(id, false).print(id))
-		}
-		return prints
+	return look(path, func(s schema) []string {
+		return lists.Map(s.Run("SELECT id FROM sessions"), func(id string) string { return s.thread(id, false).print(id) })
 	})
 }

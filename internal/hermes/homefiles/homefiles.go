@@ -106,10 +106,8 @@ func (t table) classify(parts []string) Class {
 // Classify tells what a path is.
 func Classify(name string) Class {
 	_, name = SplitProfile(name)
-	for _, suffix := range []string{".db-wal", ".db-shm", ".db-journal"} {
-		if strings.HasSuffix(name, suffix) {
-			return Runtime
-		}
+	if slices.Contains([]string{".db-wal", ".db-shm", ".db-journal"}, path.Ext(name)) {
+		return Runtime
 	}
 	parts := strings.Split(name, "/")
 	if class := hermesFiles.classify(parts); class != UserData {
@@ -159,11 +157,10 @@ func SecretPatterns() (patterns []string) {
 		}
 	}
 	for _, row := range accountFiles {
-		if !row.class.IsSecret() {
-			continue
-		}
-		for pattern := range strings.FieldsSeq(row.patterns) {
-			patterns = append(patterns, pattern, "home/"+pattern)
+		if row.class.IsSecret() {
+			for pattern := range strings.FieldsSeq(row.patterns) {
+				patterns = append(patterns, pattern, "home/"+pattern)
+			}
 		}
 	}
 	return patterns

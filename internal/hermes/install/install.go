@@ -158,10 +158,8 @@ func (in *Installed) follow() (code []string) {
 		return []string{filepath.Dir(venv)}
 	}
 	code = []string{in.Packages, filepath.Dir(venv)}
-	if u, err := url.Parse(
-		findIn(editableFolder(), glob(in.Packages, distInfo+"/direct_url.json")...),
-	); err == nil &&
-		u.Path != "" {
+	u, err := url.Parse(findIn(editableFolder(), glob(in.Packages, distInfo+"/direct_url.json")...))
+	if err == nil && u.Path != "" {
 		code = append(code, u.Path)
 	}
 	return code

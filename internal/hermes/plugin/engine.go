@@ -53,9 +53,8 @@ func FindEngine(word string) (Engine, error) {
 		program, err = filepath.Abs(program)
 	}
 	if err != nil {
-		return Engine{
-			Name: word,
-		}, fmt.Errorf("the engine %q is neither herma, default, an executable file nor a program on the PATH", word)
+		return Engine{Name: word},
+			fmt.Errorf("the engine %q is neither herma, default, an executable file nor a program on the PATH", word)
 	}
 	engine := Engine{Name: strings.TrimSuffix(filepath.Base(program), filepath.Ext(program)), Program: program, Served: true}
 	if slices.Contains([]string{"", OwnEngine, DefaultEngine, hermesEngine}, strings.ToLower(engine.Name)) {
@@ -67,11 +66,8 @@ func FindEngine(word string) (Engine, error) {
 // EngineOf reads a home's choice. Hermes's real key wins over the top-level one that guides describe.
 func EngineOf(home hermes.Home) (Engine, error) {
 	config, err := home.Config()
-	actual, guide := strings.TrimSpace(
-		config.Get("context.engine").String(),
-	), strings.TrimSpace(
-		config.Get("context_engine").String(),
-	)
+	actual := strings.TrimSpace(config.Get("context.engine").String())
+	guide := strings.TrimSpace(config.Get("context_engine").String())
 	word := cmp.Or(actual, guide)
 	engine, _ := FindEngine(word) // one that is not found may be another plugin's
 	if l := readLink(home); l.Engine != "" && l.Engine == word {

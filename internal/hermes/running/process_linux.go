@@ -61,12 +61,9 @@ func readProc(pid int, name string) string {
 func environmentOf(pid int) func(string) string {
 	variables := readProc(pid, "environ")
 	return func(name string) string {
-		for variable := range strings.SplitSeq(variables, "\x00") {
-			if value, ok := strings.CutPrefix(variable, name+"="); ok {
-				return value
-			}
-		}
-		return ""
+		_, after, _ := strings.Cut("\x00"+variables, "\x00"+name+"=")
+		value, _, _ := strings.Cut(after, "\x00")
+		return value
 	}
 }
 

@@ -5,6 +5,7 @@ package running
 
 import (
 	"cmp"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -106,12 +107,7 @@ type processStart struct {
 }
 
 func readJSON(h hermes.Home, name string, into any) bool {
-	path := filepath.Join(h.Dir, name)
-	if !fsutil.IsFile(path) {
-		return false
-	}
-	data, err := os.ReadFile(path)
-	return err == nil && json.Unmarshal(data, into) == nil
+	return json.Unmarshal([]byte(fsutil.Head(filepath.Join(h.Dir, name), math.MaxInt64)), into) == nil
 }
 
 // Stranded returns the home's session databases and gateway locks that were deleted, or moved away, under a process
@@ -139,16 +135,11 @@ func wasMovedUnder(h hermes.Home, f OpenFile) bool {
 		return false
 	}
 	started, _, err := hermes.Locate(hermes.Selection{}, environmentOf(f.PID))
-	isLinkedProfile := slices.Contains(profileFolders(h), filepath.Dir(f.Path))
-	return err == nil && started.Dir == h.Dir && !isLinkedProfile
-}
-
-func profileFolders(h hermes.Home) (dirs []string) {
 	profiles, _ := hermes.ListProfiles(h.Dir) // a folder that cannot be listed has none
-	for _, profile := range profiles {
-		dirs = append(dirs, fsutil.RealPath(profile.Dir))
-	}
-	return dirs
+	isLinkedProfile := slices.ContainsFunc(profiles, func(p hermes.Home) bool {
+		return fsutil.RealPath(p.Dir) == filepath.Dir(f.Path)
+	})
+	return err == nil && started.Dir == h.Dir && !isLinkedProfile
 }
 
 // probe opens a file, and reports whether another process has locked it.

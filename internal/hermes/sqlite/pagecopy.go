@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
-	"io/fs"
 	"os"
 	"sync/atomic"
 	"time"
@@ -182,8 +181,5 @@ func BeginReading(ctx context.Context, f *os.File, patience time.Duration) (*Con
 
 func copyJournal(source, target string) error {
 	_ = os.Remove(target + "-journal") // of the pass before
-	if err := fsutil.CopyNew(source+"-journal", target+"-journal"); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return fsutil.IgnoreMissing(fsutil.CopyNew(source+"-journal", target+"-journal"))
 }

@@ -6,10 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"syscall"
 
 	"herma/internal/base/fsutil"
@@ -84,7 +81,8 @@ func (a access) grant(file *os.File) error {
 		return err
 	}
 	got := accessOf(info)
-	byGroup := got.mode&0o060 == 0o060 && isMember(a.uid, got.gid)
+	// A user that this machine does not list is taken to be only in the group of the same number.
+	byGroup := got.mode&0o060 == 0o060 && fsutil.IsMember(a.uid, got.gid, a.uid == got.gid)
 	if got.uid == a.uid || byGroup || got.mode&0o066 == 0o066 {
 		return nil
 	}
@@ -101,15 +99,4 @@ func (a access) handBack(path string) {
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 1 {
 		_ = a.grant(file)
 	}
-}
-
-// isMember reports whether a user is known to be in a group. A user that this machine does not list, such as a
-// container's, is taken to be only in the group of the same number.
-func isMember(uid, gid int) bool {
-	account, err := user.LookupId(strconv.Itoa(uid))
-	if err != nil {
-		return uid == gid
-	}
-	groups, _ := account.GroupIds()
-	return slices.Contains(append(groups, account.Gid), strconv.Itoa(gid))
 }

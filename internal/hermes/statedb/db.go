@@ -96,7 +96,7 @@ func (db *DB) inspect() error {
 		return ErrNotHermes
 	}
 	// The version only informs: columns arrive without it changing.
-	_ = conn.Query("SELECT version FROM schema_version", func(s *sqlite.Row) { db.Schema = s.ColumnInt(0) })
+	db.Schema, _ = value(db, (*sqlite.Row).ColumnInt, "SELECT version FROM schema_version")
 	db.queries = db.compose()
 	return nil
 }
@@ -157,4 +157,10 @@ func (db *DB) changedWhileUnlocked() bool {
 // isUnreadable reports whether an error costs only the rows that were being read.
 func isUnreadable(err error) bool {
 	return errors.Is(err, sqlite3.CORRUPT) || errors.Is(err, sqlite3.TOOBIG) || errors.Is(err, sqlite3.IOERR_READ)
+}
+
+// value returns the one value that a query gives, as column reads it, or zero if there is no row.
+func value[T any](db *DB, column func(*sqlite.Row, int) T, query string, args ...any) (result T, err error) {
+	err = db.conn.Query(query, func(row *sqlite.Row) { result = column(row, 0) }, args...)
+	return result, err
 }

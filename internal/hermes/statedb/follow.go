@@ -7,9 +7,8 @@ import (
 )
 
 // LastRowID is the id of the latest message of any session, or 0. Later messages get higher ones.
-func (db *DB) LastRowID() (id int64, err error) {
-	err = db.conn.Query("SELECT max(rowid) FROM messages", func(s *sqlite.Row) { id = s.ColumnInt64(0) })
-	return id, err
+func (db *DB) LastRowID() (int64, error) {
+	return value(db, (*sqlite.Row).ColumnInt64, "SELECT max(rowid) FROM messages")
 }
 
 // SessionTold returns the session that first got, after a row, a user's message that begins with
@@ -17,8 +16,7 @@ func (db *DB) LastRowID() (id int64, err error) {
 func (db *DB) SessionTold(afterRow int64, start string) (id string, err error) {
 	query := fmt.Sprintf("SELECT session_id FROM messages WHERE rowid > %d AND role = 'user' "+
 		"AND substr(content, 1, length(?1)) = ?1 ORDER BY rowid LIMIT 1", afterRow)
-	err = db.conn.Query(query, func(s *sqlite.Row) { id = s.ColumnText(0) }, start)
-	return id, err
+	return value(db, (*sqlite.Row).ColumnText, query, start)
 }
 
 // Children lists a session's subagents, branches and continuations, oldest first.
@@ -35,6 +33,5 @@ func (db *DB) Provider(id string) (provider string, err error) {
 		query = "SELECT billing_provider FROM session_model_usage WHERE session_id = ? AND task = '' ORDER BY " +
 			"last_seen DESC LIMIT 1"
 	}
-	err = db.conn.Query(query, func(s *sqlite.Row) { provider = s.ColumnText(0) }, id)
-	return provider, err
+	return value(db, (*sqlite.Row).ColumnText, query, id)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes/sqlite"
 )
 
@@ -25,7 +26,7 @@ func (db *DB) measure(query, id string) (result []string, err error) {
 
 // measureRows is measure for a query of totals, over the rows with the ids. It takes the lock anew for each batch,
 // because the rows of a long session take seconds to visit.
-func (db *DB) measureRows(query string, ids []int64) (result []string, err error) {
+func (db *DB) measureRows(query string, ids []int64) ([]string, error) {
 	var totals []int64
 	for batch := range slices.Chunk(ids, batchRows) {
 		list, _ := json.Marshal(batch) // numbers always encode
@@ -44,16 +45,13 @@ func (db *DB) measureRows(query string, ids []int64) (result []string, err error
 			return nil, err
 		}
 	}
-	for _, total := range totals {
-		result = append(result, strconv.FormatInt(total, 10)+".0") // as SQLite spells a total
-	}
-	return result, nil
+	// SQLite spells a total with ".0".
+	return lists.Map(totals, func(total int64) string { return strconv.FormatInt(total, 10) + ".0" }), nil
 }
 
 // dataVersion moves whenever another connection commits.
-func (db *DB) dataVersion() (version int64, err error) {
-	err = db.conn.Query("PRAGMA data_version", func(s *sqlite.Row) { version = s.ColumnInt64(0) })
-	return version, err
+func (db *DB) dataVersion() (int64, error) {
+	return value(db, (*sqlite.Row).ColumnInt64, "PRAGMA data_version")
 }
 
 // Confirm returns ErrChanged if Hermes has edited, undone or removed any row of a session since it was read at depth

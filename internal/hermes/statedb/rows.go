@@ -47,17 +47,8 @@ func (db *DB) Rows(ids []int64) iter.Seq2[*Row, error] {
 						return err
 					}
 					batch = append(batch, row)
-					size += len(
-						row.Content,
-					) + len(
-						row.Calls,
-					) + len(
-						row.Reasoning,
-					) + len(
-						row.ReasoningContent,
-					) + len(
-						row.ReasoningDetails,
-					)
+					size += len(row.Content) + len(row.Calls) + len(row.Reasoning) +
+						len(row.ReasoningContent) + len(row.ReasoningDetails)
 				}
 				return nil
 			})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes/sqlite"
 )
 
@@ -59,16 +60,14 @@ type queries struct{ session, usage, quick, active, thorough, row string }
 func (db *DB) compose() queries {
 	const sessionColumns = usageColumns +
 		"source parent_session_id cwd git_branch title end_reason model_config started_at ended_at transcript_revision"
-	var lengths []string
-	for _, column := range []string{"content", "tool_calls", "reasoning", "compacted"} {
-		lengths = append(lengths, "total(octet_length("+db.selectList("messages", column)+"))")
-	}
+	lengths := lists.Map([]string{"content", "tool_calls", "reasoning", "compacted"}, func(column string) string {
+		return "total(octet_length(" + db.selectList("messages", column) + "))"
+	})
 	activeSum := "total(rowid * " + db.selectList("messages", "active") + ")"
 	return queries{
-		session: "SELECT " + db.selectList("sessions", sessionColumns) + " FROM sessions",
-		usage:   "SELECT " + db.selectList("session_model_usage", usageColumns) + " FROM session_model_usage",
-		quick: "SELECT max(" + db.selectList("messages",
-			"timestamp") + "), count(*), max(rowid), " + activeSum + " FROM messages",
+		session:  "SELECT " + db.selectList("sessions", sessionColumns) + " FROM sessions",
+		usage:    "SELECT " + db.selectList("session_model_usage", usageColumns) + " FROM session_model_usage",
+		quick:    "SELECT max(" + db.selectList("messages", "timestamp") + "), count(*), max(rowid), " + activeSum + " FROM messages",
 		active:   "SELECT " + activeSum + " FROM messages",
 		thorough: "SELECT " + strings.Join(lengths, ", ") + " FROM messages",
 		row:      "SELECT " + db.selectList("messages", rowColumns) + " FROM messages WHERE rowid = ?",

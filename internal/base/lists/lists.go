@@ -1,0 +1,20 @@
+// Package lists has what the standard package slices lacks.
+package lists
+
+import "slices"
+
+// Map returns what convert makes of each item, in order. For an empty list it returns nil.
+func Map[From, To any](items []From, convert func(From) To) (converted []To) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
+// AppendNew appends an item unless the list has it.
+func AppendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
