@@ -6,6 +6,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"os"
 	"time"
 )
 
@@ -45,12 +46,16 @@ func (c watched) Read(p []byte) (int, error) {
 func (c watched) Write(p []byte) (written int, err error) {
 	const piece = 32 << 10
 	for written < len(p) && err == nil {
-		if err := c.SetDeadline(time.Now().Add(c.silence)); err != nil {
+		deadline := time.Now().Add(c.silence)
+		if err := c.SetDeadline(deadline); err != nil {
 			return written, err
 		}
 		var n int
 		n, err = c.Conn.Write(p[written:min(len(p), written+piece)])
 		written += n
+		if err != nil && time.Now().After(deadline) { // the read may have timed out first, and had the connection closed
+			err = os.ErrDeadlineExceeded
+		}
 	}
 	return written, err
 }
