@@ -195,7 +195,7 @@ linters:
             - "**/internal/record/{edits,eventlog,scrub,summary}/*.go"
             - "**/internal/hermes/{conf,homefiles}/*.go"
             - "**/internal/redact/*.go"
-            - "**/internal/base/{jsonobj,lazy,words,finding,unidiff}/*.go"
+            - "**/internal/base/{jsonobj,lazy,lists,words,finding,unidiff}/*.go"
             - "!$test"
           list-mode: lax
           deny:
@@ -210,6 +210,7 @@ linters:
             - herma/internal/redact
             - herma/internal/base/jsonobj
             - herma/internal/base/lazy
+            - herma/internal/base/lists
             - herma/internal/base/unidiff
             - herma/internal/base/words
         # The public relay serves shared logs, and can reach neither a Hermes home nor the owner's settings.

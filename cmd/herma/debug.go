@@ -50,7 +50,8 @@ no secret and, without --full, no conversation. Nothing is uploaded.`,
 				return usagef("--output takes a file or a folder")
 			}
 			saved, err := a.makeBundle(debugbundle.Options{
-				Lines: lines, Full: full, Session: session, Store: a.store, Getenv: a.getenv, Environ: os.Environ(), Now: a.now(),
+				Lines: lines, Full: full, Session: session,
+				Store: a.store, Getenv: a.getenv, Environ: os.Environ(), Now: a.now(),
 			}, output)
 			if err != nil {
 				return fmt.Errorf("no bundle was made: %w", err)

@@ -120,7 +120,9 @@ func (a *app) newGuardRules() *cobra.Command {
 		Args:    takes(0, 0, ""),
 		RunE: func(*cobra.Command, []string) error {
 			return a.result(rules.Rules, true, func() {
-				rows := lists.Map(rules.Rules, func(rule rules.Verdict) []any { return []any{rule.Rule, rule.Level, rule.Reason} })
+				rows := lists.Map(rules.Rules, func(rule rules.Verdict) []any {
+					return []any{rule.Rule, rule.Level, rule.Reason}
+				})
 				a.out.table([]string{"RULE", "VERDICT", "APPLIES WHEN"}, rows)
 			})
 		},

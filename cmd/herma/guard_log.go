@@ -23,7 +23,8 @@ func (a *app) newGuardLog() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			activity, err := guard.ReadLog(a.store, since, a.selection.Profile)
 			if activity.Unreadable > 0 {
-				a.err.say("herma: warning: %s of %s cannot be read", words.Plural(activity.Unreadable, "line"), a.store.GuardLogPath())
+				a.err.say("herma: warning: %s of %s cannot be read", words.Plural(activity.Unreadable, "line"),
+					a.store.GuardLogPath())
 			}
 			switch {
 			case err != nil:

@@ -147,7 +147,9 @@ func (a *app) newPaperclipCall() *cobra.Command {
 	return &cobra.Command{
 		Use: "call METHOD", Hidden: true, Args: takes(1, 1, "a method"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			result, err := a.adapter().Serve(interruptible(), args[0], a.in, func(message paperclip.Message) { _ = a.out.jsonLine(message) })
+			result, err := a.adapter().Serve(interruptible(), args[0], a.in, func(message paperclip.Message) {
+				_ = a.out.jsonLine(message)
+			})
 			if err != nil {
 				return err
 			}

@@ -123,11 +123,11 @@ func (s *surface) noteJSON(source string, data []byte) (value any) {
 }
 
 // run notes the exit code and the JSON of a command. Its words are expanded with the replacements, in pairs.
-func (s *surface) run(line string, replacements ...string) any {
+func (s *surface) run(line string, replacements ...string) {
 	cmd := s.command(strings.Fields(strings.NewReplacer(replacements...).Replace(line))...)
 	out, _ := cmd.Output()
 	s.note("exit herma %s: %d", line, cmd.ProcessState.ExitCode())
-	return s.noteJSON("herma "+line, out)
+	s.noteJSON("herma "+line, out)
 }
 
 const promisedCommands = `ls --json

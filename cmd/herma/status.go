@@ -101,12 +101,13 @@ func (a *app) runStatus(v *view, since time.Time) error {
 }
 
 func (p *printer) backupStatus(s backup.Status) {
-	if s.Last == nil && s.Damaged != "" {
-		p.field("backup", "none is good: run 'herma backup'")
-	} else if s.Last == nil {
-		p.field("backup", "none yet: run 'herma backup', or 'herma up' for one a day")
-	} else {
+	switch {
+	case s.Last != nil:
 		p.field("backup", sprintf("%s, %s  %s", minute(s.Last.Created), words.ByteSize(s.Last.Size), p.paint(dim, s.Last.Path)))
+	case s.Damaged != "":
+		p.field("backup", "none is good: run 'herma backup'")
+	default:
+		p.field("backup", "none yet: run 'herma backup', or 'herma up' for one a day")
 	}
 	if s.Damaged != "" {
 		p.field("", p.paint(red, s.Damaged))

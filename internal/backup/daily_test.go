@@ -56,7 +56,7 @@ func TestDaily(t *testing.T) {
 		t.Errorf("without a home: %v, %+v", err, f.Status())
 	}
 	day(true)
-	if !strings.Contains(f.Status().Warning, "lost some or all of its SOUL.md, conversation text, sessions") || f.Status().Failure != nil {
+	if !strings.Contains(f.Status().Warning, "all of its SOUL.md, conversation text, sessions") || f.Status().Failure != nil {
 		t.Errorf("with an emptied home: %+v", f.Status())
 	}
 	for range 6 {

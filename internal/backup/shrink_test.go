@@ -32,7 +32,7 @@ func TestThinningKeepsTheBackupBeforeEachKindOfLoss(t *testing.T) {
 		"":                         func(f *fixture) { f.sql("kanban.db", "DELETE FROM tasks WHERE id < 5") },
 	} {
 		f := newFixture(t, "0.19.0")
-		f.putNotes(20)
+		f.putNotes(100)
 		f.put("SOUL.md", "kind")
 		f.put("cron/jobs.json", "{}")
 		f.put("kanban.db", "")

@@ -205,7 +205,8 @@ func TestAFileThatShrankIsALoss(t *testing.T) {
 	t.Parallel()
 	s, text := newSite(t), strings.Repeat("a line\n", 1000)
 	s.write("workspace/thesis.md", text)
-	if o := s.update("echo x > workspace/thesis.md", nil); o.OK || !strings.Contains(fmt.Sprint(o.Differences), "6998 of its 7000") {
+	o := s.update("echo x > workspace/thesis.md", nil)
+	if o.OK || !strings.Contains(fmt.Sprint(o.Differences), "6998 of its 7000") {
 		t.Errorf("%+v", o.Differences)
 	}
 	s.rollback()

@@ -65,9 +65,10 @@ func (db *DB) compose() queries {
 	})
 	activeSum := "total(rowid * " + db.selectList("messages", "active") + ")"
 	return queries{
-		session:  "SELECT " + db.selectList("sessions", sessionColumns) + " FROM sessions",
-		usage:    "SELECT " + db.selectList("session_model_usage", usageColumns) + " FROM session_model_usage",
-		quick:    "SELECT max(" + db.selectList("messages", "timestamp") + "), count(*), max(rowid), " + activeSum + " FROM messages",
+		session: "SELECT " + db.selectList("sessions", sessionColumns) + " FROM sessions",
+		usage:   "SELECT " + db.selectList("session_model_usage", usageColumns) + " FROM session_model_usage",
+		quick: "SELECT max(" + db.selectList("messages", "timestamp") + "), count(*), max(rowid), " +
+			activeSum + " FROM messages",
 		active:   "SELECT " + activeSum + " FROM messages",
 		thorough: "SELECT " + strings.Join(lengths, ", ") + " FROM messages",
 		row:      "SELECT " + db.selectList("messages", rowColumns) + " FROM messages WHERE rowid = ?",
