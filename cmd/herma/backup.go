@@ -93,7 +93,7 @@ func (a *app) runBackup(o *backupOptions) error {
 	if o.Recipients, err = a.backupRecipients(o); err != nil {
 		return err
 	}
-	if all, _ := hermes.FindAll(hermes.Selection{Dir: b.Home.Dir}, a.getenv); a.selection.Profile != "" && len(all) > 1 {
+	if all, _ := hermes.Under(b.Home.Dir); a.selection.Profile != "" && len(all) > 1 {
 		o.Exclude = append(o.Exclude, "profiles") // --profile default is the root alone
 	}
 	bar := a.newBar()

@@ -10,9 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
@@ -26,7 +23,7 @@ type blanker struct{ *redact.Redactor }
 
 // newBlanker knows the secrets of the home's root and of all its profiles, since one may quote another's.
 func newBlanker(home hermes.Home, patterns []redact.Pattern) (*blanker, []string, error) {
-	homes, err := hermes.FindAll(hermes.Selection{Dir: home.Root()}, func(string) string { return "" })
+	homes, err := hermes.Under(home.Root())
 	others := slices.DeleteFunc(homes, func(h hermes.Home) bool { return h == home })
 	known, faults := secrets.Of(append([]hermes.Home{home}, others...)...)
 	if err != nil {
@@ -41,10 +38,7 @@ var errWithheld = errors.New("holds a secret that cannot be blanked; goes in wit
 
 // file returns a file without its secrets, and their names.
 func (b *blanker) file(name, data string) (string, []string, error) {
-	text, found := data, redact.Counts{}
-	if strings.HasPrefix(data, "\xff\xfe") || strings.HasPrefix(data, "\xfe\xff") {
-		text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), data) // bad UTF-16 becomes U+FFFD
-	}
+	text, found := conf.FromUTF16(data), redact.Counts{}
 	switch base := path.Base(name); {
 	case strings.HasPrefix(base, ".env") || strings.HasSuffix(base, ".env"):
 		text = conf.BlankComments(b.Text(b.env(text, found), found), found)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"herma/internal/base/jsonobj"
 )
 
 // subjects are what a made-up conversation is about: the topic as a user would type it, and its vocabulary.
@@ -106,7 +108,7 @@ func BenchmarkFactsKept(b *testing.B) {
 						result = r.Messages
 					}
 					b.StopTimer()
-					text := string(encode(result))
+					text := string(jsonobj.Encode(result))
 					for _, f := range facts {
 						kind := map[bool]string{true: "%on-topic-named", false: "%on-topic-unnamed"}[f.named]
 						if f.subject != 0 {

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 
 func step(id, command, output string) []Message {
 	return []Message{
-		Say("assistant", "").withCalls([]Call{{id, "terminal", string(encode(map[string]string{"command": command}))}}),
+		Say("assistant", "").withCalls([]Call{{id, "terminal", string(jsonobj.Encode(map[string]string{"command": command}))}}),
 		Say("tool", output).with("tool_call_id", id),
 	}
 }
@@ -84,7 +84,7 @@ func TestAResultIsValidAndWithinTheBudget(t *testing.T) {
 				t.Fatalf("round %d: %s", round, order)
 			}
 			// Nothing is left without a reference that leads to it.
-			reached := string(encode(r.Messages))
+			reached := string(jsonobj.Encode(r.Messages))
 			for _, ref := range references().FindAllString(reached, -1) {
 				for q := (Question{Ref: ref}); round == 0; {
 					found, err := Recall(messages, q, shapes)
@@ -101,7 +101,7 @@ func TestAResultIsValidAndWithinTheBudget(t *testing.T) {
 				if text := strings.TrimSpace(
 					m.Text,
 				); round == 0 && !strings.Contains(reached, text) &&
-					!strings.Contains(reached, string(encode(m.Text))) {
+					!strings.Contains(reached, string(jsonobj.Encode(m.Text))) {
 					t.Fatalf("%.40q cannot be reached: %s", text, order)
 				}
 			}
@@ -187,7 +187,7 @@ func TestAdopt(t *testing.T) {
 }
 
 func FuzzCompress(f *testing.F) {
-	f.Add([]byte(encode(chatter(2))), 300)
+	f.Add([]byte(jsonobj.Encode(chatter(2))), 300)
 	f.Add(
 		[]byte(
 			`[{"role":"tool"},{"role":"user","content":[{"type":"image_url"},"a"]},{"role":"assistant","tool_calls":[1,{"id":"a"}]},{"role":"system","content":""}]`,
@@ -204,7 +204,7 @@ func FuzzCompress(f *testing.F) {
 			Options{Budget: budget % 1e6, Redactor: shapes},
 		); err == nil &&
 			(Check(r.Messages) != nil || Size(r.Messages) > budget) {
-			t.Errorf("%v: %s", Check(r.Messages), encode(r.Messages))
+			t.Errorf("%v: %s", Check(r.Messages), jsonobj.Encode(r.Messages))
 		}
 	})
 }

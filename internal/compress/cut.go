@@ -52,17 +52,16 @@ func (u *unit) shortenArguments(arguments string, most int) string {
 		return arguments
 	}
 	if members == nil {
-		return string(encode(map[string]string{"raw": u.shorten(arguments, most)}))
+		return string(jsonobj.Encode(map[string]string{"raw": u.shorten(arguments, most)}))
 	}
 	for i, member := range members {
 		whole, _ := jsonobj.Unquote(member.Value)
 		whole = cmp.Or(whole, string(member.Value))
 		if u.shorten(whole, most) != whole {
-			members[i].Value = encode(u.shorten(whole, most))
+			members[i].Value = jsonobj.Encode(u.shorten(whole, most))
 		}
 	}
-	data, _ := Message{members: members}.MarshalJSON()
-	return string(data)
+	return string(members.Join())
 }
 
 // squeeze cuts the longest texts of the units until they take no more than so many tokens, or as

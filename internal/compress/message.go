@@ -7,10 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
 )
 
 // Message is a message in OpenAI's chat format. Members that herma does not know pass through.
@@ -27,32 +25,22 @@ type Message struct {
 // Call is a tool call. Arguments is text, which should be JSON.
 type Call struct{ ID, Name, Arguments string }
 
-func encode(v any) jsontext.Value {
-	data, _ := json.Marshal(v, jsonobj.Loose, json.Deterministic(true)) // only text, lists and maps come here
-	return data
-}
-
 // Say makes a message of text alone.
 func Say(role, text string) Message {
-	return messageOf(jsonobj.Object{{Name: "role", Value: encode(role)}, {Name: "content", Value: encode(text)}})
+	return messageOf(jsonobj.Object{{Name: "role", Value: jsonobj.Encode(role)}, {Name: "content", Value: jsonobj.Encode(text)}})
 }
 
 // with sets a member.
 func (m Message) with(name string, value any) Message {
 	members := slices.DeleteFunc(slices.Clone(m.members), func(member jsonobj.Member) bool { return member.Name == name })
-	return messageOf(append(members, jsonobj.Member{Name: name, Value: encode(value)}))
+	return messageOf(append(members, jsonobj.Member{Name: name, Value: jsonobj.Encode(value)}))
 }
 
 func (m Message) withCalls(calls []Call) Message {
-	list := make([]any, len(calls))
-	for i, c := range calls {
-		list[i] = map[string]any{
-			"id":       c.ID,
-			"type":     "function",
-			"function": map[string]string{"name": c.Name, "arguments": c.Arguments},
-		}
-	}
-	return m.with("tool_calls", list)
+	return m.with("tool_calls", lists.Map(calls, func(c Call) map[string]any {
+		function := map[string]string{"name": c.Name, "arguments": c.Arguments}
+		return map[string]any{"id": c.ID, "type": "function", "function": function}
+	}))
 }
 
 // imageTokens is what Hermes counts for an image, whatever its size.
@@ -131,14 +119,7 @@ func (m *Message) UnmarshalJSON(data []byte) error {
 
 // MarshalJSON writes the members in the order in which they came.
 func (m Message) MarshalJSON() ([]byte, error) {
-	out := []byte{'{'}
-	for i, member := range m.members {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(append(append(out, encode(member.Name)...), ':'), member.Value...)
-	}
-	return append(out, '}'), nil
+	return m.members.Join(), nil
 }
 
 func (m Message) isSystem() bool { return m.Role == "system" || m.Role == "developer" }

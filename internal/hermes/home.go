@@ -92,6 +92,11 @@ func FindAll(sel Selection, getenv func(string) string) ([]Home, error) {
 	return append([]Home{chosen}, profiles...), err
 }
 
+// Under is FindAll for one folder, whatever the flags and the environment say.
+func Under(dir string) ([]Home, error) {
+	return FindAll(Selection{Dir: dir}, func(string) string { return "" })
+}
+
 // Database returns the path of state.db, or of sessions.db, the name that some
 // guides use, if that alone exists.
 func (h Home) Database() string {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/hermes"
 )
 
@@ -26,8 +26,7 @@ func (a *Adapter) Answer(ctx context.Context, method string, call *Call) (any, e
 		return a.test(ctx, &call.Request), nil
 	case "detectModel":
 		home, _ := hermes.Find(hermes.Selection{}, variablesOf(a.Environ).get)
-		text, _ := os.ReadFile(cmp.Or(call.Text, home.ConfigPath()))
-		return parseModel(string(text)), nil
+		return parseModel(fsutil.ReadOrEmpty(cmp.Or(call.Text, home.ConfigPath()))), nil
 	case "parseModelFromConfig":
 		return parseModel(call.Text), nil
 	case "resolveProvider":

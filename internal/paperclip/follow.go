@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/base/jobs"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/convert"
 	"herma/internal/record/eventlog"
@@ -198,10 +199,8 @@ func (f *follower) convert(db *statedb.DB, s *statedb.Session) error {
 func (f *follower) watch(ctx context.Context) {
 	const interval, share = 200 * time.Millisecond, 10
 	for seen, pause := "", interval; ; {
-		select {
-		case <-ctx.Done():
+		if err := jobs.Sleep(ctx, pause); err != nil {
 			return
-		case <-time.After(pause):
 		}
 		began := time.Now()
 		if state, still := statedb.State(f.database, began); state != seen && f.look("") == nil && still {

@@ -102,19 +102,11 @@ var (
 	profileAlias = lazy.Regexp(`(?m)^(?:exec )?\S*.*hermes'?( -p [\w-]+) (?:"\$@"|%\*)\r?$`)
 )
 
-func profileIn(args string) string {
-	if m := profileFlag().FindStringSubmatch(args); m != nil {
-		return m[1]
-	}
-	return ""
-}
+func profileIn(args string) string { return lazy.FirstGroup(profileFlag(), args) }
 
 // profileOfAlias recognises the two-line script by which "hermes profile create" names a profile.
 func profileOfAlias(program string) string {
-	if m := profileAlias().FindStringSubmatch(fsutil.Head(program, 1024)); m != nil {
-		return profileIn(m[1])
-	}
-	return ""
+	return profileIn(lazy.FirstGroup(profileAlias(), fsutil.Head(program, 1024)))
 }
 
 // approvalsUndone says why Hermes would skip its approvals even without --yolo, or is nil.

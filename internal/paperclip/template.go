@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"herma/internal/base/jsonobj"
 	"herma/internal/base/lazy"
 )
@@ -97,7 +95,4 @@ func isEmpty(value any) bool {
 }
 
 // encode spells a value that came from JSON as JSON again.
-func encode(value any) string {
-	data, _ := json.Marshal(value, json.Deterministic(true), jsonobj.Loose)
-	return string(data)
-}
+func encode(value any) string { return string(jsonobj.Encode(value)) }

@@ -172,11 +172,7 @@ func Named(tickets []*Ticket, name string) ([]*Ticket, error) {
 
 // Hold makes this process the share's only writer, until release is called.
 func (ts Tickets) Hold(t *Ticket) (release func(), err error) {
-	release, err = fsutil.TryLock(ts.Path(t.ID + ".lock"))
-	if errors.Is(err, fsutil.ErrLocked) {
-		err = fmt.Errorf("another herma is still sharing %s", t.Link)
-	}
-	return release, err
+	return fsutil.LockOrRefuse(ts.Path(t.ID+".lock"), fmt.Errorf("another herma is still sharing %s", t.Link))
 }
 
 // Drop forgets a share.
@@ -230,10 +226,7 @@ func (ts Tickets) Revoke(ctx context.Context, t *Ticket) (revoked []Share, err e
 		revoked = append(revoked, t.Share)
 		t, err = ts.read(t.Next)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return revoked, err
+	return revoked, fsutil.IgnoreMissing(err)
 }
 
 func (ts Tickets) revokeOwn(ctx context.Context, own *Own) (revoked []Share, err error) {

@@ -41,7 +41,7 @@ func (s *restorer) diff(p *plan, section string) string {
 func (s *restorer) secretsOfBothSides() (rules redact.Rules, files []string) {
 	rules.Salt = []byte("diff")
 	for _, dir := range []string{s.home, s.unpacked()} {
-		homes, _ := hermes.FindAll(hermes.Selection{Dir: dir}, func(string) string { return "" })
+		homes, _ := hermes.Under(dir)
 		known, _ := secrets.Of(homes...) // shapes still apply to a file that cannot be read
 		rules = rules.Knowing(known...)
 		for _, home := range homes {

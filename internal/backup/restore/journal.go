@@ -119,10 +119,8 @@ func readJournal(dir string) (*journal, error) {
 
 // lock keeps other restores out, and clears away what a killed one left.
 func (t Target) lock() (release func(), err error) {
-	release, err = fsutil.TryLock(filepath.Join(t.journals(), "lock"))
-	if errors.Is(err, fsutil.ErrLocked) {
-		return nil, errors.New("another restore is running: wait for it to end")
-	}
+	release, err = fsutil.LockOrRefuse(filepath.Join(t.journals(), "lock"),
+		errors.New("another restore is running: wait for it to end"))
 	if err != nil {
 		return nil, err
 	}

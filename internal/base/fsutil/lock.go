@@ -29,6 +29,15 @@ func LockShared(ctx context.Context, path string) (unlock func(), err error) {
 // TryLock is Lock without the wait. It fails with ErrLocked if the lock is taken.
 func TryLock(path string) (unlock func(), err error) { return take(path, (*flock.Flock).TryLock) }
 
+// LockOrRefuse is TryLock with an error of the caller's own in place of ErrLocked.
+func LockOrRefuse(path string, refusal error) (unlock func(), err error) {
+	unlock, err = TryLock(path)
+	if errors.Is(err, ErrLocked) {
+		return nil, refusal
+	}
+	return unlock, err
+}
+
 func take(path string, acquire func(*flock.Flock) (bool, error)) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err

@@ -40,3 +40,9 @@ func CopyTo(out io.Writer, path string) error {
 	_, err = io.Copy(out, in)
 	return err
 }
+
+// ReadOrEmpty returns the content of a file that the caller can do without, or "" if it cannot be read.
+func ReadOrEmpty(path string) string {
+	data, _ := os.ReadFile(path)
+	return string(data)
+}

@@ -170,3 +170,13 @@ func (j *Job) pause() time.Duration {
 	retry := cmp.Or(j.Retry, j.Every)
 	return max(retry, min(retry<<min(last.Failures-1, mostDoublings), j.MaxRetry))
 }
+
+// Sleep waits for a while. It returns the context's error if that ends first.
+func Sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pause):
+		return nil
+	}
+}

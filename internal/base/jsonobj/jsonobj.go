@@ -94,3 +94,22 @@ func Unquote(value jsontext.Value) (text string, exact bool) {
 }
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Encode writes a value that always has a JSON form, such as one that was read from JSON. Names are sorted.
+func Encode(value any) jsontext.Value {
+	data, _ := json.Marshal(value, Loose, json.Deterministic(true))
+	return data
+}
+
+// Join is the reverse of Parse. It keeps the members' order, and the spelling of their values.
+func (o Object) Join() jsontext.Value {
+	out := []byte{'{'}
+	for i, member := range o {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out, _ = jsontext.AppendQuote(out, member.Name) // it replaces what is not UTF-8
+		out = append(append(out, ':'), member.Value...)
+	}
+	return append(out, '}')
+}

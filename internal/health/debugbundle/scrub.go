@@ -27,7 +27,7 @@ type scrubber struct {
 
 func newScrubber(o Options) *scrubber {
 	// A conversation in one profile can hold the keys of another.
-	homes, _ := hermes.FindAll(hermes.Selection{Dir: o.Home.Root()}, o.Getenv)
+	homes, _ := hermes.Under(o.Home.Root())
 	known, _ := secrets.Of(append(homes, o.Home)...) // the audit reports what cannot be read
 	for _, variable := range o.Environ {
 		if name, value, _ := strings.Cut(variable, "="); redact.SecretName(name) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"herma/integrations"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
 )
 
@@ -78,8 +79,7 @@ func readSource(code string) *source {
 	}
 	name := func(text string) { s.names[text] = true }
 	for _, file := range files {
-		data, _ := os.ReadFile(filepath.Join(code, file)) // without it, more is left out
-		text := string(data)
+		text := fsutil.ReadOrEmpty(filepath.Join(code, file)) // without it, more is left out
 		eachAfter(text, messageCall(), s.addTemplate, ".debug", ".info", ".warning", ".error", ".exception", ".critical",
 			"raise ")
 		eachAfter(text, functionName(), name, "def ")

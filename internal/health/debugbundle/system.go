@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/jsonobj"
 	"herma/internal/base/lazy"
 	"herma/internal/hermes/running"
@@ -44,10 +45,7 @@ func (m *maker) addSystem(ctx context.Context) {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		s.Herma = info.Main.Version
 	}
-	release, _ := os.ReadFile("/etc/os-release")
-	if found := distribution().FindSubmatch(release); found != nil {
-		s.Distribution = string(found[1])
-	}
+	s.Distribution = lazy.FirstGroup(distribution(), fsutil.ReadOrEmpty("/etc/os-release"))
 	var err error
 	if m.install.Python == "" {
 		s.Problem = "Hermes's Python was not found"
@@ -64,8 +62,7 @@ func (m *maker) addSystem(ctx context.Context) {
 	}
 	slices.Sort(s.Variables)
 	installed, err := packages(m.install.Packages)
-	metadata, _ := os.ReadFile(m.install.Metadata("METADATA"))
-	s.Extras = extras(string(metadata), installed)
+	s.Extras = extras(fsutil.ReadOrEmpty(m.install.Metadata("METADATA")), installed)
 	m.add("system.json", encode(s), "OS, Python, SQLite, Hermes "+cmp.Or(s.Hermes, "(not found)")+" and its extras", s.Problem)
 	var freeze strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(installed)) {

@@ -74,16 +74,13 @@ type Outcome struct {
 }
 
 func (u *Updater) homes() []hermes.Home {
-	homes, _ := hermes.FindAll(hermes.Selection{Dir: u.Home.Dir}, u.Getenv) // the preflight blocks on unreadable profiles
+	homes, _ := hermes.Under(u.Home.Dir) // the preflight blocks on unreadable profiles
 	return homes
 }
 
 func (u *Updater) lock() (release func(), err error) {
-	release, err = fsutil.TryLock(filepath.Join(u.UpdateDir(), "lock"))
-	if errors.Is(err, fsutil.ErrLocked) {
-		err = errors.New("another 'herma update' is running for this home: wait for it")
-	}
-	return release, err
+	return fsutil.LockOrRefuse(filepath.Join(u.UpdateDir(), "lock"),
+		errors.New("another 'herma update' is running for this home: wait for it"))
 }
 
 // Run checks, backs up, updates and compares.

@@ -34,10 +34,9 @@ func Jobs(text string) (jobs []Job, err error) {
 	}
 	for _, raw := range f.jobs {
 		id, name, fields := definition(raw)
-		defined, _ := json.Marshal(fields, json.Deterministic(true), jsonobj.Loose) // it was read from JSON
 		object := jsonobj.Parse(raw)
 		jobs = append(jobs, Job{
-			ID: id, Name: name, Definition: string(defined), Enabled: !object.Is("enabled", "false"),
+			ID: id, Name: name, Definition: string(jsonobj.Encode(fields)), Enabled: !object.Is("enabled", "false"),
 			Fields: object, raw: string(raw),
 		})
 	}

@@ -18,11 +18,14 @@ const byteOrderMark = "\ufeff"
 
 // Decode returns a settings file as text without a byte order mark. Bytes that are not UTF-8 stay
 // as they are, unless the file is in UTF-16.
-func Decode(data string) string {
+func Decode(data string) string { return strings.TrimPrefix(FromUTF16(data), byteOrderMark) }
+
+// FromUTF16 converts a file that starts with a byte order mark of UTF-16, and returns any other as it is.
+func FromUTF16(data string) string {
 	if strings.HasPrefix(data, "\xff\xfe") || strings.HasPrefix(data, "\xfe\xff") {
 		data, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().String(data) // it replaces what it cannot read
 	}
-	return strings.TrimPrefix(data, byteOrderMark)
+	return data
 }
 
 // bomLength is the length of the byte order mark that a text starts with, or 0.

@@ -19,8 +19,7 @@ const stockSoul = "2765a846e1bb371d78d3b93b403dfb0f8d1ba1a9895edb5f608367abfe811
 // skill that nobody has edited. Such a file is new on a fresh install, and holds nothing of the user's.
 func IsStock(file string) bool {
 	if filepath.Base(file) == "SOUL.md" {
-		data, _ := os.ReadFile(file)
-		return fmt.Sprintf("%x", sha256.Sum256(data)) == stockSoul
+		return fmt.Sprintf("%x", sha256.Sum256([]byte(fsutil.ReadOrEmpty(file)))) == stockSoul
 	}
 	skill := ""
 	for dir := filepath.Dir(file); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -40,8 +39,7 @@ func skillSum(dir string) string {
 	_ = filepath.WalkDir(dir, func(file string, _ fs.DirEntry, _ error) error {
 		if fsutil.IsFile(file) {
 			name, _ := filepath.Rel(dir, file)
-			data, _ := os.ReadFile(file) // what cannot be read gives another hash
-			sum.Write(append([]byte(name), data...))
+			sum.Write([]byte(name + fsutil.ReadOrEmpty(file))) // what cannot be read gives another hash
 		}
 		return nil
 	})

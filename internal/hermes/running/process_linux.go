@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"herma/internal/base/fsutil"
 )
 
 // SeesOpenFiles says whether this system shows which files other processes have open.
@@ -53,8 +55,7 @@ func isHerma(pid int) bool {
 
 // readProc returns "" for a process that has ended, or that this account may not look at.
 func readProc(pid int, name string) string {
-	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
-	return string(data)
+	return fsutil.ReadOrEmpty(fmt.Sprintf("/proc/%d/%s", pid, name))
 }
 
 // environmentOf looks up the variables that a process was started with.
@@ -75,8 +76,7 @@ func startOf(pid int) (start processStart, alive bool) {
 		return start, false
 	}
 	start.ticks, _ = strconv.ParseUint(fields[startField], 10, 64)
-	system, _ := os.ReadFile("/proc/stat")
-	_, after, _ := strings.Cut(string(system), "\nbtime ")
+	_, after, _ := strings.Cut(fsutil.ReadOrEmpty("/proc/stat"), "\nbtime ")
 	var boot int64
 	_, _ = fmt.Sscan(after, &boot)
 	start.at = time.Unix(boot, 0).Add(time.Duration(start.ticks) * tick)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/jobs"
 )
 
 // maxHold is how long a copy keeps the read lock. With the rollback journal that lock stops Hermes's writes, and
@@ -59,10 +60,8 @@ func copyPages(ctx context.Context, source *os.File, target string, hold, patien
 		if passes >= fewestPasses && time.Now().After(deadline) {
 			return errRestless
 		}
-		select { // the writer's turn
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(hold):
+		if err := jobs.Sleep(ctx, hold); err != nil { // the writer's turn
+			return err
 		}
 	}
 }

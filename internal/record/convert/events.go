@@ -137,16 +137,8 @@ func status(fields jsonobj.Object) jsontext.Value {
 		"error", "status", "cwd", "resolved_path", "files_modified", "files_created", "files_deleted", "_warning",
 		"delegation_id",
 	}
-	out := []byte{'{'}
-	for _, member := range fields {
-		if bulky := strings.ContainsRune(`"{[`, rune(member.Value.Kind())); bulky && !slices.Contains(kept, member.Name) {
-			continue
-		}
-		if len(out) > 1 {
-			out = append(out, ',')
-		}
-		out, _ = jsontext.AppendQuote(out, member.Name)
-		out = append(append(out, ':'), member.Value...)
-	}
-	return append(out, '}')
+	return slices.DeleteFunc(slices.Clone(fields), func(member jsonobj.Member) bool {
+		isBulky := strings.ContainsRune(`"{[`, rune(member.Value.Kind()))
+		return isBulky && !slices.Contains(kept, member.Name)
+	}).Join()
 }

@@ -29,7 +29,7 @@ func Inspect(path string) (Target, error) {
 	if !info.IsDir() {
 		return inspectFile(path)
 	}
-	homes, err := hermes.FindAll(hermes.Selection{Dir: path}, func(string) string { return "" })
+	homes, err := hermes.Under(path)
 	if target := (Target{Databases: DatabasesOf(homes)}); err != nil || len(target.Databases) > 0 {
 		return target, err
 	}

@@ -87,7 +87,7 @@ func Homes(homes []hermes.Home, sessions []*store.Session) (all []hermes.Home) {
 		if slices.Contains(all, home) {
 			continue
 		}
-		family, _ := hermes.FindAll(hermes.Selection{Dir: home.Root()}, func(string) string { return "" })
+		family, _ := hermes.Under(home.Root())
 		for _, member := range append(family, home) {
 			if !slices.Contains(all, member) {
 				all = append(all, member)

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"herma/internal/base/jsonobj"
 	"herma/internal/record/eventlog"
 )
@@ -74,8 +72,7 @@ func (s *span) set(key string, value any) {
 
 // setJSON records a structure as JSON text, which is what back ends read on spans.
 func (s *span) setJSON(key string, value any) {
-	text, _ := json.Marshal(value, jsonobj.Loose, json.Deterministic(true)) // the values come from a log that parsed
-	s.set(key, string(text))
+	s.set(key, string(jsonobj.Encode(value)))
 }
 
 // Trace is a session's spans.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/base/jobs"
 	"herma/internal/base/jsonobj"
 	"herma/internal/base/words"
 )
@@ -105,10 +106,8 @@ func (c *Collector) post(ctx context.Context, body []byte) error {
 		if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16); err == nil {
 			wait = min(time.Duration(seconds)*time.Second, maxWait)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(wait):
+		if err := jobs.Sleep(ctx, wait); err != nil {
+			return err
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"herma/internal/base/jobs"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 )
@@ -169,10 +170,8 @@ func (w Writer) Listen(ctx context.Context, heard func(Message)) error {
 			})
 			_ = response.Body.Close()
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(500 * time.Millisecond):
+		if err := jobs.Sleep(ctx, 500*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

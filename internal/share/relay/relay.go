@@ -78,10 +78,8 @@ type Relay struct {
 
 // Open loads the shares in the folder, which no other relay may be using. Close the relay.
 func Open(options Options) (*Relay, error) {
-	unlock, err := fsutil.TryLock(filepath.Join(options.Dir, lockFile))
-	if errors.Is(err, fsutil.ErrLocked) {
-		return nil, fmt.Errorf("another relay is using %s", options.Dir)
-	}
+	unlock, err := fsutil.LockOrRefuse(filepath.Join(options.Dir, lockFile),
+		fmt.Errorf("another relay is using %s", options.Dir))
 	if err != nil {
 		return nil, err
 	}
