@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/record/ingest"
 	"herma/internal/undo/filehistory"
@@ -154,10 +155,7 @@ func (p *printer) quote(label string, m *filehistory.Message) {
 		return
 	}
 	lines := strings.FieldsFunc(m.Text, func(r rune) bool { return r == '\n' || r == '\r' })
-	for _, line := range lines[:min(most, len(lines))] {
-		p.field(label, words.Clip(line, 400))
-		label = ""
-	}
+	p.fields(label, lists.Map(lines[:min(most, len(lines))], func(line string) string { return words.Clip(line, 400) }))
 	if len(lines) > most {
 		p.field("", p.paint(dim, fmt.Sprintf("(event %d has %s)", m.Seq, words.Plural(len(lines)-most, "more line"))))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/finding"
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/health/update"
 	"herma/internal/hermes"
@@ -195,10 +196,7 @@ func (p *printer) updated(r *update.Outcome) {
 	case slices.ContainsFunc(r.Differences, func(d update.Difference) bool { return d.Harm }):
 		p.line("%s", harmed)
 	case len(r.Differences) > 0:
-		changed := map[string]bool{}
-		for _, d := range r.Differences {
-			changed[d.File] = true
-		}
+		changed := lists.Distinct(lists.Map(r.Differences, func(d update.Difference) string { return d.File }))
 		p.lineIn(yellow, "Nothing is gone, but "+words.Plural(len(changed), "file")+" changed.")
 	default:
 		p.lineIn(green, "Nothing was lost.")

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/lists"
 	"herma/internal/redact"
 )
 
@@ -260,9 +261,5 @@ func (p *plan) assemble() *Result {
 }
 
 func (u *unit) transcript() string {
-	var out strings.Builder
-	for _, t := range u.texts {
-		fmt.Fprintf(&out, "%s: %s\n", t.speaker, t.body)
-	}
-	return out.String()
+	return strings.Join(lists.Map(u.texts, func(t text) string { return t.speaker + ": " + t.body + "\n" }), "")
 }

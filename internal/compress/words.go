@@ -6,17 +6,15 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"herma/internal/base/lists"
 )
 
 var commonWords = sync.OnceValue(func() map[string]bool {
-	words := map[string]bool{}
 	const list = "a about all also an and any are as at be but by can did do does for from had has have how i if in is " +
 		"it its just me my no not now of on or our please should so that the their then there these they this to us " +
 		"was we were what when which why will with would you your"
-	for word := range strings.FieldsSeq(list) {
-		words[word] = true
-	}
-	return words
+	return lists.Set(strings.Fields(list))
 })
 
 // termsOf lists the distinct words of a text, in lower case and without English endings. A script

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 	"herma/internal/base/proctree"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/statedb"
@@ -142,10 +143,7 @@ func (j *job) meta(args []string, prompt string) Object {
 			}
 		}
 	}
-	shown := make([]string, len(args))
-	for i, arg := range args {
-		shown[i] = j.redactor.Text(arg, nil)
-	}
+	shown := lists.Map(args, func(arg string) string { return j.redactor.Text(arg, nil) })
 	return Object{"adapterType": AdapterType, "command": j.program, "cwd": j.cwd, "env": env,
 		"commandArgs": append(shown, "--query=<prompt>"), "prompt": j.known.Masker().Replace(prompt)}
 }

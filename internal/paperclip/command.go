@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 )
 
 // maxArgument is the size of the longest argument or variable. Linux allows 128 KiB for each, and
@@ -120,7 +121,7 @@ func (a *Adapter) flagsOf(ctx context.Context, s *setup) []string {
 		return cache.Flags
 	}
 	help, err := s.ask(ctx, "chat", "--help")
-	flags := slices.Compact(slices.Sorted(slices.Values(longFlag().FindAllString(help, -1))))
+	flags := lists.Distinct(longFlag().FindAllString(help, -1))
 	if err == nil {
 		_ = save(path, helpCache{Version: formatVersion, Stamp: stamp, Flags: flags}) // it only saves time
 	}

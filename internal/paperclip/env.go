@@ -12,6 +12,7 @@ import (
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/redact"
@@ -39,11 +40,8 @@ func (v variables) set(name, value string) {
 
 func (v variables) get(name string) string { return v[name] }
 
-func (v variables) environ() (entries []string) {
-	for _, name := range slices.Sorted(maps.Keys(v)) {
-		entries = append(entries, name+"="+v[name])
-	}
-	return entries
+func (v variables) environ() []string {
+	return lists.Map(slices.Sorted(maps.Keys(v)), func(name string) string { return name + "=" + v[name] })
 }
 
 // hermesKeys are the starts of the names of keys that are there for Hermes: those of model

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/convert"
 	"herma/internal/record/store"
@@ -73,8 +74,7 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 		r.ExitCode = new(at.State.ExitCode())
 	}
 	if len(at.Leftovers) > 0 {
-		j.say("Ended what Hermes left running: %s.",
-			strings.Join(slices.Compact(slices.Sorted(slices.Values(at.Leftovers))), ", "))
+		j.say("Ended what Hermes left running: %s.", strings.Join(lists.Distinct(at.Leftovers), ", "))
 	}
 	run := &Run{
 		Version:    formatVersion,

@@ -101,9 +101,7 @@ func (j *job) prepare() (code string, err error) {
 	if err := cmp.Or(err, checkTarget(j.Target), j.approvalsUndone()); err != nil {
 		return "hermes_config_invalid", err
 	}
-	if j.cwd == "" { // never the server's own, which may hold its keys
-		j.cwd = filepath.Join(j.home.Dir, "workspace")
-	}
+	j.cwd = cmp.Or(j.cwd, filepath.Join(j.home.Dir, "workspace")) // never the server's own, which may hold its keys
 	if err := os.MkdirAll(j.cwd, 0o700); err != nil {
 		return "hermes_config_invalid", fmt.Errorf("cannot use the working directory: %w", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lists"
 	"herma/internal/hermes/conf"
 )
 
@@ -245,7 +246,7 @@ func (f *skillFolder) list(warnings []string) *Skills {
 		}
 	}
 	list.Entries = append(list.Entries, f.own("", 3)...)
-	list.Warnings = slices.Compact(slices.Sorted(slices.Values(warnings)))
+	list.Warnings = lists.Distinct(warnings)
 	return list
 }
 

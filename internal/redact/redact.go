@@ -143,10 +143,8 @@ func (r *Redactor) find(s string, found []span) []span {
 }
 
 func (r *Redactor) allowed(match string) bool {
-	for _, re := range r.allow {
-		if at := re.FindStringIndex(match); at != nil && at[1]-at[0] == len(match) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.allow, func(re *regexp.Regexp) bool {
+		at := re.FindStringIndex(match)
+		return at != nil && at[1]-at[0] == len(match)
+	})
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lists"
 	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
@@ -162,8 +163,7 @@ func Named(tickets []*Ticket, name string) ([]*Ticket, error) {
 		}
 		ids = append(ids, t.ID, t.Session)
 	}
-	slices.Sort(ids)
-	id, err := store.Match(name, slices.Compact(ids))
+	id, err := store.Match(name, lists.Distinct(ids))
 	if errors.Is(err, store.ErrNoSession) {
 		err = fmt.Errorf("no share matches %q: 'herma share --list' lists them", name)
 	}

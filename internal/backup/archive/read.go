@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -132,12 +133,8 @@ func (a *reader) readManifest() error {
 	}
 	for i := range a.manifest.Entries {
 		e := &a.manifest.Entries[i]
-		if len(e.RawPath) > 0 {
-			e.Path = string(e.RawPath)
-		}
-		if len(e.RawLink) > 0 {
-			e.Link = string(e.RawLink)
-		}
+		e.Path = cmp.Or(string(e.RawPath), e.Path)
+		e.Link = cmp.Or(string(e.RawLink), e.Link)
 	}
 	return a.manifest.check()
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	basejobs "herma/internal/base/jobs"
+	"herma/internal/base/lists"
 	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/running"
 	"herma/internal/hermes/sqlite"
@@ -193,5 +193,5 @@ func hasLog(path string) bool {
 
 // syncFolders syncs each of the folders once.
 func syncFolders(dirs []string) error {
-	return inParallel(slices.Compact(slices.Sorted(slices.Values(dirs))), fsutil.SyncDir)
+	return inParallel(lists.Distinct(dirs), fsutil.SyncDir)
 }

@@ -1,7 +1,10 @@
 // Package lists has what the standard package slices lacks.
 package lists
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Map returns what convert makes of each item, in order. For an empty list it returns nil.
 func Map[From, To any](items []From, convert func(From) To) (converted []To) {
@@ -17,4 +20,18 @@ func AppendNew[T comparable](list []T, item T) []T {
 		return list
 	}
 	return append(list, item)
+}
+
+// Set returns a map that is true for each of the items.
+func Set[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
+// Distinct returns each of the items once, sorted, in a new list.
+func Distinct[T cmp.Ordered](items []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
 }

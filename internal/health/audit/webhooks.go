@@ -81,7 +81,7 @@ var placeholders = []string{
 // weakness says why a secret could be guessed, or is empty.
 func weakness(secret string) string {
 	const shortest, fewestDistinct = 16, 6
-	distinct := slices.Compact(slices.Sorted(slices.Values([]rune(secret))))
+	distinct := lists.Distinct([]rune(secret))
 	isPlaceholder := len(secret) < 2*shortest &&
 		slices.ContainsFunc(placeholders, func(word string) bool { return strings.Contains(strings.ToLower(secret), word) })
 	switch {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"slices"
 	"time"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/convert"
 	"herma/internal/record/eventlog"
@@ -101,6 +101,5 @@ func (m *maker) originals(db *statedb.DB, s *statedb.Session) (ids []int64, call
 	if err != nil {
 		return s.RowIDs, calls
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids), calls
+	return lists.Distinct(ids), calls
 }

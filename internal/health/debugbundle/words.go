@@ -5,16 +5,11 @@ import (
 	"sync"
 
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 )
 
 func wordSet(words string) func() map[string]bool {
-	return sync.OnceValue(func() map[string]bool {
-		set := map[string]bool{}
-		for word := range strings.FieldsSeq(words) {
-			set[word] = true
-		}
-		return set
-	})
+	return sync.OnceValue(func() map[string]bool { return lists.Set(strings.Fields(words)) })
 }
 
 // plainWords are those of a program speaking of itself. They serve where Hermes's source does not

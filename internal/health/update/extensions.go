@@ -12,6 +12,7 @@ import (
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 )
@@ -76,7 +77,7 @@ func (c *checker) inspectPlugin(name, dir string) {
 		}
 		return nil
 	})
-	list := func(names []string) string { return firstFew(slices.Compact(slices.Sorted(slices.Values(names)))) }
+	list := func(names []string) string { return firstFew(lists.Distinct(names)) }
 	const fix = "update the plugin, or disable it"
 	if len(missing) > 0 {
 		c.add("plugins", status, fmt.Sprintf("%s imports what Hermes %s lacks: %s", name, c.Target.Version, list(missing)), fix)

@@ -70,10 +70,7 @@ func (r *record) toRollBack(now *inventory, repeated bool) map[string]bool {
 	if repeated {
 		names = r.RolledBack.Pending
 	}
-	touched := map[string]bool{}
-	for _, name := range names {
-		touched[name] = true
-	}
+	touched := lists.Set(names)
 	for name, was := range r.Before.Files {
 		// A new Hermes may migrate its config only when it first starts.
 		if is := now.Files[name]; !repeated && is != nil && is.Items[configVersion] != was.Items[configVersion] {

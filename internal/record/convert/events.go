@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
 	"herma/internal/record/edits"
 	"herma/internal/record/eventlog"
 )
@@ -27,10 +28,7 @@ func (c *converter) message(m *message) {
 }
 
 func (c *converter) reply(m *message) {
-	var blocks []eventlog.Block
-	for _, text := range m.thinking {
-		blocks = append(blocks, eventlog.Block{Type: "thinking", Text: text})
-	}
+	blocks := lists.Map(m.thinking, func(text string) eventlog.Block { return eventlog.Block{Type: "thinking", Text: text} })
 	if m.text != "" {
 		blocks = append(blocks, eventlog.Block{Type: "text", Text: m.text})
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/eventlog"
 )
@@ -124,10 +125,7 @@ const branchOrContinuation eventlog.Relation = ""
 // enter readies the state for the last of the sessions.
 func (c *converter) enter(line []member) {
 	s := line[len(line)-1]
-	var ancestors []string
-	for _, m := range line[:len(line)-1] {
-		ancestors = append(ancestors, m.ID)
-	}
+	ancestors := lists.Map(line[:len(line)-1], func(m member) string { return m.ID })
 	c.files.Enter(s.Cwd, ancestors)
 	c.copyFilter.enter(s.relation == eventlog.Branch, s.StartedAt)
 }

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -9,6 +8,7 @@ import (
 
 	"herma/internal/base/jsonobj"
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 )
 
 // unmapped counts something that no event can hold, and notes its shape for a bug report.
@@ -39,8 +39,7 @@ func shape(value jsontext.Value, depth int) string {
 		for _, member := range jsonobj.Parse(value) {
 			parts = append(parts, word(member.Name)+": "+shape(member.Value, depth-1))
 		}
-		slices.Sort(parts)
-		return "{" + strings.Join(slices.Compact(parts), ", ") + "}"
+		return "{" + strings.Join(lists.Distinct(parts), ", ") + "}"
 	case kind == '[' && depth > 0 && json.Unmarshal(value, &list, jsonobj.Loose) == nil && len(list) > 0:
 		return "[" + shape(list[0], depth-1) + "]"
 	default:

@@ -4,6 +4,8 @@ import (
 	"path"
 	"strconv"
 	"strings"
+
+	"herma/internal/base/lists"
 )
 
 // A file's key is its path with forward slashes. While the shell's directory is not known, keys
@@ -92,10 +94,7 @@ func (t *Tracker) locate(named, resolved string) string {
 				wrong = append(wrong, k)
 			}
 		}
-		moved := make([]file, len(wrong))
-		for i, k := range wrong {
-			moved[i] = t.take(k)
-		}
+		moved := lists.Map(wrong, t.take)
 		for _, f := range moved {
 			t.place(join(dir, f.guessed), f)
 		}

@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
 )
 
 // Commands change files without a row that says so, and Hermes warns of that only within one
@@ -102,11 +103,7 @@ func (sh *shell) visit(node syntax.Node) bool {
 	case *syntax.IfClause, *syntax.ForClause, *syntax.WhileClause, *syntax.CaseClause, *syntax.FuncDecl:
 		sh.branched = true
 	case *syntax.CallExpr:
-		words := make([]string, len(n.Args))
-		for i, arg := range n.Args {
-			words[i] = literal(arg.Parts)
-		}
-		sh.run(words)
+		sh.run(lists.Map(n.Args, func(arg *syntax.Word) string { return literal(arg.Parts) }))
 	}
 	return true
 }

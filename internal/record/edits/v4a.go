@@ -7,6 +7,7 @@ import (
 
 	"herma/internal/base/jsonobj"
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 )
 
 // operation is one file's part of a patch in the V4A format.
@@ -128,10 +129,7 @@ func (t *Tracker) added(key, diff string, result jsonobj.Object) Edit {
 	if strings.Contains(diff, guardMask) {
 		return t.unproven(key, Write, whyMasked)
 	}
-	lines := strings.Split(diff, "\n")[2:]
-	for i, line := range lines {
-		lines[i] = strings.TrimPrefix(line, "+")
-	}
+	lines := lists.Map(strings.Split(diff, "\n")[2:], func(line string) string { return strings.TrimPrefix(line, "+") })
 	old, after, ok := t.before(key, result), strings.Join(lines, "\n"), true
 	if old.doubted {
 		old = file{prior: unknown}

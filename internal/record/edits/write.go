@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
 )
 
 const bom = "\ufeff"
@@ -52,8 +53,7 @@ func (t *Tracker) write(args, result jsonobj.Object, failed bool) []Edit {
 	if t.preserves(result) && (len(content) != size || strings.Contains(content, "\r")) {
 		fits = append(fits, toCRLF(content), withBOM(content), withBOM(toCRLF(content)))
 	}
-	slices.Sort(fits)
-	fits = slices.DeleteFunc(slices.Compact(fits), func(text string) bool { return len(text) != size })
+	fits = slices.DeleteFunc(lists.Distinct(fits), func(text string) bool { return len(text) != size })
 	if len(fits) > 1 && old.content != nil {
 		if text, ok := styled(content, *old.content); ok && slices.Contains(fits, text) {
 			fits = []string{text}

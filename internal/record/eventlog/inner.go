@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
 )
 
 // Inner returns the calls that a call stands for. Hermes reaches its less used tools through one named tool_call,
@@ -53,10 +54,7 @@ func (c *Call) Unwrapped() *Call {
 	if len(inner) == 1 {
 		return inner[0]
 	}
-	names := make([]string, len(inner))
-	for i, call := range inner {
-		names[i] = call.Name
-	}
+	names := lists.Map(inner, func(call *Call) string { return call.Name })
 	return &Call{ToolUseID: c.ToolUseID, Name: strings.Join(names, ", "), Input: c.Input, Native: c.Native}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
@@ -75,11 +76,9 @@ func (im *Importer) CatchUp(ctx context.Context, homes []hermes.Home, reach Reac
 
 // originsOf returns the databases that the sessions were recorded from, with their homes.
 func originsOf(sessions []*store.Session) (databases []Database) {
-	seen := map[string]bool{}
 	for _, session := range sessions {
-		if origin := session.Origin; origin != nil && !seen[origin.Database] {
-			seen[origin.Database] = true
-			databases = append(databases, DatabaseAt(origin.Database))
+		if session.Origin != nil {
+			databases = lists.AppendNew(databases, DatabaseAt(session.Origin.Database))
 		}
 	}
 	return databases

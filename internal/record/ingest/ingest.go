@@ -20,12 +20,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/store"
@@ -203,8 +203,7 @@ func MatchID(name string, databases []Database) (string, error) {
 			db.Close()
 		}
 	}
-	slices.Sort(ids)
-	id, err := store.Match(name, slices.Compact(ids))
+	id, err := store.Match(name, lists.Distinct(ids))
 	if err != nil {
 		return "", fmt.Errorf("--thread: %w in Hermes", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/secrets"
@@ -57,10 +58,9 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 			}
 		}
 	}
-	var patterns []eventlog.Hash
-	for _, pattern := range config.Redact.Patterns {
-		patterns = append(patterns, eventlog.Sum([]byte(stored.Salt+pattern.Regexp)))
-	}
+	patterns := lists.Map(config.Redact.Patterns, func(pattern redact.Pattern) eventlog.Hash {
+		return eventlog.Sum([]byte(stored.Salt + pattern.Regexp))
+	})
 	r.redactor, err = secrets.NewRedactor(r.importer.Store, secrets.Options{Stored: stored, SkipBadPatterns: true})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package ingest
 import (
 	"errors"
 
+	"herma/internal/base/lists"
 	"herma/internal/record/store"
 )
 
@@ -14,10 +15,7 @@ type unreadable struct {
 
 // findUnreadable describes the ids that are not among the listed sessions.
 func (s *lockedStore) findUnreadable(ids []string, listed []*store.Session) (found []unreadable) {
-	readable := make(map[string]bool, len(listed))
-	for _, session := range listed {
-		readable[session.ID] = true
-	}
+	readable := lists.Set(lists.Map(listed, func(session *store.Session) string { return session.ID }))
 	for _, id := range ids {
 		if readable[id] {
 			continue

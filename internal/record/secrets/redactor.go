@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/record/store"
 	"herma/internal/redact"
@@ -76,11 +77,9 @@ func Unreadable(problems []error) error {
 // An agent can read the keys of its root and of the other profiles as easily as its own.
 func Homes(homes []hermes.Home, sessions []*store.Session) (all []hermes.Home) {
 	homes = slices.Clone(homes)
-	seen := map[string]bool{}
 	for _, session := range sessions {
-		if origin := session.Origin; origin != nil && !seen[origin.Database] {
-			seen[origin.Database] = true
-			homes = append(homes, hermes.At(filepath.Dir(origin.Database)))
+		if session.Origin != nil {
+			homes = lists.AppendNew(homes, hermes.At(filepath.Dir(session.Origin.Database)))
 		}
 	}
 	for _, home := range homes {
@@ -89,9 +88,7 @@ func Homes(homes []hermes.Home, sessions []*store.Session) (all []hermes.Home) {
 		}
 		family, _ := hermes.Under(home.Root())
 		for _, member := range append(family, home) {
-			if !slices.Contains(all, member) {
-				all = append(all, member)
-			}
+			all = lists.AppendNew(all, member)
 		}
 	}
 	return all

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/lists"
 	"herma/internal/base/unidiff"
 	"herma/internal/base/words"
 	"herma/internal/view/markdown"
@@ -60,18 +61,13 @@ func (s *Session) HTML(w io.Writer, plain Plain) error {
 	return page.Execute(w, s)
 }
 
-func (s *Session) pageSteps() (steps []pageStep) {
-	for _, step := range s.steps {
-		shown := pageStep{
-			Seq: step.seq, Heading: step.heading(), Time: step.at.Format(timeLayout),
-			Thinking: step.thinking, Text: step.text, User: step.user, Undone: step.undone,
+func (s *Session) pageSteps() []pageStep {
+	return lists.Map(s.steps, func(step *step) pageStep {
+		return pageStep{
+			Seq: step.seq, Heading: step.heading(), Time: step.at.Format(timeLayout), Thinking: step.thinking,
+			Text: step.text, User: step.user, Undone: step.undone, Calls: lists.Map(step.calls, (*call).forPage),
 		}
-		for _, c := range step.calls {
-			shown.Calls = append(shown.Calls, c.forPage())
-		}
-		steps = append(steps, shown)
-	}
-	return steps
+	})
 }
 
 func (c *call) forPage() pageCall {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
 	"herma/internal/record/eventlog"
 )
 
@@ -159,11 +160,7 @@ func (t *Trace) root() {
 	root.set("herma.head_hash", string(s.Verification.Head))
 	root.set("herma.source", s.Source)
 	root.set("herma.parent", s.Parent)
-	var signers []string
-	for _, signed := range s.Verification.Signatures {
-		signers = append(signers, signed.Fingerprint)
-	}
-	root.set("herma.signers", signers)
+	root.set("herma.signers", lists.Map(s.Verification.Signatures, func(by eventlog.Signed) string { return by.Fingerprint }))
 	if t.content {
 		root.set("herma.title", s.Title)
 	}

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/lists"
 	"herma/internal/record/summary"
+	"herma/internal/view/report"
 	"herma/internal/view/timeline"
 )
 
@@ -14,10 +16,7 @@ import (
 const timeLayout = "2006-01-02 15:04:05 UTC"
 
 func (s *Session) facts() [][2]string {
-	var models []string
-	for _, m := range s.Models {
-		models = append(models, m.Model)
-	}
+	models := lists.Map(s.Models, func(m report.ModelSpend) string { return m.Model })
 	cost := "unknown"
 	if s.CostUSD != nil {
 		cost = fmt.Sprintf("$%.4f", *s.CostUSD)

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
 	"herma/internal/base/unidiff"
 	"herma/internal/base/words"
 	"herma/internal/record/eventlog"
@@ -77,11 +78,7 @@ func Text(payload eventlog.Payload) string {
 	case *eventlog.User:
 		return p.Text
 	case *eventlog.Assistant:
-		var parts []string
-		for _, block := range p.Blocks {
-			parts = append(parts, block.Text)
-		}
-		return strings.Join(parts, "\n\n")
+		return strings.Join(lists.Map(p.Blocks, func(block eventlog.Block) string { return block.Text }), "\n\n")
 	case *eventlog.Call:
 		p = p.Unwrapped()
 		return p.Name + "\n" + Readable(string(p.Input))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/base/lists"
 	"herma/internal/record/store"
 	"herma/internal/view/report"
 	"herma/internal/view/search"
@@ -50,10 +51,7 @@ func SearchIn(r *http.Request, st *store.Store, sessions []report.Session, limit
 		if err := r.Context().Err(); err != nil {
 			return nil, err
 		}
-		ids := make([]string, len(batch))
-		for i, session := range batch {
-			ids[i] = session.ID
-		}
+		ids := lists.Map(batch, func(session report.Session) string { return session.ID })
 		for m, err := range search.Search(st, ids, query) {
 			if err != nil {
 				found.Problems = append(found.Problems, err.Error())
