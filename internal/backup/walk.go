@@ -153,23 +153,19 @@ const CodeOrCache = "counts as code or cache"
 
 // wantsClass reports whether a class goes in. If it does not and the user might expect it, it says why.
 func (o *Options) wantsClass(class homefiles.Class) (wanted bool, reason string) {
-	switch class {
-	case homefiles.Runtime:
-		return false, ""
-	case homefiles.Regenerable:
-		return false, CodeOrCache
-	case homefiles.Copy:
-		return false, "itself a copy"
-	case homefiles.SignIn:
-		return o.signIns, "sign in again after a restore"
-	case homefiles.Credential:
-		return o.Secrets, "goes in with --include-secrets"
-	case homefiles.Log:
-		return o.Logs, "goes in with --include-logs"
-	case homefiles.Conversation:
-		return !o.NoSessions, ""
-	}
-	return true, ""
+	rule, hasRule := map[homefiles.Class]struct {
+		wanted bool
+		reason string
+	}{
+		homefiles.Runtime:      {false, ""},
+		homefiles.Regenerable:  {false, CodeOrCache},
+		homefiles.Copy:         {false, "itself a copy"},
+		homefiles.SignIn:       {o.signIns, "sign in again after a restore"},
+		homefiles.Credential:   {o.Secrets, "goes in with --include-secrets"},
+		homefiles.Log:          {o.Logs, "goes in with --include-logs"},
+		homefiles.Conversation: {!o.NoSessions, ""},
+	}[class]
+	return rule.wanted || !hasRule, rule.reason
 }
 
 func (p *plan) wants(it item, o *Options) bool {

@@ -57,17 +57,26 @@ var sections = []Section{{Name: "config", Unit: "setting"}, {Name: ".env", Unit:
 	{Name: "skills", Unit: "skill"}, {Name: "plugins", Unit: "plugin"}, {Name: "cron", Unit: "job"},
 	{Name: "sessions", Unit: "session"}, {Name: "other", Unit: "file"}}
 
+// textFiles are the files of a home that are merged as text.
+var textFiles = map[string]struct {
+	format  format
+	section string
+}{
+	"config.yaml":        {config, "config"},
+	".env":               {dotenv, ".env"},
+	".op.env":            {dotenv, ".env"},
+	"memories/MEMORY.md": {memory, "memories"},
+	"memories/USER.md":   {memory, "memories"},
+	"cron/jobs.json":     {jobs, "cron"},
+}
+
+// classify returns how a path is merged, and the section that it belongs to.
 func classify(name string) (format, string) {
 	_, name = homefiles.SplitProfile(name)
+	file, isText := textFiles[name]
 	switch top, _, _ := strings.Cut(name, "/"); {
-	case name == "config.yaml":
-		return config, "config"
-	case name == ".env" || name == ".op.env":
-		return dotenv, ".env"
-	case name == "memories/MEMORY.md" || name == "memories/USER.md":
-		return memory, "memories"
-	case name == "cron/jobs.json":
-		return jobs, "cron"
+	case isText:
+		return file.format, file.section
 	case homefiles.IsSessionDatabase(name):
 		return sessions, "sessions"
 	case slices.Contains([]string{"memories", "skills", "plugins", "cron", "sessions"}, top):

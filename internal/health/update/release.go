@@ -76,20 +76,16 @@ func satisfies(version, wanted string) (ok, understood bool) {
 func meets(version, operator, bound string, isSeries bool) bool {
 	order := compareVersions(version, bound)
 	inSeries := func(series string) bool { return strings.HasPrefix(version+".", series+".") }
-	switch operator {
-	case ">=":
-		return order >= 0
-	case "<=":
-		return order <= 0
-	case ">":
-		return order > 0
-	case "<":
-		return order < 0
-	case "~=":
-		return order >= 0 && inSeries(bound[:max(0, strings.LastIndex(bound, "."))])
-	}
 	isSame := order == 0 || isSeries && inSeries(bound)
-	return isSame == (operator == "==")
+	return map[string]bool{
+		">=": order >= 0,
+		"<=": order <= 0,
+		">":  order > 0,
+		"<":  order < 0,
+		"~=": order >= 0 && inSeries(bound[:max(0, strings.LastIndex(bound, "."))]),
+		"==": isSame,
+		"!=": !isSame,
+	}[operator]
 }
 
 // hasWALBug reports whether a SQLite can corrupt a database when its WAL is reset.

@@ -30,6 +30,14 @@ const (
 	Loose
 )
 
+// readers has the method that searches a file of each format.
+var readers = [...]func(*collector, string){
+	DotEnv: (*collector).env,
+	YAML:   (*collector).yaml,
+	JSON:   (*collector).json,
+	Loose:  (*collector).salvage,
+}
+
 // A SecretFile is a file to look for secrets in.
 type SecretFile struct {
 	Path, Text string
@@ -54,16 +62,7 @@ func CollectSecrets(files []SecretFile) ([]Secret, []error) {
 	c := newCollector()
 	for _, file := range files {
 		c.file, c.signIn = file.Path, file.SignIn
-		switch file.Format {
-		case DotEnv:
-			c.env(file.Text)
-		case YAML:
-			c.yaml(file.Text)
-		case JSON:
-			c.json(file.Text)
-		case Loose:
-			c.salvage(file.Text)
-		}
+		readers[file.Format](c, file.Text)
 	}
 	return c.secrets, c.errs
 }
