@@ -58,11 +58,8 @@ func (j *job) arguments(ctx context.Context, resume, resumeDir string) []string 
 		if j.takes(ctx, "--reasoning") {
 			add(effort != "", "--reasoning", effort)
 		} else {
-			j.warn(
-				"this Hermes takes no reasoning effort on its command line, so %q is left out: set "+
-					"agent.reasoning_effort in its config.yaml",
-				effort,
-			)
+			j.warn("this Hermes takes no reasoning effort on its command line, so %q is left out: "+
+				"set agent.reasoning_effort in its config.yaml", effort)
 		}
 	}
 	return args

@@ -54,10 +54,7 @@ func fields() []field {
 			Hint: "Go on with the same conversation at the next heartbeat.",
 		},
 		{
-			Key:     "worktreeMode",
-			Label:   "Own git worktree",
-			Type:    "toggle",
-			Default: false,
+			Key: "worktreeMode", Label: "Own git worktree", Type: "toggle", Default: false,
 			Hint: "Hermes's --worktree. The workspace must be a git repository, and what is not committed is " +
 				"gone when the run ends.",
 		},
@@ -102,8 +99,7 @@ func description() Object {
 		}
 	}
 	doc += "\nA promptTemplate can hold {{agentId}}, {{agentName}}, {{companyId}}, {{companyName}}, {{runId}}, " +
-		"{{taskId}}, {{taskTitle}}, " +
-		"{{taskBody}}, {{projectName}}, {{paperclipApiUrl}}, {{commentId}} and {{wakeReason}}, and sections such as " +
-		"{{#taskId}}…{{/taskId}}, {{#noTask}}…{{/noTask}} and {{#commentId}}…{{/commentId}}.\n"
+		"{{taskId}}, {{taskTitle}}, {{taskBody}}, {{projectName}}, {{paperclipApiUrl}}, {{commentId}} and {{wakeReason}}, " +
+		"and sections such as {{#taskId}}…{{/taskId}}, {{#noTask}}…{{/noTask}} and {{#commentId}}…{{/commentId}}.\n"
 	return Object{"type": AdapterType, "label": "Hermes Agent", "fields": form, "doc": doc}
 }

@@ -148,8 +148,7 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 		return cancelled
 	case at.limited:
 		r.Summary = j.known.Masker().Replace(at.answer)
-		r.ErrorCode, r.ErrorMessage = "max_turns_exhausted", "Hermes reached its limit of steps (maxIterations) "+
-			"before it finished"
+		r.ErrorCode, r.ErrorMessage = "max_turns_exhausted", "Hermes reached its limit of steps (maxIterations) before it finished"
 		return limited
 	case !at.State.Success(), at.session == "" && at.named == "": // it exits 0 when it refuses --worktree
 		reason := j.redactor.Text(reasonIn(at.stdout, at.stderr), nil)
@@ -162,11 +161,8 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 		r.ErrorFamily = familyOf(reason)
 		return failed
 	case at.session == "":
-		j.warn(
-			"Hermes saved no session in %s, so the answer is what it printed, and no tokens are booked. If it "+
-				"uses another home, name that in env.HERMES_HOME",
-			j.home.Database(),
-		)
+		j.warn("Hermes saved no session in %s, so the answer is what it printed, and no tokens are booked. "+
+			"If it uses another home, name that in env.HERMES_HOME", j.home.Database())
 		at.answer = at.stdout
 	}
 	r.Summary = j.known.Masker().Replace(at.answer)

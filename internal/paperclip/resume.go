@@ -55,9 +55,8 @@ func (j *job) saveResumePoint(session string) {
 	if !j.config.persist {
 		return
 	}
-	if err := save(j.resumePath(), resumePoint{
-		Version: formatVersion, Session: session, Given: j.givenSession(), Setup: j.setupKey(),
-	}); err != nil {
+	point := resumePoint{Version: formatVersion, Session: session, Given: j.givenSession(), Setup: j.setupKey()}
+	if err := save(j.resumePath(), point); err != nil {
 		j.warn("if this run is cut short, the next cannot resume it: %v", err)
 	}
 }

@@ -188,13 +188,14 @@ func (s *restorer) matchPlatformFolders() {
 				continue
 			}
 			places := []string{prefix + old, prefix + "platforms/" + old}
-			if i := slices.IndexFunc(places, filled); i >= 0 && !strings.HasPrefix(it.Path, places[i]) &&
-				!slices.ContainsFunc(
-					s.manifest.Entries,
-					func(e archive.Entry) bool { return strings.HasPrefix(e.Path, places[i]) },
-				) {
+			if i := slices.IndexFunc(places, filled); i >= 0 && !strings.HasPrefix(it.Path, places[i]) && !s.archiveHas(places[i]) {
 				it.Path = places[i] + inner
 			}
 		}
 	}
+}
+
+// archiveHas reports whether the archive holds anything in a folder, whose name ends in a slash.
+func (s *restorer) archiveHas(folder string) bool {
+	return slices.ContainsFunc(s.manifest.Entries, func(e archive.Entry) bool { return strings.HasPrefix(e.Path, folder) })
 }

@@ -57,10 +57,8 @@ func locate(url string, getenv func(string) string) (*object, error) {
 		SessionToken:    getenv("AWS_SESSION_TOKEN"),
 	}
 	if !keys.HasKeys() {
-		return nil, fmt.Errorf(
-			"%s: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL for a service other than Amazon's",
-			url,
-		)
+		return nil, fmt.Errorf("%s: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
+			"and AWS_ENDPOINT_URL for a service other than Amazon's", url)
 	}
 	options := s3.Options{
 		Region:      cmp.Or(getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION"), "us-east-1"),

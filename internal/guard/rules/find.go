@@ -50,8 +50,8 @@ func (sh *shell) findFiles(c *call) stream {
 			if name == "*" && narrowed {
 				name += unknown
 			}
-			if name != "*" &&
-				matches("/|/home|/Users", sh.resolve(root)) { // so that it is not taken for one of their own folders
+			// The unknown part keeps it from being taken for one of the root's own folders.
+			if name != "*" && matches("/|/home|/Users", sh.resolve(root)) {
 				name = unknown + "/any/" + name
 			}
 			found = append(found, word{text: root + "/" + name, many: true, deep: name == "*"})

@@ -65,9 +65,8 @@ func (c *checker) gitEdits(code string) {
 		c.add(editsCheck, Warning, "the checkout is not on main, and the update switches to it",
 			"to stay on a branch, run 'herma update -- --branch NAME'")
 	}
-	if own, err := git(c.ctx, code, "rev-list", "--count", "refs/heads/main", "--not", "--remotes", "--exclude=main",
-		"--branches"); err == nil &&
-		own != "0" {
+	own, err := git(c.ctx, code, "rev-list", "--count", "refs/heads/main", "--not", "--remotes", "--exclude=main", "--branches")
+	if err == nil && own != "0" {
 		c.add(editsCheck, Blocker, "the update may reset main, which has commits that are nowhere else: "+own,
 			fmt.Sprintf("keep them with: git -C %s branch my-edits main", quote(code)))
 	}

@@ -48,12 +48,14 @@ func (c *checker) plugins(home hermes.Home) {
 	c.pass("plugins", fmt.Sprintf("of %d enabled, none is seen to be at risk", len(enabled)))
 }
 
+// notPluginCode are the folders of a plugin whose imports do not count.
+var notPluginCode = []string{".git", "tests", "venv", ".venv", "node_modules"}
+
 func (c *checker) inspectPlugin(name, dir string) {
 	var imports, missing, hooks []string
 	status := Warning
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(file string, entry fs.DirEntry, err error) error {
-		if err != nil ||
-			entry.IsDir() && slices.Contains([]string{".git", "tests", "venv", ".venv", "node_modules"}, entry.Name()) {
+		if err != nil || entry.IsDir() && slices.Contains(notPluginCode, entry.Name()) {
 			return fs.SkipDir
 		}
 		if !strings.HasSuffix(file, ".py") {
@@ -82,8 +84,7 @@ func (c *checker) inspectPlugin(name, dir string) {
 	if len(missing) > 0 {
 		c.add("plugins", status, fmt.Sprintf("%s imports what Hermes %s lacks: %s", name, c.Target.Version, list(missing)), fix)
 	} else if len(imports) > 0 && c.Target.Code == "" {
-		c.add("plugins", Unchecked, name+" relies on Hermes's internals, which any "+
-			"release may move: "+list(imports), nameTarget)
+		c.add("plugins", Unchecked, name+" relies on Hermes's internals, which any release may move: "+list(imports), nameTarget)
 	}
 	if len(hooks) > 0 {
 		c.add("plugins", Warning,
@@ -127,8 +128,7 @@ func (c *checker) cron(home hermes.Home) {
 		message, fix string
 	}{
 		{unpinned, "these jobs refuse to run if the update changes the default model: ", "give each a model of its own"},
-		{inCode, "these jobs work inside Hermes's code, which the " +
-			"update replaces: ", "move their scripts and folders out of it"},
+		{inCode, "these jobs work inside Hermes's code, which the update replaces: ", "move their scripts and folders out of it"},
 		{noScript, "the scripts of these jobs are missing already: ", "put them back, or pause the jobs"},
 		{due, "these jobs are due within 15 minutes, and may be missed or cut short: ", "update after they have run"},
 	} {

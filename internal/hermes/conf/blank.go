@@ -54,10 +54,8 @@ func BlankComments(text string, found redact.Counts) string {
 			return !setting && (strings.ContainsAny(s.Value, " \t") || !strings.ContainsFunc(s.Value, unicode.IsDigit))
 		})
 		// Beside a secret's name, a word like a key is likely to be an earlier one.
-		if slices.ContainsFunc(
-			loosePair().FindAllStringSubmatch(line, -1),
-			func(m []string) bool { return redact.SecretName(m[1]) },
-		) {
+		namesSecret := func(pair []string) bool { return redact.SecretName(pair[1]) }
+		if slices.ContainsFunc(loosePair().FindAllStringSubmatch(line, -1), namesSecret) {
 			for _, word := range looseWord().FindAllString(markerPattern().ReplaceAllString(comment, " "), -1) {
 				word = strings.Trim(word[strings.LastIndex(strings.TrimRight(word, "="), "=")+1:], "#().;")
 				if keyLike(word) && !strings.Contains(word, "://") && !isPlain(word) {

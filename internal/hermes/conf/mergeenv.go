@@ -95,16 +95,13 @@ func UnblankEnv(incoming, local string, blanked []string) (text string, missing 
 		hasMarker := p.live && len(blanked) > 0 && strings.Contains(p.value, markerStart)
 		if wasEmptied || hasMarker {
 			changed = true
-			if i := lastLive(ours, p.name); p.live && i >= 0 && ours[i].value != "" &&
-				!otherServer(p.name, theirs, ours, blanked) {
+			isCommentedTwin := func(o envPiece) bool { return !o.live && o.name == p.name && o.value != "" }
+			if i := lastLive(ours, p.name); p.live && i >= 0 && ours[i].value != "" && !otherServer(p.name, theirs, ours, blanked) {
 				p.raw = withEnd(ours[i].raw, end)
 			} else if p.live {
 				p.raw = "# " + strings.Join(lineWithEnd().FindAllString(p.raw, -1), "# ")
 				missing = append(missing, p.name)
-			} else if i := slices.IndexFunc(
-				ours,
-				func(o envPiece) bool { return !o.live && o.name == p.name && o.value != "" },
-			); i >= 0 {
+			} else if i := slices.IndexFunc(ours, isCommentedTwin); i >= 0 {
 				p.raw = withEnd(ours[i].raw, end)
 			}
 		}
