@@ -24,14 +24,11 @@ func (q *questions) section(s restore.Section, diff func() string) (restore.Stra
 		if err != nil {
 			return "", err
 		}
-		switch strings.ToLower(answer) {
-		case "", "m", "merge":
-			return restore.Merge, nil
-		case "r", "replace":
-			return restore.Replace, nil
-		case "s", "skip":
-			return restore.Leave, nil
-		case "d", "diff":
+		answer = strings.ToLower(answer)
+		if strategy, chosen := strategyAnswers[answer]; chosen {
+			return strategy, nil
+		}
+		if answer == "d" || answer == "diff" {
 			p.diff(strings.ReplaceAll(diff(), "\r\n", "\n"))
 		}
 	}
@@ -49,4 +46,11 @@ func (q *questions) path(s restore.Stale) (string, error) {
 		answer = filepath.Join(q.a.getenv("HOME"), rest)
 	}
 	return answer, err
+}
+
+// strategyAnswers are the answers that settle a section. To skip one there is to leave all of it out.
+var strategyAnswers = map[string]restore.Strategy{
+	"": restore.Merge, "m": restore.Merge, "merge": restore.Merge,
+	"r": restore.Replace, "replace": restore.Replace,
+	"s": restore.Leave, "skip": restore.Leave,
 }

@@ -27,7 +27,10 @@ type Call struct{ ID, Name, Arguments string }
 
 // Say makes a message of text alone.
 func Say(role, text string) Message {
-	return messageOf(jsonobj.Object{{Name: "role", Value: jsonobj.Encode(role)}, {Name: "content", Value: jsonobj.Encode(text)}})
+	return messageOf(jsonobj.Object{
+		{Name: "role", Value: jsonobj.Encode(role)},
+		{Name: "content", Value: jsonobj.Encode(text)},
+	})
 }
 
 // with sets a member.

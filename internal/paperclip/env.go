@@ -64,10 +64,7 @@ func inherit(server variables, home hermes.Home, provider string) (env variables
 	for _, name := range []string{home.ConfigPath(), filepath.Join(home.Dir, ".env")} {
 		settings += conf.Decode(fsutil.Head(name, math.MaxInt64)) + "\n"
 	}
-	referred := map[string]bool{}
-	for _, m := range reference().FindAllStringSubmatch(settings, -1) {
-		referred[m[1]] = true
-	}
+	referred := lists.Set(lists.Map(reference().FindAllStringSubmatch(settings, -1), func(m []string) string { return m[1] }))
 	env = variables{}
 	for name, value := range server {
 		switch isPath := strings.ContainsAny(value, `/\`) && !strings.Contains(value, "://"); {

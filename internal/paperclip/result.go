@@ -148,7 +148,8 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 		return cancelled
 	case at.limited:
 		r.Summary = j.known.Masker().Replace(at.answer)
-		r.ErrorCode, r.ErrorMessage = "max_turns_exhausted", "Hermes reached its limit of steps (maxIterations) before it finished"
+		r.ErrorCode, r.ErrorMessage = "max_turns_exhausted",
+			"Hermes reached its limit of steps (maxIterations) before it finished"
 		return limited
 	case !at.State.Success(), at.session == "" && at.named == "": // it exits 0 when it refuses --worktree
 		reason := j.redactor.Text(reasonIn(at.stdout, at.stderr), nil)

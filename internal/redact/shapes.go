@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"herma/internal/base/lists"
 )
 
 const labelAssignment = "assignment"
@@ -27,10 +29,7 @@ type hit struct {
 
 // allShapes lists the shapes in their order of precedence.
 var allShapes = sync.OnceValue(func() []shape {
-	all := slices.Clone(agitShapes[:])
-	for _, v := range vendors {
-		all = append(all, v.shape())
-	}
+	all := slices.Concat(agitShapes[:], lists.Map(vendors, vendor.shape))
 	return append(all,
 		token{label: "webhook-secret", prefixes: []string{"whsec_"}, body: base64Char, min: 16, wordStart: true}.shape(),
 		token{label: "atlassian-token", prefixes: []string{"ATATT3"}, body: base64Char, min: 16, wordStart: true}.shape(),

@@ -107,14 +107,13 @@ func (w *Writer) Try(e Entry, content io.Reader) error {
 	return addErr
 }
 
+var tarTypes = map[Type]byte{File: tar.TypeReg, Dir: tar.TypeDir, Symlink: tar.TypeSymlink}
+
 func (e *Entry) header() *tar.Header {
-	h := &tar.Header{Typeflag: tar.TypeReg, Name: e.Path, Mode: int64(e.Mode), Size: e.Size, Linkname: e.Link,
-		ModTime: e.ModTime.Truncate(time.Second)}
-	switch e.Type {
-	case Dir:
-		h.Typeflag, h.Name = tar.TypeDir, e.Path+"/"
-	case Symlink:
-		h.Typeflag = tar.TypeSymlink
+	h := &tar.Header{Typeflag: cmp.Or(tarTypes[e.Type], tar.TypeReg), Name: e.Path, Mode: int64(e.Mode), Size: e.Size,
+		Linkname: e.Link, ModTime: e.ModTime.Truncate(time.Second)}
+	if e.Type == Dir {
+		h.Name += "/"
 	}
 	return h
 }

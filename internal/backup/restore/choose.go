@@ -188,7 +188,8 @@ func (s *restorer) matchPlatformFolders() {
 				continue
 			}
 			places := []string{prefix + old, prefix + "platforms/" + old}
-			if i := slices.IndexFunc(places, filled); i >= 0 && !strings.HasPrefix(it.Path, places[i]) && !s.archiveHas(places[i]) {
+			i := slices.IndexFunc(places, filled)
+			if i >= 0 && !strings.HasPrefix(it.Path, places[i]) && !s.archiveHas(places[i]) {
 				it.Path = places[i] + inner
 			}
 		}

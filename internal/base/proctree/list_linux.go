@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"herma/internal/base/fsutil"
 )
 
 // adoptOrphans also has the program told to stop if herma itself is killed.
@@ -23,8 +25,7 @@ func processes() (all []process) {
 			continue
 		}
 		// "PID (NAME) STATE PARENT ...", where the name may hold anything.
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		_, rest, _ := strings.Cut(string(stat), "(")
+		_, rest, _ := strings.Cut(fsutil.ReadOrEmpty("/proc/"+entry.Name()+"/stat"), "(")
 		end := strings.LastIndexByte(rest, ')')
 		if fields := strings.Fields(rest[end+1:]); end >= 0 && len(fields) > 19 {
 			p := process{pid: pid, name: rest[:end], zombie: fields[0] == "Z"}

@@ -3,12 +3,12 @@ package audit
 import (
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"herma/internal/base/finding"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
@@ -22,8 +22,8 @@ type adapters struct {
 }
 
 func readJSON(home hermes.Home, name string) conf.Setting {
-	text, _ := os.ReadFile(filepath.Join(home.Dir, name))
-	setting, _ := conf.ParseConfig(strings.ReplaceAll(string(text), "\t", " ")) // Hermes ignores one that does not parse
+	text := fsutil.ReadOrEmpty(filepath.Join(home.Dir, name))
+	setting, _ := conf.ParseConfig(strings.ReplaceAll(text, "\t", " ")) // Hermes ignores one that does not parse
 	return setting
 }
 

@@ -154,8 +154,7 @@ func (m *maker) addGateway(sessions []statedb.Outline) {
 	g.Agents, _ = state.Int("active_agents")
 	g.PID, _ = state.Int("pid")
 	if g.PID == 0 {
-		data, _ = os.ReadFile(filepath.Join(m.Home.Dir, "gateway.pid"))
-		g.PID, _ = jsonobj.Parse(data).Int("pid")
+		g.PID, _ = jsonobj.Parse([]byte(fsutil.ReadOrEmpty(filepath.Join(m.Home.Dir, "gateway.pid")))).Int("pid")
 	}
 	for _, member := range jsonobj.Parse(state.Get("platforms")) {
 		o := jsonobj.Parse(member.Value)

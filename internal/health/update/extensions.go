@@ -84,7 +84,8 @@ func (c *checker) inspectPlugin(name, dir string) {
 	if len(missing) > 0 {
 		c.add("plugins", status, fmt.Sprintf("%s imports what Hermes %s lacks: %s", name, c.Target.Version, list(missing)), fix)
 	} else if len(imports) > 0 && c.Target.Code == "" {
-		c.add("plugins", Unchecked, name+" relies on Hermes's internals, which any release may move: "+list(imports), nameTarget)
+		c.add("plugins", Unchecked,
+			name+" relies on Hermes's internals, which any release may move: "+list(imports), nameTarget)
 	}
 	if len(hooks) > 0 {
 		c.add("plugins", Warning,
@@ -128,7 +129,8 @@ func (c *checker) cron(home hermes.Home) {
 		message, fix string
 	}{
 		{unpinned, "these jobs refuse to run if the update changes the default model: ", "give each a model of its own"},
-		{inCode, "these jobs work inside Hermes's code, which the update replaces: ", "move their scripts and folders out of it"},
+		{inCode, "these jobs work inside Hermes's code, which the update replaces: ",
+			"move their scripts and folders out of it"},
 		{noScript, "the scripts of these jobs are missing already: ", "put them back, or pause the jobs"},
 		{due, "these jobs are due within 15 minutes, and may be missed or cut short: ", "update after they have run"},
 	} {

@@ -34,7 +34,8 @@ func (c *checker) database(home hermes.Home) {
 func (c *checker) config(home hermes.Home) {
 	config, err := home.Config()
 	if err != nil {
-		c.add("config", Blocker, err.Error(), "mend it first: Hermes falls back on its defaults, and a migration may save those")
+		c.add("config", Blocker, err.Error(),
+			"mend it first: Hermes falls back on its defaults, and a migration may save those")
 		return
 	}
 	// Hermes 0.20 dropped the migrations from before this version.

@@ -45,7 +45,8 @@ func findRelease(to string) (install.Release, error) {
 	if m := versionArg().FindStringSubmatch(to); m != nil {
 		return knownRelease(m[1]), nil
 	}
-	return install.Release{}, fmt.Errorf("%q is neither a version, such as %s, nor a folder with Hermes's code", to, newestKnown)
+	return install.Release{}, fmt.Errorf("%q is neither a version, such as %s, nor a folder with Hermes's code",
+		to, newestKnown)
 }
 
 func versionParts(version string) (parts []int) {

@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -285,9 +286,7 @@ func (c *collector) setting(name, value string) {
 
 // scalar adds a value if it is a secret, and each key of a list of keys.
 func (c *collector) scalar(name, value string) {
-	if m := authScheme().FindStringSubmatch(value); m != nil {
-		value = m[1]
-	}
+	value = cmp.Or(lazy.FirstGroup(authScheme(), value), value)
 	if IsSecret(name, value) {
 		c.add(name, value)
 	}

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 )
 
 const memorySeparator = "\n§\n"
@@ -13,14 +14,9 @@ const memorySeparator = "\n§\n"
 var memoryBreak = lazy.Regexp(`(?m)^[\s\v\x{85}\pZ]*§[\s\v\x{85}\pZ]*$`)
 
 // MemoryEntries splits MEMORY.md or USER.md, also where an editor has left space around a separator.
-func MemoryEntries(text string) (entries []string) {
-	for _, entry := range memoryBreak().Split(lineEnds().ReplaceAllString(Decode(text), "\n"), -1) {
-		entry = strings.TrimSpace(entry)
-		if entry != "" {
-			entries = append(entries, entry)
-		}
-	}
-	return entries
+func MemoryEntries(text string) []string {
+	entries := memoryBreak().Split(lineEnds().ReplaceAllString(Decode(text), "\n"), -1)
+	return slices.DeleteFunc(lists.Map(entries, strings.TrimSpace), func(entry string) bool { return entry == "" })
 }
 
 var lineEnds = lazy.Regexp(`\r+\n`)

@@ -96,7 +96,8 @@ func UnblankEnv(incoming, local string, blanked []string) (text string, missing 
 		if wasEmptied || hasMarker {
 			changed = true
 			isCommentedTwin := func(o envPiece) bool { return !o.live && o.name == p.name && o.value != "" }
-			if i := lastLive(ours, p.name); p.live && i >= 0 && ours[i].value != "" && !otherServer(p.name, theirs, ours, blanked) {
+			i := lastLive(ours, p.name)
+			if p.live && i >= 0 && ours[i].value != "" && !otherServer(p.name, theirs, ours, blanked) {
 				p.raw = withEnd(ours[i].raw, end)
 			} else if p.live {
 				p.raw = "# " + strings.Join(lineWithEnd().FindAllString(p.raw, -1), "# ")

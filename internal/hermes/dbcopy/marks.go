@@ -40,13 +40,12 @@ func filled(column string) string { return "coalesce(" + column + ", '') NOT IN 
 
 // Lacks names what the session holds less of than at an earlier mark of the same messages.
 func (m Mark) Lacks(earlier Mark) (names []string) {
-	for name, n := range earlier.Held {
+	for _, name := range slices.Sorted(maps.Keys(earlier.Held)) {
 		undone := m.Rewinds > earlier.Rewinds && (name == heldVisible || name == heldContext)
-		if m.Held[name] < n && !undone {
+		if m.Held[name] < earlier.Held[name] && !undone {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
 	return names
 }
 

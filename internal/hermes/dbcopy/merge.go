@@ -89,7 +89,8 @@ func merge(c *sqlite.Conn, source string, options MergeOptions) *Merged {
 	m.theirs = readSchema(c, "theirs")
 	m.findDropped()
 	var ids []string
-	m.Each("SELECT id, parent_session_id FROM theirs.sessions WHERE id IS NOT NULL ORDER BY started_at, id", func(s *sqlite.Row) {
+	m.Each("SELECT id, parent_session_id FROM theirs.sessions "+
+		"WHERE id IS NOT NULL ORDER BY started_at, id", func(s *sqlite.Row) {
 		ids = append(ids, s.ColumnText(0))
 		m.parents[s.ColumnText(0)] = s.ColumnText(1)
 	})

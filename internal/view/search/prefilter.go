@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"herma/internal/base/lists"
 )
 
 // A prefilter is what a text must hold for a pattern to match in it: a run of characters that JSON never
@@ -40,9 +42,7 @@ func prefilterOf(re *syntax.Regexp) (n prefilter) {
 		}
 	case n.any, re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus,
 		re.Op == syntax.OpRepeat && re.Min > 0:
-		for _, sub := range re.Sub {
-			n.parts = append(n.parts, prefilterOf(sub))
-		}
+		n.parts = lists.Map(re.Sub, prefilterOf)
 	}
 	return n
 }

@@ -132,22 +132,19 @@ func ExitCode(result *eventlog.Result) (int, bool) {
 
 // Paths lists the files that an event names.
 func Paths(payload eventlog.Payload) []string {
-	var paths []string
 	switch p := payload.(type) {
 	case *eventlog.Call:
 		if path := jsonobj.Parse(p.Input).String("path", "file_path"); path != "" {
-			paths = append(paths, path)
+			return []string{path}
 		}
 	case *eventlog.Result:
-		for _, edit := range p.Native.Unproven {
-			paths = append(paths, edit.Path)
-		}
+		return lists.Map(p.Native.Unproven, func(edit eventlog.Unproven) string { return edit.Path })
 	case *eventlog.Diff:
-		paths = append(paths, p.Path)
+		return []string{p.Path}
 	case *eventlog.Delete:
-		paths = append(paths, p.Path)
+		return []string{p.Path}
 	}
-	return paths
+	return nil
 }
 
 // Readable writes the JSON object that a text starts with as "name: value" lines, with its strings
