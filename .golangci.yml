@@ -41,7 +41,7 @@ linters:
           deny: *layers
           allow:
             - herma/internal/web
-            - herma/internal/health/audit
+            - herma/internal/health
             - herma/internal/guard
             - herma/internal/backup
             - herma/internal/view
@@ -95,6 +95,7 @@ linters:
             - herma/internal/health
             - herma/internal/guard
             - herma/internal/backup
+            - herma/internal/view/report
             - herma/internal/record
             - herma/internal/hermes
             - herma/internal/settings
@@ -195,7 +196,7 @@ linters:
             - "**/internal/record/{edits,eventlog,scrub,summary}/*.go"
             - "**/internal/hermes/{conf,homefiles}/*.go"
             - "**/internal/redact/*.go"
-            - "**/internal/base/{jsonobj,lazy,lists,words,finding,unidiff}/*.go"
+            - "**/internal/base/{jsonobj,lazy,repeats,lists,words,finding,unidiff}/*.go"
             - "!$test"
           list-mode: lax
           deny:
@@ -211,6 +212,7 @@ linters:
             - herma/internal/base/jsonobj
             - herma/internal/base/lazy
             - herma/internal/base/lists
+            - herma/internal/base/repeats
             - herma/internal/base/unidiff
             - herma/internal/base/words
         # The public relay serves shared logs, and can reach neither a Hermes home nor the owner's settings.

@@ -50,7 +50,9 @@ func (c *IRC) serve(conn net.Conn) {
 		case "NICK":
 			_, _ = fmt.Fprintf(conn, ":server 001 %s :welcome\r\n", rest)
 		case "JOIN":
-			c.bot = conn
+			if c.bot == nil { // "hermes send" joins too
+				c.bot = conn
+			}
 		case "PRIVMSG":
 			person, text, _ := strings.Cut(rest, " :")
 			c.said[person] += text + "\n"
@@ -72,6 +74,13 @@ func (c *IRC) Say(person, text string) {
 		_, err := fmt.Fprintf(c.bot, ":%s!u@h PRIVMSG bot :%s\r\n", person, text)
 		return err == nil
 	})
+}
+
+// Forget has Say wait for the next gateway to join.
+func (c *IRC) Forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.bot = nil
 }
 
 // Heard returns what Hermes has said to a person since their last message.

@@ -216,11 +216,34 @@ def at_scale(env: Env, runs: int) -> None:
         print(f"| {label} | {' | '.join(cells)} |")
 
 
+def idle(env: Env) -> None:
+    """Measures the CPU that `herma up` uses while nothing happens, with health checks and an alert route."""
+    seconds = 300
+    env = {**env, "HERMA_HOME": os.path.abspath("idle-store")}
+    Path("idle-store").mkdir(exist_ok=True)
+    Path("idle-store/config.yaml").write_text("notify: {command: 'true'}\n")
+    for arguments in (["guard", "install"], ["up", "--once"]):
+        subprocess.run(["./herma", *arguments], env=env, check=True, capture_output=True)
+    with subprocess.Popen(["./herma", "up"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as up:
+
+        def used() -> float:
+            user, system = Path(f"/proc/{up.pid}/stat").read_text().split()[13:15]
+            return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+        time.sleep(30)
+        before = used()
+        time.sleep(seconds)
+        share = (used() - before) / seconds
+        up.terminate()
+    subprocess.run(["./herma", "guard", "uninstall"], env=env, check=True, capture_output=True)
+    print(f"\nAn idle `herma up` used {share:.2%} of a core over {seconds} s.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument(
-        "--only", default="", help="only the tasks that match, or 'scale'; a task needs the output of earlier ones"
+        "--only", default="", help="only the tasks that match, 'scale' or 'idle'; a task needs earlier ones' output"
     )
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
@@ -242,6 +265,8 @@ def main() -> None:
     beside_peers(env, args.runs, args.only)
     if re.search(args.only, "scale"):
         at_scale(env, args.runs)
+    if re.search(args.only, "idle"):
+        idle(env)
 
 
 if __name__ == "__main__":

@@ -2,15 +2,15 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/base/finding"
 	"herma/internal/base/fsutil"
+	"herma/internal/health"
 	"herma/internal/health/audit"
 	"herma/internal/hermes"
 	"herma/internal/hermes/plugin"
+	"herma/internal/settings"
 )
 
 func (a *app) newAudit() *cobra.Command {
@@ -18,7 +18,8 @@ func (a *app) newAudit() *cobra.Command {
 		Use:   "audit",
 		Short: "Is this home fit to run unattended?",
 		Long: `Check the guard, approvals, webhook secrets, allowlists, file modes, stray secrets, settings that
-Hermes ignores, and the last backup. It changes nothing, and exits 1 on a serious finding.`,
+Hermes ignores, and the last backup, and name the serious findings of 'herma health'.
+It changes nothing, and exits 1 on a serious finding.`,
 		Example: `  herma audit
   herma audit --profile work --json`,
 		Args: takes(0, 0, ""),
@@ -26,6 +27,11 @@ Hermes ignores, and the last backup. It changes nothing, and exits 1 on a seriou
 			r, err := a.audit(func(home hermes.Home) error { return plugin.Try(context.Background(), home) })
 			if err != nil {
 				return err
+			}
+			if checker, _, err := a.checker(settings.Load(a.store.Dir()).Prices); err == nil {
+				checker.ReadOnly = true
+				checker.Refresh(context.Background(), health.WhenAsked)
+				r.Include(checker.Check(context.Background()).Findings)
 			}
 			return a.result(r, r.OK, func() { a.out.audit(r) })
 		},
@@ -50,13 +56,7 @@ func (a *app) audit(guard func(hermes.Home) error) (audit.Report, error) {
 }
 
 func (p *printer) audit(r audit.Report) {
-	for _, f := range r.Findings {
-		if f.Profile != "default" {
-			f.Problem = "profile " + f.Profile + ": " + f.Problem
-		}
-		colour := map[finding.Severity]style{audit.Serious: red, audit.Warning: yellow, audit.Note: dim}[f.Severity]
-		p.line("%s %s\n        %s", p.paint(colour, fmt.Sprintf("%-7s", f.Severity)), f.Problem, p.paint(dim, "fix: "+f.Fix))
-	}
+	p.findings(r.Findings, nil)
 	if r.OK {
 		p.lineIn(green, "Nothing serious was found.")
 	} else {

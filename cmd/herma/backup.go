@@ -78,9 +78,12 @@ func (a *app) backups() (*backup.Backups, error) {
 	if len(homes) == 0 { // profiles that cannot be listed only make a backup partial
 		return nil, err
 	}
-	return &backup.Backups{
-		Home: homes[0], Store: a.store.Dir(), UserHome: hermes.UserHome(a.getenv), Getenv: a.getenv, Now: a.now,
-	}, nil
+	// All callers share one, since it remembers which archives it has read through.
+	return a.backupsByHome.Get(homes[0].Dir, "", func() (*backup.Backups, error) {
+		return &backup.Backups{
+			Home: homes[0], Store: a.store.Dir(), UserHome: hermes.UserHome(a.getenv), Getenv: a.getenv, Now: a.now,
+		}, nil
+	})
 }
 
 func (a *app) runBackup(o *backupOptions) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"herma/internal/base/words"
@@ -10,13 +11,23 @@ import (
 	"herma/internal/redact"
 )
 
-// catchUp records what Hermes has added, and says on stderr where the record is still behind.
-func (a *app) catchUp(reach ingest.Reach) {
+// catchUp records what Hermes has added. It says on stderr where the record is still behind, and returns that too.
+func (a *app) catchUp(reach ingest.Reach) []string {
 	lag, err := a.lag(reach)
 	if err != nil {
 		a.err.say("herma: not caught up with Hermes, so this may be out of date: %v", err)
 	}
 	a.sayLag(lag)
+	return lagInWords(lag, err)
+}
+
+// lagInWords is for health. A store that is busy is no lag, since another herma is recording. Nor are sessions that
+// the user left out of an import.
+func lagInWords(lag ingest.Lag, err error) []string {
+	if err != nil && !errors.Is(err, ingest.ErrBusy) {
+		return []string{err.Error()}
+	}
+	return lag.Problems
 }
 
 func (a *app) lag(reach ingest.Reach) (ingest.Lag, error) {

@@ -123,16 +123,21 @@ type listing struct {
 	stored int
 	// incomplete is errReported if some session could not be read.
 	incomplete error
+	// prices are those that were used, and lag is what the catch-up could not record.
+	prices settings.Prices
+	lag    []string
 }
 
 // list catches up with Hermes, and lists the sessions.
 func (a *app) list(v *view) (*listing, error) {
-	a.catchUp(ingest.Unsigned)
+	lag := a.catchUp(ingest.Unsigned)
 	prices, err := v.prices(a.settings())
 	if err != nil {
 		return nil, err
 	}
-	return a.listStored(&v.filter, prices), nil
+	l := a.listStored(&v.filter, prices)
+	l.prices, l.lag = prices, lag
+	return l, nil
 }
 
 // listStored lists the sessions as they are stored, without catching up with Hermes.
@@ -145,7 +150,7 @@ func (a *app) listStored(filter *report.Filter, prices settings.Prices) *listing
 		}
 	}
 	sayEach(a.err, "herma: %s", problems)
-	sessions := filter.Apply(report.Sessions(stored, prices))
+	sessions := filter.Apply(report.Sessions(stored, prices, a.now()))
 	return &listing{sessions: sessions, stored: len(stored), incomplete: failIf(len(problems) > 0)}
 }
 

@@ -156,11 +156,27 @@ func (p *printer) files(files []summary.File) {
 	}
 }
 
+// outcome says so if a session's last turn did not end with a reply.
+func (p *printer) outcome(s report.Session) {
+	text := s.Outcome.InWords()
+	if s.Error != "" {
+		text += ": " + s.Error
+	}
+	if s.Outcome.Died() {
+		p.field("last turn", p.paint(red, text))
+	} else {
+		p.field("last turn", text)
+	}
+}
+
 // sessions prints a list.
 func (p *printer) sessions(sessions []report.Session) {
 	rows := make([][]any, len(sessions))
 	for i, s := range sessions {
 		name := s.Name()
+		if outcome := s.Outcome.InWords(); outcome != "" {
+			name = "[" + strings.ToUpper(outcome) + "] " + name
+		}
 		if s.Parent != "" {
 			name = "↳ " + name
 		}

@@ -18,6 +18,7 @@ func (a *app) newLs() *cobra.Command {
 		Use:   "ls",
 		Short: "List the recorded sessions, the latest first",
 		Example: `  herma ls --since 7d --source cron
+  herma ls --failed
   herma ls --project billing --json`,
 		Args: takes(0, 0, ""),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -28,6 +29,7 @@ func (a *app) newLs() *cobra.Command {
 		},
 	}
 	a.filterFlags(cmd, &v.filter)
+	cmd.Flags().BoolVar(&v.filter.Failed, "failed", false, "only sessions whose last turn died on an error or got no reply")
 	cmd.Flags().UintVarP(&limit, "limit", "n", 0, "list at most `N`; 0 lists all (default: 30 on a terminal, else all)")
 	v.priceFlag(cmd)
 	return a.withJSON(cmd)

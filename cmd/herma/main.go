@@ -20,6 +20,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/backup"
+	"herma/internal/base/lazy"
 	"herma/internal/hermes"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
@@ -36,8 +38,9 @@ type app struct {
 	// json is the flag --json.
 	json bool
 	// store is herma's own folder. It must not be used if storeErr says that there is none.
-	store    *store.Store
-	storeErr error
+	store         *store.Store
+	storeErr      error
+	backupsByHome lazy.Cache[*backup.Backups]
 	// logging is held by the goroutines of "up" while they print.
 	logging sync.Mutex
 	// warned holds the warnings that warnOnce has printed.
@@ -131,6 +134,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		commands []*cobra.Command
 	}{
 		{"Record:", []*cobra.Command{a.newUp(), a.newImport()}},
+		{"Watch:", []*cobra.Command{a.newHealth(), a.newJobs(), a.newNotify()}},
 		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newGrep(), a.newStats()}},
 		{"Share:", []*cobra.Command{a.newShare(), a.newRelay(), a.newPush(), a.newPull()}},
 		{"Prove:", []*cobra.Command{a.newSign(), a.newExport()}},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"herma/internal/record/ingest"
 	"herma/internal/record/secrets"
 	"herma/internal/record/store"
+	"herma/internal/settings"
 	"herma/internal/share/fleet"
 	"herma/internal/share/relay"
 )
@@ -130,7 +132,21 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 		return err
 	}
 	report.Problems = append(report.Problems, lists.Map(unreadable, error.Error)...)
+	// A push of one session is for showing it, and says nothing of this host.
+	if len(args) == 1 {
+		if err := a.pushHealth(ctx, to, host); err != nil {
+			a.warn("this host's health was not pushed: " + err.Error())
+		}
+	}
 	return a.printMoved(report)
+}
+
+func (a *app) pushHealth(ctx context.Context, to *fleet.Remote, host string) error {
+	checked := a.glanceAtHealth(settings.Load(a.store.Dir()).Prices, nil)
+	if checked == nil {
+		return nil
+	}
+	return to.SendPulse(ctx, host, checked.Pulse(), 0)
 }
 
 func (a *app) newPull() *cobra.Command {
@@ -150,9 +166,13 @@ A session that is recorded on this machine is never replaced.
 			if err != nil {
 				return err
 			}
-			report, err := from.Pull(interruptible(), session)
+			ctx := interruptible()
+			report, err := from.Pull(ctx, session)
 			if err != nil {
 				return err
+			}
+			if err := from.FetchPulses(ctx); err != nil {
+				a.warn("the health of the hosts was not pulled: " + err.Error())
 			}
 			if len(report.Statuses) == 0 {
 				a.err.say("herma: nothing has been pushed to %s", from.Name)

@@ -11,7 +11,9 @@ import (
 
 	"herma/internal/base/words"
 	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
 	"herma/internal/record/summary"
+	"herma/internal/view/report"
 	"herma/internal/view/timeline"
 )
 
@@ -91,6 +93,9 @@ func (a *app) runReplay(name string, o replayOptions) error {
 	default:
 		for i := from; i <= last; i++ {
 			a.out.step(steps.At(i), o.timeline)
+		}
+		if session, err := log.Session(); err == nil && last == steps.Len()-1 {
+			a.out.outcome(report.Sessions([]*store.Session{session}, nil, a.now())[0])
 		}
 	}
 	return cmp.Or(err, unsound)

@@ -47,15 +47,15 @@ func (p *printer) restored(r *restore.Report) {
 	p.line("")
 	whole := map[string][]string{}
 	for _, c := range r.Changes {
-		if c.Action == "merged" || len(c.Kept) > 0 {
+		if c.Action == restore.ActionMerged || len(c.Kept) > 0 {
 			p.merged(c)
-		} else if c.Action != "added" || r.DryRun {
+		} else if c.Action != restore.ActionAdded || r.DryRun {
 			whole[c.Action] = append(whole[c.Action], c.Path)
 		}
 	}
-	p.field("added", firstFew(whole["added"]))
-	p.field("replaced", firstFew(whole["replaced"]))
-	p.field("yours", firstFew(whole["kept"]))
+	p.field("added", firstFew(whole[restore.ActionAdded]))
+	p.field("replaced", firstFew(whole[restore.ActionReplaced]))
+	p.field("yours", firstFew(whole[restore.ActionKept]))
 	for _, m := range r.Moved {
 		p.field("moved", m.Old+" to "+m.New)
 	}
@@ -80,7 +80,7 @@ func (p *printer) restored(r *restore.Report) {
 		p.lineIn(bold, "Nothing was changed in "+r.Home+".")
 	case len(r.Problems) > 0 && !r.DryRun:
 		p.line("%s 'herma restore --undo' takes this back.", p.paint(bold, "Restored into "+r.Home+", but not everything."))
-	case !r.Changed && len(whole["kept"]) > 0:
+	case !r.Changed && len(whole[restore.ActionKept]) > 0:
 		p.lineIn(bold, "Nothing to change in "+r.Home+": where the two differ, yours stay.")
 	case !r.Changed:
 		p.lineIn(bold, "Nothing to change in "+r.Home+".")

@@ -58,7 +58,9 @@ func (p *printer) detail(d report.Detail, byModel bool) {
 	}
 	p.signatures(d.Verification.Signatures)
 	p.field("time", fmt.Sprintf("%s to %s (%s)", minute(d.StartedAt), minute(d.LastActiveAt), cmp.Or(d.EndReason, "not closed")))
+	p.outcome(d.Session)
 	p.field("source", d.Source)
+	p.field("job", d.Job)
 	p.field("profile", d.Profile)
 	p.field("project", d.Project)
 	if d.Parent != "" {

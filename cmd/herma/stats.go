@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/words"
+	"herma/internal/health"
 	"herma/internal/view/report"
 )
 
@@ -19,7 +20,7 @@ func (a *app) newStats() *cobra.Command {
 	var by string
 	cmd := &cobra.Command{
 		Use:   "stats",
-		Short: "Add up tokens and cost by day, model, source, project or host",
+		Short: "Add up tokens and cost by day, model, source, project, host, job or profile",
 		Example: `  herma stats --since 30d
   herma stats --by model --price prices.yaml`,
 		Args: takes(0, 0, ""),
@@ -40,6 +41,11 @@ func (a *app) runStats(v *view, by string) error {
 		return err
 	}
 	stats := report.StatsOf(l.sessions, v.filter, by, time.Local)
+	unnamed := "(unknown)"
+	if by == "job" {
+		unnamed = "(no job)"
+		a.nameJobs(stats.Groups)
+	}
 	if a.json {
 		return cmp.Or(a.out.json(stats), l.incomplete)
 	}
@@ -50,7 +56,10 @@ func (a *app) runStats(v *view, by string) error {
 	var rows [][]any
 	groups := slices.Concat(stats.Groups, []report.Group{{Key: "total", Totals: stats.Total}})
 	for _, g := range groups {
-		key := cmp.Or(g.Key, "(unknown)")
+		key := cmp.Or(g.Key, unnamed)
+		if g.Name != "" {
+			key += " " + words.Clip(g.Name, 30)
+		}
 		if g.Apportioned {
 			key += " *"
 		}
@@ -65,4 +74,17 @@ func (a *app) runStats(v *view, by string) error {
 		a.out.lineIn(dim, "The cost leaves out "+unpriced+" of unknown price; see --price.")
 	}
 	return l.incomplete
+}
+
+func (a *app) nameJobs(groups []report.Group) {
+	checker, _, err := a.checker(a.settings().Prices)
+	if err != nil {
+		return // the record outlives its home
+	}
+	jobs, _ := checker.Jobs()
+	for i, group := range groups {
+		if j := slices.IndexFunc(jobs, func(job health.Job) bool { return job.ID == group.Key }); j >= 0 {
+			groups[i].Name = jobs[j].Name
+		}
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"herma/internal/backup"
 	"herma/internal/base/words"
 	"herma/internal/guard"
+	"herma/internal/health"
 	"herma/internal/record/summary"
 	"herma/internal/view/report"
 )
@@ -19,7 +20,7 @@ func (a *app) newStatus() *cobra.Command {
 	since := a.now().Add(-24 * time.Hour)
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "The morning view: what happened since yesterday",
+		Short: "The morning view: what is wrong, and what happened since yesterday",
 		Long:  "Show what the record holds of the last 24 hours. 'herma up' keeps the record current.",
 		Example: `  herma status
   herma status --since 7d --json`,
@@ -49,12 +50,19 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	if err != nil {
 		return err
 	}
+	checked := a.glanceAtHealth(l.prices, func() []string { return l.lag })
 	if a.json {
 		return cmp.Or(p.json(struct {
+			Health *health.Report `json:"health"`
 			report.Status
 			Backup backup.Status  `json:"backup"`
 			Guard  guard.Activity `json:"guard"`
-		}{s, backups, guarded}), l.incomplete)
+		}{checked, s, backups, guarded}), l.incomplete)
+	}
+	if checked != nil {
+		p.findings(checked.Problems(), checked.Muted)
+		p.healthVerdict(*checked)
+		p.line("")
 	}
 	if l.stored == 0 {
 		a.sayEmpty(l)

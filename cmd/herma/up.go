@@ -19,7 +19,6 @@ import (
 	"herma/internal/record/follow"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
-	"herma/internal/settings"
 	"herma/internal/view/viewer"
 	"herma/internal/web"
 )
@@ -41,9 +40,10 @@ func (a *app) newUp() *cobra.Command {
 	var o upOptions
 	cmd := &cobra.Command{
 		Use:   "up",
-		Short: "Keep the record current and the backup fresh, and serve the page",
+		Short: "Keep the record current and the backup fresh, send alerts, and serve the page",
 		Long: `Import the Hermes home and its profiles, follow them as Hermes writes, and serve the page.
 Once a day, back the home up into herma's own folder, secrets included.
+Check its health, and send the alerts that 'herma notify --help' describes.
 The address that it prints holds a token: whoever has it can read the record.`,
 		Example: `  herma up
   herma up --demo
@@ -117,6 +117,11 @@ func (a *app) runUp(o *upOptions) error {
 			return err
 		}
 	}
+	if !o.demo {
+		if d.Monitor, err = a.monitor(o); err != nil {
+			return err
+		}
+	}
 	var noDatabase error
 	if len(ingest.DatabasesOf(homes)) == 0 && !onlyPulls {
 		noDatabase = a.noDatabase(homes[0])
@@ -149,6 +154,9 @@ func (a *app) listableHomes() ([]hermes.Home, error) {
 
 // upOnce does one round of each job. noDatabase says why there is nothing to record, if that is so.
 func (a *app) upOnce(ctx context.Context, o *upOptions, d *daemon.Daemon, noDatabase error) error {
+	if d.Monitor != nil {
+		defer d.Check(ctx) // last, so that it sees what the others did, and even if the home is gone
+	}
 	backedUp := d.Backups == nil || d.Backups.Round(ctx) == nil
 	if noDatabase != nil && len(o.fleet.pull) == 0 {
 		return noDatabase
@@ -168,16 +176,13 @@ func (a *app) upOnce(ctx context.Context, o *upOptions, d *daemon.Daemon, noData
 // serve prints the page's address, and runs the daemon until the context ends.
 func (a *app) serve(ctx context.Context, o *upOptions, d *daemon.Daemon) error {
 	page := web.Options{Store: a.store, Token: viewer.NewToken(), Hosts: o.hosts, Sample: o.demo, Now: a.now}
-	// Prices are read at each use, so that an edit needs no restart. The import tells of mistakes in config.yaml.
-	page.Prices = func() settings.Prices {
-		table, err := o.prices(settings.Load(a.store.Dir()))
-		if err != nil {
-			a.warnOnce(err.Error())
-		}
-		return table
-	}
+	page.Prices = a.livePrices(o)
 	page.Prices() // tells of a mistake in --price now
 	if !o.demo {
+		var err error
+		if page.MetricsToken, err = web.MetricsToken(a.store.Dir()); err != nil {
+			a.warn("/metrics may take only the page's token: " + err.Error())
+		}
 		page.Audit = func() *audit.Report {
 			if r, err := a.audit(plugin.Inspect); err == nil {
 				return &r

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/backup/restore"
 	"herma/internal/base/finding"
 	"herma/internal/base/lists"
 	"herma/internal/base/words"
@@ -209,7 +210,7 @@ func (p *printer) updated(r *update.Outcome) {
 func (p *printer) rolledBack(r *update.Outcome) {
 	var back []string
 	for _, c := range r.Restored.Changes {
-		if c.Action != "kept" {
+		if c.Action != restore.ActionKept {
 			back = append(back, c.Path)
 		}
 	}

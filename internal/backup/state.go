@@ -26,6 +26,10 @@ type Status struct {
 	Failure *Failure `json:"failure"`
 	// Warning says that the home was emptied, or which linked folders the last backup lacks.
 	Warning string `json:"warning,omitempty"`
+	// Emptied says that the last backup holds much less than the one before it.
+	Emptied bool `json:"emptied,omitzero"`
+	// CurrentAt is when the home was last as in a good backup. An unchanged home gets no new daily one.
+	CurrentAt time.Time `json:"-"`
 	// Damaged names a backup that would be the last good one, or the day's, and says what is wrong with it.
 	Damaged string `json:"damaged,omitempty"`
 }
@@ -84,7 +88,7 @@ func (b *Backups) note(ctx context.Context, s *state, r *Result, err error) {
 		s.Failure = nil
 		s.Warning = cmp.Or(r.emptied, s.Warning)
 	case err == nil:
-		s.Status = Status{Last: &r.Info}
+		s.Status = Status{Last: &r.Info, Emptied: r.emptied != ""}
 		s.warn(r.emptied)
 		s.warn(r.linksWarning())
 		s.LastSize = r.Contents.size
@@ -137,6 +141,12 @@ func (b *Backups) Status() Status {
 			s.noteDamage(s.Last.Path, err)
 		}
 		s.Last = b.lastGood(s.Last)
+	}
+	if s.Last != nil {
+		s.CurrentAt = s.Last.Created
+	}
+	if s.Daily.Checked.After(s.CurrentAt) && b.isGood(s) {
+		s.CurrentAt = s.Daily.Checked
 	}
 	return s.Status
 }

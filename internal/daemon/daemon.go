@@ -6,9 +6,11 @@ package daemon
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"herma/internal/base/jobs"
+	"herma/internal/base/lists"
 	"herma/internal/base/serve"
 	"herma/internal/record/follow"
 	"herma/internal/record/ingest"
@@ -23,28 +25,44 @@ type Daemon struct {
 	Backups *Keeper
 	// Remotes push to or pull from one place each.
 	Remotes []*fleet.Keeper
+	// Monitor is nil if health is not checked.
+	Monitor *Monitor
 	// Crashed is told of a job that panicked or overran its deadline.
 	Crashed func(error)
 }
 
 // Serve runs the jobs, and the page with these options, until the context ends. It fills in what the jobs know.
 func (d *Daemon) Serve(ctx context.Context, endpoint *serve.Endpoint, page web.Options) error {
-	all := d.jobs()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	all := d.jobs(ctx)
 	page.Addr, page.Homes = endpoint.Addr(), d.Watcher.Databases
-	page.Problems = func() []string { return d.problems(all) }
+	page.Problems = func() []string { return slices.Concat(d.Watcher.Problems(), d.syncProblems(), crashes(all)) }
 	if d.Backups != nil {
 		page.Backup = d.Backups.Status
 	}
+	if d.Monitor != nil {
+		d.informChecker(all)
+		page.Health, page.Metrics = d.Monitor.Report, d.Monitor.Metrics
+		defer d.Monitor.Notifier.Wait()
+	}
 	server := serve.Start(web.New(page), endpoint)
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	context.AfterFunc(server.Running, cancel)
 	jobs.Run(ctx, all...)
 	return server.Stop()
 }
 
+// informChecker lets the checks see how the other jobs fare.
+func (d *Daemon) informChecker(all []*jobs.Job) {
+	checker := d.Monitor.Checker
+	checker.Lag, checker.Sync, checker.Crashes = d.Watcher.Lag, d.syncProblems, func() []string { return crashes(all) }
+	if d.Backups != nil {
+		checker.Backups = d.Backups.Status
+	}
+}
+
 // jobs lists the background jobs. A new kind of job is added here.
-func (d *Daemon) jobs() []*jobs.Job {
+func (d *Daemon) jobs(stop context.Context) []*jobs.Job {
 	var syncing []*jobs.Job
 	for _, remote := range d.Remotes {
 		syncing = append(syncing, remote.Job())
@@ -66,18 +84,25 @@ func (d *Daemon) jobs() []*jobs.Job {
 	if d.Backups != nil {
 		all = append(all, d.Backups.Job())
 	}
+	if d.Monitor != nil {
+		pulses := lists.Map(d.Remotes, func(remote *fleet.Keeper) *jobs.Job { return remote.PulseJob(d.Monitor.pulse) })
+		all = slices.Concat(all, pulses, d.Monitor.jobs(stop, pulses))
+	}
 	for _, job := range all {
 		job.Crashed = d.Crashed
 	}
 	return all
 }
 
-// problems is what the page shows of the jobs. The backup has a line of its own there.
-func (d *Daemon) problems(all []*jobs.Job) (problems []string) {
-	problems = append(problems, d.Watcher.Problems()...)
+func (d *Daemon) syncProblems() (problems []string) {
 	for _, remote := range d.Remotes {
 		problems = append(problems, remote.Problems()...)
 	}
+	return problems
+}
+
+// crashes tells of the jobs that could not report for themselves.
+func crashes(all []*jobs.Job) (problems []string) {
 	for _, job := range all {
 		if err := job.Last().Err; errors.Is(err, jobs.ErrCrashed) {
 			problems = append(problems, err.Error())
@@ -95,4 +120,19 @@ func (d *Daemon) Sync(ctx context.Context) (ok bool) {
 		}
 	}
 	return ok
+}
+
+// Check checks health once, sends the alerts, and exchanges health with the remotes.
+func (d *Daemon) Check(ctx context.Context) {
+	d.informChecker(nil)
+	exchange := func(isPush bool) {
+		for _, remote := range d.Remotes {
+			if isPush == (remote.Host != "") {
+				_ = remote.Pulse(ctx, d.Monitor.pulse, 0) // Problems has the error
+			}
+		}
+	}
+	exchange(false)
+	d.Monitor.Round(ctx)
+	exchange(true)
 }

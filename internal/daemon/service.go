@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/settings"
 )
 
 // Service is "herma up" as the system starts it at login.
@@ -72,7 +73,7 @@ Nice=10
 
 [Install]
 WantedBy=default.target
-`, strings.Join(words, " "), literal(strconv.Quote("HERMA_HOME="+s.Store)), literal(filepath.Join(s.Store, "service.env")))
+`, strings.Join(words, " "), literal(strconv.Quote("HERMA_HOME="+s.Store)), literal(settings.EnvFile(s.Store)))
 }
 
 func (s Service) agent(log string) string {

@@ -27,6 +27,7 @@ type Settings struct {
 	Redact Redaction
 	Prices Prices
 	Backup Backup
+	Notify Notify
 	// Faults are the mistakes in the file.
 	Faults []error
 }
@@ -71,7 +72,7 @@ func Load(dir string) Settings {
 	}
 	if err != nil {
 		s.Faults = []error{err}
-		s.Redact.Err, s.Backup.KeepErr, s.Backup.UploadErr = err, err, err
+		s.Redact.Err, s.Backup.KeepErr, s.Backup.UploadErr, s.Notify.Err = err, err, err, err
 	}
 	seen := map[string]bool{}
 	for _, section := range sections {
@@ -114,8 +115,10 @@ func (s *Settings) read(section section) {
 		s.Prices, faults = section.prices(section.value)
 	case section.name == "backup":
 		faults = section.backup(section.value, &s.Backup)
+	case section.name == "notify":
+		faults = section.notify(section.value, &s.Notify)
 	default:
-		section.err = section.unknownKey(section.key, []string{"version", "redact", "prices", "backup"})
+		section.err = section.unknownKey(section.key, []string{"version", "redact", "prices", "backup", "notify"})
 		faults = []error{section.err}
 	}
 	if len(faults) == 0 {
@@ -125,6 +128,9 @@ func (s *Settings) read(section section) {
 	// A misspelt name or a wrong indent puts a feature's keys into another section.
 	if section.mentions(redactionKeys()) {
 		s.Redact.Err = faults[0]
+	}
+	if section.mentions(notifyKeys()) {
+		s.Notify.Err = faults[0]
 	}
 	backupWasRead := section.name == "backup" && section.err == nil
 	if !backupWasRead && section.mentions(backupKeys()) {

@@ -35,13 +35,18 @@ func (s *server) expectsHost(host string) bool {
 	return err == nil || slices.ContainsFunc(s.Hosts, func(known string) bool { return strings.EqualFold(known, name) })
 }
 
+// hasToken reports whether a request carries a token, in its header or its address. No request has an empty one.
+func hasToken(r *http.Request, wanted string) bool {
+	token, inHeader := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !inHeader {
+		token = r.URL.Query().Get("token")
+	}
+	return token != "" && subtle.ConstantTimeCompare([]byte(token), []byte(wanted)) == 1
+}
+
 func (s *server) needToken(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		token, inHeader := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		if !inHeader {
-			token = r.URL.Query().Get("token")
-		}
-		if token == "" || subtle.ConstantTimeCompare([]byte(token), []byte(s.Token)) != 1 {
+		if !hasToken(r, s.Token) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "The token is missing or out of date. Open the whole address that `herma up` printed, "+
 				"with its ?token=.", http.StatusUnauthorized)

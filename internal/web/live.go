@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/backup"
+	"herma/internal/health"
 	"herma/internal/record/eventlog"
 )
 
@@ -31,6 +32,7 @@ type state struct {
 	Homes    []string       `json:"homes"`
 	Problems []string       `json:"problems"`
 	Backup   *backup.Status `json:"backup"`
+	Health   *health.Report `json:"health"`
 }
 
 // state answers once the stamp differs from "after". Only a waiting request polls the store.
@@ -49,6 +51,12 @@ func (s *server) state(r *http.Request) (any, error) {
 			now.Backup = s.Backup()
 			encoded, _ := json.Marshal(now.Backup, jsontext.AllowInvalidUTF8(true)) // viewer.AsJSON reports any error
 			facts = append(facts, encoded...)
+		}
+		if s.Health != nil {
+			now.Health = s.Health()
+		}
+		if now.Health != nil { // a check that finds the same is no news
+			facts = fmt.Append(facts, now.Health.Findings, now.Health.Muted)
 		}
 		now.Stamp = eventlog.Sum(facts).Short()
 		if now.Stamp != query.Get("after") {

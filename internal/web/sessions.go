@@ -16,12 +16,12 @@ import (
 // listing is the store's sessions as they were at one change, so that typing a search or
 // scrolling does not stat every one of them again.
 type listing struct {
-	mu         sync.Mutex
-	trusted    bool
-	changed    time.Time
-	prices     settings.Prices
-	sessions   []report.Session
-	unreadable []string
+	mu          sync.Mutex
+	trusted     bool
+	at, changed time.Time
+	prices      settings.Prices
+	sessions    []report.Session
+	unreadable  []string
 }
 
 // problems names the sessions that the latest listing could not read.
@@ -36,12 +36,13 @@ func (s *server) list() []report.Session {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	changed, prices := s.Store.ChangedAt(), s.Prices()
-	if !l.trusted || !changed.Equal(l.changed) || !reflect.DeepEqual(prices, l.prices) {
-		l.changed = changed
+	isOld := s.Now().Sub(l.at).Abs() > time.Minute // a silent turn may have become one with no reply
+	if !l.trusted || isOld || !changed.Equal(l.changed) || !reflect.DeepEqual(prices, l.prices) {
+		l.at, l.changed = s.Now(), changed
 		l.trusted = settled(changed)
 		l.prices = prices
 		stored, problems := s.Store.List()
-		l.sessions = report.Sessions(stored, prices)
+		l.sessions = report.Sessions(stored, prices, s.Now())
 		l.unreadable = nil
 		for _, problem := range problems {
 			l.unreadable = append(l.unreadable, problem.Error())

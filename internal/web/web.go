@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"herma/internal/backup"
+	"herma/internal/health"
 	"herma/internal/health/audit"
 	"herma/internal/record/store"
 	"herma/internal/settings"
@@ -38,6 +39,11 @@ type Options struct {
 	Problems func() []string
 	// Backup is called likewise. It is nil if no daily backup is made.
 	Backup func() *backup.Status
+	// Health is called likewise, and Metrics for each request of /metrics. Both are nil if health is not checked.
+	Health  func() *health.Report
+	Metrics func() string
+	// MetricsToken opens /metrics alone. Unlike Token it stays the same after a restart.
+	MetricsToken string
 	// Audit is called at most once a minute. It may be nil, and return nil.
 	Audit func() *audit.Report
 	Now   func() time.Time
@@ -61,6 +67,7 @@ func New(options Options) http.Handler {
 	mux.Handle("GET /{$}", s.needToken(func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, viewer.Assets, "assets/page.html")
 	}))
+	mux.HandleFunc("GET /metrics", s.metrics)
 	for route, answer := range map[string]func(*http.Request) (any, error){
 		"state":         s.state,
 		"overview":      s.overview,

@@ -74,23 +74,23 @@ func (c *pair) checkLocal() error {
 // empty if the local file already has all that the other has.
 func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *step) error {
 	class, blanked := homefiles.Classify(c.Path), len(c.Blanked) > 0 && c.format != config && c.format != dotenv
-	action := actionKept
+	action := ActionKept
 	switch {
 	case s.lacksSessions(c):
 	case c.strategy == Replace && !blanked:
-		action = actionReplaced
+		action = ActionReplaced
 		c.noteReplacedRows(p)
 	case c.local.Type != c.Type || c.Type == archive.Symlink:
 		p.notef("%s differs here and one side is a link, so yours stays: --strategy replace takes the backup's", c.Path)
 	case c.isText():
 		c.mergeText(p)
 		st.After.Sum = hashText(c.theirs)
-		if c.format == memory && c.change.Action == actionMerged {
+		if c.format == memory && c.change.Action == ActionMerged {
 			s.checkMemoryLimit(p, c)
 		}
 		return nil
 	case c.isEmptied(), c.isEmptyDatabase() && !s.busy(c):
-		action = actionReplaced
+		action = ActionReplaced
 	case c.format == sessions:
 		return s.previewSessions(ctx, p, c, st)
 	case c.local.Database && c.format != database, class == homefiles.SignIn, class == homefiles.Regenerable:
@@ -101,7 +101,7 @@ func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *st
 		p.notef("%s stays as it is: the backup's copy has blanked secrets", c.Path)
 	case install.IsStock(c.dest) != install.IsStock(c.staged): // the user's own wins, however old
 		if install.IsStock(c.dest) {
-			action = actionReplaced
+			action = ActionReplaced
 		}
 	case !c.ModTime.After(c.local.ModTime) && !fits(c.dest, c.staged):
 		if c.section != "skills" { // which an upgrade changes by the hundred
@@ -110,7 +110,7 @@ func (s *restorer) resolveConflict(ctx context.Context, p *plan, c *pair, st *st
 	case c.format == database && s.busy(c):
 		p.problemf("%s was not restored: it is in use. Stop Hermes and run this again", c.Path)
 	default:
-		action = actionReplaced
+		action = ActionReplaced
 		c.noteReplacedRows(p)
 	}
 	c.change.Action = action
@@ -150,11 +150,11 @@ func (c *pair) mergeText(p *plan) {
 	switch {
 	case err != nil:
 		p.cannotMerge(c, "%s cannot be merged: %v. Mend it, or choose --strategy replace or skip", c.Path, err)
-		c.change.Action = actionKept
+		c.change.Action = ActionKept
 	case u.Text != c.ours:
-		c.change.Action = actionMerged
+		c.change.Action = ActionMerged
 	case len(u.Kept) > 0:
-		c.change.Action = actionKept
+		c.change.Action = ActionKept
 	}
 }
 
@@ -178,7 +178,7 @@ func (s *restorer) previewSessions(ctx context.Context, p *plan, c *pair, st *st
 		err = statedb.ErrNotHermes
 	}
 	if err != nil {
-		c.change.Action = actionKept
+		c.change.Action = ActionKept
 		p.cannotMerge(c, "the home's %s cannot be merged into: %v. "+
 			"'--only %[1]s --strategy replace' sets it aside for the backup's", c.Path, err)
 		return nil
@@ -190,7 +190,7 @@ func (s *restorer) previewSessions(ctx context.Context, p *plan, c *pair, st *st
 		return err
 	}
 	// What the merge leaves is known only afterwards.
-	c.change.Action, c.change.Sessions, st.Merge, st.After.Sum = actionMerged, merged, true, ""
+	c.change.Action, c.change.Sessions, st.Merge, st.After.Sum = ActionMerged, merged, true, ""
 	if len(merged.Dropped) > 0 {
 		p.notef("%s here has no place for these, which stay in the backup only: %s", c.Path, strings.Join(merged.Dropped, ", "))
 	}

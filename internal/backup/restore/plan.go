@@ -108,7 +108,7 @@ func (s *restorer) plan(ctx context.Context, choices map[string]Strategy) (*plan
 	// A stale path in a file that stays out, or that the home has already, is no news.
 	p.Stale = slices.DeleteFunc(slices.Clone(p.Stale), func(stale Stale) bool {
 		return !slices.ContainsFunc(p.Changes, func(c Change) bool {
-			return c.Path == stale.File && c.Action != actionKept && !slices.Contains(c.Kept, stale.Key)
+			return c.Path == stale.File && c.Action != ActionKept && !slices.Contains(c.Kept, stale.Key)
 		})
 	})
 	return p, ctx.Err()
@@ -203,7 +203,7 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 	st := &step{Name: name(it.Path), Path: name(dest), Before: c.local, After: after, pair: c}
 	switch {
 	case c.staysOut():
-		c.change.Action = actionKept
+		c.change.Action = ActionKept
 	case !allowed:
 		p.problemf("%s was not restored: a link leads from there out of the home", p.firstLink(it.Path))
 		return nil
@@ -211,9 +211,9 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 		p.problemf("%s was not restored: something else is in its way", it.Path)
 		return nil
 	case c.local.Type == "":
-		c.change.Action = actionAdded
+		c.change.Action = ActionAdded
 	case c.local.Type == archive.Dir || c.local.Type == special:
-		c.change.Action = actionKept
+		c.change.Action = ActionKept
 		p.notef("%s is not a plain file here, and stays", it.Path)
 	default:
 		if err := s.resolveConflict(ctx, p, c, st); err != nil {
@@ -224,7 +224,7 @@ func (s *restorer) planItem(ctx context.Context, p *plan, section *Section, it *
 		section.Unchanged++
 		return nil
 	}
-	if c.change.Action != actionKept {
+	if c.change.Action != ActionKept {
 		s.admit(p, c, st)
 	}
 	p.Changes = append(p.Changes, c.change)
@@ -271,7 +271,7 @@ func (s *restorer) admit(p *plan, c *pair, st *step) {
 	} else if !fsutil.Holds(p.root, c.dest) {
 		p.notef("%s is a link: the link stays, and %s is written", c.Path, c.dest)
 	}
-	if st.Before.Type == archive.File && c.change.Action == actionMerged {
+	if st.Before.Type == archive.File && c.change.Action == ActionMerged {
 		st.After.Mode = st.Before.Mode
 		st.After.ModTime = s.Now()
 		if c.format == dotenv || c.format == config { // keys may have come in

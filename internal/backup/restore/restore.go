@@ -93,10 +93,10 @@ type Section struct {
 
 // The values of Change.Action.
 const (
-	actionAdded    = "added"
-	actionMerged   = "merged"
-	actionReplaced = "replaced"
-	actionKept     = "kept"
+	ActionAdded    = "added"
+	ActionMerged   = "merged"
+	ActionReplaced = "replaced"
+	ActionKept     = "kept"
 )
 
 // Change is what happens to one file that the home does not already have as it is.

@@ -1,5 +1,5 @@
-// Package lazy puts off work that would otherwise be done at every start. The guard starts herma
-// before each of Hermes's tool calls.
+// Package lazy puts off work until it is needed, and does it only once. That matters at every start, because the guard
+// starts herma before each of Hermes's tool calls.
 package lazy
 
 import (

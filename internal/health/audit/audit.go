@@ -20,15 +20,25 @@ import (
 
 // The severities. A serious finding fails the audit.
 const (
-	Serious finding.Severity = "serious"
-	Warning finding.Severity = "warning"
-	Note    finding.Severity = "note"
+	Serious = finding.Serious
+	Warning = finding.Warning
+	Note    = finding.Note
 )
 
 // Report is the outcome of an audit. Its JSON is a contract.
 type Report struct {
 	OK       bool              `json:"ok"`
 	Findings []finding.Finding `json:"findings"` // the gravest first
+}
+
+// Include adds the serious findings of health, except those that the audit makes itself.
+func (r *Report) Include(health []finding.Finding) {
+	for _, f := range health {
+		if f.Severity == Serious && !slices.Contains([]string{"guard", "guard-loaded", "hermes-settings"}, f.Check) {
+			r.Findings, r.OK = append(r.Findings, f), false
+		}
+	}
+	finding.Sort(r.Findings, Serious, Warning, Note)
 }
 
 // Audit checks homes.

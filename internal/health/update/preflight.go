@@ -35,15 +35,15 @@ type Findings []finding.Finding
 // MarshalJSONTo keeps the names that the preflight's JSON has always had for the severity and the problem.
 func (findings Findings) MarshalJSONTo(out *jsontext.Encoder) error {
 	type published struct {
-		Profile   string           `json:"profile"`
-		Check     string           `json:"check"`
-		Severity  finding.Severity `json:"status"`
-		Problem   string           `json:"message"`
-		Fix       string           `json:"fix"`
-		Path      string           `json:"-"`
-		Anonymous string           `json:"-"`
+		Profile  string           `json:"profile"`
+		Check    string           `json:"check"`
+		Severity finding.Severity `json:"status"`
+		Problem  string           `json:"message"`
+		Fix      string           `json:"fix"`
 	}
-	return json.MarshalEncode(out, lists.Map(findings, func(f finding.Finding) published { return published(f) }))
+	return json.MarshalEncode(out, lists.Map(findings, func(f finding.Finding) published {
+		return published{f.Profile, f.Check, f.Severity, f.Problem, f.Fix}
+	}))
 }
 
 // A Preflight says whether it is safe to update. Its JSON is a contract.
@@ -222,10 +222,10 @@ type spaceNeed struct {
 
 func (c *checker) room(need spaceNeed) {
 	dir := need.dir
-	free, err := freeSpace(dir)
+	free, _, err := fsutil.Space(dir)
 	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
 		dir = filepath.Dir(dir)
-		free, err = freeSpace(dir)
+		free, _, err = fsutil.Space(dir)
 	}
 	shortage := fmt.Sprintf("%s has %d MB free, and %s may take %d MB", dir, free/mb, need.purpose, need.ample/mb+1)
 	switch {

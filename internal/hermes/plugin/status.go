@@ -59,11 +59,14 @@ func isCurrent(home hermes.Home) bool {
 	})
 }
 
+// ErrNotInstalled says that a home has no guard.
+var ErrNotInstalled = errors.New("it is not installed")
+
 // Inspect checks the guard's files and the config, without running anything.
 func Inspect(home hermes.Home) error {
 	l := readLink(home)
 	if l.NoGuard {
-		return errors.New("it is not installed")
+		return ErrNotInstalled
 	}
 	err := inspect(home, isCurrent(home) || IsOlder(home), "so every tool call is refused: run 'herma guard install' again")
 	return cmp.Or(err, checkOwner(home, l.Program, l.Store))
@@ -82,7 +85,7 @@ func inspect(home hermes.Home, isKnownCode bool, withoutProgram string) error {
 	_, programErr := exec.LookPath(program)
 	switch {
 	case !has("__init__.py") || !has("plugin.yaml"):
-		return errors.New("it is not installed")
+		return ErrNotInstalled
 	case configErr != nil:
 		return fmt.Errorf("no plugin is loaded: %w", configErr)
 	case repeatedLine > 0 && refusesRepeatedKeys(home):

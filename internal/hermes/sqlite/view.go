@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -27,6 +28,9 @@ func View(ctx context.Context, path string, read func(*Conn)) error {
 	}
 	if usesWAL(f) { // where a reader holds nobody up
 		return With(ctx, path, ReadOnly, read)
+	}
+	if info, err := f.Stat(); err == nil && !fsutil.HasRoom(os.TempDir(), info.Size()) {
+		return fmt.Errorf("it is being written to, and %s has no room for a copy: set TMPDIR", os.TempDir())
 	}
 	dir, err := os.MkdirTemp("", "herma-view-")
 	if err != nil {

@@ -42,6 +42,9 @@ func survey(conn *sqlite.Conn) Contents {
 }
 
 // Sound returns an error if a database is damaged. It leaves no trace.
-func Sound(path string) error {
-	return sqlite.View(context.Background(), path, func(conn *sqlite.Conn) { conn.Check("quick_check") })
+func Sound(path string) error { return SoundContext(context.Background(), path) }
+
+// SoundContext is Sound that ends with a context.
+func SoundContext(ctx context.Context, path string) error {
+	return sqlite.View(ctx, path, func(conn *sqlite.Conn) { conn.Check("quick_check") })
 }

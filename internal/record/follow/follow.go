@@ -7,6 +7,7 @@ package follow
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,6 +18,8 @@ import (
 
 	"herma/internal/base/jobs"
 	"herma/internal/hermes"
+	"herma/internal/hermes/agentlog"
+	"herma/internal/hermes/cron"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/ingest"
 	"herma/internal/record/thread"
@@ -28,6 +31,8 @@ const (
 	retry = 10 * time.Second
 	// A thorough look at a large database gets at most one part in this many of the time.
 	thoroughShare = 30
+	// A round that takes longer is a lag.
+	slowRound = 10 * time.Minute
 	// A round that takes longer is cut off. The next one goes on from what it had recorded.
 	longestRound = 6 * time.Hour
 )
@@ -43,6 +48,8 @@ type Watcher struct {
 	Done func(*ingest.Report, error)
 
 	last atomic.Pointer[lastRound]
+	// roundBegan is nil between rounds.
+	roundBegan atomic.Pointer[time.Time]
 
 	// Only poll uses the rest.
 	seen string // the state of the files at the last round
@@ -55,16 +62,29 @@ type Watcher struct {
 }
 
 // lastRound is what other goroutines may ask about the latest round.
-type lastRound struct{ databases, problems []string }
+type lastRound struct{ databases, problems, warnings []string }
 
 // Databases are those being followed.
 func (w *Watcher) Databases() []string { return cmp.Or(w.last.Load(), &lastRound{}).databases }
 
-// Problems is what the last round could not read or write.
-func (w *Watcher) Problems() []string { return cmp.Or(w.last.Load(), &lastRound{}).problems }
+// Problems is what the last round could not read or write, and what it warned of.
+func (w *Watcher) Problems() []string {
+	last := cmp.Or(w.last.Load(), &lastRound{})
+	return slices.Concat(last.problems, last.warnings)
+}
+
+// Lag says what keeps the record from being current.
+func (w *Watcher) Lag() []string {
+	if began := w.roundBegan.Load(); began != nil && time.Since(*began) > slowRound {
+		return []string{"an import has been running, or waiting for another herma, for over ten minutes"}
+	}
+	return cmp.Or(w.last.Load(), &lastRound{}).problems
+}
 
 // Round imports once.
 func (w *Watcher) Round(ctx context.Context, options ingest.Options) (*ingest.Report, error) {
+	w.roundBegan.Store(new(time.Now()))
+	defer w.roundBegan.Store(nil)
 	var report *ingest.Report
 	homes, err := w.Homes()
 	databases := ingest.DatabasesOf(homes)
@@ -81,9 +101,11 @@ func (w *Watcher) Round(ctx context.Context, options ingest.Options) (*ingest.Re
 	if err != nil {
 		last.problems = []string{err.Error()}
 	} else {
-		last.problems = slices.Concat(report.Problems, report.Warnings)
+		last.problems, last.warnings = report.Problems, report.Warnings
 	}
-	w.last.Store(&last)
+	if !errors.Is(err, context.Canceled) {
+		w.last.Store(&last)
+	}
 	return report, err
 }
 
@@ -135,7 +157,7 @@ func (w *Watcher) state(now time.Time) (state string, still bool) {
 	var databases []string
 	for _, home := range homes {
 		databases = append(databases, home.Database())
-		files = append(files, home.SecretFiles()...)
+		files = slices.Concat(files, home.SecretFiles(), agentlog.Files(home), cron.RunFiles(home))
 	}
 	if w.Only != nil {
 		databases = []string{w.Only.Database.Path}

@@ -25,7 +25,7 @@ func (r rig) catchUp(reach Reach) Lag {
 
 func (r rig) listed() []report.Session {
 	stored, _ := r.List()
-	return report.Sessions(stored, nil)
+	return report.Sessions(stored, nil, time.Now())
 }
 
 func (r rig) stats(by string) report.Stats {

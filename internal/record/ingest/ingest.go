@@ -152,9 +152,6 @@ func (im *Importer) Import(ctx context.Context, databases []Database, homes []he
 		return nil, err
 	}
 	if r.options.Thread == "" {
-		if err := r.surveyIfChanged(report); err != nil {
-			return nil, err
-		}
 		r.store.reportDamage(report)
 	}
 	return report, ctx.Err()
@@ -177,6 +174,10 @@ func (r *run) importAll(ctx context.Context, databases []Database, homes []herme
 		}
 		r.importDatabase(ctx, database, report)
 	}
+	if err := r.surveyIfChanged(report); err != nil {
+		return err
+	}
+	r.noteEndings(databases)
 	return nil
 }
 

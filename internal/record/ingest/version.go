@@ -64,7 +64,7 @@ func (v *version) write(after *earlier, mark int) (err error) {
 		origin := after.session.Origin
 		at, done = origin.Body, convert.Progress{Rows: origin.Rows, LastRow: origin.LastRow, Digest: origin.Digest}
 		v.session.Summary = after.session.Summary.Reopened()
-		v.session.Notes = after.session.Notes
+		v.session.Notes, v.session.Ending = after.session.Notes, after.session.Ending
 		maps.Copy(redactions, after.log.Meta.Redactions)
 		if err := v.draft.Inherit(after.log, at.Bytes); err != nil {
 			return err
@@ -117,6 +117,9 @@ func (v *version) describe(end eventlog.Position, earlierRedactions map[string]i
 	// Hermes forgets how a parent ended when it is resumed or pruned, so a successor stays one.
 	v.session.Successor = out.Relation == eventlog.Successor || j.old != nil && j.old.Successor
 	v.session.RelationChecked = j.source.Parent != ""
+	if turn := v.session.Summary.LastTurn; turn.State == summary.Waiting && j.db.EndsObserved(j.source.ID) {
+		v.session.Ending = store.Ending{StepAt: turn.StepAt, Kind: store.Overheard}
+	}
 	v.meta = &eventlog.Meta{
 		Schema:     eventlog.MetaSchema,
 		SessionID:  v.session.ID,

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -26,7 +27,9 @@ type Options struct {
 
 // NewRedactor builds the store's redactor.
 func NewRedactor(st *store.Store, o Options) (_ *redact.Redactor, err error) {
-	config := settings.Load(st.Dir()).Redact
+	all := settings.Load(st.Dir())
+	config := all.Redact
+	o.Values = slices.Concat(o.Values, alertAddresses(all.Notify, AlertEnv(st.Dir(), os.Getenv)))
 	if config.Err != nil && !o.SkipBadPatterns {
 		return nil, config.Err
 	}

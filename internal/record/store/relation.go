@@ -50,9 +50,18 @@ func (f Family) Parent(child *Session) (parent *Session) {
 
 // Project is a session's working directory, or else that of its nearest ancestor with one.
 func (f Family) Project(s *Session) string {
+	return f.inherited(s, func(s *Session) string { return s.Summary.Cwd })
+}
+
+// Job is the cron job that started a session or one of its ancestors.
+func (f Family) Job(s *Session) string {
+	return f.inherited(s, func(s *Session) string { return s.Summary.Job() })
+}
+
+func (f Family) inherited(s *Session, value func(*Session) string) string {
 	for hops := 0; s != nil && hops <= len(f); hops++ { // damaged rows can name their parents in a circle
-		if s.Summary.Cwd != "" {
-			return s.Summary.Cwd
+		if own := value(s); own != "" {
+			return own
 		}
 		s = f.Parent(s)
 	}

@@ -30,12 +30,42 @@ type Session struct {
 	// RelationChecked says that Hermes's rows were asked whether the session follows a reset, and Successor that it does.
 	RelationChecked bool `json:"relationChecked,omitzero"`
 	Successor       bool `json:"successor,omitzero"`
+	// Ending is what Hermes's other files tell of the last turn, which its rows do not.
+	Ending Ending `json:"ending,omitzero"`
 	// Resized says that the log is no longer the size that was written.
 	Resized bool `json:"-"`
 	// Overlap is set by List if another log begins with the same events.
 	Overlap *Overlap `json:"-"`
 
 	metaMissing bool
+}
+
+// An Ending says why a turn has no reply, or went wrong in spite of one.
+type Ending struct {
+	// StepAt is that of the turn that it describes.
+	StepAt time.Time  `json:"stepAt"`
+	Kind   EndingKind `json:"kind"`
+	Reason string     `json:"reason,omitempty"` // redacted
+}
+
+// An EndingKind is what happened to a turn.
+type EndingKind string
+
+// The kinds of ending.
+const (
+	Died        EndingKind = "died"        // by an error in Hermes's log
+	JobFailed   EndingKind = "job-failed"  // by the scheduler's list of runs
+	Interrupted EndingKind = "interrupted" // by a person
+	Overheard   EndingKind = "overheard"   // the message was to someone else in a group
+)
+
+// LastEnding is the Ending if it still describes the last turn, and otherwise zero.
+func (s *Session) LastEnding() Ending {
+	turn := s.Summary.LastTurn
+	if !s.Ending.StepAt.Equal(turn.StepAt) || turn.FromModel && s.Ending.Kind != JobFailed {
+		return Ending{}
+	}
+	return s.Ending
 }
 
 // Span is tokens that a model used between two moments, which are zero if they are not known.

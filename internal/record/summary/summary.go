@@ -32,6 +32,7 @@ type Summary struct {
 	Activity  []Slot            `json:"activity"` // in order of time
 	Files     []File            `json:"files"`    // in order of their first edit
 	Models    []Model           `json:"models"`
+	LastTurn  Turn              `json:"lastTurn,omitzero"`
 
 	fileIndex map[string]int
 }
@@ -118,6 +119,7 @@ func (s *Summary) Tokens() (tokens int64) {
 
 // Add takes the next event.
 func (s *Summary) Add(seq int, at time.Time, payload eventlog.Payload) {
+	s.LastTurn.add(at, payload)
 	switch p := payload.(type) {
 	case *eventlog.Start:
 		s.NativeID, s.Runtime, s.Source, s.Title = p.NativeSessionID, p.Runtime, p.Native.Source, p.Native.Title

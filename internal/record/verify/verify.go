@@ -45,8 +45,11 @@ func (c Checker) Named(name string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return c.requireSignature(check(id, c.Store.Open)), nil
+	return c.Stored(id), nil
 }
+
+// Stored checks the session with this whole id.
+func (c Checker) Stored(id string) Result { return c.requireSignature(check(id, c.Store.Open)) }
 
 // All checks every session and its earlier revisions. A revision needs no signature, as it may be older than the key.
 func (c Checker) All() (results []Result, err error) {
@@ -59,7 +62,7 @@ func (c Checker) All() (results []Result, err error) {
 	}
 	ids, err := c.Store.IDs()
 	for _, id := range ids {
-		results = append(results, c.requireSignature(check(id, c.Store.Open)))
+		results = append(results, c.Stored(id))
 		for _, revision := range c.Store.Revisions(id) {
 			result := check(revision, c.Store.Open)
 			result.SetAside = setAside[revision] && !result.OK

@@ -27,6 +27,7 @@ func (s *Session) facts() [][2]string {
 	facts := [][2]string{
 		{"Session", s.ID},
 		{"Time", s.StartedAt.UTC().Format(timeLayout) + " to " + s.LastActiveAt.UTC().Format(timeLayout)},
+		{"Last turn", s.Outcome.InWords()},
 		{"Source", strings.TrimSpace(s.Runtime + " " + s.Source)},
 		{"Project", s.Project},
 		{"Parent", s.Parent},

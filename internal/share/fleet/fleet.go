@@ -106,6 +106,9 @@ type backend interface {
 	// fetch writes an offered log, taking what it can from an earlier version, which may be nil.
 	// It returns the label, if there is one, and how many bytes it downloaded.
 	fetch(ctx context.Context, o offer, earlier *store.Log, to io.Writer) (*store.Label, int64, error)
+	// putPulse replaces a host's health, and pulses returns that of all hosts, undecoded.
+	putPulse(ctx context.Context, host string, data []byte) error
+	pulses(ctx context.Context) (map[string][]byte, error)
 }
 
 // Remote is a bucket or a relay, as one store sees it.

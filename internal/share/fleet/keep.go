@@ -20,6 +20,8 @@ const (
 	// After a failure the pause doubles, up to this.
 	longestPause = time.Minute
 	longestRound = 6 * time.Hour
+	// A pulse is sent and fetched this often, or at each round if those are rarer.
+	pulseEvery = time.Minute
 )
 
 // Keeper pushes or pulls again and again.
@@ -37,11 +39,38 @@ type Keeper struct {
 	// pushed is when the last round began that left nothing to do.
 	pushed   time.Time
 	problems atomic.Pointer[[]string]
+	// pulseErr is the failure of the last pulse.
+	pulseErr atomic.Pointer[error]
 }
 
 // Problems is what the last round could not do.
 func (k *Keeper) Problems() []string {
-	return *cmp.Or(k.problems.Load(), new([]string))
+	problems := *cmp.Or(k.problems.Load(), new([]string))
+	if err := *cmp.Or(k.pulseErr.Load(), new(error)); err != nil && len(problems) == 0 {
+		return []string{"exchange health with " + k.Remote.Name + ": " + err.Error()}
+	}
+	return problems
+}
+
+// PulseJob sends this host's health, or fetches that of the others. It is a job of its own, so that a long push does
+// not make the host seem silent.
+func (k *Keeper) PulseJob(own func() store.Pulse) *jobs.Job {
+	every := max(pulseEvery, k.Every)
+	return &jobs.Job{
+		Name: "exchanging health with " + k.Remote.Name, Every: every, Retry: min(every, 15*time.Second), MaxRetry: every,
+		Deadline: timeout, Asleep: true, Do: func(ctx context.Context) error { return k.Pulse(ctx, own, every) },
+	}
+}
+
+// Pulse is one run of PulseJob. every is the time until the next, or zero.
+func (k *Keeper) Pulse(ctx context.Context, own func() store.Pulse, every time.Duration) (err error) {
+	if k.Host == "" {
+		err = k.Remote.FetchPulses(ctx)
+	} else {
+		err = k.Remote.SendPulse(ctx, k.Host, own(), every)
+	}
+	k.pulseErr.Store(&err)
+	return err
 }
 
 // Job pushes or pulls every so often. It sleeps until it is woken for the first time.

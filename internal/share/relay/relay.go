@@ -74,6 +74,9 @@ type Relay struct {
 
 	bundling sync.Mutex
 	bundles  map[string]bundle
+
+	// pulsing is held while the health of a host is written.
+	pulsing sync.Mutex
 }
 
 // Open loads the shares in the folder, which no other relay may be using. Close the relay.

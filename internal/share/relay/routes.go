@@ -29,6 +29,8 @@ func (r *Relay) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /api/shares", r.asAdmitted(r.postShare))
 	mux.Handle("GET /api/pushed", r.asAdmitted(r.getPushed))
+	mux.Handle("PUT /api/health/{host}", r.asAdmitted(r.putPulse))
+	mux.Handle("GET /api/health", r.asAdmitted(r.getPulses))
 	mux.Handle("POST /api/bundles", r.asAdmitted(r.postBundle))
 	mux.Handle("DELETE /api/bundles/{bundle}", handler(r.deleteBundle))
 	mux.Handle("GET /d/{bundle}", handler(r.getBundle))

@@ -14,6 +14,7 @@ type Filter struct {
 	Source, Profile string    // whole, in any case
 	Host            string    // likewise
 	Model, Project  string    // any part, in any case
+	Failed          bool      // only those whose last turn died
 	Words           string    // each somewhere in the id, title, prompt, project, source, models or changed files
 }
 
@@ -31,6 +32,9 @@ func (f Filter) passes(s Session) bool {
 			!slices.ContainsFunc(s.stored.Summary.Files, func(file summary.File) bool { return holds(file.Path, word) }) {
 			return false
 		}
+	}
+	if f.Failed && !s.Outcome.Died() {
+		return false
 	}
 	inPeriod := !s.LastActiveAt.Before(f.Since) && (f.Until.IsZero() || s.StartedAt.Before(f.Until))
 	fromThere := isOrAny(s.Source, f.Source) && isOrAny(s.Profile, f.Profile) && isOrAny(s.Host, f.Host)

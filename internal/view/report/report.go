@@ -37,6 +37,11 @@ type Session struct {
 	EndReason    string        `json:"endReason"` // empty while Hermes has not closed it
 	Events       int           `json:"events"`
 	HeadHash     eventlog.Hash `json:"headHash"`
+	// Job is the id of the cron job that started it or an ancestor.
+	Job string `json:"job,omitempty"`
+	// Error is what Hermes said, if the Outcome is Failed.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Error   string  `json:"error,omitempty"`
 	summary.Counts
 	FilesChanged int `json:"filesChanged"`
 	Spend
@@ -48,9 +53,10 @@ type Session struct {
 // Name is what to call the session.
 func (s Session) Name() string { return cmp.Or(s.Title, s.Prompt, "(no messages)") }
 
-// Sessions prices and links the stored sessions, keeping their order.
-func Sessions(stored []*store.Session, prices settings.Prices) []Session {
+// Sessions prices, links and judges the stored sessions, keeping their order.
+func Sessions(stored []*store.Session, prices settings.Prices, now time.Time) []Session {
 	family := store.FamilyOf(stored)
+	lastActive := lastActivity(stored, family)
 	sessions := make([]Session, len(stored))
 	for i, s := range stored {
 		sessions[i] = describe(s, prices)
@@ -62,7 +68,8 @@ func Sessions(stored []*store.Session, prices settings.Prices) []Session {
 		if parent != nil {
 			sessions[i].Parent = parent.ID
 		}
-		sessions[i].Project = family.Project(s)
+		sessions[i].Project, sessions[i].Job = family.Project(s), family.Job(s)
+		sessions[i].Outcome = OutcomeOf(s, lastActive[s], now)
 	}
 	return sessions
 }
@@ -88,12 +95,13 @@ func describe(s *store.Session, prices settings.Prices) Session {
 		HeadHash:     s.Log.Head,
 		Counts:       sum.Total(),
 		FilesChanged: len(sum.Files),
+		Error:        s.LastEnding().Reason,
 		stored:       s,
 	}
 	for _, model := range sum.Models {
 		spend := price(model, s.Money[model.Name], prices)
 		out.Models = addModel(out.Models, model.Name, spend)
-		out.Spend = out.plus(spend)
+		out.Spend = out.Spend.Plus(spend)
 	}
 	return out
 }
@@ -123,7 +131,7 @@ func Describe(st *store.Store, log *store.Log, sum summary.Summary, verdict even
 	own.Summary = sum
 	others, _ := st.List() // an unreadable neighbour only loses its link
 	others = slices.DeleteFunc(others, func(s *store.Session) bool { return s.ID == own.ID })
-	all := Sessions(append([]*store.Session{own}, others...), prices)
+	all := Sessions(append([]*store.Session{own}, others...), prices, time.Now())
 	d := Detail{Session: all[0], Files: sum.Files, Undone: sum.Undone, Notes: own.Notes,
 		Revisions: st.Revisions(own.ID), Verification: verdict}
 	if log.Meta != nil {

@@ -51,22 +51,18 @@ func TestUnknownPriceIsNotZero(t *testing.T) {
 }
 
 func TestStatusCountsOnlyThePartOfALongSession(t *testing.T) {
-	sessions := Sessions(
-		[]*store.Session{session("long", eventlog.Usage{Input: 400}, store.Money{USD: 4, Tokens: 400}, 0, 1, 2, 50),
-			session("old", eventlog.Usage{Input: 9}, store.Money{}, 3)},
-		nil,
-	)
-	if s := StatusOf(
-		sessions,
-		noon.Add(48*time.Hour),
-	); s.Sessions != 1 || s.Commands != 1 || s.Tokens != 100 || *s.CostUSD != 1 ||
-		!s.Apportioned {
+	sessions := Sessions([]*store.Session{
+		session("long", eventlog.Usage{Input: 400}, store.Money{USD: 4, Tokens: 400}, 0, 1, 2, 50),
+		session("old", eventlog.Usage{Input: 9}, store.Money{}, 3),
+	}, nil, noon)
+	s := StatusOf(sessions, noon.Add(48*time.Hour))
+	if s.Sessions != 1 || s.Commands != 1 || s.Tokens != 100 || *s.CostUSD != 1 || !s.Apportioned {
 		t.Errorf("%+v", s.Totals)
 	}
 }
 
 func TestDaysAreThoseOfTheZone(t *testing.T) {
-	sessions := Sessions([]*store.Session{session("s", eventlog.Usage{}, store.Money{}, 6.2, 6.3)}, nil)
+	sessions := Sessions([]*store.Session{session("s", eventlog.Usage{}, store.Money{}, 6.2, 6.3)}, nil, noon)
 	if days := StatsOf(
 		sessions,
 		Filter{},
@@ -92,10 +88,10 @@ func TestGroupsAddUpToTheTotal(t *testing.T) {
 		tokens += usage.Total()
 	}
 	for _, by := range Groupings {
-		stats := StatsOf(Sessions(stored, nil), Filter{}, by, time.UTC)
+		stats := StatsOf(Sessions(stored, nil, noon), Filter{}, by, time.UTC)
 		var sum Spend
 		for _, group := range stats.Groups {
-			sum = sum.plus(group.Spend)
+			sum = sum.Plus(group.Spend)
 		}
 		if sum.Tokens != tokens || stats.Total.Tokens != tokens || sum.UnpricedTokens != 0 ||
 			math.Abs(*sum.CostUSD-*stats.Total.CostUSD) > 1e-8 {

@@ -26,7 +26,8 @@ type ModelSpend struct {
 	Spend
 }
 
-func (s Spend) plus(t Spend) Spend {
+// Plus adds two spends.
+func (s Spend) Plus(t Spend) Spend {
 	sum := Spend{
 		Usage: s.Usage.Plus(t.Usage), Tokens: s.Tokens + t.Tokens,
 		CostUSD: cmp.Or(s.CostUSD, t.CostUSD), UnpricedTokens: s.UnpricedTokens + t.UnpricedTokens,
@@ -36,6 +37,9 @@ func (s Spend) plus(t Spend) Spend {
 	}
 	return sum
 }
+
+// KnownUSD is the cost of the tokens whose price is known.
+func (s Spend) KnownUSD() float64 { return *cmp.Or(s.CostUSD, new(float64)) }
 
 // dollars drops the noise that adding floats leaves.
 func dollars(usd float64) *float64 { return new(math.Round(usd*1e10) / 1e10) }
@@ -69,7 +73,7 @@ func price(model summary.Model, hermes store.Money, prices settings.Prices) Spen
 		rate   *float64
 	}{{u.Input, rates.Input}, {u.Output, rates.Output}, {u.CacheRead, rates.CacheRead}, {u.CacheWrite, rates.CacheWrite}} {
 		if kind.rate != nil {
-			spend = spend.plus(Spend{CostUSD: dollars(float64(kind.tokens) * *kind.rate / 1e6), UnpricedTokens: -kind.tokens})
+			spend = spend.Plus(Spend{CostUSD: dollars(float64(kind.tokens) * *kind.rate / 1e6), UnpricedTokens: -kind.tokens})
 		}
 	}
 	return spend
@@ -78,7 +82,7 @@ func price(model summary.Model, hermes store.Money, prices settings.Prices) Spen
 // addModel adds to a model's entry, and keeps the most used model first.
 func addModel(models []ModelSpend, name string, spend Spend) []ModelSpend {
 	if i := slices.IndexFunc(models, func(m ModelSpend) bool { return m.Model == name }); i >= 0 {
-		models[i].Spend = models[i].plus(spend)
+		models[i].Spend = models[i].Plus(spend)
 	} else {
 		models = append(models, ModelSpend{name, spend})
 	}
@@ -94,7 +98,7 @@ func Priced(tokens map[string]eventlog.Usage, hermes map[string]store.Money, pri
 	for name, usage := range tokens {
 		spend := price(summary.Model{Name: name, Usage: usage}, hermes[name], prices)
 		models = addModel(models, name, spend)
-		total = total.plus(spend)
+		total = total.Plus(spend)
 	}
 	return total, models
 }

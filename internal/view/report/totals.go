@@ -30,7 +30,7 @@ type tally struct {
 // add counts the slots [from, to) of a session's usage.
 func (t *tally) add(u usage, from, to int) {
 	for _, slot := range u.slots[from:to] {
-		t.Counts = t.Plus(slot.Counts)
+		t.Counts = t.Counts.Plus(slot.Counts)
 	}
 	if t.counted == nil {
 		t.counted = map[store.Identity]bool{}
@@ -47,7 +47,7 @@ func (t *tally) add(u usage, from, to int) {
 		t.Apportioned = t.Apportioned || model.Tokens > 0 && (part < 1 || u.estimated)
 		spend := model.share(model.before[from], model.before[to])
 		t.Models = addModel(t.Models, model.Model, spend)
-		t.Spend = t.plus(spend)
+		t.Spend = t.Spend.Plus(spend)
 	}
 }
 
@@ -65,12 +65,14 @@ func within(slots []summary.Slot, since, until time.Time) (from, to int) {
 }
 
 // Groupings are the values that Stats takes for by.
-var Groupings = []string{"day", "model", "source", "project", "host"}
+var Groupings = []string{"day", "model", "source", "project", "host", "job", "profile"}
 
 // Group is one line of Stats. Under "model" only the sessions and the spend are counted,
 // since Hermes does not say which model made a call.
 type Group struct {
 	Key string `json:"key"`
+	// Name is that of the job whose id is the Key, if Hermes still has it.
+	Name string `json:"name,omitempty"`
 	Totals
 }
 
@@ -105,6 +107,10 @@ func StatsOf(sessions []Session, filter Filter, by string, zone *time.Location) 
 			group(s.Host).add(u, from, to)
 		case "project":
 			group(s.Project).add(u, from, to)
+		case "job":
+			group(s.Job).add(u, from, to)
+		case "profile":
+			group(s.Profile).add(u, from, to)
 		case "model":
 			for i, model := range u.models {
 				if model.before[from] == model.before[to] { // it was used only outside the period

@@ -3,6 +3,7 @@ package viewer
 import (
 	"io/fs"
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -132,7 +133,7 @@ func sharedDetail(t *transcript.Transcript, meta *eventlog.Meta, money map[strin
 		Log:     eventlog.Position{Events: meta.EventCount, Head: meta.HeadHash},
 	}
 	return Detail{Items: t.Len(), Digest: t.Digest, Detail: report.Detail{
-		Session:      report.Sessions([]*store.Session{alone}, nil)[0],
+		Session:      report.Sessions([]*store.Session{alone}, nil, time.Now())[0],
 		Files:        First(t.Summary.Files, DetailRows),
 		Undone:       t.Summary.Undone,
 		Skipped:      meta.Skipped,

@@ -86,7 +86,7 @@ export const nameOf = (session) => session.title || session.prompt || '(no messa
  * Hermes leaves many sessions open for good, so only a recent row makes one active.
  * @param {Session} session
  */
-export const isActive = (session) => !session.endReason && Date.now() + skew - Date.parse(session.lastActiveAt) < 120_000;
+export const isActive = (session) => !session.endReason && !hasDied(session) && Date.now() + skew - Date.parse(session.lastActiveAt) < 120_000;
 
 /**
  * A path's folder, with its last separator, and its name.
@@ -105,3 +105,6 @@ export const pulledFrom = ({ host }) => host !== 'local' && host;
 
 /** What to call whoever talked to Hermes, who is not the reader of a share. */
 export const userName = () => document.documentElement.dataset.user ?? 'You';
+
+/** @param {Session} session */
+const hasDied = ({ outcome }) => outcome === 'failed' || outcome === 'no-reply';

@@ -39,7 +39,7 @@ export function showState({ sample, problems, homes, store, backup }) {
   update(stateBanners, { sample, problems, backup }, () => [
     backup?.failure && banner('warn', 'The last backup failed.', `${when(backup.failure.at)}: ${backup.failure.message}`),
     backup?.damaged && banner('warn', 'A backup cannot be used.', backup.damaged),
-    backup?.warning && banner('warn', 'The home may have been emptied:', backup.warning),
+    backup?.warning && banner('warn', backup.emptied ? 'The home may have been emptied:' : 'About the last backup:', backup.warning),
     sample && banner('info', 'This is a sample,', 'recorded from real Hermes with a scripted model. Run ', h('code', '', 'herma up'), ' to see your own.'),
     problems.length > 0 && banner('warn', 'Some of the record cannot be read just now.',
       h('ul', '', problems.slice(0, problemsShown).map((problem) => h('li', '', problem))),

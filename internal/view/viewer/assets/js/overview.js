@@ -4,8 +4,9 @@ import { chart } from './chart.js';
 import { button, h, reconcile, update } from './dom.js';
 import { compact, cost, costNote, count, plural, when } from './format.js';
 import { fleet } from './fleet.js';
+import { findingRow, healthFacts, healthPanel } from './health.js';
 import { dated, fileRow, nothingRecorded, sessionRow } from './parts.js';
-import { findingRow, guardRow } from './safety.js';
+import { guardRow } from './safety.js';
 /** @import { Overview, Safety, State, View } from './types.js' */
 
 /** @param {Overview['status']} status */
@@ -81,13 +82,15 @@ export function overviewView(signal, state) {
     return row;
   });
   const guard = shortList(5, (/** @type {Safety['guard']['entries'][number]} */ e) => e.id, guardRow);
-  const audit = shortList(4, (/** @type {NonNullable<Safety['audit']>['findings'][number]} */ f) => f.profile + f.problem, findingRow);
+  const audit = shortList(4, (/** @type {NonNullable<Safety['audit']>['findings'][number]} */ f) => f.profile + f.problem, (f) => findingRow(f));
   const safety = h('div', { class: 'columns', hidden: '' }, guard.element, audit.element);
   const nothing = h('div');
+  const health = h('div');
   const body = h('div', { hidden: '' },
     h('header', 'heading', h('h1', '', 'Last 24 hours'), since), numbers, hosts.element, daily.element, h('div', 'columns', sessions.element, files.element));
 
   async function refresh() {
+    update(health, healthFacts(state()?.health, state()?.now), healthPanel);
     const overview = await getOverview({ tz: Intl.DateTimeFormat().resolvedOptions().timeZone, days: daily.days() }, signal);
     const { status, recorded } = overview;
     body.hidden = recorded === 0;
@@ -106,7 +109,7 @@ export function overviewView(signal, state) {
     const found = await getSafety(signal);
     safety.hidden = !found.audit && found.guard.entries.length === 0;
     guard.set('Guard, last 7 days', found.guard.entries, found.guard.entries.length ? '' : 'No call was blocked or asked about.');
-    audit.set('Audit', found.audit?.findings ?? [], found.audit?.findings.length === 0 ? 'This home is fit to run unattended.' : '');
+    audit.set('Audit', found.audit?.findings ?? [], found.audit?.findings.length === 0 ? 'The audit of its settings and files found nothing.' : '');
   }
-  return { element: h('div', '', body, nothing, safety), refresh };
+  return { element: h('div', '', health, body, nothing, safety), refresh };
 }

@@ -40,6 +40,16 @@ export function nothingRecorded(state) {
 export const tag = (tone, ...content) => h('span', `tag ${tone}`, content);
 
 /**
+ * Marks a session whose last turn did not end with a reply.
+ * @param {Session} session
+ */
+export function outcomeTag({ outcome }) {
+  if (outcome === 'failed') return tag('bad', 'died');
+  if (outcome === 'no-reply') return tag('bad', 'no reply');
+  return outcome === 'interrupted' && tag('plain', 'interrupted');
+}
+
+/**
  * A path that gives up the start of its folder, not its name, when room is short.
  * @param {string} path
  */
@@ -83,6 +93,7 @@ export function sessionRow(session, href) {
   return h('a', { class: 'session-row', href, 'data-stop': '' },
     h('span', 'title', h('span', 'clip', nameOf(session)),
       pulledFrom(session) && tag('plain', session.host),
+      outcomeTag(session),
       session.active && tag('good', 'active'),
       session.failures > 0 && tag('bad', `${session.failures} failed`)),
     h('span', 'time', session.time),

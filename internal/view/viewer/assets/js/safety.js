@@ -1,4 +1,4 @@
-// The overview's part on safety: what the guard stopped, and what the audit found.
+// The overview's part on safety: what the guard stopped.
 import { sessionLink } from './api.js';
 import { h } from './dom.js';
 import { when } from './format.js';
@@ -13,11 +13,4 @@ export function guardRow(entry) {
     h('span', 'time', when(entry.at)),
     h('span', { class: 'facts clip', title: entry.reason }, entry.reason),
     h('span', 'spend', entry.rule));
-}
-
-/** @param {NonNullable<Safety['audit']>['findings'][number]} finding */
-export function findingRow(finding) {
-  return h('div', 'finding',
-    tag(finding.severity === 'serious' ? 'bad' : 'plain', finding.severity),
-    h('div', '', finding.profile !== 'default' && `Profile ${finding.profile}: `, finding.problem, h('p', 'quiet small', `Fix: ${finding.fix}`)));
 }

@@ -15,6 +15,7 @@
  * @typedef {Counts & Spend & {
  *   id: string, title: string, prompt: string, source: string, profile: string, host: string, project: string,
  *   parent: string, relation: string, startedAt: string, lastActiveAt: string, endReason: string,
+ *   outcome?: 'replied' | 'pending' | 'interrupted' | 'failed' | 'no-reply', error?: string,
  *   events: number, filesChanged: number, models: ModelSpend[]}} Session
  */
 /** @typedef {{path: string, hash: string, proven: boolean, deleted: boolean, reason?: string, edits: number, seq: number, at: string}} ChangedFile */
@@ -46,8 +47,10 @@
 
 /** @typedef {{session: string, name: string, seq: number, ts: string, type: string, parts: [string, string, string]}} Hit */
 /** @typedef {{hits: Hit[], more: boolean, problems: string[]}} Hits */
-/** @typedef {{last: {path: string, created: string, size: number} | null, failure: {at: string, message: string} | null, warning?: string, damaged?: string}} Backup */
-/** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[], backup: Backup | null}} State */
+/** @typedef {{last: {path: string, created: string, size: number} | null, failure: {at: string, message: string} | null, warning?: string, emptied?: boolean, damaged?: string}} Backup */
+/** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[], backup: Backup | null, health: Health | null}} State */
+/** @typedef {{id?: string, profile: string, severity: string, problem: string, detail?: string, fix: string, since?: string}} Finding */
+/** @typedef {{checkedAt: string, findings: Finding[], muted?: Record<string, string>}} Health */
 /** @typedef {{total: number, sessions: Session[], recorded: number, sources: string[], models: string[], profiles: string[], hosts: string[]}} SessionPage */
 /** @typedef {Totals & {host: string, recorded: number, latest: Session}} Host */
 /** @typedef {{live: boolean, viewers: number, events: number, expiresAt: string, next?: string}} ShareInfo */
@@ -84,5 +87,5 @@ export {};
 /**
  * @typedef {object} Safety
  * @property {{stopped: number, flagged: number, entries: {id: string, at: string, session: string, subject: string, rule: string, reason: string, outcome: string}[]}} guard
- * @property {{ok: boolean, findings: {profile: string, severity: string, problem: string, fix: string}[]} | null} audit
+ * @property {{ok: boolean, findings: Finding[]} | null} audit
  */

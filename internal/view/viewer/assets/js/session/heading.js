@@ -2,7 +2,7 @@
 import { h } from '../dom.js';
 import { compact, cost, costNote, duration, isActive, nameOf, plural, when } from '../format.js';
 import { icon } from '../icons.js';
-import { banner, tag } from '../parts.js';
+import { banner, outcomeTag, tag } from '../parts.js';
 /** @import { Detail, Source } from '../types.js' */
 
 /**
@@ -19,6 +19,7 @@ export function heading(detail, source) {
     h('p', 'byline',
       ok ? h('span', { class: 'verdict good', title: `All ${plural(events, 'event')} match their hashes` }, icon('shield'), 'Verified')
         : h('span', 'verdict bad', icon('warning'), 'Verification failed'),
+      outcomeTag(detail),
       isActive(detail) && tag('good', 'active'),
       h('span', '', when(detail.startedAt)),
       h('span', '', duration(detail)),
@@ -48,5 +49,7 @@ export function warnings({ id, verification, notes }, source) {
 export function ending(detail) {
   let words = `Ended: ${detail.endReason.replaceAll('_', ' ')}`;
   if (!detail.endReason) words = isActive(detail) || detail.withheld ? 'New steps appear here as they happen' : 'Hermes has not closed this session';
+  if (detail.outcome === 'failed') words = `The last turn died${detail.error ? `: ${detail.error}` : ''}`;
+  if (detail.outcome === 'no-reply') words = 'The last turn got no reply';
   return h('p', 'ending', h('span', '', detail.items === 0 && 'No messages. ', words, ' · ', when(detail.lastActiveAt)));
 }

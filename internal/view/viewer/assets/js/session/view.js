@@ -66,7 +66,7 @@ export function sessionView(source, firstSeq, signal) {
     document.title = `${nameOf(detail)} · herma`;
     update(head, [detail, isActive(detail)], () => heading(detail, source));
     update(alerts, [detail.verification, detail.notes], () => warnings(detail, source));
-    update(end, [detail.endReason, detail.lastActiveAt, detail.items, detail.withheld, isActive(detail)], () => [ending(detail)]);
+    update(end, [detail.endReason, detail.outcome, detail.lastActiveAt, detail.items, detail.withheld, isActive(detail)], () => [ending(detail)]);
     drawAside(facts, detail, source);
     aside.hidden = false;
     if (!shown) {

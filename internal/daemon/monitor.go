@@ -1,0 +1,96 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"herma/internal/base/jobs"
+	"herma/internal/health"
+	"herma/internal/health/notify"
+	"herma/internal/record/store"
+)
+
+const (
+	// With notify.Hold, this brings an alert out within a minute of its sign.
+	checkInterval = 10 * time.Second
+	longestCheck  = 5 * time.Minute
+	// The costly checks read whole databases.
+	longestRefresh = 2 * time.Hour
+	beatInterval   = time.Minute
+)
+
+// A Monitor checks health again and again, and has the alerts sent.
+type Monitor struct {
+	Checker  *health.Checker
+	Notifier *notify.Notifier
+	// Done is told of each report.
+	Done func(health.Report)
+
+	last atomic.Pointer[health.Report]
+}
+
+// Report is the latest one, or nil before the first.
+func (m *Monitor) Report() *health.Report { return m.last.Load() }
+
+// Metrics are for Prometheus. They are empty before the first report.
+func (m *Monitor) Metrics() string {
+	if report := m.Report(); report != nil {
+		return m.Checker.Metrics(*report)
+	}
+	return ""
+}
+
+// pulse stays the same while the checks hang, so that a fleet's watcher finds this host silent.
+func (m *Monitor) pulse() store.Pulse { return cmp.Or(m.Report(), &health.Report{}).Pulse() }
+
+// jobs returns the monitor's jobs. afterFirst are woken once there is a report.
+func (m *Monitor) jobs(stop context.Context, afterFirst []*jobs.Job) []*jobs.Job {
+	beat := &jobs.Job{Name: "the heartbeat", Every: beatInterval, Asleep: true}
+	beat.Do = func(ctx context.Context) error {
+		m.Notifier.Beat(ctx, cmp.Or(m.Report(), &health.Report{}).CheckedAt)
+		return nil
+	}
+	wakeOthers := sync.OnceFunc(func() {
+		for _, job := range append(afterFirst, beat) {
+			job.Wake()
+		}
+	})
+	check := &jobs.Job{Name: "checking health", Every: checkInterval, Deadline: longestCheck}
+	check.Do = func(ctx context.Context) error {
+		m.check(ctx, notify.Hold)
+		m.Notifier.Deliver(stop) // an alert that is on its way outlives this run
+		wakeOthers()
+		return nil
+	}
+	refresh := &jobs.Job{Name: "the costly checks", Every: checkInterval, Deadline: longestRefresh}
+	refresh.Do = func(ctx context.Context) error {
+		m.Checker.Refresh(ctx, health.InBackground)
+		return ctx.Err()
+	}
+	return []*jobs.Job{check, refresh, beat}
+}
+
+func (m *Monitor) check(ctx context.Context, hold time.Duration) {
+	report := m.Checker.Check(ctx)
+	if errors.Is(ctx.Err(), context.Canceled) { // the other jobs are being cut off, which is no problem
+		return
+	}
+	report.Muted = m.Notifier.Muted(report.Findings)
+	// An outbox that cannot be saved works from memory, and the check of the disks tells why.
+	_ = m.Notifier.Observe(report, hold, m.Checker.Digest)
+	m.last.Store(&report)
+	m.Done(report)
+}
+
+// Round checks once, and sends what there is to tell without waiting to see whether it lasts.
+func (m *Monitor) Round(ctx context.Context) {
+	m.Checker.Refresh(ctx, health.WhenAsked)
+	m.check(ctx, 0)
+	m.Notifier.Deliver(ctx)
+	m.Notifier.Wait()
+	m.Notifier.Beat(ctx, m.Checker.Now())
+}

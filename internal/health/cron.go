@@ -1,0 +1,154 @@
+package health
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"herma/internal/base/finding"
+	"herma/internal/hermes/cron"
+	"herma/internal/hermes/running"
+)
+
+const (
+	// The scheduler looks for due jobs once a minute.
+	overdueAfter, stalledAfter = 3 * time.Minute, 3 * time.Minute
+	// A run hangs when it has taken hangFactor times its job's longest, and at least shortestHang.
+	hangFactor, shortestHang = 3, 30 * time.Minute
+	// firstRunHang is for a job that has never completed.
+	firstRunHang = time.Hour
+)
+
+func (l *look) cron() error {
+	jobs, err := cron.Jobs(l.home)
+	if err != nil {
+		l.keep()
+		l.add("cron-unreadable", finding.Serious, "the list of cron jobs cannot be read, so none may run",
+			"mend "+cron.JobsPath(l.home)+", or restore it from a backup").with(err.Error())
+		return nil
+	}
+	// The jobs still tell of their last runs if the list of runs cannot be read.
+	all, runsErr := cron.Runs(l.home)
+	gateway, gatewayErr := running.GatewayOf(l.home)
+	runs := cron.ByJob(all)
+	for _, job := range jobs {
+		if job.Active || job.State == "completed" {
+			l.lastRun(job, runs[job.ID])
+		}
+		if job.Active {
+			l.nextRun(job, runs[job.ID], gateway)
+		}
+		delete(runs, job.ID)
+	}
+	for _, id := range slices.Sorted(maps.Keys(runs)) {
+		if len(runs[id]) == 1 { // Hermes 0.19 removes a one-shot job as soon as it has run
+			l.lastRun(cron.Job{ID: id}, runs[id])
+		}
+	}
+	if gateway.Served && slices.ContainsFunc(jobs, func(job cron.Job) bool { return job.Active }) {
+		l.scheduler(gateway)
+	}
+	return cmp.Or(runsErr, gatewayErr)
+}
+
+func (l *look) addForJob(job cron.Job, kind string, severity finding.Severity, problem, fix string) *sign {
+	return l.add(kind, severity, "cron job "+plain(job.ID)+" "+problem, fix).of(job.ID).named(job.ID, quoted(job.Name))
+}
+
+// lastEnded is the latest run of a job that has ended, by jobs.json or by the list of runs. It is zero if there is none.
+func lastEnded(job cron.Job, runs []cron.Run) cron.Run {
+	// Hermes notes the end of a run in the two files a moment apart.
+	const moment = time.Minute
+	i := slices.IndexFunc(runs, func(run cron.Run) bool { return !run.IsOpen() })
+	isListed := i >= 0 && !runs[i].End.Before(job.LastRun.Add(-moment))
+	switch {
+	case isListed && runs[i].Status != cron.Completed && !runs[i].End.Before(job.LastRun):
+		return runs[i]
+	case job.Failed:
+		return cron.Run{Status: cron.Failed, End: job.LastRun, Error: job.Error}
+	case !job.LastRun.IsZero() || isListed:
+		return cron.Run{Status: cron.Completed, End: job.LastRun}
+	}
+	return cron.Run{}
+}
+
+func (l *look) lastRun(job cron.Job, runs []cron.Run) {
+	run := lastEnded(job, runs)
+	see := l.command("jobs "+plain(job.ID)) + " shows its runs"
+	at := cmp.Or(run.End, l.now)
+	switch {
+	case run.Status == cron.Failed:
+		l.addForJob(job, "cron-failed", finding.Serious, "failed", see).with(run.Error).happened(at)
+	case run.Status == cron.Lost:
+		l.addForJob(job, "cron-failed", finding.Warning, "was cut off when its gateway ended", see).happened(at)
+	case job.DeliveryError != "":
+		l.addForJob(job, "cron-undelivered", finding.Serious, "ran, but its result was not delivered",
+			"check where it delivers to; its result is in cron/output").with(job.DeliveryError).happened(at)
+	}
+}
+
+func (l *look) nextRun(job cron.Job, runs []cron.Run, gateway running.Gateway) {
+	open, isRunning := openRun(runs)
+	// A run that a dead gateway left stays open until the next gateway starts.
+	isRunning = isRunning && gateway.Served
+	fix := "restart the gateway: " + l.hermesCommand("gateway restart")
+	switch {
+	case isRunning && l.now.Sub(open.Start) > hangTime(runs):
+		l.addForJob(job, "cron-hanging", finding.Serious, "has been running for far longer than usual",
+			l.command("jobs "+plain(job.ID))+" shows the run; to end it, "+fix).since(open.Start).timed(0)
+	case isRunning:
+	case job.State == "error":
+		l.addForJob(job, "cron-overdue", finding.Serious, "has no next run", "check its schedule").with(job.Error)
+	case !job.NextRun.IsZero() && l.now.Sub(job.NextRun) > overdueAfter:
+		if !gateway.Served {
+			fix = "no gateway is running: start it with " + l.hermesCommand("gateway start") + ", or pause the job"
+		}
+		l.addForJob(job, "cron-overdue", finding.Serious, "is overdue", fix).since(job.NextRun).timed(0)
+	}
+}
+
+// openRun returns the oldest run that is still going on and has not been overtaken by a later one.
+func openRun(runs []cron.Run) (open cron.Run, found bool) {
+	for _, run := range runs {
+		if run.Status == cron.Completed {
+			break
+		}
+		if run.IsOpen() {
+			open, found = run, true
+		}
+	}
+	return open, found
+}
+
+func hangTime(runs []cron.Run) time.Duration {
+	var longest time.Duration
+	for _, run := range runs {
+		if run.Status == cron.Completed {
+			longest = max(longest, hangFactor*run.End.Sub(run.Start), shortestHang)
+		}
+	}
+	return cmp.Or(longest, firstRunHang)
+}
+
+func (l *look) scheduler(gateway running.Gateway) {
+	last, lastGood := cron.Ticks(l.home)
+	isStalled := func(tick time.Time) bool { return l.now.Sub(tick) > stalledAfter }
+	// A gateway ticks for the first time near the end of its start.
+	if last.IsZero() || !isStalled(lastGood) && !isStalled(last) || l.now.Sub(gateway.StartedAt()) < time.Minute {
+		return
+	}
+	config, _ := l.home.Config() // the check of the guard reports a mistake in it
+	if provider := config.Get("cron.provider").String(); provider != "" && provider != "builtin" {
+		return // which leaves no heartbeat
+	}
+	fix := "look at logs/errors.log, and restart the gateway: " + l.hermesCommand("gateway restart")
+	switch {
+	case isStalled(last):
+		l.add("cron-stalled", finding.Serious, "the scheduler has stopped ticking, so no cron job runs", fix).since(last).timed(0)
+	case lastGood.IsZero():
+		l.add("cron-stalled", finding.Serious, "the scheduler has not yet ticked without an error", fix).timed(stalledAfter)
+	default:
+		l.add("cron-stalled", finding.Serious, "the scheduler fails at each tick", fix).since(lastGood).timed(0)
+	}
+}

@@ -1,0 +1,114 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"herma/internal/base/finding"
+	"herma/internal/base/fsutil"
+	"herma/internal/hermes/cron"
+	"herma/internal/record/eventlog"
+	"herma/internal/record/store"
+	"herma/internal/record/summary"
+	"herma/internal/view/report"
+)
+
+// loopAfter is how often a turn may make the same calls with the same results.
+const loopAfter = 10
+
+// recordStamp changes with the record and the prices, and each minute, since a silent turn ages.
+func (l *look) recordStamp() string { return l.stampOfRecord(l.now) }
+
+func (c *Checker) stampOfRecord(now time.Time) string {
+	dir := c.Store.Dir()
+	return fsutil.Stamp(filepath.Join(dir, "sessions"), filepath.Join(dir, "config.yaml")) + now.Format("2006-01-02 15:04")
+}
+
+// Sessions are the recorded sessions, the latest first.
+func (c *Checker) Sessions() []report.Session {
+	now := c.Now().UTC()
+	sessions, _ := c.sessions.Get("", c.stampOfRecord(now), func() ([]report.Session, error) {
+		stored, _ := c.Store.List() // the check of the logs reports those that cannot be read
+		return report.Sessions(stored, c.Prices(), now), nil
+	})
+	return sessions
+}
+
+// sessionsOf are the sessions of one profile of this machine.
+func (c *Checker) sessionsOf(profile string) []report.Session {
+	return report.Filter{Profile: profile, Host: store.LocalHost}.Apply(c.Sessions())
+}
+
+func (l *look) runs() error {
+	jobs, _ := cron.Jobs(l.home) // the check of cron reports the error
+	runs, _ := cron.Runs(l.home)
+	latest := map[string]bool{} // the jobs whose latest run has been looked at
+	for _, s := range l.sessionsOf(l.home.Profile) {
+		if l.now.Sub(s.LastActiveAt) > day {
+			break
+		}
+		if s.Relation != eventlog.Subagent {
+			// A later run of a job clears the findings of an earlier one.
+			if s.Job != "" && (latest[s.Job] || s.Outcome == report.Pending && s.LastTurn().Repeats < loopAfter) {
+				continue
+			}
+			latest[s.Job] = true
+		}
+		if repeats := s.LastTurn().Repeats; repeats >= loopAfter {
+			l.addForRun(s, "run-loop", finding.Serious, "made the same tool calls with the same results again and again").
+				with(fmt.Sprintf("%d times in a row", repeats)).happened(s.LastTurn().StepAt)
+		}
+		isCronsToTell := slices.ContainsFunc(jobs, func(job cron.Job) bool { return job.ID == s.Job }) ||
+			len(cron.ByJob(runs)[s.Job]) == 1
+		// A subagent's parent is told of its failure, and goes on.
+		if s.Relation != eventlog.Subagent && (!isCronsToTell || s.Outcome == report.NoReply && !hasFailedRun(s, runs, jobs)) {
+			l.ending(s)
+		}
+	}
+	return nil
+}
+
+// hasFailedRun reports whether the scheduler knows that a session's run did not complete.
+func hasFailedRun(s report.Session, runs []cron.Run, jobs []cron.Job) bool {
+	return slices.ContainsFunc(runs, func(run cron.Run) bool {
+		return run.JobID == s.Job && run.Covers(s.StartedAt) && run.Status != cron.Completed
+	}) || slices.ContainsFunc(jobs, func(job cron.Job) bool { return job.ID == s.Job && (job.Failed || !job.Active) })
+}
+
+func (l *look) ending(s report.Session) {
+	at := s.LastTurn().StepAt
+	switch s.Outcome {
+	case report.Failed:
+		l.addForRun(s, "run-failed", finding.Warning, "died on an error").with(s.Error).happened(at)
+	case report.NoReply:
+		found := l.addForRun(s, "run-failed", finding.Warning, "ended with no reply").happened(at)
+		if s.EndReason == "" && s.LastTurn().State == summary.Waiting {
+			found.timed(0)
+		}
+	}
+}
+
+// addForRun notes a finding about a session. Those of one job's runs count as one finding.
+func (l *look) addForRun(s report.Session, kind string, severity finding.Severity, problem string) *sign {
+	subject := "session " + plain(s.ID)
+	if s.Job != "" {
+		subject = "a run of cron job " + plain(s.Job)
+	}
+	found := l.add(kind, severity, subject+" "+problem, "'herma replay "+plain(s.ID)+"' shows what it did")
+	if s.Job != "" {
+		return found.of(s.Job).named(s.Job, quoted(l.jobName(s.Job)))
+	}
+	return found.of(s.ID).named(s.ID, fmt.Sprintf("%s (%s)", plain(s.ID), cmp.Or(s.Title, s.Source)))
+}
+
+// jobName is empty if Hermes no longer has the job.
+func (l *look) jobName(id string) string {
+	jobs, _ := cron.Jobs(l.home) // the check of cron reports the error
+	if i := slices.IndexFunc(jobs, func(job cron.Job) bool { return job.ID == id }); i >= 0 {
+		return jobs[i].Name
+	}
+	return ""
+}

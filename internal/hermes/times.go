@@ -1,0 +1,28 @@
+package hermes
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ParseTime reads a time as Python's isoformat writes it. One without a zone is local. It is zero for any other text.
+func ParseTime(text string) time.Time {
+	text = strings.Replace(text, " ", "T", 1)
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		at, _ = time.ParseInLocation("2006-01-02T15:04:05", text, time.Local)
+	}
+	return at.UTC()
+}
+
+// EpochTimes reads the seconds since 1970 at the start of each line, and passes over the other lines.
+func EpochTimes(text string) (times []time.Time) {
+	for line := range strings.Lines(text) {
+		first, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if seconds, err := strconv.ParseFloat(first, 64); err == nil && seconds > 0 && seconds < 1e11 {
+			times = append(times, time.UnixMilli(int64(seconds*1000)).UTC())
+		}
+	}
+	return times
+}
