@@ -36,7 +36,8 @@ var hermesFiles = table{
 	{Runtime, `gateway.pid gateway.lock gateway.sock gateway_state.json cron.pid processes.json spawn-ledger.json runtime
 		locks state/gateway.* cron/ticker_* .clean_shutdown .restart_* .update_* .install_method .managed .container-mode
 		herma-manifest.json .*.lock auth.lock active_sessions.lock hermes-*.lock *.db.lock *.db.*.lock *.json.lock
-		*.yaml.lock memories/*.lock cron/*.lock shared/*.lock skills/.*.lock skills/.hub/*.lock kanban/*.lock vault/*.lock`},
+		*.yaml.lock memories/*.md.lock memories/.*.lock cron/.*.lock cron/*.json.lock shared/.*.lock shared/*auth*.lock
+		skills/.*.lock skills/.hub/*.lock kanban/.*.lock kanban/*.db*.lock vault/.*.lock vault/vault*.lock`},
 	{SignIn, `auth.json auth.json.* shared/nous_auth.json auth .anthropic_oauth.json .copilot_jwt.json mcp-tokens
 		google_token.json google_oauth*.json google_chat_user_token* google_chat_user_oauth_pending* slack_tokens.json
 		chrome-debug browser-profile browser-profiles browser_profiles browser_auth bot-desktop

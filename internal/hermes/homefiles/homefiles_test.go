@@ -12,7 +12,7 @@ func TestClassify(t *testing.T) {
 			skills/node_modules/SKILL.md skills/a/uv.lock skills/a/auth.json plugins/p/.git/HEAD plugins/p/lib/x.py cache
 			profiles/logs profiles/logs/SOUL.md sandboxes/docker/default/workspace/thesis.md bin/my-script lib/mine.py
 			tools/mine.py models/tuned.gguf home home/notes.md pairing/telegram-approved.json vault/notes.md
-			uv.lock poetry.lock profiles/w/flake.lock`,
+			uv.lock cron/uv.lock memories/yarn.lock shared/uv.lock kanban/uv.lock poetry.lock profiles/w/flake.lock`,
 		Conversation: `state.db profiles/w/sessions.db sessions/a.json cron/output/j/a.md cache/images/a.png state.db.bak
 			cache/generated/a.png cache/citations/a.json`,
 		Log: `logs profiles/w/logs/agent.log`,
