@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/tar"
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -84,6 +85,13 @@ func (w *Writer) Add(e Entry, content io.Reader) error {
 
 // Try is Add for content that may fail part of the way. The archive is then as it was before, and can go on.
 func (w *Writer) Try(e Entry, content io.Reader) error {
+	if e.Size <= window { // in a frame of its own it could not be compressed against its neighbours
+		data, err := io.ReadAll(io.LimitReader(content, e.Size))
+		if err != nil || int64(len(data)) < e.Size {
+			return cmp.Or(err, ErrShrank)
+		}
+		return w.Add(e, bytes.NewReader(data))
+	}
 	// The entry starts a frame, so that the spool can be cut there.
 	if err := cmp.Or(w.tar.Flush(), w.zstd.Close()); err != nil {
 		return err
