@@ -85,8 +85,9 @@ type Result struct {
 	Removed  []string  `json:"removed"`
 	Warnings []string  `json:"warnings"`
 
-	// emptied is the warning that the home holds far less than at the backup before.
+	// emptied is the warning that the home holds far less than at an earlier backup, and losses are what it tells of.
 	emptied string
+	losses  []loss
 }
 
 // A PartialError says that a backup was made, and lacks something that it should hold.
@@ -177,7 +178,7 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 	host, _ := os.Hostname() // only a hint
 	w, err := archive.NewWriter(b.scratch(), archive.Manifest{
 		Created: b.Now().UTC(), Host: host, Origin: made.Origin, UserHome: b.UserHome, Home: b.Home.Dir, Profile: b.Home.Profile,
-		Secrets: o.Secrets, Sessions: !o.NoSessions, Logs: o.Logs, Excluded: p.excluded,
+		Secrets: o.Secrets, Sessions: !o.NoSessions, Logs: o.Logs, Excluded: p.excluded, Measures: measuresVersion,
 	})
 	if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func (p *packer) addDatabase(it item, e archive.Entry) error {
 	p.noteSalvage(it, s)
 	if sessions && e.Database != nil {
 		e.Database.Sessions, e.Database.Messages = s.Sessions, s.Messages
-		e.Database.Text = s.Text
+		e.Database.Text, e.Database.PrunableRows = s.Text, s.PrunableRows
 		e.Database.Prunable, e.Database.PrunableText = s.Prunable, s.PrunableText
 		e.Database.PrunedUntil = p.prunedUntil(it.name, s.Pruned)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/hermes/conf"
 	"herma/internal/hermes/homefiles"
 	"herma/internal/hermes/sqlite"
 )
@@ -175,6 +176,9 @@ func (p *packer) addInMemory(it item, e archive.Entry, f *os.File) (err error) {
 		}
 	}
 	_, name := homefiles.SplitProfile(it.name)
+	if name == "cron/jobs.json" {
+		e.Jobs = int64(conf.CountEndlessJobs(content.String()))
+	}
 	if name == "config.yaml" || name == ".env" {
 		p.notePointers(name, text)
 	}

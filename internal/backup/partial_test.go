@@ -172,6 +172,8 @@ func TestHermesPruningOldSessionsIsNoLoss(t *testing.T) {
 		db.Exec("UPDATE sessions SET ended_at = 1")
 		f.backUp(Options{})
 		db.Exec("DELETE FROM messages")
+		db.Exec("DELETE FROM session_model_usage")
+		db.Exec("DELETE FROM sessions")
 		db.Exec(fmt.Sprintf("INSERT OR REPLACE INTO state_meta VALUES('last_auto_prune', '%d.5')", f.now.Unix()))
 		if u := f.backUp(Options{Keep: 1}); (u.emptied != "") != wantLoss {
 			t.Errorf("sessions of %d days: %q", age, u.emptied)

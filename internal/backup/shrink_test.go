@@ -23,18 +23,45 @@ func (f *fixture) sql(name string, statements ...string) {
 func TestThinningKeepsTheBackupBeforeEachKindOfLoss(t *testing.T) {
 	t.Parallel()
 	for want, lose := range map[string]func(*fixture){
-		"table tasks of kanban.db": func(f *fixture) { f.sql("kanban.db", "DELETE FROM tasks") },
-		"database kanban.db":       func(f *fixture) { f.check(os.Remove(f.path("kanban.db"))) },
-		"SOUL.md":                  func(f *fixture) { f.check(os.Remove(f.path("SOUL.md"))) },
-		"cron/jobs.json":           func(f *fixture) { f.check(os.Remove(f.path("cron/jobs.json"))) },
-		"conversation text":        func(f *fixture) { f.sql("state.db", "UPDATE messages SET content = NULL") },
-		"sessions":                 func(f *fixture) { f.sql("state.db", "DELETE FROM messages WHERE id % 10 = 0") },
-		"":                         func(f *fixture) { f.sql("kanban.db", "DELETE FROM tasks WHERE id < 5") },
+		"table tasks of kanban.db":    func(f *fixture) { f.sql("kanban.db", "DELETE FROM tasks") },
+		"database kanban.db":          func(f *fixture) { f.check(os.Remove(f.path("kanban.db"))) },
+		"SOUL.md":                     func(f *fixture) { f.check(os.Remove(f.path("SOUL.md"))) },
+		"cron/jobs.json":              func(f *fixture) { f.check(os.Remove(f.path("cron/jobs.json"))) },
+		"conversation text":           func(f *fixture) { f.sql("state.db", "UPDATE messages SET content = NULL") },
+		"sessions":                    func(f *fixture) { f.sql("state.db", "DELETE FROM messages WHERE id % 10 = 0") },
+		"table sessions of":           func(f *fixture) { f.sql("state.db", "PRAGMA foreign_keys=OFF", "DELETE FROM sessions") },
+		"table session_model_usage":   func(f *fixture) { f.sql("state.db", "DELETE FROM session_model_usage") },
+		"column messages.tool_calls":  func(f *fixture) { f.sql("state.db", "UPDATE messages SET tool_calls = NULL") },
+		"jobs in cron/jobs.json":      func(f *fixture) { f.put("cron/jobs.json", `{"jobs": []}`) },
+		"content of memories/USER.md": func(f *fixture) { f.put("memories/USER.md", "") },
+		"SKILL.md files":              func(f *fixture) { f.put("skills/a/SKILL.md", "") },
+		"workspace/": func(f *fixture) {
+			for i := range 100 {
+				f.put(fmt.Sprintf("workspace/%d.md", i), "")
+			}
+		},
+		"skills": func(f *fixture) {
+			moved := f.t.TempDir() + "/skills"
+			f.check(os.Rename(f.path("skills"), moved))
+			f.check(os.Symlink(moved, f.path("skills")))
+		},
+		"": func(f *fixture) {
+			f.sql("kanban.db", "DELETE FROM tasks WHERE id < 5")
+			f.sql("state.db", "DELETE FROM messages WHERE id = (SELECT max(id) FROM messages)", "DELETE FROM async_delegations")
+			f.put("cron/jobs.json", `{"jobs": [{"id": "a"}, {"id": "b"}]}`)
+			f.put("memories/USER.md", "tea")
+		},
 	} {
 		f := newFixture(t, "0.19.0")
 		f.putNotes(100)
 		f.put("SOUL.md", "kind")
-		f.put("cron/jobs.json", "{}")
+		f.put("cron/jobs.json", `{"jobs": [{"id": "a"}, {"id": "b"},
+			{"schedule": {"kind": "once"}}, {"schedule": {"kind": "once"}}, {"schedule": {"kind": "once"}},
+			{"repeat": {"times": 2}}, {"repeat": {"times": 3}}, {"repeat": {"times": 4}}]}`)
+		f.put("memories/MEMORY.md", strings.Repeat("a fact\n", 9))
+		f.put("memories/USER.md", "likes tea, and tea")
+		f.put("skills/a/SKILL.md", "a skill")
+		f.put("skills/a/run.sh", "true")
 		f.put("kanban.db", "")
 		f.sql("kanban.db", "CREATE TABLE tasks AS WITH n(id) AS (SELECT 1 UNION SELECT id + 1 FROM n LIMIT 20) SELECT id FROM n")
 		o := Options{Output: t.TempDir(), Keep: 1}
@@ -48,6 +75,43 @@ func TestThinningKeepsTheBackupBeforeEachKindOfLoss(t *testing.T) {
 		if fsutil.Exists(good.Path) != (want != "") || !strings.Contains(warnings, want) {
 			t.Errorf("%q: kept %v, with %q", want, fsutil.Exists(good.Path), warnings)
 		}
+	}
+}
+
+func TestALossIsToldUntilItIsMadeGoodOrAWeekOld(t *testing.T) {
+	t.Parallel()
+	for _, isMadeGood := range []bool{true, false} {
+		f, config := newFixture(t, "0.9.0"), settings.Backup{Daily: true}
+		f.put("SOUL.md", "kind")
+		good, sessions := must(f.Daily(t.Context(), config)), must(os.ReadFile(f.path("state.db")))
+		f.put("state.db", "")
+		for range 3 {
+			f.now = f.now.AddDate(0, 0, 1)
+			must(f.Create(t.Context(), Options{Secrets: true, Keep: 1}))
+			must(f.Daily(t.Context(), config))
+			if got := f.Status().Warning; strings.Count(got, "conversation text") != 1 || !fsutil.Exists(good.Path) {
+				t.Errorf("the status says %q", got)
+			}
+		}
+		if isMadeGood {
+			f.put("state.db", string(sessions))
+		} else {
+			f.now = f.now.Add(lossMemory)
+		}
+		if f.backUp(Options{Secrets: true}); f.Status().Warning != "" {
+			t.Errorf("made good %v: %q", isMadeGood, f.Status().Warning)
+		}
+	}
+}
+
+func TestTheLastBackupOfAnEarlierHermaStays(t *testing.T) {
+	t.Parallel()
+	var backups []Info
+	for i, version := range []int{0, 0, measuresVersion, measuresVersion} {
+		backups = append(backups, Info{Path: fmt.Sprint(i), Contents: &Contents{size: measures{Version: version}}})
+	}
+	if extra := surplus(backups, lastN(1)); len(extra) != 2 || extra[0].Path != "2" || extra[1].Path != "0" {
+		t.Errorf("%+v", extra)
 	}
 }
 

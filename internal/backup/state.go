@@ -26,7 +26,7 @@ type Status struct {
 	Failure *Failure `json:"failure"`
 	// Warning says that the home was emptied, or which linked folders the last backup lacks.
 	Warning string `json:"warning,omitempty"`
-	// Emptied says that the last backup holds much less than the one before it.
+	// Emptied says that the last backup holds much less than a recent one.
 	Emptied bool `json:"emptied,omitzero"`
 	// CurrentAt is when the home was last as in a good backup. An unchanged home gets no new daily one.
 	CurrentAt time.Time `json:"-"`
@@ -46,6 +46,8 @@ type state struct {
 	Status
 	// LastSize says how much of the home the Last backup holds.
 	LastSize measures `json:"lastSize,omitzero"`
+	// Losses are those of the last week that the Last backup still shows.
+	Losses []loss `json:"losses,omitempty"`
 	// Problems says by path what is wrong with the daily backups that were replaced because they were damaged.
 	Problems map[string]string `json:"problems,omitempty"`
 	Daily    struct {
@@ -91,7 +93,7 @@ func (b *Backups) note(ctx context.Context, s *state, r *Result, err error) {
 		s.Status = Status{Last: &r.Info, Emptied: r.emptied != ""}
 		s.warn(r.emptied)
 		s.warn(r.linksWarning())
-		s.LastSize = r.Contents.size
+		s.LastSize, s.Losses = r.Contents.size, r.losses
 	case ctx.Err() == nil:
 		s.Failure = &Failure{At: b.Now(), Message: err.Error()}
 	}

@@ -70,7 +70,7 @@ func (c *Contents) sameChoices(other *Contents) bool {
 //
 // Wherever the home was emptied a new series starts, and each series is thinned by itself, so that no
 // number of later backups pushes out the earlier ones. The first of a later series stays too, as the
-// proof of the break once the home has grown again.
+// proof of the break once the home has grown again. So does a backup that cannot be compared with the next.
 func surplus(backups []Info, keep policy) (extra []Info) {
 	for end, start := len(backups), len(backups)-1; start >= 0; start-- {
 		if start > 0 && lost(backups[start-1].Contents, backups[start].Contents) == nil {
@@ -79,7 +79,8 @@ func surplus(backups []Info, keep policy) (extra []Info) {
 		series := slices.Clone(backups[start:end])
 		slices.Reverse(series)
 		for i, kept := range keep(series) {
-			if !kept && (start == 0 || i < len(series)-1) {
+			isProof := start > 0 && i == len(series)-1
+			if !kept && !isProof && (i == 0 || isComparable(series[i].Contents, series[i-1].Contents)) {
 				extra = append(extra, series[i])
 			}
 		}
@@ -148,6 +149,10 @@ func (r *Result) thin(ctx context.Context, b *Backups, keep policy, passphrase s
 	if err != nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("no old backup was removed from %s: %v", filepath.Dir(r.Path), err))
 		return
+	}
+	if n := len(backups); n > 1 && !isComparable(backups[n-2].Contents, r.Contents) {
+		r.Warnings = append(r.Warnings, backups[n-2].Path+
+			" stays until you delete it: an earlier herma made it, so this one cannot tell whether it holds more than the new backup")
 	}
 	for _, old := range r.removable(ctx, backups, keep) {
 		if old.Encrypted && old.Contents.recipients == "" && !old.opensWith(passphrase) {

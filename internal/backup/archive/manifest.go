@@ -51,7 +51,7 @@ const (
 
 // parsedSize estimates the memory that a piece of a manifest takes once it is parsed, apart from its texts.
 func parsedSize(data []byte) int {
-	const entry, text = 208, 16
+	const entry, text = 216, 16
 	return entry*bytes.Count(data, []byte("{")) + text*bytes.Count(data, []byte(","))
 }
 
@@ -73,6 +73,8 @@ type Manifest struct {
 	Excluded []string `json:"excluded,omitempty"`
 	// Origin is a random name for the home on its machine, which tells apart machines of the same name.
 	Origin string `json:"origin,omitempty"`
+	// Measures rises whenever the entries tell more about their content, such as Entry.Jobs.
+	Measures int `json:"measures,omitzero"`
 	// Missing is what should be in the archive and is not. An archive that has any is partial.
 	Missing []Omission `json:"missing,omitempty"`
 	Entries []Entry    `json:"entries"`
@@ -112,6 +114,8 @@ type Entry struct {
 
 	// Database is set for a SQLite database.
 	Database *Database `json:"database,omitzero"`
+	// Jobs counts the scheduled jobs in the file that do not end by themselves.
+	Jobs int64 `json:"jobs,omitzero"`
 	// Blanked names the secrets that were taken out. For a .env file they are its variables.
 	Blanked      []string      `json:"blanked,omitempty"`
 	Placeholders []Placeholder `json:"placeholders,omitempty"`
@@ -132,8 +136,10 @@ type Database struct {
 	// Text is the bytes of the messages' text, and PrunableText is Prunable for those.
 	Text         int64            `json:"text,omitzero"`
 	PrunableText map[string]int64 `json:"prunableText,omitempty"`
-	// Rows counts those of each table of any other database.
-	Rows map[string]int64 `json:"rows,omitempty"`
+	// Rows counts those of each table, and PrunableRows is Prunable for each. A session database has only its lasting
+	// tables here, and as TABLE.COLUMN the rows that have a value in a lasting column.
+	Rows         map[string]int64            `json:"rows,omitempty"`
+	PrunableRows map[string]map[string]int64 `json:"prunableRows,omitempty"`
 	// PrunedUntil is the last such date whose messages Hermes has deleted.
 	PrunedUntil string `json:"prunedUntil,omitempty"`
 }

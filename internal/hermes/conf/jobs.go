@@ -103,6 +103,20 @@ func CountJobs(text string) int {
 	return len(jobs)
 }
 
+// CountEndlessJobs is CountJobs without those that run once or a set number of times, which Hermes then removes.
+func CountEndlessJobs(text string) (n int) {
+	jobs, _ := Jobs(text) // a damaged file has none
+	for _, job := range jobs {
+		_, _, fields := definition(jsontext.Value(job.raw))
+		schedule, _ := fields["schedule"].(map[string]any)
+		repeat, _ := fields["repeat"].(map[string]any)
+		if times, _ := repeat["times"].(float64); times <= 0 && schedule["kind"] != "once" {
+			n++
+		}
+	}
+	return n
+}
+
 // definition returns what tells a job from others, its name, and the job without its progress.
 func definition(raw jsontext.Value) (id, name string, job map[string]any) {
 	_ = json.Unmarshal(raw, &job, jsonobj.Loose) // what is no object is known by its text

@@ -33,8 +33,11 @@ type Snapshot struct {
 
 // Counts say how much a database holds.
 type Counts struct {
-	// Rows counts those of each table. It is nil for a database of sessions, and the other fields are zero for the rest.
-	Rows               map[string]int64
+	// Rows counts those of each table. For a database of sessions it has the lasting tables, and as TABLE.COLUMN the
+	// rows that have a value in a lasting column. The other fields are zero for any other database.
+	Rows map[string]int64
+	// PrunableRows is Prunable for each of Rows.
+	PrunableRows       map[string]map[string]int64
 	Sessions, Messages int64
 	// Text is the bytes of the messages' text, and PrunableText is Prunable for those.
 	Text         int64
@@ -179,12 +182,18 @@ func count(ctx context.Context, path string) (c Counts) {
 			c.Pruned = time.Unix(int64(seconds), 0)
 		}
 		c.Prunable, c.PrunableText = map[string]int64{}, map[string]int64{}
-		conn.Each("SELECT date(idle_since, 'unixepoch') AS day, sum(messages), sum(text) FROM ("+db.prunable()+") "+
-			"WHERE day IS NOT NULL AND messages > 0 GROUP BY day",
+		days := map[string]string{}
+		conn.Each("SELECT id, date(idle_since, 'unixepoch') AS day, messages, text FROM ("+db.prunable()+") "+
+			"WHERE day IS NOT NULL",
 			func(row *sqlite.Row) {
-				day := row.ColumnText(0)
-				c.Prunable[day], c.PrunableText[day] = row.ColumnInt64(1), row.ColumnInt64(2)
+				day := row.ColumnText(1)
+				days[row.ColumnText(0)] = day
+				if messages := row.ColumnInt64(2); messages > 0 {
+					c.Prunable[day] += messages
+					c.PrunableText[day] += row.ColumnInt64(3)
+				}
 			})
+		c.countLasting(db, days)
 	})
 	return c
 }
