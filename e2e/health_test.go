@@ -166,7 +166,8 @@ func TestEachKindOfProblemReachesNtfy(t *testing.T) {
 	r.WriteFile(filepath.Join(r.HermaHome, "config.yaml"), "notify:\n  to: ['${NTFY}']\n")
 	kill()
 	r.must(os.RemoveAll(filepath.Join(r.HermesHome, "memories")))
-	const spoilIndex = `import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript("UPDATE messages_fts_data SET block = 'xxxx'")`
+	const spoilIndex = `import sqlite3, sys
+sqlite3.connect(sys.argv[1]).executescript("UPDATE messages_fts_data SET block = x'ffffffffffffffff'")`
 	r.run(r.command("python3", "-c", spoilIndex, filepath.Join(r.HermesHome, "state.db")))
 	server.await(`Id: gateway-dead`, `Id: database-index`, `Id: lost:memories`)
 

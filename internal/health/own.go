@@ -38,7 +38,7 @@ func (l *look) backups() error {
 		l.add("backup-damaged", finding.Serious, "a backup is damaged or gone", fix).with(status.Damaged)
 	}
 	if status.Emptied {
-		l.add("backup-shrunk", finding.Warning, "the last backup holds much less than the one before it",
+		l.add("backup-shrunk", finding.Warning, "the last backup holds much less than an earlier one",
 			"if that was not meant, restore an earlier one: 'herma backup ls' lists them").with(status.Warning)
 	}
 	if status.Last == nil {
