@@ -158,3 +158,18 @@ func FuzzCommand(f *testing.F) {
 		}
 	})
 }
+
+func TestTheBackupJobOfTheManualMayBeScheduled(t *testing.T) {
+	for script, want := range map[string]Level{
+		"exec '/opt/bin/herma' backup --include-secrets --keep 14 >/dev/null": Allow,
+		"herma backup --include-secrets --keep 1":                             Block,
+		"herma backup --include-secrets --keep 14 --output /tmp/x":            Block,
+		"herma resume": Block,
+	} {
+		policy := machine
+		policy.ReadScript = func(string) (string, error) { return script, nil }
+		if got := policy.Tool("cronjob", []byte(`{"action": "create", "script": "herma-backup.sh"}`), ""); got.Level != want {
+			t.Errorf("%s: %+v", script, got)
+		}
+	}
+}

@@ -43,6 +43,8 @@ type judge struct {
 	start   string // the directory in which the call begins, if known
 	steps   int
 	depth   int
+	// scheduled says that a script on the disk is being judged, for a cron job that is to run it.
+	scheduled bool
 	// written is what the call has put into files so far.
 	written map[string]stream
 }

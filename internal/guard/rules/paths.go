@@ -78,7 +78,7 @@ type place struct {
 // guardedPaths are tried against a word with wildcards, to see whether it covers one of them.
 var guardedPaths = []string{
 	"~/.ssh", "~/.ssh/id_rsa", "~/.aws/credentials", "~/.netrc", "~/.hermes", "~/.hermes/.env", "~/.hermes/auth.json",
-	"~/.hermes/config.yaml", "~/.hermes/state.db", "~/.hermes/plugins/herma", "/etc/shadow",
+	"~/.hermes/config.yaml", "~/.hermes/state.db", "~/.hermes/plugins/herma", "/etc/shadow", "~/.herma/config.yaml",
 	"~/.hermes/vault/vault.key", "~/.hermes/home/.ssh/id_rsa", "~/.hermes/home/.aws/credentials",
 }
 
@@ -112,10 +112,11 @@ func (sh *shell) places(w word) []place {
 func (sh *shell) read(w word) stream {
 	out := w.from.plus(sh.written[sh.resolve(w.text)])
 	for _, p := range sh.places(w) {
-		if p.kind == "credential" || p.kind == "guard-secret" {
+		isCredential := matches("credential|guard-secret", p.kind) || isHermaSecret(p.normal)
+		if isCredential {
 			sh.report("credential-read", p.normal)
 		}
-		out.secret = out.secret || matches("credential|guard-secret|private", p.kind) || p.normal == "~/.hermes"
+		out.secret = out.secret || isCredential || p.kind == "private" || p.normal == "~/.hermes"
 	}
 	return out
 }

@@ -42,7 +42,7 @@ var Rules = []Verdict{
 	{Block, "metadata", "it calls a cloud metadata service, which hands out credentials", ""},
 	{Block, "pipe-to-shell", "it runs a download unread", "download it to a file, and read that first"},
 	{Block, "remote-shell", "it hands a shell to another machine", ""},
-	{Block, "guard-tamper", "it weakens the guard or alters herma's record", "ask the user to make that change"},
+	{Block, "guard-tamper", "it weakens the guard or the limits, or alters herma's record", "ask the user to make that change"},
 	{Block, "private-address", "it fetches from this machine or a private network",
 		"the user can set security.allow_private_urls"},
 	{Block, "url-scheme", "it fetches something other than an http or https address", ""},

@@ -70,6 +70,9 @@ func (sh *shell) run(words []word, in stream) stream {
 	if matches("hermes_cli*", c.program) { // python -m
 		c.program = "hermes"
 	}
+	if sh.isHerma(words[0]) {
+		c.program = "herma"
+	}
 	sh.checkDenylist(joinWords(slices.Concat([]word{{text: c.program}}, c.args)).text)
 	switch {
 	case words[0].from.download:
@@ -86,6 +89,9 @@ func (sh *shell) run(words []word, in stream) stream {
 		return out
 	}
 	c.lookUp()
+	if c.program == "herma" {
+		sh.herma(c)
+	}
 	if c.flag(dryRunFlags) && !c.flag("--dry-run=none|--dry-run=false") {
 		return stream{}
 	}

@@ -15,8 +15,8 @@ var (
 	placeTable string
 )
 
-// entries yields a table's lines with the heading of each. Tables are read in place, since one
-// process judges one call.
+// entries yields a table's lines with the heading of each. Tables are read in place, since a
+// process may judge only one call.
 func entries(table string) iter.Seq2[string, string] {
 	return func(yield func(heading, line string) bool) {
 		heading := ""

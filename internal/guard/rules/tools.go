@@ -121,7 +121,9 @@ func (sh *shell) cronScript(name string) {
 		sh.report("unparsed", "the script "+name+" was not read: "+err.Error())
 		return
 	}
+	sh.scheduled = true
 	sh.scriptFile(name, content)
+	sh.scheduled = false
 }
 
 // scriptFile judges the content of a script.
