@@ -28,6 +28,8 @@ type Settings struct {
 	Prices Prices
 	Backup Backup
 	Notify Notify
+	Limits Limits
+	Owners Owners
 	// Faults are the mistakes in the file.
 	Faults []error
 }
@@ -71,7 +73,7 @@ func Load(dir string) Settings {
 		sections, err = splitSections(path, data)
 	}
 	if err != nil {
-		s.Faults = []error{err}
+		s.Faults, s.Limits.Err = []error{err}, err
 		s.Redact.Err, s.Backup.KeepErr, s.Backup.UploadErr, s.Notify.Err = err, err, err, err
 	}
 	seen := map[string]bool{}
@@ -111,6 +113,10 @@ func (s *Settings) read(section section) {
 	case section.name == "version":
 	case section.name == "redact":
 		faults = section.redaction(section.value, &s.Redact)
+	case section.name == "limits":
+		faults = section.limits(section.value, &s.Limits)
+	case section.name == "owners":
+		faults = split(listOf(section.file, (*[]string)(&s.Owners), section.owner)(section.value))
 	case section.name == "prices":
 		s.Prices, faults = section.prices(section.value)
 	case section.name == "backup":
@@ -118,7 +124,8 @@ func (s *Settings) read(section section) {
 	case section.name == "notify":
 		faults = section.notify(section.value, &s.Notify)
 	default:
-		section.err = section.unknownKey(section.key, []string{"version", "redact", "prices", "backup", "notify"})
+		known := []string{"version", "redact", "prices", "backup", "notify", "limits", "owners"}
+		section.err = section.unknownKey(section.key, known)
 		faults = []error{section.err}
 	}
 	if len(faults) == 0 {
@@ -126,6 +133,9 @@ func (s *Settings) read(section section) {
 	}
 	s.Faults = append(s.Faults, faults...)
 	// A misspelt name or a wrong indent puts a feature's keys into another section.
+	if section.mentions(limitKeys()) {
+		s.Limits.Err = faults[0]
+	}
 	if section.mentions(redactionKeys()) {
 		s.Redact.Err = faults[0]
 	}

@@ -25,6 +25,22 @@ func Write(path string, data []byte) error {
 	return swapIn(beside, path, bytesOf(data))
 }
 
+// Touch makes an empty file and its folders, unless the file exists. An empty file needs no block, so a full disk
+// takes one.
+func Touch(path string) error {
+	if err := MkdirAll(filepath.Dir(path)); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(f.Close(), Adopt(path))
+}
+
 func bytesOf(data []byte) func(io.Writer) error {
 	return func(out io.Writer) error {
 		_, err := out.Write(data)

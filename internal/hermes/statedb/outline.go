@@ -36,3 +36,17 @@ func (db *DB) Outlines() (outlines []Outline, err error) {
 	})
 	return outlines, err
 }
+
+// Heads is Outlines for a caller in a hurry. It reads no message, and gives only the ids, the source and the times.
+// LastAt is 0 for a session that has ended.
+func (db *DB) Heads() (heads []Outline, err error) {
+	const query = "SELECT id, parent_session_id, source, started_at, ended_at, CASE WHEN ended_at IS NULL THEN " +
+		lastMessage + " END FROM sessions"
+	err = db.conn.Query(query, func(s *sqlite.Row) {
+		heads = append(heads, Outline{
+			ID: s.ColumnText(0), Parent: s.ColumnText(1), Source: s.ColumnText(2),
+			StartedAt: s.ColumnFloat(3), EndedAt: s.ColumnFloat(4), LastAt: s.ColumnFloat(5),
+		})
+	})
+	return heads, err
+}

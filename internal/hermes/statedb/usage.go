@@ -20,6 +20,13 @@ type Usage struct {
 	FirstSeen, LastSeen float64
 }
 
+// USD is Hermes's own figure for the usage, if it has one.
+func (u Usage) USD() (usd float64, known bool) {
+	usd = cmp.Or(u.ActualUSD, u.EstimatedUSD)
+	isFree := usd == 0 && slices.Contains([]string{"actual", "estimated", "included"}, u.CostStatus)
+	return usd, isFree || usd > 0 && !math.IsInf(usd, 0)
+}
+
 const usageColumns = "model task api_call_count input_tokens output_tokens cache_read_tokens cache_write_tokens " +
 	"reasoning_tokens estimated_cost_usd actual_cost_usd cost_status first_seen last_seen "
 

@@ -3,7 +3,6 @@ package convert
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -89,9 +88,7 @@ type Price struct {
 func Prices(s *statedb.Session) map[string]Price {
 	prices := map[string]Price{}
 	for _, u := range s.Usage {
-		usd := cmp.Or(u.ActualUSD, u.EstimatedUSD)
-		known := usd > 0 || usd == 0 && slices.Contains([]string{"actual", "estimated", "included"}, u.CostStatus)
-		if known && !math.IsInf(usd, 0) {
+		if usd, known := u.USD(); known {
 			sum := prices[modelName(u)]
 			prices[modelName(u)] = Price{sum.USD + usd, sum.Tokens + tokens(u).Total()}
 		}

@@ -22,6 +22,8 @@ const (
 	Replied TurnState = "replied"
 	// GivenUp says that Hermes closed the turn with a stock text in place of a reply.
 	GivenUp TurnState = "given-up"
+	// Stopped says that a limit, a pause or a stop ended the turn.
+	Stopped TurnState = "stopped"
 )
 
 // A Turn is a message from the user and all that followed it.
@@ -87,6 +89,8 @@ func (t *Turn) addText(reply *eventlog.Assistant) {
 	t.State, t.FromModel = Replied, reply.StopReason != nil
 	if isStockText(said) {
 		t.State, t.FromModel = GivenUp, false
+	} else if IsStop(said) {
+		t.State = Stopped
 	}
 }
 
@@ -100,9 +104,12 @@ func (t *Turn) endStep() {
 var cronSession = lazy.Regexp(`^cron_(.+)_\d{8}_\d{6}$`)
 
 // Job is the id of the cron job that started the session, or empty.
-func (s *Summary) Job() string {
-	if !strings.HasPrefix(s.NativeID, "cron_") {
+func (s *Summary) Job() string { return JobOf(s.NativeID) }
+
+// JobOf is the id of the cron job in a session's id, or empty.
+func JobOf(session string) string {
+	if !strings.HasPrefix(session, "cron_") {
 		return ""
 	}
-	return cronSession().ReplaceAllString(cronSession().FindString(s.NativeID), "$1")
+	return cronSession().ReplaceAllString(cronSession().FindString(session), "$1")
 }

@@ -17,6 +17,8 @@ const (
 	Pending Outcome = "pending"
 	// Interrupted says that a person stopped the turn.
 	Interrupted Outcome = "interrupted"
+	// Stopped says that a limit, a pause or "herma stop" ended the turn.
+	Stopped Outcome = "stopped"
 	// Failed says that Hermes logged an error for the turn, or for its cron job.
 	Failed Outcome = "failed"
 	// NoReply says that the turn is over, or has long been silent, and that nothing tells why.
@@ -40,6 +42,8 @@ func OutcomeOf(s *store.Session, lastActive, now time.Time) Outcome {
 		return Interrupted
 	case state == summary.Replied:
 		return Replied
+	case state == summary.Stopped:
+		return Stopped
 	case state == summary.GivenUp:
 		return NoReply
 	case state != summary.Waiting || wentOnElsewhere || ending.Kind == store.Overheard:
@@ -70,5 +74,5 @@ func (s Session) IsFrom(database string) bool { return s.stored.IsFrom(database)
 
 // InWords says that a turn did not end with a reply, and is empty for any other.
 func (o Outcome) InWords() string {
-	return map[Outcome]string{Failed: "died", NoReply: "no reply", Interrupted: "interrupted"}[o]
+	return map[Outcome]string{Failed: "died", NoReply: "no reply", Interrupted: "interrupted", Stopped: "stopped"}[o]
 }

@@ -46,6 +46,7 @@ export const tag = (tone, ...content) => h('span', `tag ${tone}`, content);
 export function outcomeTag({ outcome }) {
   if (outcome === 'failed') return tag('bad', 'died');
   if (outcome === 'no-reply') return tag('bad', 'no reply');
+  if (outcome === 'stopped') return tag('bad', 'stopped');
   return outcome === 'interrupted' && tag('plain', 'interrupted');
 }
 

@@ -15,7 +15,7 @@
  * @typedef {Counts & Spend & {
  *   id: string, title: string, prompt: string, source: string, profile: string, host: string, project: string,
  *   parent: string, relation: string, startedAt: string, lastActiveAt: string, endReason: string,
- *   outcome?: 'replied' | 'pending' | 'interrupted' | 'failed' | 'no-reply', error?: string,
+ *   outcome?: 'replied' | 'pending' | 'interrupted' | 'stopped' | 'failed' | 'no-reply', error?: string,
  *   events: number, filesChanged: number, models: ModelSpend[]}} Session
  */
 /** @typedef {{path: string, hash: string, proven: boolean, deleted: boolean, reason?: string, edits: number, seq: number, at: string}} ChangedFile */

@@ -50,6 +50,7 @@ export function ending(detail) {
   let words = `Ended: ${detail.endReason.replaceAll('_', ' ')}`;
   if (!detail.endReason) words = isActive(detail) || detail.withheld ? 'New steps appear here as they happen' : 'Hermes has not closed this session';
   if (detail.outcome === 'failed') words = `The last turn died${detail.error ? `: ${detail.error}` : ''}`;
+  if (detail.outcome === 'stopped') words = 'herma stopped the last turn';
   if (detail.outcome === 'no-reply') words = 'The last turn got no reply';
   return h('p', 'ending', h('span', '', detail.items === 0 && 'No messages. ', words, ' · ', when(detail.lastActiveAt)));
 }
