@@ -107,9 +107,12 @@ linters:
           deny: *layers
           allow:
             - herma/internal/guard
+            - herma/internal/view/report
             - herma/internal/record/eventlog
+            - herma/internal/record/ledger
             - herma/internal/record/secrets
             - herma/internal/record/store
+            - herma/internal/record/summary
             - herma/internal/hermes
             - herma/internal/settings
             - herma/internal/redact

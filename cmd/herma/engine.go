@@ -65,7 +65,9 @@ func (a *app) useEngine(home hermes.Home, word string) error {
 func (a *app) runEngine(change func(hermes.Home) error) error {
 	home, err := a.home()
 	if err == nil && change != nil {
+		putBack := a.keepBrakes()
 		err = change(home)
+		putBack()
 	}
 	if err != nil {
 		return err

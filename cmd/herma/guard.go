@@ -7,8 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lazy"
 	"herma/internal/base/lists"
 	"herma/internal/guard"
+	"herma/internal/guard/child"
 	"herma/internal/guard/rules"
 	"herma/internal/health/audit"
 	"herma/internal/hermes"
@@ -129,11 +131,15 @@ func (a *app) newGuardRules() *cobra.Command {
 	})
 }
 
-// newGuardHook is the plugin's end of the guard: one JSON object in, one out.
+// newGuardHook is what the plugin talks to. The plugin keeps "serve" running. That of an earlier release starts herma for
+// each event, with one JSON object in and one out.
 func (a *app) newGuardHook() *cobra.Command {
 	return &cobra.Command{
-		Use: "hook start|loaded|unloaded|call|answer", Hidden: true, Args: takes(1, 1, "an event"),
+		Use: "hook serve|start|loaded|unloaded|call|answer", Hidden: true, Args: takes(1, 1, "an event"),
 		RunE: func(_ *cobra.Command, args []string) error {
+			if args[0] == "serve" {
+				return a.servePlugin()
+			}
 			home, err := a.home()
 			if err != nil {
 				return err
@@ -152,4 +158,10 @@ func (a *app) newGuardHook() *cobra.Command {
 			return a.out.jsonLine(answer)
 		},
 	}
+}
+
+func (a *app) servePlugin() error {
+	g := guard.Guard{Store: a.store, Getenv: a.getenv, Now: a.now, Cache: new(lazy.Cache[*guard.Settings])}
+	gatewayRefusal := func(home hermes.Home) string { return audit.GatewayRefusal(home, a.getenv) }
+	return child.Serve(a.in, unbuffered{a.out}, child.Handlers(g, gatewayRefusal))
 }

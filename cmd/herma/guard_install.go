@@ -104,6 +104,9 @@ func (a *app) newGuardInstall() *cobra.Command {
 		if err := plugin.Install(home, self, a.store.Dir()); err != nil {
 			return err
 		}
+		if err := a.brakes().Prepare(); err != nil {
+			return err
+		}
 		g.done = "installed; it holds from Hermes's next start"
 		a.noteSettings(home, g)
 		if unguarded := g.noteRunning(home); unguarded != nil {
@@ -122,6 +125,9 @@ func (a *app) newGuardUninstall() *cobra.Command {
 		g.done = "it was not installed"
 		if was {
 			g.done = "uninstalled; restart a Hermes that is running"
+		}
+		if was && a.storeErr == nil && a.brakes().AreOn() && plugin.InspectBrakes(home) != nil {
+			g.Warnings = append(g.Warnings, "your limits and pauses need the plugin, and no longer hold")
 		}
 		return err
 	})

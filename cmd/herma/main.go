@@ -72,7 +72,7 @@ func main() {
 }
 
 func (a *app) run(args []string) int {
-	// The guard runs before each of Hermes's tool calls, so it pays for no other command.
+	// An older plugin starts the guard before each tool call, so the guard pays for no other command.
 	root := a.newRoot()
 	if len(args) > 0 && args[0] == "guard" {
 		root.AddCommand(a.newGuard())
@@ -141,6 +141,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"Take back:", []*cobra.Command{a.newBlame(), a.newWhy(), a.newFork(), a.newDiff(), a.newUndo()}},
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newAudit(), a.newRedact()}},
+		{"Brake:", []*cobra.Command{a.newLimits(), a.newPause(), a.newResume(), a.newStop()}},
 		{"Keep sharp:", []*cobra.Command{a.newCompress(), a.newEngine()}},
 		{"Mend and upgrade:", []*cobra.Command{a.newDebug(), a.newUpdate()}},
 		{"Manage a team:", []*cobra.Command{a.newPaperclip()}},

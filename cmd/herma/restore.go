@@ -50,6 +50,7 @@ The whole archive is verified before anything is written, and whatever is replac
 }
 
 func (a *app) runRestore(args []string, o restoreOptions) error {
+	defer a.keepBrakes()()
 	options := restore.Options{
 		Strategy: restore.Strategy(o.strategy), Only: o.only,
 		Target: restore.Target{Selection: a.selection, Getenv: a.getenv, Store: a.store.Dir(), Now: a.now, DryRun: o.dryRun},

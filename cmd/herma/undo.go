@@ -46,6 +46,7 @@ It lists what it leaves and why, and exits 1 if that includes a file. --redo tak
 			if o.redo && (cmd.Flags().Changed("to") || o.scope.Dir != "") {
 				return usagef("--redo does not go with --to or --dir")
 			}
+			defer a.keepBrakes()()
 			return a.runUndo(args[0], o)
 		},
 	}

@@ -47,6 +47,7 @@ compare the home with what it was. It exits 1 on a blocker, a failed update or a
 			case a.selection.Profile != "":
 				return usagef("all profiles share one Hermes, so update takes no --profile")
 			}
+			defer a.keepBrakes()()
 			return a.runUpdate(o, args)
 		},
 	}

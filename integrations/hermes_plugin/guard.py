@@ -17,11 +17,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import host, link
+from . import child, host, link
 from .link import Object
 from .masks import Masks
 
-TIMEOUT_SECONDS = 15
 FATAL_CONFIGURATION = 78  # Hermes's service unit does not restart on this exit code
 MOST_REMEMBERED = 1000  # calls that passed the hook and never ran, because another plugin refused them
 POSTURES = ("", "yolo", "ask", "deny")  # from the loosest
@@ -35,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 def herma(event: str, body: Object) -> Object:
-    return link.ask(["guard", "hook", event], TIMEOUT_SECONDS, {"pid": os.getpid(), **body})
+    return child.ask(event, {"pid": os.getpid(), **body})
 
 
 def failure_message(error: BaseException) -> str:
@@ -149,19 +148,19 @@ class Guard:
         if not self.names_reported:  # by now Hermes has imported the modules that hold them
             herma("loaded", {"unresolved": host.unresolved_names(), "checked": True})
             self.names_reported = True
-        directive = herma(
-            "call",
-            {
-                "tool": call.tool,
-                "args": call.args,
-                "session": call.session,
-                "subagent": inherited is not None,
-                "delegated": inherited.posture if inherited else "",
-                "mayDefer": may_defer,
-                "trial": call.trial,
-                **host.circumstances(call.tool, call.args, call.task, prompt),
-            },
-        )
+        event = {
+            "tool": call.tool,
+            "args": call.args,
+            "session": call.session,
+            "subagent": inherited is not None,
+            "delegated": inherited.posture if inherited else "",
+            "mayDefer": may_defer,
+            "trial": call.trial,
+            **host.surroundings(call.task),
+        }
+        directive = herma("call", {**event, "brief": True})
+        if directive.get("wantsAll"):
+            directive = herma("call", {**event, **host.circumstances(call.tool, call.args, prompt)})
         if call.tool == "delegate_task":
             call.delegation = Delegation(directive.get("delegated", ""), prompt)
         call.deferred = bool(directive.get("deferred"))

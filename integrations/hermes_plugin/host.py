@@ -1,8 +1,9 @@
-"""What the guard reads from the Hermes process around it, and how it asks a person there.
+"""What the plugin reads from the Hermes process around it, and how it asks a person there.
 
 Hermes promises none of the names below. 'herma guard status' lists those that a release lacks.
 """
 
+import contextlib
 import os
 import sys
 import traceback
@@ -22,6 +23,8 @@ APPROVAL_GATE = "tools.approval.request_tool_approval"
 TERMINAL_PROMPT = "tools.approval.prompt_dangerous_approval"
 SESSION_VARIABLE = "gateway.session_context.get_session_env"
 HOOK_NAMES = "hermes_cli.plugins.VALID_HOOKS"
+NORMALIZE_USAGE = "agent.usage_pricing.normalize_usage"
+ESTIMATE_COST = "agent.usage_pricing.estimate_usage_cost"
 PRIVATE_NAMES = (
     PROMPT_CALLBACK,
     SESSION_CWD,
@@ -60,12 +63,20 @@ def hermes_flags(tool: str, args: Object, key: str) -> bool:
     return bool(finding and finding[0] and not private(IS_APPROVED, key, finding[1]))
 
 
-def circumstances(tool: str, args: Object, task: str, prompt: Any) -> Object:
-    """What only this process knows about a call. herma works out from it who can be asked."""
+def surroundings(task: str) -> Object:
+    """What only this process knows, and the rules need for every call."""
+    key = private(SESSION_KEY, default="")
+    return {
+        "cwd": private(SESSION_CWD, key or task) or variable("TERMINAL_CWD") or os.getcwd(),
+        "canDelegate": "subagent_start" in (private(HOOK_NAMES) or ()),
+    }
+
+
+def circumstances(tool: str, args: Object, prompt: Any) -> Object:
+    """What herma needs to work out who can be asked about a call."""
     key = private(SESSION_KEY, default="")
     yolo_variable = os.environ.get("HERMES_YOLO_MODE", "").lower() in ("1", "true", "yes", "on")
     return {
-        "cwd": private(SESSION_CWD, key or task) or variable("TERMINAL_CWD") or os.getcwd(),
         "yolo": bool(private(PROCESS_YOLO) or private(SESSION_YOLO) or yolo_variable),
         "cron": bool(variable("HERMES_CRON_SESSION")),
         "singleQuery": bool(variable("HERMES_SINGLE_QUERY_SESSION")),
@@ -73,7 +84,6 @@ def circumstances(tool: str, args: Object, task: str, prompt: Any) -> Object:
         "chat": bool(private(IN_CHAT)),
         "hasGate": has(APPROVAL_GATE),
         "hermesAsks": hermes_flags(tool, args, key),
-        "canDelegate": "subagent_start" in (private(HOOK_NAMES) or ()),
     }
 
 
@@ -96,3 +106,37 @@ def starts_gateway() -> bool:
     # From Hermes 0.21.5 a plugin loads on a helper thread, so the caller is on another thread's stack.
     frames = [frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top)]
     return any(frame.f_code.co_name in ("run_gateway", "start_gateway") for frame in frames)
+
+
+def calling_agent() -> Any:
+    """The agent whose model call this thread is making, or None. Hermes does not pass it to middleware."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if "agent" in frame.f_code.co_varnames + frame.f_code.co_cellvars:
+            return frame.f_locals.get("agent")
+    return None
+
+
+def usage_of(response: Any, call: Object) -> Object:
+    """A response's tokens and Hermes's price for them, as Hermes is about to save both."""
+    if not getattr(response, "usage", None):
+        return {}
+    usage = private(NORMALIZE_USAGE, response.usage, provider=call.get("provider"), api_mode=call.get("api_mode"))
+    spent: Object = {
+        "usage": {
+            "inputTokens": usage.input_tokens,
+            "outputTokens": usage.output_tokens,
+            "cacheReadInputTokens": usage.cache_read_tokens,
+            "cacheCreationInputTokens": usage.cache_write_tokens,
+        }
+    }
+    # Hermes may fetch the provider's prices, and caches a refusal too. So it is asked only with the agent's own key.
+    with contextlib.suppress(Exception):  # the price is then taken from state.db
+        route = {"provider": call.get("provider"), "base_url": call.get("base_url"), "api_key": calling_agent().api_key}
+        spent["usd"] = float(private(ESTIMATE_COST, call.get("model"), usage, **route).amount_usd)
+    return spent
+
+
+def stream(text: str) -> None:
+    """Sends a reply to wherever the turn is being streamed. There Hermes would take it for shown already."""
+    with contextlib.suppress(Exception):
+        calling_agent()._fire_stream_delta(text)

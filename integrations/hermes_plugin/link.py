@@ -15,17 +15,24 @@ from typing import Any
 Object = dict[str, Any]
 
 HERE = Path(__file__).absolute().parent
+HOME = str(HERE.parent.parent)
 LOAD_BEGAN = time.monotonic()
 LOAD_SECONDS = 10  # how long Hermes waits for a plugin to load, from 0.21.5, unless its settings say otherwise
 
 
+def where() -> tuple[str, str]:
+    """herma's program and its store."""
+    link = json.loads((HERE / "herma.json").read_bytes())
+    return link["program"], link["store"]
+
+
 def run(words: list[str], timeout: int, body: Object | None = None) -> subprocess.CompletedProcess[bytes]:
-    """Runs herma on this plugin's home."""
-    where = json.loads((HERE / "herma.json").read_bytes())
+    """Runs herma once, on this plugin's home."""
+    program, store = where()
     return subprocess.run(
-        [where["program"], *words, "--home", str(HERE.parent.parent)],
+        [program, *words, "--home", HOME],
         input=json.dumps(body, default=str).encode(),
-        env={**os.environ, "HERMA_HOME": where["store"]},
+        env={**os.environ, "HERMA_HOME": store},
         capture_output=True,
         timeout=timeout,
         check=False,

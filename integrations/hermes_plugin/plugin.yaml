@@ -1,3 +1,3 @@
 name: herma
-version: 1.2.0
-description: herma's guard and context engine, each if switched on, and the /herma command.
+version: 1.3.0
+description: herma's limits, guard and context engine, each if switched on, and the /herma command.

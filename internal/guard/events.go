@@ -15,6 +15,9 @@ import (
 // ErrNoSuchEvent is the error for an event that the plugin does not send.
 var ErrNoSuchEvent = errors.New("there is no event")
 
+// Events are those that Serve answers.
+var Events = []string{"start", "loaded", "unloaded", "call", "answer"}
+
 // request holds the fields of all events.
 type request struct {
 	Call

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lazy"
 	"herma/internal/guard/rules"
 	"herma/internal/hermes"
 	"herma/internal/record/secrets"
@@ -48,6 +50,8 @@ type Call struct {
 	CanDelegate bool `json:"canDelegate"`
 	// MayDefer says that the plugin can send the call again, from a thread on which a person can be asked.
 	MayDefer bool `json:"mayDefer"`
+	// Brief says that the plugin has left out who can be asked, which is slow to find out and matters for few calls.
+	Brief bool `json:"brief"`
 	// Trial keeps the call out of the log.
 	Trial bool `json:"trial"`
 }
@@ -68,6 +72,8 @@ type Directive struct {
 	Action rules.Level `json:"action"`
 	// Deferred says that nothing is decided or logged yet: the plugin must send the call again.
 	Deferred bool `json:"deferred,omitzero"`
+	// WantsAll answers a Brief call that is not simply allowed. The plugin must send it again in full.
+	WantsAll bool `json:"wantsAll,omitzero"`
 	// Message is for the model if the call is refused. Subject and Question are for the person who is asked.
 	Message  string `json:"message,omitempty"`
 	Subject  string `json:"subject,omitempty"`
@@ -86,14 +92,29 @@ type Guard struct {
 	Store  *store.Store
 	Getenv func(string) string
 	Now    func() time.Time
+	// Cache keeps each home's settings until their files change. It may be nil.
+	Cache *lazy.Cache[*Settings]
+
+	// proofFolder is where the proofs are, if they are not the guard's own.
+	proofFolder string
+}
+
+// settings returns the home's settings. The caller must not change them.
+func (g Guard) settings() *Settings {
+	if g.Cache == nil {
+		return Load(g.Home, g.Getenv)
+	}
+	stamp := fsutil.Stamp(g.Home.ConfigPath(), filepath.Join(g.Home.Dir, ".env"))
+	s, _ := g.Cache.Get(g.Home.Dir, stamp, func() (*Settings, error) { return Load(g.Home, g.Getenv), nil })
+	return s
 }
 
 // Judge decides about a call. If the log cannot be written, the decision stands and the error says so.
 func (g Guard) Judge(call Call) (Directive, error) {
-	s, args := Load(g.Home, g.Getenv), jsonobj.Parse(call.Args)
+	s, args := g.settings(), jsonobj.Parse(call.Args)
 	// Hermes names a cron job's session after the job, so this holds even if a release moves its marker again.
 	call.Cron = call.Cron || strings.HasPrefix(call.Session, "cron_")
-	verdict := g.verdict(&s.Policy, call)
+	verdict := g.verdict(s.Policy, call)
 	d := Directive{Action: rules.Allow}
 	if call.Tool == "delegate_task" {
 		d.Delegated = delegated(args).tighter(call.Delegated)
@@ -103,6 +124,9 @@ func (g Guard) Judge(call Call) (Directive, error) {
 	}
 	if verdict.Level == rules.Allow {
 		return d, nil
+	}
+	if call.Brief {
+		return Directive{Action: rules.Block, WantsAll: true}, nil
 	}
 	outcome, why := s.outcome(call, verdict)
 	if call.MayDefer && verdict.Level == rules.Ask {
@@ -141,10 +165,10 @@ var cannotDelegate = rules.Verdict{
 }
 
 // verdict applies the rules to the call, and to the scripts of a cron job that it sets up.
-func (g Guard) verdict(policy *rules.Policy, call Call) rules.Verdict {
+func (g Guard) verdict(policy rules.Policy, call Call) rules.Verdict {
 	policy.RealPath, policy.LookUp, policy.ReadScript = fsutil.RealPath, lookUp, g.cronScript
-	policy.HermesHomes = append(policy.HermesHomes, fsutil.RealPath(policy.HermesHomes[0]))
-	policy.Herma = append(policy.Herma, fsutil.RealPath(policy.Herma[0]))
+	policy.HermesHomes = append(slices.Clip(policy.HermesHomes), fsutil.RealPath(policy.HermesHomes[0]))
+	policy.Herma = append(slices.Clip(policy.Herma), fsutil.RealPath(policy.Herma[0]))
 	return policy.Tool(call.Tool, call.Args, call.Cwd)
 }
 

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -28,10 +29,16 @@ type Proof struct {
 	Checked    bool     `json:"checked,omitzero"`
 }
 
+// ForBrakes returns a Guard whose proofs say that a process has loaded the brakes, which also work without the guard.
+func (g Guard) ForBrakes() Guard {
+	g.proofFolder = "brakes-loaded"
+	return g
+}
+
 // proofDir holds the proofs of this home, one file for each process.
 func (g Guard) proofDir() string {
 	sum := sha256.Sum256([]byte(fsutil.RealPath(g.Home.Dir)))
-	return filepath.Join(g.Store.Dir(), "guard-loaded", fmt.Sprintf("%x", sum[:8]))
+	return filepath.Join(g.Store.Dir(), cmp.Or(g.proofFolder, "guard-loaded"), fmt.Sprintf("%x", sum[:8]))
 }
 
 func (g Guard) proofPath(p running.Process) string {

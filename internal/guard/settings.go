@@ -160,6 +160,10 @@ func (s *Settings) approvalsOff() bool {
 	return conf.IsFalse(s.Config.Get("approvals.mode").String())
 }
 
+func isIsolated(config conf.Setting) bool {
+	return strings.EqualFold(config.Get("plugins.isolation").String(), "host")
+}
+
 // A Weakness is a setting under which the guard does less than it could.
 type Weakness struct{ Problem, Fix string }
 
@@ -187,7 +191,7 @@ func (s *Settings) Weaknesses() (all []Weakness) {
 	repeated, line := s.Config.RepeatedKey()
 	add(line > 0, fmt.Sprintf("line %d of config.yaml repeats the key %s, so Hermes 0.22 ignores the whole file and "+
 		"loads no guard", line, repeated), "merge the two")
-	add(strings.EqualFold(s.Config.Get("plugins.isolation").String(), "host"),
+	add(isIsolated(s.Config),
 		"plugins.isolation runs the guard outside Hermes, where it cannot ask, mask logs or stop a gateway",
 		"remove plugins.isolation")
 	add(isBelow("plugins.load_timeout_seconds", 3),

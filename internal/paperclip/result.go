@@ -13,6 +13,7 @@ import (
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/convert"
 	"herma/internal/record/store"
+	"herma/internal/record/summary"
 	"herma/internal/settings"
 	"herma/internal/view/report"
 )
@@ -98,7 +99,7 @@ func (j *job) conclude(at *attempt, began time.Time) *Result {
 		r.SessionParams, r.SessionDisplayID = Object{"sessionId": at.session}, at.session
 	}
 	// A session in which Hermes fails at once is not resumed. Otherwise a broken one would be resumed for ever.
-	failedAtOnce := run.Outcome == failed && len(at.usage) == 0 && r.ErrorFamily == ""
+	failedAtOnce := run.Outcome == failed && len(at.usage) == 0 && r.ErrorFamily == "" && r.ErrorCode != braked
 	if run.Outcome == succeeded || failedAtOnce {
 		j.dropResumePoint()
 	}
@@ -136,6 +137,9 @@ const (
 	limited   = "turnLimit"
 )
 
+// braked is the error code of a run that a limit, a pause or a stop has ended.
+const braked = "herma_stopped"
+
 // judge says how a run ended, and fills in its answer or its error.
 func (j *job) judge(at *attempt, r *Result) (outcome string) {
 	switch {
@@ -167,6 +171,10 @@ func (j *job) judge(at *attempt, r *Result) (outcome string) {
 		at.answer = at.stdout
 	}
 	r.Summary = j.known.Masker().Replace(at.answer)
+	if summary.IsStop(at.answer) { // Hermes takes a brake's reply for the model's, and exits 0
+		r.ErrorCode, r.ErrorMessage = braked, r.Summary
+		return failed
+	}
 	return succeeded
 }
 

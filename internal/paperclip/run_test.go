@@ -69,6 +69,14 @@ func TestEachRunBooksItsOwnPart(t *testing.T) {
 	}
 }
 
+func TestARunThatABrakeEndedHasNotSucceeded(t *testing.T) {
+	s := newStage(t, "0.19.0")
+	r := s.run("", s.turn("Stopped by herma: the limit day.usd is reached.", "output_tokens = 0", ""))
+	if r.ErrorCode != "herma_stopped" || !strings.Contains(r.ErrorMessage, "day.usd") || r.SessionDisplayID != "s" {
+		t.Error(encode(r))
+	}
+}
+
 func TestOwnPricesApply(t *testing.T) {
 	s := newStage(t, "0.19.0")
 	s.write("herma/config.yaml", "prices:\n  m: {input: 2, output: 10}\n")

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/homefiles"
@@ -76,6 +77,7 @@ func (s *restorer) choose() error {
 	}
 	s.report = Report{Home: s.home, Created: s.manifest.Created, DryRun: s.DryRun}
 	matched, external := make([]bool, len(s.Only)), 0
+	store, home := fsutil.RealPath(s.Store), fsutil.RealPath(s.home)
 	var chosen []*item
 	for _, it := range s.items {
 		name, inside := strings.CutPrefix(it.Path, prefix)
@@ -88,7 +90,7 @@ func (s *restorer) choose() error {
 		case !inside, homefiles.Classify(name) == homefiles.Runtime, single && (top == "profiles" || name == "active_profile"):
 		case top == "_external" && s.manifest.Home == "":
 			external++
-		case !s.wanted(it, matched):
+		case !s.wanted(it, matched), holdsBrakes(store, filepath.Join(home, name)):
 		case it.damage != nil:
 			s.report.Problems = append(s.report.Problems, fmt.Sprintf(
 				"%s was not restored: the backup's copy is damaged: %v. Try an earlier backup with --only", name, it.damage))
@@ -111,6 +113,14 @@ func (s *restorer) choose() error {
 	s.matchDatabaseNames()
 	s.matchPlatformFolders()
 	return nil
+}
+
+// holdsBrakes reports whether a path is herma's ledger, its pauses and lifts, or its present limits. A backup has them
+// if herma's folder lies inside the home, and no restore may roll them back.
+func holdsBrakes(store, target string) bool {
+	rest, _ := fsutil.Within(store, target)
+	top, _, _ := strings.Cut(rest, "/")
+	return top == "ledger" || top == "brakes" || rest == "config.yaml" && fsutil.Exists(target)
 }
 
 // noteMissing names what a partial backup lacks of the part that is being restored.

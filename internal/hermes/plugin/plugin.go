@@ -61,6 +61,21 @@ func Install(home hermes.Home, program, store string) error {
 	})
 }
 
+// Keep notes how the plugin stands in a home that is about to be rewritten. The function that it returns installs the
+// plugin again if it had the brakes and has lost them, and reports whether it did.
+func Keep(home hermes.Home) (putBack func() (bool, error)) {
+	before, hadBrakes := readLink(home), InspectBrakes(home) == nil
+	return func() (bool, error) {
+		if !hadBrakes || InspectBrakes(home) == nil && StoreOf(home) == before.Store {
+			return false, nil
+		}
+		return true, put(home, before.Program, before.Store, func(l *link, text string) (string, error) {
+			l.NoGuard = before.NoGuard
+			return text, nil
+		})
+	}
+}
+
 // put lets set change the link and the text of config.yaml, and then writes everything.
 func put(home hermes.Home, program, store string, set func(*link, string) (string, error)) error {
 	if !fsutil.Reachable(home.Dir) {

@@ -24,6 +24,7 @@ import (
 // The plugins of earlier releases, by the SHA-256 of their Python files in the order of their names. They still work.
 const (
 	guardAlone     = "a41ea9ee82976867ecc3d53c77dca4a25a377ecc963db0e5bc6ec1927d61c974"
+	beforeBrakes   = "d85dfd5e29ebb453e0ba2dba8606e116ffad5d7c5710f2b8f9fcdd6a9506cd71"
 	guardAndEngine = "ea9a20c96d8cfcd0f64856f928d3fd2a1ae3624545ea75251e598f11d89f85f8"
 )
 
@@ -41,12 +42,12 @@ func installedSum(home hermes.Home) string {
 
 // IsOlder reports whether the installed plugin is that of an earlier release of herma.
 func IsOlder(home hermes.Home) bool {
-	return slices.Contains([]string{guardAlone, guardAndEngine}, installedSum(home))
+	return slices.Contains([]string{guardAlone, guardAndEngine, beforeBrakes}, installedSum(home))
 }
 
 // servesEngine reports whether the installed code is a herma's, and has the context engine.
 func servesEngine(home hermes.Home) bool {
-	return isCurrent(home) || installedSum(home) == guardAndEngine
+	return isCurrent(home) || slices.Contains([]string{guardAndEngine, beforeBrakes}, installedSum(home))
 }
 
 // StoreOf is the store that the home's plugin writes to, or empty if there is no plugin.
@@ -75,6 +76,15 @@ func Inspect(home hermes.Home) error {
 // InspectEngine is Inspect for the context engine.
 func InspectEngine(home hermes.Home) error {
 	return inspect(home, servesEngine(home), "so Hermes uses its own engine")
+}
+
+// InspectBrakes is Inspect for limits and pauses, which any current plugin has.
+func InspectBrakes(home hermes.Home) error {
+	if IsOlder(home) {
+		return errors.New("it is an older herma's")
+	}
+	l := readLink(home)
+	return cmp.Or(inspect(home, isCurrent(home), "so every model call is stopped"), checkOwner(home, l.Program, l.Store))
 }
 
 func inspect(home hermes.Home, isKnownCode bool, withoutProgram string) error {

@@ -1,0 +1,99 @@
+"""Limits, the loop breaker, pauses and stops. herma decides, and this relays.
+
+Hermes makes a call anyway if middleware raises, so nothing here may raise but the call itself.
+"""
+
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from . import child, closing_reply, host, refusal_without_herma
+from .link import Object
+from .runs import items_of, runs
+
+log = logging.getLogger(__name__)
+
+
+def is_from_model(item: Any) -> bool:
+    return isinstance(item, dict) and (item.get("role") == "assistant" or item.get("type") == "function_call")
+
+
+def last_step(request: Object) -> Object:
+    """The end of a request: the model's last reply, and the results that answer it."""
+    items = items_of(request)
+    start = len(items)
+    while start and not is_from_model(items[start - 1]):
+        start -= 1
+    while start and is_from_model(items[start - 1]):
+        start -= 1
+    return {"step": items[start:], "length": len(items)}
+
+
+class Brakes:
+    def __init__(self) -> None:
+        self.wants_step = False
+
+    def model_call(self, next_call: Callable[[], Any], **fields: Any) -> Any:
+        caller: Object = {}
+        try:
+            caller = runs.of_model_call(fields).fields()
+            is_first = fields.get("api_call_count") == 1  # the step before it belongs to another turn
+            step = last_step(fields["request"]) if self.wants_step and not is_first else {}
+            verdict = child.ask("before-model", {**caller, **step})
+            self.wants_step = verdict["wantsStep"]
+        except Exception:
+            log.exception("herma gave no verdict on a model call")
+            verdict = {"refusal": refusal_without_herma(), "count": False}
+        if verdict["refusal"]:
+            host.stream(verdict["refusal"])
+            return closing_reply(verdict["refusal"])
+        if not verdict["count"]:
+            return next_call()
+        response = None
+        try:
+            response = next_call()
+            return response
+        finally:
+            self.count(caller, fields, response)
+
+    def count(self, caller: Object, fields: Object, response: Any) -> None:
+        """If this fails, herma finds the call in state.db."""
+        spent: Object = {"model": fields.get("model"), "failed": response is None}
+        try:
+            spent.update(host.usage_of(response, fields))
+        except Exception:
+            log.exception("herma cannot read the usage of a model call")
+        try:
+            child.ask("after-model", {**caller, **spent})
+        except Exception:
+            log.exception("herma did not count a model call")
+
+    def tool_call(self, next_call: Callable[[], Any], **fields: Any) -> Any:
+        try:
+            refusal = child.ask("before-tool", runs.of_tool_call(fields).fields())["refusal"]
+        except Exception:
+            log.exception("herma gave no verdict on a tool call")
+            refusal = refusal_without_herma(of_tool=True)
+        return json.dumps({"error": refusal}, ensure_ascii=False) if refusal else next_call()
+
+
+def tell(event: str) -> None:
+    try:
+        child.ask(event, {"pid": os.getpid()})
+    except Exception:
+        log.exception("herma did not answer")
+
+
+def register(ctx: Any) -> None:
+    if os.environ.get("HERMES_PLUGIN_HOST_PROCESS") == "1":  # plugins.isolation: a response cannot cross processes
+        return
+    brakes = Brakes()
+    ctx.register_middleware("llm_execution", brakes.model_call)
+    ctx.register_middleware("tool_execution", brakes.tool_call)
+    ctx.register_hook("subagent_start", runs.subagent_start)
+    if hasattr(ctx, "on_unload"):
+        ctx.on_unload(lambda: tell("brakes-unloaded"))
+    threading.Thread(target=tell, args=("brakes-loaded",), name="herma-start", daemon=True).start()

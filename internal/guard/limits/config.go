@@ -1,0 +1,163 @@
+package limits
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"herma/internal/base/fsutil"
+	"herma/internal/base/statefile"
+	"herma/internal/settings"
+)
+
+const (
+	// folder holds the marks, the marker and the last good limits.
+	folder = "brakes"
+	// markerFile tells the plugin that limits are on, for when herma does not answer.
+	markerFile                    = "limits-on"
+	lastGoodFile, lastGoodVersion = "last-good.json", 1
+	// saveTime is how long an editor may leave config.yaml empty or missing while it saves.
+	saveTime = 50 * time.Millisecond
+)
+
+// config is the settings that are in force.
+type config struct {
+	limits []settings.Limit
+	prices settings.Prices
+	owners settings.Owners
+	// mistake may have cost a limit. stale says that the last good limits stand in.
+	mistake error
+	stale   bool
+	// unsaved says that the file of the last good limits is out of date.
+	unsaved bool
+	// markerErr says that the plugin would not know that limits are on.
+	markerErr error
+	stamp     string
+}
+
+func (c config) isOn() bool { return len(c.limits) > 0 }
+
+// lastGood is the copy of the limits and prices that stands in while config.yaml has a mistake.
+type lastGood struct {
+	Version int              `json:"version"`
+	Limits  []settings.Limit `json:"limits"`
+	Prices  map[string]rates `json:"prices"`
+}
+
+// rates is a settings.Price as it is stored.
+type rates struct {
+	Input      *float64 `json:"input"`
+	Output     *float64 `json:"output"`
+	CacheRead  *float64 `json:"cacheRead"`
+	CacheWrite *float64 `json:"cacheWrite"`
+}
+
+func (b *Brakes) path(name string) string { return filepath.Join(b.store, folder, name) }
+
+// settings returns those in force, and reads config.yaml again if it has changed. The caller holds b.mu.
+func (b *Brakes) settings() config {
+	path := filepath.Join(b.store, "config.yaml")
+	if stamp := fsutil.Stamp(path); stamp != b.config.stamp {
+		good := b.lastGood()
+		if info, err := os.Stat(path); len(good.Limits) > 0 && (err != nil || info.Size() == 0) {
+			time.Sleep(saveTime)
+		}
+		b.config = b.withFallback(settings.Load(b.store), good)
+		b.config.stamp = stamp
+		b.config.markerErr = b.setMarker()
+	} else if b.config.isOn() {
+		b.config.markerErr = b.setMarker()
+	}
+	return b.config
+}
+
+// lastGood takes what this process last had in force where the file is out of date or gone.
+func (b *Brakes) lastGood() (good lastGood) {
+	err := statefile.Load(b.path(lastGoodFile), &good, &good.Version, lastGoodVersion)
+	if err != nil || b.config.unsaved {
+		return lastGoodOf(b.config)
+	}
+	return good
+}
+
+func lastGoodOf(c config) lastGood {
+	good := lastGood{Version: lastGoodVersion, Limits: c.limits, Prices: map[string]rates{}}
+	for model, price := range c.prices {
+		good.Prices[model] = rates(price)
+	}
+	return good
+}
+
+// withFallback fills in what a mistake has cost, and saves limits that have none.
+func (b *Brakes) withFallback(read settings.Settings, good lastGood) config {
+	c := config{limits: read.Limits.List, prices: settings.Prices{}, owners: read.Owners, mistake: read.Limits.Err}
+	if len(read.Faults) > 0 { // a mistyped price must not switch a dollar limit off
+		for model, price := range good.Prices {
+			c.prices[model] = settings.Price(price)
+		}
+	}
+	maps.Copy(c.prices, read.Prices)
+	switch {
+	case c.mistake == nil:
+		c.unsaved = b.saveLastGood(c) != nil
+	case len(good.Limits) > 0:
+		c.limits, c.stale, c.unsaved = slices.Clone(good.Limits), true, b.config.unsaved
+	}
+	return c
+}
+
+func (b *Brakes) saveLastGood(c config) error {
+	if !c.isOn() {
+		return removeIfThere(b.path(lastGoodFile))
+	}
+	data, err := statefile.Encode(lastGoodOf(c))
+	if before, _ := os.ReadFile(b.path(lastGoodFile)); err != nil || bytes.Equal(before, data) {
+		return err
+	}
+	if err := fsutil.MkdirAll(b.path("")); err != nil {
+		return err
+	}
+	return fsutil.Edit(b.path(lastGoodFile), data) // other processes may be saving it too
+}
+
+func (b *Brakes) setMarker() error {
+	switch {
+	case !b.config.isOn():
+		return removeIfThere(b.path(markerFile))
+	case fsutil.Exists(b.path(markerFile)):
+		return nil
+	}
+	return fsutil.Touch(b.path(markerFile))
+}
+
+func removeIfThere(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// current is settings for a caller that does not hold b.mu.
+func (b *Brakes) current() config {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.settings()
+}
+
+// Limits are those in force.
+func (b *Brakes) Limits() []settings.Limit { return b.current().limits }
+
+// AreOn reports whether a limit or a pause is set.
+func (b *Brakes) AreOn() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.settings().isOn() || len(b.marksOf(Pause)) > 0
+}
+
+// Prepare makes the folder of the marks, which a full disk would refuse later.
+func (b *Brakes) Prepare() error { return fsutil.MkdirAll(b.path("")) }
