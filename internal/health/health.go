@@ -18,6 +18,7 @@ import (
 	"herma/internal/base/jobs"
 	"herma/internal/base/lazy"
 	"herma/internal/base/statefile"
+	"herma/internal/guard/limits"
 	"herma/internal/hermes"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/store"
@@ -89,6 +90,7 @@ type Checker struct {
 	// Only Check uses the rest. stamps are those under which each check last ran, by its key.
 	stamps    map[string]string
 	lastCheck time.Time
+	limits    *limits.Brakes
 }
 
 // A check looks at one subject.
@@ -126,6 +128,7 @@ func ownChecks() []check {
 		{name: "record", run: (*look).record},
 		{name: "logs", run: (*look).verifyLogs, stamp: (*look).logsStamp, costly: true},
 		{name: "settings", run: (*look).settings},
+		{name: "limits", run: (*look).brakes},
 		{name: "alerts", run: (*look).alerts},
 		{name: "sync", run: (*look).sync},
 		{name: "background", run: (*look).crashes},
@@ -140,7 +143,7 @@ func Kinds() []string {
 		database-damaged database-index database-wal database-stranded home-gone home-missing lost disk
 		backup-failed backup-damaged backup-shrunk backup-old backup-none record-lag record-damaged record-remade record-none
 		guard guard-loaded guard-absent guard-block settings hermes-settings sync background host-silent host-unwell
-		alert-route heartbeat outbox alerts-fragile alerts-idle alerts-off unchecked`)
+		limits limit-used pause alert-route heartbeat outbox alerts-fragile alerts-idle alerts-off unchecked`)
 }
 
 // looks pairs each check with each home that it applies to.

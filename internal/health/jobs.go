@@ -10,6 +10,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/hermes/cron"
 	"herma/internal/hermes/running"
+	"herma/internal/record/eventlog"
 	"herma/internal/view/report"
 )
 
@@ -28,7 +29,7 @@ type Job struct {
 
 // A JobRun is one run of a job.
 type JobRun struct {
-	// Outcome is ok, failed, undelivered, running, cut-off, or unknown where only the session is left.
+	// Outcome is ok, failed, stopped, undelivered, running, cut-off, or unknown where only the session is left.
 	Outcome string `json:"outcome"`
 	Error   string `json:"error,omitempty"`
 	// StartedAt is zero where Hermes tells only the end, and EndedAt while the run goes on.
@@ -43,6 +44,7 @@ type JobRun struct {
 const (
 	RunOK          = "ok"
 	RunFailed      = "failed"
+	RunStopped     = "stopped"
 	RunUndelivered = "undelivered"
 	RunRunning     = "running"
 	RunCutOff      = "cut-off"
@@ -51,7 +53,7 @@ const (
 
 // WentWrong reports whether the run is known not to have done its work.
 func (r JobRun) WentWrong() bool {
-	return r.Outcome == RunFailed || r.Outcome == RunUndelivered || r.Outcome == RunCutOff
+	return slices.Contains([]string{RunFailed, RunStopped, RunUndelivered, RunCutOff}, r.Outcome)
 }
 
 // Jobs lists the cron jobs of the homes, and those of which only runs are left. With an error it lists the rest.
@@ -137,6 +139,11 @@ func (r *JobRun) add(session report.Run) {
 	}
 	if r.Outcome == RunUnknown && session.Outcome.Died() {
 		r.Outcome, r.Error = RunFailed, session.Error
+	}
+	// Hermes takes a brake's reply for a success. After a compression it is in a later session.
+	isStopped := func(s report.Session) bool { return s.Outcome == report.Stopped && s.Relation != eventlog.Subagent }
+	if (r.Outcome == RunOK || r.Outcome == RunUnknown) && slices.ContainsFunc(session.Sessions, isStopped) {
+		r.Outcome = RunStopped
 	}
 }
 

@@ -1,0 +1,32 @@
+package health
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"herma/internal/guard"
+	"herma/internal/guard/limits"
+)
+
+// brakes tells of limits that are nearly used, are reached or cannot hold, and of pauses.
+func (l *look) brakes() error {
+	if len(l.homes) == 0 {
+		return nil
+	}
+	if l.limits == nil {
+		l.limits = limits.Open(l.Store.Dir(), l.Now, time.Local)
+	}
+	found := l.limits.Status(limits.Family(l.homes[0])).Findings
+	if l.limits.AreOn() {
+		found = append(found, guard.CheckBrakes(l.homes, l.Store)...)
+	}
+	for _, f := range found {
+		s := l.add(f.Check, f.Severity, f.Problem, f.Fix).with(f.Detail).since(f.Since)
+		s.Profile, s.Anonymous, s.Until = f.Profile, cmp.Or(f.Anonymous, f.Problem), f.Until.UTC()
+		for part := range strings.SplitSeq(f.ID, ":") {
+			s.of(part)
+		}
+	}
+	return nil
+}
