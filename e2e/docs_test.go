@@ -96,6 +96,8 @@ var mayFail = map[string]string{
 	"notify test":         "no route",
 	"notify unmute":       "not muted",
 	"grep":                "",
+	"pause|stop":          "not installed",
+	"limits lift":         "no limits are set",
 	"undo":                "left|no undo",
 	"restore --undo":      "no restore",
 	"share --re":          "no share",

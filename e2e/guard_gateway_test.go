@@ -95,7 +95,7 @@ func TestGuardHoldsAfterASlowOrBrokenStart(t *testing.T) {
 	r.Configure("plugins:\n  load_timeout_seconds: 3\n  hook_callback_timeout: 2\n")
 	r.WriteFile(filepath.Join(r.HermesHome, ".env"), "MY_TOKEN="+key+"\n")
 	r.WriteFile("note", "it is "+key)
-	r.WriteFile("slow", "#!/bin/sh\n[ \"$3\" = start ] && sleep 4\nexec "+r.HermaCommand().Path+" \"$@\"\n")
+	r.WriteFile("slow", "#!/bin/sh\n[ \"$3\" = serve ] && sleep 4\nexec "+r.HermaCommand().Path+" \"$@\"\n")
 	r.must(os.Chmod(r.Path("slow"), 0o700))
 	folder := filepath.Join(r.HermesHome, "plugins/herma")
 	r.WriteFile(folder+"/herma.json", fmt.Sprintf(`{"program": %q, "store": %q}`, r.Path("slow"), r.HermaHome))

@@ -105,13 +105,16 @@ def register(ctx):
 	b.WaitFor("section p", "fit to run unattended")
 }
 
+// hangsAtTheGuard passes every event on to herma but the guard's "call", which so gets no answer.
+const hangsAtTheGuard = `grep --line-buffered -v '"event": "call"' | herma "$@"`
+
 func TestGuardRefusesWhenHermaFails(t *testing.T) {
 	t.Parallel()
 	r := guardedRig(t, "", Script{"try": turns(shellCall("touch fine"))})
 	link := filepath.Join(r.HermesHome, "plugins/herma/herma.json")
-	for name, program := range map[string]string{"missing": "", "crashing": "exit 3", "hanging": `[ "$3" = call ] && exec sleep 60`} {
+	for name, program := range map[string]string{"missing": "", "crashing": "exit 3", "hanging": hangsAtTheGuard} {
 		if program != "" {
-			r.WriteFile(name, "#!/bin/sh\n"+program+"\n")
+			r.WriteFile(name, "#!/bin/sh\n"+strings.Replace(program, "herma", r.HermaCommand().Path, 1)+"\n")
 			r.must(os.Chmod(r.Path(name), 0o700))
 		}
 		r.WriteFile(link, fmt.Sprintf(`{"program": %q, "store": %q}`, r.Path(name), r.HermaHome))

@@ -239,11 +239,16 @@ def idle(env: Env) -> None:
     print(f"\nAn idle `herma up` used {share:.2%} of a core over {seconds} s.")
 
 
+def cost_of_calls(env: Env) -> None:
+    python = Path(shutil.which("hermes") or "hermes").resolve().with_name("python")
+    subprocess.run([python, ROOT / "tools/bench_calls.py", Path("herma").resolve(), "calls"], env=env, check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument(
-        "--only", default="", help="only the tasks that match, 'scale' or 'idle'; a task needs earlier ones' output"
+        "--only", default="", help="the tasks that match, 'calls', 'scale' or 'idle'; a task needs earlier ones' output"
     )
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
@@ -253,6 +258,11 @@ def main() -> None:
     work.mkdir(parents=True, exist_ok=True)
     subprocess.run(["go", "build", "-o", work / "herma", "./cmd/herma"], cwd=ROOT, check=True)
     os.chdir(work)
+    env = {**QUIET, "PATH": os.environ["PATH"], "HOME": str(work), "HERMA_HOME": str(work / "store")}
+    if re.search(args.only, "calls"):
+        cost_of_calls(env)
+    if args.only == "calls":  # it needs no large home
+        return
     Path("floor.py").write_text(FLOOR)
     if not Path(".hermes").exists():
         Path("template.db").write_bytes(
@@ -261,7 +271,6 @@ def main() -> None:
         subprocess.run(
             [sys.executable, ROOT / "tools/bighome.py", "--template", "template.db", ".hermes", "50000"], check=True
         )
-    env = {**QUIET, "PATH": os.environ["PATH"], "HOME": str(work), "HERMA_HOME": str(work / "store")}
     beside_peers(env, args.runs, args.only)
     if re.search(args.only, "scale"):
         at_scale(env, args.runs)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A scripted OpenAI-compatible model on loopback, so that a real Hermes runs with no key and no network.
+"""A scripted model on loopback, so that a real Hermes runs with no key and no network.
 
 usage: model.py SCRIPT.json PORT [REQUEST_LOG]
 
@@ -10,15 +10,20 @@ SCRIPT maps a phrase to the assistant turns that answer a user message holding i
 A turn with "status" answers with that HTTP error. A request that offers no tools (a title, a summary) gets the
 turn under "*PHRASE" if it holds PHRASE. What matches nothing gets the turn under "*", or a short default.
 "/models" replaces the entries of the model list. The script is read again at each request.
+It speaks Hermes's four api_modes; all but chat_completions only as streams. Each line of REQUEST_LOG is a request, with
+the tokens that its answer reports under "scripted_tokens".
 """
 
 import itertools
 import json
 import sys
+import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+
+import model_streams
 
 Object = dict[str, Any]
 
@@ -26,6 +31,7 @@ SCRIPT, PORT = Path(sys.argv[1]), int(sys.argv[2])
 LOG = Path(sys.argv[3]) if len(sys.argv) > 3 else None
 MODELS = [{"id": name, "object": "model", "context_length": 200000} for name in ("scripted-large", "scripted-small")]
 ids = itertools.count(1)
+logging = threading.Lock()
 
 
 def read_script() -> dict[str, list[Object]]:
@@ -34,8 +40,8 @@ def read_script() -> dict[str, list[Object]]:
 
 
 def next_turn(request: Object) -> Object:
-    script, messages = read_script(), request["messages"]
-    if request.get("tools"):
+    script, messages = read_script(), model_streams.messages_of(request)
+    if request.get("tools") or request.get("toolConfig"):
         for i in reversed(range(len(messages))):
             if messages[i]["role"] != "user":
                 continue
@@ -74,8 +80,8 @@ class Model(BaseHTTPRequestHandler):
     def log_message(self, *_: object, **__: object) -> None:
         pass
 
-    def send(self, status: int, body: str, kind: str = "application/json") -> None:
-        data = body.encode()
+    def send(self, status: int, body: str | bytes, kind: str = "application/json") -> None:
+        data = body.encode() if isinstance(body, str) else body
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(data)))
@@ -90,22 +96,27 @@ class Model(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if not self.path.endswith("/chat/completions"):
+        endpoint = self.path.rpartition("/")[2]
+        if endpoint != "completions" and endpoint not in model_streams.BY_ENDPOINT:
             self.send(404, "{}")
             return
         request = json.loads(raw)
-        if LOG:
-            with LOG.open("a") as log:
-                log.write(json.dumps(request) + "\n")
         turn = next_turn(request)
+        message = assistant_message(turn)
+        prompt, completion = turn.get("prompt_tokens", len(raw) // 4), len(json.dumps(message)) // 4
+        if LOG:
+            tokens = 0 if "status" in turn else prompt + completion
+            with logging, LOG.open("a") as log:
+                log.write(json.dumps({**request, "scripted_tokens": tokens}) + "\n")
         time.sleep(turn.get("sleep", 0))
         if "status" in turn:
             self.send(turn["status"], json.dumps({"error": {"message": turn.get("text", "error")}}))
+        elif endpoint == "completions":
+            self.answer(request, message, prompt, completion)
         else:
-            self.answer(request, assistant_message(turn), turn.get("prompt_tokens", len(raw) // 4))
+            self.send(200, *model_streams.BY_ENDPOINT[endpoint](message, prompt, completion))
 
-    def answer(self, request: Object, message: Object, prompt: int) -> None:
-        completion = len(json.dumps(message)) // 4
+    def answer(self, request: Object, message: Object, prompt: int, completion: int) -> None:
         usage = {
             "prompt_tokens": prompt,
             "completion_tokens": completion,
