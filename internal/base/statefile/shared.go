@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -23,6 +24,8 @@ type Shared[T any] struct {
 	// Version points to a state's version field, and Newest is the version that is written.
 	Version func(*T) *int
 	Newest  int
+	// Damaged, if set, is called with the empty state that takes the place of a damaged file.
+	Damaged func(*T)
 
 	mu    sync.Mutex
 	state *T
@@ -30,7 +33,7 @@ type Shared[T any] struct {
 	onDisk []byte
 }
 
-// Read calls look with the current state. A file that is missing or damaged counts as an empty state.
+// Read calls look with the current state. If the file is missing or damaged, that is the last one seen, or empty.
 func (s *Shared[T]) Read(look func(*T)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -45,7 +48,7 @@ func (s *Shared[T]) Update(change func(*T)) error {
 	defer s.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
-	unlock, lockErr := fsutil.Lock(ctx, s.Path+".lock")
+	unlock, lockErr := s.lock(ctx)
 	if lockErr == nil {
 		defer unlock()
 	}
@@ -63,6 +66,19 @@ func (s *Shared[T]) Update(change func(*T)) error {
 	return nil
 }
 
+// lock leaves its file and folder usable by the owner of the folder above, since root may be the first to make them.
+func (s *Shared[T]) lock(ctx context.Context) (unlock func(), err error) {
+	path := s.Path + ".lock"
+	isNew := !fsutil.Exists(path)
+	if err := fsutil.MkdirAll(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	if unlock, err = fsutil.Lock(ctx, path); err == nil && isNew {
+		_ = fsutil.Adopt(path) // the write of the state meets the same error
+	}
+	return unlock, err
+}
+
 // reload takes the file's state if another process has changed it.
 func (s *Shared[T]) reload() error {
 	if s.state == nil {
@@ -73,15 +89,17 @@ func (s *Shared[T]) reload() error {
 		s.onDisk = nil
 		return nil
 	}
-	if err != nil || bytes.Equal(data, s.onDisk) {
+	if err != nil || s.onDisk != nil && bytes.Equal(data, s.onDisk) {
 		return err
 	}
 	fresh := new(T)
 	switch err := Decode(data, fresh, s.Version(fresh), s.Newest); {
 	case errors.Is(err, ErrNewer):
 		return fmt.Errorf("%s: %w", s.Path, err)
-	case err == nil:
+	case err == nil && *s.Version(fresh) > 0:
 		s.state = fresh
+	case *s.Version(s.state) == 0 && s.Damaged != nil: // this process has no state that could stand in
+		s.Damaged(s.state)
 	}
 	s.onDisk = data
 	return nil

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"herma/internal/base/fsutil"
 )
 
 type counter struct {
@@ -63,5 +65,22 @@ func TestSharedLeavesANewerFile(t *testing.T) {
 	err := sharedAt(path).Update(func(c *counter) { c.N++ })
 	if data, _ := os.ReadFile(path); !errors.Is(err, ErrNewer) || string(data) != newer {
 		t.Errorf("%v, %s", err, data)
+	}
+}
+
+func TestSharedStaysUsableByTheOwnerOfItsFolder(t *testing.T) {
+	dir := t.TempDir()
+	if os.Chown(dir, 65534, 65534) != nil {
+		t.Skip("only root can give a folder away")
+	}
+	path := filepath.Join(dir, "new", "state.json")
+	if err := sharedAt(path).Update(func(c *counter) { c.N++ }); err != nil {
+		t.Fatal(err)
+	}
+	owner, _ := os.Stat(dir)
+	for _, made := range []string{filepath.Dir(path), path, path + ".lock"} {
+		if info, err := os.Stat(made); err != nil || !fsutil.SameOwner(owner, info) {
+			t.Errorf("%s is root's: %v", made, err)
+		}
 	}
 }
