@@ -104,9 +104,13 @@ func (a *app) checker(prices settings.Prices) (*health.Checker, *notify.Notifier
 	if err != nil {
 		return nil, nil, err
 	}
+	var only string
+	if chosen.IsProfile() || a.selection.Profile != "" {
+		only = homes[0].Profile
+	}
 	notifier := notify.New(a.store.Dir(), health.Dir(a.store, root), homes[0], a.getenv, a.now)
 	return &health.Checker{
-		Store: a.store, Root: root, Homes: a.homes, Getenv: a.getenv, Now: a.now,
+		Store: a.store, Root: root, Only: only, Homes: a.homes, Getenv: a.getenv, Now: a.now,
 		Backups: func() *backup.Status { return new(backups.Status()) },
 		Prices:  func() settings.Prices { return prices },
 		Alerts:  func() []finding.Finding { return notifier.Findings(false) },

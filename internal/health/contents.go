@@ -61,7 +61,9 @@ func (l *look) contents() error {
 		now, err := kind.measure()
 		if err == nil {
 			l.compare(kind.name, now)
-		} else if !errors.Is(err, errToldElsewhere) {
+		} else if errors.Is(err, errToldElsewhere) {
+			l.cannotTell("lost:" + kind.name)
+		} else {
 			errs = append(errs, err)
 		}
 	}
@@ -96,6 +98,7 @@ func (l *look) compare(kind string, now holding) {
 	l.memory().Holdings[kind] = before
 	severity, problem := finding.Note, fmt.Sprintf("%d of the home's %s went missing", len(gone), kind)
 	if isGrave {
+		l.unknown = append(l.unknown, goneID(l.home.Profile)) // Hermes makes an empty home in the place of a lost one
 		severity, problem = finding.Serious, fmt.Sprintf("the home has lost %s of its %s %s",
 			words.Grouped(lost), words.Grouped(before.Count), kind)
 	} else if lost >= 3 {

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"herma/internal/base/finding"
+	"herma/internal/base/lists"
 	"herma/internal/hermes/cron"
 	"herma/internal/hermes/running"
 )
@@ -31,10 +33,12 @@ func (l *look) cron() error {
 	// The jobs still tell of their last runs if the list of runs cannot be read.
 	all, runsErr := cron.Runs(l.home)
 	gateway, gatewayErr := running.GatewayOf(l.home)
-	runs := cron.ByJob(all)
+	runs := cron.ByJob(withCutOff(all, gateway))
 	for _, job := range jobs {
 		if job.Active || job.State == "completed" {
 			l.lastRun(job, runs[job.ID])
+		} else {
+			l.cannotTell("cron-failed:"+plain(job.ID), "cron-undelivered:"+plain(job.ID))
 		}
 		if job.Active {
 			l.nextRun(job, runs[job.ID], gateway)
@@ -48,8 +52,20 @@ func (l *look) cron() error {
 	}
 	if gateway.Served && slices.ContainsFunc(jobs, func(job cron.Job) bool { return job.Active }) {
 		l.scheduler(gateway)
+	} else {
+		l.cannotTell("cron-stalled")
 	}
 	return cmp.Or(runsErr, gatewayErr)
+}
+
+// withCutOff marks the open runs whose process is gone. Hermes does so only when its next scheduler starts.
+func withCutOff(runs []cron.Run, gateway running.Gateway) []cron.Run {
+	return lists.Map(runs, func(run cron.Run) cron.Run {
+		if run.IsOpen() && gateway.HasEnded(run.PID, run.ProcessStart) {
+			run.Status = cron.Lost
+		}
+		return run
+	})
 }
 
 func (l *look) addForJob(job cron.Job, kind string, severity finding.Severity, problem, fix string) *sign {
@@ -61,10 +77,15 @@ func lastEnded(job cron.Job, runs []cron.Run) cron.Run {
 	// Hermes notes the end of a run in the two files a moment apart.
 	const moment = time.Minute
 	i := slices.IndexFunc(runs, func(run cron.Run) bool { return !run.IsOpen() })
-	isListed := i >= 0 && !runs[i].End.Before(job.LastRun.Add(-moment))
+	var listed cron.Run
+	if i >= 0 {
+		listed = runs[i]
+		listed.End = cmp.Or(listed.End, listed.Start) // nobody noted the end of one that was cut off
+	}
+	isListed := i >= 0 && !listed.End.Before(job.LastRun.Add(-moment))
 	switch {
-	case isListed && runs[i].Status != cron.Completed && !runs[i].End.Before(job.LastRun):
-		return runs[i]
+	case isListed && listed.Status != cron.Completed && !listed.End.Before(job.LastRun):
+		return listed
 	case job.Failed:
 		return cron.Run{Status: cron.Failed, End: job.LastRun, Error: job.Error}
 	case !job.LastRun.IsZero() || isListed:
@@ -77,11 +98,14 @@ func (l *look) lastRun(job cron.Job, runs []cron.Run) {
 	run := lastEnded(job, runs)
 	see := l.command("jobs "+plain(job.ID)) + " shows its runs"
 	at := cmp.Or(run.End, l.now)
+	if run.Status != cron.Completed {
+		l.cannotTell("cron-undelivered:" + plain(job.ID))
+	}
 	switch {
 	case run.Status == cron.Failed:
 		l.addForJob(job, "cron-failed", finding.Serious, "failed", see).with(run.Error).happened(at)
 	case run.Status == cron.Lost:
-		l.addForJob(job, "cron-failed", finding.Warning, "was cut off when its gateway ended", see).happened(at)
+		l.addForJob(job, "cron-failed", finding.Warning, "was cut off when the Hermes that ran it ended", see).happened(at)
 	case job.DeliveryError != "":
 		l.addForJob(job, "cron-undelivered", finding.Serious, "ran, but its result was not delivered",
 			"check where it delivers to; its result is in cron/output").with(job.DeliveryError).happened(at)
@@ -90,11 +114,12 @@ func (l *look) lastRun(job cron.Job, runs []cron.Run) {
 
 func (l *look) nextRun(job cron.Job, runs []cron.Run, gateway running.Gateway) {
 	open, isRunning := openRun(runs)
-	// A run that a dead gateway left stays open until the next gateway starts.
-	isRunning = isRunning && gateway.Served
 	fix := "restart the gateway: " + l.hermesCommand("gateway restart")
 	switch {
 	case isRunning && l.now.Sub(open.Start) > hangTime(runs):
+		if !gateway.Served {
+			fix = "stop process " + strconv.Itoa(open.PID)
+		}
 		l.addForJob(job, "cron-hanging", finding.Serious, "has been running for far longer than usual",
 			l.command("jobs "+plain(job.ID))+" shows the run; to end it, "+fix).since(open.Start).timed(0)
 	case isRunning:
@@ -134,8 +159,12 @@ func hangTime(runs []cron.Run) time.Duration {
 func (l *look) scheduler(gateway running.Gateway) {
 	last, lastGood := cron.Ticks(l.home)
 	isStalled := func(tick time.Time) bool { return l.now.Sub(tick) > stalledAfter }
+	if !isStalled(lastGood) && !isStalled(last) {
+		return
+	}
 	// A gateway ticks for the first time near the end of its start.
-	if last.IsZero() || !isStalled(lastGood) && !isStalled(last) || l.now.Sub(gateway.StartedAt()) < time.Minute {
+	if last.IsZero() || l.now.Sub(gateway.StartedAt()) < time.Minute {
+		l.cannotTell("cron-stalled")
 		return
 	}
 	config, _ := l.home.Config() // the check of the guard reports a mistake in it

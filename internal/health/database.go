@@ -47,6 +47,9 @@ func (l *look) database() error {
 			"stop that Hermes, and start it again")
 	}
 	p, err := l.probe()
+	if err != nil || !fsutil.Exists(l.home.Database()) {
+		l.cannotTell("database-index", "database-damaged")
+	}
 	if p.IndexFault != "" {
 		l.add("database-index", finding.Serious, "the search index of state.db is damaged, so Hermes may save no message",
 			"stop Hermes, run "+l.hermesCommand("sessions repair")+", and start it again; no message is lost").

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -31,7 +32,9 @@ func (c *Checker) Digest() []string {
 	for _, job := range jobs {
 		runs = append(runs, job.Runs...)
 	}
-	runs = slices.DeleteFunc(runs, func(run JobRun) bool { return run.EndedAt.Before(since) })
+	runs = slices.DeleteFunc(runs, func(run JobRun) bool {
+		return run.Outcome == RunRunning || cmp.Or(run.EndedAt, run.StartedAt).Before(since)
+	})
 	if len(jobs) > 0 {
 		all := words.Plural(len(runs), "cron run")
 		wentWrong := slices.DeleteFunc(runs, func(run JobRun) bool { return !run.WentWrong() })

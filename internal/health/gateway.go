@@ -10,8 +10,11 @@ import (
 	"herma/internal/hermes/running"
 )
 
-// disconnectedAfter is how long a platform may take to reconnect.
-const disconnectedAfter = 2 * time.Minute
+const (
+	// disconnectedAfter is how long a platform may take to reconnect.
+	disconnectedAfter = 2 * time.Minute
+	frozenAfter       = 3 * time.Minute
+)
 
 func (l *look) gateway() error {
 	g, err := running.GatewayOf(l.home)
@@ -30,8 +33,15 @@ func (l *look) gateway() error {
 	if !g.StoppedCleanly || g.Up || l.now.Sub(g.StartedAt()) < time.Minute {
 		l.restarts(g.Starts)
 	}
+	if !g.BeatAt.IsZero() && l.now.Sub(g.BeatAt) > frozenAfter {
+		l.add("gateway-frozen", finding.Serious, "the gateway runs, but has stopped showing signs of life",
+			"look at logs/gateway.log, and restart it: "+l.hermesCommand("gateway restart")).since(g.BeatAt).timed(0)
+	}
 	if g.Up {
 		l.platforms(g)
+	}
+	if !g.Served || g.State == "starting" {
+		l.cannotTell("platform", "gateway-frozen", "gateway-restarting")
 	}
 	return nil
 }

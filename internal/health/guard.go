@@ -21,6 +21,9 @@ func (l *look) guard() error {
 		m.GuardRemovedAt = l.now
 	}
 	m.HadGuard = isInstalled
+	if fault != nil {
+		l.cannotTell("guard-loaded")
+	}
 	install := "run " + l.command("guard install") + ", and restart Hermes"
 	switch {
 	case !isInstalled && l.now.Sub(m.GuardRemovedAt) < lossLasts:

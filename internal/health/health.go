@@ -46,6 +46,10 @@ type Report struct {
 	Muted map[string]time.Time `json:"muted,omitempty"`
 	// MayHoldSecrets says that the redactor lacked a rule, so that only the Anonymous texts may leave the machine.
 	MayHoldSecrets bool `json:"-"`
+	// Unknown covers the ids of the problems that may still hold although they were not found.
+	Unknown []string `json:"-"`
+	// RemembersSince changes when the checks have forgotten what they knew.
+	RemembersSince time.Time `json:"-"`
 }
 
 // Cached says when a costly check last ran. CheckedAt is zero if it never has.
@@ -60,11 +64,18 @@ func (r Report) Problems() []finding.Finding {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f finding.Finding) bool { return !f.IsProblem() })
 }
 
+// CannotTell reports whether the problem with this id may still hold although it was not found.
+func (r Report) CannotTell(id string) bool {
+	return slices.ContainsFunc(r.Unknown, func(name string) bool { return finding.Covers(name, id) })
+}
+
 // A Checker checks one root, or one profile of it. Check and Refresh may run at the same time.
 type Checker struct {
 	Store *store.Store
 	// Root is the folder of the Hermes root.
-	Root    string
+	Root string
+	// Only is the profile that was chosen, or empty for all.
+	Only    string
 	Homes   func() ([]hermes.Home, error)
 	Backups func() *backup.Status // which may return nil
 	Prices  func() settings.Prices
@@ -102,6 +113,8 @@ type check struct {
 	stamp func(*look) string
 	// A costly check is run only by Refresh.
 	costly bool
+	// bySelection says that a check of all homes finds something else when one profile is chosen.
+	bySelection bool
 }
 
 // homeChecks are run for each home that exists. A new check is added here or to ownChecks.
@@ -122,9 +135,10 @@ func homeChecks() []check {
 // ownChecks are run once for all homes.
 func ownChecks() []check {
 	return []check{
-		{name: "homes", run: (*look).homesExist},
+		{name: "homes", run: (*look).homesExist, bySelection: true},
+		{name: "baseline", run: (*look).baseline},
 		{name: "disks", run: (*look).disks},
-		{name: "backups", run: (*look).backups},
+		{name: "backups", run: (*look).backups, bySelection: true},
 		{name: "record", run: (*look).record},
 		{name: "logs", run: (*look).verifyLogs, stamp: (*look).logsStamp, costly: true},
 		{name: "settings", run: (*look).settings},
@@ -139,8 +153,8 @@ func ownChecks() []check {
 // Kinds lists the values of a finding's Check. docs/health.md describes each.
 func Kinds() []string {
 	return strings.Fields(`cron-failed cron-undelivered cron-overdue cron-hanging cron-stalled cron-unreadable
-		gateway-dead gateway-restarting platform run-failed run-loop run-cost day-cost
-		database-damaged database-index database-wal database-stranded home-gone home-missing lost disk
+		gateway-dead gateway-frozen gateway-restarting platform run-failed run-loop run-cost day-cost
+		database-damaged database-index database-wal database-stranded home-gone home-missing lost baseline disk
 		backup-failed backup-damaged backup-shrunk backup-old backup-none record-lag record-damaged record-remade record-none
 		guard guard-loaded guard-absent guard-block settings hermes-settings sync background host-silent host-unwell
 		limits limit-used pause alert-route heartbeat outbox alerts-fragile alerts-idle alerts-off unchecked`)
@@ -172,15 +186,16 @@ func (c *Checker) Check(ctx context.Context) Report {
 		result.Profiles = append(result.Profiles, home.Profile)
 	}
 	c.update(func(s *state) {
-		r.saved = s
+		r.saved, result.RemembersSince = s, s.Since
 		for _, l := range looks {
 			l.before = s.Results[l.key()]
 			if l.check.costly && l.applies() {
 				result.Cached = append(result.Cached, Cached{l.check.name, l.home.Profile, l.before.At})
 			} else if l.applies() && c.hasNews(l) {
-				s.Results[l.key()] = outcome{Findings: l.findings(redactor)}
+				s.Results[l.key()] = l.outcome(redactor)
 			}
 			result.add(s.Results[l.key()].Findings)
+			result.Unknown = append(result.Unknown, s.Results[l.key()].Unknown...)
 		}
 	})
 	finding.Sort(result.Findings, finding.Serious, finding.Warning, finding.Note)
@@ -254,8 +269,8 @@ func (c *Checker) Refresh(ctx context.Context, urgency Urgency) {
 		}
 		l.isThorough = isStale
 		began := time.Now()
-		fresh := outcome{Findings: l.findings(c.redactor(homes)), At: l.now}
-		fresh.TookMs = time.Since(began).Milliseconds()
+		fresh := l.outcome(c.redactor(homes))
+		fresh.At, fresh.TookMs = l.now, time.Since(began).Milliseconds()
 		if l.err == nil {
 			fresh.Stamp = stamp
 		}

@@ -118,7 +118,7 @@ func TestGateway(t *testing.T) {
 	r.later(3 * time.Minute)
 	r.gateway(fields{"slack": platform("retrying", 0)}) // each retry moves Hermes's own time
 	r.expect("platform:slack")
-	r.write("gateway.pid", `{"pid": 1, "start_time": 123456789}`)
+	r.killGateway()
 	r.expect("gateway-dead")
 	r.write(".clean_shutdown", "")
 	r.expect("")
@@ -134,6 +134,74 @@ func TestGateway(t *testing.T) {
 	r.expect("")
 	r.write("gateway-starts.log", strings.Repeat(r.epochAgo(5*time.Minute), 5))
 	r.expect("gateway-restarting")
+}
+
+func TestAGatewayThatIsFrozenOrHasLostItsFiles(t *testing.T) {
+	r := newRig(t)
+	r.gateway(nil)
+	r.remove("gateway.pid")
+	r.expect("")
+	beat := func(pid int, ago time.Duration) {
+		r.write("state/gateway.heartbeat", hermestest.JSON(fields{"pid": pid, "updated_at": r.ago(ago)}))
+	}
+	beat(os.Getpid(), 2*time.Minute)
+	r.expect("")
+	beat(1, 4*time.Minute) // of some other gateway
+	r.expect("")
+	beat(os.Getpid(), 2*time.Hour) // of an earlier one with the same id, as in a container
+	r.expect("")
+	beat(os.Getpid(), 4*time.Minute)
+	r.expect("gateway-frozen")
+}
+
+func TestARunIsJudgedByItsOwnProcess(t *testing.T) {
+	r := newRig(t)
+	earlier := fields{"last_run_at": r.ago(3 * time.Hour)}
+	r.jobs(r.job("goes", earlier), r.job("hangs", earlier), r.job("killed", earlier))
+	r.run("killed", "completed", 3*time.Hour+time.Minute)
+	r.run("goes", "running", time.Minute)
+	r.run("hangs", "running", 67*time.Minute)
+	r.runner.PID = 1 << 30
+	r.run("killed", "running", time.Minute)
+	for range 2 { // without a gateway, and beside one
+		r.expect("cron-failed:killed cron-hanging:hangs")
+		jobs, _ := r.Jobs()
+		if got := jobs[0].Runs[0].Outcome + " " + jobs[2].Runs[0].Outcome; got != "running cut-off" {
+			t.Error(got)
+		}
+		if m := r.Metrics(r.report); !strings.Contains(m, `ok{profile="default",job_id="killed",name="name of killed"} 0`) {
+			t.Error(m)
+		}
+		if digest := strings.Join(r.Digest(), " "); !strings.Contains(digest, "of which 1 went wrong") {
+			t.Error(digest)
+		}
+		r.gateway(nil)
+	}
+}
+
+func TestAWorseProblemDoesNotEndTheOnesThatItHides(t *testing.T) {
+	r := newRig(t)
+	tick := func(ago time.Duration) {
+		r.write("cron/ticker_heartbeat", r.epochAgo(ago))
+		r.write("cron/ticker_last_success", r.epochAgo(ago))
+	}
+	r.gateway(fields{"irc": fields{"state": "fatal"}})
+	r.jobs(r.job("a", fields{"last_delivery_error": "no chat"}))
+	tick(time.Hour)
+	r.expect("cron-stalled cron-undelivered:a platform:irc")
+	r.killGateway()
+	r.jobs(r.job("a", fields{"last_status": "error"}))
+	r.expect("cron-failed:a gateway-dead")
+	r.expectUnknown(true, "cron-stalled", "cron-undelivered:a", "platform:irc")
+	r.gateway(fields{"irc": fields{"state": "connecting"}})
+	r.jobs(r.job("a", fields{"last_status": "error", "enabled": false}))
+	r.expect("")
+	r.expectUnknown(true, "platform:irc", "cron-failed:a")
+	r.gateway(fields{"irc": fields{"state": "connected"}})
+	r.jobs(r.job("a", nil))
+	tick(0)
+	r.expect("")
+	r.expectUnknown(false, "cron-stalled", "cron-undelivered:a", "platform:irc", "cron-failed:a", "gateway-dead")
 }
 
 func TestRuns(t *testing.T) {
@@ -180,6 +248,7 @@ func TestRuns(t *testing.T) {
 	r.remove("logs") // as a rotation does
 	r.record()
 	r.expect("run-failed:closed run-failed:died run-failed:empty run-loop:loop")
+	r.expectUnknown(true, "run-failed:retried")
 	want := map[string]report.Outcome{
 		"died": report.Failed, "retried": report.Pending, "stopped": report.Interrupted, "empty": report.NoReply,
 		"closed": report.NoReply, "loop": report.Replied, "polling": report.Replied,

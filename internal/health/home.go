@@ -8,8 +8,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"herma/internal/base/finding"
@@ -19,6 +19,14 @@ import (
 )
 
 func homeExists(home hermes.Home) bool { return fsutil.IsDir(home.Dir) }
+
+// goneID is the id of the finding that a whole home is gone.
+func goneID(profile string) string {
+	if profile == "default" {
+		return "home-gone"
+	}
+	return "lost:" + plain("profile."+profile)
+}
 
 // homesExist looks for the selected homes, and for the profiles that there were before.
 func (l *look) homesExist() error {
@@ -33,18 +41,22 @@ func (l *look) homesExist() error {
 	} else if err != nil {
 		return err
 	}
-	if first.IsProfile() || l.homesErr != nil {
+	if l.homesErr != nil {
 		return l.homesErr
 	}
 	for _, profile := range slices.Sorted(maps.Keys(l.saved.Homes)) {
 		m := cmp.Or(l.saved.Homes[profile], &memory{})
+		if l.Only != "" && profile != l.Only {
+			l.unknown = append(l.unknown, goneID(profile))
+			continue
+		}
 		if slices.ContainsFunc(l.homes, func(home hermes.Home) bool { return home.Profile == profile }) {
 			m.GoneAt = zeroTime
 			continue
 		}
 		m.GoneAt = cmp.Or(m.GoneAt, l.now)
-		l.add("lost", finding.Serious, "the profile "+plain(profile)+" is gone", acceptOr+l.restoreFix()).
-			of("profile." + profile).since(m.GoneAt)
+		found := l.add("lost", finding.Serious, "the profile "+plain(profile)+" is gone", acceptOr+l.restoreFix()).since(m.GoneAt)
+		found.ID, found.Until = goneID(profile), m.GoneAt.Add(lossLasts)
 		if l.now.Sub(m.GoneAt) > lossLasts {
 			delete(l.saved.Homes, profile)
 		}
@@ -58,7 +70,7 @@ func (l *look) missingHome(home hermes.Home) {
 	switch {
 	case l.saved.Homes[home.Profile] != nil || status != nil && status.Last != nil:
 		l.add("home-gone", finding.Serious, "the Hermes home "+home.Dir+" is gone", l.restoreFix())
-	case !l.WatchesFleet && len(hosts) == 0:
+	case !l.saved.WatchesFleet && len(hosts) == 0:
 		l.add("home-missing", finding.Serious, "there is no Hermes home at "+home.Dir,
 			"run Hermes once, or name its home with --home")
 	}
@@ -83,8 +95,11 @@ func (l *look) restoreFix() string {
 }
 
 func shellWord(path string) string {
-	if strings.ContainsAny(path, " '\"$&;()") {
-		return strconv.Quote(path)
+	switch {
+	case runtime.GOOS == "windows" && strings.ContainsAny(path, " '&;()"):
+		return `"` + path + `"`
+	case runtime.GOOS != "windows" && strings.ContainsAny(path, " \t\n'\"`\\$&;()<>|*?[]{}!#"):
+		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 	}
 	return path
 }

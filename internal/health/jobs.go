@@ -32,7 +32,7 @@ type JobRun struct {
 	// Outcome is ok, failed, stopped, undelivered, running, cut-off, or unknown where only the session is left.
 	Outcome string `json:"outcome"`
 	Error   string `json:"error,omitempty"`
-	// StartedAt is zero where Hermes tells only the end, and EndedAt while the run goes on.
+	// StartedAt is zero where Hermes tells only the end, and EndedAt while the run goes on or if nobody noted it.
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 	// Sessions are the ids of its session and of that one's subagents.
@@ -86,13 +86,13 @@ func (c *Checker) jobsOf(home hermes.Home) (all []Job, err error) {
 			jobs = append(jobs, cron.Job{ID: run.JobID, State: "removed"})
 		}
 	}
-	gateway, _ := running.GatewayOf(home) // without it, a run that is open counts as cut off
-	runs := cron.ByJob(listed)
+	gateway, _ := running.GatewayOf(home) // the check of the gateway reports the error
+	runs := cron.ByJob(withCutOff(listed, gateway))
 	for _, job := range jobs {
 		all = append(all, Job{
 			ID: job.ID, Name: job.Name, Profile: home.Profile, Schedule: job.Schedule, Script: job.Script,
 			State: stateOf(job, runs[job.ID], c.Now()), NextAt: job.NextRun,
-			Runs: joinRuns(job, runs[job.ID], recorded[job.ID], gateway.Served),
+			Runs: joinRuns(job, runs[job.ID], recorded[job.ID]),
 		})
 	}
 	return all, cmp.Or(jobsErr, runsErr)
@@ -110,14 +110,10 @@ func stateOf(job cron.Job, runs []cron.Run, now time.Time) string {
 }
 
 // joinRuns puts together what the scheduler's list, the record and jobs.json each know of a job's runs.
-func joinRuns(job cron.Job, listed []cron.Run, recorded []report.Run, isServed bool) (runs []JobRun) {
+func joinRuns(job cron.Job, listed []cron.Run, recorded []report.Run) (runs []JobRun) {
 	outcomes := map[string]string{cron.Completed: RunOK, cron.Failed: RunFailed, cron.Lost: RunCutOff}
-	open := RunCutOff
-	if isServed {
-		open = RunRunning
-	}
 	for _, run := range listed {
-		outcome := cmp.Or(outcomes[run.Status], open)
+		outcome := cmp.Or(outcomes[run.Status], RunRunning)
 		runs = append(runs, JobRun{Outcome: outcome, Error: run.Error, StartedAt: run.Start, EndedAt: run.End})
 	}
 	for _, session := range recorded {

@@ -10,6 +10,7 @@ import (
 	"herma/internal/base/finding"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/record/eventlog"
 )
@@ -37,8 +38,9 @@ type look struct {
 	// isThorough says that a costly check must not trust what it found before.
 	isThorough bool
 
-	signs []*sign
-	err   error
+	signs   []*sign
+	unknown []string
+	err     error
 }
 
 // A sign is a finding in the making.
@@ -50,7 +52,27 @@ type sign struct {
 	isTimed bool
 }
 
-func (l *look) key() string { return l.home.Profile + "/" + l.check.name }
+func (l *look) key() string {
+	if l.check.bySelection {
+		return l.Only + "/" + l.check.name
+	}
+	return l.home.Profile + "/" + l.check.name
+}
+
+// idIn is the whole id of a finding in a profile.
+func idIn(profile, id string) string {
+	if profile == "" || profile == "default" {
+		return id
+	}
+	return profile + "/" + id
+}
+
+// cannotTell says that the problems that these names cover cannot be judged now, so that none of them is called over.
+func (l *look) cannotTell(names ...string) {
+	for _, name := range names {
+		l.unknown = append(l.unknown, idIn(l.home.Profile, name))
+	}
+}
 
 // applies is false in a home that is gone.
 func (l *look) applies() bool { return l.home.Dir == "" || fsutil.IsDir(l.home.Dir) }
@@ -107,6 +129,7 @@ func (s *sign) timed(wait time.Duration) { s.isTimed, s.wait = true, wait }
 
 // keep carries over what the check found before.
 func (l *look) keep() {
+	l.unknown = lists.Distinct(append(l.unknown, l.before.Unknown...))
 	for _, f := range l.before.Findings {
 		if f.Check != "unchecked" {
 			f.ID = strings.TrimPrefix(f.ID, f.Profile+"/")
@@ -124,8 +147,9 @@ func (l *look) earlier(id string) finding.Finding {
 	return l.before.Findings[i]
 }
 
-// findings runs the check.
-func (l *look) findings(r redactor) (all []finding.Finding) {
+// outcome runs the check.
+func (l *look) outcome(r redactor) outcome {
+	var all []finding.Finding
 	if l.err = catchPanic(l); l.err != nil {
 		l.keep()
 		l.add("unchecked", finding.Warning, "herma cannot check the "+l.check.name,
@@ -133,14 +157,12 @@ func (l *look) findings(r redactor) (all []finding.Finding) {
 	}
 	for _, s := range l.signs {
 		f := s.Finding
-		if f.Profile != "" && f.Profile != "default" {
-			f.ID = f.Profile + "/" + f.ID
-		}
+		f.ID = idIn(f.Profile, f.ID)
 		before := l.earlier(f.ID)
 		f.Since = earliest(l.now, f.Since, before.Since)
 		isEarly := l.now.Sub(f.Since) < s.wait || s.isTimed && l.isSettling
 		if isEarly && !before.IsProblem() {
-			f.Severity = finding.Note
+			f.Severity, l.unknown = finding.Note, append(l.unknown, f.ID)
 		}
 		if f.Check == "home-gone" || f.Check == "lost" {
 			f.Fix = cmp.Or(before.Fix, f.Fix) // a later backup holds the loss too
@@ -149,7 +171,7 @@ func (l *look) findings(r redactor) (all []finding.Finding) {
 			all = append(all, r.finding(f))
 		}
 	}
-	return all
+	return outcome{Findings: all, Unknown: l.unknown}
 }
 
 // earliest passes over the times that are zero.

@@ -108,7 +108,7 @@ func (m *metrics) jobs(jobs []Job) {
 		seen := map[[2]string]bool{} // a file that was edited by hand can have an id twice
 		for _, job := range jobs {
 			var last JobRun
-			if i := slices.IndexFunc(job.Runs, func(run JobRun) bool { return !run.EndedAt.IsZero() }); i >= 0 {
+			if i := slices.IndexFunc(job.Runs, func(run JobRun) bool { return run.Outcome != RunRunning }); i >= 0 {
 				last = job.Runs[i]
 			}
 			key := [2]string{job.Profile, job.ID}
@@ -126,7 +126,7 @@ func (m *metrics) jobs(jobs []Job) {
 		return float64(last.EndedAt.Unix()), !last.EndedAt.IsZero()
 	})
 	each("job_last_run_duration_seconds", "How long the last run took.", func(_ Job, last JobRun) (float64, bool) {
-		return last.EndedAt.Sub(last.StartedAt).Seconds(), !last.StartedAt.IsZero()
+		return last.EndedAt.Sub(last.StartedAt).Seconds(), !last.StartedAt.IsZero() && !last.EndedAt.IsZero()
 	})
 	each("job_next_run_timestamp_seconds", "When the next run is due.", func(job Job, _ JobRun) (float64, bool) {
 		return float64(job.NextAt.Unix()), !job.NextAt.IsZero() && job.State != "paused"

@@ -42,6 +42,7 @@ func (l *look) backups() error {
 			"if that was not meant, restore an earlier one: 'herma backup ls' lists them").with(status.Warning)
 	}
 	if status.Last == nil {
+		l.cannotTell("backup-old", "backup-shrunk")
 		l.add("backup-none", finding.Note, "there is no backup", fix)
 	} else if l.now.Sub(status.CurrentAt) > oldBackup {
 		l.add("backup-old", finding.Warning, "the last good backup is over two days old", fix).since(status.CurrentAt).timed(0)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -82,6 +83,78 @@ func TestAHomeThatIsGoneClearsNothing(t *testing.T) {
 	if !strings.HasSuffix(f.Fix, "herma restore /backups/before.tar.zst --home "+r.Root) {
 		t.Error(f.Fix)
 	}
+	r.write("config.yaml", "model: m\n") // as Hermes does at its next start
+	r.expect("lost:jobs lost:memories lost:messages lost:skills")
+	r.expectUnknown(true, "home-gone")
+}
+
+func TestTheRestoreCommandSurvivesAShell(t *testing.T) {
+	if got := shellWord("/a/$HOME's"); runtime.GOOS != "windows" && got != `'/a/$HOME'\''s'` {
+		t.Error(got)
+	}
+}
+
+func TestOneProfileIsCheckedAndAcceptedAlone(t *testing.T) {
+	r := newRig(t)
+	r.write("profiles/work/config.yaml", "model: m\n")
+	r.expect("")
+	onlyDefault := func() {
+		r.Only, r.Homes = "default", func() ([]hermes.Home, error) { return []hermes.Home{hermes.At(r.Root)}, nil }
+	}
+	onlyDefault()
+	r.expect("")
+	r.remove("profiles/work")
+	r.must(r.Accept())
+	r.expect("")
+	r.expectUnknown(true, "lost:profile.work")
+	r.later(0)
+	if f := r.expect("lost:profile.work")[0]; !f.Until.Equal(r.now.Add(lossLasts)) {
+		t.Errorf("it lapses at %v", f.Until)
+	}
+}
+
+func TestADamagedBaselineIsReported(t *testing.T) {
+	r := newRig(t)
+	r.furnish()
+	for _, damage := range []string{"", "{}", `{"version":1,"res`} {
+		before := r.report.RemembersSince
+		r.must(os.WriteFile(r.shared().Path, []byte(damage), 0o600))
+		r.later(time.Minute)
+		r.expect("baseline")
+		r.later(time.Minute)
+		r.expect("baseline")
+		if r.report.RemembersSince.Equal(before) {
+			t.Error("the report does not say that the checks have forgotten")
+		}
+		r.must(r.Accept())
+		r.expect("")
+	}
+}
+
+func TestARootHasOneStateUnderAllItsNames(t *testing.T) {
+	r := newRig(t)
+	r.furnish()
+	link := filepath.Join(t.TempDir(), "link")
+	if os.Symlink(r.Root, link) != nil {
+		t.Skip("this system has no links")
+	}
+	r.remove("memories")
+	r.restart(r.Store, link)
+	r.expect("lost:memories")
+	r.must(os.Remove(link))
+	r.backup = backup.Status{}
+	r.later(0)
+	r.expect("home-gone lost:memories")
+}
+
+func TestAWatcherNeedsNoHermes(t *testing.T) {
+	r := newRig(t)
+	r.restart(r.Store, filepath.Join(r.Root, "none"))
+	r.expect("home-missing")
+	r.WatchesFleet = true
+	r.expect("")
+	r.later(0)
+	r.expect("")
 }
 
 func TestTheRecordTellsOfALossBeforeTheFirstCheck(t *testing.T) {

@@ -28,12 +28,16 @@ type rig struct {
 	db     *hermestest.DB
 	now    time.Time
 	backup backup.Status
+	// runner is the process of the runs that are added, and report the last that expect saw.
+	runner running.Process
+	report Report
 }
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{t: t, db: hermestest.New(t, "0.20.0"), now: time.Date(2026, 3, 20, 12, 0, 0, 0, time.Local)}
 	r.db.Now, r.db.Step = float64(r.now.Unix()-60), 0.01
+	r.runner.PID = os.Getpid()
 	r.restart(store.New(t.TempDir()), filepath.Dir(r.db.Path))
 	return r
 }
@@ -104,8 +108,9 @@ func (r *rig) run(job, status string, startedAgo time.Duration) {
 	if status == "running" {
 		end = ""
 	}
-	db.Exec("CREATE TABLE IF NOT EXISTS executions(job_id, status, error, claimed_at, finished_at)")
-	db.Exec("INSERT INTO executions VALUES (?, ?, ?, ?, ?)", job, status, "error of "+job, r.ago(startedAgo), end)
+	db.Exec("CREATE TABLE IF NOT EXISTS executions(job_id, status, error, claimed_at, finished_at, pid, process_started_at)")
+	db.Exec("INSERT INTO executions VALUES (?, ?, ?, ?, ?, ?, ?)", job, status, "error of "+job, r.ago(startedAgo), end,
+		r.runner.PID, int64(r.runner.Start))
 }
 
 // gateway has the test's own process stand for a gateway that started an hour ago.
@@ -115,8 +120,26 @@ func (r *rig) gateway(platforms hermestest.Fields) {
 	}
 	self, _ := running.ProcessOf(os.Getpid())
 	r.write("gateway.pid", hermestest.JSON(hermestest.Fields{"pid": os.Getpid(), "start_time": self.Start}))
-	r.write("gateway_state.json", hermestest.JSON(hermestest.Fields{"gateway_state": "running", "platforms": platforms}))
+	r.write("gateway_state.json", hermestest.JSON(hermestest.Fields{
+		"gateway_state": "running", "platforms": platforms, "pid": os.Getpid(), "start_time": self.Start,
+	}))
 	r.write("gateway-starts.log", r.epochAgo(time.Hour))
+}
+
+func (r *rig) killGateway() {
+	const dead = `{"gateway_state": "running", "pid": 1, "start_time": 123456789}`
+	r.write("gateway.pid", dead)
+	r.write("gateway_state.json", dead)
+}
+
+// expectUnknown says whether the last check could not judge these problems.
+func (r *rig) expectUnknown(want bool, ids ...string) {
+	r.t.Helper()
+	for _, id := range ids {
+		if r.report.CannotTell(id) != want {
+			r.t.Errorf("%s: want unknown to be %v, and these are: %v", id, want, r.report.Unknown)
+		}
+	}
 }
 
 func (r *rig) record() {
@@ -131,6 +154,7 @@ func (r *rig) expect(ids string) []finding.Finding {
 	r.t.Helper()
 	r.Refresh(r.t.Context(), WhenAsked)
 	report := r.Check(r.t.Context())
+	r.report = report
 	problems := slices.DeleteFunc(report.Problems(), func(f finding.Finding) bool { return f.Check == "disk" })
 	got := lists.Map(problems, func(f finding.Finding) string { return f.ID })
 	slices.Sort(got)

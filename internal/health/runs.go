@@ -50,12 +50,16 @@ func (l *look) runs() error {
 		if l.now.Sub(s.LastActiveAt) > day {
 			break
 		}
+		if s.Outcome == report.Pending && !latest[s.Job] { // a new try is no success yet
+			subject := ":" + plain(cmp.Or(s.Job, s.ID))
+			l.cannotTell("run-failed"+subject, "run-loop"+subject)
+		}
 		if s.Relation != eventlog.Subagent {
 			// A later run of a job clears the findings of an earlier one.
 			if s.Job != "" && (latest[s.Job] || s.Outcome == report.Pending && s.LastTurn().Repeats < loopAfter) {
 				continue
 			}
-			latest[s.Job] = true
+			latest[s.Job] = s.Job != ""
 		}
 		if repeats := s.LastTurn().Repeats; repeats >= loopAfter {
 			l.addForRun(s, "run-loop", finding.Serious, "made the same tool calls with the same results again and again").

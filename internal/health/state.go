@@ -1,10 +1,12 @@
 package health
 
 import (
+	"os"
 	"path/filepath"
 	"time"
 
 	"herma/internal/base/finding"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
@@ -19,11 +21,17 @@ type state struct {
 	Results map[string]outcome `json:"results"`
 	// Homes are by profile.
 	Homes map[string]*memory `json:"homes"`
+	// Since is when the state was begun, and WasDamaged says that it took the place of one that could not be read.
+	Since      time.Time `json:"since,omitzero"`
+	WasDamaged bool      `json:"wasDamaged,omitzero"`
+	// WatchesFleet says that a Checker with that field has run.
+	WatchesFleet bool `json:"watchesFleet,omitzero"`
 }
 
-// An outcome is the last result of a check. Only a costly one has more than findings.
+// An outcome is the last result of a check. Only a costly one has a time and a stamp.
 type outcome struct {
 	Findings []finding.Finding `json:"findings,omitempty"`
+	Unknown  []string          `json:"unknown,omitempty"`
 	At       time.Time         `json:"at,omitzero"`
 	TookMs   int64             `json:"tookMs,omitzero"`
 	Stamp    string            `json:"stamp,omitempty"`
@@ -51,6 +59,7 @@ func (c *Checker) shared() *statefile.Shared[state] {
 		c.state = &statefile.Shared[state]{
 			Path:    filepath.Join(Dir(c.Store, c.Root), "checks.json"),
 			Version: func(s *state) *int { return &s.Version }, Newest: stateVersion,
+			Damaged: func(s *state) { s.WasDamaged = true },
 		}
 	})
 	return c.state
@@ -58,16 +67,36 @@ func (c *Checker) shared() *statefile.Shared[state] {
 
 // update changes the state. If that cannot be saved it stays in memory, and the check of the disks says why.
 func (c *Checker) update(change func(*state)) {
-	apply := c.shared().Update
-	if c.ReadOnly {
-		apply = c.shared().Read
+	apply := c.shared().Read
+	if !c.ReadOnly {
+		c.linkToRealRoot()
+		apply = c.shared().Update
 	}
 	_ = apply(func(s *state) {
 		if s.Results == nil || s.Homes == nil {
 			s.Results, s.Homes = map[string]outcome{}, map[string]*memory{}
+			s.Since = c.Now().UTC()
 		}
+		s.WatchesFleet = s.WatchesFleet || c.WatchesFleet
 		change(s)
 	})
+}
+
+// linkToRealRoot gives a root that is named through a link the folder of the root itself, so that nothing is told twice.
+// The folder is linked, not looked up, because it must still be found when the root or its link is gone.
+func (c *Checker) linkToRealRoot() {
+	own, shared := Dir(c.Store, c.Root), Dir(c.Store, fsutil.RealPath(c.Root))
+	if own != shared && !fsutil.Exists(own) && fsutil.MkdirAll(shared) == nil {
+		_ = os.Symlink(filepath.Base(shared), own) // without it, each name has a folder of its own
+	}
+}
+
+func (l *look) baseline() error {
+	if l.saved.WasDamaged {
+		l.add("baseline", finding.Warning, "herma's list of what the home held was damaged, so an earlier loss goes unnoticed",
+			"see that the memories, skills and jobs are all there, and run 'herma health --accept'").happened(l.saved.Since)
+	}
+	return nil
 }
 
 // memory is that of the home that is being checked.
@@ -88,7 +117,8 @@ func (c *Checker) Accept() error {
 		return err
 	}
 	return c.shared().Update(func(s *state) {
-		if !homes[0].IsProfile() {
+		s.WasDamaged = false
+		if c.Only == "" && err == nil { // otherwise a profile that is not listed may still be there
 			clear(s.Homes)
 		}
 		for _, home := range homes {

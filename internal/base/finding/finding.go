@@ -3,6 +3,7 @@ package finding
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -39,6 +40,9 @@ type Finding struct {
 
 // IsProblem reports whether the finding is more than a note.
 func (f Finding) IsProblem() bool { return f.Severity != Note }
+
+// Covers reports whether a name is an id, or its first parts: "platform" covers "platform:irc".
+func Covers(name, id string) bool { return strings.HasPrefix(id+":", name+":") }
 
 // Sort puts findings into the order of their severities, and keeps the order within each.
 func Sort(findings []Finding, gravestFirst ...Severity) {

@@ -15,7 +15,7 @@ func (n *Notifier) alivePath() string { return filepath.Join(n.Dir, "alive") }
 
 // markAlive needs no room on the disk, once the file is there.
 func (n *Notifier) markAlive() {
-	if os.Chtimes(n.alivePath(), n.Now(), n.Now()) != nil && os.MkdirAll(n.Dir, 0o700) == nil {
+	if os.Chtimes(n.alivePath(), n.Now(), n.Now()) != nil && fsutil.MkdirAll(n.Dir) == nil {
 		_ = fsutil.Write(n.alivePath(), nil) // without it, health says that nothing sends alerts
 	}
 }

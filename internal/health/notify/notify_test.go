@@ -196,6 +196,23 @@ func TestWhatLapsesOrWasNotCheckedIsNotCalledOver(t *testing.T) {
 	r.expect("/a")
 }
 
+func TestWhatCannotBeJudgedOrWasForgottenIsNotCalledOver(t *testing.T) {
+	r := newRig(t, "{to: URL/a}")
+	r.find("lost:memories", "platform:irc")
+	r.pass(time.Minute)
+	r.expect("/a", "lost:memories platform:irc")
+	r.find("platform:irc")
+	r.report.RemembersSince = r.now
+	r.pass(time.Minute)
+	r.find()
+	r.report.Unknown = []string{"platform"}
+	r.pass(time.Hour)
+	r.expect("/a")
+	r.report.Unknown = nil
+	r.pass(time.Minute)
+	r.expect("/a", "-platform:irc")
+}
+
 func TestANewRouteGetsOneSummary(t *testing.T) {
 	r := newRig(t, "{to: URL/a}")
 	r.find("a", "b")

@@ -30,6 +30,8 @@ type problem struct {
 	// ToldAt is zero unless the user has been told of it, as ToldAs, and not yet that it is over.
 	ToldAt time.Time        `json:"toldAt,omitzero"`
 	ToldAs finding.Severity `json:"toldAs,omitempty"`
+	// Basis is the RemembersSince of the last report that had it.
+	Basis time.Time `json:"basis,omitzero"`
 	// Openings are the times at which it was told as new, lately.
 	Openings []time.Time `json:"openings,omitempty"`
 }
@@ -39,6 +41,10 @@ func (p *problem) isTold() bool { return !p.ToldAt.IsZero() }
 // isNews reports whether the user knows nothing of it, or less than is now true.
 func (p *problem) isNews() bool {
 	return !p.isTold() || p.ToldAs == finding.Warning && p.Finding.Severity == finding.Serious
+}
+
+func (p *problem) hasLapsed(at time.Time) bool {
+	return !p.Finding.Until.IsZero() && !at.Before(p.Finding.Until)
 }
 
 func (p *problem) isFlapping() bool { return len(p.Openings) >= flapCount }
@@ -60,8 +66,8 @@ func (n *Notifier) Observe(r health.Report, hold time.Duration, digest func() []
 	return n.update(func(s *state) {
 		t := tracker{state: s, now: n.Now().UTC().Truncate(time.Second), hold: hold}
 		t.forgetExpiredMutes()
-		t.see(current)
-		resolved := t.close(current, r.Profiles)
+		t.see(current, r.RemembersSince)
+		resolved := t.close(current, r)
 		told, remarks := t.tell(current)
 		old := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return !slices.Contains(s.Routes, r.id) })
 		fresh := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return slices.Contains(s.Routes, r.id) })
@@ -99,27 +105,32 @@ func (t tracker) hasLasted(since time.Time, span time.Duration) bool {
 	return t.now.Sub(since).Abs() >= span
 }
 
-func (t tracker) see(current []finding.Finding) {
+func (t tracker) see(current []finding.Finding, basis time.Time) {
 	for _, f := range current {
 		if t.Problems[f.ID] == nil {
 			t.Problems[f.ID] = &problem{}
 		}
 		p := t.Problems[f.ID]
-		p.Finding, p.GoneAt = f, time.Time{}
+		p.Finding, p.GoneAt, p.Basis = f, time.Time{}, basis
 		if p.SeenAt.IsZero() {
 			p.SeenAt = t.now
 		}
 	}
 }
 
-// close returns the problems that the user is to be told are over. One that has merely lapsed is closed in silence.
-func (t tracker) close(current []finding.Finding, profiles []string) (resolved []finding.Finding) {
+// close returns the problems that the user is to be told are over. One that has merely lapsed, or that the checks have
+// forgotten, is closed in silence. One that they cannot judge stays open.
+func (t tracker) close(current []finding.Finding, r health.Report) (resolved []finding.Finding) {
 	homeIsGone := slices.ContainsFunc(current, func(f finding.Finding) bool { return f.Check == "home-gone" })
 	for _, id := range slices.Sorted(maps.Keys(t.Problems)) {
 		p := t.Problems[id]
-		isCurrent := slices.ContainsFunc(current, func(f finding.Finding) bool { return f.ID == id })
-		wasChecked := p.Finding.Profile == "" || slices.Contains(profiles, p.Finding.Profile) && !homeIsGone
+		isCurrent := slices.ContainsFunc(current, func(f finding.Finding) bool { return finding.Covers(id, f.ID) })
+		wasChecked := p.Finding.Profile == "" || slices.Contains(r.Profiles, p.Finding.Profile) && !homeIsGone
 		if isCurrent || !wasChecked {
+			continue
+		}
+		if p.isTold() && r.CannotTell(id) && !p.hasLapsed(t.now) {
+			p.GoneAt = time.Time{}
 			continue
 		}
 		if p.GoneAt.IsZero() {
@@ -132,8 +143,7 @@ func (t tracker) close(current []finding.Finding, profiles []string) (resolved [
 		if p.isTold() && !t.hasLasted(p.GoneAt, calm) {
 			continue
 		}
-		hasLapsed := !p.Finding.Until.IsZero() && !p.GoneAt.Before(p.Finding.Until)
-		if p.isTold() && !hasLapsed && !t.isMuted(p.Finding) {
+		if p.isTold() && !p.hasLapsed(p.GoneAt) && p.Basis.Equal(r.RemembersSince) && !t.isMuted(p.Finding) {
 			resolved = append(resolved, p.Finding)
 		}
 		p.SeenAt, p.ToldAt, p.ToldAs = time.Time{}, time.Time{}, ""

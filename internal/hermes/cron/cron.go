@@ -48,6 +48,9 @@ type Run struct {
 	JobID, Status, Error string
 	// End is zero while the run goes on.
 	Start, End time.Time
+	// PID and ProcessStart name the process that runs it: a gateway, or a command such as "hermes cron tick".
+	PID          int
+	ProcessStart uint64
 }
 
 // JobsPath is the file that lists a home's jobs.
@@ -121,10 +124,12 @@ func readRuns(c *sqlite.Conn) (runs []Run) {
 		return nil
 	}
 	// The order of the rows stays true when the clock is set back.
-	c.Each("SELECT job_id, status, error, claimed_at, finished_at FROM executions ORDER BY rowid DESC", func(row *sqlite.Row) {
+	const query = "SELECT job_id, status, error, claimed_at, finished_at, pid, process_started_at FROM executions ORDER BY rowid DESC"
+	c.Each(query, func(row *sqlite.Row) {
 		runs = append(runs, Run{
 			JobID: row.ColumnText(0), Status: row.ColumnText(1), Error: row.ColumnText(2),
 			Start: hermes.ParseTime(row.ColumnText(3)), End: hermes.ParseTime(row.ColumnText(4)),
+			PID: row.ColumnInt(5), ProcessStart: uint64(max(0, row.ColumnInt64(6))),
 		})
 	})
 	return runs
@@ -144,7 +149,7 @@ func (r Run) IsOpen() bool { return r.Status != Completed && r.Status != Failed 
 
 // Covers reports whether a session that started at this time belongs to the run.
 func (r Run) Covers(start time.Time) bool {
-	return !start.Before(r.Start.Truncate(time.Millisecond)) && (r.IsOpen() || !start.After(r.End))
+	return !start.Before(r.Start.Truncate(time.Millisecond)) && (r.End.IsZero() || !start.After(r.End))
 }
 
 // Ticks returns when the scheduler last looked for due jobs, and when it last did so without an error.

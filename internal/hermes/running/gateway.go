@@ -25,6 +25,12 @@ type Gateway struct {
 	// Starts are the latest times at which it was started, the oldest first.
 	Starts    []time.Time
 	Platforms []Platform
+	// BeatAt is when the running gateway last showed that it works, which it does twice a minute. It may be zero.
+	BeatAt time.Time
+
+	// isOutOfSight says that the gateway that serves the home holds its lock, but is not among the processes that
+	// herma sees, as in a container.
+	isOutOfSight bool
 }
 
 // A Platform is a gateway's connection to one chat service.
@@ -47,7 +53,22 @@ func GatewayOf(h hermes.Home) (Gateway, error) {
 		UpdatedAt: hermes.ParseTime(state.String("updated_at")),
 		Starts:    hermes.EpochTimes(fsutil.Head(filepath.Join(h.Dir, "gateway-starts.log"), 1<<16)),
 	}
+	// A gateway whose home was wiped writes this file again, but neither its lock nor its pid file.
+	var record gatewayRecord
+	isOwn := fsutil.RealPath(cmp.Or(state.String("hermes_home"), h.Dir)) == fsutil.RealPath(h.Dir)
+	if readJSON(h, "gateway_state.json", &record) && isOwn && g.State != "stopped" && record.isProven() {
+		g.Up = true
+	}
 	g.Served = g.Up || rootGatewayServes(h)
+	if !g.Up {
+		record = readGatewayRecord(hermes.At(h.Root()))
+	}
+	g.isOutOfSight = g.Served && !record.seemsAlive() && !readGatewayRecord(h).seemsAlive()
+	beat := jsonobj.Parse([]byte(fsutil.Head(filepath.Join(h.Dir, "state", "gateway.heartbeat"), 1<<16)))
+	pid, _ := beat.Int("pid")
+	if at := hermes.ParseTime(beat.String("updated_at")); g.Up && int(pid) == record.PID && at.After(g.StartedAt()) {
+		g.BeatAt = at
+	}
 	// A gateway removes the marker of the one before it only near the end of its start.
 	hasStarted := g.State != "starting" && g.State != "startup_failed"
 	g.StoppedCleanly = g.State == "stopped" || hasStarted && fsutil.Exists(filepath.Join(h.Dir, ".clean_shutdown"))
@@ -60,6 +81,12 @@ func GatewayOf(h hermes.Home) (Gateway, error) {
 		})
 	}
 	return g, nil
+}
+
+// HasEnded reports whether a Hermes process is known to be gone, by the id and the start that it noted of itself.
+// Beside a gateway that is out of sight, that is known of none.
+func (g Gateway) HasEnded(pid int, start uint64) bool {
+	return !g.isOutOfSight && !gatewayRecord{pid, start}.seemsAlive()
 }
 
 // StartedAt is the latest start, or zero.

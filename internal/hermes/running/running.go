@@ -59,15 +59,25 @@ func GatewayUp(h hermes.Home) bool {
 	if probe(filepath.Join(h.Dir, "gateway.lock"), gatewayLocked) {
 		return true
 	}
-	record := readGatewayRecord(h)
-	start, alive := startOf(record.PID)
-	return alive && record.Ticks != 0 && start.ticks == record.Ticks
+	return readGatewayRecord(h).isProven()
 }
 
 // A gatewayRecord is how a gateway names its process.
 type gatewayRecord struct {
 	PID   int    `json:"pid"`
 	Ticks uint64 `json:"start_time"`
+}
+
+// isProven reports whether that very process runs.
+func (r gatewayRecord) isProven() bool {
+	start, alive := startOf(r.PID)
+	return alive && r.Ticks != 0 && start.ticks == r.Ticks
+}
+
+// seemsAlive is isProven that goes by the id alone where the starts cannot be compared.
+func (r gatewayRecord) seemsAlive() bool {
+	start, alive := startOf(r.PID)
+	return alive && (r.Ticks == 0 || start.ticks == 0 || start.ticks == r.Ticks)
 }
 
 // readGatewayRecord returns an empty record if the gateway has left none.
