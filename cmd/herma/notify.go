@@ -166,7 +166,7 @@ func (a *app) checkFindingName(name string) error {
 			name, strings.Join(health.Kinds(), ", "))
 	}
 	r := cmp.Or(a.glanceAtHealth(a.settings().Prices, nil), &health.Report{})
-	if name != kind && !slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.ID == name }) {
+	if name != kind && !slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return finding.Covers(name, f.ID) }) {
 		a.warn("there is no finding " + name + " just now")
 	}
 	return nil

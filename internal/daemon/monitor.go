@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"herma/internal/base/finding"
 	"herma/internal/base/jobs"
 	"herma/internal/health"
 	"herma/internal/health/notify"
@@ -47,23 +49,25 @@ func (m *Monitor) Metrics() string {
 // pulse stays the same while the checks hang, so that a fleet's watcher finds this host silent.
 func (m *Monitor) pulse() store.Pulse { return cmp.Or(m.Report(), &health.Report{}).Pulse() }
 
-// jobs returns the monitor's jobs. afterFirst are woken once there is a report.
-func (m *Monitor) jobs(stop context.Context, afterFirst []*jobs.Job) []*jobs.Job {
+// jobs returns the monitor's jobs. pulses are woken at the first report, and whenever the problems change.
+func (m *Monitor) jobs(stop context.Context, pulses []*jobs.Job) []*jobs.Job {
 	beat := &jobs.Job{Name: "the heartbeat", Every: beatInterval, Asleep: true}
 	beat.Do = func(ctx context.Context) error {
 		m.Notifier.Beat(ctx, cmp.Or(m.Report(), &health.Report{}).CheckedAt)
 		return nil
 	}
-	wakeOthers := sync.OnceFunc(func() {
-		for _, job := range append(afterFirst, beat) {
-			job.Wake()
-		}
-	})
+	startBeating := sync.OnceFunc(beat.Wake)
 	check := &jobs.Job{Name: "checking health", Every: checkInterval, Deadline: longestCheck}
 	check.Do = func(ctx context.Context) error {
+		before := m.Report()
 		m.check(ctx, notify.Hold)
 		m.Notifier.Deliver(stop) // an alert that is on its way outlives this run
-		wakeOthers()
+		startBeating()
+		if before == nil || !slices.EqualFunc(before.Pulse().Problems, m.pulse().Problems, isSameProblem) {
+			for _, job := range pulses {
+				job.Wake()
+			}
+		}
 		return nil
 	}
 	refresh := &jobs.Job{Name: "the costly checks", Every: checkInterval, Deadline: longestRefresh}
@@ -73,6 +77,8 @@ func (m *Monitor) jobs(stop context.Context, afterFirst []*jobs.Job) []*jobs.Job
 	}
 	return []*jobs.Job{check, refresh, beat}
 }
+
+func isSameProblem(a, b finding.Finding) bool { return a.ID == b.ID && a.Severity == b.Severity }
 
 func (m *Monitor) check(ctx context.Context, hold time.Duration) {
 	report := m.Checker.Check(ctx)

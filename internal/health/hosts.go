@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"herma/internal/base/finding"
-	"herma/internal/base/words"
 	"herma/internal/record/store"
 )
 
@@ -15,33 +14,48 @@ func (l *look) hosts() error {
 	hosts, err := l.Store.Hosts()
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
 		host := hosts[name]
+		hidesOthers := slices.ContainsFunc(host.Problems, func(f finding.Finding) bool { return f.Check == "gateway-dead" })
+		if host.Retired || host.IsSilent() || hidesOthers {
+			l.cannotTell("host-unwell:" + plain(name))
+		}
 		switch {
 		case host.Retired:
 		case host.IsSilent():
 			l.add("host-silent", finding.Serious, "the host "+plain(name)+" has fallen silent",
 				"see whether it is on, and runs 'herma up --push'; if it is retired, run 'herma health --accept'").
 				of(name).since(host.HeardAt).timed(0)
-		case len(host.Problems) > 0:
-			var told []string
+		default:
 			for _, problem := range host.Problems {
-				told = append(told, problem.Problem)
+				l.remoteProblem(name, problem)
 			}
-			l.add("host-unwell", finding.Warning, "the host "+plain(name)+" has "+words.Plural(len(told), "problem"),
-				"run 'herma health' there").of(name).with(strings.Join(told, "; "))
 		}
 	}
 	return err
+}
+
+// remoteProblem takes no word from the other machine into herma's own, unless it is the name of a check.
+func (l *look) remoteProblem(host string, remote finding.Finding) {
+	severity, problem := finding.Warning, "the host "+plain(host)+" has a problem"
+	if remote.Severity == finding.Serious {
+		severity = finding.Serious
+	}
+	if slices.Contains(Kinds(), remote.Check) {
+		problem += " (" + remote.Check + ")"
+	}
+	found := l.add("host-unwell", severity, problem, "run 'herma health' there").of(host).of(hashOf(remote.ID))
+	found.with(remote.Problem).since(remote.Since).Until = remote.Until
 }
 
 // Pulse is the report as a push carries it: the problems alone, without any name or text from the agent.
 func (r Report) Pulse() store.Pulse {
 	const most = 50
 	pulse := store.Pulse{CheckedAt: r.CheckedAt}
-	for _, f := range r.Problems()[:min(most, len(r.Problems()))] {
+	for _, f := range r.Problems() {
 		// Each watcher finds out about the other hosts for itself.
-		if !strings.HasPrefix(f.Check, "host-") {
+		if !strings.HasPrefix(f.Check, "host-") && len(pulse.Problems) < most {
 			pulse.Problems = append(pulse.Problems, finding.Finding{
-				ID: f.ID, Profile: f.Profile, Check: f.Check, Severity: f.Severity, Problem: f.Anonymous, Since: f.Since,
+				ID: f.ID, Profile: f.Profile, Check: f.Check, Severity: f.Severity, Problem: f.Anonymous,
+				Since: f.Since, Until: f.Until,
 			})
 		}
 	}

@@ -191,8 +191,10 @@ func plain(id string) string {
 	if plainID().MatchString(id) {
 		return id
 	}
-	return eventlog.Sum([]byte(id)).Short()
+	return hashOf(id)
 }
+
+func hashOf(id string) string { return eventlog.Sum([]byte(id)).Short() }
 
 // command writes a herma command for the home that is being checked.
 func (l *look) command(arguments string) string {

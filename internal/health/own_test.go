@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -228,18 +229,37 @@ func TestHosts(t *testing.T) {
 	// The clock of "behind" is ten minutes slow, and "old" stopped before this machine first asked.
 	ask := func() {
 		r.must(r.Store.NotePulses([]store.Pulse{
-			quiet, pulse("behind", r.now.Add(-10*time.Minute)), pulse("ill", r.now, finding.Finding{Problem: "x"}),
+			quiet, pulse("behind", r.now.Add(-10*time.Minute)), pulse("ill", r.now, finding.Finding{ID: "x"}),
 			pulse("old", time.Unix(1e9, 0)),
 		}, r.now))
 	}
 	ask()
 	r.later(time.Hour) // in which this machine did not ask
-	r.expect("host-silent:old host-unwell:ill")
+	ill := "host-unwell:ill:" + hashOf("x")
+	r.expect("host-silent:old " + ill)
+	r.expectUnknown(true, "host-unwell:old:any")
 	ask()
-	r.expect("host-silent:old host-silent:quiet host-unwell:ill")
+	r.expect("host-silent:old host-silent:quiet " + ill)
 	r.must(r.Accept())
 	ask()
-	r.expect("host-unwell:ill")
+	r.expect(ill)
+}
+
+func TestEachProblemOfAHostIsAFindingAsGraveAsThere(t *testing.T) {
+	r := newRig(t)
+	there := Report{CheckedAt: r.now, Findings: []finding.Finding{
+		{ID: "disk:home", Check: "disk", Severity: finding.Warning},
+		{ID: "cron-failed:a", Check: "cron-failed", Severity: finding.Serious, Anonymous: "a failed", Until: r.now.Add(day)},
+	}}.Pulse()
+	there.Host = "web"
+	r.must(r.Store.NotePulses([]store.Pulse{there}, r.now))
+	ids := []string{"host-unwell:web:" + hashOf("disk:home"), "host-unwell:web:" + hashOf("cron-failed:a")}
+	slices.Sort(ids)
+	found := r.expect(strings.Join(ids, " "))
+	if f := found[0]; f.Severity != finding.Serious || f.Detail != "a failed" || !f.Until.Equal(r.now.Add(day)) ||
+		found[1].Severity != finding.Warning {
+		t.Errorf("%+v", found)
+	}
 }
 
 func TestTheFirstVersionOfTheStateOpens(t *testing.T) {

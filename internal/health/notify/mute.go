@@ -7,7 +7,7 @@ import (
 	"herma/internal/base/finding"
 )
 
-// Mute sends no alert until a time for the finding with this id, or for all findings of this check.
+// Mute sends no alert until a time for the findings whose id this name covers, or whose check it is.
 // A time in the past ends a mute. It reports whether there was one before.
 func (n *Notifier) Mute(name string, until time.Time) (wasMuted bool, err error) {
 	err = n.update(func(s *state) {
@@ -31,11 +31,13 @@ func (n *Notifier) Muted(findings []finding.Finding) map[string]time.Time {
 	return muted
 }
 
-func (s *state) mutedUntil(f finding.Finding) time.Time {
-	if s.Mutes[f.ID].After(s.Mutes[f.Check]) {
-		return s.Mutes[f.ID]
+func (s *state) mutedUntil(f finding.Finding) (latest time.Time) {
+	for name, until := range s.Mutes {
+		if (name == f.Check || finding.Covers(name, f.ID)) && until.After(latest) {
+			latest = until
+		}
 	}
-	return s.Mutes[f.Check]
+	return latest
 }
 
 func (t tracker) isMuted(f finding.Finding) bool { return t.mutedUntil(f).After(t.now) }

@@ -255,11 +255,11 @@ func TestMute(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	r.find("job:1", "job:2", "disk:home")
+	r.find("job:1", "job:1:x", "job:12", "disk:home")
 	r.pass(50 * time.Minute)
-	r.expect("/a", "job:2")
+	r.expect("/a", "job:12")
 	r.pass(20 * time.Minute)
-	r.expect("/a", "job:1 disk:home")
+	r.expect("/a", "job:1 job:1:x disk:home")
 }
 
 func TestAlertsWaitForADeadRouteAndTheHeartbeatStops(t *testing.T) {
