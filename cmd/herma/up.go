@@ -154,9 +154,19 @@ func (a *app) listableHomes() ([]hermes.Home, error) {
 
 // upOnce does one round of each job. noDatabase says why there is nothing to record, if that is so.
 func (a *app) upOnce(ctx context.Context, o *upOptions, d *daemon.Daemon, noDatabase error) error {
-	if d.Monitor != nil {
-		defer d.Check(ctx) // last, so that it sees what the others did, and even if the home is gone
+	err := a.recordOnce(ctx, o, d, noDatabase)
+	if d.Monitor == nil {
+		return err
 	}
+	unsent := d.Check(ctx) // last, so that it sees what the others did, and even if the home is gone
+	if unsent != nil {
+		a.err.say("herma: %s", unsent)
+	}
+	return cmp.Or(err, failIf(unsent != nil))
+}
+
+// recordOnce backs up, imports and syncs.
+func (a *app) recordOnce(ctx context.Context, o *upOptions, d *daemon.Daemon, noDatabase error) error {
 	backedUp := d.Backups == nil || d.Backups.Round(ctx) == nil
 	if noDatabase != nil && len(o.fleet.pull) == 0 {
 		return noDatabase

@@ -123,7 +123,8 @@ func (d *Daemon) Sync(ctx context.Context) (ok bool) {
 }
 
 // Check checks health once, sends the alerts, and exchanges health with the remotes.
-func (d *Daemon) Check(ctx context.Context) {
+// The error says which alert or heartbeat did not get out.
+func (d *Daemon) Check(ctx context.Context) error {
 	d.informChecker(nil)
 	exchange := func(isPush bool) {
 		for _, remote := range d.Remotes {
@@ -133,6 +134,7 @@ func (d *Daemon) Check(ctx context.Context) {
 		}
 	}
 	exchange(false)
-	d.Monitor.Round(ctx)
+	err := d.Monitor.Round(ctx)
 	exchange(true)
+	return err
 }

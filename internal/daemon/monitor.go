@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,6 +39,9 @@ type Monitor struct {
 // Report is the latest one, or nil before the first.
 func (m *Monitor) Report() *health.Report { return m.last.Load() }
 
+// latest is empty before the first report.
+func (m *Monitor) latest() health.Report { return *cmp.Or(m.Report(), &health.Report{}) }
+
 // Metrics are for Prometheus. They are empty before the first report.
 func (m *Monitor) Metrics() string {
 	if report := m.Report(); report != nil {
@@ -47,13 +51,13 @@ func (m *Monitor) Metrics() string {
 }
 
 // pulse stays the same while the checks hang, so that a fleet's watcher finds this host silent.
-func (m *Monitor) pulse() store.Pulse { return cmp.Or(m.Report(), &health.Report{}).Pulse() }
+func (m *Monitor) pulse() store.Pulse { return m.latest().Pulse() }
 
 // jobs returns the monitor's jobs. pulses are woken at the first report, and whenever the problems change.
 func (m *Monitor) jobs(stop context.Context, pulses []*jobs.Job) []*jobs.Job {
 	beat := &jobs.Job{Name: "the heartbeat", Every: beatInterval, Asleep: true}
 	beat.Do = func(ctx context.Context) error {
-		m.Notifier.Beat(ctx, cmp.Or(m.Report(), &health.Report{}).CheckedAt)
+		_ = m.Notifier.Beat(ctx, m.latest()) // failures in a row become a finding
 		return nil
 	}
 	startBeating := sync.OnceFunc(beat.Wake)
@@ -93,10 +97,22 @@ func (m *Monitor) check(ctx context.Context, hold time.Duration) {
 }
 
 // Round checks once, and sends what there is to tell without waiting to see whether it lasts.
-func (m *Monitor) Round(ctx context.Context) {
+// The error says what did not get out.
+func (m *Monitor) Round(ctx context.Context) error {
 	m.Checker.Refresh(ctx, health.WhenAsked)
 	m.check(ctx, 0)
 	m.Notifier.Deliver(ctx)
 	m.Notifier.Wait()
-	m.Notifier.Beat(ctx, m.Checker.Now())
+	var errs []error
+	for _, f := range m.Notifier.Findings(true) {
+		if f.Check == "alert-route" {
+			errs = append(errs, errors.New(f.Problem+": "+f.Detail))
+		}
+	}
+	report := m.latest()
+	report.CheckedAt = m.Checker.Now() // a slow route does not make the check stale
+	if err := m.Notifier.Beat(ctx, report); err != nil {
+		errs = append(errs, fmt.Errorf("the heartbeat did not get out: %w", err))
+	}
+	return errors.Join(errs...)
 }

@@ -28,18 +28,22 @@ func (n *Notifier) Findings(isSending bool) (all []finding.Finding) {
 		})
 	}
 	const mend = "mend it under notify in herma's config.yaml, and run 'herma notify test'"
-	config := n.settings()
-	routes := n.routes(config)
-	if len(routes) == 0 && config.Heartbeat == "" {
+	config := n.setup(false)
+	routes := config.routes
+	if config.isOff() {
 		add("alerts-off", "", finding.Note, "no alerts are set up, so nobody hears of a problem", "",
 			"'herma notify --help' says how to turn them on")
 		return all
+	}
+	if len(routes) == 0 {
+		add("alerts-off", "", finding.Note, "only a heartbeat is set up, which stops at a problem but cannot say which", "",
+			"'herma notify --help' says how to add a route")
 	}
 	err := n.file.Read(func(s *state) {
 		for _, r := range routes {
 			if r.err != nil {
 				add("alert-route", ":"+r.id, finding.Serious, "alerts cannot go to "+r.name, r.err.Error(), mend)
-			} else if _, d := s.next(r.id); d != nil && d.Attempts >= 2 {
+			} else if _, d := s.next(r.id); d != nil && d.Attempts > 0 {
 				add("alert-route", ":"+r.id, finding.Serious, "alerts do not get out to "+r.name, d.Error,
 					"they wait and are tried again; 'herma notify test' tries the route now")
 			}

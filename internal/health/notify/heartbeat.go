@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/base/finding"
+	"herma/internal/health"
 	"herma/internal/settings"
 )
 
@@ -31,19 +33,24 @@ func (n *Notifier) heartbeatRoute(written string) route {
 }
 
 // Beat tells the dead-man's switch that all is in order, if it is: the checks ran a short while ago, and no alert
-// is stuck without having reached anyone.
-func (n *Notifier) Beat(ctx context.Context, checkedAt time.Time) {
+// is stuck without having reached anyone. Where there is no route, the silence is the alert. The error is that of
+// a heartbeat that was tried.
+func (n *Notifier) Beat(ctx context.Context, last health.Report) error {
 	const oldestCheck = time.Minute
-	config := n.settings()
-	// A mistake in the settings may have left no route at all.
-	hasLostRoutes := config.Err != nil && len(n.routes(config)) == 0
-	if config.Heartbeat == "" || hasLostRoutes || n.Now().Sub(checkedAt).Abs() > oldestCheck {
-		return
+	config := n.setup(false)
+	if config.Heartbeat == "" || config.hasLostRoutes() || n.Now().Sub(last.CheckedAt).Abs() > oldestCheck {
+		return nil
 	}
 	var isStuck bool
-	_ = n.file.Read(func(s *state) { isStuck = s.isStuck() }) // the state in memory will do
+	_ = n.file.Read(func(s *state) { // the state in memory will do
+		isDue := func(f finding.Finding) bool {
+			// A failed heartbeat must be tried again, or it would never be over.
+			return s.Problems[f.ID] != nil && s.Problems[f.ID].isTold() && !s.mutedUntil(f).After(n.Now()) && f.Check != "heartbeat"
+		}
+		isStuck = s.isStuck() || len(config.routes) == 0 && slices.ContainsFunc(last.Problems(), isDue)
+	})
 	if isStuck {
-		return
+		return nil
 	}
 	err := n.heartbeatRoute(config.Heartbeat).deliver(ctx, Alert{})
 	_ = n.update(func(s *state) {
@@ -53,6 +60,7 @@ func (n *Notifier) Beat(ctx context.Context, checkedAt time.Time) {
 			s.Heartbeat = heartbeat{min(s.Heartbeat.Failures+1, missedBeats), err.Error()}
 		}
 	})
+	return err
 }
 
 // isStuck reports whether an alert has failed, and the latest one has reached no route.

@@ -4,20 +4,18 @@
 //   - A problem is told once, also across restarts: that it was told and the alert that tells it are saved together.
 //   - Each route has its own queue, so a dead one delays no other.
 //   - Nothing depends on the disk. What cannot be saved is kept in memory and sent all the same.
-//   - No address is stored, printed or sent, since it may hold a secret.
+//   - No address is printed or sent, since it may hold a secret. Only routes.json has any, as config.yaml wrote them.
 package notify
 
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
 	"herma/internal/base/statefile"
 	"herma/internal/hermes"
 	"herma/internal/record/secrets"
-	"herma/internal/settings"
 )
 
 const stateVersion = 1
@@ -32,10 +30,9 @@ type Notifier struct {
 	Getenv func(string) string
 	Now    func() time.Time
 
-	file *statefile.Shared[state]
-	mu   sync.Mutex
-	// lastGood stands in while the settings have a mistake, so that the alert about that mistake gets out.
-	lastGood settings.Notify
+	file     *statefile.Shared[state]
+	lastGood *statefile.Shared[lastGood]
+	mu       sync.Mutex
 	// busy holds the ids of the routes that are being sent to.
 	busy    map[string]bool
 	sending sync.WaitGroup
@@ -65,6 +62,9 @@ func New(store, dir string, home hermes.Home, getenv func(string) string, now fu
 		file: &statefile.Shared[state]{
 			Path: filepath.Join(dir, "alerts.json"), Version: func(s *state) *int { return &s.Version }, Newest: stateVersion,
 		},
+		lastGood: &statefile.Shared[lastGood]{
+			Path: filepath.Join(dir, "routes.json"), Version: func(g *lastGood) *int { return &g.Version }, Newest: stateVersion,
+		},
 	}
 }
 
@@ -76,23 +76,4 @@ func (n *Notifier) update(change func(*state)) error {
 		}
 		change(s)
 	})
-}
-
-// settings reads the settings anew.
-func (n *Notifier) settings() settings.Notify {
-	config := settings.Load(n.Store).Notify
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if config.Err == nil {
-		n.lastGood = config
-		return config
-	}
-	config.To = slices.Concat(n.lastGood.To, config.To)
-	if config.Command == nil {
-		config.Command = n.lastGood.Command
-	}
-	if config.Heartbeat == "" {
-		config.Heartbeat = n.lastGood.Heartbeat
-	}
-	return config
 }

@@ -148,6 +148,13 @@ func (r *rig) expect(path string, want ...string) (alerts []Alert) {
 	return alerts
 }
 
+// beats asks for a heartbeat, and counts those that arrive.
+func (r *rig) beats(checkedAgo time.Duration) int {
+	r.report.CheckedAt = r.clock().Add(-checkedAgo)
+	_ = r.Beat(r.t.Context(), r.report)
+	return len(r.take("/ping"))
+}
+
 func (r *rig) expectFindings(want string) {
 	r.t.Helper()
 	if got := strings.Join(lists.Map(r.Findings(true), func(f finding.Finding) string { return f.Check }), " "); got != want {
@@ -264,10 +271,7 @@ func TestMute(t *testing.T) {
 
 func TestAlertsWaitForADeadRouteAndTheHeartbeatStops(t *testing.T) {
 	r := newRig(t, "{to: [URL/a, URL/b], heartbeat: URL/ping}")
-	beats := func(checkedAgo time.Duration) int {
-		r.Beat(t.Context(), r.clock().Add(-checkedAgo))
-		return len(r.take("/ping"))
-	}
+	beats := r.beats
 	r.setDown("/a", true)
 	r.find("x")
 	r.pass(time.Minute)
@@ -406,10 +410,69 @@ func TestBadRoutesFailWithoutShowingTheirAddresses(t *testing.T) {
 }
 
 func TestHermesAloneIsFragile(t *testing.T) {
-	r := newRig(t, "{to: 'hermes:telegram'}")
-	r.expectFindings("alerts-fragile")
-	r.configure("{to: 'hermes:telegram', heartbeat: URL/ping}")
+	if runtime.GOOS == "windows" {
+		t.Skip("the program is a shell script")
+	}
+	r := newRig(t, "{to: 'hermes:telegram', heartbeat: URL/ping}")
+	r.write("home/config.yaml", "")
+	r.expectFindings("alert-route")
+	if r.beats(0) != 0 {
+		t.Error("a heartbeat was sent, and there is no Hermes to send through")
+	}
+	r.write("home/hermes-agent/venv/bin/hermes", "#!/bin/sh\n")
 	r.expectFindings("")
+	r.configure("{to: 'hermes:telegram'}")
+	r.expectFindings("alerts-fragile")
+}
+
+func TestAHeartbeatAloneStopsAtAProblem(t *testing.T) {
+	r := newRig(t, "{heartbeat: URL/ping}")
+	r.expectFindings("alerts-off")
+	for _, step := range []struct {
+		problems []string
+		want     int
+	}{{nil, 1}, {[]string{"x!"}, 0}, {[]string{"heartbeat"}, 1}} {
+		r.find(step.problems...)
+		r.pass(time.Minute)
+		if got := r.beats(0); got != step.want {
+			t.Errorf("%d heartbeats with the problems %v", got, step.problems)
+		}
+	}
+}
+
+func TestTheLastGoodRouteHearsOfAMistakeEvenAfterARestart(t *testing.T) {
+	r := newRig(t, "{to: URL/a}")
+	r.pass(time.Minute)
+	for i, mistake := range []string{"{to: '${UNSET}'}", "{to: 'htp://HOST/a'}", "{to: [URL/a}"} {
+		r.configure(mistake)
+		r.restart(r.Store)
+		id := fmt.Sprint("mistake", i)
+		r.find(id)
+		r.pass(time.Minute)
+		r.configure("{to: URL/a}")
+		r.find()
+		r.pass(time.Minute)
+		r.expect("/a", id, "-"+id)
+	}
+	r.configure("{}")
+	r.pass(time.Minute)
+	r.configure("{to: '${UNSET}'}")
+	r.find("later")
+	r.pass(time.Minute)
+	r.expect("/a")
+}
+
+func TestARouteHearsOnlyTheEndOfWhatItHasHeardOf(t *testing.T) {
+	r := newRig(t, "{to: URL/a}")
+	r.find("x", "y")
+	r.pass(time.Minute)
+	r.configure("{to: [URL/a, URL/b]}")
+	r.find("y")
+	r.pass(time.Minute)
+	r.find()
+	r.pass(time.Minute)
+	r.expect("/a", "x y", "-x", "-y")
+	r.expect("/b", "y", "-y")
 }
 
 func TestTheFirstVersionOfTheOutboxOpens(t *testing.T) {

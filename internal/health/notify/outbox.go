@@ -80,8 +80,8 @@ func (s *state) next(routeID string) (*Entry, *Delivery) {
 
 // Deliver starts to send what waits, to each route on its own. Wait waits for that.
 func (n *Notifier) Deliver(ctx context.Context) {
-	config := n.settings()
-	routes := n.routes(config)
+	config := n.setup(false)
+	routes := config.routes
 	var due []route
 	var orphans []string
 	_ = n.file.Read(func(s *state) { // what is in memory is sent all the same
@@ -196,8 +196,8 @@ var ErrNoRoute = errors.New("no route for alerts is set")
 
 // Test sends a test to each route and a heartbeat, once, and returns how each went.
 func (n *Notifier) Test(ctx context.Context) (Entry, error) {
-	config := n.settings()
-	routes := n.routes(config)
+	config := n.setup(false)
+	routes := config.routes
 	if config.Heartbeat != "" {
 		routes = append(routes, n.heartbeatRoute(config.Heartbeat))
 	}

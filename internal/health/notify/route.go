@@ -74,9 +74,10 @@ func (n *Notifier) routeTo(written string) (r route) {
 	_, serviceErr := new(router.ServiceRouter).NewService(service)
 	switch {
 	case service == "hermes" && strings.Trim(target, " /") != "":
-		r.viaHermes = true
+		program, err := n.findHermes()
+		r.viaHermes, r.err = true, err
 		r.send = func(ctx context.Context, a Alert) error {
-			return n.sendThroughHermes(ctx, strings.TrimLeft(target, " /"), a)
+			return n.sendThroughHermes(ctx, program, strings.TrimLeft(target, " /"), a)
 		}
 	case parseErr != nil || !strings.HasPrefix(target, "//"):
 		return route{err: errors.New("it is neither hermes:TARGET nor an address such as ntfy://HOST/TOPIC")}
@@ -185,10 +186,10 @@ func (n *Notifier) commandRoute(command []string) (r route) {
 	return r
 }
 
-func (n *Notifier) sendThroughHermes(ctx context.Context, target string, a Alert) error {
+func (n *Notifier) findHermes() (program string, err error) {
 	// Hermes would make an empty home in the place of the lost one.
 	if !fsutil.Exists(n.Home.ConfigPath()) && !fsutil.Exists(filepath.Join(n.Home.Dir, ".env")) {
-		return errors.New("the Hermes home, through which it sends, is gone")
+		return "", errors.New("the Hermes home, through which it sends, is gone")
 	}
 	// A service's PATH lacks the folder into which Hermes's installer links it.
 	installed, err := install.Find(n.Home, func(name string) string {
@@ -197,10 +198,11 @@ func (n *Notifier) sendThroughHermes(ctx context.Context, target string, a Alert
 		}
 		return n.Getenv(name)
 	})
-	if err != nil {
-		return err
-	}
-	command := []string{installed.Program, "send", "--json", "--to=" + target}
+	return installed.Program, err
+}
+
+func (n *Notifier) sendThroughHermes(ctx context.Context, program, target string, a Alert) error {
+	command := []string{program, "send", "--json", "--to=" + target}
 	out, err := runProgram(ctx, command, []string{"HERMES_HOME=" + n.Home.Dir, "PYTHONUTF8=1"}, []byte(a.textForHermes()))
 	answer := jsonobj.Parse(out[max(0, bytes.Index(out, []byte("{\n"))):])
 	switch {

@@ -30,6 +30,8 @@ type problem struct {
 	// ToldAt is zero unless the user has been told of it, as ToldAs, and not yet that it is over.
 	ToldAt time.Time        `json:"toldAt,omitzero"`
 	ToldAs finding.Severity `json:"toldAs,omitempty"`
+	// UnheardBy holds the ids of the routes that came after it was told, and have not heard of it.
+	UnheardBy []string `json:"unheardBy,omitempty"`
 	// Basis is the RemembersSince of the last report that had it.
 	Basis time.Time `json:"basis,omitzero"`
 	// Openings are the times at which it was told as new, lately.
@@ -53,9 +55,9 @@ func (p *problem) isFlapping() bool { return len(p.Openings) >= flapCount }
 // A problem must have lasted for hold. digest is called if the day's digest is due. An error says that the outbox
 // is in memory only.
 func (n *Notifier) Observe(r health.Report, hold time.Duration, digest func() []string) error {
-	config := n.settings()
-	routes := n.routes(config)
-	if len(routes) == 0 && config.Heartbeat == "" {
+	config := n.setup(true)
+	routes := config.routes
+	if config.isOff() {
 		return nil
 	}
 	n.markAlive()
@@ -71,26 +73,53 @@ func (n *Notifier) Observe(r health.Report, hold time.Duration, digest func() []
 		told, remarks := t.tell(current)
 		old := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return !slices.Contains(s.Routes, r.id) })
 		fresh := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return slices.Contains(s.Routes, r.id) })
-		if len(told)+len(resolved) > 0 {
-			s.enqueue(n.newAlert(News, told, resolved, remarks...), old)
-		}
+		n.enqueueNews(s, old, told, resolved, remarks)
 		// A new route waits for the problems that are about to be told, so that it gets one summary.
 		open, isComplete := t.open(current)
 		if isComplete && len(open) > 0 {
 			s.enqueue(n.newAlert(Summary, open, nil), fresh)
 		}
-		if isComplete && config.Err == nil {
-			s.Routes = nil
+		if isComplete {
+			s.admit(fresh, open)
 		}
-		for _, r := range routes {
-			if isComplete {
-				s.Routes = lists.AppendNew(s.Routes, r.id)
-			}
+		if isComplete && config.Err == nil {
+			s.Routes = lists.Map(routes, func(r route) string { return r.id })
 		}
 		if t.isDigestDue(config.Digest, n.Now()) {
 			s.enqueue(n.newAlert(Digest, open, nil, digest()...), routes)
 		}
 	})
+}
+
+// enqueueNews tells no route that a problem is over of which it has not heard.
+func (n *Notifier) enqueueNews(s *state, routes []route, told []finding.Finding, resolved []problem, remarks []string) {
+	enqueue := func(to []route, over []problem) {
+		if len(told)+len(over) > 0 {
+			s.enqueue(n.newAlert(News, told, lists.Map(over, func(p problem) finding.Finding { return p.Finding }), remarks...), to)
+		}
+	}
+	var heardAll []route
+	for _, r := range routes {
+		heard := slices.DeleteFunc(slices.Clone(resolved), func(p problem) bool { return slices.Contains(p.UnheardBy, r.id) })
+		if len(heard) == len(resolved) {
+			heardAll = append(heardAll, r)
+		} else {
+			enqueue([]route{r}, heard)
+		}
+	}
+	enqueue(heardAll, resolved)
+}
+
+// admit notes new routes, whose summary held these problems.
+func (s *state) admit(routes []route, summary []finding.Finding) {
+	for _, r := range routes {
+		s.Routes = append(s.Routes, r.id)
+		for id, p := range s.Problems {
+			if p.isTold() && !slices.ContainsFunc(summary, func(f finding.Finding) bool { return f.ID == id }) {
+				p.UnheardBy = lists.AppendNew(p.UnheardBy, r.id)
+			}
+		}
+	}
 }
 
 // tracker is one round of Observe.
@@ -120,7 +149,7 @@ func (t tracker) see(current []finding.Finding, basis time.Time) {
 
 // close returns the problems that the user is to be told are over. One that has merely lapsed, or that the checks have
 // forgotten, is closed in silence. One that they cannot judge stays open.
-func (t tracker) close(current []finding.Finding, r health.Report) (resolved []finding.Finding) {
+func (t tracker) close(current []finding.Finding, r health.Report) (resolved []problem) {
 	homeIsGone := slices.ContainsFunc(current, func(f finding.Finding) bool { return f.Check == "home-gone" })
 	for _, id := range slices.Sorted(maps.Keys(t.Problems)) {
 		p := t.Problems[id]
@@ -144,7 +173,7 @@ func (t tracker) close(current []finding.Finding, r health.Report) (resolved []f
 			continue
 		}
 		if p.isTold() && !p.hasLapsed(p.GoneAt) && p.Basis.Equal(r.RemembersSince) && !t.isMuted(p.Finding) {
-			resolved = append(resolved, p.Finding)
+			resolved = append(resolved, *p)
 		}
 		p.SeenAt, p.ToldAt, p.ToldAs = time.Time{}, time.Time{}, ""
 		p.Openings = slices.DeleteFunc(p.Openings, func(at time.Time) bool { return t.hasLasted(at, flapSpan) })
@@ -180,7 +209,7 @@ func (t tracker) tell(current []finding.Finding) (told []finding.Finding, remark
 		if !p.isTold() && p.isFlapping() {
 			remarks = append(remarks, f.ID+" keeps coming back. You will hear that it is over once it has been gone for an hour.")
 		}
-		p.ToldAt, p.ToldAs = t.now, f.Severity
+		p.ToldAt, p.ToldAs, p.UnheardBy = t.now, f.Severity, nil
 		told = append(told, f)
 	}
 	return told, remarks
