@@ -128,7 +128,10 @@ func TestEachKindOfProblemReachesNtfy(t *testing.T) {
 	_, kill := r.Gateway()
 	irc.Say("ada", "use a bad key")
 	irc.Say("bo", "go in circles")
-	irc.Hear("bo", "Done.")
+	r.Await("the loop to end", func() bool { // Hermes 0.22 halts it after five calls
+		heard := irc.Heard("bo")
+		return strings.Contains(heard, "Done.") || strings.Contains(heard, "I stopped retrying")
+	})
 	irc.Say("bo", "/new")
 	irc.Hear("bo", "\n")
 	irc.Say("bo", "touch it")

@@ -38,7 +38,7 @@ func (l *look) cron() error {
 		if job.Active || job.State == "completed" {
 			l.lastRun(job, runs[job.ID])
 		} else {
-			l.cannotTell("cron-failed:"+plain(job.ID), "cron-undelivered:"+plain(job.ID))
+			l.cannotTellOfRuns(job.ID)
 		}
 		if job.Active {
 			l.nextRun(job, runs[job.ID], gateway)
@@ -48,6 +48,8 @@ func (l *look) cron() error {
 	for _, id := range slices.Sorted(maps.Keys(runs)) {
 		if len(runs[id]) == 1 { // Hermes 0.19 removes a one-shot job as soon as it has run
 			l.lastRun(cron.Job{ID: id}, runs[id])
+		} else {
+			l.cannotTellOfRuns(id)
 		}
 	}
 	if gateway.Served && slices.ContainsFunc(jobs, func(job cron.Job) bool { return job.Active }) {
@@ -56,6 +58,11 @@ func (l *look) cron() error {
 		l.cannotTell("cron-stalled")
 	}
 	return cmp.Or(runsErr, gatewayErr)
+}
+
+// cannotTellOfRuns is for a job that was paused or removed, which mends no failure.
+func (l *look) cannotTellOfRuns(id string) {
+	l.cannotTell("cron-failed:"+plain(id), "cron-undelivered:"+plain(id))
 }
 
 // withCutOff marks the open runs whose process is gone. Hermes does so only when its next scheduler starts.

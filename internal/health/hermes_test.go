@@ -237,6 +237,15 @@ func TestRuns(t *testing.T) {
 		r.db.Tool("", "terminal", fields{"command": i % 2}, fields{"output": "same"})
 	}
 	r.db.Turn("You've reached the maximum number of tool-calling iterations allowed.", "I gave up.")
+	ask("halted")
+	r.db.Tool("", "terminal", fields{"command": "same"}, fields{"output": "same"})
+	r.db.Row("assistant", "I stopped retrying because I kept running terminal 5 times without making progress.", "", "")
+	logEnding("halted", "INFO", "Turn ended: reason=guardrail_halt")
+	const cronRun = "cron_a_20260320_115900" // which the scheduler calls a success
+	r.jobs(r.job("a", nil))
+	r.run("a", "completed", 61*time.Second)
+	ask(cronRun)
+	logEnding(cronRun, "ERROR", "API call failed after 3 retries")
 	ask("polling")
 	for i := range 20 {
 		r.db.Tool("", "terminal", fields{"command": "status"}, fields{"output": i})
@@ -247,11 +256,15 @@ func TestRuns(t *testing.T) {
 	r.record()
 	r.remove("logs") // as a rotation does
 	r.record()
-	r.expect("run-failed:closed run-failed:died run-failed:empty run-loop:loop")
+	r.expect("run-failed:a run-failed:closed run-failed:died run-failed:empty run-loop:halted run-loop:loop")
+	if jobs, _ := r.Jobs(); jobs[0].Runs[0].Outcome != RunFailed {
+		t.Errorf("%+v", jobs)
+	}
 	r.expectUnknown(true, "run-failed:retried")
 	want := map[string]report.Outcome{
 		"died": report.Failed, "retried": report.Pending, "stopped": report.Interrupted, "empty": report.NoReply,
 		"closed": report.NoReply, "loop": report.Replied, "polling": report.Replied,
+		"halted": report.Failed, cronRun: report.Failed,
 	}
 	for _, s := range r.Sessions() {
 		if s.Outcome != want[s.ID] {
@@ -262,7 +275,7 @@ func TestRuns(t *testing.T) {
 	r.db.Turn("again", "done")
 	r.record()
 	r.later(2 * time.Hour)
-	r.expect("run-failed:closed run-failed:empty run-failed:retried run-loop:loop")
+	r.expect("run-failed:a run-failed:closed run-failed:empty run-failed:retried run-loop:halted run-loop:loop")
 	r.later(day)
 	r.expect("")
 }

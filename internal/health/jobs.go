@@ -133,7 +133,8 @@ func (r *JobRun) add(session report.Run) {
 	for _, s := range slices.Backward(session.Sessions) {
 		r.Sessions = append(r.Sessions, s.ID)
 	}
-	if r.Outcome == RunUnknown && session.Outcome.Died() {
+	// Hermes calls a run a success whenever it ends with some text, even with one of its own.
+	if r.Outcome == RunUnknown && session.Outcome.Died() || r.Outcome == RunOK && session.Outcome == report.Failed {
 		r.Outcome, r.Error = RunFailed, session.Error
 	}
 	// Hermes takes a brake's reply for a success. After a compression it is in a later session.

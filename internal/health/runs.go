@@ -9,6 +9,7 @@ import (
 
 	"herma/internal/base/finding"
 	"herma/internal/base/fsutil"
+	"herma/internal/hermes/agentlog"
 	"herma/internal/hermes/cron"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
@@ -61,6 +62,10 @@ func (l *look) runs() error {
 			}
 			latest[s.Job] = s.Job != ""
 		}
+		if s.Error == agentlog.HaltedLoop {
+			l.addForRun(s, "run-loop", finding.Serious, "repeated its tool calls until Hermes halted it").happened(s.LastTurn().StepAt)
+			continue
+		}
 		if repeats := s.LastTurn().Repeats; repeats >= loopAfter {
 			l.addForRun(s, "run-loop", finding.Serious, "made the same tool calls with the same results again and again").
 				with(fmt.Sprintf("%d times in a row", repeats)).happened(s.LastTurn().StepAt)
@@ -68,7 +73,7 @@ func (l *look) runs() error {
 		isCronsToTell := slices.ContainsFunc(jobs, func(job cron.Job) bool { return job.ID == s.Job }) ||
 			len(cron.ByJob(runs)[s.Job]) == 1
 		// A subagent's parent is told of its failure, and goes on.
-		if s.Relation != eventlog.Subagent && (!isCronsToTell || s.Outcome == report.NoReply && !hasFailedRun(s, runs, jobs)) {
+		if s.Relation != eventlog.Subagent && (!isCronsToTell || s.Outcome.Died() && !hasFailedRun(s, runs, jobs)) {
 			l.ending(s)
 		}
 	}

@@ -17,6 +17,9 @@ import (
 // tailSize is how much of the end of each log is read.
 const tailSize = 1 << 20
 
+// HaltedLoop is the Reason of a turn that Hermes's own guardrail ended. Its rows look like a turn with a reply.
+const HaltedLoop = "Hermes halted the turn, since its tool calls made no progress"
+
 // An Ending is a line that tells of a turn that was cut short.
 type Ending struct {
 	At time.Time
@@ -78,10 +81,16 @@ func parse(text string, modified time.Time, endings map[string]Ending) {
 		if level != "ERROR" {
 			_, reason, _ := strings.Cut(message, "reason=")
 			reason, _, _ = strings.Cut(reason, " ")
-			if !strings.HasPrefix(message, "Turn ended") || !strings.HasPrefix(reason, "interrupted") {
+			switch {
+			case !strings.HasPrefix(message, "Turn ended"):
+				continue
+			case reason == "guardrail_halt":
+				ending.Reason = HaltedLoop
+			case strings.HasPrefix(reason, "interrupted"):
+				ending.Reason, ending.Interrupted = reason, !strings.HasPrefix(reason, "interrupted_by_system")
+			default:
 				continue
 			}
-			ending.Reason, ending.Interrupted = reason, !strings.HasPrefix(reason, "interrupted_by_system")
 		}
 		if !ending.At.Before(endings[session].At) {
 			endings[session] = ending

@@ -12,6 +12,7 @@ Traceback (most recent call last):
 2026-03-01 14:00:03,000 INFO [fine] agent.conversation_loop: Turn ended: reason=text_response(finish_reason=stop) model=m
 2026-03-01 14:00:04,000 INFO [stopped] agent.conversation_loop: Turn ended: reason=interrupted_during_api_call model=m
 2026-03-01 14:00:05,000 INFO [watched] agent.conversation_loop: Turn ended: reason=interrupted_by_system(watchdog) model=m
+2026-03-01 14:00:05,000 INFO [looped] agent.conversation_loop: Turn ended: reason=guardrail_halt model=m
   a last line without a time
 `
 
@@ -22,6 +23,7 @@ func TestEndingsInAnotherZone(t *testing.T) {
 	want := map[string]Ending{
 		"died":    {At: at(1), Reason: "Non-retryable client error: 401"},
 		"stopped": {At: at(4), Interrupted: true, Reason: "interrupted_during_api_call"},
+		"looped":  {At: at(5), Reason: HaltedLoop},
 		"watched": {At: at(5), Reason: "interrupted_by_system(watchdog)"},
 	}
 	if !maps.Equal(got, want) {
