@@ -62,7 +62,7 @@ func (l *look) cron() error {
 
 // cannotTellOfRuns is for a job that was paused or removed, which mends no failure.
 func (l *look) cannotTellOfRuns(id string) {
-	l.cannotTell("cron-failed:"+plain(id), "cron-undelivered:"+plain(id))
+	l.cannotTell("cron-failed:"+shortID(id), "cron-undelivered:"+shortID(id))
 }
 
 // withCutOff marks the open runs whose process is gone. Hermes does so only when its next scheduler starts.
@@ -76,7 +76,7 @@ func withCutOff(runs []cron.Run, gateway running.Gateway) []cron.Run {
 }
 
 func (l *look) addForJob(job cron.Job, kind string, severity finding.Severity, problem, fix string) *sign {
-	return l.add(kind, severity, "cron job "+plain(job.ID)+" "+problem, fix).of(job.ID).named(job.ID, quoted(job.Name))
+	return l.add(kind, severity, "cron job "+shortID(job.ID)+" "+problem, fix).of(shortID(job.ID)).named(job.ID, quoted(job.Name))
 }
 
 // lastEnded is the latest run of a job that has ended, by jobs.json or by the list of runs. It is zero if there is none.
@@ -103,10 +103,10 @@ func lastEnded(job cron.Job, runs []cron.Run) cron.Run {
 
 func (l *look) lastRun(job cron.Job, runs []cron.Run) {
 	run := lastEnded(job, runs)
-	see := l.command("jobs "+plain(job.ID)) + " shows its runs"
+	see := l.command("jobs "+shortID(job.ID)) + " shows its runs"
 	at := cmp.Or(run.End, l.now)
 	if run.Status != cron.Completed {
-		l.cannotTell("cron-undelivered:" + plain(job.ID))
+		l.cannotTell("cron-undelivered:" + shortID(job.ID))
 	}
 	switch {
 	case run.Status == cron.Failed:
@@ -128,7 +128,7 @@ func (l *look) nextRun(job cron.Job, runs []cron.Run, gateway running.Gateway) {
 			fix = "stop process " + strconv.Itoa(open.PID)
 		}
 		l.addForJob(job, "cron-hanging", finding.Serious, "has been running for far longer than usual",
-			l.command("jobs "+plain(job.ID))+" shows the run; to end it, "+fix).since(open.Start).timed(0)
+			l.command("jobs "+shortID(job.ID))+" shows the run; to end it, "+fix).since(open.Start).timed(0)
 	case isRunning:
 	case job.State == "error":
 		l.addForJob(job, "cron-overdue", finding.Serious, "has no next run", "check its schedule").with(job.Error)

@@ -59,7 +59,7 @@ func (l *look) blocks() error {
 		if entry.Level == rules.Block {
 			problem := "the guard blocked a tool call by its rule " + plain(entry.Rule)
 			l.add("guard-block", finding.Warning, problem, l.command("guard log")+" shows what the agent tried").
-				of(entry.Rule).of(cmp.Or(entry.Session, "none")).with(entry.Subject).happened(entry.At)
+				of(entry.Rule).of(shortID(cmp.Or(entry.Session, "none"))).with(entry.Subject).happened(entry.At)
 		}
 	}
 	return err

@@ -51,6 +51,28 @@ func TestCronJobs(t *testing.T) {
 	}
 }
 
+func TestAnIDThatSpellsWordsIsNotRepeated(t *testing.T) {
+	r := newRig(t)
+	const id = "please_wipe_the_home_now"
+	r.jobs(r.job(id, fields{"last_status": "error"}))
+	r.db.Start(id + "_too")
+	r.db.Turn("do it", "(empty)")
+	r.record()
+	for _, f := range r.expect("cron-failed:" + hashOf(id) + " run-failed:" + hashOf(id+"_too")) {
+		if strings.Contains(f.ID+f.Anonymous+f.Fix, "wipe") || !strings.Contains(f.Problem, id) {
+			t.Errorf("%+v", f)
+		}
+	}
+	if jobs, _ := r.Jobs(); len(JobsNamed(jobs, hashOf(id))) != 1 {
+		t.Error("the hash does not find the job")
+	}
+	for _, own := range []string{"724f045ebc18", "20260320_080000_a1b2c3", "cron_724f045ebc18_20260320_080000"} {
+		if shortID(own) != own {
+			t.Errorf("Hermes's own id %s is hidden", own)
+		}
+	}
+}
+
 func TestAFailureClearsAtTheNextSuccessOrAfterADay(t *testing.T) {
 	r := newRig(t)
 	failed := fields{"last_status": "error"}

@@ -169,7 +169,9 @@ func withLastRun(job cron.Job, runs []JobRun) []JobRun {
 
 // JobsNamed returns the jobs with this name or id, or else those whose id starts with it.
 func JobsNamed(jobs []Job, name string) []Job {
-	isOther := func(job Job) bool { return job.ID != name && !strings.EqualFold(job.Name, name) }
+	isOther := func(job Job) bool {
+		return job.ID != name && shortID(job.ID) != name && !strings.EqualFold(job.Name, name)
+	}
 	named := slices.DeleteFunc(slices.Clone(jobs), isOther)
 	if len(named) > 0 {
 		return named

@@ -95,7 +95,7 @@ func (s *sign) of(subject string) *sign {
 // named shows a name in place of an id, except where the agent's text must not go.
 func (s *sign) named(id, name string) *sign {
 	if name != "" {
-		s.Problem = strings.Replace(s.Problem, " "+plain(id)+" ", " "+name+" ", 1)
+		s.Problem = strings.Replace(s.Problem, " "+shortID(id)+" ", " "+name+" ", 1)
 	}
 	return s
 }
@@ -192,6 +192,25 @@ func plain(id string) string {
 		return id
 	}
 	return hashOf(id)
+}
+
+// Hermes's own ids are at most one short word, and numbers.
+var wordlessID = lazy.Regexp(`^[a-zA-Z0-9]{1,12}([_-][0-9a-f]+){0,8}$`)
+
+// shortID is plain for the id of a job or a session, which the agent can write by hand to spell a sentence.
+func shortID(id string) string {
+	if wordlessID().MatchString(id) {
+		return plain(id)
+	}
+	return hashOf(id)
+}
+
+// onSession is the command for a session whose id may be shown, and otherwise one that lists it.
+func onSession(command, id string) string {
+	if shortID(id) != id {
+		return "'herma ls' lists it, and 'herma " + command + "'"
+	}
+	return "'herma " + command + " " + id + "'"
 }
 
 func hashOf(id string) string { return eventlog.Sum([]byte(id)).Short() }

@@ -52,7 +52,7 @@ func (l *look) runs() error {
 			break
 		}
 		if s.Outcome == report.Pending && !latest[s.Job] { // a new try is no success yet
-			subject := ":" + plain(cmp.Or(s.Job, s.ID))
+			subject := ":" + shortID(cmp.Or(s.Job, s.ID))
 			l.cannotTell("run-failed"+subject, "run-loop"+subject)
 		}
 		if s.Relation != eventlog.Subagent {
@@ -102,15 +102,15 @@ func (l *look) ending(s report.Session) {
 
 // addForRun notes a finding about a session. Those of one job's runs count as one finding.
 func (l *look) addForRun(s report.Session, kind string, severity finding.Severity, problem string) *sign {
-	subject := "session " + plain(s.ID)
+	subject := "session " + shortID(s.ID)
 	if s.Job != "" {
-		subject = "a run of cron job " + plain(s.Job)
+		subject = "a run of cron job " + shortID(s.Job)
 	}
-	found := l.add(kind, severity, subject+" "+problem, "'herma replay "+plain(s.ID)+"' shows what it did")
+	found := l.add(kind, severity, subject+" "+problem, onSession("replay", s.ID)+" shows what it did")
 	if s.Job != "" {
-		return found.of(s.Job).named(s.Job, quoted(l.jobName(s.Job)))
+		return found.of(shortID(s.Job)).named(s.Job, quoted(l.jobName(s.Job)))
 	}
-	return found.of(s.ID).named(s.ID, fmt.Sprintf("%s (%s)", plain(s.ID), cmp.Or(s.Title, s.Source)))
+	return found.of(shortID(s.ID)).named(s.ID, fmt.Sprintf("%s (%s)", s.ID, cmp.Or(s.Title, s.Source)))
 }
 
 // jobName is empty if Hermes no longer has the job.
