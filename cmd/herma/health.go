@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -157,10 +158,13 @@ func (p *printer) findings(findings []finding.Finding, muted map[string]time.Tim
 
 // healthVerdict also says how old the costly checks are, since the verdict rests on them.
 func (p *printer) healthVerdict(r health.Report) {
-	if r.OK {
-		p.lineIn(green, "No problem was found.")
-	} else {
+	switch {
+	case !r.OK:
 		p.lineIn(red, words.Plural(len(r.Problems()), "problem")+" found.")
+	case slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.Check == "record-none" }):
+		p.lineIn(yellow, "The runs were not checked, since nothing is recorded yet. No problem was found in the rest.")
+	default:
+		p.lineIn(green, "No problem was found.")
 	}
 	var oldest time.Duration
 	for _, cached := range r.Cached {

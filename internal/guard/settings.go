@@ -4,7 +4,9 @@ package guard
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"regexp"
 	"slices"
@@ -54,7 +56,10 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 	program, _ := os.Executable()
 	s.Policy = rules.Policy{Home: hermes.UserHome(getenv), HermesHomes: []string{home.Root()}, Herma: []string{store, program}}
 	var err error
-	if s.Config, err = home.Config(); err != nil {
+	s.Config, err = home.Config()
+	if errors.As(err, new(*fs.PathError)) {
+		s.broken(err.Error())
+	} else if err != nil {
 		s.broken(err.Error() + " (a pattern with a backslash needs single quotes)")
 	}
 	approval := s.Config.Get("security.approval")

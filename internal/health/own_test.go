@@ -211,6 +211,14 @@ func TestGuardAndSettings(t *testing.T) {
 	r.expect("guard settings")
 }
 
+func TestAConfigThatCannotBeReadIsNotBlamedOnItsQuotes(t *testing.T) {
+	r := newRig(t)
+	r.write("config.yaml/in-the-way", "")
+	if f := r.expect("hermes-settings")[0]; strings.Contains(f.Detail, "quotes") {
+		t.Error(f.Detail)
+	}
+}
+
 func TestOneCheckThatFailsCostsOnlyItself(t *testing.T) {
 	r := newRig(t)
 	r.Lag = func() []string { return []string{"the disk is full"} }
