@@ -59,11 +59,12 @@ func (l *look) contents() error {
 		{"skills", l.countSkills}, {"jobs", l.countJobs},
 	} {
 		now, err := kind.measure()
-		if err == nil {
+		switch {
+		case err == nil:
 			l.compare(kind.name, now)
-		} else if errors.Is(err, errToldElsewhere) {
+		case errors.Is(err, errToldElsewhere):
 			l.cannotTell("lost:" + kind.name)
-		} else {
+		default:
 			errs = append(errs, err)
 		}
 	}

@@ -120,9 +120,10 @@ func (l *look) remadeLogs() {
 	for _, session := range sessions {
 		for _, note := range session.Notes {
 			if note.Damaged != "" && l.now.Sub(note.At) < day {
-				l.add("record-remade", finding.Warning, "the log of session "+shortID(session.ID)+" did not verify, and was made anew",
+				id := shortID(session.ID)
+				l.add("record-remade", finding.Warning, "the log of session "+id+" did not verify, and was made anew",
 					onSession("show", session.ID)+" names the damaged one, which is kept").
-					of(shortID(session.ID)).happened(note.At)
+					of(id).happened(note.At)
 			}
 		}
 	}

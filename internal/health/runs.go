@@ -63,7 +63,8 @@ func (l *look) runs() error {
 			latest[s.Job] = s.Job != ""
 		}
 		if s.Error == agentlog.HaltedLoop {
-			l.addForRun(s, "run-loop", finding.Serious, "repeated its tool calls until Hermes halted it").happened(s.LastTurn().StepAt)
+			l.addForRun(s, "run-loop", finding.Serious, "repeated its tool calls until Hermes halted it").
+				happened(s.LastTurn().StepAt)
 			continue
 		}
 		if repeats := s.LastTurn().Repeats; repeats >= loopAfter {

@@ -44,8 +44,9 @@ func (n *Notifier) Beat(ctx context.Context, last health.Report) error {
 	var isStuck bool
 	_ = n.file.Read(func(s *state) { // the state in memory will do
 		isDue := func(f finding.Finding) bool {
+			p := s.Problems[f.ID]
 			// A failed heartbeat must be tried again, or it would never be over.
-			return s.Problems[f.ID] != nil && s.Problems[f.ID].isTold() && !s.mutedUntil(f).After(n.Now()) && f.Check != "heartbeat"
+			return p != nil && p.isTold() && !s.mutedUntil(f).After(n.Now()) && f.Check != "heartbeat"
 		}
 		isStuck = s.isStuck() || len(config.routes) == 0 && slices.ContainsFunc(last.Problems(), isDue)
 	})

@@ -95,7 +95,8 @@ func (n *Notifier) Observe(r health.Report, hold time.Duration, digest func() []
 func (n *Notifier) enqueueNews(s *state, routes []route, told []finding.Finding, resolved []problem, remarks []string) {
 	enqueue := func(to []route, over []problem) {
 		if len(told)+len(over) > 0 {
-			s.enqueue(n.newAlert(News, told, lists.Map(over, func(p problem) finding.Finding { return p.Finding }), remarks...), to)
+			ended := lists.Map(over, func(p problem) finding.Finding { return p.Finding })
+			s.enqueue(n.newAlert(News, told, ended, remarks...), to)
 		}
 	}
 	var heardAll []route

@@ -66,7 +66,7 @@ func GatewayOf(h hermes.Home) (Gateway, error) {
 	g.isOutOfSight = g.Served && !record.seemsAlive() && !readGatewayRecord(h).seemsAlive()
 	beat := jsonobj.Parse([]byte(fsutil.Head(filepath.Join(h.Dir, "state", "gateway.heartbeat"), 1<<16)))
 	pid, _ := beat.Int("pid")
-	if at := hermes.ParseTime(beat.String("updated_at")); g.Up && int(pid) == record.PID && at.After(g.StartedAt()) {
+	if at := hermes.ParseTime(beat.String("updated_at")); g.Up && pid == record.PID && at.After(g.StartedAt()) {
 		g.BeatAt = at
 	}
 	// A gateway removes the marker of the one before it only near the end of its start.
