@@ -30,6 +30,7 @@ linters:
             - herma/internal/share
             - herma/internal/health
             - herma/internal/backup
+            - herma/internal/view/index
             - herma/internal/view/viewer
             - herma/internal/record
             - herma/internal/hermes
@@ -95,6 +96,7 @@ linters:
             - herma/internal/health
             - herma/internal/guard
             - herma/internal/backup
+            - herma/internal/view/index
             - herma/internal/view/report
             - herma/internal/record
             - herma/internal/hermes
@@ -146,6 +148,7 @@ linters:
           deny: *layers
           allow:
             - herma/internal/view
+            - herma/internal/hermes/sqlite
             - herma/internal/record/eventlog
             - herma/internal/record/store
             - herma/internal/record/summary

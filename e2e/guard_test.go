@@ -102,7 +102,7 @@ def register(ctx):
 	}
 	b := newBrowser(t, r.Start(r.HermaCommand("up", "--listen", "127.0.0.1:0")))
 	b.WaitFor(`a[href$="`+id+`"]`, "touch marker")
-	b.WaitFor("section p", "fit to run unattended")
+	b.WaitFor(".columns", "Audit")
 }
 
 // hangsAtTheGuard passes every event on to herma but the guard's "call", which so gets no answer.

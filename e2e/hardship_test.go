@@ -102,16 +102,22 @@ func TestNoWriteLosesAnything(t *testing.T) {
 	r.Herma("push", server.URL, "--host", "other")
 	r.must(os.RemoveAll(r.HermaHome))
 	r.Herma("import")
+	// The same session, further on.
+	grown := hermestest.Open(t, db.Path)
+	grown.Session, grown.Now = "s", db.Now
+	grown.Turn(strings.Repeat("go on ", 20_000), "I did")
+	grown.Close()
 	r.run(r.command("cp", "-a", r.Home, filepath.Join(outside, "home")))
 
 	for _, steps := range []string{ // the last step is the one on trial
-		"import " + corpus, "rm s --yes", "gc --older-than 2030-01-01 --yes", "sign s --key " + key, "pull " + server.URL, "backup", "debug --full",
+		"import " + corpus, "import " + db.Path, "index", "rm s --yes", "gc --older-than 2030-01-01 --yes", "sign s --key " + key, "pull " + server.URL, "backup", "debug --full",
 		"restore " + archive, "restore " + archive + "; restore --undo", "guard install", "guard install; guard uninstall",
 		"engine use herma", "engine use herma; engine use default", "paperclip package adapter", "export s --format html --out note1",
 		"fork s --out fork", "undo s --to 6 --yes", "undo s --to 6 --yes; undo s --redo --yes",
 	} {
 		t.Run(
-			strings.NewReplacer(corpus, "DB", archive, "ARCHIVE", key, "KEY", server.URL, "RELAY").Replace(steps),
+			strings.NewReplacer(corpus, "DB", db.Path, "GROWN", archive, "ARCHIVE", key, "KEY", server.URL, "RELAY").
+				Replace(steps),
 			func(t *testing.T) {
 				r := *r
 				r.t = t

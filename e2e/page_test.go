@@ -95,6 +95,8 @@ func TestPageWindowsALongSession(t *testing.T) {
 	}
 	b.WaitOnScreen(".message", "question 0.")
 	b.WaitFor(".aside", "20,002 events")
+	b.WaitFor(".verdict.good", "Verified")
+	b.Wait("document.documentElement.scrollHeight > 500_000")
 
 	// Rows come and go at both ends, but the one being read moves only by what was scrolled.
 	for _, step := range []int{400, -400} {
@@ -134,6 +136,37 @@ func TestPageWindowsALongSession(t *testing.T) {
 	bounded("at a match")
 	b.Do(chromedp.Reload())
 	b.WaitOnScreen(".target", "make step-1234")
+}
+
+func TestPageSearchGivesTheCountAndTheRest(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	viewtest.Session{ID: "s", At: time.Now().Add(-time.Hour), Body: viewtest.Turns(30)}.Write(t, dir)
+	viewtest.Session{
+		ID:   "t",
+		At:   time.Now(),
+		Body: events{viewtest.Reply("`split()` rounded each answer, one by one")},
+	}.Write(
+		t,
+		dir,
+	)
+	b := openPage(t, dir, "#/sessions?q=split()+rounded+each")
+	b.WaitFor(".hit mark", "split() rounded each")
+	b = openPage(t, dir, "#/sessions?q=one+answer")
+	b.WaitFor(".hits .more", "30 matches in this session")
+	b.Screenshot("search")
+	b.Click(".hits .more")
+	b.Wait("document.querySelectorAll('.hit').length === 31")
+}
+
+func TestPageOpensALongChatAtItsEnd(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	viewtest.Session{ID: "s", At: time.Now(), Body: viewtest.Turns(2500)}.Write(t, dir)
+	b := openPage(t, dir, "#/session/s")
+	b.WaitFor(".verdict.good", "Verified")
+	b.Wait("document.documentElement.scrollHeight > 250_000")
+	b.WaitOnScreen(".message", "answer 2499.")
 }
 
 func TestPageNoticesATamperedLog(t *testing.T) {

@@ -58,9 +58,9 @@ class Command:
         os.sync()
         began = time.perf_counter()
         process = subprocess.Popen(self.line, shell=True, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
+        _, status, used = os.wait4(process.pid, 0)
         self.seconds.append(time.perf_counter() - began)
-        self.megabytes = max(self.megabytes, usage.ru_maxrss * 1024 / 1e6)
+        self.megabytes = max(self.megabytes, used.ru_maxrss * 1024 / 1e6)
         if status:
             sys.exit(f"{self.label} failed")
 
@@ -86,6 +86,7 @@ def tasks() -> dict[str, list[Command]]:
             Command("`agentsview sync`", "agentsview sync", "rm -rf .agentsview", ".agentsview"),
             Command("Floor: read and hash the rows", "python3 floor.py .hermes/state.db hash"),
         ],
+        "Index": [own("index", "rm -rf store/index", "store/index")],
         "List": [own("ls"), own("import"), Command("`hermes sessions list`", "hermes sessions list")],
         "Search, few matches": [own("grep Traceback"), Command("`agentsview session search`", f"{search} Traceback")],
         "Search, many matches": [own("grep -i timeout"), Command("`agentsview session search`", f"{search} timeout")],
@@ -110,11 +111,11 @@ def tasks() -> dict[str, list[Command]]:
 
 
 @contextmanager
-def serving(argv: list[str], env: Env, ready: str) -> Iterator[str]:
-    """Runs a server, and gives the first address that it prints on a line that matches."""
+def serving(argv: list[str], env: Env, ready: str) -> Iterator[tuple[str, int]]:
+    """Runs a server, and gives the first address that it prints on a line that matches, and its process id."""
     with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
-            yield next(found[0] for line in server.stdout or () if (found := re.search(ready, line)))
+            yield next(found[0] for line in server.stdout or () if (found := re.search(ready, line))), server.pid
         finally:
             server.terminate()
             server.communicate()
@@ -170,50 +171,114 @@ def multiply(home: Path, copies: int, one_session: bool) -> None:
         db.commit()
 
 
-def at_scale(env: Env, runs: int) -> None:
-    homes = {
-        "50,000 messages": ("x1", 1, False),
-        "500,000 messages": ("x10", 10, False),
-        "One session of 200,000": ("long", 4, True),
-    }
-    rows: dict[str, list[str]] = {}
-    for name, copies, one_session in homes.values():
+HOMES = {
+    "50,000 messages": ("x1", 1, False),
+    "500,000 messages": ("x10", 10, False),
+    "One session of 200,000": ("long", 4, True),
+}
+
+
+def add_rows(database: Path, session: str, count: int) -> None:
+    with closing(sqlite3.connect(database)) as db, db:
+        for i in range(count):
+            db.execute(
+                "INSERT INTO messages(session_id, role, content, timestamp) VALUES(?, ?, ?, ?)",
+                (session, ("user", "assistant")[i % 2], f"Row {time.time_ns()}. {'Some words. ' * 20}", time.time()),
+            )
+
+
+def usage(pid: int) -> tuple[float, int]:
+    """Gives the seconds of CPU that a process has used, and the bytes that it has written."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    written = re.findall(r"wchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[0]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), int(written)
+
+
+def wait_until_calm(pid: int) -> None:
+    while True:
+        before, _ = usage(pid)
+        time.sleep(5)
+        if usage(pid)[0] - before < 0.25:
+            return
+
+
+def row_cost(pid: int, home: Path, session: str, meta: Path) -> str:
+    """Adds a row each second, and gives all that the process used meanwhile for each, and the worst delay."""
+    rows, delays = 30, []
+    for _ in range(2):  # the first row after a start converts its whole session
+        wait_until_calm(pid)
+        add_rows(home / "state.db", session, 1)
+    wait_until_calm(pid)
+    seconds, written = usage(pid)
+    for _ in range(rows):
+        before, began = meta.read_text(), time.perf_counter()
+        add_rows(home / "state.db", session, 1)
+        while meta.read_text() == before:
+            time.sleep(0.01)
+        delays.append(time.perf_counter() - began)
+        time.sleep(max(0, 1 - delays[-1]))
+    now = usage(pid)
+    return f"{(now[0] - seconds) / rows * 1000:.0f} ms, {(now[1] - written) / rows / 1000:.0f} kB, {max(delays):.2f} s"
+
+
+def measure_commands(env: Env, runs: int) -> dict[str, str]:
+    cells = {}
+    for c, times in [
+        (Command("`herma import`, from nothing", "./herma import", "rm -rf large-store"), 1),
+        (Command("`herma grep Traceback`, with no index", "./herma grep Traceback"), runs),
+        (own("index", output="large-store/index"), 1),
+        *((own(line), runs) for line in ("import", "ls -n 30", "ls", "status", "grep Traceback", "search timeout")),
+        (own("verify --all"), 1),
+    ]:
+        for _ in range(times):
+            c.run(env)
+        cells[c.label] = f"{c.median():.2f} s, {c.megabytes:.0f} MB" + (f"; {c.size()} on disk" if c.output else "")
+    return cells
+
+
+def measure_servers(env: Env, session: str) -> dict[str, str]:
+    cells, home = {}, Path(env["HERMES_HOME"])
+    meta = Path("large-store/sessions", session, "meta.json")
+    subprocess.run(["./herma", "health"], env=env, check=False, capture_output=True)  # the first costly checks
+    with serving(["./herma", "up", "--no-backup"], env, r"http://\S+") as (address, pid):
+        origin, _, token = address.partition("/?")
+        wait_until_calm(pid)
+        for label, route in {
+            "The overview": "overview?",
+            "A rare phrase on the page": "search?q=connection+refused&",
+            "A common word on the page": "search?words=timeout&",
+            "Opening the long session": f"sessions/{session}?peek=start&",
+        }.items():
+            began = time.perf_counter()
+            with urllib.request.urlopen(f"{origin}/api/{route}{token}") as answer:
+                answer.read()
+            cells[label] = f"{time.perf_counter() - began:.2f} s"
+        cells["A new row under `up`: CPU, written, worst delay"] = row_cost(pid, home, session, meta)
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
+        cells["`up`, through all of that"] = f"{int(peak) * 1024 / 1e6:.0f} MB"
+    if home.name != "long":  # sending all of that one first takes minutes
+        with serving(["./herma", "share", session], env, r"http://\S+") as (_, pid):
+            cells["A new row of a live share, with its relay"] = row_cost(pid, home, session, meta)
+    return cells
+
+
+def at_scale(env: Env, runs: int, only: str) -> None:
+    columns = {}
+    for title, (name, copies, one_session) in HOMES.items():
+        if not re.search(only, f"scale {name}"):
+            continue
         if not Path(name).exists():
             multiply(Path(name), copies, one_session)
+            with closing(sqlite3.connect(f"{name}/state.db")) as db, db:
+                db.execute("INSERT OR IGNORE INTO sessions(id, source, started_at) VALUES('long', 'telegram', 1)")
+                db.execute("UPDATE sessions SET ended_at = NULL, end_reason = NULL WHERE id = 'long'")
+            add_rows(Path(name, "state.db"), "long", 0 if one_session else 2000 * copies)
         env = {**env, "HERMES_HOME": os.path.abspath(name), "HERMA_HOME": os.path.abspath("large-store")}
-        first = Command("`herma import`, from nothing", "./herma import", "rm -rf large-store")
-        for c in [
-            first,
-            own("import"),
-            own("ls"),
-            own("status"),
-            own("grep Traceback"),
-            own("verify --all"),
-            own("backup --output large.tar.zst"),
-        ]:
-            for _ in range(runs):
-                c.run(env)
-            rows.setdefault(c.label, []).append(f"{c.median():.2f} s, {c.megabytes:.0f} MB")
-        with serving(["./herma", "up", "--no-backup"], env, r"http://\S+") as address:
-            origin, _, token = address.partition("/?")
-            session = max(
-                Path("large-store/sessions").iterdir(), key=lambda folder: (folder / "events.jsonl").stat().st_size
-            ).name
-            for label, route in {
-                "overview": "overview",
-                "list": "sessions",
-                "largest session": f"sessions/{session}/items",
-            }.items():
-                seconds = []
-                for _ in range(2):
-                    began = time.perf_counter()
-                    with urllib.request.urlopen(f"{origin}/api/{route}?{token}") as answer:
-                        answer.read()
-                    seconds.append(f"{time.perf_counter() - began:.2f} s")
-                rows.setdefault(f"The page's {label}, twice", []).append(", ".join(seconds))
-    print(f"\n| | {' | '.join(homes)} |\n|---|--:|--:|--:|")
-    for label, cells in rows.items():
-        print(f"| {label} | {' | '.join(cells)} |")
+        columns[title] = measure_commands(env, runs) | measure_servers(env, "long")
+    if columns:
+        print(f"\n| | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    for label in next(iter(columns.values()), {}):
+        print(f"| {label} | {' | '.join(cells.get(label, '') for cells in columns.values())} |")
 
 
 def idle(env: Env) -> None:
@@ -225,15 +290,10 @@ def idle(env: Env) -> None:
     for arguments in (["guard", "install"], ["up", "--once"]):
         subprocess.run(["./herma", *arguments], env=env, check=True, capture_output=True)
     with subprocess.Popen(["./herma", "up"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as up:
-
-        def used() -> float:
-            user, system = Path(f"/proc/{up.pid}/stat").read_text().split()[13:15]
-            return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
         time.sleep(30)
-        before = used()
+        before, _ = usage(up.pid)
         time.sleep(seconds)
-        share = (used() - before) / seconds
+        share = (usage(up.pid)[0] - before) / seconds
         up.terminate()
     subprocess.run(["./herma", "guard", "uninstall"], env=env, check=True, capture_output=True)
     print(f"\nAn idle `herma up` used {share:.2%} of a core over {seconds} s.")
@@ -272,8 +332,7 @@ def main() -> None:
             [sys.executable, ROOT / "tools/bighome.py", "--template", "template.db", ".hermes", "50000"], check=True
         )
     beside_peers(env, args.runs, args.only)
-    if re.search(args.only, "scale"):
-        at_scale(env, args.runs)
+    at_scale(env, args.runs, args.only)
     if re.search(args.only, "idle"):
         idle(env)
 

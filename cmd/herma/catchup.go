@@ -11,9 +11,23 @@ import (
 	"herma/internal/redact"
 )
 
-// catchUp records what Hermes has added. It says on stderr where the record is still behind, and returns that too.
-func (a *app) catchUp(reach ingest.Reach) []string {
-	lag, err := a.lag(reach)
+// catchUp records what Hermes has added. It says on stderr where the record is still behind.
+func (a *app) catchUp(reach ingest.Reach) { a.tellLag(a.lag(reach)) }
+
+// catchUpQuietly leaves any trouble for the next command that reads the record to tell.
+func (a *app) catchUpQuietly() {
+	if a.storeErr == nil {
+		_, _ = a.lag(ingest.Unsigned)
+	}
+}
+
+// glance is catchUp for a command that lists sessions. It returns what health is to say of the lag.
+func (a *app) glance() []string {
+	homes, _ := a.homes() // as for lag
+	return a.tellLag(a.importer().Glance(context.Background(), homes))
+}
+
+func (a *app) tellLag(lag ingest.Lag, err error) []string {
 	if err != nil {
 		a.err.say("herma: not caught up with Hermes, so this may be out of date: %v", err)
 	}

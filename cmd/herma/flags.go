@@ -10,10 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"herma/internal/base/words"
-	"herma/internal/record/ingest"
 	"herma/internal/settings"
 	"herma/internal/share/relay"
+	"herma/internal/view/index"
 	"herma/internal/view/report"
 )
 
@@ -81,6 +80,8 @@ func ttlFlag(cmd *cobra.Command, ttl *time.Duration, standard time.Duration) {
 type view struct {
 	filter report.Filter
 	price  string
+	// window is the part of the store that the command looks at, if the filter's Since does not say all of that.
+	window index.Window
 }
 
 // withJSON gives a command the flag --json.
@@ -99,6 +100,7 @@ func (a *app) filterFlags(cmd *cobra.Command, f *report.Filter) {
 	cmd.Flags().StringVar(&f.Source, "source", "", "only sessions from this `SOURCE`: cli, cron, telegram, subagent, ...")
 	cmd.Flags().StringVar(&f.Host, "host", "",
 		"only sessions pulled from the machine of this `NAME`, or with \"local\" those that were not")
+	cmd.Flags().StringVar(&f.Tag, "tag", "", "only sessions with the tag of this `NAME`")
 	cmd.Flags().StringVar(&f.Model, "model", "", "only sessions that used a model with this `TEXT` in its name")
 	cmd.Flags().StringVar(&f.Project, "project", "", "only sessions with this `TEXT` in their working directory")
 }
@@ -114,51 +116,4 @@ func (v *view) prices(config settings.Settings) (settings.Prices, error) {
 	table, err := settings.LoadPrices(v.price)
 	maps.Copy(prices, table)
 	return prices, err
-}
-
-// listing holds the sessions that a command works on.
-type listing struct {
-	sessions []report.Session
-	// stored counts them before the filter.
-	stored int
-	// incomplete is errReported if some session could not be read.
-	incomplete error
-	// prices are those that were used, and lag is what the catch-up could not record.
-	prices settings.Prices
-	lag    []string
-}
-
-// list catches up with Hermes, and lists the sessions.
-func (a *app) list(v *view) (*listing, error) {
-	lag := a.catchUp(ingest.Unsigned)
-	prices, err := v.prices(a.settings())
-	if err != nil {
-		return nil, err
-	}
-	l := a.listStored(&v.filter, prices)
-	l.prices, l.lag = prices, lag
-	return l, nil
-}
-
-// listStored lists the sessions as they are stored, without catching up with Hermes.
-func (a *app) listStored(filter *report.Filter, prices settings.Prices) *listing {
-	stored, problems := a.store.List()
-	filter.Profile = a.selection.Profile
-	for _, session := range stored {
-		if err := a.store.MissingMeta(session); err != nil {
-			problems = append(problems, err)
-		}
-	}
-	sayEach(a.err, "herma: %s", problems)
-	sessions := filter.Apply(report.Sessions(stored, prices, a.now()))
-	return &listing{sessions: sessions, stored: len(stored), incomplete: failIf(len(problems) > 0)}
-}
-
-// sayEmpty explains why there is nothing to show.
-func (a *app) sayEmpty(l *listing) {
-	if l.stored == 0 {
-		a.err.say("Nothing is recorded in %s yet. Run 'herma up' or 'herma import'.", a.store.Dir())
-	} else {
-		a.err.say("None of the %s matches.", words.Plural(l.stored, "recorded session"))
-	}
 }

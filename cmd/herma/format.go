@@ -177,6 +177,12 @@ func (p *printer) sessions(sessions []report.Session) {
 		if outcome := s.Outcome.InWords(); outcome != "" {
 			name = "[" + strings.ToUpper(outcome) + "] " + name
 		}
+		if s.Lost {
+			name = "[LOST TURNS] " + name
+		}
+		if len(s.Tags) > 0 {
+			name = "#" + strings.Join(s.Tags, " #") + " " + name
+		}
 		if s.Parent != "" {
 			name = "↳ " + name
 		}

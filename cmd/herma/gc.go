@@ -19,7 +19,7 @@ func (a *app) newGc() *cobra.Command {
 		Use:   "gc --older-than WHEN",
 		Short: "Remove old sessions from the record",
 		Long: `Remove, as 'herma rm' does, every session that was last active before a time, in the record and in Hermes.
-A session that is used again afterwards is recorded again.`,
+A session that is used again afterwards is recorded again. One that has a tag is spared: see 'herma tag'.`,
 		Example: `  herma gc --older-than 90d --dry-run
   herma gc --older-than 90d`,
 		Args: takes(0, 0, ""),
@@ -68,7 +68,10 @@ func (a *app) oldSessions(before time.Time) (*listing, error) {
 		return nil, fmt.Errorf("nothing was removed, because the record could not catch up with Hermes: %w", err)
 	}
 	a.sayLag(lag)
-	l := a.listStored(&report.Filter{}, a.settings().Prices)
+	l, err := a.listStored()
+	if err != nil {
+		return nil, fmt.Errorf("nothing was removed, because the tags cannot be read: %w", err)
+	}
 	l.sessions = report.IdleSince(l.sessions, before, lag.Behind)
 	return l, nil
 }

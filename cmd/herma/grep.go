@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/record/eventlog"
+	"herma/internal/view/index"
 	"herma/internal/view/search"
 )
 
@@ -23,7 +24,7 @@ func (a *app) newGrep() *cobra.Command {
 	var o grepOptions
 	cmd := &cobra.Command{
 		Use:   "grep PATTERN",
-		Short: "Search every session",
+		Short: "Search every session for a regular expression",
 		Long: `Search messages, reasoning, tool calls, results and diffs for a regular expression (RE2).
 It prints the first matching line of each event, and exits 1 if there is none.
 What only an earlier revision holds is listed under ID@N.`,
@@ -49,9 +50,11 @@ func (o *grepOptions) query(pattern string) (q search.Query, err error) {
 	if o.ignoreCase {
 		pattern = "(?i)" + pattern
 	}
-	if q.Pattern, err = regexp.Compile(pattern); err != nil {
+	compiled, err := regexp.Compile(pattern)
+	if err != nil {
 		return q, usagef("%w (-F searches for plain text)", err)
 	}
+	q.Patterns = []*regexp.Regexp{compiled}
 	for _, name := range o.types {
 		named := slices.DeleteFunc(slices.Clone(eventlog.Types), func(t eventlog.Type) bool {
 			return string(t) != name && !slices.Contains(strings.Split(string(t), "."), name)
@@ -74,8 +77,14 @@ func (a *app) runGrep(pattern string, o *grepOptions) error {
 		return err
 	}
 	var ids []string
+	revised := a.store.Revised()
 	for _, s := range l.sessions {
-		ids = append(append(ids, s.ID), a.store.Revisions(s.ID)...)
+		if !s.Lost {
+			ids = append(ids, s.ID)
+		}
+		if revised[s.ID] {
+			ids = append(ids, a.store.Revisions(s.ID)...)
+		}
 	}
 	if o.session != "" {
 		id, err := a.resolve(o.session)
@@ -84,6 +93,8 @@ func (a *app) runGrep(pattern string, o *grepOptions) error {
 		}
 		ids = []string{id}
 	}
+	q = index.Of(a.store).Narrow(q, l.sessions)
+	defer a.indexALittle()
 	var matches []search.Match
 	outcome := errReported // until something matches
 	for m, err := range search.WithoutRepeats(search.Search(a.store, ids, q)) {

@@ -11,6 +11,7 @@ import (
 	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/guard"
+	"herma/internal/view/report"
 )
 
 func (a *app) newGuardLog() *cobra.Command {
@@ -83,7 +84,7 @@ func (a *app) runGuardReplay(v *view) error {
 		return err
 	}
 	var r guard.Replayed
-	for _, s := range slices.Backward(l.sessions) {
+	for _, s := range slices.Backward(report.WithoutLost(l.sessions)) {
 		if err := r.Add(&settings.Policy, a.store, s.ID, s.Project, v.filter.Since); err != nil {
 			a.err.say("herma: session %s: %s", s.ID, err)
 			l.incomplete = errReported

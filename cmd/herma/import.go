@@ -111,6 +111,7 @@ func (a *app) runImport(args []string, o importOptions) (err error) {
 	if unlisted != nil && len(args) == 0 {
 		result.Problems = append(result.Problems, unlisted.Error())
 	}
+	defer a.indexALittle()
 	if o.report {
 		return a.printDiagnoses(target.Databases, result)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"herma/internal/base/words"
 	"herma/internal/guard/limits"
+	"herma/internal/view/report"
 )
 
 // withHistory makes a command that works on the recorded model calls of the last 30 days.
@@ -24,7 +25,7 @@ func (a *app) withHistory(cmd *cobra.Command, run func([]limits.PastCall) error)
 		if err != nil {
 			return err
 		}
-		calls, err := a.brakes().History(a.store, l.sessions, homes, cmp.Or(since, a.now().AddDate(0, 0, -30)))
+		calls, err := a.brakes().History(a.store, report.WithoutLost(l.sessions), homes, cmp.Or(since, a.now().AddDate(0, 0, -30)))
 		return cmp.Or(run(calls), err, l.incomplete)
 	}
 	cmd.Flags().Var(moment{&since, a.now}, "since", "look at the calls since then: 7d or 2026-03-01 (default 30d)")

@@ -36,6 +36,7 @@ func (a *app) newLs() *cobra.Command {
 }
 
 func (a *app) runLs(v *view, limit int) error {
+	v.window.Latest = limit
 	l, err := a.list(v)
 	if err != nil {
 		return err
@@ -52,8 +53,12 @@ func (a *app) runLs(v *view, limit int) error {
 	default:
 		a.out.sessions(withHosts(shown))
 		_ = a.out.flush()
-		if len(shown) < len(l.sessions) {
-			a.err.say("%s more: add --limit 0", words.Grouped(len(l.sessions)-len(shown)))
+		more := len(l.sessions) - len(shown)
+		if v.window.Latest > 0 {
+			more += l.unread
+		}
+		if more > 0 {
+			a.err.say("%s more: add --limit 0", words.Grouped(more))
 		}
 	}
 	return l.incomplete

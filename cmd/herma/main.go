@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -79,11 +78,8 @@ func (a *app) run(args []string) int {
 	} else {
 		a.addCommands(root)
 		root.Version = version()
-		// herma's live heap is small and it allocates a lot, so by default Go would collect garbage all the time.
-		// The memory limit brings collection back when a very long session needs a large heap.
 		if a.getenv("GOGC")+a.getenv("GOMEMLIMIT") == "" {
-			debug.SetGCPercent(500)
-			debug.SetMemoryLimit(400 << 20)
+			tuneCollector()
 		}
 	}
 	root.SetArgs(args)
@@ -135,7 +131,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	}{
 		{"Record:", []*cobra.Command{a.newUp(), a.newImport()}},
 		{"Watch:", []*cobra.Command{a.newHealth(), a.newJobs(), a.newNotify()}},
-		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newGrep(), a.newStats()}},
+		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newSearch(), a.newGrep(), a.newStats()}},
 		{"Share:", []*cobra.Command{a.newShare(), a.newRelay(), a.newPush(), a.newPull()}},
 		{"Prove:", []*cobra.Command{a.newSign(), a.newExport()}},
 		{"Take back:", []*cobra.Command{a.newBlame(), a.newWhy(), a.newFork(), a.newDiff(), a.newUndo()}},
@@ -145,7 +141,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"Keep sharp:", []*cobra.Command{a.newCompress(), a.newEngine()}},
 		{"Mend and upgrade:", []*cobra.Command{a.newDebug(), a.newUpdate()}},
 		{"Manage a team:", []*cobra.Command{a.newPaperclip()}},
-		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newRm(), a.newGc()}},
+		{"Check and tidy:", []*cobra.Command{a.newVerify(), a.newIndex(), a.newTag(), a.newRm(), a.newGc()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

@@ -74,6 +74,12 @@ func (a *app) runRestore(args []string, o restoreOptions) error {
 		return usagef("--only needs a path")
 	}
 	ctx := interruptible()
+	if !o.dryRun {
+		// The record first takes what is about to be replaced. It then sees what Hermes counts before Hermes goes on,
+		// which tells exactly what the lost turns cost.
+		a.catchUpQuietly()
+		defer a.catchUpQuietly()
+	}
 	if o.undo {
 		undone, err := restore.Undo(ctx, options.Target)
 		if err != nil {

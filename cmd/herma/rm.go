@@ -45,7 +45,10 @@ A removed session is imported again only by 'herma import --thread ID'.`,
 
 func (a *app) runRm(names []string, r removal) error {
 	a.catchUp(ingest.Unsigned)
-	l := a.listStored(&report.Filter{}, a.settings().Prices)
+	l, err := a.listStored()
+	if err != nil {
+		return err
+	}
 	var chosen []report.Session
 	for _, name := range names {
 		id, err := a.resolve(name)
@@ -114,6 +117,11 @@ func (a *app) confirmRemoval(sessions []report.Session) error {
 	a.err.sessions(sessions[:min(most, len(sessions))])
 	if len(sessions) > most {
 		a.err.line("and %s more", words.Grouped(len(sessions)-most))
+	}
+	for _, s := range sessions {
+		if tokens := s.LostTokens(); tokens > 0 {
+			a.err.line("%s also has lost turns of %s tokens, which only the record holds.", s.ID, compact(tokens))
+		}
 	}
 	a.err.line("If Hermes has pruned a session, the record is its only copy.")
 	return a.confirm(context.Background(), "remove "+words.Plural(len(sessions), "session")+" for good", "nothing was removed")

@@ -34,6 +34,7 @@ func (a *app) newStatus() *cobra.Command {
 
 func (a *app) runStatus(v *view, since time.Time) error {
 	const most = 10
+	v.window.Since = since.Truncate(summary.SlotLength)
 	l, err := a.list(v)
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"herma/internal/record/follow"
 	"herma/internal/record/ingest"
 	"herma/internal/share/fleet"
+	"herma/internal/view/index"
 	"herma/internal/web"
 )
 
@@ -67,8 +68,11 @@ func (d *Daemon) jobs(stop context.Context) []*jobs.Job {
 	for _, remote := range d.Remotes {
 		syncing = append(syncing, remote.Job())
 	}
-	// Nothing is pushed before the first import, because that takes new secrets out of the record.
-	startSyncing := sync.OnceFunc(func() {
+	indexing := index.Of(d.Watcher.Importer.Store).Job()
+	indexing.Asleep = true
+	// Nothing is pushed or indexed before the first import, because that takes new secrets out of the record.
+	afterFirstImport := sync.OnceFunc(func() {
+		indexing.Wake()
 		for _, job := range syncing {
 			job.Wake()
 		}
@@ -77,10 +81,10 @@ func (d *Daemon) jobs(stop context.Context) []*jobs.Job {
 	d.Watcher.Done = func(report *ingest.Report, err error) {
 		tell(report, err)
 		if err == nil {
-			startSyncing()
+			afterFirstImport()
 		}
 	}
-	all := append([]*jobs.Job{d.Watcher.Job()}, syncing...)
+	all := append([]*jobs.Job{d.Watcher.Job(), indexing}, syncing...)
 	if d.Backups != nil {
 		all = append(all, d.Backups.Job())
 	}

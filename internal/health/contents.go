@@ -17,6 +17,7 @@ import (
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/cron"
 	"herma/internal/hermes/sqlite"
+	"herma/internal/view/report"
 )
 
 // lossLasts is how long a serious loss is reported, unless it is restored or accepted.
@@ -117,7 +118,7 @@ func (l *look) countMessages() (holding, error) {
 	if _, isKnown := l.memory().Holdings[messages]; !isKnown && err == nil && p.Messages == 0 && p.PrunedAt == "" {
 		// At the first check only the record can tell that there were some.
 		var recorded holding
-		for _, s := range l.sessionsOf(l.home.Profile) {
+		for _, s := range report.WithoutLost(l.sessionsOf(l.home.Profile)) {
 			if s.IsFrom(fsutil.RealPath(l.home.Database())) {
 				recorded.Count += int64(s.Messages)
 			}

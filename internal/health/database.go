@@ -2,6 +2,7 @@ package health
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"time"
@@ -30,7 +31,8 @@ func (l *look) databaseStamp() string {
 
 // probe is zero for a home without a database.
 func (l *look) probe() (statedb.Probe, error) {
-	return l.probes.Get(l.home.Dir, l.databaseStamp(), func() (statedb.Probe, error) {
+	stamp := fmt.Sprint(fsutil.Exists(l.home.Database()), l.paced(l.home.Dir, l.now, largePause, l.databaseStamp))
+	return l.probes.Get(l.home.Dir, stamp, func() (statedb.Probe, error) {
 		p, err := statedb.ProbeOf(l.home.Database(), l.now.Add(day-l.home.SessionRetention()))
 		if errors.Is(err, fs.ErrNotExist) {
 			return p, nil

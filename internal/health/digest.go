@@ -13,7 +13,7 @@ import (
 // Digest tells of the last day in a few lines, which hold nothing that the agent wrote.
 func (c *Checker) Digest() []string {
 	since := c.Now().Add(-day)
-	status := report.StatusOf(c.Sessions(), since)
+	status := report.StatusOf(c.sessionsOfLast(c.Now().Sub(since)+time.Hour), since)
 	died := report.Filter{Failed: true}.Apply(status.Active)
 	spent := "at an unknown price"
 	if status.CostUSD != nil || status.Tokens == 0 {

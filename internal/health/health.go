@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"herma/internal/backup"
@@ -98,6 +99,9 @@ type Checker struct {
 	sessions  lazy.Cache[[]report.Session]
 	redactors lazy.Cache[redactor]
 	probes    lazy.Cache[statedb.Probe]
+	// isLarge says that the record was large when it was last listed, and heldStamps are those of paced.
+	isLarge    atomic.Bool
+	heldStamps lazy.Cache[string]
 	// Only Check uses the rest. stamps are those under which each check last ran, by its key.
 	stamps    map[string]string
 	lastCheck time.Time

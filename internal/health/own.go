@@ -69,12 +69,14 @@ func (l *look) logFiles(id string) []string {
 }
 
 func (l *look) logsStamp() string {
-	ids, _ := l.Store.IDs() // verifyLogs reports the error
-	sum := sha256.New()
-	for _, id := range ids {
-		sum.Write([]byte(fsutil.Stamp(l.logFiles(id)...)))
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
+	return l.paced("logs", l.now, 10*largePause, func() string {
+		ids, _ := l.Store.IDs() // verifyLogs reports the error
+		sum := sha256.New()
+		for _, id := range ids {
+			sum.Write([]byte(fsutil.Stamp(l.logFiles(id)...)))
+		}
+		return fmt.Sprintf("%x", sum.Sum(nil))
+	})
 }
 
 // verifyLogs verifies the logs that have changed, and on each new day all of them.

@@ -3,16 +3,12 @@ package health
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"herma/internal/base/finding"
-	"herma/internal/base/fsutil"
 	"herma/internal/hermes/agentlog"
 	"herma/internal/hermes/cron"
 	"herma/internal/record/eventlog"
-	"herma/internal/record/store"
 	"herma/internal/record/summary"
 	"herma/internal/view/report"
 )
@@ -20,37 +16,11 @@ import (
 // loopAfter is how often a turn may make the same calls with the same results.
 const loopAfter = 10
 
-// recordStamp changes with the record and the prices, and each minute, since a silent turn ages.
-func (l *look) recordStamp() string { return l.stampOfRecord(l.now) }
-
-func (c *Checker) stampOfRecord(now time.Time) string {
-	dir := c.Store.Dir()
-	return fsutil.Stamp(filepath.Join(dir, "sessions"), filepath.Join(dir, "config.yaml")) + now.Format("2006-01-02 15:04")
-}
-
-// Sessions are the recorded sessions, the latest first.
-func (c *Checker) Sessions() []report.Session {
-	now := c.Now().UTC()
-	sessions, _ := c.sessions.Get("", c.stampOfRecord(now), func() ([]report.Session, error) {
-		stored, _ := c.Store.List() // the check of the logs reports those that cannot be read
-		return report.Sessions(stored, c.Prices(), now), nil
-	})
-	return sessions
-}
-
-// sessionsOf are the sessions of one profile of this machine.
-func (c *Checker) sessionsOf(profile string) []report.Session {
-	return report.Filter{Profile: profile, Host: store.LocalHost}.Apply(c.Sessions())
-}
-
 func (l *look) runs() error {
 	jobs, _ := cron.Jobs(l.home) // the check of cron reports the error
 	runs, _ := cron.Runs(l.home)
 	latest := map[string]bool{} // the jobs whose latest run has been looked at
-	for _, s := range l.sessionsOf(l.home.Profile) {
-		if l.now.Sub(s.LastActiveAt) > day {
-			break
-		}
+	for _, s := range report.WithoutLost(l.recent(day)) {
 		if s.Outcome == report.Pending && !latest[s.Job] { // a new try is no success yet
 			subject := ":" + shortID(cmp.Or(s.Job, s.ID))
 			l.cannotTell("run-failed"+subject, "run-loop"+subject)

@@ -58,7 +58,7 @@ func usual(values []float64) float64 {
 }
 
 func (l *look) spending() error {
-	sessions := report.Filter{Since: l.now.Add(-usualSpan)}.Apply(l.sessionsOf(l.home.Profile))
+	sessions := l.recent(usualSpan)
 	l.costlyDay(sessions)
 	runs := report.Runs(sessions)
 	latest := map[string]bool{}

@@ -33,6 +33,8 @@ type follower struct {
 	// head is that of the log whose body the relay has, and since is when it was sent.
 	head  eventlog.Hash
 	since time.Time
+	// body is where the relay's events end, or zero if that is not known.
+	body  eventlog.Position
 	final eventlog.Position
 }
 
@@ -111,10 +113,14 @@ func (f *follower) send(ctx context.Context) (closed bool, err error) {
 		} else {
 			body = log.Body()
 		}
-		if _, err := f.ticket.Writer().Send(ctx, log, body.Events); err != nil {
-			return false, err
+		sent := f.body
+		f.body = eventlog.Position{} // until the relay has answered
+		if sent.Events == 0 || f.ticket.Writer().SendNext(ctx, log, sent, body) != nil {
+			if _, err := f.ticket.Writer().Send(ctx, log, body.Events); err != nil {
+				return false, err
+			}
 		}
-		f.head = session.Log.Head
+		f.head, f.body = session.Log.Head, body
 		f.since = time.Now()
 		f.start()
 	}

@@ -46,7 +46,7 @@ func (s *server) state(r *http.Request) (any, error) {
 		now.Problems = s.Problems()
 		changed := s.Store.ChangedAt()
 		facts := fmt.Append(nil, changed.UnixNano(), settled(changed), now.Homes, now.Problems,
-			s.logStamp(query.Get("session")), s.guardStamp())
+			s.logStamp(query.Get("session")), s.guardStamp(), s.transcripts.Stamp())
 		if s.Backup != nil {
 			now.Backup = s.Backup()
 			encoded, _ := json.Marshal(now.Backup, jsontext.AllowInvalidUTF8(true)) // viewer.AsJSON reports any error

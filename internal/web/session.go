@@ -3,8 +3,6 @@ package web
 import (
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 
 	"herma/internal/record/store"
 	"herma/internal/view/report"
@@ -22,7 +20,13 @@ func (s *server) withTranscript(r *http.Request, freshness transcript.Freshness,
 		return nil, err
 	}
 	defer log.Close()
-	t, release, err := s.transcripts.Open(r.Context(), id, log, freshness)
+	var t *transcript.Transcript
+	var release func()
+	if part := transcript.Part(r.URL.Query().Get("peek")); part == transcript.Start || part == transcript.End {
+		t, release, err = s.transcripts.Peek(r.Context(), s.Store, id, log, freshness, part)
+	} else {
+		t, release, err = s.transcripts.Open(r.Context(), id, log, freshness)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("session %s: %w", id, err)
 	}
@@ -36,22 +40,13 @@ func (s *server) detail(r *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		d := viewer.Detail{Detail: described, ChildCount: len(described.Children), Items: t.Len(), Digest: t.Digest}
+		d := viewer.Detail{Detail: described, ChildCount: len(described.Children), Items: t.Len(), Digest: t.Digest, Part: t.Part}
 		d.Files, d.Children = viewer.First(d.Files, viewer.DetailRows), viewer.First(d.Children, viewer.DetailRows)
 		if d.Parent != "" {
-			if parent := sessionNamed(s.list(), d.Parent); parent.ID != "" {
+			if parent := report.Named(s.list(), d.Parent); parent.NativeID != "" {
 				d.ParentName = parent.Name()
 			}
 		}
 		return d, nil
 	})
-}
-
-// sessionNamed finds a session by its id or that of a revision. It is zero if there is none.
-func sessionNamed(all []report.Session, id string) report.Session {
-	id, _, _ = strings.Cut(id, "@")
-	if i := slices.IndexFunc(all, func(s report.Session) bool { return s.ID == id }); i >= 0 {
-		return all[i]
-	}
-	return report.Session{}
 }

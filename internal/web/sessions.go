@@ -1,13 +1,16 @@
 package web
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"herma/internal/record/store"
 	"herma/internal/settings"
 	"herma/internal/view/report"
 	"herma/internal/view/viewer"
@@ -42,7 +45,12 @@ func (s *server) list() []report.Session {
 		l.trusted = settled(changed)
 		l.prices = prices
 		stored, problems := s.Store.List()
-		l.sessions = report.Sessions(stored, prices, s.Now())
+		l.sessions = report.Sessions(store.WithLostTurns(stored), prices, s.Now())
+		tags, err := s.Store.Tags()
+		if err != nil {
+			problems = append(problems, err)
+		}
+		report.Tag(l.sessions, tags)
 		l.unreadable = nil
 		for _, problem := range problems {
 			l.unreadable = append(l.unreadable, problem.Error())
@@ -60,6 +68,8 @@ type sessionPage struct {
 	Models   []string `json:"models"`
 	Profiles []string `json:"profiles"`
 	Hosts    []string `json:"hosts"`
+	// Jobs are the names of the cron jobs, by id.
+	Jobs map[string]string `json:"jobs"`
 }
 
 func (s *server) sessions(r *http.Request) (any, error) {
@@ -69,7 +79,12 @@ func (s *server) sessions(r *http.Request) (any, error) {
 	}
 	all := s.list()
 	sources, models, profiles, hosts := map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
+	jobs := map[string]string{}
 	for _, session := range all {
+		if session.Job != "" && session.Parent == "" && jobs[session.Job] == "" {
+			// Hermes titles a run "NAME · TIME".
+			jobs[session.Job], _, _ = strings.Cut(cmp.Or(session.Title, session.Job), " · ")
+		}
 		sources[session.Source], profiles[session.Profile], hosts[session.Host] = true, true, true
 		for _, model := range session.Models {
 			models[model.Model] = true
@@ -77,10 +92,14 @@ func (s *server) sessions(r *http.Request) (any, error) {
 	}
 	filter := filterOf(r)
 	filter.Words = r.URL.Query().Get("q")
+	if filter.Since, err = viewer.Moment(r, "since"); err != nil {
+		return nil, err
+	}
 	chosen := filter.Apply(all)
 	return sessionPage{
 		Total: len(chosen), Sessions: viewer.First(chosen[min(offset, len(chosen)):], limit),
 		Recorded: len(all), Sources: names(sources), Models: names(models), Profiles: names(profiles), Hosts: names(hosts),
+		Jobs: jobs,
 	}, nil
 }
 
@@ -92,15 +111,21 @@ func names(set map[string]bool) []string {
 func filterOf(r *http.Request) report.Filter {
 	query := r.URL.Query()
 	return report.Filter{Source: query.Get("source"), Profile: query.Get("profile"), Host: query.Get("host"),
-		Model: query.Get("model"), Project: query.Get("project")}
+		Model: query.Get("model"), Project: query.Get("project"), Job: query.Get("job"), Tag: query.Get("tag"),
+		Failed: query.Get("failed") != "", Errors: query.Get("errors") != ""}
 }
 
 func (s *server) search(r *http.Request) (any, error) {
+	q, err := viewer.QueryOf(r)
+	if err != nil {
+		return nil, err
+	}
 	all := s.list()
 	if id := r.URL.Query().Get("session"); id != "" {
-		only := sessionNamed(all, id)
-		only.ID = id
-		return viewer.SearchIn(r, s.Store, []report.Session{only}, viewer.MaxHits+1)
+		return viewer.SearchOne(r, s.Store, report.Named(all, id), s.index.Narrow(q, nil))
 	}
-	return viewer.SearchIn(r, s.Store, filterOf(r).Apply(all), viewer.HitsPerSession)
+	filter := filterOf(r)
+	filter.Since, filter.Until = q.Since, q.Until
+	chosen := filter.Apply(all)
+	return viewer.SearchAll(r, s.Store, chosen, s.index.Narrow(q, chosen))
 }

@@ -16,6 +16,7 @@ import (
 	"herma/internal/health/audit"
 	"herma/internal/record/store"
 	"herma/internal/settings"
+	"herma/internal/view/index"
 	"herma/internal/view/transcript"
 	"herma/internal/view/viewer"
 )
@@ -54,6 +55,7 @@ type server struct {
 	listing     listing
 	audited     audited
 	transcripts transcript.Cache
+	index       *index.Index
 }
 
 // New returns the handler of the whole page.
@@ -61,7 +63,7 @@ func New(options Options) http.Handler {
 	if options.Prices == nil {
 		options.Prices = func() settings.Prices { return nil }
 	}
-	s := &server{Options: options}
+	s := &server{Options: options, index: index.Of(options.Store)}
 	mux := http.NewServeMux()
 	mux.Handle("GET /assets/", http.FileServerFS(viewer.Assets))
 	mux.Handle("GET /{$}", s.needToken(func(w http.ResponseWriter, r *http.Request) {

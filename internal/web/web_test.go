@@ -296,3 +296,60 @@ func TestStateNamesProblems(t *testing.T) {
 	got := get[state](s, "/api/state")
 	s.equal([]any{got.Sample, got.Now, len(got.Problems), got.Problems[0]}, []any{true, noon, 2, "state.db is locked"})
 }
+
+func TestSearchCountsAndPagesTheNewestFirst(t *testing.T) {
+	s := newSite(t)
+	viewtest.Session{ID: "many", At: noon.Add(-time.Hour), Body: viewtest.Turns(130)}.Write(t, s.dir)
+	viewtest.Session{
+		ID:   "newer",
+		At:   noon,
+		Body: body{viewtest.User("the ANSWER is two"), viewtest.Output("c", "two answers", 1)},
+	}.Write(
+		t,
+		s.dir,
+	)
+	find := func(query string) string {
+		found := get[viewer.Hits](s, "/api/search?"+query)
+		var places []string
+		for _, hit := range viewer.First(found.Hits, 5) {
+			places = append(places, fmt.Sprint(hit.Session, "#", hit.Seq))
+		}
+		return fmt.Sprint(places, len(found.Hits), found.Counts, found.More, found.Next)
+	}
+	s.equal(
+		find("words=two+answer"),
+		"[newer#2 newer#1 many#520 many#516 many#512] 5 map[many:{130 false} newer:{2 false}] false 2",
+	)
+	s.equal(
+		find("words=two+answer&session=many&offset=3"),
+		"[many#508 many#504 many#500 many#496 many#492] 100 map[many:{130 false}] true 103",
+	)
+	s.equal(find("words=two+answer&errors=1"), "[newer#2] 1 map[newer:{1 false}] false 1")
+	s.equal(find("words=two+answer&until=2026-03-10T11:00:00.005Z"), "[many#4] 1 map[many:{1 false}] false 1")
+	s.equal(find("words=step-12&tool=terminal&session=many&offset=10"), "[many#50] 1 map[many:{11 false}] false 11")
+	s.equal(find("q=answer+7."), "[many#32] 1 map[many:{1 false}] false 1")
+	s.equal(s.fetch("/api/search?words=a&since=yesterday").Code, 400)
+}
+
+func TestALongSessionIsShownBeforeItIsVerified(t *testing.T) {
+	s := newSite(t)
+	path := viewtest.Session{ID: "s", At: noon, Body: viewtest.Turns(1500)}.Write(t, s.dir)
+	viewtest.Tamper(t, path, "make step-1400", "make stop-1400")
+	first := get[viewer.Detail](s, "/api/sessions/s?peek=start")
+	s.equal(
+		[]any{first.Part, first.Verification.OK, first.Items > 100 && first.Items < 1000},
+		[]any{transcript.Start, false, true},
+	)
+	s.fetch("/api/sessions/s/locate?seq=1") // waits for the whole
+	whole := get[viewer.Detail](s, "/api/sessions/s?peek=start")
+	s.equal([]any{whole.Part, whole.Verification.BadSeq, whole.Items}, []any{transcript.Part(""), new(5602), 4500})
+}
+
+func TestSearchFindsWhatOnlyARevisionHolds(t *testing.T) {
+	s := newSite(t)
+	viewtest.Session{ID: "s", At: noon, Body: body{viewtest.User("tea at four"), viewtest.User("tea is lost")}}.Write(t, s.dir)
+	s.must(os.CopyFS(filepath.Join(s.dir, "revisions/s/1"), os.DirFS(filepath.Join(s.dir, "sessions/s"))))
+	viewtest.Session{ID: "s", At: noon, Body: body{viewtest.User("tea at four")}}.Write(t, s.dir)
+	found := get[viewer.Hits](s, "/api/search?words=tea")
+	s.equal(fmt.Sprintln(found.Hits[0].Session, found.Hits[1].Session, found.Counts), "s@1 s map[s:{2 false}]\n")
+}

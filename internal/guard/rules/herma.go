@@ -15,7 +15,7 @@ type hermaCommand struct {
 
 // hermaCommands change nothing that is there. A plain backup only adds an archive, without secrets.
 var hermaCommands = []hermaCommand{
-	{name: "help|completion|status|ls|show|replay|grep|stats|verify|blame|why|diff|audit|jobs"},
+	{name: "help|completion|status|ls|show|replay|search|grep|stats|verify|blame|why|diff|audit|jobs"},
 	{name: "|--version|-v|health|limits|guard|engine|backup", bare: true},
 	{name: "limits suggest|limits replay|notify log|backup ls|backup verify|debug show"},
 	{name: "guard check|guard rules|guard replay|guard status|guard log|paperclip runs|paperclip verify"},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3/ext/fts5"
 
+	"herma/internal/hermes"
 	"herma/internal/hermes/sqlite"
 )
 
@@ -133,9 +134,6 @@ func privateAccess(path string) sqlite.Access {
 	return sqlite.Immutable
 }
 
-// forkMark lies between a session's id and the digits that tell its other side apart.
-const forkMark = "_restored_"
-
 // place brings one of the source's sessions into the target, after its parent: as a new session, by extending the
 // target's, or as a fork if both have grown.
 func (m *merger) place(id string) {
@@ -161,7 +159,7 @@ func (m *merger) place(id string) {
 	}
 	// An earlier restore may have put this side under another id. A fork that the source has too
 	// is a session of its own, and is not grown from this one.
-	sides := m.Run("SELECT id FROM main.sessions WHERE id = ?1 OR id > ?2 AND id < ?2 || 'g' ORDER BY id", id, id+forkMark)
+	sides := m.Run("SELECT id FROM main.sessions WHERE id = ?1 OR id > ?2 AND id < ?2 || 'g' ORDER BY id", id, id+hermes.ForkMark)
 	threads := make([]thread, len(sides))
 	for i, side := range sides {
 		threads[i] = m.ours.thread(side, flags)
@@ -178,7 +176,7 @@ func (m *merger) place(id string) {
 			return
 		}
 	}
-	fork := id + forkMark + incoming.print(id)[:6]
+	fork := id + hermes.ForkMark + incoming.print(id)[:6]
 	for _, theirs := m.parents[fork]; theirs || slices.Contains(sides, fork); _, theirs = m.parents[fork] {
 		fork += "0"
 	}

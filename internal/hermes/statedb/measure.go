@@ -13,11 +13,7 @@ import (
 // measure runs an aggregate over a session's messages. Damage is one more result: it is reported
 // when the rows are read.
 func (db *DB) measure(query, id string) (result []string, err error) {
-	err = db.conn.Query(query+" WHERE session_id = ?", func(s *sqlite.Row) {
-		for i := range s.ColumnCount() {
-			result = append(result, s.ColumnText(i))
-		}
-	}, id)
+	err = db.conn.Query(query+" WHERE session_id = ?", func(row *sqlite.Row) { result = texts(row) }, id)
 	if isUnreadable(err) {
 		return []string{"damaged"}, nil
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
-	"github.com/ncruces/go-sqlite3/ext/fts5"
 
 	"herma/internal/base/lazy"
 	"herma/internal/hermes/sqlite"
@@ -46,7 +45,7 @@ var indexName = lazy.Regexp(`(?i)\bINTO\s+["'\x60\[]?(messages_fts\w*)`)
 
 // indexFault searches each index that a trigger writes to. That reads the same records as a write does.
 func indexFault(c *sqlite.Conn) string {
-	c.Fail(fts5.Register(c.Raw))
+	c.EnableFTS5()
 	triggers := c.Run("SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = 'messages'")
 	var indexes []string
 	for _, match := range indexName().FindAllStringSubmatch(strings.Join(triggers, "\n"), -1) {
@@ -71,11 +70,9 @@ func indexFault(c *sqlite.Conn) string {
 	return ""
 }
 
-// EndsObserved reports whether a session's last message is one that Hermes only overheard in a group, and owes no reply.
-func (db *DB) EndsObserved(id string) (observed bool) {
-	if db.has("messages", "observed") {
-		const query = "SELECT observed FROM messages WHERE id = (SELECT max(id) FROM messages WHERE session_id = ?)"
-		_ = db.conn.Query(query, func(row *sqlite.Row) { observed = row.ColumnBool(0) }, id) // damage is reported elsewhere
-	}
+// IsObserved reports whether a row is a message that Hermes only overheard in a group, and owes no reply.
+func (db *DB) IsObserved(rowID int64) bool {
+	query := "SELECT " + db.selectList("messages", "observed") + " FROM messages WHERE rowid = ?"
+	observed, _ := value(db, (*sqlite.Row).ColumnBool, query, rowID) // damage is reported when the row is read
 	return observed
 }

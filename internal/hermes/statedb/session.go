@@ -40,6 +40,9 @@ type Session struct {
 	// Confirm compares these with the database.
 	dataVersion     int64
 	active, lengths []string
+	// Since goes on from these. quick and allLengths are the totals behind the Stamp, and edges those of db.edges.
+	quick, allLengths []string
+	revision, edges   string
 }
 
 // Depth is how closely a session is looked at.
@@ -129,6 +132,9 @@ func (db *DB) Session(id string, depth Depth) (*Session, error) {
 			s.RowIDs = append(s.RowIDs, row.ColumnInt64(0))
 		})
 		slices.Sort(s.RowIDs)
+		if long && err == nil && len(s.RowIDs) > 0 {
+			s.edges, err = db.edges(id, s.RowIDs[len(s.RowIDs)-1])
+		}
 		return err
 	})
 	if err != nil || depth == Quick {
@@ -137,6 +143,7 @@ func (db *DB) Session(id string, depth Depth) (*Session, error) {
 	if long {
 		s.lengths, err = db.measureRows(db.queries.thorough, s.RowIDs)
 	}
+	s.allLengths = s.lengths
 	s.Stamp += digest(s.lengths)
 	return s, err
 }
@@ -144,27 +151,32 @@ func (db *DB) Session(id string, depth Depth) (*Session, error) {
 // readOutline reads the session's own row and what the indexes say of its messages. It reports whether those are
 // more than one batch.
 func (db *DB) readOutline(s *Session) (long bool, err error) {
-	revision, err := db.readSession(s)
-	if err != nil {
+	if s.revision, err = db.readSession(s); err != nil {
 		return false, err
 	}
 	quick, err := db.measure(db.queries.quick, s.ID)
 	if err != nil {
 		return false, err
 	}
-	s.LastMessageAt, _ = strconv.ParseFloat(quick[0], 64)
-	for _, at := range []float64{s.LastMessageAt, s.StartedAt, s.EndedAt} {
-		if at > s.LastAt {
-			s.LastAt = at
-		}
-	}
-	s.Stamp = digest(s.Title, s.EndReason, s.StartedAt, s.EndedAt, s.Usage, revision, quick)
+	s.takeQuick(quick)
 	s.active = quick[len(quick)-1:]
 	if len(quick) == 1 { // damaged
 		return false, nil
 	}
 	count, _ := strconv.Atoi(quick[1])
 	return count > batchRows, nil
+}
+
+// takeQuick sets the times and the Quick stamp from what the indexes say of the messages.
+func (s *Session) takeQuick(quick []string) {
+	s.quick = quick
+	s.LastMessageAt, _ = strconv.ParseFloat(quick[0], 64)
+	for _, at := range []float64{s.LastMessageAt, s.StartedAt, s.EndedAt} {
+		if at > s.LastAt {
+			s.LastAt = at
+		}
+	}
+	s.Stamp = digest(s.Title, s.EndReason, s.StartedAt, s.EndedAt, s.Usage, s.revision, quick)
 }
 
 func digest(values ...any) string {

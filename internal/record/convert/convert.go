@@ -13,9 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"maps"
 	"math"
 	"time"
 
+	"herma/internal/base/lists"
 	"herma/internal/hermes/statedb"
 	"herma/internal/record/edits"
 	"herma/internal/record/eventlog"
@@ -54,6 +56,8 @@ type Outcome struct {
 	// Closing are the costs and the end, which follow the emitted events at ClosedAt.
 	Closing  []eventlog.Payload
 	ClosedAt time.Time
+	// Paused can go on with the next rows. It is nil if they could change what the last rows turned out to be.
+	Paused *Paused
 }
 
 type converter struct {
@@ -70,6 +74,9 @@ type converter struct {
 	copyFilter copyFilter
 	calls      pairing
 	files      *edits.Tracker
+	digest     digest
+	// member is the session whose rows are being taken.
+	member member
 }
 
 // Convert emits the events of a session read at depth WithRows. Given the Progress of an earlier
@@ -93,13 +100,26 @@ func Convert(db *statedb.DB, s *statedb.Session, done Progress, redactor *redact
 		if err := c.session(line, i, Progress{Rows: math.MaxInt}); err != nil {
 			return nil, err
 		}
+		c.copyFilter.flush()
+		c.abandonCalls()
 	}
 	if err := c.session(line, len(line)-1, done); err != nil {
 		return nil, err
 	}
+	return c.finish(s, lists.Map(line[:len(line)-1], func(m member) ancestor { return ancestor{m.ID, m.Stamp} }))
+}
+
+// finish settles the last rows, and closes the log.
+func (c *converter) finish(s *statedb.Session, ancestors []ancestor) (*Outcome, error) {
+	canResume := c.copyFilter.suspend() && len(c.out.Damage) == 0
+	c.out.Digest, c.out.Relation = c.digest.sum(), c.member.relation
 	c.close(s)
-	c.out.Relation = line[len(line)-1].relation
-	return &c.out, nil
+	out := c.out
+	out.Skipped = maps.Clone(out.Skipped)
+	if canResume {
+		out.Paused = &Paused{c, ancestors}
+	}
+	return &out, c.err
 }
 
 // session takes the rows of one member of a line of sessions.
@@ -114,31 +134,33 @@ func (c *converter) session(line []member, index int, done Progress) error {
 	if done.Rows == 0 {
 		c.send(1, s.startedAt, start(s))
 	}
-	rows := digest{hash: sha256.New()}
-	for row, err := range c.db.Rows(s.RowIDs) {
+	c.member, c.digest = s, digest{hash: sha256.New()}
+	return c.rows(s.RowIDs, done)
+}
+
+// rows takes the next rows of the member.
+func (c *converter) rows(ids []int64, done Progress) error {
+	for row, err := range c.db.Rows(ids) {
 		if err != nil {
 			return err
 		}
 		c.out.Rows++
 		c.out.LastRow = row.ID
-		c.out.Bytes += rows.add(row)
+		c.out.Bytes += c.digest.add(row)
 		// Ids are never reused, so they vouch for rows that can no longer be read.
 		vouchedByID := (len(c.out.Damage) > 0 || row.Damage != nil) && row.ID == done.LastRow
-		if c.out.Rows == done.Rows && rows.sum() != done.Digest && !vouchedByID {
+		if c.out.Rows == done.Rows && c.digest.sum() != done.Digest && !vouchedByID {
 			return ErrRewritten
 		}
-		if s.parentWentOn != 0 && row.ID > s.parentWentOn {
+		if c.member.parentWentOn != 0 && row.ID > c.member.parentWentOn {
 			c.files.ForgetAll("the parent session went on working beside this one")
-			s.parentWentOn = 0
+			c.member.parentWentOn = 0
 		}
 		c.row(row, c.out.Rows)
 		if c.err != nil {
 			return c.err
 		}
 	}
-	c.copyFilter.flush()
-	c.abandonCalls()
-	c.out.Digest = rows.sum()
 	return c.err
 }
 

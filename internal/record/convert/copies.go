@@ -55,8 +55,11 @@ type copyFilter struct {
 	block   *block
 	// opening says that a child session has had no row of its own yet.
 	opening bool
-	undone  map[int]bool   // by position
-	byUID   map[string]int // positions, which are 0 in an ancestor
+	// hasGuessed says that suspend has passed a held row on, and guessedWrong that the next row has put that in doubt.
+	hasGuessed, guessedWrong bool
+
+	undone map[int]bool   // by position
+	byUID  map[string]int // positions, which are 0 in an ancestor
 }
 
 // enter begins a session that carries on from the rows so far, if there are any.
@@ -77,6 +80,9 @@ func (s *copyFilter) enter(branch bool, startedAt float64) {
 
 // add takes the next message.
 func (s *copyFilter) add(m *message) {
+	if s.hasGuessed {
+		s.checkGuess(m)
+	}
 	if s.summary != nil {
 		s.openAtSummary(m.row.Time-s.summary.row.Time < together)
 	}
@@ -110,6 +116,22 @@ func (s *copyFilter) add(m *message) {
 			s.add(m)
 		}
 	}
+}
+
+// suspend is flush for a session that may go on. It reports whether the next rows can be added as if it had not been called.
+func (s *copyFilter) suspend() (canResume bool) {
+	// One held row is as a rule a request that the user has repeated.
+	isGuess := len(s.held) == 1 && !s.opening
+	canResume = s.summary == nil && s.block == nil && (len(s.held) == 0 || isGuess)
+	s.hasGuessed = s.hasGuessed || isGuess
+	s.flush()
+	return canResume
+}
+
+// checkGuess notes whether the row that suspend took for an original would have been held further.
+func (s *copyFilter) checkGuess(next *message) {
+	isHeldToo := len(s.head) > 1 && copies(next, s.live[s.head[1]:]) > 0
+	s.hasGuessed, s.guessedWrong = false, next.ref.Summary || isHeldToo
 }
 
 // flush settles the rows that wait for a summary. Blocks are written in one transaction, except

@@ -3,52 +3,12 @@ package convert
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
 	"herma/internal/hermes/hermestest"
 	"herma/internal/record/eventlog"
 )
-
-const summaryText = "[CONTEXT COMPACTION — REFERENCE ONLY] Earlier turns."
-
-func active(db *hermestest.DB) []string {
-	return db.Exec("SELECT id FROM messages WHERE session_id = ? AND active ORDER BY id", db.Session)
-}
-
-// carry saves rows again as Hermes 0.19 does, with a summary for each "S".
-func carry(db *hermestest.DB, ids ...string) {
-	step := db.Step
-	db.Step = 1e-6
-	for _, id := range ids {
-		if id == "S" {
-			db.Row("user", fmt.Sprint(summaryText, db.Now), "", "")
-			continue
-		}
-		db.Exec(`INSERT INTO messages(session_id, role, content, tool_calls, tool_call_id, timestamp)
-			SELECT ?, role, iif(role = 'tool', '[shrunk]', content), tool_calls, tool_call_id, ? FROM messages WHERE id = ?`, db.Session, db.Now, id)
-		db.Now += db.Step
-	}
-	db.Now, db.Step = db.Now+step, step
-}
-
-func compress(db *hermestest.DB, head, tail int) {
-	live := active(db)
-	db.Exec("UPDATE messages SET active = 0, compacted = 1 WHERE session_id = ? AND active", db.Session)
-	carry(db, slices.Concat(live[:head], []string{"S"}, live[len(live)-tail:])...)
-}
-
-func undo(db *hermestest.DB, rows int) {
-	live := active(db)
-	db.Exec("UPDATE messages SET active = 0 WHERE session_id = ? AND active AND id >= ?", db.Session, live[len(live)-rows])
-}
-
-func child(db *hermestest.DB, id, config string) {
-	parent := db.Session
-	db.Start(id)
-	db.Set("parent_session_id = ?, model_config = ?", parent, strings.ReplaceAll(config, "PARENT", parent))
-}
 
 func TestUndoAfterCompressionMarksTheOriginal(t *testing.T) {
 	t.Parallel()
@@ -57,8 +17,8 @@ func TestUndoAfterCompressionMarksTheOriginal(t *testing.T) {
 	for range 3 {
 		db.Turn("go", "ok")
 	}
-	compress(db, 2, 2)
-	undo(db, 2)
+	db.Compress(2, 2)
+	db.Undo(2)
 	db.Turn("go", "ok")
 	expect(t, db, "a A go ok go ok -go -ok S go ok")
 }
@@ -68,8 +28,8 @@ func TestBranchFromTheMiddleMayRepeatItsParent(t *testing.T) {
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	db.Turn("b", "B")
-	child(db, "branch", `{"_branched_from": "PARENT"}`)
-	carry(db, "1", "2")
+	db.Child("branch", `{"_branched_from": "PARENT"}`)
+	db.Carry("1", "2")
 	db.Turn("b", "B")
 	expect(t, db, "b B")
 }
@@ -82,7 +42,7 @@ func TestCopiesThatHermesJoinedOrMoved(t *testing.T) {
 	db.Row("assistant", "C", "", "")
 	db.Exec("UPDATE messages SET active = 0, compacted = 1")
 	db.Step = 1e-6
-	db.Row("user", summaryText+"\n\n--- END OF CONTEXT SUMMARY — respond below ---\n\nb", "", "")
+	db.Row("user", hermestest.SummaryText+"\n\n--- END OF CONTEXT SUMMARY — respond below ---\n\nb", "", "")
 	db.Row("assistant", "B\nC", "", "")
 	db.Row("user", "a", "", "")
 	db.Row("user", "todo", "", "")
@@ -97,10 +57,10 @@ func TestBlocksThatHoldAnEarlierSummary(t *testing.T) {
 	db := hermestest.New(t, "0.19.0")
 	db.Turn("a", "A")
 	db.Turn("b", "B")
-	compress(db, 0, 2)
+	db.Compress(0, 2)
 	db.Step = 0.01
-	for _, id := range active(db) {
-		carry(db, id)
+	for _, id := range db.Active() {
+		db.Carry(id)
 	}
 	db.Now++
 	db.Row("user", "c", "", "")
@@ -108,9 +68,9 @@ func TestBlocksThatHoldAnEarlierSummary(t *testing.T) {
 	db.Exec("UPDATE messages SET active = 0, compacted = 1")
 	db.Step = 1e-6
 	db.Row("user", "c", "", "")
-	carry(db, "5")
-	db.Row("user", "[PRIOR CONTEXT — for reference]\nc\n\n[END OF PRIOR CONTEXT — BELOW]\n\n"+summaryText, "", "")
-	carry(db, "12", "13")
+	db.Carry("5")
+	db.Row("user", "[PRIOR CONTEXT — for reference]\nc\n\n[END OF PRIOR CONTEXT — BELOW]\n\n"+hermestest.SummaryText, "", "")
+	db.Carry("12", "13")
 	expect(t, db, "a A b B S c t:id =id S")
 }
 
@@ -119,10 +79,10 @@ func TestContinuationOfAResumedParent(t *testing.T) {
 	db := hermestest.New(t, "0.16.0")
 	db.Turn("a", "A")
 	db.Tool("c", "t", nil, nil)
-	child(db, "next", "")
+	db.Child("next", "")
 	db.Step = 0.02
 	db.Turn("a", "A")
-	db.Row("assistant", summaryText, "", "")
+	db.Row("assistant", hermestest.SummaryText, "", "")
 	db.Tool("c", "t", nil, nil)
 	db.Tool("c", "t", fields{"saved": "only here"}, nil)
 	db.Session = "s"
@@ -152,7 +112,7 @@ func TestFilesAreForgottenAcrossMissingTurns(t *testing.T) {
 	t.Parallel()
 	db := hermestest.New(t, "0.19.0")
 	db.Tool("", "write_file", fields{"path": "f", "content": "a\n"}, fields{"bytes_written": 2})
-	db.Row("user", summaryText, "", "")
+	db.Row("user", hermestest.SummaryText, "", "")
 	db.Tool("", "patch", fields{"path": "f"}, fields{"success": true, "diff": "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b\n"})
 	events, _ := convert(t, db.Path, "s")
 	if last, ok := events[len(events)-2].(*eventlog.Result); !ok || len(last.Native.Unproven) != 1 {
@@ -171,16 +131,16 @@ func TestRandomConversations(t *testing.T) {
 		var want []string
 		calls := 0
 		for i := range 25 {
-			live := len(active(db))
+			live := len(db.Active())
 			switch action := rng.IntN(12); {
 			case action == 0 && live > 5:
 				head := rng.IntN(3)
-				compress(db, head, 1+rng.IntN(live-head-2))
+				db.Compress(head, 1+rng.IntN(live-head-2))
 				want = append(want, "S")
 			case action == 1 && live > 0:
-				ids := active(db)
-				child(db, fmt.Sprint(seed, "-", i), `{"_branched_from": "PARENT"}`)
-				carry(db, ids...)
+				ids := db.Active()
+				db.Child(fmt.Sprint(seed, "-", i), `{"_branched_from": "PARENT"}`)
+				db.Carry(ids...)
 				want, calls = nil, 0
 			case action < 5 && live > 0:
 				db.Tool("c", "t", fields{"n": rng.IntN(2)}, nil)

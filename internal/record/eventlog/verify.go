@@ -49,6 +49,17 @@ func Verify(r io.Reader, meta *Meta) Verdict {
 	return v.Finish(meta)
 }
 
+// Leads reports whether some lines of a session's log are sound, and lead from one position after its start to another.
+func Leads(r io.Reader, session string, from, to Position) bool {
+	v := Verifier{events: from.Events, head: from.Head, session: session}
+	for line, err := range Lines(r) {
+		if !v.Add(line, err) {
+			return false
+		}
+	}
+	return v.events == to.Events && v.head == to.Head
+}
+
 // Add takes what Lines yields, and reports whether the log is sound so far.
 func (v *Verifier) Add(line Line, readErr error) bool {
 	switch {

@@ -134,6 +134,6 @@ func (r receiver) compare(log *store.Log, session, old *store.Session) (Status, 
 		return "", nil
 	}
 	session.ID, session.Notes = old.ID, old.Notes
-	_, err = r.store.setAside(stored, session, "another version of the log was adopted; the earlier one is kept as ")
+	_, _, err = r.store.setAside(stored, session, "another version of the log was adopted; the earlier one is kept as ")
 	return Revised, err
 }

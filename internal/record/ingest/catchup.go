@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -30,7 +31,7 @@ const (
 const (
 	// lockTimeout is how long a catch-up waits for another writer of the store.
 	lockTimeout = 3 * time.Second
-	// A catch-up looks at a larger database than this as Options.Quick does.
+	// A catch-up overlooks rows that were edited in place in a database that is larger than this.
 	largeDatabase = 256 << 20
 )
 
@@ -72,6 +73,44 @@ func (im *Importer) CatchUp(ctx context.Context, homes []hermes.Home, reach Reac
 		return Lag{}, err
 	}
 	return r.lagOf(report, sessions), nil
+}
+
+// Glance is CatchUp for a command that lists sessions. In a large record it looks only at those in use, as Follow does.
+func (im *Importer) Glance(ctx context.Context, homes []hermes.Home) (Lag, error) {
+	var databases []Database
+	var sessions int
+	for path, source := range im.Store.Sources() {
+		databases, sessions = append(databases, DatabaseAt(path)), sessions+source.Sessions
+	}
+	databases = existing(append(DatabasesOf(homes), databases...))
+	isNew := func(d Database) bool { return im.Store.Source(d.Path).LastRow == 0 }
+	if sessions < store.Large || slices.ContainsFunc(databases, isNew) {
+		return im.CatchUp(ctx, homes, Unsigned)
+	}
+	lag, err := im.glance(ctx, databases, homes)
+	if errors.Is(err, ErrNotFollowable) {
+		return im.CatchUp(ctx, homes, Unsigned)
+	}
+	return lag, err
+}
+
+func (im *Importer) glance(ctx context.Context, databases []Database, homes []hermes.Home) (Lag, error) {
+	waiting, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	r, err := im.beginFollowing(waiting)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return Lag{}, ErrBusy
+	}
+	if err != nil {
+		return Lag{}, err
+	}
+	defer r.store.Unlock()
+	r.reach = Unsigned
+	report, err := r.follow(ctx, databases, homes, "")
+	if err != nil {
+		return Lag{}, err
+	}
+	return r.lagOf(report, slices.Concat(slices.Collect(maps.Values(r.store.recorded))...)), nil
 }
 
 // originsOf returns the databases that the sessions were recorded from, with their homes.

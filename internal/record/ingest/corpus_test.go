@@ -138,10 +138,12 @@ func TestCorpusRowByRow(t *testing.T) {
 		whole.run(path, Options{})
 		db.Exec("CREATE TABLE later AS SELECT * FROM messages")
 		db.Exec("DELETE FROM messages")
+		importer := followed.importer()
+		followed.run(path, Options{})
 		// Rows a few microseconds apart were written in one transaction.
 		for _, id := range db.Exec("SELECT id FROM later a WHERE NOT EXISTS (SELECT 1 FROM later b WHERE b.id = a.id + 1 AND b.timestamp - a.timestamp BETWEEN 0 AND 1e-5)") {
 			db.Exec("INSERT OR IGNORE INTO messages SELECT * FROM later WHERE id <= ?", id)
-			if report := followed.run(path, Options{Quick: true}); report.Statuses[Revised]+report.Statuses[Failed] > 0 {
+			if report := followed.follow(importer, path); report.Statuses[Revised]+report.Statuses[Failed] > 0 {
 				t.Fatalf("at row %s: %+v", id, report)
 			}
 		}

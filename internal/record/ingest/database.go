@@ -44,7 +44,7 @@ func (r *run) importDatabase(ctx context.Context, database Database, report *Rep
 	}
 	// Only a file that was written to since the last thorough look can hide rows edited in place.
 	r.depth = statedb.Thorough
-	if r.options.Quick || untouched || r.catchingUp() && isLarge(database.Path) {
+	if untouched || r.catchingUp() && isLarge(database.Path) {
 		r.depth = statedb.Quick
 	}
 	r.onlyRecorded = r.catchingUp() && before.State == ""
@@ -57,6 +57,9 @@ func (r *run) importDatabase(ctx context.Context, database Database, report *Rep
 	worthNoting := before.State != "" || report.Events > eventsBefore || slices.Contains(r.homes, database.Home)
 	if r.depth == statedb.Thorough && !r.onlyRecorded && worthNoting {
 		noted = source
+	}
+	if !r.onlyRecorded && worthNoting {
+		noted.LastRow, noted.LastRowMark = source.LastRow, source.LastRowMark
 	}
 	if r.catchingUp() && source.Still && r.surveyIfChanged(report) == nil {
 		noted.CaughtUp = r.caughtUpMark(database, source)
@@ -105,6 +108,10 @@ func (r *run) list(database Database, source *store.Source, report *Report) ([]s
 		return nil, false
 	}
 	defer db.Close()
+	source.LastRow, _ = db.LastRowID() // without it, the next import looks at all sessions too
+	source.LastRowMark = db.RowMark(source.LastRow)
+	c := r.importer.cursorOf(database.Path)
+	c.lastRow, c.lastRowMark = source.LastRow, source.LastRowMark
 	ids, err := db.SessionIDs()
 	source.Schema = db.Schema
 	source.Sessions = len(ids)

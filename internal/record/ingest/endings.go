@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"herma/internal/base/words"
@@ -15,7 +16,7 @@ const longestReason = 300
 
 // noteEndings keeps beside each log how its last turn ended, since Hermes soon rotates the files that tell.
 // It changes no log. What cannot be saved is tried again by the next import.
-func (r *run) noteEndings(databases []Database) {
+func (r *run) noteEndings(databases []Database, sessions []*store.Session) {
 	type evidence struct {
 		logged map[string]agentlog.Ending
 		failed map[string][]cron.Run
@@ -26,24 +27,36 @@ func (r *run) noteEndings(databases []Database) {
 		failed := slices.DeleteFunc(slices.Clone(runs), func(run cron.Run) bool { return run.Status != cron.Failed })
 		byDatabase[database.Resolved().Path] = evidence{agentlog.Endings(database.Home), cron.ByJob(failed)}
 	}
-	for _, sessions := range r.store.recorded {
-		for _, old := range sessions {
-			session := *old
-			if session.Version == 0 || session.Resized {
-				continue
-			}
-			r.fillLastTurn(&session)
-			if session.Origin != nil && session.LastEnding().Kind != store.JobFailed {
-				found := byDatabase[session.Origin.Database]
-				noteEnding(&session, found.logged[session.Summary.NativeID], found.failed[session.Summary.Job()])
-			}
-			// An old reason is redacted again, since a secret may have been learnt later.
-			session.Ending.Reason = words.Clip(r.redactor.Text(session.Ending.Reason, nil), longestReason)
-			if session.Ending != old.Ending || session.Summary.LastTurn != old.Summary.LastTurn {
-				_ = r.store.Update(&session)
-			}
+	for _, old := range sessions {
+		session := *old
+		if session.Version == 0 || session.Resized {
+			continue
+		}
+		r.fillLastTurn(&session)
+		if !session.LostChecked && len(session.Notes) > 0 && session.Origin != nil { // each revision has left a note
+			session.Lost, session.LostChecked = r.store.lostAmong(append(r.store.Revisions(session.ID), session.ID)), true
+		}
+		if session.Origin != nil && session.LastEnding().Kind != store.JobFailed {
+			found := byDatabase[session.Origin.Database]
+			noteEnding(&session, found.logged[session.Summary.NativeID], found.failed[session.Summary.Job()])
+		}
+		// An old reason is redacted again, since a secret may have been learnt later.
+		session.Ending.Reason = words.Clip(r.redactor.Text(session.Ending.Reason, nil), longestReason)
+		isCompleted := session.Summary.LastTurn != old.Summary.LastTurn || session.LostChecked != old.LostChecked
+		if session.Ending != old.Ending || isCompleted {
+			_ = r.store.Update(&session)
 		}
 	}
+}
+
+// noteEndingsOf is noteEndings for some sessions of one database. It reads only those of which Hermes's files tell.
+func (r *run) noteEndingsOf(database Database, ids []string) {
+	logged := agentlog.Endings(database.Home)
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		return logged[id].At.IsZero() && !strings.HasPrefix(id, "cron_") || !store.ValidID(id)
+	})
+	sessions, _ := r.store.ListOf(ids)
+	r.noteEndings([]Database{database}, sessions)
 }
 
 // fillLastTurn completes a summary that an earlier release wrote.

@@ -17,17 +17,21 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"herma/internal/base/lazy"
 	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/statedb"
+	"herma/internal/record/convert"
 	"herma/internal/record/store"
 	"herma/internal/redact"
 )
@@ -66,8 +70,6 @@ type Options struct {
 	Thread string
 	// Since leaves out sessions that were last active before it.
 	Since time.Time
-	// Quick overlooks rows that were edited in place, for a much cheaper look at a large database.
-	Quick bool
 	// Recheck reads every row and verifies every log, even where nothing seems new.
 	Recheck bool
 	// Progress is told how many of a database's sessions are done. It may be nil.
@@ -87,6 +89,11 @@ type Importer struct {
 	settled sync.Map // settledKey to settledOutcome
 	// named holds the removed sessions that the user has been told are in use.
 	named sync.Map // store.Identity to true
+	// cursors say how far Follow has come.
+	cursors sync.Map // the path of a database to *cursor
+	// These spare a running process reading the homes' secrets, and the list of removed sessions, for each row.
+	redactors lazy.Cache[learnt]
+	removals  lazy.Cache[map[store.Identity]store.Removal]
 }
 
 type settledKey struct{ database, id string }
@@ -104,6 +111,8 @@ type run struct {
 	signer   signer
 	homes    []hermes.Home
 	redactor *redact.Redactor
+	// lacksSecrets says that a file of secrets or of patterns could not be read.
+	lacksSecrets bool
 	// surveyed is how many outcomes the report had at the last survey of the store.
 	surveyed int
 
@@ -115,6 +124,11 @@ type run struct {
 	// depth is how closely the current database is read, and onlyRecorded says that it gives no new sessions.
 	depth        statedb.Depth
 	onlyRecorded bool
+
+	// The rest is set by Follow, which takes one session at a time. pauses says that its conversions are kept, through
+	// paused, and skipsStamp that the session is converted even if it seems unchanged.
+	pauses, skipsStamp bool
+	paused             func(*sessionImport, *convert.Paused)
 }
 
 // begin locks the store for a run. The caller unlocks it.
@@ -177,7 +191,7 @@ func (r *run) importAll(ctx context.Context, databases []Database, homes []herme
 	if err := r.surveyIfChanged(report); err != nil {
 		return err
 	}
-	r.noteEndings(databases)
+	r.noteEndings(databases, slices.Concat(slices.Collect(maps.Values(r.store.recorded))...))
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -21,20 +20,39 @@ type lockedStore struct {
 	unreadable []unreadable
 	removed    map[store.Identity]store.Removal
 	names      names
+	// isSurveyed says that the fields above cover the whole store.
+	isSurveyed bool
 }
 
 // lock waits for the store's lock, and indexes the store. The caller unlocks it.
 func (im *Importer) lock(ctx context.Context) (*lockedStore, error) {
+	s, err := im.lockWithoutSurvey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.survey(); err != nil {
+		s.Unlock()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (im *Importer) lockWithoutSurvey(ctx context.Context) (*lockedStore, error) {
 	writer, err := im.Store.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &lockedStore{Writer: writer, now: im.Now, removed: map[store.Identity]store.Removal{}}
-	removed, err := s.Removed()
-	for _, removal := range removed {
-		s.removed[removal.Identity] = removal
-	}
-	if err := cmp.Or(err, s.survey()); err != nil {
+	s := &lockedStore{Writer: writer, now: im.Now}
+	s.recorded = map[string][]*store.Session{}
+	s.removed, err = im.removals.Get("", s.RemovedStamp(), func() (map[store.Identity]store.Removal, error) {
+		removed, err := s.Removed()
+		byIdentity := map[store.Identity]store.Removal{}
+		for _, removal := range removed {
+			byIdentity[removal.Identity] = removal
+		}
+		return byIdentity, err
+	})
+	if err != nil {
 		s.Unlock()
 		return nil, err
 	}
@@ -43,7 +61,25 @@ func (im *Importer) lock(ctx context.Context) (*lockedStore, error) {
 
 // survey indexes the sessions anew.
 func (s *lockedStore) survey() error {
-	sessions, _ := s.List() // findUnreadable describes the rest
+	sessions, _ := s.Relist() // findUnreadable describes the rest
+	return s.index(sessions)
+}
+
+// find indexes the log of one session. Only if that does not lie under the session's id does it index all.
+func (s *lockedStore) find(database, id string) error {
+	if s.isSurveyed {
+		return nil
+	}
+	if session, err := s.Describe(id); err == nil && session.IsFrom(database) && session.Summary.NativeID == id {
+		s.recorded[id] = []*store.Session{session}
+		return nil
+	}
+	sessions, _ := s.List()
+	return s.index(sessions)
+}
+
+func (s *lockedStore) index(sessions []*store.Session) error {
+	s.isSurveyed = true
 	s.recorded = map[string][]*store.Session{}
 	for _, session := range sessions {
 		s.recorded[session.Summary.NativeID] = append(s.recorded[session.Summary.NativeID], session)
@@ -74,18 +110,17 @@ func (s *lockedStore) note(session *store.Session, text string) string {
 	return text
 }
 
-// setAside keeps a log as a revision, and says so in a note on the session that replaces it. It returns the note,
-// which is lead followed by the revision's id.
-func (s *lockedStore) setAside(log *store.Log, successor *store.Session, lead string) (string, error) {
-	revision, err := s.KeepRevision(log)
-	if err != nil {
-		return "", err
+// setAside keeps a log as a revision, and says so in a note on the session that replaces it. The note is lead
+// followed by the revision's id.
+func (s *lockedStore) setAside(log *store.Log, successor *store.Session, lead string) (revision, note string, err error) {
+	if revision, err = s.KeepRevision(log); err != nil {
+		return "", "", err
 	}
-	note := s.note(successor, lead+revision)
+	note = s.note(successor, lead+revision)
 	if !log.Verify().OK {
 		successor.Notes[len(successor.Notes)-1].Damaged = revision
 	}
-	return note, nil
+	return revision, note, nil
 }
 
 // names hands out folder names. It ignores case, as some file systems do.

@@ -146,7 +146,7 @@ func (r receiver) compareDelivery(log *store.Log, session, old *store.Session, e
 	if why == "" {
 		return outcome, nil
 	}
-	note, err := r.store.setAside(stored, session, why+"; the earlier log is kept as ")
+	_, note, err := r.store.setAside(stored, session, why+"; the earlier log is kept as ")
 	return Outcome{ID: old.ID, Status: Revised, Events: session.Log.Events, Note: note}, err
 }
 

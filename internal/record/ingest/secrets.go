@@ -2,9 +2,12 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/record/eventlog"
@@ -22,12 +25,45 @@ func secretHomes(homes []hermes.Home, databases []Database) []hermes.Home {
 	return secrets.Homes(homes, nil)
 }
 
-// learnSecrets adds the homes' secrets to those that the store knows, readies the redactor, and
-// takes whatever is new out of the logs that were written before it was known.
+// learnt is what learnSecrets found when it left nothing to do.
+type learnt struct {
+	redactor *redact.Redactor
+	warnings []string
+}
+
+// errMoreToLearn keeps a result of learnAnew out of the cache.
+var errMoreToLearn = errors.New("the sweep is not done")
+
+// learnSecrets is learnAnew, unless none of the files that it reads has changed.
 func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Report) error {
+	dir := r.store.Dir()
+	files := []string{filepath.Join(dir, "config.yaml"), filepath.Join(dir, "secrets.json"), settings.EnvFile(dir)}
+	for _, home := range homes {
+		files = append(files, home.SecretFiles()...)
+	}
+	warningsBefore := len(report.Warnings)
+	known, err := r.importer.redactors.Get(fmt.Sprint(files), fsutil.Stamp(files...), func() (learnt, error) {
+		err := r.learnAnew(ctx, homes, report)
+		// A file may become readable with no change to its stamp.
+		if err == nil && (report.Unswept || r.reach == LookOnly || r.lacksSecrets) {
+			err = errMoreToLearn
+		}
+		return learnt{r.redactor, slices.Clone(report.Warnings[warningsBefore:])}, err
+	})
+	r.redactor, report.Warnings = known.redactor, append(report.Warnings[:warningsBefore], known.warnings...)
+	if errors.Is(err, errMoreToLearn) {
+		return nil
+	}
+	return err
+}
+
+// learnAnew adds the homes' secrets to those that the store knows, readies the redactor, and
+// takes whatever is new out of the logs that were written before it was known.
+func (r *run) learnAnew(ctx context.Context, homes []hermes.Home, report *Report) error {
 	// The record goes on without a pattern that has a mistake. Once that is mended, a sweep applies it.
 	config := settings.Load(r.store.Dir())
 	report.Warnings = append(report.Warnings, config.Warnings()...)
+	r.lacksSecrets = config.Redact.Err != nil
 	if err := config.Redact.Remember(r.store.Dir()); err != nil {
 		return err
 	}
@@ -41,6 +77,7 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 	}
 	for _, home := range homes {
 		found, problems := home.Secrets()
+		r.lacksSecrets = r.lacksSecrets || secrets.Unreadable(problems) != nil
 		for _, problem := range problems {
 			report.Warnings = append(report.Warnings,
 				fmt.Sprintf("%v; a key there may go unredacted until that is mended", problem))
@@ -76,6 +113,9 @@ func (r *run) learnSecrets(ctx context.Context, homes []hermes.Home, report *Rep
 	swept := !stored.Pending && slices.Equal(patterns, stored.Patterns) && stored.Shapes >= redact.ShapesVersion
 	if swept {
 		return nil
+	}
+	if !r.store.isSurveyed {
+		return ErrNotFollowable
 	}
 	sweeper := sweeper{store: r.store, redactor: r.redactor, signer: r.signer}
 	if !sweeper.sweep(ctx, report) {

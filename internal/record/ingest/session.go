@@ -20,6 +20,8 @@ type sessionImport struct {
 	source   *statedb.Session
 	// old is the log that is being brought up to date, or nil.
 	old *store.Session
+	// paused, unless it is nil, has converted the rows before those of source.
+	paused *convert.Paused
 }
 
 // session imports a session unless its stamp shows that nothing is new.
@@ -29,7 +31,7 @@ func (r *run) session(db *statedb.DB, database Database, id string) Outcome {
 	if r.onlyRecorded && len(recorded)+len(r.store.removed) == 0 {
 		return Outcome{ID: id, Status: unrecorded}
 	}
-	if len(recorded) > 0 && !r.options.Recheck || !r.options.Since.IsZero() {
+	if len(recorded) > 0 && !r.options.Recheck && !r.skipsStamp || !r.options.Since.IsZero() {
 		if outcome, done := r.checkStamp(db, key, recorded); done {
 			return outcome
 		}
@@ -104,6 +106,9 @@ func (j *sessionImport) importSession(id string) (outcome Outcome, err error) {
 		if outcome, err := j.reconcile(old); !errors.Is(err, errOtherSession) {
 			return outcome, err
 		}
+	}
+	if !j.store.isSurveyed { // a new log needs a name that is free
+		return outcome, errors.Join(j.store.survey(), statedb.ErrChanged)
 	}
 	if u := j.store.unreadableAs(identity); u != nil {
 		return j.recordAnew(u)
@@ -181,6 +186,7 @@ func (j *sessionImport) remake(old *store.Session, log *store.Log, sound bool) (
 	}
 	defer v.draft.Discard()
 	v.session.Notes = old.Notes
+	v.session.Lost, v.session.LostChecked = old.Lost, old.LostChecked
 	body := v.session.Origin.Body
 	switch {
 	case !sound:
@@ -190,7 +196,7 @@ func (j *sessionImport) remake(old *store.Session, log *store.Log, sound bool) (
 	case v.session.Log.Head == old.Log.Head && old.Origin == nil:
 		return Outcome{ID: old.ID, Status: Unchanged}, j.store.Update(v.session)
 	case body.Events < oldBody.Events && log.BeginsWith(body):
-		return j.keep(old, own)
+		return j.keep(old, v.session, own)
 	case v.hashAtMark == oldBody.Head || own && old.Origin.Rows == 0:
 		return v.replace(old, log)
 	case own:
@@ -220,12 +226,13 @@ func homeMoved(session *store.Session) bool {
 }
 
 // keep leaves a log that holds more than its source does now.
-func (j *sessionImport) keep(old *store.Session, own bool) (Outcome, error) {
+func (j *sessionImport) keep(old, now *store.Session, own bool) (Outcome, error) {
 	if !own {
 		return Outcome{ID: old.ID, Status: Kept, Note: "this database holds less of it than the record does"}, nil
 	}
 	session, origin := *old, *old.Origin
 	session.Origin, origin.Stamp = &origin, j.source.Stamp
+	session.Rewound = &store.Rewound{Counts: now.Summary.Total(), Spent: now.Spent()}
 	note := j.store.note(&session, "Hermes removed its latest rows; the record keeps them")
 	return Outcome{ID: old.ID, Status: Kept, Note: note}, j.store.Update(&session)
 }

@@ -115,5 +115,5 @@ func (s sweeper) rewrite(log *store.Log, session *store.Session, signatures []ev
 		note += "; the signed log, which still holds the secret, is kept as " + revision
 	}
 	outcome.Note = s.store.note(session, note)
-	return outcome, draft.Commit(session, &meta)
+	return outcome, s.store.WithoutIndex(func() error { return draft.Commit(session, &meta) })
 }

@@ -65,8 +65,9 @@ func (v *version) write(after *earlier, mark int) (err error) {
 		at, done = origin.Body, convert.Progress{Rows: origin.Rows, LastRow: origin.LastRow, Digest: origin.Digest}
 		v.session.Summary = after.session.Summary.Reopened()
 		v.session.Notes, v.session.Ending = after.session.Notes, after.session.Ending
+		v.session.Lost, v.session.LostChecked = after.session.Lost, after.session.LostChecked
 		maps.Copy(redactions, after.log.Meta.Redactions)
-		if err := v.draft.Inherit(after.log, at.Bytes); err != nil {
+		if err := v.draft.Continue(after.log, at.Bytes); err != nil {
 			return err
 		}
 	}
@@ -82,13 +83,20 @@ func (v *version) write(after *earlier, mark int) (err error) {
 		}
 		return err
 	}
-	if v.outcome, err = convert.Convert(j.db, j.source, done, j.run.redactor, emit); err != nil {
+	conversion := convert.Convert
+	if j.paused != nil {
+		conversion = j.paused.Resume
+	}
+	if v.outcome, err = conversion(j.db, j.source, done, j.run.redactor, emit); err != nil {
 		return err
 	}
 	if err := j.db.Confirm(j.source); err != nil {
 		return err
 	}
 	out := v.outcome
+	if j.run.paused != nil {
+		j.run.paused(j, out.Paused)
+	}
 	v.session.Origin = &store.Origin{Database: j.database.Path, Profile: j.database.Home.Profile,
 		Rows: out.Rows, LastRow: out.LastRow, Digest: out.Digest, Body: w.Position}
 	if len(out.Damage) == 0 { // so that damage is looked at, and reported, again
@@ -117,7 +125,7 @@ func (v *version) describe(end eventlog.Position, earlierRedactions map[string]i
 	// Hermes forgets how a parent ended when it is resumed or pruned, so a successor stays one.
 	v.session.Successor = out.Relation == eventlog.Successor || j.old != nil && j.old.Successor
 	v.session.RelationChecked = j.source.Parent != ""
-	if turn := v.session.Summary.LastTurn; turn.State == summary.Waiting && j.db.EndsObserved(j.source.ID) {
+	if turn := v.session.Summary.LastTurn; turn.State == summary.Waiting && j.db.IsObserved(out.LastRow) {
 		v.session.Ending = store.Ending{StepAt: turn.StepAt, Kind: store.Overheard}
 	}
 	v.meta = &eventlog.Meta{
@@ -182,9 +190,11 @@ func (v *version) revise(log *store.Log, why string) (Outcome, error) {
 		return Outcome{ID: v.session.ID, Status: behind}, nil
 	}
 	v.notesBefore = len(v.session.Notes)
-	if _, err := v.store.setAside(log, v.session, why+"; the earlier log is kept as "); err != nil {
+	revision, _, err := v.store.setAside(log, v.session, why+"; the earlier log is kept as ")
+	if err != nil {
 		return Outcome{}, fmt.Errorf("cannot keep its earlier revision: %w", err)
 	}
+	v.countLostTurns(log, revision)
 	return v.commit(Revised)
 }
 

@@ -2,11 +2,15 @@ package store
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
+	"maps"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,6 +27,11 @@ type Draft struct {
 	store *Writer
 	dir   string
 	file  *os.File
+	// base is the log whose first body bytes the draft continues, or nil if it holds a whole log.
+	base *Log
+	body int64
+	// afterStep, which tests set, is called wherever a crash could interrupt an append.
+	afterStep func()
 	// Queued batches the fsync of new sessions. Writer.Flush stores them.
 	Queued bool
 }
@@ -33,7 +42,7 @@ func (w *Writer) Draft() (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, LogFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(filepath.Join(dir, LogFile), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
@@ -42,10 +51,14 @@ func (w *Writer) Draft() (*Draft, error) {
 
 // Inherit begins the draft with the first bytes of a log, which the kernel copies or shares.
 func (d *Draft) Inherit(log *Log, size int64) error {
+	inFile := min(size, log.Info.Size()-int64(len(log.end)))
 	if _, err := log.file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	_, err := io.CopyN(d.file, log.file, size)
+	if _, err := io.CopyN(d.file, log.file, inFile); err != nil {
+		return err
+	}
+	_, err := io.CopyN(d.file, bytes.NewReader(log.end), size-inFile)
 	return err
 }
 
@@ -97,6 +110,12 @@ func (d *Draft) finish(others, id string) error {
 		d.dir = ""
 		return nil
 	}
+	if d.base != nil {
+		return d.appendToBase(id)
+	}
+	if err := d.store.rollBack(sessionOf(id)); err != nil {
+		return err
+	}
 	entries, _ := os.ReadDir(others)
 	for _, entry := range entries {
 		own := filepath.Join(d.dir, entry.Name())
@@ -107,7 +126,9 @@ func (d *Draft) finish(others, id string) error {
 			return err
 		}
 	}
-	return fsutil.ReplaceDir(d.dir, d.store.folder(id), d.store.path("tmp", "parked", id))
+	return d.store.changing(func() error {
+		return fsutil.ReplaceDir(d.dir, d.store.folder(id), d.store.path("tmp", "parked", id))
+	}, sessionOf(id))
 }
 
 func (w *Writer) enqueue(dir, id string) {
@@ -131,10 +152,22 @@ func (w *Writer) Flush() (err error) {
 	w.queue = nil
 	w.queueMu.Unlock()
 	if len(queue) > 0 {
-		err = fsutil.AddDirs(w.path("sessions"), queue)
+		add := func() error { return fsutil.AddDirs(w.path("sessions"), queue) }
+		err = w.changing(add, slices.Collect(maps.Values(queue))...)
 	}
 	w.queueMu.Lock()
 	defer w.queueMu.Unlock()
 	w.queueErr = cmp.Or(w.queueErr, err)
 	return w.queueErr
+}
+
+// Preview reads the log as it will be once the draft is committed.
+// If the draft cannot be written, Commit fails too.
+func (d *Draft) Preview() io.Reader {
+	_ = d.Flush()
+	written := io.NewSectionReader(d.file, 0, math.MaxInt64)
+	if d.base != nil {
+		return io.MultiReader(io.LimitReader(d.base.Reader(), d.body), written)
+	}
+	return written
 }

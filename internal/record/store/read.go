@@ -1,19 +1,15 @@
 package store
 
 import (
-	"cmp"
-	"context"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"slices"
 
 	"herma/internal/base/fsutil"
-	"herma/internal/base/jobs"
 	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/summary"
@@ -27,8 +23,10 @@ type Log struct {
 	// Info describes the open events.jsonl.
 	Info fs.FileInfo
 
-	id      string
-	file    *os.File
+	id   string
+	file *os.File
+	// end is the last bytes of this version, which an append may overwrite in the file.
+	end     []byte
 	rawMeta []byte
 	rawOwn  []byte
 	label   *Label // set by Relabel
@@ -71,32 +69,57 @@ func openFile(path string) (*Log, error) {
 	return &Log{file: file, Info: info, MetaErr: fs.ErrNotExist}, nil
 }
 
-// openFolder reads the three files of a session, again if a writer replaces them meanwhile.
+// openFolder reads the three files of a session, again if a writer changes them meanwhile.
 func openFolder(dir string) (*Log, error) {
-	path := filepath.Join(dir, LogFile)
 	for {
-		log, err := openFile(path)
-		if err != nil {
-			return nil, err
-		}
-		log.rawMeta, log.MetaErr = os.ReadFile(filepath.Join(dir, MetaFile))
-		if log.MetaErr == nil {
-			log.Meta, log.MetaErr = eventlog.ParseMeta(log.rawMeta)
-		}
-		log.rawOwn, _ = os.ReadFile(filepath.Join(dir, sessionFile))
-		// The three belong together unless a writer swapped the folder meanwhile.
-		if now, err := os.Stat(path); err == nil && os.SameFile(now, log.Info) {
-			return log, nil
+		log, isWhole, err := openVersion(dir)
+		if err != nil || isWhole {
+			return log, err
 		}
 		log.Close()
 	}
+}
+
+// openVersion reports whether the files that it read belong together.
+func openVersion(dir string) (log *Log, isWhole bool, err error) {
+	rawOwn, _ := os.ReadFile(filepath.Join(dir, sessionFile))
+	log, err = openFile(filepath.Join(dir, LogFile))
+	if err != nil {
+		return nil, false, err
+	}
+	opened := log.Info
+	log.rawOwn = rawOwn
+	before := unfinishedAppend(dir, rawOwn)
+	if before != nil {
+		log.Info = sizedInfo{opened, before.Body + int64(len(before.Closing))}
+		log.end, log.rawMeta, log.MetaErr = before.Closing, before.Meta, nil
+	} else {
+		log.end = make([]byte, min(heldEnd, opened.Size()))
+		if n, _ := log.file.ReadAt(log.end, opened.Size()-int64(len(log.end))); n < len(log.end) {
+			log.end = nil // whoever reads the log meets the error
+		}
+		log.rawMeta, log.MetaErr = os.ReadFile(filepath.Join(dir, MetaFile))
+	}
+	if log.MetaErr == nil {
+		log.Meta, log.MetaErr = eventlog.ParseMeta(log.rawMeta)
+	}
+	// An append that began meanwhile is still under way, has replaced herma.json, or has touched the log.
+	hasBegun := before == nil && unfinishedAppend(dir, rawOwn) != nil
+	ownNow, _ := os.ReadFile(filepath.Join(dir, sessionFile))
+	now, err := os.Stat(filepath.Join(dir, LogFile))
+	if err != nil || !os.SameFile(now, opened) || hasBegun || !bytes.Equal(ownNow, rawOwn) {
+		return log, false, nil
+	}
+	// A relay's log has no herma.json, and is appended to in its own way.
+	isUntouched := now.Size() == opened.Size() && now.ModTime().Equal(opened.ModTime())
+	return log, isUntouched || before != nil || rawOwn == nil, nil
 }
 
 // Close releases the log.
 func (l *Log) Close() { _ = l.file.Close() }
 
 // Reader reads the events from the start. Readers are independent of each other.
-func (l *Log) Reader() *io.SectionReader { return io.NewSectionReader(l.file, 0, l.Info.Size()) }
+func (l *Log) Reader() *io.SectionReader { return io.NewSectionReader(snapshot{l}, 0, l.Info.Size()) }
 
 // Verify checks every event, and the whole against meta.json.
 func (l *Log) Verify() eventlog.Verdict { return l.Judge(eventlog.Verify(l.Reader(), l.Meta)) }
@@ -131,76 +154,6 @@ func (l *Log) Session() (*Session, error) {
 		}
 	}
 	return session, nil
-}
-
-// listed is a Session as List last read it, with the state of the files that it came from.
-type listed struct {
-	session        *Session
-	log, own, meta fileState
-}
-
-type fileState struct{ size, modified int64 }
-
-func stateOf(path string) fileState {
-	info, err := os.Stat(path)
-	if err != nil {
-		return fileState{}
-	}
-	return fileState{info.Size(), info.ModTime().UnixNano()}
-}
-
-// List describes every session, the most recently active first, and names those that cannot be
-// read. Callers share the Sessions and must not change them.
-func (s *Store) List() ([]*Session, []error) {
-	ids, err := s.IDs()
-	if err != nil {
-		return nil, []error{err}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	found := make([]listed, len(ids))
-	errs := jobs.Each(context.Background(), len(ids), runtime.GOMAXPROCS(0), func(i int) (err error) {
-		found[i], err = s.relist(ids[i])
-		return err
-	})
-	var problems []error
-	sessions := make([]*Session, 0, len(ids))
-	s.listed = make(map[string]listed, len(ids))
-	for i, id := range ids {
-		if errs[i] != nil {
-			problems = append(problems, errs[i])
-		} else {
-			s.listed[id] = found[i]
-			sessions = append(sessions, found[i].session)
-		}
-	}
-	s.markOverlaps(sessions)
-	slices.SortFunc(sessions, func(a, b *Session) int {
-		return cmp.Or(b.Summary.LastAt.Compare(a.Summary.LastAt), cmp.Compare(b.ID, a.ID))
-	})
-	return sessions, problems
-}
-
-// relist reads no more of a session than it must: nothing if it is unchanged, and as a rule
-// only herma.json.
-func (s *Store) relist(id string) (now listed, err error) {
-	dir := s.folder(id) + string(filepath.Separator)
-	now = listed{
-		session: s.listed[id].session,
-		log:     stateOf(dir + LogFile), own: stateOf(dir + sessionFile), meta: stateOf(dir + MetaFile),
-	}
-	if now.session != nil && now == s.listed[id] {
-		return now, nil
-	}
-	now.session = &Session{ID: id}
-	own, _ := os.ReadFile(dir + sessionFile)
-	if now.session.decode(own) != nil || now.log.size == 0 || now.session.Log.Bytes != now.log.size {
-		now.session, err = s.Describe(id)
-	}
-	if err == nil {
-		now.session.metaMissing = now.meta == fileState{}
-	}
-	return now, err
 }
 
 // Describe returns what the store knows of one session or revision.

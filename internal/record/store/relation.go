@@ -28,9 +28,11 @@ type Family map[string][]*Session // by native id
 
 // FamilyOf indexes sessions.
 func FamilyOf(sessions []*Session) Family {
-	family := Family{}
+	family := make(Family, len(sessions))
 	for _, s := range sessions {
-		family[s.Summary.NativeID] = append(family[s.Summary.NativeID], s)
+		if s.LostFrom == nil {
+			family[s.Summary.NativeID] = append(family[s.Summary.NativeID], s)
+		}
 	}
 	return family
 }
@@ -38,7 +40,7 @@ func FamilyOf(sessions []*Session) Family {
 // Parent returns a session's parent, or nil. Two homes can use one id, so a parent from the same source is preferred.
 func (f Family) Parent(child *Session) (parent *Session) {
 	if child.Summary.Parent == "" {
-		return nil
+		return child.LostFrom
 	}
 	for _, candidate := range f[child.Summary.Parent] {
 		if candidate.ID != child.ID && (parent == nil || candidate.source() == child.source()) {

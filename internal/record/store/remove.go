@@ -71,7 +71,7 @@ func (w *Writer) Readmit(identity Identity) error {
 	return statefile.Save(w.path(removedFile), removedList{formatVersion, removed})
 }
 
-// Remove deletes sessions with their revisions, undos and entries in the guard's log, and remembers that it did.
+// Remove deletes sessions with their revisions, undos, tags and entries in the guard's log, and remembers that it did.
 // With an idleSince that is not zero, each is recorded again once it is used after that time and after its last recorded event.
 func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	removed, err := w.Removed()
@@ -103,6 +103,13 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	if err := statefile.Save(w.path(removedFile), removedList{formatVersion, removed}); err != nil {
 		return err
 	}
+	if err := w.untag(ids); err != nil {
+		return err
+	}
+	return w.WithoutIndex(func() error { return w.changing(func() error { return w.removeFolders(ids) }) })
+}
+
+func (w *Writer) removeFolders(ids []string) error {
 	bin, err := os.MkdirTemp(w.path("tmp"), draftPrefix)
 	if err != nil {
 		return err
@@ -118,3 +125,6 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	}
 	return errors.Join(fsutil.SyncDir(w.path("sessions")), os.RemoveAll(bin))
 }
+
+// RemovedStamp changes when the list of removed sessions does.
+func (s *Store) RemovedStamp() string { return fsutil.Stamp(s.path(removedFile)) }

@@ -32,12 +32,20 @@ type Session struct {
 	Successor       bool `json:"successor,omitzero"`
 	// Ending is what Hermes's other files tell of the last turn, which its rows do not.
 	Ending Ending `json:"ending,omitzero"`
+	// Lost are the turns that Hermes no longer has. LostChecked says that the revisions have been looked at for them.
+	Lost        []LostTurns `json:"lost,omitempty"`
+	LostChecked bool        `json:"lostChecked,omitzero"`
+	// Rewound is nil unless Hermes was last found to have less of the session than the log.
+	Rewound *Rewound `json:"rewound,omitempty"`
+	// LostFrom is set by WithLostTurns on the entries that it adds.
+	LostFrom *Session `json:"-"`
 	// Resized says that the log is no longer the size that was written.
 	Resized bool `json:"-"`
 	// Overlap is set by List if another log begins with the same events.
 	Overlap *Overlap `json:"-"`
 
 	metaMissing bool
+	logState    fileState
 }
 
 // An Ending says why a turn has no reply, or went wrong in spite of one.

@@ -2,8 +2,8 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -42,13 +42,11 @@ func (w *Writer) Sign(id string, key ssh.Signer, now time.Time) (verdict eventlo
 		return verdict, false, err
 	}
 	text, err := withSignatures(log.rawMeta, log.Meta.Signatures)
-	if err == nil {
-		err = fsutil.Write(filepath.Join(w.folder(id), MetaFile), text)
-	}
-	if err != nil {
+	if err := cmp.Or(err, w.rollBack(id)); err != nil {
 		return verdict, false, err
 	}
-	return verdict, true, os.Chtimes(w.path("sessions"), time.Time{}, time.Now()) // for ChangedAt
+	err = w.changing(func() error { return fsutil.Write(filepath.Join(w.folder(id), MetaFile), text) }, sessionOf(id))
+	return verdict, err == nil, err
 }
 
 // withSignatures keeps the other members of a meta.json, those unknown to herma too.

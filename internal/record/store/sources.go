@@ -14,6 +14,10 @@ type Source struct {
 	Gone     int  `json:"gone"`
 	// Reading is the version of what an import takes from a database. One that was read by another is read again.
 	Reading int `json:"reading,omitzero"`
+	// LastRow is the id of its latest message when all its sessions were last found recorded.
+	// LastRowMark tells that message from another with its id.
+	LastRow     int64  `json:"lastRow,omitzero"`
+	LastRowMark string `json:"lastRowMark,omitempty"`
 	// CaughtUp stands for the database and the record as they were after the last catch-up that left nothing behind.
 	CaughtUp string `json:"caughtUp,omitempty"`
 }
@@ -41,3 +45,6 @@ func (w *Writer) SetSource(path string, source Source) error {
 	list.Sources[path] = source
 	return statefile.Save(w.path(sourcesFile), list)
 }
+
+// Sources returns what SetSource noted, by path.
+func (s *Store) Sources() map[string]Source { return s.sources().Sources }

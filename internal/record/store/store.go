@@ -1,8 +1,8 @@
 // Package store keeps logs on disk, in agit's layout.
 //
-// A session is a folder of three files that are never edited in place: events.jsonl, meta.json
-// and herma.json. A writer holds the store's lock, prepares a new folder under tmp/ and swaps it
-// in, so readers need no lock, and a crash or a full disk leaves the old session or the new one.
+// A session is a folder of three files: events.jsonl, meta.json and herma.json. A writer holds the store's lock, and
+// either appends to the log or swaps in a whole new folder. Readers need no lock, and a crash or a full disk leaves the
+// old session or the new one.
 package store
 
 import (
@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lists"
 	"herma/internal/record/summary"
 )
 
@@ -32,9 +33,9 @@ const (
 type Store struct {
 	dir string
 
-	mu     sync.Mutex
-	listed map[string]listed
-	common map[logPair]summary.Summary
+	mu      sync.Mutex
+	catalog catalog
+	common  map[logPair]summary.Summary
 }
 
 // New returns the store in the folder, which need not exist until something is written.
@@ -56,9 +57,24 @@ func (s *Store) folder(id string) string {
 }
 
 // UndoDir is where the undos of a session, or of a revision of it, keep what they replaced.
-func (s *Store) UndoDir(id string) string {
+func (s *Store) UndoDir(id string) string { return s.path("undos", sessionOf(id)) }
+
+// sessionOf takes "@N" off the id of a revision.
+func sessionOf(id string) string {
 	session, _, _ := strings.Cut(id, "@")
-	return s.path("undos", session)
+	return session
+}
+
+// Has reports whether the store has a folder for a session, whatever state that is in.
+func (s *Store) Has(id string) bool { return fsutil.Exists(s.folder(id)) }
+
+// IsRevision reports whether an id is that of an earlier revision.
+func IsRevision(id string) bool { return strings.Contains(id, "@") }
+
+// Revised lists the sessions that have earlier revisions.
+func (s *Store) Revised() map[string]bool {
+	entries, _ := os.ReadDir(s.path("revisions")) // without the folder there are none
+	return lists.Set(lists.Map(entries, fs.DirEntry.Name))
 }
 
 // ValidID reports whether agit's layout allows the id as a folder's name.

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/statefile"
@@ -21,7 +20,7 @@ type Writer struct {
 	// Unlock lets other processes write.
 	Unlock func()
 
-	removedMu sync.Mutex
+	removedMu, changesMu sync.Mutex
 
 	queueMu  sync.Mutex
 	queue    map[string]string // ids, by the folder of their draft
@@ -70,17 +69,28 @@ func (w *Writer) cleanUp() error {
 	leftovers, err := os.ReadDir(w.path("tmp"))
 	for _, entry := range leftovers {
 		if name := entry.Name(); strings.HasPrefix(name, draftPrefix) {
-			_ = os.RemoveAll(w.path("tmp", name))
+			w.discardLeftover(w.path("tmp", name))
 		}
 	}
 	return err
 }
 
+// discardLeftover deletes a draft, after rolling back the append that it may have been in the middle of.
+// If that fails, the draft stays, and so does the failure for whoever writes to that session.
+func (w *Writer) discardLeftover(draft string) {
+	id := fsutil.Head(filepath.Join(draft, targetFile), 1000)
+	if !ValidID(id) || w.changing(func() error { return w.rollBack(id) }, id) == nil {
+		_ = os.RemoveAll(draft)
+	}
+}
+
 // Update rewrites what herma knows about a session, and leaves its log alone.
 func (w *Writer) Update(session *Session) error {
 	session.Version = formatVersion
-	if err := statefile.Save(filepath.Join(w.folder(session.ID), sessionFile), session); err != nil {
+	if err := w.rollBack(session.ID); err != nil {
 		return err
 	}
-	return os.Chtimes(w.path("sessions"), time.Time{}, time.Now()) // for ChangedAt
+	return w.changing(func() error {
+		return statefile.Save(filepath.Join(w.folder(session.ID), sessionFile), session)
+	}, sessionOf(session.ID))
 }

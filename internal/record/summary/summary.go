@@ -6,7 +6,10 @@ import (
 	"cmp"
 	"io"
 	"slices"
+	"strconv"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/base/words"
 	"herma/internal/record/eventlog"
@@ -62,6 +65,30 @@ func (c Counts) Minus(d Counts) Counts {
 type Slot struct {
 	At time.Time `json:"at"`
 	Counts
+}
+
+// MarshalJSONTo leaves out the counts that are zero, since a long session has thousands of slots.
+func (s Slot) MarshalJSONTo(out *jsontext.Encoder) error {
+	text := s.At.AppendFormat([]byte(`{"at":"`), time.RFC3339Nano+`"`)
+	counts := []int{s.Messages, s.ToolCalls, s.Commands, s.Failures, s.Edits, s.Unproven}
+	for i, name := range []string{"messages", "toolCalls", "commands", "failures", "edits", "unprovenEdits"} {
+		if counts[i] != 0 {
+			text = strconv.AppendInt(append(text, `,"`+name+`":`...), int64(counts[i]), 10)
+		}
+	}
+	return out.WriteValue(append(text, '}'))
+}
+
+// Without takes the counts of some slots off others, and drops those that have none left.
+func Without(slots, taken []Slot) []Slot {
+	slots = slices.Clone(slots)
+	for i := range min(len(slots), len(taken)) { // the taken ones are a beginning of the same log
+		j, found := slices.BinarySearchFunc(slots, taken[i], func(a, b Slot) int { return a.At.Compare(b.At) })
+		if found {
+			slots[j].Counts = slots[j].Minus(taken[i].Counts)
+		}
+	}
+	return slices.DeleteFunc(slots, func(slot Slot) bool { return slot.Counts == Counts{} })
 }
 
 // File is a file as its last edit left it.

@@ -78,6 +78,22 @@ func (w Writer) Send(ctx context.Context, log *store.Log, count int) (sent Sent,
 	if !head.Holds(log) {
 		return sent, ErrDiverged
 	}
+	return w.post(ctx, log.Reader(), head.Events, count)
+}
+
+// SendNext sends the events of a log between two positions, to a share that is known to end at the first. It verifies only
+// those. If it fails, Send finds out why.
+func (w Writer) SendNext(ctx context.Context, log *store.Log, from, to eventlog.Position) error {
+	events := func() io.Reader { return io.NewSectionReader(log.Reader(), from.Bytes, max(0, to.Bytes-from.Bytes)) }
+	if log.Meta == nil || !eventlog.Leads(events(), log.Meta.SessionID, from, to) {
+		return ErrDiverged
+	}
+	_, err := w.post(ctx, events(), 0, math.MaxInt)
+	return err
+}
+
+// post sends the first count of some events, without the first few.
+func (w Writer) post(ctx context.Context, events io.Reader, few, count int) (sent Sent, err error) {
 	const opening, closing = `{"verbatim":true,"events":[`, "]}"
 	var batch []byte
 	flush := func() error {
@@ -90,12 +106,12 @@ func (w Writer) Send(ctx context.Context, log *store.Log, count int) (sent Sent,
 		return w.client.call(ctx, http.MethodPost, w.path+"/events", body, nil)
 	}
 	seq := -1
-	for line, err := range eventlog.Lines(log.Reader()) {
+	for line, err := range eventlog.Lines(events) {
 		seq++
 		switch {
 		case err != nil:
 			return sent, err
-		case seq < head.Events || seq >= count || line.Blank():
+		case seq < few || seq >= count || line.Blank():
 			continue
 		case len(opening)+len(line.Bytes)+len(closing) > MaxPush:
 			return sent, fmt.Errorf("%w: event %d is over a relay's limit of %d MB", ErrUnfit, seq, MaxPush>>20)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/record/store"
 	"herma/internal/record/summary"
 )
 
@@ -12,28 +13,42 @@ import (
 type Filter struct {
 	Since, Until    time.Time // active at some time between them
 	Source, Profile string    // whole, in any case
-	Host            string    // likewise
+	Host, Job, Tag  string    // likewise
 	Model, Project  string    // any part, in any case
 	Failed          bool      // only those whose last turn died
-	Words           string    // each somewhere in the id, title, prompt, project, source, models or changed files
+	Errors          bool      // only those with a tool call that failed
+	Words           string    // each somewhere in the id, title, prompt, project, source, tags, models or changed files
 }
 
 // Apply returns the sessions that pass.
 func (f Filter) Apply(sessions []Session) []Session {
-	return slices.DeleteFunc(slices.Clone(sessions), func(s Session) bool { return !f.passes(s) })
+	if f == (Filter{}) {
+		return slices.Clone(sessions)
+	}
+	var passed []Session
+	for i := range sessions {
+		if f.passes(&sessions[i]) {
+			passed = append(passed, sessions[i])
+		}
+	}
+	return passed
 }
 
-func (f Filter) passes(s Session) bool {
+func (f *Filter) passes(s *Session) bool {
 	usesModel := func(part string) bool {
 		return slices.ContainsFunc(s.Models, func(m ModelSpend) bool { return holds(m.Model, part) })
 	}
 	for word := range strings.FieldsSeq(f.Words) {
-		if !holds(strings.Join([]string{s.ID, s.Title, s.Prompt, s.Project, s.Source}, " "), word) && !usesModel(word) &&
+		if !holds(strings.Join([]string{s.ID, s.Title, s.Prompt, s.Project, s.Source, strings.Join(s.Tags, " ")}, " "), word) &&
+			!usesModel(word) &&
 			!slices.ContainsFunc(s.stored.Summary.Files, func(file summary.File) bool { return holds(file.Path, word) }) {
 			return false
 		}
 	}
-	if f.Failed && !s.Outcome.Died() {
+	if f.Failed && !s.Outcome.Died() || f.Errors && s.Failures == 0 {
+		return false
+	}
+	if f.Tag != "" && !store.HasTag(s.Tags, f.Tag) || !isOrAny(s.Job, f.Job) {
 		return false
 	}
 	inPeriod := !s.LastActiveAt.Before(f.Since) && (f.Until.IsZero() || s.StartedAt.Before(f.Until))

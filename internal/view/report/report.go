@@ -7,6 +7,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"herma/internal/record/eventlog"
@@ -39,6 +40,10 @@ type Session struct {
 	HeadHash     eventlog.Hash `json:"headHash"`
 	// Job is the id of the cron job that started it or an ancestor.
 	Job string `json:"job,omitempty"`
+	// Lost marks the turns of the Parent that Hermes no longer has, as after a restore. The ID is that of a revision.
+	Lost bool `json:"lost,omitzero"`
+	// Tags are the user's.
+	Tags []string `json:"tags,omitempty"`
 	// Error is what Hermes said, if the Outcome is Failed.
 	Outcome Outcome `json:"outcome,omitempty"`
 	Error   string  `json:"error,omitempty"`
@@ -52,6 +57,41 @@ type Session struct {
 
 // Name is what to call the session.
 func (s Session) Name() string { return cmp.Or(s.Title, s.Prompt, "(no messages)") }
+
+// LogStamp is the size and time that the session's log had when it was listed.
+func (s Session) LogStamp() (size, modified int64) { return s.stored.LogStamp() }
+
+// LostTokens are those of the session's lost turns, which its own totals leave out.
+func (s Session) LostTokens() (tokens int64) {
+	for _, lost := range cmp.Or(s.stored, &store.Session{}).Lost {
+		tokens += lost.Spent.Tokens()
+	}
+	return tokens
+}
+
+// Named describes a session, or a revision by its session, under the id given. All but that is empty if the list has neither.
+func Named(all []Session, id string) Session {
+	named := Session{stored: &store.Session{}}
+	session, _, _ := strings.Cut(id, "@")
+	if i := slices.IndexFunc(all, func(s Session) bool { return s.ID == session }); i >= 0 {
+		named = all[i]
+	}
+	named.ID, named.Lost = id, false
+	return named
+}
+
+// Tag gives the sessions their tags, which are by id.
+func Tag(sessions []Session, tags map[string][]string) {
+	for i := range sessions {
+		session, _, _ := strings.Cut(sessions[i].ID, "@")
+		sessions[i].Tags = tags[session]
+	}
+}
+
+// WithoutLost leaves out the entries for lost turns, for a caller that works on whole logs.
+func WithoutLost(sessions []Session) []Session {
+	return slices.DeleteFunc(slices.Clone(sessions), func(s Session) bool { return s.Lost })
+}
 
 // Sessions prices, links and judges the stored sessions, keeping their order.
 func Sessions(stored []*store.Session, prices settings.Prices, now time.Time) []Session {
@@ -96,6 +136,7 @@ func describe(s *store.Session, prices settings.Prices) Session {
 		Counts:       sum.Total(),
 		FilesChanged: len(sum.Files),
 		Error:        s.LastEnding().Reason,
+		Lost:         s.LostFrom != nil,
 		stored:       s,
 	}
 	for _, model := range sum.Models {
@@ -130,8 +171,10 @@ func Describe(st *store.Store, log *store.Log, sum summary.Summary, verdict even
 	}
 	own.Summary = sum
 	others, _ := st.List() // an unreadable neighbour only loses its link
-	others = slices.DeleteFunc(others, func(s *store.Session) bool { return s.ID == own.ID })
+	others = slices.DeleteFunc(store.WithLostTurns(others), func(s *store.Session) bool { return s.ID == own.ID })
 	all := Sessions(append([]*store.Session{own}, others...), prices, time.Now())
+	tags, _ := st.Tags() // lists report the error
+	Tag(all, tags)
 	d := Detail{Session: all[0], Files: sum.Files, Undone: sum.Undone, Notes: own.Notes,
 		Revisions: st.Revisions(own.ID), Verification: verdict}
 	if log.Meta != nil {

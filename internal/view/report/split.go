@@ -30,7 +30,7 @@ func usageOf(s Session) usage {
 		u.slots = []summary.Slot{{At: s.StartedAt.Truncate(summary.SlotLength)}}
 	}
 	if stored.Overlap != nil {
-		u.slots = without(u.slots, stored.Overlap.Activity)
+		u.slots = summary.Without(u.slots, stored.Overlap.Activity)
 	}
 	for _, model := range s.Models {
 		if stored.Overlap != nil {
@@ -51,17 +51,6 @@ func usageOf(s Session) usage {
 	return u
 }
 
-// without takes the counts of some slots off others, and drops those that have none left.
-func without(slots, taken []summary.Slot) []summary.Slot {
-	slots = slices.Clone(slots)
-	for i := range min(len(slots), len(taken)) { // the taken ones are a beginning of the same log
-		if j, found := slices.BinarySearchFunc(slots, taken[i], compareSlots); found {
-			slots[j].Counts = slots[j].Minus(taken[i].Counts)
-		}
-	}
-	return slices.DeleteFunc(slots, func(slot summary.Slot) bool { return slot.Counts == summary.Counts{} })
-}
-
 func compareSlots(a, b summary.Slot) int { return a.At.Compare(b.At) }
 
 // commonShare is the fraction of a model's tokens that the overlapping log counts too. Hermes keeps only totals, so
@@ -74,7 +63,7 @@ func commonShare(s *store.Session, model string) float64 {
 	}
 	common := weightOf(s.Overlap.Activity...)
 	ownPart := common / weightOf(s.Summary.Activity...)
-	if ownPart == 1 { // this copy did not go on
+	if ownPart == 1 || common == weightOf(other.Summary.Activity...) { // one of the two did not go on
 		return min(1, theirs/own)
 	}
 	return min(ownPart, theirs/own*common/weightOf(other.Summary.Activity...))

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"herma/internal/base/lists"
+	"herma/internal/record/eventlog"
 )
 
 // A prefilter is what a text must hold for a pattern to match in it: a run of characters that JSON never
@@ -98,8 +99,18 @@ func containsFold(text, run []byte) bool {
 
 // hasGeneratedText reports whether a line may be of an event whose wording is herma's own, and so not in the line.
 func hasGeneratedText(line []byte) bool {
-	_, rest, _ := bytes.Cut(line[:min(len(line), 320)], []byte(`type":`))
-	kind := bytes.TrimLeft(rest, ` "`)
+	kind := fromType(line)
 	return bytes.HasPrefix(kind, []byte("session.")) || bytes.HasPrefix(kind, []byte("file.delete")) ||
 		bytes.HasPrefix(kind, []byte("cost"))
+}
+
+// mayShowOtherText reports whether a line may be of a reply, which the page shows without its Markdown.
+func mayShowOtherText(line []byte) bool {
+	return bytes.HasPrefix(fromType(line), []byte(eventlog.TypeAssistant))
+}
+
+// fromType returns a line from its event's type on.
+func fromType(line []byte) []byte {
+	_, rest, _ := bytes.Cut(line[:min(len(line), 320)], []byte(`type":`))
+	return bytes.TrimLeft(rest, ` "`)
 }

@@ -1,8 +1,10 @@
-// Package search finds a pattern in the readable text of stored logs. It keeps no index: a cheap test on the raw line
-// spares it decoding most events.
+// Package search finds patterns in the readable text of stored logs. Every match comes from a log's own bytes. An index
+// may say which parts to pass over, and a cheap test on the raw line spares decoding most of the rest.
 package search
 
 import (
+	"errors"
+	"io"
 	"iter"
 	"regexp"
 	"runtime"
@@ -10,17 +12,21 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"herma/internal/base/lists"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 	"herma/internal/view/timeline"
 )
 
-// Query is what to search for.
-type Query struct {
-	Pattern *regexp.Regexp
-	Types   []eventlog.Type // empty for all
-	Paths   bool            // match the paths of files rather than the text
-	Limit   int             // the most matches of one session; 0 for all
+// A Span is some whole lines of a log, by their bytes.
+type Span struct{ From, To int64 }
+
+// A Narrower knows where one query cannot match.
+type Narrower interface {
+	// Excludes reports whether a session need not be opened.
+	Excludes(id string) bool
+	// Spans lists the parts of an open log that must be read, in order.
+	Spans(id string, log *store.Log) []Span
 }
 
 // Match is the first matching line of an event. Text is cut to the part around the match,
@@ -35,34 +41,18 @@ type Match struct {
 	End     int           `json:"-"`
 }
 
-// Search yields the matches of the sessions in their order, reading several logs at once.
+// found is what one session gave.
+type found struct {
+	id      string
+	matches []Match
+	err     error
+}
+
+// Search yields the matches of the sessions in their order.
 // A session that cannot be read yields an error and the search goes on.
 func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
-	type found struct {
-		matches []Match
-		err     error
-	}
 	return func(yield func(Match, error) bool) {
-		filter := newPrefilter(q.Pattern)
-		ahead, stop := make(chan chan found, 2*runtime.GOMAXPROCS(0)), make(chan struct{})
-		defer close(stop)
-		go func() {
-			defer close(ahead)
-			for _, id := range ids {
-				result := make(chan found, 1)
-				select {
-				case ahead <- result:
-				case <-stop:
-					return
-				}
-				go func() {
-					matches, err := q.search(st, id, filter)
-					result <- found{matches, err}
-				}()
-			}
-		}()
-		for result := range ahead {
-			f := <-result
+		for f := range eachSession(st, ids, q) {
 			for _, match := range f.matches {
 				if !yield(match, nil) {
 					return
@@ -75,33 +65,104 @@ func Search(st *store.Store, ids []string, q Query) iter.Seq2[Match, error] {
 	}
 }
 
-func (q Query) search(st *store.Store, id string, filter *prefilter) (matches []Match, problem error) {
-	log, err := st.Open(id)
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	for line, err := range eventlog.Lines(log.Reader()) {
-		if err == nil && (line.Blank() || !filter.passes(line.Bytes) && !hasGeneratedText(line.Bytes)) {
-			continue
+// eachSession searches the sessions that may match, several at once, and yields them in order.
+func eachSession(st *store.Store, ids []string, q Query) iter.Seq[found] {
+	return func(yield func(found) bool) {
+		s := searcher{Query: q, store: st, filters: lists.Map(q.Patterns, newPrefilter)}
+		if q.Preferred != nil && len(q.Patterns) > 1 {
+			s.preferred = newPrefilter(q.Preferred)
 		}
-		var e eventlog.Event
-		if err == nil {
-			e, err = eventlog.Parse(line.Bytes)
+		if q.Revisions {
+			s.revised = st.Revised()
 		}
-		if err != nil {
-			problem = &DamagedError{id}
-		} else if len(q.Types) == 0 || slices.Contains(q.Types, e.Type) {
-			if match, ok := q.match(e, filter); ok {
-				match.Session = id
-				matches = append(matches, match)
-				if len(matches) == q.Limit {
-					break
+		ahead, stop := make(chan chan found, 2*runtime.GOMAXPROCS(0)), make(chan struct{})
+		defer close(stop)
+		go func() {
+			defer close(ahead)
+			for _, id := range ids {
+				if q.Index != nil && q.Index.Excludes(id) && !s.revised[id] {
+					continue
 				}
+				result := make(chan found, 1)
+				select {
+				case ahead <- result:
+				case <-stop:
+					return
+				}
+				go func() { result <- s.withRevisions(id) }()
+			}
+		}()
+		for result := range ahead {
+			if !yield(<-result) {
+				return
 			}
 		}
 	}
+}
+
+type searcher struct {
+	Query
+	store *store.Store
+	// revised are the sessions whose revisions are searched too.
+	revised map[string]bool
+	// filters has one for each pattern, and preferred is that of Preferred, or nil.
+	filters   []*prefilter
+	preferred *prefilter
+}
+
+func (s *searcher) session(id string) found {
+	f := found{id: id}
+	log, err := s.store.Open(id)
+	if err != nil {
+		return found{id: id, err: err}
+	}
+	defer log.Close()
+	spans := []Span{{0, log.Info.Size()}}
+	if s.Index != nil {
+		spans = s.Index.Spans(id, log)
+	}
+	if s.NewestFirst {
+		slices.Reverse(spans)
+	}
+	for _, span := range spans {
+		matches, err := s.lines(id, io.NewSectionReader(log.Reader(), span.From, span.To-span.From))
+		if err != nil {
+			f.err = &DamagedError{id}
+		}
+		if s.NewestFirst {
+			slices.Reverse(matches)
+		}
+		if f.matches = append(f.matches, matches...); s.Limit > 0 && len(f.matches) >= s.Limit {
+			f.matches = slices.Clone(f.matches[:s.Limit])
+			break
+		}
+	}
+	return f
+}
+
+// lines searches some lines of a log. It goes on after one that is no event, and returns that error too.
+func (s *searcher) lines(id string, r io.Reader) (matches []Match, problem error) {
+	for line, err := range eventlog.Lines(r) {
+		if err == nil && (line.Blank() || !s.mayMatch(line.Bytes)) {
+			continue
+		}
+		e, parseErr := eventlog.Parse(line.Bytes)
+		if err := errors.Join(err, parseErr); err != nil {
+			problem = err
+		} else if match, ok := s.event(e); ok {
+			match.Session = id
+			matches = append(matches, match)
+		}
+		if !s.NewestFirst && s.Limit > 0 && len(matches) == s.Limit {
+			break
+		}
+	}
 	return matches, problem
+}
+
+func (s *searcher) mayMatch(line []byte) bool {
+	lacksOne := slices.ContainsFunc(s.filters, func(filter *prefilter) bool { return !filter.passes(line) })
+	return !lacksOne || hasGeneratedText(line) || s.Shown && mayShowOtherText(line)
 }
 
 // DamagedError says that part of a session's log could not be searched.
@@ -111,25 +172,47 @@ func (e *DamagedError) Error() string {
 	return "session " + e.Session + " has lines that are no events: see herma verify " + e.Session
 }
 
-func (q Query) match(e eventlog.Event, filter *prefilter) (Match, bool) {
-	const before, after = 60, 140
-	var text string
-	if q.Paths {
-		text = strings.Join(timeline.Paths(e.Decode()), "\n")
-	} else {
-		text = timeline.Text(e.Decode())
+func (s *searcher) event(e eventlog.Event) (Match, bool) {
+	payload := e.Decode()
+	if !s.admits(e, payload) {
+		return Match{}, false
 	}
+	text := timeline.Text(payload)
+	if s.Paths {
+		text = strings.Join(timeline.Paths(payload), "\n")
+	} else if s.Shown {
+		text = shownText(payload) + "\n" + text
+	}
+	var match Match
+	for i, pattern := range slices.Backward(s.Patterns) {
+		var ok bool
+		if match, ok = s.firstLine(text, pattern, s.filters[i]); !ok {
+			return match, false
+		}
+	}
+	if s.preferred != nil {
+		if preferred, ok := s.firstLine(text, s.Preferred, s.preferred); ok {
+			match = preferred
+		}
+	}
+	match.Seq, match.TS, match.Type = e.Seq, e.TS, e.Type
+	return match, true
+}
+
+// firstLine returns the text and the place of a pattern's first match.
+func (s *searcher) firstLine(text string, pattern *regexp.Regexp, filter *prefilter) (Match, bool) {
+	const before, after = 60, 140
 	for line := range strings.Lines(text) {
 		line = strings.TrimRight(line, "\r\n")
 		if !filter.passes([]byte(line)) {
 			continue
 		}
-		at := q.Pattern.FindStringIndex(line)
+		at := pattern.FindStringIndex(line)
 		if at == nil {
 			continue
 		}
 		from, to := max(0, at[0]-before), min(len(line), at[0]+after)
-		if q.Paths {
+		if s.Paths {
 			from, to = 0, len(line)
 		}
 		for from > 0 && !utf8.RuneStart(line[from]) {
@@ -138,14 +221,7 @@ func (q Query) match(e eventlog.Event, filter *prefilter) (Match, bool) {
 		for to < len(line) && !utf8.RuneStart(line[to]) {
 			to++
 		}
-		return Match{
-			Seq:   e.Seq,
-			TS:    e.TS,
-			Type:  e.Type,
-			Text:  strings.Clone(line[from:to]),
-			Start: at[0] - from,
-			End:   min(to, at[1]) - from,
-		}, true
+		return Match{Text: strings.Clone(line[from:to]), Start: at[0] - from, End: min(to, at[1]) - from}, true
 	}
 	return Match{}, false
 }

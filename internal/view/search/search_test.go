@@ -31,10 +31,7 @@ func FuzzPrefilter(f *testing.F) {
 		}
 		e, _ := eventlog.Parse(line.Bytes())
 		filter := newPrefilter(compiled)
-		if m, ok := (Query{Pattern: compiled}).match(
-			e,
-			new(prefilter),
-		); ok &&
+		if m, ok := (&searcher{Query: Query{Patterns: []*regexp.Regexp{compiled}}, filters: []*prefilter{{}}}).event(e); ok &&
 			(!filter.passes(line.Bytes()) || !filter.passes([]byte(timeline.Text(e.Decode()))) || m.Start > m.End || m.End > len(m.Text)) {
 			t.Errorf("lost %+v", m)
 		}

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"herma/internal/record/store"
 )
@@ -20,7 +21,8 @@ type Freshness int
 const (
 	// ByContent reads every byte again, as a verdict demands.
 	ByContent Freshness = iota
-	// ByStat trusts the file's identity, size and time, which is enough for paging.
+	// ByStat trusts the file's identity, size and time, and for trustFor that a file which grew has kept its beginning.
+	// That is enough for paging.
 	ByStat
 )
 
@@ -28,6 +30,8 @@ const (
 type Cache struct {
 	mu      sync.Mutex
 	entries []*entry // the latest last
+	// finished counts the readings that Peek began and that have ended.
+	finished atomic.Int64
 }
 
 type entry struct {
@@ -36,6 +40,9 @@ type entry struct {
 	index  *index
 	latest *Transcript
 	info   fs.FileInfo // of the file that latest was read from
+	// readAt is when every byte was last read, in Unix nanoseconds, and isReading says that Peek has that under way.
+	readAt    atomic.Int64
+	isReading atomic.Bool
 }
 
 // Open returns the transcript of a session's log. It may be used until release is called,
@@ -45,13 +52,7 @@ func (c *Cache) Open(ctx context.Context, id string, log *store.Log, freshness F
 	e := c.entry(id)
 	e.mu.Lock()
 	if freshness == ByContent || e.latest == nil || !sameStat(e.info, log.Info) {
-		e.info = log.Info
-		e.latest, err = e.index.read(ctx, log)
-		if errors.Is(err, errRewritten) {
-			e.index = newIndex()
-			e.latest, err = e.index.read(ctx, log)
-		}
-		if err != nil {
+		if err := e.read(ctx, log, freshness); err != nil {
 			e.mu.Unlock()
 			return nil, nil, err
 		}
@@ -59,6 +60,22 @@ func (c *Cache) Open(ctx context.Context, id string, log *store.Log, freshness F
 	t = e.latest
 	t.file, t.Verdict = log.Reader(), log.Judge(t.verifier.Finish(log.Meta))
 	return t, e.mu.Unlock, nil
+}
+
+func (e *entry) read(ctx context.Context, log *store.Log, freshness Freshness) (err error) {
+	began := time.Now()
+	hasGrown := e.latest != nil && store.SameFile(e.info, log.Info) && log.Info.Size() > e.info.Size()
+	isTrusted := freshness == ByStat && hasGrown && began.Sub(time.Unix(0, e.readAt.Load())).Abs() <= trustFor
+	e.info = log.Info
+	e.latest, err = e.index.read(ctx, log.Reader(), isTrusted)
+	if errors.Is(err, errRewritten) {
+		e.index, isTrusted = newIndex(), false
+		e.latest, err = e.index.read(ctx, log.Reader(), false)
+	}
+	if err == nil && !isTrusted {
+		e.readAt.Store(began.UnixNano())
+	}
+	return err
 }
 
 func (c *Cache) entry(id string) *entry {
@@ -79,5 +96,5 @@ func (c *Cache) entry(id string) *entry {
 }
 
 func sameStat(a, b fs.FileInfo) bool {
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+	return store.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }

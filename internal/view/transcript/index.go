@@ -3,7 +3,7 @@
 //
 // It keeps a few words for each event and reads the text again when it is wanted, so memory does
 // not grow with a log's bytes. The verdict always comes from those bytes: earlier work is reused
-// only for lines that hash as they did before. A damaged log is still shown, as far as it can be.
+// only for lines that hash as they did before, or did so a moment ago. A damaged log is still shown, as far as it can be.
 package transcript
 
 import (
@@ -14,11 +14,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"hash"
+	"io"
 	"slices"
 	"sync"
 
 	"herma/internal/record/eventlog"
-	"herma/internal/record/store"
 	"herma/internal/record/summary"
 )
 
@@ -38,13 +38,16 @@ type place struct {
 
 // index describes the body of a log: all but the costs and the end, which are replaced when it grows.
 type index struct {
-	lines    int // blank ones too
-	digest   hash.Hash
-	verifier eventlog.Verifier
-	summary  summary.Summary
-	places   []place
-	items    []int32 // each one's first event
-	calls    eventlog.Joiner[int32]
+	lines  int // blank ones too
+	digest hash.Hash
+	// beforeLast is the digest without the last line, which begins at lastOffset.
+	beforeLast hash.Hash
+	lastOffset int64
+	verifier   eventlog.Verifier
+	summary    summary.Summary
+	places     []place
+	items      []int32 // each one's first event
+	calls      eventlog.Joiner[int32]
 	// answered is the latest result or edit, which an edit with its id continues.
 	answered   int32
 	answeredID string
@@ -58,13 +61,17 @@ type parsedLine struct {
 }
 
 // read extends the index over a log that starts with what it has seen, and judges the whole.
-func (x *index) read(ctx context.Context, log *store.Log) (*Transcript, error) {
+// With isTrusted it reads the last of those lines again, and not all of them.
+func (x *index) read(ctx context.Context, log *io.SectionReader, isTrusted bool) (*Transcript, error) {
 	var tail []parsedLine // the costs and ends that nothing else has followed yet
 	var readErr error
-	known, seen, whole := x.lines, 0, sha256.New()
+	known, seen, whole, start := x.lines, 0, sha256.New(), int64(0)
+	if isTrusted && x.lines > 0 {
+		seen, whole, start = x.lines-1, clone(x.beforeLast), x.lastOffset
+	}
 	verify, verified := x.verifyAlongside()
 	defer verified()
-	for line, err := range eventlog.Lines(log.Reader()) {
+	for line, err := range eventlog.Lines(io.NewSectionReader(log, start, log.Size()-start)) {
 		readErr = err
 		if err != nil {
 			break
@@ -72,6 +79,7 @@ func (x *index) read(ctx context.Context, log *store.Log) (*Transcript, error) {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
+		line.Offset += start
 		digestLine(whole, line)
 		seen++
 		if seen == known && !bytes.Equal(whole.Sum(nil), x.digest.Sum(nil)) {
@@ -129,6 +137,11 @@ func (x *index) verifyAlongside() (lines chan<- eventlog.Line, wait func()) {
 	})
 }
 
+func clone(h hash.Hash) hash.Hash {
+	cloned, _ := h.(hash.Cloner).Clone() // SHA-256 always can
+	return cloned
+}
+
 // digestLine covers the line's place too, since the index points into the file.
 func digestLine(h hash.Hash, line eventlog.Line) {
 	h.Write(binary.AppendVarint(binary.AppendVarint(nil, line.Offset), int64(len(line.Bytes))))
@@ -138,6 +151,7 @@ func digestLine(h hash.Hash, line eventlog.Line) {
 // add takes the next line, with the zero Event if it holds none.
 func (x *index) add(line eventlog.Line, event eventlog.Event) {
 	x.lines++
+	x.beforeLast, x.lastOffset = clone(x.digest), line.Offset
 	digestLine(x.digest, line)
 	if line.Blank() {
 		return

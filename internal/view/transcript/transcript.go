@@ -20,6 +20,8 @@ type Transcript struct {
 	Verdict eventlog.Verdict
 	// Digest changes whenever the log's lines do.
 	Digest eventlog.Hash
+	// Part is set by Peek while the transcript holds only a part of the log. Nothing is verified then.
+	Part Part
 
 	index    *index
 	verifier eventlog.Verifier

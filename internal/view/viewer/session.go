@@ -20,6 +20,8 @@ type Detail struct {
 	Items      int    `json:"items"`
 	// Digest changes whenever the log's bytes do.
 	Digest eventlog.Hash `json:"digest"`
+	// Part is set while only that part of a long log can be shown, and nothing is verified.
+	Part transcript.Part `json:"part,omitempty"`
 }
 
 // ItemPage is a part of a transcript, and the number of all its items.

@@ -93,7 +93,12 @@ func ServeShared(mux *http.ServeMux, find func(*http.Request) *Shared) {
 	}
 	route("", func(r *http.Request, s *Shared) (any, error) { return s.withTranscript(r, sharedDetail) })
 	route("/search", func(r *http.Request, s *Shared) (any, error) {
-		return SearchIn(r, s.Store, []report.Session{{ID: s.ID}}, MaxHits+1)
+		q, err := QueryOf(r)
+		if err != nil {
+			return nil, err
+		}
+		q.Revisions = false // only the one log is shared
+		return SearchOne(r, s.Store, report.Session{ID: s.ID}, q)
 	})
 	for path, answer := range TranscriptRoutes() {
 		route("/"+path, func(r *http.Request, s *Shared) (any, error) {

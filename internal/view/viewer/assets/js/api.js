@@ -1,4 +1,5 @@
 // The routes of herma's server, and the addresses of the views.
+import { isActive } from './format.js';
 import { ask, encode, transcriptRoutes } from './http.js';
 /** @import { Query } from './http.js' */
 /** @import { Hits, Overview, Safety, SessionPage, Source, State } from './types.js' */
@@ -36,9 +37,19 @@ export const listLink = (filter) => `#/sessions${encode(filter)}`;
  * @returns {Source}
  */
 export function serverSource(id, signal) {
+  // Of a long log the server gives this part first. An event can be located only in the whole.
+  let peek = 'start';
+  const routes = transcriptRoutes((route, query) => get(`sessions/${encodeURIComponent(id)}${route}`, { ...query, peek }, signal));
   return {
-    ...transcriptRoutes((route, query) => get(`sessions/${encodeURIComponent(id)}${route}`, query, signal)),
-    search: (q, superseded) => getHits({ q, session: id }, superseded),
+    ...routes,
+    async detail() {
+      const detail = await routes.detail();
+      if (detail.part !== 'start' || !isActive(detail)) return detail;
+      peek = 'end';
+      return routes.detail();
+    },
+    locate: transcriptRoutes((route, query) => get(`sessions/${encodeURIComponent(id)}${route}`, query, signal)).locate,
+    search: (q, superseded, page) => getHits({ q, session: id, ...page }, superseded),
     link: sessionLink,
   };
 }

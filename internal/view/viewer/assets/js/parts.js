@@ -50,6 +50,9 @@ export function outcomeTag({ outcome }) {
   return outcome === 'interrupted' && tag('plain', 'interrupted');
 }
 
+/** @param {Session} session */
+export const userTags = ({ tags }) => (tags ?? []).map((name) => tag('plain', `#${name}`));
+
 /**
  * A path that gives up the start of its folder, not its name, when room is short.
  * @param {string} path
@@ -95,6 +98,8 @@ export function sessionRow(session, href) {
     h('span', 'title', h('span', 'clip', nameOf(session)),
       pulledFrom(session) && tag('plain', session.host),
       outcomeTag(session),
+      session.lost && tag('warn', 'lost turns'),
+      ...userTags(session),
       session.active && tag('good', 'active'),
       session.failures > 0 && tag('bad', `${session.failures} failed`)),
     h('span', 'time', session.time),

@@ -16,7 +16,7 @@
  *   id: string, title: string, prompt: string, source: string, profile: string, host: string, project: string,
  *   parent: string, relation: string, startedAt: string, lastActiveAt: string, endReason: string,
  *   outcome?: 'replied' | 'pending' | 'interrupted' | 'stopped' | 'failed' | 'no-reply', error?: string,
- *   events: number, filesChanged: number, models: ModelSpend[]}} Session
+ *   lost?: boolean, tags?: string[], events: number, filesChanged: number, models: ModelSpend[]}} Session
  */
 /** @typedef {{path: string, hash: string, proven: boolean, deleted: boolean, reason?: string, edits: number, seq: number, at: string}} ChangedFile */
 /** @typedef {{ok: boolean, events: number, headHash: string, badSeq: number | null, problem?: string}} Verdict */
@@ -24,7 +24,8 @@
  * @typedef {Session & {
  *   files: ChangedFile[], children: Session[], childCount: number, parentName: string, revisions: string[],
  *   notes: {at: string, text: string, damaged?: string}[], skipped: Record<string, number>, redactions: Record<string, number>,
- *   verification: Verdict, items: number, digest: string, withheld?: boolean}} Detail
+ *   verification: Verdict, items: number, digest: string, withheld?: boolean, part?: 'start' | 'end'}} Detail
+ *   part says that only so much of a long log has been read, and that nothing is verified yet
  *   withheld says that a live share has not sent its totals yet
  */
 
@@ -46,12 +47,14 @@
  */
 
 /** @typedef {{session: string, name: string, seq: number, ts: string, type: string, parts: [string, string, string]}} Hit */
-/** @typedef {{hits: Hit[], more: boolean, problems: string[]}} Hits */
+/** @typedef {{matches: number, atLeast?: boolean}} MatchCount */
+/** @typedef {{hits: Hit[], counts: Record<string, MatchCount>, more: boolean, next: number, problems: string[]}} Hits */
+/** @typedef {{session?: string, offset?: number}} Page where a search goes on, and in which one session */
 /** @typedef {{last: {path: string, created: string, size: number} | null, failure: {at: string, message: string} | null, warning?: string, emptied?: boolean, damaged?: string}} Backup */
 /** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[], backup: Backup | null, health: Health | null}} State */
 /** @typedef {{id?: string, profile: string, severity: string, problem: string, detail?: string, fix: string, since?: string}} Finding */
 /** @typedef {{checkedAt: string, findings: Finding[], muted?: Record<string, string>}} Health */
-/** @typedef {{total: number, sessions: Session[], recorded: number, sources: string[], models: string[], profiles: string[], hosts: string[]}} SessionPage */
+/** @typedef {{total: number, sessions: Session[], recorded: number, sources: string[], models: string[], profiles: string[], hosts: string[], jobs: Record<string, string>}} SessionPage */
 /** @typedef {Totals & {host: string, recorded: number, latest: Session}} Host */
 /** @typedef {{live: boolean, viewers: number, events: number, expiresAt: string, next?: string}} ShareInfo */
 /**
@@ -72,7 +75,7 @@
  * @property {(offset: number, limit: number) => Promise<{total: number, items: Item[]}>} items
  * @property {(index: number) => Promise<Item>} whole an item without clipping
  * @property {(seq: number) => Promise<number>} locate the index of the item that shows an event
- * @property {(phrase: string, signal: AbortSignal) => Promise<Hits>} search
+ * @property {(text: string, signal: AbortSignal, page: Page) => Promise<Hits>} search
  * @property {(id: string, seq?: number) => string} link the address of a session, or of one of its events
  */
 

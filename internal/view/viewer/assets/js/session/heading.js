@@ -2,24 +2,30 @@
 import { h } from '../dom.js';
 import { compact, cost, costNote, duration, isActive, nameOf, plural, when } from '../format.js';
 import { icon } from '../icons.js';
-import { banner, outcomeTag, tag } from '../parts.js';
+import { banner, outcomeTag, tag, userTags } from '../parts.js';
 /** @import { Detail, Source } from '../types.js' */
+
+/** @param {Detail} detail */
+function verdict({ part, verification: { ok, events } }) {
+  if (part) return h('span', 'verdict warn', 'Not yet verified');
+  if (!ok) return h('span', 'verdict bad', icon('warning'), 'Verification failed');
+  return h('span', { class: 'verdict good', title: `All ${plural(events, 'event')} match their hashes` }, icon('shield'), 'Verified');
+}
 
 /**
  * @param {Detail} detail
  * @param {Source} source
  */
 export function heading(detail, source) {
-  const { ok, events } = detail.verification;
   const relation = detail.relation || 'child';
   return [
     detail.parent !== '' && h('p', 'parent', `${relation[0].toUpperCase()}${relation.slice(1)} of `,
       detail.parentName ? h('a', { href: source.link(detail.parent) }, detail.parentName) : `${detail.parent}, which is not in the record`),
     h('h1', '', nameOf(detail)),
     h('p', 'byline',
-      ok ? h('span', { class: 'verdict good', title: `All ${plural(events, 'event')} match their hashes` }, icon('shield'), 'Verified')
-        : h('span', 'verdict bad', icon('warning'), 'Verification failed'),
+      verdict(detail),
       outcomeTag(detail),
+      ...userTags(detail),
       isActive(detail) && tag('good', 'active'),
       h('span', '', when(detail.startedAt)),
       h('span', '', duration(detail)),
@@ -33,11 +39,12 @@ export function heading(detail, source) {
  * @param {Detail} detail
  * @param {Source} source
  */
-export function warnings({ id, verification, notes }, source) {
+export function warnings({ id, verification, notes, part }, source) {
   const { ok, problem, badSeq } = verification;
   const [current, revision] = id.split('@');
   return [
-    !ok && banner('bad', 'This log does not verify.', h('p', '', problem),
+    part && banner('info', `This is the ${part} of a long session.`, 'The rest appears once all of it has been verified.'),
+    !ok && !part && banner('bad', 'This log does not verify.', h('p', '', problem),
       badSeq !== null && h('p', '', h('a', { href: source.link(id, badSeq) }, `Go to event ${badSeq}`), '. From there on, nothing shown is proven.')),
     revision !== undefined && banner('info', `This is earlier revision ${revision}.`, h('a', { href: source.link(current) }, 'See the current record')),
     ...notes.map((note) => banner(note.damaged ? 'warn' : 'info', `${when(note.at)}:`, note.text, ' ',
@@ -47,6 +54,7 @@ export function warnings({ id, verification, notes }, source) {
 
 /** @param {Detail} detail */
 export function ending(detail) {
+  if (detail.part === 'start') return h('p', 'ending', h('span', '', 'The rest is being read'));
   let words = `Ended: ${detail.endReason.replaceAll('_', ' ')}`;
   if (!detail.endReason) words = isActive(detail) || detail.withheld ? 'New steps appear here as they happen' : 'Hermes has not closed this session';
   if (detail.outcome === 'failed') words = `The last turn died${detail.error ? `: ${detail.error}` : ''}`;

@@ -66,12 +66,15 @@ export function sessionView(source, firstSeq, signal) {
     document.title = `${nameOf(detail)} · herma`;
     update(head, [detail, isActive(detail)], () => heading(detail, source));
     update(alerts, [detail.verification, detail.notes], () => warnings(detail, source));
-    update(end, [detail.endReason, detail.outcome, detail.lastActiveAt, detail.items, detail.withheld, isActive(detail)], () => [ending(detail)]);
+    update(end, [detail.endReason, detail.outcome, detail.lastActiveAt, detail.items, detail.withheld, detail.part, isActive(detail)], () => [ending(detail)]);
     drawAside(facts, detail, source);
     aside.hidden = false;
     if (!shown) {
       if (firstSeq !== undefined) await reveal(firstSeq);
       else await list.refresh(isActive(detail));
+    } else if (shown.part === 'end' && !detail.part && firstSeq === undefined) { // every item has a new number
+      await list.reset();
+      await list.show('last');
     } else if (versionOf(shown) !== versionOf(detail)) {
       await list.refresh(detail.events > shown.events);
       if (detail.items > shown.items && !list.atEnd) news.hidden = false;

@@ -28,7 +28,7 @@ const routes = transcriptRoutes(get);
 const source = {
   ...routes,
   detail: async () => ({ ...await routes.detail(), withheld: info?.live }),
-  search: (q, wanted) => get('/search', { q }, wanted),
+  search: (q, wanted, page) => get('/search', { q, ...page }, wanted),
   link: (_, seq) => `#${seq ?? ''}`,
 };
 
