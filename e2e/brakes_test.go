@@ -152,6 +152,53 @@ func TestALimitHoldsAcrossProcesses(t *testing.T) {
 	)
 }
 
+// Hermes goes on by itself after a turn: with a review, and with the judge and the next turn of a /goal.
+func TestBrakesHoldForWhatFollowsATurn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Script{
+		"endless": endless, "Review the conversation": endless,
+		"*": {{Text: `{"verdict": "continue", "done": false, "reason": "not yet"}`}},
+	})
+	r.Configure("display:\n  tool_progress: 'off'\n")
+	r.Herma("guard", "install")
+	config := filepath.Join(r.HermesHome, "config.yaml")
+	withoutReviews := r.ReadFile(config)
+	r.WriteFile(config, strings.Replace(withoutReviews, "creation_nudge_interval: 0", "creation_nudge_interval: 1", 1))
+	r.SetLimits("{run: {calls: 3}}")
+	chat := r.NewIRC(r.HermesHome)
+	r.Gateway()
+	// A title counts for the run too, if it is found in time.
+	r.expectRequests("a turn and its review", 2, 3, func() {
+		chat.Say("ada", "endless")
+		chat.Hear("ada", "the limit run.calls is reached")
+		r.Await("the review to be refused", func() bool {
+			files, _ := filepath.Glob(filepath.Join(r.HermaHome, "ledger/*.jsonl"))
+			return strings.Count(r.ReadFile(files[0]), `"kind":"stop"`) >= 2
+		})
+	})
+
+	r.WriteFile(config, withoutReviews)
+	r.Herma("pause")
+	chat.Say("bo", "/goal do the endless work")
+	chat.Hear("bo", "The goal is paused")
+	r.Herma("resume")
+	r.expectRequests("a goal at a limit", 1, 3, func() {
+		chat.Say("ada", "/goal do the endless work")
+		chat.Hear("ada", "The goal is paused")
+	})
+	const pausedGoals = "SELECT count(*) FROM state_meta WHERE key LIKE 'goal:%' AND value ->> 'status' = 'paused'"
+	if paused := r.Query(pausedGoals); paused != "2" {
+		t.Errorf("%s goals are paused, want 2", paused)
+	}
+	requests := r.ReadFile(r.scriptPath + ".requests")
+	if strings.Contains(requests, "strict judge") {
+		t.Error("the goal's judge was asked")
+	}
+	if calls, left := r.LimitsStatus().Today.Calls, int64(strings.Count(requests, "\n")); calls > left {
+		t.Errorf("%d calls are counted, and %d left", calls, left)
+	}
+}
+
 func TestBrakesInTheGateway(t *testing.T) {
 	t.Parallel()
 	delegate := Call{
@@ -180,12 +227,13 @@ func TestBrakesInTheGateway(t *testing.T) {
 	r.expectRequests("the job", 2, 2, func() { chat.Hear("#home", "jobs.Nightly.day.calls") })
 
 	r.SetLimits("{run: {calls: 4}, " + jobs + "}")
-	r.expectRequests("a chat", 4, 4, func() {
+	// A title counts for the run too, if it is found in time.
+	r.expectRequests("a chat", 3, 4, func() {
 		chat.Say("ada", "endless")
 		chat.Hear("ada", "the limit run.calls is reached")
 	})
 	// The parent's calls count too, and so does the turn in which it is given the result. One call may be in flight.
-	r.expectRequests("a subagent", 4, 5, func() {
+	r.expectRequests("a subagent", 3, 5, func() {
 		chat.Say("bo", "hand over")
 		r.Await("the parent to be given the result", func() bool {
 			return r.Query("SELECT count(*) FROM messages WHERE content LIKE 'Stopped by herma%' AND id > "+
@@ -233,6 +281,12 @@ func TestBrakesInTheGateway(t *testing.T) {
 	r.Herma("import")
 	r.Await("both runs to be called stopped", func() bool { return strings.Count(r.Herma("jobs", "nightly"), "STOPPED") == 2 })
 	expectIn(t, "the list", r.Herma("ls", "--source", "cron"), "[STOPPED]")
+	page := openPage(t, r.HermaHome, "#/sessions")
+	page.WaitFor(".tag", "stopped")
+	page.Screenshot("stopped-list")
+	page = openPage(t, r.HermaHome, "#/session/"+r.Query("SELECT min(id) FROM sessions WHERE source = 'cron'"))
+	page.WaitFor("body", "herma stopped the last turn")
+	page.Screenshot("stopped-session")
 	if heard := chat.Heard("#home"); strings.Count(heard, "jobs.Nightly.day.calls is reached") != 1 {
 		t.Errorf("the job said: %s", heard)
 	}

@@ -32,8 +32,8 @@ func (a *app) newLimits() *cobra.Command {
       profiles: {work: {day: {usd: 5}}}
       repeats: 8
 
-A limit stops the model call itself. It cannot stop side calls such as titles and summaries, which it counts later, nor
-back ends that bypass Hermes's middleware, script jobs or background processes.`,
+A limit stops the model call itself. It cannot stop side calls such as titles and summaries, which it counts if Hermes
+saves them, nor back ends that bypass Hermes's middleware, script jobs or background processes.`,
 		Example: "  herma limits suggest\n  herma limits",
 		Args:    takes(0, 0, ""),
 		RunE:    func(*cobra.Command, []string) error { return a.runLimits() },

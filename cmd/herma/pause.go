@@ -14,6 +14,8 @@ import (
 	"herma/internal/hermes"
 )
 
+const goesOn = "Calls in flight, side calls such as titles and summaries, script jobs and background processes go on."
+
 // marked is the result of a command that sets a mark.
 type marked struct {
 	// OK says that the mark reaches each Hermes that herma can see.
@@ -67,7 +69,9 @@ func (a *app) newPause() *cobra.Command {
 		Use:   "pause",
 		Short: "Refuse all model and tool calls until 'herma resume'",
 		Long: `Refuse all model and tool calls, in every profile and across restarts. Each turn ends at its next call, with a
-reply that names the pause. Calls in flight, script jobs and background processes go on.`,
+reply that names the pause.
+
+` + goesOn,
 		Example: "  herma pause\n  herma pause --for 1h\n  herma pause --profile work",
 		Args:    takes(0, 0, ""),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -81,7 +85,7 @@ reply that names the pause. Calls in flight, script jobs and background processe
 					until = "until " + minute(pause.Until)
 				}
 				a.out.line("Paused %s %s.", cmp.Or(job, a.selection.Profile, "Hermes"), until)
-				a.out.line("Calls in flight, script jobs and background processes go on.")
+				a.out.line(goesOn)
 			})
 		},
 	}

@@ -32,6 +32,17 @@ def last_step(request: Object) -> Object:
     return {"step": items[start:], "length": len(items)}
 
 
+def end_turn(refusal: str, session: str) -> Any:
+    """Hermes would take the refusal for unfinished work on a /goal: it would ask its judge and start another turn."""
+    try:
+        if not host.is_review() and host.pause_goal(session):
+            refusal += " The goal is paused until '/goal resume'."
+    except Exception:
+        log.exception("herma cannot pause the session's goal")
+    host.stream(refusal)
+    return closing_reply(refusal)
+
+
 class Brakes:
     def __init__(self) -> None:
         self.wants_step = False
@@ -48,8 +59,7 @@ class Brakes:
             log.exception("herma gave no verdict on a model call")
             verdict = {"refusal": refusal_without_herma(), "count": False}
         if verdict["refusal"]:
-            host.stream(verdict["refusal"])
-            return closing_reply(verdict["refusal"])
+            return end_turn(verdict["refusal"], fields.get("session_id") or "")
         if not verdict["count"]:
             return next_call()
         response = None

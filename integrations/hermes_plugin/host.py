@@ -1,6 +1,6 @@
 """What the plugin reads from the Hermes process around it, and how it asks a person there.
 
-Hermes promises none of the names below. 'herma guard status' lists those that a release lacks.
+Hermes promises none of the names below. 'herma guard status' lists those of PRIVATE_NAMES that a release lacks.
 """
 
 import contextlib
@@ -25,6 +25,8 @@ SESSION_VARIABLE = "gateway.session_context.get_session_env"
 HOOK_NAMES = "hermes_cli.plugins.VALID_HOOKS"
 NORMALIZE_USAGE = "agent.usage_pricing.normalize_usage"
 ESTIMATE_COST = "agent.usage_pricing.estimate_usage_cost"
+GOAL_MANAGER = "hermes_cli.goals.GoalManager"
+PLUGIN_MANAGER = "hermes_cli.plugins.get_plugin_manager"
 PRIVATE_NAMES = (
     PROMPT_CALLBACK,
     SESSION_CWD,
@@ -114,6 +116,21 @@ def calling_agent() -> Any:
         if "agent" in frame.f_code.co_varnames + frame.f_code.co_cellvars:
             return frame.f_locals.get("agent")
     return None
+
+
+def is_review() -> bool:
+    """Whether this model call is of the review that follows a turn, which borrows that turn's session."""
+    return getattr(calling_agent(), "_memory_write_origin", "") == "background_review"
+
+
+def pause_goal(session: str) -> bool:
+    """Pauses the session's /goal, and says whether one was active."""
+    terminal = getattr(private(PLUGIN_MANAGER), "_cli_ref", None)
+    if terminal and terminal.session_id == session:  # it keeps the goal in memory
+        goal = terminal._get_goal_manager()
+    else:
+        goal = private(GOAL_MANAGER, session)
+    return bool(goal and goal.is_active() and goal.pause("stopped by herma"))
 
 
 def usage_of(response: Any, call: Object) -> Object:

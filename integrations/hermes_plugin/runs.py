@@ -1,10 +1,11 @@
-"""Which run a call belongs to. A run is one turn or cron run, with its subagents."""
+"""Which run a call belongs to. A run is one turn or cron run, with its subagents and its review."""
 
 import threading
 import time
 from dataclasses import dataclass, replace
 from typing import Any
 
+from . import host
 from .link import Object
 
 MOST_REMEMBERED = 10_000
@@ -37,7 +38,7 @@ def answers_subagent(request: Object) -> bool:
 class Runs:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        # The keys are ("turn", ID), ("task", ID), ("subagent", SESSION) and ("parent", SESSION). The newest is last.
+        # A key is "turn" or "task" with its id, or "subagent", "parent" or "latest" with a session. The newest is last.
         self.callers: dict[tuple[str, str], Caller] = {}
 
     def remember(self, kind: str, name: str, caller: Caller) -> None:
@@ -57,6 +58,8 @@ class Runs:
         session, task = fields.get("session_id") or "", fields.get("task_id") or ""
         turn = fields.get("turn_id") or f"{session}:{task}"
         caller = self.find("turn", turn) or self.find("subagent", session)
+        if not caller and host.is_review():
+            caller = self.find("latest", session)
         if not caller and answers_subagent(fields["request"]):  # as a new run, it could delegate for ever
             caller = self.find("parent", session)
         caller = caller or Caller(turn, time.time(), (), turn)
@@ -65,6 +68,7 @@ class Runs:
         caller = replace(caller, turn=turn)
         self.remember("turn", turn, caller)
         self.remember("task", task, caller)
+        self.remember("latest", session, caller)
         return caller
 
     def of_tool_call(self, fields: Object) -> Caller:

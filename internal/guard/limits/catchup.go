@@ -155,13 +155,18 @@ type gap struct {
 	// total is what state.db shows, from the time first to the time last.
 	total       ledger.Spend
 	first, last time.Time
+	// reviews is how many of the calls are those of reviews.
+	reviews int64
 	// metering is that of a model without a price if there is one, and else that of any.
 	metering ledger.Metering
 }
 
+// reviewTask is that of the review which follows a turn.
+const reviewTask = "background_review"
+
 // isSide reports whether the calls of a task go past the plugin.
 func isSide(task string) bool {
-	return !slices.Contains([]string{"", "background_review", "voice_chat"}, task)
+	return !slices.Contains([]string{"", reviewTask, "voice_chat"}, task)
 }
 
 func (b *Brakes) gaps(home hermes.Home, usage map[string][]statedb.Usage, prices settings.Prices) (gaps []gap) {
@@ -181,6 +186,9 @@ func (b *Brakes) gaps(home hermes.Home, usage map[string][]statedb.Usage, prices
 	totals, _ := b.ledger.Totals(b.now()) // what cannot be read is a gap too
 	for i, g := range gaps {
 		gaps[i].account = totals.Account(home.Profile, g.session, g.side)
+		if !gaps[i].account.First.IsZero() { // the plugin has counted them, and Hermes also counts those that were refused
+			gaps[i].total.Calls -= g.reviews
+		}
 	}
 	return slices.DeleteFunc(gaps, func(g gap) bool { return g.total.Beyond(g.account.Spend) == ledger.Spend{} })
 }
@@ -195,6 +203,12 @@ func (g *gap) add(u statedb.Usage, prices settings.Prices) {
 	}
 	spend, metering := price(u.Model, usage, hermesUSD, prices)
 	spend.Calls = max(0, u.Calls)
+	if u.Task == reviewTask {
+		if spend.Tokens == 0 { // each was refused
+			return
+		}
+		g.reviews += spend.Calls
+	}
 	g.total = g.total.Plus(spend)
 	if spend.Tokens > 0 && !g.metering.Unpriced {
 		g.metering = metering

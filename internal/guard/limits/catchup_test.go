@@ -115,3 +115,16 @@ func TestADamagedDatabaseIsToldAndTheLimitHolds(t *testing.T) {
 	r.expectFindings("warning database")
 	r.expect(r.begin("a"), 9, "run.calls")
 }
+
+func TestARefusedReviewIsNoCall(t *testing.T) {
+	r := newRig(t, "{day: {calls: 10}}")
+	db := r.withSessions("0.20.0")
+	r.expect(r.begin("a"), 2, "")
+	spend(db, "a", "", r.at, 100)
+	spend(db, "a", reviewTask, r.at, 100)
+	spend(db, "a", reviewTask, r.at, 0)
+	spend(db, "b", reviewTask, r.at, 0)
+	if got := r.Status(Family(r.home)).Today.Calls; got != 2 {
+		t.Errorf("%d calls, want 2", got)
+	}
+}
