@@ -109,6 +109,9 @@ func (a *app) newGuardInstall() *cobra.Command {
 		}
 		g.done = "installed; it holds from Hermes's next start"
 		a.noteSettings(home, g)
+		if mistake := a.brakes().Mistake(); mistake != nil {
+			g.Warnings = append(g.Warnings, "your limits are not in force as you wrote them: "+mistake.Error())
+		}
 		if unguarded := g.noteRunning(home); unguarded != nil {
 			g.Warnings = append(g.Warnings, unguarded.Error())
 		}

@@ -58,10 +58,13 @@ func (a *app) runLimits() error {
 	}
 	result.OK = hold(result.Findings) && !slices.ContainsFunc(result.Limits, func(u limits.Use) bool { return u.Incomplete })
 	return a.result(result, result.OK, func() {
-		if len(result.Limits) == 0 {
-			a.out.line("No limits are set in %s. 'herma limits suggest' proposes some.", a.configPath())
-		} else {
+		switch {
+		case len(result.Limits) > 0:
 			a.printUses(result.Status)
+		case brakes.Mistake() != nil:
+			a.out.lineIn(red, "No limit could be read from "+a.configPath()+".")
+		default:
+			a.out.line("No limits are set in %s. 'herma limits suggest' proposes some.", a.configPath())
 		}
 		for _, pause := range result.Pauses {
 			a.out.field("paused", brakes.PauseInWords(pause)+": '"+limits.ResumeCommand(pause)+"' ends that")

@@ -71,7 +71,7 @@ func (f file) limits(n *yaml.Node, l *Limits) []error {
 	known := append(f.limitFields(Limit{}, l),
 		field{"jobs", f.namedLimits(l, func(name string) Limit { return Limit{Job: name} })},
 		field{"profiles", f.namedLimits(l, func(name string) Limit { return Limit{Profile: strings.ToLower(name)} })})
-	return split(f.fields(n, known))
+	return split(f.fields(withCommas(n), known))
 }
 
 // namedLimits returns a reader for the limits of several jobs, or of several profiles.
@@ -87,7 +87,7 @@ func (f file) namedLimits(l *Limits, scopeOf func(name string) Limit) func(*yaml
 				return f.errorf(key, "%s is given twice", name)
 			}
 			seen[strings.ToLower(name)] = true
-			return f.fields(value, f.limitFields(scopeOf(name), l))
+			return f.fields(withCommas(value), f.limitFields(scopeOf(name), l))
 		})
 	}
 }
@@ -106,9 +106,27 @@ func (f file) limitFields(scope Limit, l *Limits) []field {
 	}
 	period := func(period Period, more ...field) field {
 		units := append([]field{number(period, USD), number(period, Tokens), number(period, Calls)}, more...)
-		return field{string(period), func(n *yaml.Node) error { return f.fields(n, units) }}
+		return field{string(period), func(n *yaml.Node) error { return f.fields(withCommas(n), units) }}
 	}
 	return []field{period(Day), period(Month), period(Run, number(Run, Minutes)), number(Run, Repeats)}
+}
+
+// withCommas puts together again a number that YAML has split, as in {tokens: 5,000}. Its first part is no limit.
+func withCommas(n *yaml.Node) *yaml.Node {
+	if n.Kind != yaml.MappingNode {
+		return n
+	}
+	joined := *n
+	joined.Content = nil
+	for pair := range slices.Chunk(n.Content, 2) {
+		key, value := pair[0], *pair[1]
+		if last := len(joined.Content) - 1; last > 0 && isEmpty(&value) && strings.IndexAny(key.Value, "0123456789") == 0 {
+			joined.Content[last].Value += "," + key.Value
+		} else {
+			joined.Content = append(joined.Content, key, &value)
+		}
+	}
+	return &joined
 }
 
 func (f file) maximum(n *yaml.Node, unit Unit) (float64, error) {

@@ -50,7 +50,7 @@ func TestAMistakeThatMayCostALimit(t *testing.T) {
 		"limits: {day: {usd: -1}}":                 "plain number",
 		"limits: {day: {usd: .nan}}":               "plain number",
 		"limits: {day: {usd: }}":                   "plain number",
-		"limits: {day: {tokens: 5,000}}":           "unknown key",
+		"limits: {day: {tokens: 5,000}}":           "commas",
 		"limits: {day: {calls: 1.5}}":              "whole number",
 		"limits: {day: {minutes: 5}}":              "unknown key",
 		"limits: {day: 10}":                        "keys with values",
@@ -68,6 +68,13 @@ func TestAMistakeThatMayCostALimit(t *testing.T) {
 		if s := loadText(t, text); !strings.Contains(fmt.Sprint(s.Limits.Err), want) || len(s.Faults) == 0 {
 			t.Errorf("%q: %v", text, s.Limits.Err)
 		}
+	}
+}
+
+func TestPartOfANumberIsNoLimit(t *testing.T) {
+	s := loadText(t, "limits: {day: {tokens: 5,000,000, calls: 7, usd: 0,50}, repeats: 2,000, jobs: {a: {repeats: 3,5}}}")
+	if len(s.Limits.List) != 1 || s.Limits.List[0].Name() != "day.calls" || len(s.Faults) != 4 {
+		t.Error(s.Limits.List, s.Faults)
 	}
 }
 

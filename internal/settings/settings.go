@@ -32,6 +32,8 @@ type Settings struct {
 	Owners Owners
 	// Faults are the mistakes in the file.
 	Faults []error
+	// IsBlank says that the file is missing, or holds nothing but white space.
+	IsBlank bool
 }
 
 // Dir returns the folder of herma's own data: $HERMA_HOME, else herma in the
@@ -65,7 +67,8 @@ func Load(dir string) Settings {
 	s := Settings{Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{Days: 7, Weeks: 4, Months: 6}}}
 	path := filepath.Join(dir, "config.yaml")
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	s.IsBlank = errors.Is(err, fs.ErrNotExist) || err == nil && strings.TrimSpace(string(data)) == ""
+	if s.IsBlank {
 		return s
 	}
 	var sections []section

@@ -67,8 +67,8 @@ func TestLoadDefaults(t *testing.T) {
 		dir, _ := write(t, text)
 		dirs = append(dirs, dir)
 	}
-	for _, dir := range dirs {
-		want := Settings{Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{7, 4, 6}}}
+	for i, dir := range dirs {
+		want := Settings{Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{7, 4, 6}}, IsBlank: i < 2}
 		if got := Load(dir); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v", got)
 		}

@@ -2,13 +2,11 @@ package limits
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/statefile"
@@ -21,8 +19,6 @@ const (
 	// markerFile tells the plugin that limits are on, for when herma does not answer.
 	markerFile                    = "limits-on"
 	lastGoodFile, lastGoodVersion = "last-good.json", 1
-	// saveTime is how long an editor may leave config.yaml empty or missing while it saves.
-	saveTime = 50 * time.Millisecond
 )
 
 // config is the settings that are in force.
@@ -63,11 +59,12 @@ func (b *Brakes) path(name string) string { return filepath.Join(b.store, folder
 func (b *Brakes) settings() config {
 	path := filepath.Join(b.store, "config.yaml")
 	if stamp := fsutil.Stamp(path); stamp != b.config.stamp {
-		good := b.lastGood()
-		if info, err := os.Stat(path); len(good.Limits) > 0 && (err != nil || info.Size() == 0) {
-			time.Sleep(saveTime)
+		good, read := b.lastGood(), settings.Load(b.store)
+		if read.IsBlank && len(good.Limits) > 0 { // as after a save on a full disk
+			read.Limits.Err = fmt.Errorf("%s is empty or missing; to go without limits, write 'limits: {}' in it", path)
+			read.Faults = append(read.Faults, read.Limits.Err)
 		}
-		b.config = b.withFallback(settings.Load(b.store), good)
+		b.config = b.withFallback(read, good)
 		b.config.stamp = stamp
 		b.config.markerErr = b.setMarker()
 	} else if b.config.isOn() {
@@ -79,10 +76,13 @@ func (b *Brakes) settings() config {
 // lastGood takes what this process last had in force where the file is out of date or gone.
 func (b *Brakes) lastGood() (good lastGood) {
 	err := statefile.Load(b.path(lastGoodFile), &good, &good.Version, lastGoodVersion)
-	if err != nil || b.config.unsaved {
-		return lastGoodOf(b.config)
+	switch {
+	case err == nil && !b.config.unsaved:
+		return good
+	case b.config.mistake != nil && !b.config.stale: // what could be read of a file with a mistake
+		return lastGood{}
 	}
-	return good
+	return lastGoodOf(b.config)
 }
 
 func lastGoodOf(c config) lastGood {
@@ -135,12 +135,7 @@ func (b *Brakes) setMarker() error {
 	return fsutil.Touch(b.path(markerFile))
 }
 
-func removeIfThere(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func removeIfThere(path string) error { return fsutil.IgnoreMissing(os.Remove(path)) }
 
 // current is settings for a caller that does not hold b.mu.
 func (b *Brakes) current() config {
@@ -151,6 +146,9 @@ func (b *Brakes) current() config {
 
 // Limits are those in force.
 func (b *Brakes) Limits() []settings.Limit { return b.current().limits }
+
+// Mistake is the one in config.yaml that may have cost a limit, or nil.
+func (b *Brakes) Mistake() error { return b.current().mistake }
 
 // AreOn reports whether a limit or a pause is set.
 func (b *Brakes) AreOn() bool {

@@ -50,8 +50,10 @@ func (v view) faults() (all []finding.Finding) {
 	inForce := "only the limits that could be read are in force"
 	if v.config.stale {
 		inForce = "the last good limits stay in force"
+	} else if !v.config.isOn() {
+		inForce = "no limit is in force"
 	}
-	add("mistake", v.config.mistake, finding.Serious, "herma's config.yaml has a mistake, so "+inForce, "mend that line")
+	add("mistake", v.config.mistake, finding.Serious, "herma's config.yaml has a mistake, so "+inForce, "mend the file")
 	const makeRoom = "make room on the disk, and let Hermes's account write to herma's folder"
 	add("marks", v.marksErr, finding.Serious, "herma cannot tell whether a pause or a lift is set", makeRoom)
 	if !v.config.isOn() {

@@ -135,13 +135,17 @@ func TestPausesAndStops(t *testing.T) {
 func TestAMistakeKeepsTheLastGoodLimitsAndPrices(t *testing.T) {
 	r := newRig(t, "{run: {usd: 0.2}}")
 	r.expect(r.begin("a"), 2, "run.usd")
-	for _, text := range []string{prices + "limits: {run: {usd: lots}}", "\tlimits: [", "limts: {run: {usd: 9}}"} {
+	for _, text := range []string{prices + "limits: {run: {usd: lots}}", "\tlimits: [", "limts: {run: {usd: 9}}", "", "\n"} {
 		r.configure(text)
 		r.expect(r.begin("a"), 2, "run.usd")
 		r.restart()
 		r.expect(r.begin("a"), 2, "run.usd")
 		r.expectFindings("serious mistake, warning run.usd:a")
 	}
+	r.must(os.Remove(filepath.Join(r.store, "config.yaml")))
+	r.restart()
+	r.expect(r.begin("a"), 2, "run.usd")
+	r.expectFindings("serious mistake, warning run.usd:a")
 	r.configure("prices: {m: {input: lots}}\nlimits: {run: {usd: 0.3}}")
 	r.expect(r.begin("a"), 3, "run.usd")
 	hadMarker := fsutil.Exists(r.path(markerFile))
@@ -152,6 +156,8 @@ func TestAMistakeKeepsTheLastGoodLimitsAndPrices(t *testing.T) {
 	}
 	r.configure("limits: {run: {calls: 1, usd: lots}}")
 	r.expect(r.begin("a"), 1, "run.calls")
+	r.configure("limits: {run: {calls: 2, usd: still lots}}") // the limit before was never good
+	r.expect(r.begin("a"), 2, "run.calls")
 }
 
 func TestTheFirstFormatsStillOpen(t *testing.T) {
