@@ -107,6 +107,7 @@ func (a *app) printUses(s limits.Status) {
 	a.out.line("")
 	a.out.field("today", spendInWords(*s.Today, s.Unpriced))
 	a.out.field("month", spendInWords(*s.Month, s.Unpriced))
+	a.out.field("timezone", s.Timezone)
 }
 
 // spendInWords takes whether some tokens may lack a price, which then is not called zero.

@@ -41,7 +41,7 @@ func (a *app) newLimitsSuggest() *cobra.Command {
 large run. Runs that looped are left out. Nothing is changed.`,
 		Example: "  herma limits suggest --since 90d",
 	}, func(calls []limits.PastCall) error {
-		s := limits.Suggest(calls, a.now(), time.Local)
+		s := limits.Suggest(calls, a.now(), a.brakes().Zone())
 		return a.result(s, true, func() {
 			a.out.line("# From %s on %s. For %s:", words.Plural(s.Runs, "run"), words.Plural(s.Days, "day"), a.configPath())
 			if s.Looping > 0 {
@@ -66,9 +66,9 @@ only a session's totals, so each of its calls is given an equal share, and the f
 		tried := a.brakes().Limits()
 		if len(tried) == 0 {
 			a.err.say("No limits are set, so these are the ones that 'herma limits suggest' proposes.")
-			tried = limits.Suggest(calls, a.now(), time.Local).Limits
+			tried = limits.Suggest(calls, a.now(), a.brakes().Zone()).Limits
 		}
-		r := limits.Replay(calls, tried, time.Local)
+		r := limits.Replay(calls, tried, a.brakes().Zone())
 		return a.result(r, true, func() {
 			var rows [][]any
 			for _, stop := range r.Stops {

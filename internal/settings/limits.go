@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+	_ "time/tzdata" // Windows and small containers have no zone files
 
 	"go.yaml.in/yaml/v3"
 
@@ -14,7 +16,7 @@ import (
 // A Period is what a limit counts over.
 type Period string
 
-// The periods. A day and a month start at local midnight. A run is one turn or cron run, with its subagents.
+// The periods. A day and a month start at midnight. A run is one turn or cron run, with its subagents.
 const (
 	Run   Period = "run"
 	Day   Period = "day"
@@ -61,6 +63,8 @@ func (l Limit) Name() string {
 // Limits are what could be read of the limits section.
 type Limits struct {
 	List []Limit
+	// Timezone names the zone in which days and months start, or is empty.
+	Timezone string
 	// Err is a mistake that may have cost a limit.
 	Err error
 }
@@ -69,9 +73,17 @@ var limitKeys = lazy.Regexp(`(?i)\b(limits?|day|month|run|usd|tokens|repeats)["'
 
 func (f file) limits(n *yaml.Node, l *Limits) []error {
 	known := append(f.limitFields(Limit{}, l),
+		field{"timezone", into(&l.Timezone, f.timezone)},
 		field{"jobs", f.namedLimits(l, func(name string) Limit { return Limit{Job: name} })},
 		field{"profiles", f.namedLimits(l, func(name string) Limit { return Limit{Profile: strings.ToLower(name)} })})
 	return split(f.fields(withCommas(n), known))
+}
+
+func (f file) timezone(n *yaml.Node) (string, error) {
+	if _, err := time.LoadLocation(n.Value); err != nil || n.Value == "" || n.Value == "Local" {
+		return "", f.errorf(n, "timezone must be a name such as Europe/Berlin or UTC")
+	}
+	return n.Value, nil
 }
 
 // namedLimits returns a reader for the limits of several jobs, or of several profiles.

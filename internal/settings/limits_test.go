@@ -54,6 +54,7 @@ func TestAMistakeThatMayCostALimit(t *testing.T) {
 		"limits: {day: {calls: 1.5}}":              "whole number",
 		"limits: {day: {minutes: 5}}":              "unknown key",
 		"limits: {day: 10}":                        "keys with values",
+		"limits: {timezone: Mars}":                 "Europe/Berlin",
 		"limits: {repeats: 1}":                     "2 or more",
 		"limits: {jobs: {a: {}, A: {}}}":           "twice",
 		"limits: {day: {usd: 1}":                   "config.yaml",

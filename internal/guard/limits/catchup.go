@@ -122,7 +122,7 @@ func (b *Brakes) catchUpHome(home hermes.Home, c config) (err error) {
 	}
 	since := before.at.Add(-writeDelay)
 	if now.Sub(before.whole).Abs() > rereadEvery || c.stamp != before.settings {
-		_, since = periodStarts(now, b.zone)
+		_, since = periodStarts(now, c.zone)
 		read.whole = now
 	}
 	if !still {
@@ -133,7 +133,7 @@ func (b *Brakes) catchUpHome(home hermes.Home, c config) (err error) {
 		usage, err := db.UsageSince(since.Unix())
 		var entries []ledger.Entry
 		for _, g := range b.gaps(home, usage, c.prices) {
-			made, gapErr := b.entriesFor(g, home, db)
+			made, gapErr := b.entriesFor(g, home, db, c)
 			entries, err = append(entries, made...), cmp.Or(err, gapErr)
 		}
 		b.mu.Lock()
@@ -223,7 +223,7 @@ func (g *gap) add(u statedb.Usage, prices settings.Prices) {
 
 // entriesFor closes a gap. Hermes keeps only totals, so a gap that reaches back beyond today or this month is split in
 // proportion to the model's replies.
-func (b *Brakes) entriesFor(g gap, home hermes.Home, db *statedb.DB) (entries []ledger.Entry, err error) {
+func (b *Brakes) entriesFor(g gap, home hermes.Home, db *statedb.DB, c config) (entries []ledger.Entry, err error) {
 	root, err := db.RootOf(g.session)
 	who, now := b.spenderOf(home, root), b.now()
 	lacking, counted := g.total.Beyond(g.account.Spend), g.account.Spend
@@ -236,7 +236,7 @@ func (b *Brakes) entriesFor(g gap, home hermes.Home, db *statedb.DB) (entries []
 			counted = counted.Plus(more)
 		}
 	}
-	day, month := periodStarts(now, b.zone)
+	day, month := periodStarts(now, c.zone)
 	for _, start := range []time.Time{month, day} {
 		if g.first.Before(start) && !g.last.Before(start) {
 			replies, repliesErr := db.ReplyTimes(g.session)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/statefile"
@@ -26,6 +27,9 @@ type config struct {
 	limits []settings.Limit
 	prices settings.Prices
 	owners settings.Owners
+	// timezone is the setting, which may be empty, and zone is the one in force.
+	timezone string
+	zone     *time.Location
 	// mistake may have cost a limit. stale says that the last good limits stand in.
 	mistake error
 	stale   bool
@@ -40,9 +44,10 @@ func (c config) isOn() bool { return len(c.limits) > 0 }
 
 // lastGood is the copy of the limits and prices that stands in while config.yaml has a mistake.
 type lastGood struct {
-	Version int              `json:"version"`
-	Limits  []settings.Limit `json:"limits"`
-	Prices  map[string]rates `json:"prices"`
+	Version  int              `json:"version"`
+	Limits   []settings.Limit `json:"limits"`
+	Prices   map[string]rates `json:"prices"`
+	Timezone string           `json:"timezone,omitempty"`
 }
 
 // rates is a settings.Price as it is stored.
@@ -67,9 +72,13 @@ func (b *Brakes) settings() config {
 		b.config = b.withFallback(read, good)
 		b.config.stamp = stamp
 		b.config.markerErr = b.setMarker()
+		if !b.config.isOn() {
+			_, _ = b.remove(firstZone, func(Mark) bool { return true }) // if it stays, it serves the next limits
+		}
 	} else if b.config.isOn() {
 		b.config.markerErr = b.setMarker()
 	}
+	b.followZone()
 	return b.config
 }
 
@@ -86,7 +95,7 @@ func (b *Brakes) lastGood() (good lastGood) {
 }
 
 func lastGoodOf(c config) lastGood {
-	good := lastGood{Version: lastGoodVersion, Limits: c.limits, Prices: map[string]rates{}}
+	good := lastGood{Version: lastGoodVersion, Limits: c.limits, Timezone: c.timezone, Prices: map[string]rates{}}
 	for model, price := range c.prices {
 		good.Prices[model] = rates(price)
 	}
@@ -95,7 +104,10 @@ func lastGoodOf(c config) lastGood {
 
 // withFallback fills in what a mistake has cost, and saves limits that have none.
 func (b *Brakes) withFallback(read settings.Settings, good lastGood) config {
-	c := config{limits: read.Limits.List, prices: settings.Prices{}, owners: read.Owners, mistake: read.Limits.Err}
+	c := config{
+		limits: read.Limits.List, timezone: read.Limits.Timezone, prices: settings.Prices{}, owners: read.Owners,
+		mistake: read.Limits.Err,
+	}
 	if len(read.Faults) > 0 { // a mistyped price must not switch a dollar limit off
 		for model, price := range good.Prices {
 			c.prices[model] = settings.Price(price)
@@ -106,7 +118,8 @@ func (b *Brakes) withFallback(read settings.Settings, good lastGood) config {
 	case c.mistake == nil:
 		c.unsaved = b.saveLastGood(c) != nil
 	case len(good.Limits) > 0:
-		c.limits, c.stale, c.unsaved = slices.Clone(good.Limits), true, b.config.unsaved
+		c.limits, c.timezone = slices.Clone(good.Limits), good.Timezone
+		c.stale, c.unsaved = true, b.config.unsaved
 	}
 	return c
 }

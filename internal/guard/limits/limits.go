@@ -28,14 +28,18 @@ import (
 type Brakes struct {
 	store string
 	now   func() time.Time
-	zone  *time.Location
+	// local is the zone of this process, in which times are shown.
+	local *time.Location
 	jobs  lazy.Cache[[]cron.Job]
 
 	// mu guards the fields down to catchUps.
 	mu     sync.Mutex
 	config config
 	marks  []Mark
-	ledger *ledger.Ledger
+	// zone is that of the days and months. It has no zoneName while it is merely local.
+	zone     *time.Location
+	zoneName string
+	ledger   *ledger.Ledger
 	// ledgerErr is the error of the last write.
 	ledgerErr error
 	turns     map[string]*turn
@@ -43,9 +47,11 @@ type Brakes struct {
 	catchUps catchUps
 }
 
-// Open returns the brakes of a store. Days start at midnight in the zone.
-func Open(store string, now func() time.Time, zone *time.Location) *Brakes {
-	return &Brakes{store: store, now: now, zone: zone, ledger: ledger.Open(store, zone), turns: map[string]*turn{}}
+// Open returns the brakes of a store, for a process in the local zone.
+func Open(store string, now func() time.Time, local *time.Location) *Brakes {
+	return &Brakes{
+		store: store, now: now, local: local, zone: local, ledger: ledger.Open(store, local), turns: map[string]*turn{},
+	}
 }
 
 // jobsOf lists a home's cron jobs. Without them, a job keeps the name that the ledger last had for it.

@@ -32,6 +32,27 @@ func TestADayEndsAtLocalMidnightAndAMonthGoesOn(t *testing.T) {
 	r.expect(r.begin("b"), 5, "day.usd")
 }
 
+func TestProcessesInOtherZonesHaveTheSameDay(t *testing.T) {
+	r := newRig(t, "{day: {calls: 2}}")
+	r.expect(r.begin("a"), 2, "day.calls")
+	r.at = time.Date(2026, 3, 10, 23, 0, 0, 0, zone)
+	r.Brakes = Open(r.store, r.now, time.FixedZone("further east", 5*3600)) // where it is the 11th
+	r.expect(r.begin("a"), 0, "day.calls")
+	if s := r.Status(nil); s.Timezone != "UTC+02:00" || !s.Limits[0].Resets.Equal(time.Date(2026, 3, 11, 0, 0, 0, 0, zone)) {
+		t.Errorf("%+v", s)
+	}
+	r.configure("limits: {day: {calls: 2}, timezone: Asia/Tokyo}")
+	r.expect(r.begin("a"), 2, "day.calls")
+	r.configure("limits: [")
+	r.restart()
+	if s := r.Status(nil); s.Timezone != "Asia/Tokyo" || s.Today.Calls != 2 {
+		t.Errorf("%+v", s)
+	}
+	if name := nameOf(r.Zone(), r.at); name != "Asia/Tokyo" {
+		t.Errorf("a zone with a name is marked as %s", name)
+	}
+}
+
 func TestARunCountsItsSubagentsAndItsTime(t *testing.T) {
 	r := newRig(t, "{run: {calls: 3, minutes: 30}}")
 	run := r.begin("a")

@@ -28,6 +28,8 @@ const (
 	Stop Kind = "stop"
 	// unwritable says that some process counts in memory.
 	unwritable Kind = "unwritable"
+	// firstZone names the zone of the days and months, for limits that have no timezone.
+	firstZone Kind = "zone"
 )
 
 // markVersion starts the name of each mark. The plugin knows it too.

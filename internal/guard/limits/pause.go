@@ -49,7 +49,7 @@ func (b *Brakes) PauseInWords(pause Mark) string {
 	return what + " is paused until " + b.minute(pause.Until)
 }
 
-func (b *Brakes) minute(t time.Time) string { return t.In(b.zone).Format("2006-01-02 15:04 MST") }
+func (b *Brakes) minute(t time.Time) string { return t.In(b.local).Format("2006-01-02 15:04 MST") }
 
 // FindJob returns the one cron job of the homes that has this id or name.
 func FindJob(homes []hermes.Home, name string) (cron.Job, error) {

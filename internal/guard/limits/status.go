@@ -26,6 +26,8 @@ type Status struct {
 	// Today and Month are what all profiles have spent. They are null while no limit is set, since nothing is counted.
 	Today *ledger.Spend `json:"today"`
 	Month *ledger.Spend `json:"month"`
+	// Timezone is the one in which days and months start. It is empty while no limit is set.
+	Timezone string `json:"timezone"`
 	// Unpriced says that their dollars leave out tokens which had no price.
 	Unpriced bool   `json:"unpriced"`
 	Pauses   []Mark `json:"pauses"`
@@ -57,7 +59,7 @@ func (b *Brakes) Status(homes []hermes.Home) Status {
 		everyone := func(ledger.Scope) bool { return true }
 		day, month := v.totals.Sum(v.totals.Day(v.now), everyone), v.totals.Sum(v.totals.Month(v.now), everyone)
 		day.USD, month.USD = withoutNoise(day.USD), withoutNoise(month.USD)
-		s.Today, s.Month = &day, &month
+		s.Today, s.Month, s.Timezone = &day, &month, b.zoneName
 		for _, e := range v.totals.Models {
 			s.Unpriced = s.Unpriced || v.unknownUnits(e) != nil
 		}

@@ -51,6 +51,9 @@ func Open(store string, zone *time.Location) *Ledger {
 	return &Ledger{dir: filepath.Join(store, "ledger"), zone: zone}
 }
 
+// SetZone makes the days and months those of another zone. The files are then counted anew.
+func (l *Ledger) SetZone(zone *time.Location) { l.zone, l.files = zone, [2]file{} }
+
 // Totals reads what is new, and returns the totals. They stand even with an error, which says that they may be short.
 func (l *Ledger) Totals(now time.Time) (*Totals, error) {
 	if fileName(now, 0) != l.files[1].Name {
