@@ -124,15 +124,15 @@ func (b *Brakes) AfterModel(home hermes.Home, c Call) error {
 	who := b.callerOf(home, c)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	entry := c.entry(ledger.Call, who, b.now())
+	config, entry := b.settings(), c.entry(ledger.Call, who, b.now())
 	switch {
 	case c.Failed:
 	case c.Usage == nil || c.Usage.Total() <= 0:
 		entry.Metering = ledger.Metering{Model: c.Model, Unmetered: true}
 	default:
-		entry.Spend, entry.Metering = price(c.Model, *c.Usage, c.USD, b.settings().prices)
+		entry.Spend, entry.Metering = price(c.Model, *c.Usage, c.USD, config.prices)
 	}
-	entry.Spend.Calls = 1
+	entry.Spend.Calls, entry.Prices = 1, config.pricesID
 	return b.append(entry)
 }
 

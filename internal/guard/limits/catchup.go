@@ -132,7 +132,7 @@ func (b *Brakes) catchUpHome(home hermes.Home, c config) (err error) {
 		// The database is read before the ledger. The plugin counts a call before Hermes saves it, so none counts twice.
 		usage, err := db.UsageSince(since.Unix())
 		var entries []ledger.Entry
-		for _, g := range b.gaps(home, usage, c.prices) {
+		for _, g := range b.gaps(home, usage, c) {
 			made, gapErr := b.entriesFor(g, home, db, c)
 			entries, err = append(entries, made...), cmp.Or(err, gapErr)
 		}
@@ -147,7 +147,7 @@ func (b *Brakes) catchUpHome(home hermes.Home, c config) (err error) {
 	return err
 }
 
-// A gap is an account of which state.db shows more than the ledger.
+// A gap is an account of which state.db shows more than the ledger, or that was counted at other prices.
 type gap struct {
 	session string
 	side    bool
@@ -169,13 +169,13 @@ func isSide(task string) bool {
 	return !slices.Contains([]string{"", reviewTask, "voice_chat"}, task)
 }
 
-func (b *Brakes) gaps(home hermes.Home, usage map[string][]statedb.Usage, prices settings.Prices) (gaps []gap) {
+func (b *Brakes) gaps(home hermes.Home, usage map[string][]statedb.Usage, c config) (gaps []gap) {
 	for _, session := range slices.Sorted(maps.Keys(usage)) {
 		for _, side := range []bool{false, true} {
 			g := gap{session: session, side: side}
 			for _, u := range usage[session] {
 				if isSide(u.Task) == side {
-					g.add(u, prices)
+					g.add(u, c.prices)
 				}
 			}
 			gaps = append(gaps, g)
@@ -190,7 +190,14 @@ func (b *Brakes) gaps(home hermes.Home, usage map[string][]statedb.Usage, prices
 			gaps[i].total.Calls -= g.reviews
 		}
 	}
-	return slices.DeleteFunc(gaps, func(g gap) bool { return g.total.Beyond(g.account.Spend) == ledger.Spend{} })
+	return slices.DeleteFunc(gaps, func(g gap) bool {
+		return g.total.Beyond(g.account.Spend) == ledger.Spend{} && !g.needsReprice(c)
+	})
+}
+
+// needsReprice is false while some of the tokens have no price, so that taking a price out lowers nothing.
+func (g gap) needsReprice(c config) bool {
+	return g.account.Prices != c.pricesID && g.account.Tokens > 0 && g.total.Tokens > 0 && !g.metering.Unpriced
 }
 
 func (g *gap) add(u statedb.Usage, prices settings.Prices) {
@@ -226,13 +233,21 @@ func (g *gap) add(u statedb.Usage, prices settings.Prices) {
 func (b *Brakes) entriesFor(g gap, home hermes.Home, db *statedb.DB, c config) (entries []ledger.Entry, err error) {
 	root, err := db.RootOf(g.session)
 	who, now := b.spenderOf(home, root), b.now()
+	last := slices.MinFunc([]time.Time{g.last, now}, time.Time.Compare)
+	entry := func(kind ledger.Kind, at time.Time, more, total ledger.Spend) ledger.Entry {
+		return ledger.Entry{
+			Kind: kind, At: at, Scope: who.Scope, JobName: who.jobName, Session: g.session, Side: g.side,
+			Spend: more, Total: total, Metering: g.metering, Prices: c.pricesID,
+		}
+	}
+	if g.needsReprice(c) {
+		entries = append(entries, entry(ledger.Reprice, last, ledger.Spend{}, g.total))
+		g.account.Spend = g.account.AtRateOf(g.total)
+	}
 	lacking, counted := g.total.Beyond(g.account.Spend), g.account.Spend
 	add := func(at time.Time, total ledger.Spend) {
 		if more := total.Beyond(counted); more != (ledger.Spend{}) {
-			entries = append(entries, ledger.Entry{
-				Kind: ledger.CatchUp, At: at, Scope: who.Scope, JobName: who.jobName, Session: g.session, Side: g.side,
-				Spend: more, Total: total, Metering: g.metering,
-			})
+			entries = append(entries, entry(ledger.CatchUp, at, more, total))
 			counted = counted.Plus(more)
 		}
 	}
@@ -244,7 +259,7 @@ func (b *Brakes) entriesFor(g gap, home hermes.Home, db *statedb.DB, c config) (
 			add(start.Add(-time.Millisecond), g.account.Plus(lacking.Times(g.shareBefore(start, replies))))
 		}
 	}
-	add(slices.MinFunc([]time.Time{g.last, now}, time.Time.Compare), g.total)
+	add(last, g.total)
 	return entries, err
 }
 

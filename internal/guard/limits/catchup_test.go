@@ -109,6 +109,34 @@ func TestAPriceThatIsAddedLaterCoversEarlierCalls(t *testing.T) {
 	}
 }
 
+func TestACorrectedPriceCorrectsTheDollars(t *testing.T) {
+	const limits = "limits: {day: {usd: 3}}"
+	r := newRig(t, "{day: {usd: 3}}")
+	db := r.withSessions("0.19.0")
+	expect := func(today, month float64) {
+		t.Helper()
+		for range 2 {
+			if s := r.Status(Family(r.home)); s.Today.USD != today || s.Month.USD != month {
+				t.Fatalf("today %v, month %v, want $%v and $%v", s.Today, s.Month, today, month)
+			}
+			r.restart()
+		}
+	}
+	spend(db, "a", "", r.at.AddDate(0, 0, -1), 300)
+	expect(0, 0.3)
+	r.configure("prices: {m: {input: 100000, cacheRead: 100000}}\n" + limits)
+	r.expect(r.begin("a"), 1, "day.usd")
+	spend(db, "a", "", r.at, 100)
+	expect(10, 40)
+	r.configure("prices: {m: {input: 100, cacheRead: 100}}\n" + limits)
+	expect(0.01, 0.04)
+	r.expect(r.begin("a"), 1, "") // Hermes does not save this one
+	r.configure(prices + limits)
+	expect(0.2, 0.5)
+	r.configure(limits)
+	expect(0.2, 0.5)
+}
+
 func TestADamagedDatabaseIsToldAndTheLimitHolds(t *testing.T) {
 	r := newRig(t, "{run: {calls: 9}}")
 	r.write(r.home.Database(), "this is no database, though it is long enough to have the header of one")

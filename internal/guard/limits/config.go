@@ -3,6 +3,7 @@ package limits
 import (
 	"bytes"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"os"
 	"path/filepath"
@@ -26,7 +27,9 @@ const (
 type config struct {
 	limits []settings.Limit
 	prices settings.Prices
-	owners settings.Owners
+	// pricesID changes with the prices.
+	pricesID string
+	owners   settings.Owners
 	// timezone is the setting, which may be empty, and zone is the one in force.
 	timezone string
 	zone     *time.Location
@@ -114,6 +117,8 @@ func (b *Brakes) withFallback(read settings.Settings, good lastGood) config {
 		}
 	}
 	maps.Copy(c.prices, read.Prices)
+	table, _ := statefile.Encode(lastGoodOf(c).Prices) // they are plain numbers
+	c.pricesID = fmt.Sprintf("%08x", crc32.ChecksumIEEE(table))
 	switch {
 	case c.mistake == nil:
 		c.unsaved = b.saveLastGood(c) != nil

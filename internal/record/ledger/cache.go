@@ -12,6 +12,9 @@ import (
 // cacheEvery is how many lines a process may have to read at its start before it renews the cache.
 const cacheEvery = 2000
 
+// cacheVersion is that of totals.json. Any other is made anew.
+const cacheVersion = 2
+
 // cache is totals.json: the totals up to an offset in each file.
 type cache struct {
 	Version int `json:"version"`
@@ -32,9 +35,9 @@ func (l *Ledger) zoneOffsets(now time.Time) (offsets [2]int) {
 // loadCache takes the cached totals if they are of the same files and days.
 func (l *Ledger) loadCache(now time.Time) {
 	c := cache{Totals: NewTotals(l.zone)}
-	err := statefile.Load(l.cachePath(), &c, &c.Version, version)
+	err := statefile.Load(l.cachePath(), &c, &c.Version, cacheVersion)
 	isOfFiles := c.Files[0].Name == l.files[0].Name && c.Files[1].Name == l.files[1].Name
-	if err == nil && isOfFiles && c.Offsets == l.zoneOffsets(now) && c.isWhole() {
+	if err == nil && c.Version == cacheVersion && isOfFiles && c.Offsets == l.zoneOffsets(now) && c.isWhole() {
 		l.files, l.totals = c.Files, c.Totals
 	}
 }
@@ -48,7 +51,7 @@ func (c cache) isWhole() bool {
 // saveCache ignores a failure, which only makes the next start slower.
 func (l *Ledger) saveCache(now time.Time) {
 	_ = fsutil.Stream(l.cachePath(), func(out io.Writer) error {
-		data, err := statefile.Encode(cache{Version: version, Offsets: l.zoneOffsets(now), Files: l.files, Totals: l.totals})
+		data, err := statefile.Encode(cache{Version: cacheVersion, Offsets: l.zoneOffsets(now), Files: l.files, Totals: l.totals})
 		if err == nil {
 			_, err = out.Write(data)
 		}

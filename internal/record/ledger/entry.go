@@ -6,7 +6,7 @@ import (
 	"herma/internal/record/eventlog"
 )
 
-// version is that of an entry, and of the cached totals.
+// version is that of an entry.
 const version = 1
 
 // A Kind is what an entry tells of.
@@ -18,6 +18,8 @@ const (
 	Call Kind = "call"
 	// CatchUp is spending that state.db showed and the ledger lacked.
 	CatchUp Kind = "catch-up"
+	// Reprice gives an account's tokens the average price of Total, because the user's prices have changed.
+	Reprice Kind = "reprice"
 	// Stop is a model call that was refused.
 	Stop Kind = "stop"
 )
@@ -42,6 +44,12 @@ func (s Spend) Beyond(t Spend) Spend {
 		more.USD = s.USD - t.USD
 	}
 	return more
+}
+
+// AtRateOf is s with the dollars that its tokens cost at the average price of t, which must have tokens.
+func (s Spend) AtRateOf(t Spend) Spend {
+	s.USD = t.USD * float64(s.Tokens) / float64(t.Tokens)
+	return s
 }
 
 // Times is a fraction of an amount.
@@ -72,8 +80,10 @@ type Entry struct {
 
 	Spend Spend `json:"spend,omitzero"`
 	Metering
+	// Prices identifies the user's table of prices by which the dollars were reckoned.
+	Prices string `json:"prices,omitempty"`
 
-	// Side says that a catch-up is of side calls, and Total is what state.db showed of them, or of the others.
+	// Side says that a catch-up or a reprice is of side calls, and Total is what state.db showed of them, or of the others.
 	Side  bool  `json:"side,omitzero"`
 	Total Spend `json:"total,omitzero"`
 

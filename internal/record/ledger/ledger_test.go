@@ -31,7 +31,7 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 	l := Open("testdata", time.UTC)
 	totals, err := l.Totals(noon)
 	job := totals.Job(Scope{"default", "abc123"})
-	if month(l, noon) != (Spend{9, 1750, 0.75}) || totals.Runs["r1"].Tokens != 1050 || job.Name != "brief" || !job.Stopped ||
+	if month(l, noon) != (Spend{9, 1750, 0.625}) || totals.Runs["r1"].Tokens != 1050 || job.Name != "brief" || !job.Stopped ||
 		err != nil {
 		t.Errorf("%+v, %v", totals, err)
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -10,7 +11,7 @@ import (
 // runRetention is how long the totals remember a run, or a stop, after its last entry.
 const runRetention = 7 * 24 * time.Hour
 
-// Totals are the sums of a ledger's entries. No entry lowers them.
+// Totals are the sums of a ledger's entries. Only a reprice lowers them, and only their dollars.
 type Totals struct {
 	// Periods are by the local day or month, and then by the key of a scope.
 	Periods map[string]map[string]Spend `json:"periods"`
@@ -48,6 +49,17 @@ type Account struct {
 	CaughtUp bool `json:"caughtUp,omitzero"`
 	// Run is that of the latest call.
 	Run string `json:"run,omitempty"`
+	// Prices is that of all its entries, or empty if they differ.
+	Prices string `json:"prices,omitempty"`
+	// Days is what the account has added to the periods.
+	Days []share `json:"days,omitempty"`
+}
+
+// A share is what an account has spent in one day and scope.
+type share struct {
+	Day string `json:"day"`
+	Scope
+	Spend
 }
 
 // A Job is what the ledger knows of a cron job.
@@ -109,6 +121,8 @@ func (t *Totals) Add(e Entry) {
 		t.addCall(e)
 	case CatchUp:
 		t.addCatchUp(e)
+	case Reprice:
+		t.reprice(e)
 	case Stop:
 		t.Stops[e.key()+"/"+e.Brake] = e
 	}
@@ -121,7 +135,6 @@ func (t *Totals) Add(e Entry) {
 }
 
 func (t *Totals) addCall(e Entry) {
-	t.addToPeriods(e, e.Spend)
 	run, known := t.Runs[e.Run]
 	if !known {
 		run = Run{Scope: e.Scope, Session: e.Session, Began: e.Began}
@@ -130,6 +143,7 @@ func (t *Totals) addCall(e Entry) {
 	t.Runs[e.Run] = run
 
 	account := t.Account(e.Profile, e.Session, false)
+	t.charge(&account, e, e.Spend)
 	account.Spend, account.Run = account.Plus(e.Spend), e.Run
 	account.First, account.Last = cmp.Or(account.First, e.At), e.At
 	t.Accounts[accountKey(e.Profile, e.Session, false)] = account
@@ -141,7 +155,7 @@ func (t *Totals) addCatchUp(e Entry) {
 	lacking := e.Total.Beyond(account.Spend)
 	// The account may also lack calls of earlier months, whose files were not read.
 	added := lacking.Beyond(lacking.Beyond(e.Spend))
-	t.addToPeriods(e, added)
+	t.charge(&account, e, added)
 	account.Spend, account.CaughtUp = account.Plus(lacking), true
 	if e.At.After(account.Last) {
 		account.Last = e.At
@@ -155,19 +169,54 @@ func (t *Totals) addCatchUp(e Entry) {
 	}
 }
 
-func (t *Totals) addToPeriods(e Entry, spend Spend) {
-	for _, period := range []string{t.Day(e.At), t.Month(e.At)} {
+// reprice leaves an account's days as they are if their sum is right, since the average price is only an estimate.
+func (t *Totals) reprice(e Entry) {
+	key := accountKey(e.Profile, e.Session, e.Side)
+	account, known := t.Accounts[key]
+	if !known || e.Total.Tokens <= 0 || e.Total.USD < 0 {
+		return
+	}
+	priced := account.AtRateOf(e.Total)
+	if priced.Beyond(account.Spend) != account.Beyond(priced) {
+		for i, day := range account.Days {
+			account.Days[i].Spend = day.AtRateOf(e.Total)
+			t.addToPeriods(day.Day, day.Scope, Spend{USD: account.Days[i].USD - day.USD})
+		}
+	}
+	account.Spend, account.Prices = priced, e.Prices
+	t.Accounts[key] = account
+}
+
+// charge adds spending to the periods of an entry, and notes that in the account.
+func (t *Totals) charge(account *Account, e Entry, spend Spend) {
+	if account.Last.IsZero() {
+		account.Prices = e.Prices
+	} else if account.Prices != e.Prices {
+		account.Prices = ""
+	}
+	day := t.Day(e.At)
+	t.addToPeriods(day, e.Scope, spend)
+	i := slices.IndexFunc(account.Days, func(s share) bool { return s.Day == day && s.Scope == e.Scope })
+	if i < 0 {
+		i, account.Days = len(account.Days), append(account.Days, share{Day: day, Scope: e.Scope})
+	}
+	account.Days[i].Spend = account.Days[i].Plus(spend)
+}
+
+func (t *Totals) addToPeriods(day string, scope Scope, spend Spend) {
+	month := day[:max(0, strings.LastIndex(day, "-"))]
+	for _, period := range []string{day, month} {
 		if t.Periods[period] == nil {
 			t.Periods[period] = map[string]Spend{}
 		}
-		t.Periods[period][e.key()] = t.Periods[period][e.key()].Plus(spend)
+		t.Periods[period][scope.key()] = t.Periods[period][scope.key()].Plus(spend)
 	}
 }
 
 // after is the job once an entry of its own is counted.
 func (j Job) after(e Entry) Job {
 	j.Name = cmp.Or(e.JobName, j.Name)
-	if e.Kind == CatchUp || e.Subagent {
+	if e.Kind == CatchUp || e.Kind == Reprice || e.Subagent {
 		return j
 	}
 	if e.Run != j.Run {
