@@ -66,8 +66,8 @@ func (a *app) runLimits() error {
 		default:
 			a.out.line("No limits are set in %s. 'herma limits suggest' proposes some.", a.configPath())
 		}
-		for _, pause := range result.Pauses {
-			a.out.field("paused", brakes.PauseInWords(pause)+": '"+limits.ResumeCommand(pause)+"' ends that")
+		for _, pause := range a.pausesInWords(result.Pauses) {
+			a.out.field("paused", pause)
 		}
 		var stops []string
 		for _, stop := range result.Stops {
@@ -140,12 +140,13 @@ of one such as day, or a job or profile that has limits. Without NAME, all limit
 
 func (a *app) runLift(name string, duration time.Duration, end bool) error {
 	brakes := a.brakes()
+	var ended []limits.Mark
 	var err error
 	if name != "" || !end {
 		name, _, err = limits.LiftName(brakes.Limits(), name)
 	}
 	if err == nil && end {
-		_, _, err = brakes.Remove(limits.Lift, name)
+		ended, _, err = brakes.Remove(limits.Lift, name)
 	} else if err == nil {
 		_, err = brakes.Set(limits.Lift, name, duration)
 	}
@@ -154,15 +155,17 @@ func (a *app) runLift(name string, duration time.Duration, end bool) error {
 	}
 	lifts := brakes.Marks(limits.Lift)
 	return a.result(lifts, true, func() {
+		if len(ended) > 0 {
+			a.out.line("The lift is ended.")
+		} else if end {
+			a.out.line("There was no such lift.")
+		}
 		for _, lift := range lifts {
 			_, lifted, _ := limits.LiftName(brakes.Limits(), lift.Name) // its limits may have been taken out
 			a.out.line("Lifted until %s: %s.", minute(lift.Until), cmp.Or(strings.Join(lifted, ", "), lift.Name))
 		}
-		if len(lifts) == 0 {
-			a.out.line("No limit is lifted.")
-		}
-		for _, pause := range brakes.Marks(limits.Pause) {
-			a.out.line("Still, %s: '%s' ends that.", brakes.PauseInWords(pause), limits.ResumeCommand(pause))
+		for _, pause := range a.pausesInWords(brakes.Marks(limits.Pause)) {
+			a.out.line("Still, %s.", pause)
 		}
 	})
 }

@@ -41,6 +41,15 @@ func (a *app) setMark(homes []hermes.Home, kind limits.Kind, name string, length
 	})
 }
 
+// pausesInWords says of each pause what it holds, and how to end it.
+func (a *app) pausesInWords(pauses []limits.Mark) (lines []string) {
+	homes, _ := a.brakedHomes() // without them a job goes by its id
+	for _, pause := range pauses {
+		lines = append(lines, a.brakes().PauseInWords(pause, homes...)+": '"+limits.ResumeCommand(pause)+"' ends that")
+	}
+	return lines
+}
+
 // pauseName is the name of the pause that the flags choose, and the homes that it concerns.
 func (a *app) pauseName(cmd *cobra.Command, job string) (string, []hermes.Home, error) {
 	homes, err := a.brakedHomes()
@@ -124,8 +133,8 @@ func (a *app) newResume() *cobra.Command {
 				} else {
 					a.out.line("There was no such pause.")
 				}
-				for _, pause := range result.Left {
-					a.out.line("Still, %s: '%s' ends that.", brakes.PauseInWords(pause), limits.ResumeCommand(pause))
+				for _, pause := range a.pausesInWords(result.Left) {
+					a.out.line("Still, %s.", pause)
 				}
 			})
 		},

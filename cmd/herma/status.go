@@ -10,6 +10,7 @@ import (
 	"herma/internal/backup"
 	"herma/internal/base/words"
 	"herma/internal/guard"
+	"herma/internal/guard/limits"
 	"herma/internal/health"
 	"herma/internal/record/summary"
 	"herma/internal/view/report"
@@ -52,13 +53,18 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		return err
 	}
 	checked := a.glanceAtHealth(l.prices, func() []string { return l.lag })
+	pauses := a.brakes().Marks(limits.Pause)
 	if a.json {
 		return cmp.Or(p.json(struct {
 			Health *health.Report `json:"health"`
 			report.Status
 			Backup backup.Status  `json:"backup"`
 			Guard  guard.Activity `json:"guard"`
-		}{checked, s, backups, guarded}), l.incomplete)
+			Pauses []limits.Mark  `json:"pauses"`
+		}{checked, s, backups, guarded, pauses}), l.incomplete)
+	}
+	for _, pause := range a.pausesInWords(pauses) {
+		p.field("paused", p.paint(yellow, pause))
 	}
 	if checked != nil {
 		p.findings(checked.Problems(), checked.Muted)

@@ -79,7 +79,7 @@ func (b *Brakes) BeforeTool(home hermes.Home, c Call) (Verdict, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	err := b.readMarks()
-	if r, refused := b.held(who, c); refused {
+	if r, refused := b.held(home, who, c); refused {
 		return Verdict{Refusal: r.String()}, err
 	}
 	return Verdict{}, err
@@ -96,7 +96,7 @@ func (b *Brakes) BeforeModel(home hermes.Home, c Call) (Verdict, error) {
 		Count:     config.isOn(),
 		WantsStep: slices.ContainsFunc(config.limits, func(l settings.Limit) bool { return l.Unit == settings.Repeats }),
 	}
-	r, refused := b.held(who, c)
+	r, refused := b.held(home, who, c)
 	if !refused && !config.isOn() {
 		return verdict, err
 	}
@@ -113,6 +113,9 @@ func (b *Brakes) BeforeModel(home hermes.Home, c Call) (Verdict, error) {
 	stop.Brake, stop.Cause, stop.Reason = r.brake, r.cause, r.reason
 	writeErr := b.append(stop)
 	verdict.Refusal = r.String()
+	if len(config.owners) > 0 && strings.Contains(r.remedy, "'herma ") {
+		verdict.Refusal += " In a chat, the command starts with /herma."
+	}
 	if isRepeat := totals.Job(who.Scope).FirstStopped != c.Run; who.Job != "" && !stop.Subagent && isRepeat {
 		verdict.Refusal = summary.SilentPrefix + verdict.Refusal
 	}
@@ -137,12 +140,12 @@ func (b *Brakes) AfterModel(home hermes.Home, c Call) error {
 }
 
 // held finds the pause or the stop that holds a call back.
-func (b *Brakes) held(who spender, c Call) (r refusal, refused bool) {
+func (b *Brakes) held(home hermes.Home, who spender, c Call) (r refusal, refused bool) {
 	for _, mark := range b.marks {
 		switch {
 		case mark.Kind == Pause && slices.Contains([]string{"", JobMark(who.Job), ProfileMark(who.Profile)}, mark.Name):
 			return refusal{
-				brake: string(Pause), cause: mark.fileName(), reason: b.PauseInWords(mark),
+				brake: string(Pause), cause: mark.fileName(), reason: b.PauseInWords(mark, home),
 				remedy: "To go on, the owner runs '" + ResumeCommand(mark) + "'.",
 			}, true
 		case mark.Kind == Stop && slices.Contains(c.Sessions, mark.Name) && !c.began().After(mark.Since):

@@ -60,7 +60,7 @@ func (b *Brakes) Chat(m Message) Order {
 		for _, c := range chatCommands {
 			usages = append(usages, strings.TrimSpace(c.name+" "+c.usage))
 		}
-		order.Reply = "Usage: /herma " + strings.Join(usages, " | ")
+		order.Reply = "Nothing was done. Usage: /herma " + strings.Join(usages, " | ")
 	case !command.forOwners || order.Owner:
 		order.Arguments = arguments
 	case m.User == "":
@@ -88,6 +88,9 @@ func parseChat(text string) (command chatCommand, arguments []string, ok bool) {
 	}
 	command = chatCommands[i]
 	operand, words := untilFlag(words[1:])
+	if slices.Contains(command.flags, "--for") && !command.takesOperand && operand != "" { // as in "pause 1h"
+		operand, words = "", append([]string{"--for", operand}, words...)
+	}
 	arguments = slices.Clone(command.runs)
 	for len(words) > 0 {
 		flag, joined, _ := strings.Cut(words[0], "=")

@@ -75,7 +75,7 @@ func (b *Brakes) settings() config {
 		b.config = b.withFallback(read, good)
 		b.config.stamp = stamp
 		b.config.markerErr = b.setMarker()
-		if !b.config.isOn() {
+		if !b.config.isOn() && len(b.marksOf(firstZone)) > 0 {
 			_, _ = b.remove(firstZone, func(Mark) bool { return true }) // if it stays, it serves the next limits
 		}
 	} else if b.config.isOn() {

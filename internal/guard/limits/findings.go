@@ -173,11 +173,13 @@ func (v view) nearOrReached(s Status) (all []finding.Finding) {
 		case use.Reached && !use.LiftedUntil.IsZero():
 			f.Severity = finding.Note
 			f.Problem, f.Fix = "is reached, and lifted until "+v.brakes.minute(use.LiftedUntil), "run 'herma limits lift --end'"
-		case use.Reached && !isRun:
+		case use.Reached && isRun: // it has ended, or its stop will be told
+			continue
+		case use.Reached:
 			f.Severity = finding.Serious
 			f.Problem, f.Fix = "is reached, so model calls are stopped", "wait until "+v.brakes.minute(use.Resets)+", or "+lift
 		default:
-			f.Problem = fmt.Sprintf("is %.0f%% used", 100*min(1, use.Used/use.Max))
+			f.Problem = fmt.Sprintf("is %.0f%% used", 100*use.Used/use.Max)
 			f.Fix = "if that is expected, raise it or " + lift
 		}
 		if isRun { // it lapses as soon as it is not found, since the run may have been stopped
@@ -221,7 +223,7 @@ func (v view) pauses(s Status) (all []finding.Finding) {
 	for _, pause := range s.Pauses {
 		f := finding.Finding{
 			ID: cmp.Or(pause.Name, "all"), Check: PauseCheck, Severity: finding.Note, Since: pause.Since, Until: pause.Until,
-			Problem: v.brakes.PauseInWords(pause), Fix: "run '" + ResumeCommand(pause) + "'",
+			Problem: v.brakes.PauseInWords(pause, v.homes...), Fix: "run '" + ResumeCommand(pause) + "'",
 		}
 		if strings.HasPrefix(pause.Name, JobMark("")) {
 			f.Anonymous, f.Fix = "a cron job is paused", "run 'herma resume --job' with the job's name"

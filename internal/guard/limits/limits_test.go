@@ -67,6 +67,15 @@ func TestARunCountsItsSubagentsAndItsTime(t *testing.T) {
 	r.expect(next, 0, "run.minutes")
 }
 
+func TestALoweredLimitTellsNothingOfARunThatHasEnded(t *testing.T) {
+	r := newRig(t, "{run: {calls: 6}}")
+	r.expect(r.begin("a"), 5, "")
+	r.expectFindings("warning run.calls")
+	r.configure("limits: {run: {calls: 2}}\nowners: [irc:ada]")
+	r.expectFindings("")
+	r.expect(r.begin("a"), 2, "starts with /herma")
+}
+
 func TestJobsAndProfilesHaveTheirOwnLimits(t *testing.T) {
 	r := newRig(t, "{jobs: {Brief: {day: {calls: 2}}}, profiles: {work: {day: {calls: 1}}}}")
 	r.expectFindings("warning name:work")
@@ -184,7 +193,7 @@ func TestAMistakeKeepsTheLastGoodLimitsAndPrices(t *testing.T) {
 func TestTheFirstFormatsStillOpen(t *testing.T) {
 	r := newRig(t, "[")
 	r.must(os.CopyFS(r.store, os.DirFS("testdata")))
-	r.expect(r.beginJob(), 0, "the job abc123 has been paused since 2026-03-10 02:00")
+	r.expect(r.beginJob(), 0, "the job brief has been paused since 2026-03-10 02:00")
 	if c := r.current(); len(c.limits) != 1 || c.limits[0].Name() != "jobs.brief.day.usd" || c.prices["m"].Input == nil {
 		t.Errorf("%+v", c)
 	}
@@ -295,6 +304,7 @@ func TestChat(t *testing.T) {
 	for text, want := range map[string]string{
 		"Pause \u2014for 1h --job Morning brief": "[pause --for=1h --job=Morning brief]",
 		"limits lift day.usd --for=2h":           "[limits lift --for=2h day.usd]",
+		"pause 1h --job a":                       "[pause --for=1h --job=a]",
 		"stop 22726f":                            "[stop 22726f]",
 		"DEBUG --Full":                           "[debug --full]",
 		"limits suggest":                         "[]",

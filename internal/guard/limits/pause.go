@@ -37,9 +37,16 @@ func ResumeCommand(pause Mark) string {
 	return "herma resume"
 }
 
-// PauseInWords says what is paused, and for how long.
-func (b *Brakes) PauseInWords(pause Mark) string {
+// PauseInWords says what is paused, and for how long. A job of one of the homes goes by its name.
+func (b *Brakes) PauseInWords(pause Mark, homes ...hermes.Home) string {
 	what := strings.NewReplacer(JobMark(""), "the job ", ProfileMark(""), "the profile ").Replace(pause.Name)
+	for _, home := range homes {
+		for _, job := range b.jobsOf(home) {
+			if pause.Name == JobMark(job.ID) && job.Name != "" {
+				what = "the job " + job.Name
+			}
+		}
+	}
 	if what == "" {
 		what = "Hermes"
 	}
