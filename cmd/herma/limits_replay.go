@@ -25,7 +25,8 @@ func (a *app) withHistory(cmd *cobra.Command, run func([]limits.PastCall) error)
 		if err != nil {
 			return err
 		}
-		calls, err := a.brakes().History(a.store, report.WithoutLost(l.sessions), homes, cmp.Or(since, a.now().AddDate(0, 0, -30)))
+		from := cmp.Or(since, a.now().AddDate(0, 0, -30))
+		calls, err := a.brakes().History(a.store, report.WithoutLost(l.sessions), homes, from)
 		return cmp.Or(run(calls), err, l.incomplete)
 	}
 	cmd.Flags().Var(moment{&since, a.now}, "since", "look at the calls since then: 7d or 2026-03-01 (default 30d)")
