@@ -245,7 +245,7 @@ def measure_servers(env: Env, session: str) -> dict[str, str]:
         wait_until_calm(pid)
         for label, route in {
             "The overview": "overview?",
-            "A rare phrase on the page": "search?q=connection+refused&",
+            "A phrase on the page": "search?words=%22connection+refused%22&",
             "A common word on the page": "search?words=timeout&",
             "Opening the long session": f"sessions/{session}?peek=start&",
         }.items():

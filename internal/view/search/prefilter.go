@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"herma/internal/base/lazy"
 	"herma/internal/base/lists"
 	"herma/internal/record/eventlog"
 )
@@ -114,3 +115,21 @@ func fromType(line []byte) []byte {
 	_, rest, _ := bytes.Cut(line[:min(len(line), 320)], []byte(`type":`))
 	return bytes.TrimLeft(rest, ` "`)
 }
+
+// byWord asks for each word of a run on its own.
+func (n *prefilter) byWord() prefilter {
+	words := prefilter{any: n.any, parts: lists.Map(n.parts, func(part prefilter) prefilter { return part.byWord() })}
+	for word := range bytes.FieldsFuncSeq(n.run, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		words.parts = append(words.parts, prefilter{run: word, anyCase: n.anyCase})
+	}
+	return words
+}
+
+// mayShow reports whether some Markdown may show the words, which spares rendering most replies. Only marks of emphasis
+// and code, links and entities can stand inside a word.
+func mayShow(source string, words *prefilter) bool {
+	unmarked := slices.DeleteFunc([]byte(source), func(b byte) bool { return b == '*' || b == '_' || b == '~' || b == '`' })
+	return words.passes(unmarked) || strings.ContainsAny(source, "]&<") && linkOrEntity().MatchString(source)
+}
+
+var linkOrEntity = lazy.Regexp(`\][(\[:]|&#?\w+;|<\w+[:@]`)

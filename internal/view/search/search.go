@@ -72,6 +72,7 @@ func eachSession(st *store.Store, ids []string, q Query) iter.Seq[found] {
 		if q.Preferred != nil && len(q.Patterns) > 1 {
 			s.preferred = newPrefilter(q.Preferred)
 		}
+		s.words = &prefilter{parts: lists.Map(s.filters, (*prefilter).byWord)}
 		if q.Revisions {
 			s.revised = st.Revised()
 		}
@@ -108,6 +109,8 @@ type searcher struct {
 	// filters has one for each pattern, and preferred is that of Preferred, or nil.
 	filters   []*prefilter
 	preferred *prefilter
+	// words passes a text that has the words of the patterns, whatever lies between them.
+	words *prefilter
 }
 
 func (s *searcher) session(id string) found {
@@ -180,7 +183,7 @@ func (s *searcher) event(e eventlog.Event) (Match, bool) {
 	text := timeline.Text(payload)
 	if s.Paths {
 		text = strings.Join(timeline.Paths(payload), "\n")
-	} else if s.Shown {
+	} else if s.Shown && e.Type == eventlog.TypeAssistant && mayShow(text, s.words) {
 		text = shownText(payload) + "\n" + text
 	}
 	var match Match

@@ -3,11 +3,13 @@ package search
 import (
 	"bytes"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	"herma/internal/hermes/hermestest"
 	"herma/internal/record/eventlog"
+	"herma/internal/view/markdown"
 	"herma/internal/view/timeline"
 )
 
@@ -42,4 +44,19 @@ func TestReadable(t *testing.T) {
 	if got := timeline.Readable(`{"a": "x\ny", "l": [1, {"b": null}]}` + "\n[Hint]"); got != "a: x\ny\nl: 1\nb: null\n[Hint]" {
 		t.Errorf("got %q", got)
 	}
+}
+
+// The quick test on a reply's Markdown never hides words that the page shows.
+func FuzzMayShow(f *testing.F) {
+	for _, source := range []string{"**ea**ch `x`y", "[ea](http://a)ch", "&#101;ach", "![a](http://b)", "a<http://b>c", "[a]b\n\n[a]: http://c"} {
+		f.Add(source)
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		for line := range strings.Lines(markdown.Shown(source)) {
+			q, err := Phrase(line)
+			if err == nil && !mayShow(source, new(newPrefilter(q.Patterns[0]).byWord())) {
+				t.Fatalf("%q is shown, and not found", line)
+			}
+		}
+	})
 }
