@@ -247,7 +247,7 @@ def measure_servers(env: Env, session: str) -> dict[str, str]:
             "The overview": "overview?",
             "A phrase on the page": "search?words=%22connection+refused%22&",
             "A common word on the page": "search?words=timeout&",
-            "Opening the long session": f"sessions/{session}?peek=start&",
+            "Opening the long chat": f"sessions/{session}?peek=start&",
         }.items():
             began = time.perf_counter()
             with urllib.request.urlopen(f"{origin}/api/{route}{token}") as answer:
