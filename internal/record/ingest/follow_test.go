@@ -195,7 +195,8 @@ func TestWhatWasSpentIsCountedOnceAfterARestore(t *testing.T) {
 			}
 			session, err := r.Describe("s")
 			r.check(err)
-			if got := fmt.Sprint(r.spent(), lists.Map(session.Lost, func(l store.LostTurns) string { return l.Revision })); got != want {
+			revisions := lists.Map(session.Lost, func(l store.LostTurns) string { return l.Revision })
+			if got := fmt.Sprint(r.spent(), revisions); got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
 		})

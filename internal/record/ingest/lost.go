@@ -30,7 +30,8 @@ func (v *version) countLostTurns(log *store.Log, revision string) {
 	}
 	v.session.Lost, v.session.LostChecked = old.Lost, true
 	if log.Verify().OK {
-		v.session.Lost = v.store.lostAfter(stage{&old, func() io.Reader { return log.Reader() }}, stage{v.session, v.draft.Preview})
+		replaced := stage{&old, func() io.Reader { return log.Reader() }}
+		v.session.Lost = v.store.lostAfter(replaced, stage{v.session, v.draft.Preview})
 	}
 }
 
