@@ -290,7 +290,7 @@ def idle(env: Env) -> None:
     for arguments in (["guard", "install"], ["up", "--once"]):
         subprocess.run(["./herma", *arguments], env=env, check=True, capture_output=True)
     with subprocess.Popen(["./herma", "up"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as up:
-        time.sleep(30)
+        wait_until_calm(up.pid)  # it builds the index first
         before, _ = usage(up.pid)
         time.sleep(seconds)
         share = (usage(up.pid)[0] - before) / seconds

@@ -216,7 +216,10 @@ func (r rig) play(db *hermestest.DB, number int, act string) {
 	case "merge":
 		db.Start("s_restored_abc123")
 		db.Set("(started_at, input_tokens) = (SELECT started_at, input_tokens FROM " + name + "_sessions)")
-		db.Exec("INSERT INTO messages(session_id, role, content, timestamp) SELECT ?, role, content, timestamp FROM "+name+"_messages", db.Session)
+		db.Exec(
+			"INSERT INTO messages(session_id, role, content, timestamp) SELECT ?, role, content, timestamp FROM "+name+"_messages",
+			db.Session,
+		)
 	case "sign":
 		r.sign(newKey())
 	case "model":
