@@ -96,6 +96,7 @@ var mayFail = map[string]string{
 	"notify test":         "no route",
 	"notify unmute":       "not muted",
 	"grep":                "",
+	"search":              "holds all of these words|None of the",
 	"pause|stop":          "not installed",
 	"limits lift":         "no limits are set",
 	"undo":                "left|no undo",

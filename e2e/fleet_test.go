@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -152,8 +153,10 @@ func TestPullRefusesForgeriesFromS3(t *testing.T) {
 	write("\x1b[2J", log, eventlog.Sum([]byte(log)))
 	a.WriteFile(filepath.Join(a.HermaHome, "sessions", "s", "events.jsonl"), relaytest.Forgeries(log)["changed"])
 	a.moves("failed:1", "push", "--host", "again")
-	if len(objects(a.Rig, bucket)) != 3 {
-		t.Error("part of a damaged log was pushed")
+	pushed := objects(a.Rig, bucket)
+	maps.DeleteFunc(pushed, func(path, _ string) bool { return filepath.Base(filepath.Dir(path)) == "health" })
+	if len(pushed) != 3 {
+		t.Errorf("part of a damaged log was pushed: %v", pushed)
 	}
 	bucket, env = a.serveBucket()
 	a.must(os.CopyFS(filepath.Dir(bucket), os.DirFS(forged)))

@@ -215,7 +215,9 @@ func TestGuardInTheGateway(t *testing.T) {
 	)
 	r.SetScript(Script{"hooked": turns(shellCall("touch marker"), shellCall("touch "+r.Path("fine")))})
 	for _, start := range []string{"run", "restart"} {
-		gateway := r.command(os.Getenv("HERMES_BIN"), "gateway", start)
+		// "restart" ends every gateway that it can see, so it is shown no other process.
+		gateway := r.command("unshare", "--pid", "--mount-proc", "--kill-child", "sh", "-c", `"$@"; exit $?`, "sh",
+			os.Getenv("HERMES_BIN"), "gateway", start)
 		timer := time.AfterFunc(patience, func() { _ = gateway.Cancel() })
 		out, _ := gateway.CombinedOutput()
 		timer.Stop()
