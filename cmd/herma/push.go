@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -110,7 +109,7 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 		if err != nil {
 			return err
 		}
-		if strings.Contains(id, "@") {
+		if store.IsRevision(id) {
 			return usagef("an earlier revision cannot be pushed: 'herma share %s' gives it a link", id)
 		}
 		ids = []string{id}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/record/ingest"
+	"herma/internal/record/store"
 	"herma/internal/view/report"
 )
 
@@ -55,7 +55,7 @@ func (a *app) runRm(names []string, r removal) error {
 		if err != nil {
 			return err
 		}
-		if strings.Contains(id, "@") {
+		if store.IsRevision(id) {
 			return usagef("%s is a revision, and those are removed only with their session", id)
 		}
 		named := func(s report.Session) bool { return s.ID == id }

@@ -103,7 +103,7 @@ func (l *look) verifyLogs() error {
 	var failed []string
 	for _, result := range results {
 		// The user may have removed the session meanwhile.
-		id, _, _ := strings.Cut(result.ID, "@")
+		id := store.SessionOf(result.ID)
 		if result.Failed() && fsutil.IsDir(filepath.Dir(l.logFiles(id)[0])) {
 			failed = append(failed, result.ID)
 		}

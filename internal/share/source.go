@@ -63,7 +63,7 @@ func (s *Sharer) findRecorded(ctx context.Context, id string) (Source, error) {
 	if err != nil {
 		return Source{}, err
 	}
-	if session.Origin != nil && !strings.Contains(id, "@") {
+	if session.Origin != nil && !store.IsRevision(id) {
 		databases := []ingest.Database{ingest.DatabaseAt(session.Origin.Database)}
 		if found, err := thread.Find(databases, session.Summary.NativeID); err == nil && found.ID == session.Summary.NativeID {
 			// Hermes may by now have given the id to another session.

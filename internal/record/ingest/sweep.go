@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"herma/internal/base/jobs"
 	"herma/internal/record/eventlog"
@@ -69,7 +68,7 @@ func (s sweeper) reredact(id string) (Outcome, error) {
 	if !verdict.OK {
 		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it does not verify, so it was left as it is"}, nil
 	}
-	if len(verdict.Signatures) > 0 && strings.Contains(id, "@") {
+	if len(verdict.Signatures) > 0 && store.IsRevision(id) {
 		return Outcome{ID: id, Status: Kept, Note: "it holds a secret, but it is a signed revision, so it was left as it is"}, nil
 	}
 	return s.rewrite(log, session, verdict.Signatures)

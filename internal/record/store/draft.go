@@ -113,7 +113,7 @@ func (d *Draft) finish(others, id string) error {
 	if d.base != nil {
 		return d.appendToBase(id)
 	}
-	if err := d.store.rollBack(sessionOf(id)); err != nil {
+	if err := d.store.rollBack(SessionOf(id)); err != nil {
 		return err
 	}
 	entries, _ := os.ReadDir(others)
@@ -128,7 +128,7 @@ func (d *Draft) finish(others, id string) error {
 	}
 	return d.store.changing(func() error {
 		return fsutil.ReplaceDir(d.dir, d.store.folder(id), d.store.path("tmp", "parked", id))
-	}, sessionOf(id))
+	}, SessionOf(id))
 }
 
 func (w *Writer) enqueue(dir, id string) {

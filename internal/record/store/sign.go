@@ -45,7 +45,7 @@ func (w *Writer) Sign(id string, key ssh.Signer, now time.Time) (verdict eventlo
 	if err := cmp.Or(err, w.rollBack(id)); err != nil {
 		return verdict, false, err
 	}
-	err = w.changing(func() error { return fsutil.Write(filepath.Join(w.folder(id), MetaFile), text) }, sessionOf(id))
+	err = w.changing(func() error { return fsutil.Write(filepath.Join(w.folder(id), MetaFile), text) }, SessionOf(id))
 	return verdict, err == nil, err
 }
 

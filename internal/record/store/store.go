@@ -57,10 +57,10 @@ func (s *Store) folder(id string) string {
 }
 
 // UndoDir is where the undos of a session, or of a revision of it, keep what they replaced.
-func (s *Store) UndoDir(id string) string { return s.path("undos", sessionOf(id)) }
+func (s *Store) UndoDir(id string) string { return s.path("undos", SessionOf(id)) }
 
-// sessionOf takes "@N" off the id of a revision.
-func sessionOf(id string) string {
+// SessionOf takes "@N" off the id of a revision.
+func SessionOf(id string) string {
 	session, _, _ := strings.Cut(id, "@")
 	return session
 }

@@ -92,5 +92,5 @@ func (w *Writer) Update(session *Session) error {
 	}
 	return w.changing(func() error {
 		return statefile.Save(filepath.Join(w.folder(session.ID), sessionFile), session)
-	}, sessionOf(session.ID))
+	}, SessionOf(session.ID))
 }

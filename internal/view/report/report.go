@@ -7,7 +7,6 @@ package report
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"herma/internal/record/eventlog"
@@ -72,7 +71,7 @@ func (s Session) LostTokens() (tokens int64) {
 // Named describes a session, or a revision by its session, under the id given. All but that is empty if the list has neither.
 func Named(all []Session, id string) Session {
 	named := Session{stored: &store.Session{}}
-	session, _, _ := strings.Cut(id, "@")
+	session := store.SessionOf(id)
 	if i := slices.IndexFunc(all, func(s Session) bool { return s.ID == session }); i >= 0 {
 		named = all[i]
 	}
@@ -83,8 +82,7 @@ func Named(all []Session, id string) Session {
 // Tag gives the sessions their tags, which are by id.
 func Tag(sessions []Session, tags map[string][]string) {
 	for i := range sessions {
-		session, _, _ := strings.Cut(sessions[i].ID, "@")
-		sessions[i].Tags = tags[session]
+		sessions[i].Tags = tags[store.SessionOf(sessions[i].ID)]
 	}
 }
 
