@@ -135,6 +135,41 @@ func AddDirs(parent string, names map[string]string) error {
 	return errors.Join(append(errs, SyncDir(parent))...)
 }
 
+// AddFiles moves new files to the paths that they map to, all on the disk of dir, and makes the folders of those.
+// No path shows a file before that is on the disk. Like AddDirs, it waits for the disk only twice for many files.
+func AddFiles(dir string, places map[string]string) error {
+	const many = 32
+	flushAll := len(places) >= many && flushFileSystem(dir) == nil
+	folders := map[string]bool{}
+	for fresh, place := range places {
+		if folder := filepath.Dir(place); !folders[folder] {
+			folders[folder] = true
+			if !IsDir(folder) {
+				folders[filepath.Dir(folder)] = true
+				if err := MkdirAll(folder); err != nil {
+					return err
+				}
+			}
+		}
+		if !flushAll {
+			if err := SyncFile(fresh); err != nil {
+				return err
+			}
+		}
+		if err := os.Rename(fresh, place); err != nil {
+			return err
+		}
+	}
+	if flushAll {
+		return flushFileSystem(dir)
+	}
+	var errs []error
+	for folder := range folders {
+		errs = append(errs, SyncDir(folder))
+	}
+	return errors.Join(errs...)
+}
+
 // Edit replaces a file of the user's. It keeps the file's mode and owner, and a link to it stays a link.
 func Edit(path string, data []byte) error {
 	mode := fs.FileMode(0o600)
