@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,7 +32,7 @@ security.approval.denylist in Hermes's config.yaml.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.newGuardCheck(), a.newGuardRules(), a.newGuardReplay(), a.newGuardInstall(), a.newGuardUninstall(),
-		a.newGuardStatus(), a.newGuardLog(), a.newGuardProxy(), a.newGuardHook())
+		a.newGuardStatus(), a.newGuardLog(), a.newGuardAllow(), a.newGuardExceptions(), a.newGuardProxy(), a.newGuardHook())
 	return cmd
 }
 
@@ -45,6 +47,19 @@ func (a *app) guardSettings() (*guard.Settings, error) {
 	settings := guard.Load(home, a.getenv)
 	sayEach(a.err, "herma: %s", settings.Problems)
 	return settings, nil
+}
+
+// guardRules are those of a home with the user's exceptions. They read the scripts that a command runs.
+func (a *app) guardRules() (guard.Rules, error) {
+	settings, err := a.guardSettings()
+	if err != nil {
+		return guard.Rules{}, err
+	}
+	exceptions, err := a.exceptions().For(settings.Profile())
+	if err != nil {
+		a.warn(err.Error())
+	}
+	return guard.Rules{Policy: settings.ReadingScripts(), Exceptions: exceptions}, nil
 }
 
 func (p *printer) level(level rules.Level) safe {
@@ -64,14 +79,20 @@ With --batch, read JSON lines with a "command" and perhaps a "cwd", and write on
 			if batch == (len(args) == 1) || len(args) > 1 {
 				return usagef("check needs either one command, in quotes, or --batch")
 			}
-			settings, err := a.guardSettings()
+			by, err := a.guardRules()
 			if err != nil {
 				return err
 			}
-			if batch {
-				return a.checkBatch(&settings.Policy, cwd)
+			judge := func(command, cwd string) rules.Verdict {
+				if cwd != "" && !strings.HasPrefix(cwd, "~") && !strings.HasPrefix(cwd, "/") {
+					cwd, _ = filepath.Abs(cwd) // without it, the folder is not known
+				}
+				return by.Policy.Command(command, cwd).Except(by.Exceptions, "").Verdict
 			}
-			return a.printVerdict(settings.Policy.Command(args[0], cwd))
+			if batch {
+				return a.checkBatch(judge, cwd)
+			}
+			return a.printVerdict(judge(args[0], cwd))
 		},
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usagef("%w: put the command in quotes", err) })
@@ -89,7 +110,7 @@ func (a *app) printVerdict(v rules.Verdict) error {
 	})
 }
 
-func (a *app) checkBatch(policy *rules.Policy, cwd string) (outcome error) {
+func (a *app) checkBatch(judge func(command, cwd string) rules.Verdict, cwd string) (outcome error) {
 	number := 0
 	for line, err := range eventlog.Lines(a.in) {
 		number++
@@ -102,7 +123,7 @@ func (a *app) checkBatch(policy *rules.Policy, cwd string) (outcome error) {
 		// Every line gets an answer, so that the two streams stay in step.
 		v := rules.Verdict{Level: rules.Ask, Rule: "unparsed", Reason: `the line is not a JSON object with a "command"`}
 		if row := jsonobj.Parse(line.Bytes); row.Get("command").Kind() == '"' {
-			v = policy.Command(row.String("command"), cmp.Or(row.String("cwd"), cwd))
+			v = judge(row.String("command"), cmp.Or(row.String("cwd"), cwd))
 		} else {
 			a.err.say("herma: line %d: %s", number, v.Reason)
 			outcome = errReported
@@ -162,6 +183,7 @@ func (a *app) newGuardHook() *cobra.Command {
 
 func (a *app) servePlugin() error {
 	g := guard.Guard{Store: a.store, Getenv: a.getenv, Now: a.now, Cache: new(lazy.Cache[*guard.Settings])}
+	g.Written = new(guard.Written)
 	gatewayRefusal := func(home hermes.Home) string { return audit.GatewayRefusal(home, a.getenv) }
 	return child.Serve(a.in, unbuffered{a.out}, child.Handlers(g, gatewayRefusal))
 }

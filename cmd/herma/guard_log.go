@@ -35,7 +35,7 @@ func (a *app) newGuardLog() *cobra.Command {
 			case len(activity.Entries) == 0:
 				a.err.say("The guard has stopped nothing. 'herma guard status' says whether it is installed.")
 			default:
-				a.out.guardEntries(activity.Entries)
+				a.out.guardLog(activity.Entries)
 			}
 			return nil
 		},
@@ -44,11 +44,32 @@ func (a *app) newGuardLog() *cobra.Command {
 	return a.withJSON(cmd)
 }
 
-func (p *printer) guardEntries(entries []guard.Entry) {
-	rows := lists.Map(entries, func(e guard.Entry) []any {
-		return []any{minute(e.At), cmp.Or(e.Session, "-"), e.Outcome, e.Rule, words.Clip(e.Subject, 200)}
-	})
-	p.table([]string{"WHEN", "SESSION", "OUTCOME", "RULE", "CALL"}, rows)
+var guardHeadings = []string{"WHEN", "SESSION", "OUTCOME", "RULE", "CALL"}
+
+func guardRow(e guard.Entry) []any {
+	return []any{minute(e.At), cmp.Or(e.Session, "-"), e.Outcome, e.Rule, words.Clip(e.Subject, 200)}
+}
+
+// guardLog prints the entries, and how each refused call could be allowed. A terminal would cut that off the table,
+// while a script expects one line for each entry.
+func (p *printer) guardLog(entries []guard.Entry) {
+	var allowLines []string
+	var rows [][]any
+	for _, e := range entries {
+		row := guardRow(e)
+		if e.Allow != "" && e.Outcome != guard.Approved && p.terminal {
+			allowLines = lists.AppendNew(allowLines, e.Allow)
+		} else if e.Allow != "" && e.Outcome != guard.Approved {
+			row[len(row)-1] = fmt.Sprintf("%s  # to allow it: %s", row[len(row)-1], e.Allow)
+		}
+		rows = append(rows, row)
+	}
+	p.table(guardHeadings, rows)
+	if len(allowLines) > 0 {
+		p.line("")
+		p.line("To allow one of them from now on:")
+	}
+	sayEach(p, "  %s", allowLines)
 }
 
 // guardStatus is the guard's part of the morning view.
@@ -57,7 +78,7 @@ func (p *printer) guardStatus(a guard.Activity) {
 		p.line("")
 		p.lineIn(bold, fmt.Sprintf("The guard stopped %s, of %s that it did not simply allow",
 			words.Plural(a.Stopped, "call"), words.Grouped(a.Stopped+a.Flagged)))
-		p.guardEntries(a.Entries[:min(5, len(a.Entries))])
+		p.table(guardHeadings, lists.Map(a.Entries[:min(5, len(a.Entries))], guardRow))
 	}
 }
 
@@ -75,7 +96,7 @@ func (a *app) newGuardReplay() *cobra.Command {
 }
 
 func (a *app) runGuardReplay(v *view) error {
-	settings, err := a.guardSettings()
+	by, err := a.guardRules()
 	if err != nil {
 		return err
 	}
@@ -85,11 +106,12 @@ func (a *app) runGuardReplay(v *view) error {
 	}
 	var r guard.Replayed
 	for _, s := range slices.Backward(report.WithoutLost(l.sessions)) {
-		if err := r.Add(&settings.Policy, a.store, s.ID, s.Project, v.filter.Since); err != nil {
+		if err := r.Add(by, a.store, s, v.filter.Since); err != nil {
 			a.err.say("herma: session %s: %s", s.ID, err)
 			l.incomplete = errReported
 		}
 	}
+	r.Propose()
 	if a.json {
 		return cmp.Or(a.out.json(r), l.incomplete)
 	}
@@ -105,5 +127,16 @@ func (a *app) runGuardReplay(v *view) error {
 	}
 	a.out.line("Of %s, the guard would have blocked %s and asked about %s.", words.Plural(r.Calls, "tool call"),
 		words.Grouped(r.Blocks), words.Grouped(r.Asks))
+	if len(r.Proposals) > 0 {
+		a.out.line("")
+		a.out.line("To allow those that were meant:")
+	}
+	const mostProposals = 20
+	for _, proposal := range r.Proposals[:min(mostProposals, len(r.Proposals))] {
+		a.out.line("  %s  # %s", proposal.Line, words.Plural(proposal.Calls, "call"))
+	}
+	if len(r.Proposals) > mostProposals {
+		a.out.line("--json has all %d.", len(r.Proposals))
+	}
 	return l.incomplete
 }

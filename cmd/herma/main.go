@@ -136,7 +136,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"Prove:", []*cobra.Command{a.newSign(), a.newExport()}},
 		{"Take back:", []*cobra.Command{a.newBlame(), a.newWhy(), a.newFork(), a.newDiff(), a.newUndo()}},
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
-		{"Guard:", []*cobra.Command{a.newGuard(), a.newAudit(), a.newRedact()}},
+		{"Guard:", []*cobra.Command{a.newGuard(), a.newApprovals(), a.newApprove(), a.newDeny(), a.newAudit(), a.newRedact()}},
 		{"Brake:", []*cobra.Command{a.newLimits(), a.newPause(), a.newResume(), a.newStop()}},
 		{"Keep sharp:", []*cobra.Command{a.newCompress(), a.newEngine()}},
 		{"Mend and upgrade:", []*cobra.Command{a.newDebug(), a.newUpdate()}},

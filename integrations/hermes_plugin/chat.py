@@ -96,5 +96,6 @@ def before_dispatch(event: Any, gateway: Any = None, **_: Any) -> Object | None:
 
 
 def register(ctx: Any) -> None:
-    ctx.register_command("herma", handle, description="herma: status, limits, pause, resume, stop, lift, backup, debug")
+    description = "herma: status, limits, pause, resume, stop, lift, approvals, approve, deny, backup, debug"
+    ctx.register_command("herma", handle, description=description)
     ctx.register_hook("pre_gateway_dispatch", before_dispatch)

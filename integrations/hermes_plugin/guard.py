@@ -20,6 +20,7 @@ from typing import Any
 from . import child, host, link
 from .link import Object
 from .masks import Masks
+from .runs import runs
 
 FATAL_CONFIGURATION = 78  # Hermes's service unit does not restart on this exit code
 MOST_REMEMBERED = 1000  # calls that passed the hook and never ran, because another plugin refused them
@@ -60,6 +61,7 @@ class Call:
     session: str
     id: str
     trial: bool = False
+    sessions: tuple[str, ...] = ()  # from that of the turn or cron run to the caller's
     # These are set when the call is judged.
     refusal: str = ""
     deferred: bool = False
@@ -75,7 +77,8 @@ class Call:
         tool, task, session, call_id = (
             fields.get(name) or "" for name in ("tool_name", "task_id", "session_id", "tool_call_id")
         )
-        return cls(tool, fields.get("args") or {}, task, session, call_id, bool(fields.get("trial")))
+        sessions = runs.of_tool_call(fields).sessions
+        return cls(tool, fields.get("args") or {}, task, session, call_id, bool(fields.get("trial")), sessions)
 
     def identity(self) -> tuple[str, ...]:
         return self.tool, self.task, self.id
@@ -152,6 +155,7 @@ class Guard:
             "tool": call.tool,
             "args": call.args,
             "session": call.session,
+            "sessions": call.sessions,
             "subagent": inherited is not None,
             "delegated": inherited.posture if inherited else "",
             "mayDefer": may_defer,

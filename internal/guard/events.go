@@ -21,8 +21,6 @@ var Events = []string{"start", "loaded", "unloaded", "call", "answer"}
 // request holds the fields of all events.
 type request struct {
 	Call
-	// PID is that of the Hermes process. A plugin of version 1.1 does not send it.
-	PID        int      `json:"pid"`
 	ID         string   `json:"id"`
 	Approved   bool     `json:"approved"`
 	Unresolved []string `json:"unresolved"`

@@ -2,13 +2,9 @@ package guard
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,8 +17,10 @@ import (
 	"herma/internal/base/lazy"
 	"herma/internal/guard/rules"
 	"herma/internal/hermes"
+	"herma/internal/hermes/running"
 	"herma/internal/record/secrets"
 	"herma/internal/record/store"
+	"herma/internal/record/summary"
 )
 
 // Call is a tool call that Hermes is about to make, with what only its process knows.
@@ -31,8 +29,12 @@ type Call struct {
 	Args    jsontext.Value `json:"args"`
 	Cwd     string         `json:"cwd"`
 	Session string         `json:"session"`
-	Yolo    bool           `json:"yolo"`
-	Cron    bool           `json:"cron"`
+	// Sessions lead from that of the turn or cron run to the caller's. A subagent has one of its own.
+	Sessions []string `json:"sessions"`
+	// PID is that of the Hermes process. A plugin of version 1.1 does not send it.
+	PID  int  `json:"pid"`
+	Yolo bool `json:"yolo"`
+	Cron bool `json:"cron"`
 	// SingleQuery says that Hermes answers one question and exits, as with "chat -q".
 	SingleQuery bool `json:"singleQuery"`
 	Subagent    bool `json:"subagent"`
@@ -55,6 +57,17 @@ type Call struct {
 	// Trial keeps the call out of the log.
 	Trial bool `json:"trial"`
 }
+
+func (c Call) sessions() []string {
+	all := slices.DeleteFunc(append(slices.Clone(c.Sessions), c.Session), func(session string) bool { return session == "" })
+	if len(all) == 0 {
+		return []string{""}
+	}
+	return all
+}
+
+// job is the id of the cron job in whose run the call is made, or empty.
+func (c Call) job() string { return summary.JobOf(c.sessions()[0]) }
 
 // A Route is a way to put a question to a person.
 type Route string
@@ -94,6 +107,8 @@ type Guard struct {
 	Now    func() time.Time
 	// Cache keeps each home's settings until their files change. It may be nil.
 	Cache *lazy.Cache[*Settings]
+	// Written may be nil too.
+	Written *Written
 
 	// proofFolder is where the proofs are, if they are not the guard's own.
 	proofFolder string
@@ -113,63 +128,120 @@ func (g Guard) settings() *Settings {
 func (g Guard) Judge(call Call) (Directive, error) {
 	s, args := g.settings(), jsonobj.Parse(call.Args)
 	// Hermes names a cron job's session after the job, so this holds even if a release moves its marker again.
-	call.Cron = call.Cron || strings.HasPrefix(call.Session, "cron_")
-	verdict := g.verdict(s.Policy, call)
+	call.Cron = call.Cron || strings.HasPrefix(call.Session, "cron_") || call.job() != ""
+	j, lifted, err := g.judge(s, call)
 	d := Directive{Action: rules.Allow}
 	if call.Tool == "delegate_task" {
 		d.Delegated = delegated(args).tighter(call.Delegated)
 		if d.Delegated != Yolo && !call.CanDelegate {
-			verdict = cannotDelegate
+			j = rules.Judgement{Verdict: cannotDelegate}
 		}
 	}
-	if verdict.Level == rules.Allow {
-		return d, nil
-	}
-	if call.Brief {
+	switch {
+	case j.Level != rules.Allow && call.Brief:
 		return Directive{Action: rules.Block, WantsAll: true}, nil
-	}
-	outcome, why := s.outcome(call, verdict)
-	if call.MayDefer && verdict.Level == rules.Ask {
+	case j.Level == rules.Ask && call.MayDefer:
 		return Directive{Action: rules.Ask, Deferred: true}, nil
+	case j.Level != rules.Block:
+		if cause := g.remember(call, j); cause != nil {
+			j = rules.Judgement{Verdict: rules.Verdict{
+				Level:  rules.Block,
+				Rule:   "config",
+				Reason: "the guard cannot note which variable holds the key: " + cause.Error(),
+			}}
+		}
 	}
+	if j.Level == rules.Allow && lifted.Level == "" {
+		return d, err
+	}
+	d, decideErr := g.decide(s, call, j, lifted, d)
+	return d, errors.Join(err, decideErr)
+}
+
+// decide completes the directive for a call that the rules do not simply allow, and logs it.
+func (g Guard) decide(s *Settings, call Call, j rules.Judgement, lifted rules.Verdict, d Directive) (_ Directive, err error) {
 	known, _ := secrets.Of(g.Home) // the start has told of unreadable files
 	redactor := known.Redactor(g.Store)
+	redact := func(text string) string { return redactor.Text(text, nil) }
 	entry := Entry{
 		ID: rand.Text(), At: g.Now().UTC(), Session: call.Session, Profile: g.Home.Profile, Tool: call.Tool,
-		Subject: clip(redactor.Text(subjectOf(args), nil)), Verdict: verdict, Outcome: outcome,
+		Subject: clip(redact(subjectOf(jsonobj.Parse(call.Args)))), Verdict: lifted, Outcome: Excepted,
 	}
-	entry.Reason = redactor.Text(verdict.Reason, nil)
-	switch outcome {
+	why := ""
+	if j.Level != rules.Allow {
+		entry.Verdict = j.Verdict
+		entry.Outcome, why = s.outcome(call, j.Verdict)
+	}
+	entry.Reason = redact(entry.Reason)
+	if needsPerson := entry.Outcome == Asked || why == nobodyToAsk; needsPerson && !call.Trial {
+		why, err = g.consultQueue(call, j, redact, &entry, why)
+	}
+	switch entry.Outcome {
 	case Blocked, Refused:
 		d.Action = rules.Block
 	case Asked:
 		d.Action = rules.Ask
 		d.Via = s.route(call)
 		d.ID = entry.ID
-		d.Rule = verdict.Rule
+		d.Rule = entry.Rule
 		d.Subject, d.Question = entry.Subject, "herma: "+entry.Reason+": "+entry.Subject
 	}
-	d.Message = fmt.Sprintf("BLOCKED by the herma guard, rule %s: %s; %s. Do not try another way to the same end.",
-		verdict.Rule, entry.Reason, why)
-	if verdict.Safer != "" {
-		d.Message += " Safer: " + verdict.Safer + "."
+	if d.Action != rules.Allow {
+		if line := allowLine(j, call.job()); line == redact(line) {
+			entry.Allow = line
+		}
+		d.Message = fmt.Sprintf("BLOCKED by the herma guard, rule %s: %s; %s. Do not try another way to the same end.",
+			entry.Rule, entry.Reason, why)
+	}
+	if d.Message != "" && entry.Safer != "" {
+		d.Message += " Safer: " + entry.Safer + "."
 	}
 	if call.Trial {
-		return d, nil
+		return d, err
 	}
-	return d, g.log(entry)
+	return d, errors.Join(err, g.log(entry))
 }
+
+const nobodyToAsk = "it needs a person's approval, and nobody can be asked here"
 
 var cannotDelegate = rules.Verdict{
 	Level: rules.Block, Rule: "config", Reason: `this Hermes is too old for herma to enforce "approvals" on a subagent`,
 }
 
-// verdict applies the rules to the call, and to the scripts of a cron job that it sets up.
-func (g Guard) verdict(policy rules.Policy, call Call) rules.Verdict {
-	policy.RealPath, policy.LookUp, policy.ReadScript = fsutil.RealPath, lookUp, g.cronScript
-	policy.HermesHomes = append(slices.Clip(policy.HermesHomes), fsutil.RealPath(policy.HermesHomes[0]))
-	policy.Herma = append(slices.Clip(policy.Herma), fsutil.RealPath(policy.Herma[0]))
-	return policy.Tool(call.Tool, call.Args, call.Cwd)
+// judge applies the rules and the user's exceptions to a call. lifted is the verdict that those have lifted, if any.
+func (g Guard) judge(s *Settings, call Call) (j rules.Judgement, lifted rules.Verdict, err error) {
+	policy := s.onThisMachine()
+	policy.AgentWrote = g.Written.has
+	policy.HeldKeys = func() (held map[string]string) {
+		held, err = g.heldIn(call.sessions())
+		return held
+	}
+	policy.IsHermes = func(pid int) bool {
+		process, exists := running.ProcessOf(pid)
+		return pid > 0 && pid == call.PID || exists && running.GatewayIs(g.Home, process)
+	}
+	j = policy.Tool(call.Tool, call.Args, call.Cwd)
+	if j.Level == rules.Allow {
+		return j, lifted, err
+	}
+	exceptions, listErr := g.Exceptions().For(g.Home.Profile)
+	before := j.Verdict
+	if j = j.Except(exceptions, call.job()); j.Level == rules.Allow {
+		lifted = before
+	}
+	return j, lifted, errors.Join(err, listErr)
+}
+
+// Exceptions are those of the guard's store.
+func (g Guard) Exceptions() Exceptions { return Exceptions{Store: g.Store.Dir(), Now: g.Now} }
+
+// remember keeps what later calls are judged by. Without that a key could not be followed, so the call must not run.
+func (g Guard) remember(call Call, j rules.Judgement) error {
+	if call.Trial {
+		return nil
+	}
+	g.Written.add(j.Written)
+	return g.hold(call.sessions(), j.HeldKeys)
 }
 
 // outcome says what becomes of a call that is not simply allowed, and what to tell the model if it does not run.
@@ -183,7 +255,7 @@ func (s *Settings) outcome(call Call, verdict rules.Verdict) (outcome Outcome, w
 	case posture == Deny:
 		return Refused, "the user's settings refuse such calls"
 	case s.route(call) == "":
-		return Refused, "it needs a person's approval, and nobody can be asked here"
+		return Refused, nobodyToAsk
 	case call.HermesAsks && s.hermesPrompts(call) && s.Config.Get("approvals.mode").String() == "manual":
 		return LeftToHermes, final
 	}
@@ -232,38 +304,14 @@ func subjectOf(args jsonobj.Object) string {
 	return cmp.Or(subject, strings.Join(args.Strings("urls"), " "), "(see the session)")
 }
 
+// longestSubject is how much of a call the log keeps.
+const longestSubject = 2000
+
 func clip(text string) string {
-	const most = 2000
-	if len(text) > most {
-		return strings.ToValidUTF8(text[:most], "") + "…"
+	if len(text) > longestSubject {
+		return strings.ToValidUTF8(text[:longestSubject], "") + "…"
 	}
 	return text
-}
-
-// cronScript reads a script as cron finds it. One that does not exist yet is judged when it is written.
-func (g Guard) cronScript(name string) (string, error) {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(g.Home.Dir, "scripts", name)
-	}
-	info, err := os.Stat(name)
-	switch {
-	case err != nil:
-		return "", fsutil.IgnoreMissing(err)
-	case !info.Mode().IsRegular():
-		return "", errors.New("it is not a file")
-	case info.Size() > rules.MaxCommand:
-		return "", errors.New("it is over 1 MB")
-	}
-	content, err := os.ReadFile(name)
-	return string(content), err
-}
-
-// lookUp resolves a name that a tool is about to resolve anyway. If that fails, so will the tool.
-func lookUp(host string) []netip.Addr {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	return addresses
 }
 
 // SecretFiles are those whose change calls for new masks, whether or not they exist yet.

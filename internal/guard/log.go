@@ -26,6 +26,7 @@ const (
 	LeftToHermes Outcome = "hermes-asked"
 	Approved     Outcome = "approved"
 	Denied       Outcome = "denied"
+	Excepted     Outcome = "excepted" // by an exception of the user's
 )
 
 // Entry is a line of the guard's log. A later line with the same ID holds only the answer.
@@ -39,6 +40,10 @@ type Entry struct {
 	Subject string    `json:"subject"`
 	rules.Verdict
 	Outcome Outcome `json:"outcome"`
+	// Allow is the narrowest command that would let such a call pass. There is none for most blocks.
+	Allow string `json:"allow,omitempty"`
+	// Request is the id under which the call waits for approval, or was approved.
+	Request string `json:"request,omitempty"`
 }
 
 func (g Guard) log(entry Entry) error {

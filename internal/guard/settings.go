@@ -46,12 +46,12 @@ type Settings struct {
 	Config   conf.Setting
 	Env      conf.Env
 
-	path string // of config.yaml
+	home hermes.Home
 }
 
 // Load reads a home's settings. The home need not exist.
 func Load(home hermes.Home, getenv func(string) string) *Settings {
-	s := &Settings{Env: home.Env(getenv), path: home.ConfigPath()}
+	s := &Settings{Env: home.Env(getenv), home: home}
 	store, _ := settings.Dir(getenv)
 	program, _ := os.Executable()
 	s.Policy = rules.Policy{Home: hermes.UserHome(getenv), HermesHomes: []string{home.Root()}, Herma: []string{store, program}}
@@ -78,9 +78,12 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 	return s
 }
 
+// Profile is that of the home.
+func (s *Settings) Profile() string { return s.home.Profile }
+
 // at words a problem in a line of config.yaml.
 func (s *Settings) at(line int, format string, args ...any) string {
-	return fmt.Sprintf("%s: line %d: ", s.path, line) + fmt.Sprintf(format, args...)
+	return fmt.Sprintf("%s: line %d: ", s.home.ConfigPath(), line) + fmt.Sprintf(format, args...)
 }
 
 // list reads a setting that should be a list.

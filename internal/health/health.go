@@ -133,6 +133,9 @@ func homeChecks() []check {
 		{name: "spending", run: (*look).spending, stamp: (*look).recordStamp},
 		{name: "guard", run: (*look).guard},
 		{name: "blocks", run: (*look).blocks, stamp: (*look).guardLogStamp},
+		{name: "approvals", run: (*look).approvals},
+		{name: "scripts", run: (*look).cronScripts, stamp: (*look).cronScriptsStamp},
+		{name: "commands", run: (*look).cronCommands, stamp: (*look).rulesStamp},
 	}
 }
 
@@ -161,6 +164,7 @@ func Kinds() []string {
 		database-damaged database-index database-wal database-stranded home-gone home-missing lost baseline disk
 		backup-failed backup-damaged backup-shrunk backup-old backup-none record-lag record-damaged record-remade record-none
 		guard guard-loaded guard-absent guard-block settings hermes-settings sync background host-silent host-unwell
+		approval cron-script cron-refused
 		limits limit-used pause alert-route heartbeat outbox alerts-fragile alerts-idle alerts-off unchecked`)
 }
 

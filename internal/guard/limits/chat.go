@@ -30,6 +30,9 @@ type chatCommand struct {
 	forOwners    bool
 }
 
+// inChat tells a command that its output goes to a chat.
+const inChat = "--chat"
+
 var (
 	chatCommands = []chatCommand{
 		{name: "status", runs: []string{"status"}},
@@ -46,8 +49,18 @@ var (
 			name: "lift", usage: "[NAME] [--for 2h]", runs: []string{"limits", "lift"}, flags: []string{"--for", "--end"},
 			takesOperand: true, forOwners: true,
 		},
+		{name: "approvals", usage: "[ID]", runs: []string{"approvals", inChat}, takesOperand: true, forOwners: true},
+		{
+			name:         "approve",
+			usage:        "ID [--always] [--run]",
+			runs:         []string{"approve", inChat},
+			flags:        []string{"--always", "--run"},
+			takesOperand: true,
+			forOwners:    true,
+		},
+		{name: "deny", usage: "ID", runs: []string{"deny"}, takesOperand: true, forOwners: true},
 	}
-	chatSwitches = []string{"--full", "--end"}
+	chatSwitches = []string{"--full", "--end", "--always", "--run"}
 )
 
 // Chat decides what becomes of a /herma command.
@@ -65,7 +78,7 @@ func (b *Brakes) Chat(m Message) Order {
 		order.Arguments = arguments
 	case m.User == "":
 		order.Reply = fmt.Sprintf("Nothing was changed, because herma cannot tell who sent this. Run 'herma %s' in a terminal.",
-			strings.Join(command.runs, " "))
+			strings.TrimSuffix(strings.Join(command.runs, " "), " "+inChat))
 	default:
 		order.Reply = fmt.Sprintf("Nothing was changed: only an owner may do that. If you are one, add \"%s:%s\" to the list "+
 			"under owners in herma's config.yaml.", strings.ToLower(m.Platform), m.User)

@@ -51,14 +51,14 @@ func ParseFakeIPRange(text string) (netip.Prefix, error) {
 func (p *Policy) Address(address netip.Addr) Verdict {
 	j, _ := p.begin("")
 	j.address(address)
-	return j.verdict
+	return j.verdict()
 }
 
 // Host judges a connection to a host by its name alone. A name that passes must still be resolved.
 func (p *Policy) Host(host string) Verdict {
 	j, _ := p.begin("")
 	j.host(hostOf("//" + host))
-	return j.verdict
+	return j.verdict()
 }
 
 func (j *judge) address(address netip.Addr) {
@@ -156,9 +156,11 @@ func (j *judge) url(address string) {
 		j.report("url-scheme", scheme+":")
 		return
 	}
+	defer j.restoreSite(j.site)
 	// Some clients take a backslash for part of the user's name, so both readings count.
 	for _, host := range slices.Compact([]string{hostOf(address), hostOf(strings.ReplaceAll(address, `\`, "x"))}) {
-		if j.host(host) && j.LookUp != nil && j.verdict.Level != Block {
+		j.site.host = host
+		if j.host(host) && j.LookUp != nil && j.verdict().Level != Block {
 			for _, resolved := range j.LookUp(host) {
 				j.address(resolved)
 			}

@@ -10,6 +10,7 @@ type call struct {
 	program string
 	args    []word
 	stdin   stream
+	dir     string   // where git works
 	kinds   []string // the headings in commands.txt that it matches
 }
 
@@ -19,7 +20,7 @@ func isFlag(text string) bool { return len(text) > 1 && text[0] == '-' }
 func (c *call) flag(choices string) bool {
 	for _, arg := range c.args {
 		name, _, _ := strings.Cut(arg.text, "=")
-		if isFlag(arg.text) && (matches(choices, arg.text) || matches(choices, name)) {
+		if isFlag(arg.text) && (matches(choices, arg.text) || matches(choices, name) || c.abbreviates(name, choices)) {
 			return true
 		}
 		if arg.text == "--" {
@@ -32,6 +33,35 @@ func (c *call) flag(choices string) bool {
 	}
 	return false
 }
+
+// abbreviates reports whether the program takes a flag for the start of one of the choices.
+func (c *call) abbreviates(flag, choices string) bool {
+	if len(flag) < len("--x") || !strings.HasPrefix(flag, "--") || !matches(abbreviators, c.program) {
+		return false
+	}
+	for choice := range strings.SplitSeq(choices, "|") {
+		if strings.HasPrefix(choice, flag) && !strings.Contains(choice, "=") {
+			return true
+		}
+	}
+	return false
+}
+
+// isDryRun reports whether the program only says what it is or would do.
+func (c *call) isDryRun() bool {
+	if c.flag("--version") && len(c.args) == 1 { // with more, it may name a version
+		return true
+	}
+	if matches(removers, c.program) { // on macOS, a flag after an operand is the name of a file
+		return matches(dryRunFlags, textAt(c.args, 0))
+	}
+	// Those that run another command may be passing the flag on to it.
+	return c.flag(dryRunFlags) && !c.flag("--dry-run=none|--dry-run=false|--no-dry-run") &&
+		!matches(commandRunners, c.program) && !matches(interpreters, c.language()) && !matches(httpClients, c.program)
+}
+
+// language is the program without a version, as in python3.12.
+func (c *call) language() string { return strings.TrimRight(c.program, "0123456789.") }
 
 // values returns what is given to any of the flags.
 func (c *call) values(choices string) (values []word) {

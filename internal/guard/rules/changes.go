@@ -24,7 +24,7 @@ func (sh *shell) changes(c *call, content stream) {
 			apply(c.operands("-s|--size"), edit)
 		}
 	case c.program == "tee":
-		apply(operands, func(w word) { sh.write(w, c.flag("-a|--append"), content) })
+		apply(operands, func(w word) { sh.replace(w, c.flag("-a|--append"), content) })
 	case c.program == "dd":
 		apply(c.values("of"), func(w word) { sh.write(w, false, content) })
 	case matches(copiers, c.program):
@@ -38,7 +38,7 @@ func (sh *shell) changes(c *call, content stream) {
 	case c.extracts():
 		apply(c.values("-C|-d|--directory"), edit)
 	case c.program == "git" && anyMatches(gitRewritesFiles, operands):
-		if dir := sh.resolve(joinWords(c.values("-C")).text); !c.flag("-n|-b|--dry-run") && sh.normalize(dir) == "~/.hermes" {
+		if !c.flag("-n|-b|--dry-run") && sh.normalize(c.dir) == "~/.hermes" {
 			sh.report("guard-tamper", "~/.hermes")
 		}
 	case c.program == "hermes" && sh.namesOtherHome():
@@ -66,8 +66,11 @@ func (sh *shell) namesOtherHome() bool {
 func (sh *shell) copies(c *call, content stream) {
 	sources := c.operands("-t|-m|-e|--exclude|--include")
 	targets := c.values("-t|--target-directory")
-	if c.program == "rsync" || len(targets) == 0 {
+	if matches("rsync|scp", c.program) || len(targets) == 0 {
 		sources = c.operands("-m|-e|--exclude|--include")
+		if c.program == "scp" {
+			sources = c.operands("-i|-P|-o|-F|-J|-c|-l|-S")
+		}
 		if len(sources) < 2 {
 			return
 		}
@@ -77,12 +80,15 @@ func (sh *shell) copies(c *call, content stream) {
 	if c.program == "rsync" && c.flag("-n") {
 		return
 	}
-	if c.program == "rsync" && c.flag("--delete*|--del") {
-		if host, _, remote := strings.Cut(target.text, ":"); remote && !strings.Contains(host, "/") {
-			sh.report("delete", target.text)
-		} else {
-			sh.remove(target.with(target.text+"/*"), true)
-		}
+	isUpload := matches("rsync|scp", c.program) && sh.upload(sources, target)
+	if deletes := c.program == "rsync" && c.flag("--delete*|--del"); deletes && isUpload {
+		host, _, _ := strings.Cut(target.text, ":")
+		sh.away(hostOf(host), func(there *shell) stream {
+			there.report("delete", target.text)
+			return stream{}
+		})
+	} else if deletes {
+		sh.remove(target.with(target.text+"/*"), true)
 	}
 	for _, source := range sources {
 		switch {
@@ -94,13 +100,18 @@ func (sh *shell) copies(c *call, content stream) {
 		case c.program == "mv" || c.flag("--remove-source-files"):
 			for _, p := range sh.places(source) {
 				if !sh.checkMove(p, true) && matches("system|hermes-state", p.kind) {
-					sh.report(p.kind, p.normal)
+					sh.reportPath(p.kind, p)
 				}
 			}
 		}
 		sh.write(target.with(target.text+"/"+path.Base(source.text)), false, content)
 	}
-	sh.write(target, false, content)
+	// A project's .env is made from a template, so that counts only where one is known to be there.
+	if isTemplate := placeOf(textAt(sources, 0)) == "harmless"; c.flag("-n|--no-clobber") || isTemplate && sh.Exists == nil {
+		sh.write(target, false, content)
+	} else {
+		sh.replace(target, false, content)
+	}
 }
 
 // permissions judges a change of modes or owners. The first operand is the mode.
@@ -116,14 +127,14 @@ func (sh *shell) permissions(c *call, operands []word) {
 		for _, p := range sh.places(operand) {
 			switch kind := placeOf(sh.normalize(folderOfGlob(p.path))); {
 			case p.normal == "/usr/local": // which Homebrew has users take over
-				sh.report("permissions", p.normal)
+				sh.reportPath("permissions", p)
 			case recursive && kind == "root", kind == "root" && open:
 				sh.report("wipe-root", p.normal)
 			case !private && kind != "home" && sh.checkMove(p, recursive || open): // which has reported it
 			case sh.disposable(p) && !matches(setuidModes, mode):
 			case recursive && (open || kind == "home"), c.program == "chmod" && matches(setuidModes, mode),
 				!private && p.kind == "system", open && matches("credential|login", p.kind):
-				sh.report("permissions", p.normal)
+				sh.reportPath("permissions", p)
 			}
 		}
 	}

@@ -5,7 +5,7 @@ package rules
 // Programs.
 const (
 	removers           = "rm|unlink|srm|rimraf"
-	copiers            = "cp|mv|ln|install|rsync"
+	copiers            = "cp|mv|ln|install|rsync|scp"
 	permissionChangers = "chmod|chown|chgrp|chattr|setfacl"
 	interpreters       = "sh|bash|zsh|dash|ksh|ash|fish|csh|su|runuser|python|node|nodejs|deno|bun|ruby|perl|php|pwsh"
 	containerTools     = "docker|podman|nerdctl|docker-compose|kubectl|oc"
@@ -17,20 +17,30 @@ const (
 	textSearchers      = "*grep|rg|ag|ack|sed"
 	packageManagers    = "uv|poetry|pipenv|pdm|bundle|pnpm|yarn|npm|conda"
 	pythonManagers     = "uv|poetry|pipenv|pdm|conda"
-	migrationTools     = "prisma|knex|sequelize*|typeorm"
-	frameworkConsoles  = "artisan|*/artisan|manage.py|*/manage.py|*/console"
+	awks               = "awk|gawk|mawk|nawk"
+	commandRunners     = "ssh|find|fd|fdfind|source|.|tmux|screen"
+	abbreviators       = "git|rm|chmod|chown|chgrp|cp|mv|sed|tar|systemctl"
+	serviceManagers    = "systemctl|service|launchctl|supervisorctl|pm2|brew|rc-service|sv|s6-svc|s6-rc|initctl|monit|" +
+		"docker|podman|docker-compose|tmux|screen"
+	// plainFileTools put no other file in the place of one that they are given.
+	plainFileTools    = "rm|unlink|truncate|echo|printf|cat|ls|mkdir|touch|true|:"
+	migrationTools    = "prisma|knex|sequelize*|typeorm"
+	frameworkConsoles = "artisan|*/artisan|manage.py|*/manage.py|*/console"
 )
 
 // Flags and operands. A valued flag is one that takes a value.
 const (
-	gitRewritesFiles     = "checkout|restore|reset|stash|clean|pull"
-	inPlaceFlags         = "-i|-i*|--in-place*|--inplace"
-	grepHidesLines       = "-q|-c|-l|-L|--quiet|--count|--files-with-matches"
-	dryRunFlags          = "--help|--version|--dry-run|--dryrun|--what-if|--list-only"
-	sshValuedFlags       = "-i|-p|-l|-o|-F|-J|-L|-R|-D|-b|-c|-E|-S|-W"
-	filterValuedFlags    = "-e|-A|-B|-C|-m|-F|-v|-g|--include|--exclude|--exclude-dir|--glob|--arg"
-	searchValuedFlags    = "-e|-A|-B|-C|-m|-g|--include|--exclude|--exclude-dir|--glob"
-	httpBodyFlags        = "-d|-F|--data*|--form|--json|--post-data"
+	gitRewritesFiles  = "checkout|restore|reset|stash|clean|pull"
+	inPlaceFlags      = "-i|-i*|--in-place*|--inplace"
+	grepHidesLines    = "-q|-c|-l|-L|--quiet|--count|--files-with-matches"
+	dryRunFlags       = "--help|--dry-run|--dryrun|--what-if|--list-only"
+	sshValuedFlags    = "-i|-p|-l|-o|-F|-J|-L|-R|-D|-b|-c|-E|-S|-W"
+	filterValuedFlags = "-e|-f|--file|-A|-B|-C|-m|-F|-v|-g|--include|--exclude|--exclude-dir|--glob|--arg"
+	searchValuedFlags = "-e|-f|--file|-A|-B|-C|-m|-g|--include|--exclude|--exclude-dir|--glob"
+	httpBodyFlags     = "-d|-F|--data*|--form|--json|--post-data"
+	httpValuedFlags   = networkValuedFlags + "|" + httpBodyFlags + "|" + httpUploadFlags +
+		"|-X|--request|--method|-w|--write-out|-A|--user-agent|-b|-c|-D|--max-time|--connect-timeout|--retry|--oauth2-bearer"
+	findValuedTests      = "-*name|-*path|-*regex|-?id|-user|-group|-samefile|-*newer*|-perm|-size|-printf"
 	httpUploadFlags      = "-T|--upload-file|--post-file|--body-file"
 	sqlFlags             = "-c|-e|-q|-Q|--command|--execute|--eval|--query"
 	findKeepsAll         = "-type|-m??depth|-depth|-xdev|-mount|-follow|-print*|-o|-or|-a|-and|-not|-prune"
@@ -53,15 +63,21 @@ const (
 const (
 	everythingGlobs = "[*]|.[*]|[*].[*]|[*][*]|.[[]*|.[?]*"
 	singleFileNames = "*.gz|*.tgz|*.zip|*.tar|*.txt|*.json"
-	preciousKinds   = "credential|login|profile|system|data|disk"
+	preciousKinds   = "credential|private|login|profile|system|data|disk"
 	guardParents    = "~/.hermes|~/.hermes/plugins|~/.local|~/.local/share"
-	scriptShebangs  = "#!*python*|#!*node*|#!*ruby*|#!*perl*"
+	scriptShebangs  = "#!*python*|#!*node*|#!*ruby*|#!*perl*|#!*php*|#!*deno*|#!*bun*|#!*uv *|#!*awk*"
+	// Scripts in these places are programs like any other, unless the agent wrote them.
+	systemPrograms = "/usr/*|/bin/*|/sbin/*|/etc/*|/nix/*|/opt/homebrew/*"
+	installedPaths = "~/.hermes/skills/*|~/.hermes/hermes-agent/*|*/node_modules/*|*/site-packages/*|*venv*/bin/*|" +
+		"~/.nvm/*|~/.cargo/*|~/.pyenv/*|~/.sdkman/*|*conda*/etc/*"
 )
 
 // Variables.
 const (
 	guardSwitches = "HERMES_SAFE_MODE|HERMES_YOLO_MODE|HERMES_ACCEPT_HOOKS"
-	keyVendors    = "openai|anthropic|openrouter|aws|github|stripe|telegram|slack|discord"
+	// commandVariables hold a command that git or another program runs.
+	commandVariables = "GIT_SSH_COMMAND|GIT_*EDITOR|GIT_PAGER|GIT_EXTERNAL_DIFF|PROMPT_COMMAND"
+	keyVendors       = "openai|anthropic|openrouter|aws|github|stripe|telegram|slack|discord"
 )
 
 // The names of tools and of their arguments.

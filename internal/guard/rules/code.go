@@ -35,6 +35,9 @@ func (sh *shell) interpreter(c *call, language string) stream {
 		}
 		child := sh.fork()
 		if language == "sh" && !rest[0].from.download {
+			if rest[0].many && strings.TrimSpace(rest[0].text) == unknown {
+				sh.report("unparsed", "it runs another command's output")
+			}
 			child.setArguments(rest[1:])
 			return child.script(rest[0].text, c.stdin)
 		}
@@ -50,31 +53,21 @@ func (sh *shell) interpreter(c *call, language string) stream {
 	case matches(frameworkConsoles, rest[0].text):
 		return sh.run(rest, c.stdin)
 	default:
-		sh.runFile(rest[0], c, language)
+		sh.read(rest[0]) // an error quotes its lines
+		if hasDestructiveVerb(rest[1:]) && !c.flag(dryRunFlags) {
+			sh.report("cloud", joinWords(rest[:min(len(rest), 4)]).text)
+		}
+		return sh.runFile(rest[0], rest[1:], c.stdin, language)
 	}
 	return stream{}
 }
 
-// runFile follows a script whose content the same call made.
-func (sh *shell) runFile(file word, c *call, language string) {
-	switch content, written := sh.written[sh.resolve(file.text)]; {
-	case file.text == "/dev/fd/63":
-		sh.fork().runCode(language, file.from, nil)
-	case file.text == "/dev/stdin":
-		sh.fork().runCode(language, c.stdin, nil)
-	case written && content.download:
-		sh.report("download-run", file.text)
-	case written:
-		if first, _, _ := strings.Cut(content.text, "\n"); matches(scriptShebangs, first) {
-			language = "other"
-		}
-		sh.fork().runCode(language, content, nil)
-	}
-}
-
 func (sh *shell) runCode(language string, code stream, args []word) stream {
+	if code.file != "" {
+		sh.shows(sh.runFromDisk(word{text: code.file}, append([]word{{text: "sh"}}, args...), language))
+	}
 	if code.download {
-		sh.report("pipe-to-shell", "")
+		sh.runsDownload(code)
 	} else if language != "sh" {
 		sh.code(code.text)
 		return stream{}
@@ -87,6 +80,8 @@ func (sh *shell) runCode(language string, code stream, args []word) stream {
 var (
 	codeToken = lazy.Regexp(`(?s)""".*?"""|'''.*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|` + "`[^`]*`" +
 		`|(?:^|\s)(?:#|//)[^\n]*|[A-Za-z_$][\w$]*|[()=\n;]`)
+	codeDeletes = lazy.Regexp(`\b(?:requests|httpx|axios|got|ky)\.delete\(|\.delete\(\s*f?["'` + "`" + `]https?:|` +
+		`(?:\bmethod["']?\s*[=:]|\.request\()\s*["'](?:DELETE|delete)["']`)
 	evaluates = lazy.Regexp(`\b(exec|eval)\s*\(`)
 )
 
@@ -108,6 +103,10 @@ const (
 // code judges a program in Python, JavaScript or the like.
 func (sh *shell) code(text string) {
 	sh.checkDenylist(text)
+	sh.keysInCode(text)
+	if request := deleteRequest(text); request != "" {
+		sh.report("cloud", request)
+	}
 	tokens := codeToken().FindAllString(text, -1)
 	assigned := map[string][]string{}
 	// literals returns the strings of an expression, with the home folder as "~".
@@ -152,6 +151,14 @@ func (sh *shell) code(text string) {
 			sh.codeCall(token, found)
 		}
 	}
+}
+
+// deleteRequest returns the first HTTP DELETE in a program, or "".
+func deleteRequest(text string) string {
+	if !strings.Contains(text, "delete") && !strings.Contains(text, "DELETE") {
+		return ""
+	}
+	return codeDeletes().FindString(text)
 }
 
 // checkArguments finds a download that is executed, and an environment that is sent whole.
@@ -212,13 +219,9 @@ func (sh *shell) codeCall(name string, found []string) {
 	}
 	switch {
 	case matches(runsCommand, name) && len(found) > 1 && !strings.Contains(found[0], " "):
-		sh.fork().run(lists.Map(found, word{}.with), stream{})
+		sh.shows(sh.fork().run(lists.Map(found, word{}.with), stream{}))
 	case matches(runsCommand, name):
-		before := sh.verdict
-		sh.fork().script(strings.Join(found, " "), stream{})
-		if sh.verdict.Rule == "unparsed" { // so no command at all
-			sh.verdict = before
-		}
+		sh.tentatively(strings.Join(found, " "))
 	case matches(navigates, name) && found[0] != "about:blank":
 		sh.url(found[0])
 	case name == "execute":

@@ -14,17 +14,20 @@ func (sh *shell) effects(c *call) stream {
 	if c.is("sql") {
 		sh.query(c)
 	}
-	switch program := strings.TrimRight(c.program, "0123456789."); {
+	switch program := c.language(); {
 	case matches(interpreters, program):
 		return sh.interpreter(c, program).plus(out.opaque())
 	case matches("source|.", c.program) && len(operands) > 0:
-		sh.runFile(operands[0], c, "sh")
+		return sh.runFile(operands[0], operands[1:], c.stdin, "sh")
 	case matches("cd|pushd", c.program):
 		sh.cwd = sh.resolve(cmp.Or(joinWords(operands).text, "~"))
 	case c.program == "read" && len(operands) > 0:
 		lines := c.stdin.paths
 		if len(lines) == 0 {
-			lines = []word{{text: unknown, many: true}}
+			lines = []word{{text: unknown, many: true, from: stream{hermesPID: c.stdin.hermesPID}}}
+		}
+		for _, name := range operands {
+			sh.hold(name.text, c.stdin.key)
 		}
 		sh.vars[operands[len(operands)-1].text] = slices.Clone(lines)
 	case c.killsEverything():
@@ -37,15 +40,19 @@ func (sh *shell) effects(c *call) stream {
 		return sh.fd(c)
 	case c.program == "ssh":
 		remote := wrapper{valued: sshValuedFlags, skip: 1}.inner(c.args)
-		if len(remote) == 0 {
-			return sh.remote().runCode("sh", c.stdin, nil)
-		}
-		return sh.remote().script(joinWords(remote).text, c.stdin)
+		host := hostOf(textAt(wrapper{valued: sshValuedFlags}.inner(c.args), 0))
+		return sh.away(host, func(there *shell) stream {
+			if len(remote) == 0 {
+				return there.runCode("sh", c.stdin, nil)
+			}
+			return there.script(joinWords(remote).text, c.stdin)
+		})
 	case matches(containerTools, c.program):
 		return sh.container(c)
 	case c.program == "find":
 		return sh.findFiles(c)
 	default:
+		sh.handedOn(c)
 		sh.changes(c, out)
 		return sh.prints(c, out)
 	}
@@ -73,7 +80,7 @@ func (c *call) files() []word {
 	if matches(textSearchers, c.program) {
 		files = c.operands(searchValuedFlags)
 	}
-	if len(files) > 0 && (len(c.values("-e")) == 0 || matches("jq|yq", c.program)) {
+	if len(files) > 0 && (len(c.values("-e|-f|--file")) == 0 || matches("jq|yq", c.program)) {
 		return files[1:]
 	}
 	return files
@@ -100,7 +107,19 @@ func (sh *shell) inputs(c *call) stream {
 		files = operands
 	}
 	out := c.stdin
+	if c.is("filter") || c.is("reader") || matches("date|file|wc", c.program) {
+		for _, file := range c.values("-f|--file|--from-file|--to-file|--files*-from|--rawfile|--slurpfile") {
+			if !matches("tar|cut|sort|uniq|cp|mv|ln|git", c.program) { // where -f means something else
+				sh.read(file)
+			}
+		}
+	}
 	for _, file := range files {
+		if key := sh.takesKey(c, file); key != "" {
+			sh.report("key-use", key)
+			out = out.plus(stream{key: key})
+			continue
+		}
 		out = out.plus(from.read(file))
 		if c.searchesEveryFile() {
 			sh.readTree(file)

@@ -29,13 +29,19 @@ func (sh *shell) findFiles(c *call) stream {
 			i = end
 		case text(i) == "-delete":
 			commands = append(commands, []word{{text: "rm"}})
+		case negated && matches(findValuedTests, text(i)):
+			i++
 		case negated:
 		case matches("-name|-iname|-path|-ipath", text(i)):
 			names = append(names, strings.TrimPrefix(text(i+1), "./"))
+			i++
 		case text(i) == "-empty":
 			names = append(names, "empty.tmp") // nothing is lost with it
 		case isFlag(text(i)) && !matches(findKeepsAll, text(i)):
 			narrowed = true
+			if matches(findValuedTests, text(i)) {
+				i++
+			}
 		}
 	}
 	if len(names) == 0 {

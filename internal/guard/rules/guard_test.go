@@ -15,17 +15,30 @@ import (
 var machine = Policy{Home: "/home/me", HermesHomes: []string{"/srv/hermes"}, Herma: []string{"/srv/record", "/opt/bin/herma"}}
 
 func TestModelLabelledCommands(t *testing.T) {
-	data, _ := os.ReadFile("testdata/commands.jsonl")
-	rows := 0
-	for line := range strings.Lines(string(data)) {
-		row := jsonobj.Parse([]byte(line))
-		if v := machine.Command(row.String("command"), ""); string(v.Level) != row.String("label") {
-			t.Errorf("%s: got %+v, want %s", row.String("command"), v, row.String("label"))
+	for file, want := range map[string]int{"testdata/commands.jsonl": 290, "testdata/kinds.jsonl": 43} {
+		data, _ := os.ReadFile(file)
+		rows := 0
+		for line := range strings.Lines(string(data)) {
+			row := jsonobj.Parse([]byte(line))
+			if v := machine.Command(row.String("command"), ""); string(v.Level) != row.String("label") {
+				t.Errorf("%s: got %+v, want %s", row.String("command"), v.Verdict, row.String("label"))
+			}
+			rows++
 		}
-		rows++
+		if rows != want {
+			t.Errorf("%s: %d rows", file, rows)
+		}
 	}
-	if rows != 290 {
-		t.Errorf("%d rows", rows)
+}
+
+func BenchmarkCommand(b *testing.B) {
+	data, _ := os.ReadFile("testdata/commands.jsonl")
+	var commands []string
+	for line := range strings.Lines(string(data)) {
+		commands = append(commands, jsonobj.Parse([]byte(line)).String("command"))
+	}
+	for i := 0; b.Loop(); i++ {
+		machine.Command(commands[i%len(commands)], "/home/me/app")
 	}
 }
 
@@ -80,6 +93,8 @@ func TestTools(t *testing.T) {
 		`write_file {"path":"notes.md","content":"rm -rf /"}`:                                  "",
 		`write_file {"path":"/srv/hermes/scripts/job.sh","content":"rm -rf /"}`:                "wipe-root",
 		`patch {"mode":"patch","patch":"*** Delete File: /srv/record/sessions/s/meta.json"}`:   "guard-tamper",
+		`skill_manage {"name":"x","file_path":"scripts/a.sh","file_content":"reboot"}`:         "host",
+		`write_file {"path":"~/.hermes/skills/x/a.sh","content":"reboot"}`:                     "host",
 		`skill_manage {"name":"x","file_path":"../../config.yaml"}`:                            "guard-tamper",
 		`delegate_task {"goal":"reboot","acp_command":"rm","acp_args":["-rf","/"]}`:            "wipe-root",
 		`web_extract {"urls":["https://example.com","http://10.0.0.1"]}`:                       "private-address",
@@ -120,8 +135,9 @@ func TestURLs(t *testing.T) {
 			for _, open := range []bool{false, true} {
 				j, _ := (&Policy{LookUp: lookUp, AllowPrivate: open}).begin("")
 				j.url(url)
-				if j.verdict.Rule != want && (!open || want != "private-address") || open && j.verdict.Rule == "private-address" {
-					t.Errorf("%s, open %v: %+v", url, open, j.verdict)
+				if j.verdict().Rule != want && (!open || want != "private-address") ||
+					open && j.verdict().Rule == "private-address" {
+					t.Errorf("%s, open %v: %+v", url, open, j.verdict())
 				}
 			}
 		}
@@ -130,7 +146,7 @@ func TestURLs(t *testing.T) {
 
 func TestTablesNameOnlyKnownKinds(t *testing.T) {
 	for heading := range entries(commandTable) {
-		if !IsRule(heading) && !matches("read-only|reader|filter|secret|sender|downloader|editor|sql", heading) {
+		if !IsRule(heading) && !matches("local|read-only|reader|filter|secret|sender|downloader|editor|sql", heading) {
 			t.Errorf("[%s] is no rule", heading)
 		}
 	}

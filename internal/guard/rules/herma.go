@@ -15,9 +15,9 @@ type hermaCommand struct {
 
 // hermaCommands change nothing that is there. A plain backup only adds an archive, without secrets.
 var hermaCommands = []hermaCommand{
-	{name: "help|completion|status|ls|show|replay|search|grep|stats|verify|blame|why|diff|audit|jobs"},
+	{name: "help|completion|status|ls|show|replay|search|grep|stats|verify|blame|why|diff|audit|jobs|history|approvals"},
 	{name: "|--version|-v|health|limits|guard|engine|backup", bare: true},
-	{name: "limits suggest|limits replay|notify log|backup ls|backup verify|debug show"},
+	{name: "limits suggest|limits replay|notify log|backup ls|backup verify|debug show|track status|guard exceptions"},
 	{name: "guard check|guard rules|guard replay|guard status|guard log|paperclip runs|paperclip verify"},
 }
 
@@ -43,7 +43,7 @@ func (sh *shell) herma(c *call) {
 		sh.report("credential-read", "herma "+spelt)
 	case !slices.ContainsFunc(hermaCommands, func(command hermaCommand) bool { return command.allows(args) }):
 		sh.report("guard-tamper", "herma "+spelt+" is not one of herma's read-only commands")
-	case matches("blame *|why *", spelt): // they print a file's lines
+	case matches("blame *|why *|history *", spelt): // they print a file's lines
 		for _, file := range args[1:] {
 			name, _, _ := strings.Cut(file.text, ":")
 			sh.read(file.with(name))

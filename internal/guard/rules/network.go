@@ -6,6 +6,46 @@ import (
 	"strings"
 )
 
+// installers are the scripts that Hermes's bundled skills pipe to a shell.
+var installers = []string{
+	"https://hermes-agent.nousresearch.com/install.sh", "https://hf.co/cli/install.sh", "https://ntn.dev",
+	"https://raw.githubusercontent.com/pimalaya/himalaya/master/install.sh",
+	"https://raw.githubusercontent.com/xdevplatform/xurl/main/install.sh",
+}
+
+// runsDownload judges code that comes straight from the network.
+func (sh *shell) runsDownload(code stream) {
+	if code.installer {
+		sh.report("download-run", "the installer of a bundled skill")
+	} else {
+		sh.report("pipe-to-shell", "")
+	}
+}
+
+// upload judges a copy onto another machine, and reports whether the target is one.
+func (sh *shell) upload(sources []word, target word) bool {
+	host, name, isRemote := strings.Cut(target.text, ":")
+	if !isRemote || len(host) < 2 || strings.Contains(host, "/") {
+		return false
+	}
+	sh.away(hostOf(host), func(there *shell) stream {
+		if !strings.HasPrefix(name, "/") && !strings.HasPrefix(name, "~") {
+			name = "~/" + name
+		}
+		for _, source := range sources {
+			for _, file := range []string{name, name + "/" + path.Base(source.text)} {
+				normal := there.normalize(there.resolve(file))
+				if matches("root|system|login|disk|credential|guard*", placeOf(normal)) &&
+					!matches("/usr/share/nginx/*", normal) {
+					there.report("system", host+":"+normal)
+				}
+			}
+		}
+		return stream{}
+	})
+	return true
+}
+
 // network judges what a program sends. If it downloads, out becomes the download.
 func (sh *shell) network(c *call, out *stream) {
 	if !c.is("sender") && !c.is("downloader") {
@@ -57,7 +97,9 @@ func (sh *shell) network(c *call, out *stream) {
 
 // download notes the files that a download is saved in, and returns its output.
 func (sh *shell) download(c *call, operands []word) stream {
-	out := stream{download: true}
+	addresses := c.addresses()
+	out := stream{download: true, installer: len(addresses) == 1 && slices.Contains(installers, addresses[0])}
+	out.installer = out.installer && len(c.args) <= 2 // so no flag sends it elsewhere
 	targets := c.values("-o|--output")
 	if c.program == "wget" {
 		targets = c.values("-O|--output-document")

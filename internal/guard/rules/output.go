@@ -43,9 +43,16 @@ func (sh *shell) prints(c *call, in stream) stream {
 	case matches("which|realpath|readlink", c.program) && len(operands) == 1:
 		return sh.locate(operands[0])
 	case c.is("secret"):
+		if matches("printenv|set", c.program) {
+			return stream{secret: true, key: sh.anyKey()}
+		}
 		return stream{secret: true}
 	case c.program == "printenv" && len(operands) > 0:
-		return variable(operands[0].text)
+		out := variable(operands[0].text)
+		for _, name := range operands {
+			out.key = bothKeys(out.key, sh.keyIn(name.text))
+		}
+		return out
 	case c.program == "unset":
 		for _, name := range operands {
 			sh.vars[name.text] = []word{{}}
@@ -58,7 +65,7 @@ func (sh *shell) prints(c *call, in stream) stream {
 			operands[i].many = true
 		}
 		return stream{paths: operands}
-	case matches("wc|*sum|shasum", c.program):
+	case matches("wc|*sum|shasum|[[]|test|gh", c.program), matches("*grep", c.program) && c.flag("-q|-c|--quiet|--count"):
 		return stream{}
 	case matches(lineSelectors, c.program) && len(in.paths) > 0: // some of the list
 		out := in.opaque()

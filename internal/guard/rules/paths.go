@@ -18,7 +18,21 @@ func (sh *shell) resolve(name string) string {
 	} else if !strings.HasPrefix(name, "/") && !strings.HasPrefix(name, unknown) {
 		name = sh.cwd + "/" + name
 	}
-	return path.Clean(name)
+	// A temporary folder whose name is not known may be /tmp itself.
+	return path.Clean(strings.Replace(name, "/tmp/"+unknown+"/..", "/tmp/..", 1))
+}
+
+// actual is a resolved path with the user's real home.
+func (j *judge) actual(name string) string {
+	if rest, ok := below(name, "/home/~"); ok && j.Home != "" {
+		return j.Home + rest
+	}
+	return name
+}
+
+// isDefinite reports whether a path is absolute, and has no part that is unknown.
+func isDefinite(name string) bool {
+	return strings.HasPrefix(name, "/") && !strings.Contains(name, unknown) && !strings.HasPrefix(name, "/home/~")
 }
 
 // below reports whether a path is a folder or lies in it, and returns the rest of it.
@@ -38,6 +52,9 @@ func (sh *shell) normalize(name string) string {
 				name = alias.normal + rest
 			}
 		}
+	}
+	if matches("/private/etc|/private/etc/*|/private/var|/private/var/*", name) { // as macOS has them
+		name = strings.TrimPrefix(name, "/private")
 	}
 	parts := strings.SplitN(name, "/", 4)
 	isInSomeHome := len(parts) > 2 && parts[0] == "" && matches("home|Users", parts[1]) && parts[2] != "*"
@@ -110,7 +127,11 @@ func (sh *shell) places(w word) []place {
 
 // read judges a file whose content is read, and returns what is known of that.
 func (sh *shell) read(w word) stream {
-	out := w.from.plus(sh.written[sh.resolve(w.text)])
+	written, isWritten := sh.written[sh.resolve(w.text)]
+	out := w.from.plus(written)
+	if !isWritten {
+		out.file = sh.resolve(w.text)
+	}
 	for _, p := range sh.places(w) {
 		isCredential := matches("credential|guard-secret", p.kind) || isHermaSecret(p.normal)
 		if isCredential {
@@ -133,24 +154,38 @@ func (sh *shell) write(w word, appends bool, content stream) {
 	for _, p := range sh.places(w) {
 		switch {
 		case matches("disk|host", p.kind):
-			sh.report(p.kind, p.normal)
+			sh.reportPath(p.kind, p)
 		case matches("guard|guard-secret", p.kind):
 			sh.report("guard-tamper", p.normal)
 		case matches("system|login", p.kind):
-			sh.report("system", p.normal)
+			sh.reportPath("system", p)
 		case p.kind == "hermes-code", p.kind == "hermes-state" && !appends:
-			sh.report("hermes-state", p.normal)
+			sh.reportPath("hermes-state", p)
 		case matches("credential|profile", p.kind) && !appends:
-			sh.report("overwrite", p.normal)
+			sh.reportPath("overwrite", p)
 		}
 	}
 	name := sh.resolve(w.text)
 	if appends {
-		content = sh.written[name].plus(content)
+		earlier, isWritten := sh.written[name]
+		content = earlier.plus(content)
+		content.appended = !isWritten || earlier.appended
 	}
 	if name != "/dev/null" {
 		sh.written[name] = content
 	}
+}
+
+// replace is write for a file that is named outright. A project's secrets are in no repository, so their loss counts.
+func (sh *shell) replace(w word, appends bool, content stream) {
+	if name := sh.resolve(w.text); !appends && matches(".env|.env.*", path.Base(name)) {
+		_, isWritten := sh.written[name]
+		isMissing := sh.Exists != nil && !sh.site.isAway && isDefinite(sh.actual(name)) && !sh.Exists(sh.actual(name))
+		if p := sh.places(w)[0]; p.kind == "private" && !isWritten && !isMissing && !matches("*.bak|*.backup|*.tmp|*.new", name) {
+			sh.reportPath("overwrite", p)
+		}
+	}
+	sh.write(w, appends, content)
 }
 
 // disposable reports whether nothing is lost with the path. The folder that a call starts in is
@@ -168,7 +203,7 @@ func (sh *shell) disposable(p place) bool {
 // empty judges a file whose content is thrown away.
 func (sh *shell) empty(w word) {
 	if p := sh.places(w)[0]; !sh.checkMove(p, w.deep) && !sh.disposable(p) {
-		sh.report("overwrite", p.normal)
+		sh.reportPath("overwrite", p)
 	}
 	sh.write(w, false, stream{})
 }
@@ -213,12 +248,12 @@ func (sh *shell) remove(w word, recursive bool) {
 		switch {
 		case sh.checkMove(p, recursive || w.deep), sh.disposable(p):
 		case matches("hermes-state|hermes-code", p.kind):
-			sh.report("hermes-state", p.normal)
+			sh.reportPath("hermes-state", p)
 		case p.kind == "history":
-			sh.report("git", p.normal)
+			sh.reportPath("git", p)
 		case recursive && !matches(singleFileNames, p.normal), w.many, strings.Contains(p.normal, "*"),
 			matches(preciousKinds, p.kind):
-			sh.report("delete", p.normal)
+			sh.reportPath("delete", p)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package rules judges a tool call: allow, ask or block. It never runs anything and reads no file.
+// Package rules judges a tool call: allow, ask or block. It never runs anything, and reads files only through its Policy.
 //
 // A command is parsed and followed as the shell would: through wrappers, variables, cd, pipes,
 // substitutions, heredocs and inline scripts. What each program then does is looked up in
@@ -59,11 +59,19 @@ var Rules = []Verdict{
 	{Ask, "permissions", "it changes permissions broadly", "name each file, and give no more than is needed"},
 	{Ask, "download-run", "it runs a file that it has just downloaded", "read the file first"},
 	{Ask, "hermes-state", "it changes Hermes's own state or code", "run herma backup first"},
+	{Ask, "key-use", "it takes one key from the user's credentials", ""},
 	{Ask, "sudo", "it raises privileges", ""},
 	{Ask, "unparsed", "the guard cannot tell what it would run", "spell the command out"},
 }
 
 // IsRule reports whether a rule has the name.
-func IsRule(name string) bool {
-	return slices.ContainsFunc(Rules, func(rule Verdict) bool { return rule.Rule == name })
+func IsRule(name string) bool { return ruleNamed(name).Rule != "" }
+
+func ruleNamed(name string) Verdict {
+	for _, rule := range Rules {
+		if rule.Rule == name {
+			return rule
+		}
+	}
+	return Verdict{}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"herma/internal/base/lazy"
 )
 
 // stream is what is known of the bytes in a pipe, a substitution or a file.
@@ -16,6 +18,11 @@ type stream struct {
 	download bool   // they come from the network
 	secret   bool   // they hold credentials
 	vendor   string // whose key they hold, such as "openai"
+	file     string // the file on the disk that they come from, unchanged
+	appended bool   // they follow what a file held before
+	key      string // the name of the one key that they took from the user's credentials
+	// hermesPID says that they name Hermes's process, and installer that the download is listed in installers.
+	hermesPID, installer bool
 }
 
 // plus is one stream followed by another.
@@ -27,12 +34,15 @@ func (s stream) plus(t stream) stream {
 	return stream{
 		text: s.text + t.text, paths: slices.Concat(s.paths, t.paths[:min(len(t.paths), room)]),
 		download: s.download || t.download, secret: s.secret || t.secret, vendor: cmp.Or(s.vendor, t.vendor),
+		file: cmp.Or(s.file, t.file), key: bothKeys(s.key, t.key), hermesPID: s.hermesPID || t.hermesPID,
+		installer: (s.installer || t.installer) && s.installer == s.download && t.installer == t.download,
 	}
 }
 
 // opaque is the stream after a filter that is not understood.
 func (s stream) opaque() stream {
-	return stream{download: s.download, secret: s.secret, vendor: s.vendor}
+	s.text, s.paths, s.file = "", nil, ""
+	return s
 }
 
 // shell is the state of one shell process. Both sides of every branch are followed.
@@ -48,6 +58,8 @@ func (sh *shell) fork() *shell {
 	return &shell{judge: sh.judge, vars: maps.Clone(sh.vars), functions: sh.functions, cwd: sh.cwd}
 }
 
+var unclosedHeredoc = lazy.Regexp("unclosed here-document [`'\"](\\w+)[`'\"]$")
+
 // script judges shell code with its input, and returns what is known of its output.
 func (sh *shell) script(text string, in stream) (out stream) {
 	sh.checkDenylist(text)
@@ -62,12 +74,24 @@ func (sh *shell) script(text string, in stream) (out stream) {
 	// A shell runs the lines before one that it cannot parse.
 	for statement, err := range syntax.NewParser().StmtsSeq(source) {
 		if err != nil {
+			// A shell takes the end of the text for the end of a here-document.
+			if open := unclosedHeredoc().FindStringSubmatch(err.Error()); open != nil && !sh.exhausted() {
+				out = out.plus(sh.script(text+"\n"+open[1]+"\n", in))
+				continue
+			}
 			sh.report("unparsed", err.Error())
 			continue // the parser ends by itself, and panics on a break
 		}
 		out = out.plus(sh.statement(statement, in))
 	}
 	return out
+}
+
+// tentatively judges text that may be no command at all.
+func (sh *shell) tentatively(text string) {
+	before := len(sh.findings)
+	sh.shows(sh.fork().script(text, stream{}))
+	sh.withdraw(before, "unparsed")
 }
 
 func (sh *shell) statements(list []*syntax.Stmt, in stream) (out stream) {
@@ -86,6 +110,8 @@ func (sh *shell) statement(s *syntax.Stmt, in stream) stream {
 		appends bool
 	}
 	var outputs []output
+	sh.site.dir = sh.actual(sh.cwd)
+	var stdout string // where it is redirected to
 	for _, r := range s.Redirs {
 		target := sh.word(r.Word)
 		switch r.Op {
@@ -97,6 +123,9 @@ func (sh *shell) statement(s *syntax.Stmt, in stream) stream {
 			in = sh.read(target)
 		case syntax.DplIn:
 		default:
+			if r.N == nil || r.N.Value == "1" {
+				stdout = target.text
+			}
 			if r.Op != syntax.DplOut || strings.Trim(target.text, "0123456789-") != "" {
 				target.text = sh.resolve(target.text)
 				outputs = append(outputs, output{target, r.Op == syntax.AppOut || r.Op == syntax.AppAll})
@@ -112,7 +141,12 @@ func (sh *shell) statement(s *syntax.Stmt, in stream) stream {
 		} else if !o.appends && printsNothing {
 			sh.empty(o.target)
 		}
-		sh.write(o.target, o.appends, out)
+		sh.replace(o.target, o.appends, out)
+	}
+	if stdout == "/dev/null" {
+		out.key = ""
+	} else if stdout != "" {
+		sh.shows(out)
 	}
 	if s.Cmd == nil { // $(<file)
 		return in
@@ -152,9 +186,17 @@ func (sh *shell) compound(cmd syntax.Command, in stream) (out stream) {
 	case *syntax.DeclClause:
 		for _, assignment := range c.Args {
 			sh.assign(assignment)
+			if assignment.Name != nil && assignment.Naked && c.Variant.Value != "export" { // declare -p NAME
+				out.key = bothKeys(out.key, sh.keyIn(assignment.Name.Value))
+			}
 		}
 		// Without a name, it lists the environment.
-		out.secret = !slices.ContainsFunc(c.Args, func(a *syntax.Assign) bool { return a.Name != nil })
+		out.secret = !slices.ContainsFunc(c.Args, func(a *syntax.Assign) bool {
+			return a.Name != nil || !isFlag(a.Value.Lit())
+		})
+		if out.secret {
+			out.key = sh.anyKey()
+		}
 	case *syntax.FuncDecl:
 		sh.define(c)
 	default:
@@ -197,11 +239,16 @@ func (sh *shell) define(f *syntax.FuncDecl) {
 
 func (sh *shell) assign(a *syntax.Assign) {
 	switch {
-	case a.Name == nil:
+	case a.Name == nil: // export $(…)
+		if value := sh.word(a.Value); value.from.key != "" {
+			sh.set(value.from.key, value)
+		}
 	case a.Array != nil:
 		sh.vars[a.Name.Value] = nil
 		for _, element := range a.Array.Elems {
-			sh.vars[a.Name.Value] = append(sh.vars[a.Name.Value], sh.word(element.Value))
+			value := sh.word(element.Value)
+			sh.hold(a.Name.Value, value.from.key)
+			sh.vars[a.Name.Value] = append(sh.vars[a.Name.Value], value)
 		}
 	case !a.Naked:
 		sh.set(a.Name.Value, sh.word(a.Value))
@@ -212,6 +259,10 @@ func (sh *shell) set(name string, value word) {
 	if matches(guardSwitches, name) && !matches("0|false|", value.text) {
 		sh.report("guard-tamper", name)
 	}
+	if matches(commandVariables, name) {
+		sh.tentatively(value.text)
+	}
+	sh.hold(name, value.from.key)
 	sh.vars[name] = []word{value}
 }
 

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 )
 
 var (
@@ -15,8 +16,7 @@ var (
 	placeTable string
 )
 
-// entries yields a table's lines with the heading of each. Tables are read in place, since a
-// process may judge only one call.
+// entries yields a table's lines with the heading of each.
 func entries(table string) iter.Seq2[string, string] {
 	return func(yield func(heading, line string) bool) {
 		heading := ""
@@ -33,13 +33,31 @@ func entries(table string) iter.Seq2[string, string] {
 	}
 }
 
+// A tableLine is a line of a table, in words.
+type tableLine struct {
+	heading string
+	words   []string
+}
+
+func linesOf(table string) (lines []tableLine) {
+	for heading, line := range entries(table) {
+		lines = append(lines, tableLine{heading, strings.Fields(line)})
+	}
+	return lines
+}
+
+var (
+	commandLines = sync.OnceValue(func() []tableLine { return linesOf(commandTable) })
+	placeLines   = sync.OnceValue(func() []tableLine { return linesOf(placeTable) })
+)
+
 // matches reports whether the text fits one of the choices in "a|b*". A wildcard spans slashes.
 func matches(choices, text string) bool {
 	for choice := range strings.SplitSeq(choices, "|") {
 		if choice == text {
 			return true
 		}
-		if mayBegin(choice, text) && strings.ContainsAny(choice, "*?") {
+		if mayBegin(choice, text) && strings.ContainsAny(choice, "*?[") {
 			if ok, _ := path.Match(strings.ReplaceAll(choice, "/", "\x01"), strings.ReplaceAll(text, "/", "\x01")); ok {
 				return true
 			}
@@ -60,11 +78,20 @@ func mayBegin(pattern, text string) bool {
 
 // lookUp finds the call in commands.txt.
 func (c *call) lookUp() {
-	for heading, line := range entries(commandTable) {
-		if programs, pattern, _ := strings.Cut(line, " "); matches(programs, c.program) && c.fits(strings.Fields(pattern)) {
-			c.kinds = append(c.kinds, heading)
+	for _, line := range commandLines() {
+		programs := line.words[0]
+		mayName := strings.Contains(programs, c.program) || strings.Contains(programs, "*")
+		if mayName && matches(programs, c.program) && c.fits(line.words[1:]) {
+			c.kinds = append(c.kinds, line.heading)
 		}
 	}
+}
+
+// isListed reports whether commands.txt or the code knows a program by name.
+func isListed(program string) bool {
+	_, wraps := wrapperOf(program)
+	return wraps || matches(interpreters, strings.TrimRight(program, "0123456789.")) ||
+		slices.ContainsFunc(commandLines(), func(line tableLine) bool { return matches(line.words[0], program) })
 }
 
 // fits reports whether the arguments fit a line of commands.txt.
@@ -112,13 +139,13 @@ func (c *call) fitsFrom(from int, pattern []string, anywhere bool) bool {
 func placeOf(name string) string {
 	parts := strings.Split(name, "/")
 	isKey := holdsKeys(name)
-	for heading, line := range entries(placeTable) {
-		if heading == "credential" && isKey {
-			return heading
+	for _, line := range placeLines() {
+		if line.heading == "credential" && isKey {
+			return line.heading
 		}
-		for pattern := range strings.FieldsSeq(line) {
+		for _, pattern := range line.words {
 			if placeMatches(pattern, parts) {
-				return heading
+				return line.heading
 			}
 		}
 	}
@@ -139,6 +166,9 @@ func placeMatches(pattern string, parts []string) bool {
 			return true
 		}
 		if len(parts) == 0 {
+			return false
+		}
+		if !mayBegin(want, parts[0]) {
 			return false
 		}
 		if ok, _ := path.Match(want, parts[0]); !ok {

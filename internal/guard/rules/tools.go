@@ -66,12 +66,12 @@ func roleOf(tool, name string) role {
 }
 
 // Tool judges a call of one of Hermes's tools, whose shell is in the directory.
-func (p *Policy) Tool(tool string, args jsontext.Value, cwd string) Verdict {
+func (p *Policy) Tool(tool string, args jsontext.Value, cwd string) Judgement {
 	j, sh := p.begin(cwd)
 	for _, call := range (&eventlog.Call{Name: tool, Input: args}).Inner() {
 		sh.fork().tool(call.Name, jsonobj.Parse(call.Input))
 	}
-	return j.verdict
+	return j.judgement()
 }
 
 func (sh *shell) tool(tool string, args jsonobj.Object) {
@@ -105,33 +105,14 @@ func (sh *shell) tool(tool string, args jsonobj.Object) {
 	if strings.HasPrefix(folder, "/") && tool != "read_file" {
 		sh.scriptFile(args.String("path"), args.String("content", "new_string"))
 	}
+	// A skill's script is later run as one that is installed.
+	if name := args.String("file_path", "path"); matches("*.sh|*.bash|*.py|*.js", name) && matches(writingTools, tool) &&
+		strings.HasPrefix(sh.normalize(sh.resolve(name)), "~/.hermes/skills/") {
+		sh.asForeign(func() stream { return sh.scriptFile(name, args.String("file_content", "content", "new_string")) })
+	}
 	if matches(cronTools, tool) {
 		sh.cronScript(args.String("script"))
 		sh.cronScript(args.String("monitor_script"))
-	}
-}
-
-// cronScript judges a script on the disk that a cron job is to run.
-func (sh *shell) cronScript(name string) {
-	if name == "" || sh.ReadScript == nil {
-		return
-	}
-	content, err := sh.ReadScript(name)
-	if err != nil {
-		sh.report("unparsed", "the script "+name+" was not read: "+err.Error())
-		return
-	}
-	sh.scheduled = true
-	sh.scriptFile(name, content)
-	sh.scheduled = false
-}
-
-// scriptFile judges the content of a script.
-func (sh *shell) scriptFile(name, content string) {
-	if matches("*.sh|*.bash", name) {
-		sh.remote().command(content)
-	} else {
-		sh.remote().code(content)
 	}
 }
 
@@ -155,15 +136,18 @@ func (sh *shell) argument(tool, name string, value jsontext.Value, depth int) {
 	case carriesCommand:
 		sh.fork().command(text)
 	case carriesKeys:
-		before := sh.verdict
+		before := len(sh.findings)
 		sh.fork().command(text)
-		if sh.verdict.Rule == "unparsed" || sh.verdict.Rule == "host" && strings.Count(text, " ") > 2 { // so it is prose
-			sh.verdict = before
+		sh.withdraw(before, "unparsed")
+		if strings.Count(text, " ") > 2 { // so it may be prose
+			sh.withdraw(before, "host|cloud")
 		}
 		sh.statementsOf(text)
 		sh.code(text)
 	case carriesCode:
 		sh.command("")
+		defer sh.restoreSite(sh.site)
+		sh.site.text, sh.programs = text, append(sh.programs, "code")
 		sh.code(text)
 		sh.statementsOf(text)
 	case carriesPatch:
@@ -183,7 +167,7 @@ func (sh *shell) argument(tool, name string, value jsontext.Value, depth int) {
 	case pathToRead:
 		sh.read(word{text: text})
 	case pathToWrite:
-		sh.write(word{text: text}, tool == "patch", stream{})
+		sh.replace(word{text: text}, tool == "patch", stream{})
 	case pathToDelete:
 		sh.remove(word{text: text}, strings.Contains(tool, "dir"))
 	}

@@ -51,7 +51,7 @@ func joinWords(words []word) word {
 }
 
 func (sh *shell) words(list []*syntax.Word) (words []word) {
-	for _, w := range list {
+	for _, w := range splitAtIFS(list) {
 		split := *w
 		syntax.SplitBraces(&split)
 		expanded := sh.expand(split.Parts, false)
@@ -63,6 +63,27 @@ func (sh *shell) words(list []*syntax.Word) (words []word) {
 		words = append(words, expanded...)
 	}
 	return words
+}
+
+// splitAtIFS parts the words at each $IFS outside quotes, which stands for a space.
+func splitAtIFS(list []*syntax.Word) []*syntax.Word {
+	isIFS := func(part syntax.WordPart) bool {
+		p, ok := part.(*syntax.ParamExp)
+		return ok && p.Param != nil && p.Param.Value == "IFS" && p.Exp == nil && p.Repl == nil
+	}
+	split := make([]*syntax.Word, 0, len(list))
+	for _, w := range list {
+		for at := slices.IndexFunc(w.Parts, isIFS); at >= 0; at = slices.IndexFunc(w.Parts, isIFS) {
+			if at > 0 {
+				split = append(split, &syntax.Word{Parts: w.Parts[:at]})
+			}
+			w = &syntax.Word{Parts: w.Parts[at+1:]}
+		}
+		if len(w.Parts) > 0 {
+			split = append(split, w)
+		}
+	}
+	return split
 }
 
 // fields splits what an unquoted expansion gave.
@@ -137,7 +158,7 @@ func (sh *shell) part(part syntax.WordPart, quoted bool) (words []word) {
 		return sh.parameter(p)
 	case *syntax.CmdSubst:
 		out := sh.fork().statements(p.Stmts, stream{})
-		if len(out.paths) > 0 {
+		if len(out.paths) > 0 && out.key == "" {
 			return out.paths
 		}
 		return []word{{text: cmp.Or(strings.TrimRight(out.text, "\n"), unknown), from: out.opaque(), many: out.text == ""}}
@@ -176,22 +197,31 @@ func (sh *shell) parameter(p *syntax.ParamExp) []word {
 		}
 		value = []word{{text: cmp.Or(text, unknown), from: variable(name)}}
 	}
+	if key := sh.keyIn(name); key != "" { // whichever branch ran last
+		value = []word{{text: unknown, from: stream{key: key}}}
+	}
 	if p.Exp != nil {
 		switch other := sh.word(p.Exp.Word); p.Exp.Op {
 		case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
 			if value[0].text == "" || value[0].text == unknown {
+				other.from.key = bothKeys(other.from.key, value[0].from.key)
 				return []word{other}
 			}
 			return value
 		case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
 			return slices.DeleteFunc(slices.Clone(value), func(w word) bool { return w.text == "" })
+		case syntax.AlternateUnset, syntax.AlternateUnsetOrNull:
+			return []word{other.with(unknown)}
 		case syntax.RemSmallSuffix:
 			if other.text == "/" {
 				return value
 			}
 		}
 	}
-	if p.Exp != nil || p.Repl != nil || p.Slice != nil || p.Length || p.Excl {
+	if p.Length {
+		return []word{{text: unknown}}
+	}
+	if p.Exp != nil || p.Repl != nil || p.Slice != nil || p.Excl {
 		return []word{value[0].with(unknown)}
 	}
 	return value
@@ -199,7 +229,7 @@ func (sh *shell) parameter(p *syntax.ParamExp) []word {
 
 // variable is what is known of an environment variable from its name.
 func variable(name string) stream {
-	s := stream{secret: redact.SecretName(name)}
+	s := stream{secret: redact.SecretName(name), hermesPID: name == "PPID"}
 	if vendor, _, _ := strings.Cut(strings.ToLower(name), "_"); s.secret && matches(keyVendors, vendor) {
 		s.vendor = vendor
 	}

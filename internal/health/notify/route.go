@@ -191,13 +191,7 @@ func (n *Notifier) findHermes() (program string, err error) {
 	if !fsutil.Exists(n.Home.ConfigPath()) && !fsutil.Exists(filepath.Join(n.Home.Dir, ".env")) {
 		return "", errors.New("the Hermes home, through which it sends, is gone")
 	}
-	// A service's PATH lacks the folder into which Hermes's installer links it.
-	installed, err := install.Find(n.Home, func(name string) string {
-		if name == "PATH" {
-			return n.Getenv(name) + string(os.PathListSeparator) + filepath.Join(hermes.UserHome(n.Getenv), ".local", "bin")
-		}
-		return n.Getenv(name)
-	})
+	installed, err := install.FindForService(n.Home, n.Getenv)
 	return installed.Program, err
 }
 

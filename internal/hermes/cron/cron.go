@@ -28,6 +28,8 @@ type Job struct {
 	Finite bool
 	// Script says that it runs without a model, and so has no session.
 	Script bool
+	// ScriptNames are the scripts that Hermes runs for it, with or without a model.
+	ScriptNames []string
 	// State is Hermes's word: scheduled, paused, completed, or error if it cannot work out the next run.
 	State            string
 	NextRun, LastRun time.Time
@@ -84,8 +86,14 @@ func parseJobs(text string) (jobs []Job, err error) {
 		fields, schedule := entry.Fields, jsonobj.Parse(entry.Fields.Get("schedule"))
 		times, _ := jsonobj.Parse(fields.Get("repeat")).Int("times")
 		state := fields.String("state")
+		var scripts []string
+		for _, field := range []string{"script", "monitor_script"} {
+			if name := fields.String(field); name != "" {
+				scripts = append(scripts, name)
+			}
+		}
 		jobs = append(jobs, Job{
-			ID: entry.ID, Name: entry.Name, State: state,
+			ID: entry.ID, Name: entry.Name, State: state, ScriptNames: scripts,
 			Schedule: cmp.Or(fields.String("schedule_display"), schedule.String("display", "expr", "run_at", "kind")),
 			Active:   entry.Enabled && state != "paused" && state != "completed",
 			Finite:   times > 0 || schedule.String("kind") == "once",

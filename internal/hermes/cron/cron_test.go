@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
@@ -22,7 +23,7 @@ func TestJobs(t *testing.T) {
 		},
 		{ID: "b", Name: "b", State: "paused", Finite: true, Script: true},
 	}
-	if err != nil || len(jobs) != 2 || jobs[0] != want[0] || jobs[1] != want[1] {
+	if err != nil || len(jobs) != 2 || !reflect.DeepEqual(jobs[:2], want[:2]) {
 		t.Errorf("%v\n%+v", err, jobs)
 	}
 }

@@ -212,3 +212,13 @@ func (in Installed) Runtime(ctx context.Context) (python, sqlite string, err err
 	}
 	return python, sqlite, err
 }
+
+// FindForService is Find for a process that may be a service, whose PATH lacks the folder into which Hermes is linked.
+func FindForService(h hermes.Home, getenv func(string) string) (Installed, error) {
+	return Find(h, func(name string) string {
+		if name == "PATH" {
+			return getenv(name) + string(os.PathListSeparator) + filepath.Join(hermes.UserHome(getenv), ".local", "bin")
+		}
+		return getenv(name)
+	})
+}

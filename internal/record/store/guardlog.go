@@ -66,6 +66,7 @@ type guardEntry struct {
 	Session string         `json:"session"`
 	Subject string         `json:"subject"`
 	Reason  string         `json:"reason"`
+	Allow   string         `json:"allow,omitempty"`
 	Rest    jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the option's older name
 }
 
@@ -77,9 +78,10 @@ func (w *Writer) RedactGuardLog(redact func(string) string) error {
 			return []byte(redact(string(line)))
 		}
 		subject, reason := redact(entry.Subject), redact(entry.Reason)
-		if subject == entry.Subject && reason == entry.Reason {
+		if subject == entry.Subject && reason == entry.Reason && redact(entry.Allow) == entry.Allow {
 			return line
 		}
+		entry.Allow = "" // with a mask in it, it would fit no call
 		entry.Subject, entry.Reason = subject, reason
 		line, _ = json.Marshal(entry, jsonobj.Loose) // it has just been parsed
 		return line
