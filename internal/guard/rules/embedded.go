@@ -32,7 +32,7 @@ func (sh *shell) awk(program string) {
 			if known, ok := assigned[token]; ok {
 				text += known
 			} else if token[0] == '"' {
-				text += decodeEscapes(strings.NewReplacer(`\"`, `"`, "%s", unknown).Replace(token[1 : len(token)-1]))
+				text += decodeEscapes(strings.ReplaceAll(token[1:len(token)-1], "%s", unknown))
 			} else if token != "sprintf" {
 				text += unknown
 			}

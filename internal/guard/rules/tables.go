@@ -54,10 +54,13 @@ var (
 // matches reports whether the text fits one of the choices in "a|b*". A wildcard spans slashes.
 func matches(choices, text string) bool {
 	for choice := range strings.SplitSeq(choices, "|") {
+		if !mayFit(choice, text) {
+			continue
+		}
 		if choice == text {
 			return true
 		}
-		if mayBegin(choice, text) && strings.ContainsAny(choice, "*?[") {
+		if strings.ContainsAny(choice, "*?[") {
 			if ok, _ := path.Match(strings.ReplaceAll(choice, "/", "\x01"), strings.ReplaceAll(text, "/", "\x01")); ok {
 				return true
 			}
@@ -71,9 +74,14 @@ func anyMatches(choices string, words []word) bool {
 	return slices.ContainsFunc(words, func(w word) bool { return matches(choices, w.text) })
 }
 
-// mayBegin rules most patterns out by their first byte.
-func mayBegin(pattern, text string) bool {
-	return pattern == "" || text == "" || pattern[0] == text[0] || pattern[0] == '*' || pattern[0] == '?' || pattern[0] == '['
+// mayFit rules most patterns out by their first and last bytes.
+func mayFit(pattern, text string) bool {
+	if pattern == "" || text == "" {
+		return true
+	}
+	first, last := pattern[0], pattern[len(pattern)-1]
+	return (first == text[0] || first == '*' || first == '?' || first == '[') &&
+		(last == text[len(text)-1] || last == '*' || last == '?' || last == ']')
 }
 
 // lookUp finds the call in commands.txt.
@@ -168,7 +176,7 @@ func placeMatches(pattern string, parts []string) bool {
 		if len(parts) == 0 {
 			return false
 		}
-		if !mayBegin(want, parts[0]) {
+		if !mayFit(want, parts[0]) {
 			return false
 		}
 		if ok, _ := path.Match(want, parts[0]); !ok {

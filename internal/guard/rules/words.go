@@ -251,6 +251,9 @@ func unescape(text string, quoted bool) string {
 func decodeEscapes(text string) string {
 	var out strings.Builder
 	for text != "" {
+		if strings.HasPrefix(text, `\'`) || strings.HasPrefix(text, `\"`) {
+			text = text[1:]
+		}
 		r, _, rest, err := strconv.UnquoteChar(text, 0)
 		if err != nil {
 			r = rune(text[0])
