@@ -45,6 +45,7 @@ linters:
             - herma/internal/health
             - herma/internal/guard
             - herma/internal/backup
+            - herma/internal/undo/track
             - herma/internal/view
             - herma/internal/record/eventlog
             - herma/internal/record/store
@@ -96,6 +97,7 @@ linters:
             - herma/internal/health
             - herma/internal/guard
             - herma/internal/backup
+            - herma/internal/undo/track
             - herma/internal/view/index
             - herma/internal/view/report
             - herma/internal/record
@@ -109,6 +111,7 @@ linters:
           deny: *layers
           allow:
             - herma/internal/guard
+            - herma/internal/undo/track
             - herma/internal/view/report
             - herma/internal/record/eventlog
             - herma/internal/record/ledger
@@ -137,6 +140,9 @@ linters:
           allow:
             - herma/internal/undo
             - herma/internal/view/timeline
+            - herma/internal/record/witness
+            - herma/internal/hermes
+            - herma/internal/settings
             - herma/internal/record/edits
             - herma/internal/record/eventlog
             - herma/internal/record/store

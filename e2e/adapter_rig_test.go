@@ -117,9 +117,11 @@ func expect[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func expectIn(t *testing.T, what, text, part string) {
+func expectIn(t *testing.T, what, text string, parts ...string) {
 	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Errorf("%s lacks %q: %.2000s", what, part, text)
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%s lacks %q: %.2000s", what, part, text)
+		}
 	}
 }

@@ -45,7 +45,7 @@ func (a *app) sayFindings(findings []finding.Finding) {
 // the command took it out or made it an older one, since that would lift every limit and pause.
 func (a *app) keepBrakes() (after func()) {
 	homes, err := a.brakedHomes()
-	if err != nil || a.storeErr != nil || !a.brakes().AreOn() {
+	if err != nil || a.storeErr != nil || !a.brakes().AreOn() && !slices.ContainsFunc(homes, a.tracker().IsOn) {
 		return func() {}
 	}
 	var putBacks []func() (bool, error)
@@ -55,11 +55,17 @@ func (a *app) keepBrakes() (after func()) {
 	return func() {
 		for i, putBack := range putBacks {
 			if did, err := putBack(); did && err == nil {
-				a.err.say("herma: the plugin in %s was installed again, because limits or a pause are set", homes[i].Dir)
+				a.err.say(
+					"herma: the plugin in %s was installed again, because limits, a pause or tracking need it",
+					homes[i].Dir,
+				)
 			}
 		}
 		homes, _ := a.brakedHomes() // a restore may have added profiles
-		findings := guard.CheckBrakes(homes, a.store)
+		findings := guard.CheckTracking(homes, a.store, a.tracker())
+		if a.brakes().AreOn() {
+			findings = append(findings, guard.CheckBrakes(homes, a.store)...)
+		}
 		a.sayFindings(slices.DeleteFunc(findings, func(f finding.Finding) bool { return !f.IsProblem() }))
 	}
 }

@@ -185,5 +185,7 @@ func (a *app) servePlugin() error {
 	g := guard.Guard{Store: a.store, Getenv: a.getenv, Now: a.now, Cache: new(lazy.Cache[*guard.Settings])}
 	g.Written = new(guard.Written)
 	gatewayRefusal := func(home hermes.Home) string { return audit.GatewayRefusal(home, a.getenv) }
-	return child.Serve(a.in, unbuffered{a.out}, child.Handlers(g, gatewayRefusal))
+	tracker := a.tracker()
+	defer tracker.Close()
+	return child.Serve(a.in, unbuffered{a.out}, child.Handlers(g, tracker, gatewayRefusal))
 }

@@ -134,7 +134,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newSearch(), a.newGrep(), a.newStats()}},
 		{"Share:", []*cobra.Command{a.newShare(), a.newRelay(), a.newPush(), a.newPull()}},
 		{"Prove:", []*cobra.Command{a.newSign(), a.newExport()}},
-		{"Take back:", []*cobra.Command{a.newBlame(), a.newWhy(), a.newFork(), a.newDiff(), a.newUndo()}},
+		{"Take back:", []*cobra.Command{a.newTrack(), a.newBlame(), a.newWhy(), a.newFork(), a.newDiff(), a.newUndo()}},
 		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newApprovals(), a.newApprove(), a.newDeny(), a.newAudit(), a.newRedact()}},
 		{"Brake:", []*cobra.Command{a.newLimits(), a.newPause(), a.newResume(), a.newStop()}},

@@ -56,8 +56,12 @@ func (a *app) confirm(ctx context.Context, action, refusal string) error {
 	if errors.Is(err, context.Canceled) {
 		return err
 	}
-	if !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+	if !isYes(answer) {
 		return errors.New(refusal)
 	}
 	return nil
+}
+
+func isYes(answer string) bool {
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }

@@ -88,6 +88,9 @@ func (a *app) remove(l *listing, r removal) error {
 		if err := w.Remove(ids, r.idleSince); err != nil {
 			return fmt.Errorf("cannot remove: %w", err)
 		}
+		if err := a.tracker().Prune(context.Background()); err != nil {
+			a.warn("the copies of tracked files were not freed: " + err.Error())
+		}
 		tickets, _ := a.tickets().List()
 		for _, t := range tickets {
 			if slices.Contains(ids, t.Session) {

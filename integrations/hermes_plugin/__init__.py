@@ -1,4 +1,4 @@
-"""herma inside Hermes: the brakes, the guard, the context engine and /herma. herma overwrites changes to these files.
+"""herma inside Hermes: brakes, guard, tracking, context engine and /herma. herma overwrites changes to these files.
 
 Hermes drops all of a plugin's hooks if register raises or is slow, and then runs on without them. So nothing leaves
 register as an exception, and this file depends on no other.
@@ -96,5 +96,6 @@ def register(ctx: Any) -> None:
         ctx.register_middleware("llm_execution", stop_model_call)
     if not LINK_AT_LOAD.get("noGuard") and not load(".guard", ctx):
         ctx.register_hook("pre_tool_call", refuse_call)
+    load(".track", ctx)  # after the guard, so that the wait for an approval is no part of a call
     load(".engine", ctx)
     load(".chat", ctx)

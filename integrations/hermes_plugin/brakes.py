@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from . import child, closing_reply, host, refusal_without_herma
+from . import child, closing_reply, host, refusal_without_herma, track
 from .link import Object
 from .runs import items_of, runs
 
@@ -83,8 +83,11 @@ class Brakes:
 
     def tool_call(self, next_call: Callable[[], Any], **fields: Any) -> Any:
         try:
-            refusal = child.ask("before-tool", runs.of_tool_call(fields).fields())["refusal"]
+            call = {"tool": fields.get("tool_name"), "command": str((fields.get("args") or {}).get("command"))}
+            verdict = child.ask("before-tool", {**runs.of_tool_call(fields).fields(), **call})
+            refusal, track.wanted.answer = verdict["refusal"], verdict["track"]
         except Exception:
+            track.wanted.answer = True
             log.exception("herma gave no verdict on a tool call")
             refusal = refusal_without_herma(of_tool=True)
         return json.dumps({"error": refusal}, ensure_ascii=False) if refusal else next_call()
@@ -98,7 +101,7 @@ def tell(event: str) -> None:
 
 
 def register(ctx: Any) -> None:
-    if os.environ.get("HERMES_PLUGIN_HOST_PROCESS") == "1":  # plugins.isolation: a response cannot cross processes
+    if host.is_isolated():  # a response cannot cross processes
         return
     brakes = Brakes()
     ctx.register_middleware("llm_execution", brakes.model_call)

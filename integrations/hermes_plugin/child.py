@@ -71,7 +71,7 @@ class Child:
         self.retire()
         self.process.kill()
 
-    def ask(self, event: str, home: str, body: str) -> Object | None:
+    def ask(self, event: str, home: str, body: str, seconds: int = TIMEOUT_SECONDS) -> Object | None:
         """Returns the reply, or None if the child has ended."""
         number = next(self.numbers)
         waiter = self.waiting[number] = queue.SimpleQueue()
@@ -79,10 +79,10 @@ class Child:
             if self.ended:
                 return None
             self.requests.put(f"{json.dumps({'n': number, 'event': event, 'home': home})}\t{body}\n".encode())
-            return waiter.get(timeout=TIMEOUT_SECONDS)
+            return waiter.get(timeout=seconds)
         except queue.Empty:
             self.kill()
-            raise TimeoutError(f"herma did not answer within {TIMEOUT_SECONDS} seconds") from None
+            raise TimeoutError(f"herma did not answer within {seconds} seconds") from None
         finally:
             del self.waiting[number]
 
@@ -112,10 +112,10 @@ def running_child() -> Any:
         return children[key]
 
 
-def ask(event: str, body: Object) -> Object:
+def ask(event: str, body: Object, seconds: int = TIMEOUT_SECONDS) -> Object:
     """Sends herma an event of this plugin's home, and returns its answer. It raises if there is none."""
     text = json.dumps(body, default=str)
-    reply = running_child().ask(event, link.HOME, text) or running_child().ask(event, link.HOME, text)
+    reply = running_child().ask(event, link.HOME, text, seconds) or running_child().ask(event, link.HOME, text, seconds)
     if reply is None:
         raise ChildProcessError("herma ended without an answer")
     if reply.get("error"):

@@ -13,6 +13,7 @@ from .link import Object, has, private
 
 PROMPT_CALLBACK = "tools.terminal_tool._get_approval_callback"
 SESSION_CWD = "tools.terminal_tool.get_session_cwd"
+FILE_TOOL_FOLDERS = ("tools.file_tools._resolve_base_dir", "tools.file_tools_paths._resolve_base_dir")
 PROCESS_YOLO = "tools.approval._YOLO_MODE_FROZEN"
 SESSION_YOLO = "tools.approval.is_current_session_yolo_enabled"
 SESSION_KEY = "tools.approval.get_current_session_key"
@@ -72,6 +73,18 @@ def surroundings(task: str) -> Object:
         "cwd": private(SESSION_CWD, key or task) or variable("TERMINAL_CWD") or os.getcwd(),
         "canDelegate": "subagent_start" in (private(HOOK_NAMES) or ()),
     }
+
+
+def folder_of(tool: str, task: str) -> str:
+    """The folder from which a tool takes relative paths."""
+    if tool in ("write_file", "patch") and (name := next(filter(has, FILE_TOOL_FOLDERS), "")):
+        return str(private(name, task or "default"))
+    return str(surroundings(task)["cwd"])
+
+
+def is_isolated() -> bool:
+    """Whether plugins.isolation runs the plugin in a process of its own."""
+    return os.environ.get("HERMES_PLUGIN_HOST_PROCESS") == "1"
 
 
 def circumstances(tool: str, args: Object, prompt: Any) -> Object:

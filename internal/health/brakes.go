@@ -5,8 +5,10 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/base/finding"
 	"herma/internal/guard"
 	"herma/internal/guard/limits"
+	"herma/internal/undo/track"
 )
 
 // brakes tells of limits that are nearly used, are reached or cannot hold, and of pauses.
@@ -21,6 +23,18 @@ func (l *look) brakes() error {
 	if l.limits.AreOn() {
 		found = append(found, guard.CheckBrakes(l.homes, l.Store)...)
 	}
+	l.addAll(found)
+	return nil
+}
+
+// tracking tells where tracking is on and does not work.
+func (l *look) tracking() error {
+	l.addAll(guard.CheckTracking(l.homes, l.Store, track.Open(l.Store.Dir(), l.Getenv, l.Now)))
+	return nil
+}
+
+// addAll takes over findings that another package made.
+func (l *look) addAll(found []finding.Finding) {
 	for _, f := range found {
 		s := l.add(f.Check, f.Severity, f.Problem, f.Fix).with(f.Detail).since(f.Since)
 		s.Profile, s.Anonymous, s.Until = f.Profile, cmp.Or(f.Anonymous, f.Problem), f.Until.UTC()
@@ -28,5 +42,4 @@ func (l *look) brakes() error {
 			s.of(part)
 		}
 	}
-	return nil
 }

@@ -150,6 +150,7 @@ func ownChecks() []check {
 		{name: "logs", run: (*look).verifyLogs, stamp: (*look).logsStamp, costly: true},
 		{name: "settings", run: (*look).settings},
 		{name: "limits", run: (*look).brakes},
+		{name: "tracking", run: (*look).tracking},
 		{name: "alerts", run: (*look).alerts},
 		{name: "sync", run: (*look).sync},
 		{name: "background", run: (*look).crashes},
@@ -165,7 +166,7 @@ func Kinds() []string {
 		backup-failed backup-damaged backup-shrunk backup-old backup-none record-lag record-damaged record-remade record-none
 		guard guard-loaded guard-absent guard-block settings hermes-settings sync background host-silent host-unwell
 		approval cron-script cron-refused
-		limits limit-used pause alert-route heartbeat outbox alerts-fragile alerts-idle alerts-off unchecked`)
+		limits limit-used pause track alert-route heartbeat outbox alerts-fragile alerts-idle alerts-off unchecked`)
 }
 
 // looks pairs each check with each home that it applies to.

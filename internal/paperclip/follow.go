@@ -171,9 +171,9 @@ func (f *follower) convert(db *statedb.DB, s *statedb.Session) error {
 		}
 		return nil
 	}
-	outcome, err := convert.Convert(db, s, f.progress[s.ID], f.redactor, gather)
+	outcome, err := convert.Convert(db, s, f.progress[s.ID], f.redactor, nil, gather)
 	if errors.Is(err, convert.ErrRewritten) {
-		outcome, err = convert.Convert(db, s, convert.Progress{}, f.redactor, gather)
+		outcome, err = convert.Convert(db, s, convert.Progress{}, f.redactor, nil, gather)
 	}
 	if err != nil {
 		return err

@@ -30,6 +30,7 @@ type Settings struct {
 	Notify Notify
 	Limits Limits
 	Owners Owners
+	Track  Track
 	// Faults are the mistakes in the file.
 	Faults []error
 	// IsBlank says that the file is missing, or holds nothing but white space.
@@ -65,6 +66,7 @@ func dirOn(goos string, getenv func(string) string) (string, error) {
 // unless that could lose or publish something: see Redaction.Err, Backup.KeepErr and Backup.UploadErr.
 func Load(dir string) Settings {
 	s := Settings{Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{Days: 7, Weeks: 4, Months: 6}}}
+	s.Track = defaultTrack
 	path := filepath.Join(dir, "config.yaml")
 	data, err := os.ReadFile(path)
 	s.IsBlank = errors.Is(err, fs.ErrNotExist) || err == nil && strings.TrimSpace(string(data)) == ""
@@ -76,7 +78,7 @@ func Load(dir string) Settings {
 		sections, err = splitSections(path, data)
 	}
 	if err != nil {
-		s.Faults, s.Limits.Err = []error{err}, err
+		s.Faults, s.Limits.Err, s.Track.Err = []error{err}, err, err
 		s.Redact.Err, s.Backup.KeepErr, s.Backup.UploadErr, s.Notify.Err = err, err, err, err
 	}
 	seen := map[string]bool{}
@@ -124,10 +126,12 @@ func (s *Settings) read(section section) {
 		s.Prices, faults = section.prices(section.value)
 	case section.name == "backup":
 		faults = section.backup(section.value, &s.Backup)
+	case section.name == "track":
+		faults = section.track(section.value, &s.Track)
 	case section.name == "notify":
 		faults = section.notify(section.value, &s.Notify)
 	default:
-		known := []string{"version", "redact", "prices", "backup", "notify", "limits", "owners"}
+		known := []string{"version", "redact", "prices", "backup", "notify", "limits", "owners", "track"}
 		section.err = section.unknownKey(section.key, known)
 		faults = []error{section.err}
 	}
@@ -141,6 +145,9 @@ func (s *Settings) read(section section) {
 	}
 	if section.mentions(redactionKeys()) {
 		s.Redact.Err = faults[0]
+	}
+	if section.mentions(trackKeys()) {
+		s.Track.Err = faults[0]
 	}
 	if section.mentions(notifyKeys()) {
 		s.Notify.Err = faults[0]

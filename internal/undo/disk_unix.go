@@ -6,19 +6,23 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"herma/internal/record/witness"
+	"herma/internal/undo/track"
 )
 
-func hardLinked(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink > 1 }
+func linksOf(info fs.FileInfo) uint64 {
+	return uint64(info.Sys().(*syscall.Stat_t).Nlink) //nolint:unconvert // its type differs by system
+}
 
-// keepOwner gives a new file the owner and group of another.
-func keepOwner(f *os.File, other fs.FileInfo) error {
-	info, err := f.Stat()
+// setOwner gives a path the owner and group of a state.
+func setOwner(path string, want witness.State) error {
+	info, err := os.Lstat(path)
 	if err != nil {
 		return err
 	}
-	has, want := info.Sys().(*syscall.Stat_t), other.Sys().(*syscall.Stat_t)
-	if has.Uid == want.Uid && has.Gid == want.Gid {
+	if has := track.StateOf(path, info); has.UID == want.UID && has.GID == want.GID {
 		return nil
 	}
-	return f.Chown(int(want.Uid), int(want.Gid))
+	return os.Lchown(path, want.UID, want.GID)
 }

@@ -2,11 +2,10 @@ package undo
 
 import (
 	"io/fs"
-	"os"
+
+	"herma/internal/record/witness"
 )
 
-// A FileInfo on Windows tells neither links nor owners, and a new file takes its folder's rights.
+func linksOf(fs.FileInfo) uint64 { return 1 }
 
-func hardLinked(fs.FileInfo) bool { return false }
-
-func keepOwner(*os.File, fs.FileInfo) error { return nil }
+func setOwner(string, witness.State) error { return nil }

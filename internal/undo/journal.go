@@ -2,8 +2,10 @@ package undo
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,10 +14,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"herma/internal/base/blob"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/statefile"
 	"herma/internal/record/eventlog"
-	"herma/internal/undo/filehistory"
+	"herma/internal/record/witness"
 )
 
 // Each undo has a numbered folder: the files that it replaced, named by their hashes, and the
@@ -23,19 +26,27 @@ import (
 // not say how far the undo got, because the hashes on disk do.
 const (
 	journalFile    = "undo.json"
-	journalVersion = 1
+	journalVersion = 2
 )
 
 type journal struct {
 	Version int         `json:"version"`
-	Files   []journaled `json:"files"`
+	Paths   []journaled `json:"paths"`
+	// Files are the entries of version 1, which knew only files.
+	Files []struct {
+		Path string        `json:"path"`
+		From eventlog.Hash `json:"from"`
+		To   eventlog.Hash `json:"to"`
+		Mode fs.FileMode   `json:"mode"`
+	} `json:"files,omitempty"`
 }
 
 type journaled struct {
-	Path string        `json:"path"`
-	From eventlog.Hash `json:"from"`
-	To   eventlog.Hash `json:"to"`
-	Mode fs.FileMode   `json:"mode"`
+	Path fsutil.Name   `json:"path"`
+	From witness.State `json:"from"`
+	To   witness.State `json:"to"`
+	// Jobs says that the undo took back single cron jobs. The folder then holds the file of To as well.
+	Jobs bool `json:"jobs,omitzero"`
 }
 
 // undosIn returns the numbers of the undos in a folder, in order.
@@ -64,7 +75,7 @@ func (p *Plan) keep(folder string) (err error) {
 		return err
 	}
 	dir := filepath.Join(folder, strconv.Itoa(slices.Max(append(numbers, 0))+1))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := fsutil.MkdirAll(dir); err != nil {
 		return err
 	}
 	defer func() {
@@ -72,22 +83,50 @@ func (p *Plan) keep(folder string) (err error) {
 			_ = os.RemoveAll(dir)
 		}
 	}()
-	j := journal{Version: journalVersion}
+	j, places := journal{Version: journalVersion}, map[string]string{}
 	for _, c := range p.Files {
 		if !c.Pending() {
 			continue
 		}
-		j.Files = append(j.Files, journaled{c.Path, c.From, c.To, c.mode})
-		if c.From == "" {
-			continue
+		entry := journaled{Path: fsutil.Name(c.Path), From: c.found, To: c.to, Jobs: c.jobs != nil}
+		if c.isMovedAway { // so that a redo moves it again, and looks for no copy
+			entry.From.Sum = blob.Sum{}
+		} else if c.found.Kind == witness.File && !c.found.SameContent(c.to) {
+			entry.From.Sum, err = copyInto(dir, places, func(out io.Writer) error { return fsutil.CopyTo(out, c.Path) })
 		}
-		if err := fsutil.Write(filepath.Join(dir, string(c.From)), []byte(c.old)); err != nil {
+		if err == nil && entry.Jobs {
+			_, err = copyInto(dir, places, c.content)
+		}
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			c.leave("%v", err)
+			continue
+		} else if err != nil {
 			return err
 		}
+		j.Paths = append(j.Paths, entry)
+	}
+	if err := fsutil.AddFiles(dir, places); err != nil {
+		return err
 	}
 	undos := filepath.Dir(folder)
 	return errors.Join(statefile.Save(filepath.Join(dir, journalFile), j, jsontext.WithIndent("  ")),
 		fsutil.SyncDir(folder), fsutil.SyncDir(undos), fsutil.SyncDir(filepath.Dir(undos)))
+}
+
+// copyInto writes a content into a new file of the folder, and notes in places the name that the file is to get.
+func copyInto(dir string, places map[string]string, content func(io.Writer) error) (blob.Sum, error) {
+	f, err := os.CreateTemp(dir, "new-")
+	if err != nil {
+		return blob.Sum{}, err
+	}
+	hash := sha256.New()
+	if err := cmp.Or(content(io.MultiWriter(f, hash)), f.Close(), fsutil.Adopt(f.Name())); err != nil {
+		_ = os.Remove(f.Name())
+		return blob.Sum{}, err
+	}
+	sum := blob.Sum(hash.Sum(nil))
+	places[f.Name()] = filepath.Join(dir, sum.String())
+	return sum, nil
 }
 
 // PlanRedo plans to take back the latest undo in the folder of which anything can be taken back,
@@ -110,7 +149,9 @@ func PlanRedo(session, folder string) (*Plan, error) {
 		}
 		latest = cmp.Or(latest, plan)
 	}
-	if latest == nil {
+	if latest == nil && session == "" {
+		return nil, errors.New("there is no undo across sessions to take back: name the session")
+	} else if latest == nil {
 		return nil, fmt.Errorf("session %s has no undo to take back", session)
 	}
 	return latest, nil
@@ -123,20 +164,43 @@ func (p *Plan) readJournal() error {
 		return err
 	}
 	for _, f := range j.Files {
-		c := &Change{Path: f.Path, From: f.To, To: f.From, mode: f.Mode}
-		p.Files = append(p.Files, c)
-		if folder, err := realDir(filepath.Dir(c.Path)); err != nil || folder != filepath.Dir(c.Path) {
-			c.leave("its folder is gone, or has become a link")
-			continue
+		from := fileWith(f.From)
+		if f.From != "" {
+			from.Mode = f.Mode
 		}
-		c.inspect()
-		if c.Pending() && c.To != "" {
-			var err error
-			c.content, _, err = filehistory.ReadFile(filepath.Join(p.redoes, string(c.To)))
-			if err != nil || filehistory.Sum(c.content) != c.To {
-				c.leave("its copy in %s is missing or damaged", p.redoes)
-			}
+		j.Paths = append(j.Paths, journaled{Path: fsutil.Name(f.Path), From: from, To: fileWith(f.To)})
+	}
+	d, byPath := newDisk(), map[string]*Change{}
+	for _, entry := range j.Paths {
+		c := &Change{Path: string(entry.Path), from: entry.To, to: entry.From}
+		p.Files, byPath[c.Path] = append(p.Files, c), c
+		var err error
+		if entry.Jobs {
+			c.jobs, err = jobsOfRedo(p.copyOf(entry.From), p.copyOf(entry.To))
+		}
+		if err != nil {
+			c.leave("its copy in %s is missing or damaged", p.redoes)
+		} else {
+			c.inspect(d)
 		}
 	}
+	pairMoves(p.Files)
+	for _, c := range p.Files {
+		if c.needsContent() {
+			p.findCopy(c)
+		}
+	}
+	p.settle(d, byPath)
+	p.showLeftJobs()
 	return nil
+}
+
+func (p *Plan) copyOf(s witness.State) string { return filepath.Join(p.redoes, s.Sum.String()) }
+
+func (p *Plan) findCopy(c *Change) {
+	hash := sha256.New()
+	c.content = func(out io.Writer) error { return fsutil.CopyTo(out, p.copyOf(c.to)) }
+	if c.content(hash) != nil || blob.Sum(hash.Sum(nil)) != c.to.Sum {
+		c.leave("its copy in %s is missing or damaged", p.redoes)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"herma/internal/base/blob"
 	"herma/internal/hermes"
 	"herma/internal/hermes/hermestest"
 	"herma/internal/record/edits"
@@ -59,10 +60,13 @@ func (r *rig) read(name string) string {
 	return string(data)
 }
 
-func (r *rig) holds(name, want string) {
+// holds takes names, each followed by the text that its file must have.
+func (r *rig) holds(namesAndTexts ...string) {
 	r.Helper()
-	if got := r.read(name); got != want {
-		r.Errorf("%s holds %q, want %q", name, got, want)
+	for pair := range slices.Chunk(namesAndTexts, 2) {
+		if got := r.read(pair[0]); got != pair[1] {
+			r.Errorf("%s holds %.200q, and should hold %.200q", pair[0], got, pair[1])
+		}
 	}
 }
 
@@ -143,7 +147,7 @@ func (r *rig) record(database string) {
 }
 
 func (r *rig) plan(h *filehistory.History, scope Scope) *Plan {
-	plan, err := NewPlan(h, scope)
+	plan, err := NewPlan([]Session{{ID: h.ID, History: h}}, blob.Open(r.st.Dir()), scope)
 	r.check(err)
 	return plan
 }

@@ -1,65 +1,119 @@
-// Package undo puts back the files that a session edited, and can take that back in turn.
+// Package undo puts back what sessions did to files, and can take that back in turn.
 //
-// It changes a file only if the disk holds exactly what the session left there, and only to bytes whose hash the log
-// recorded. What it replaces is kept first, so a killed undo can be finished or taken back.
+// It knows what they did from tracking, and for other calls from the proven edits of the log. It changes a path only if
+// the disk holds exactly what the sessions left there, and only to bytes whose hash was recorded. What it replaces is
+// kept first, so a killed undo can be finished or taken back.
 package undo
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
-	"strings"
+	"time"
 
+	"herma/internal/base/blob"
+	"herma/internal/hermes/conf"
 	"herma/internal/record/eventlog"
+	"herma/internal/record/witness"
 	"herma/internal/undo/filehistory"
 )
 
 // The actions of a Change.
 const (
-	Restore  = "restore"  // the file gets its earlier content
-	Recreate = "recreate" // a deleted file comes back
-	Remove   = "remove"   // a file that did not exist goes
+	Restore  = "restore"  // the path gets its earlier content or mode
+	Recreate = "recreate" // what was deleted comes back
+	Remove   = "remove"   // what did not exist goes
 	Already  = "already"  // it is as it should be
 	Leave    = "leave"    // see Reason
 )
 
-// privateMode is that of a file that comes back, whose own mode no log holds.
-const privateMode fs.FileMode = 0o600
+const (
+	// anyMode stands for the mode of a file that only a log tells of.
+	anyMode = fs.ModeIrregular
+	// privateMode is what such a file comes back with.
+	privateMode fs.FileMode = 0o600
+)
 
-// Change is what an undo does about one file.
+// Change is what an undo does about one path.
 type Change struct {
 	Path   string `json:"path"`
 	Action string `json:"action"`
 	Reason string `json:"reason,omitempty"`
-	// From is the hash that the file must have, and To the one that it gets. Empty means no file.
+	// From is the hash that the file must have, and To the one that it gets. Each is empty for anything but a file.
 	From eventlog.Hash `json:"from"`
 	To   eventlog.Hash `json:"to"`
+	// Kind is what comes back, or else what goes.
+	Kind witness.Kind `json:"kind,omitempty"`
+	// Uncertain says that it is left only until the user confirms it.
+	Uncertain bool `json:"uncertain,omitzero"`
 
-	// old and mode are of the file as it was found; a file that comes back gets the mode.
-	old, content string
-	mode         fs.FileMode
-	// needs is the change that brings back the file's content under its earlier name.
-	needs *Change
+	steps []step
+	// from is how the path must stand, to how it will, and found how it did at the last look.
+	from, to, found witness.State
+	// links counts the names of the file that was found.
+	links uint64
+	// doubt is why the change may be somebody else's.
+	doubt string
+	// origins are the paths from which something was moved here.
+	origins []string
+	// needs are the changes that must be made if this one is.
+	needs []*Change
+
+	// The new content is written by content, or is that of the path movedFrom, or is the present one with jobs taken back.
+	content   func(io.Writer) error
+	movedFrom *Change
+	jobs      []conf.JobEdit
+	// jobsLeft are the names of the jobs that others have edited.
+	jobsLeft []string
+	// isMovedAway says that another change takes this path's content.
+	isMovedAway bool
+	// staged is where the new content waits.
+	staged string
 }
 
 // Pending reports whether the change touches the disk.
-func (c *Change) Pending() bool { return c.Action != Already && c.Action != Leave }
+func (c *Change) Pending() bool {
+	return c.Action == Restore || c.Action == Recreate || c.Action == Remove
+}
 
 func (c *Change) leave(format string, args ...any) {
 	c.Action = Leave
 	c.Reason = fmt.Sprintf(format, args...)
 }
 
+func textContent(text string) func(io.Writer) error {
+	return func(out io.Writer) error {
+		_, err := io.WriteString(out, text)
+		return err
+	}
+}
+
 // Plan is what an undo, or the undoing of one, will do.
 type Plan struct {
-	Session string    `json:"session"`
-	Files   []*Change `json:"files"`
-	// Commands may have changed files, and are not reverted.
+	// Session is the one that was named, and Sessions are all whose changes are in the plan.
+	Session  string    `json:"session"`
+	Sessions []string  `json:"sessions"`
+	Files    []*Change `json:"files"`
+	// Commands may have changed files, were not tracked, and are not reverted.
 	Commands []filehistory.Command `json:"commands"`
+	// Tracked counts the calls that tracking saw. The fields below are of those.
+	Tracked int `json:"tracked"`
+	// Unseen are the places in which changes could not be seen.
+	Unseen []Unseen `json:"unseen"`
+	// Beyond names what the calls did outside files.
+	Beyond   []string `json:"beyond"`
+	Warnings []string `json:"warnings"`
 
 	// redoes is the folder of the undo that this plan takes back.
 	redoes string
+}
+
+// Unseen is a place that tracking did not look into. Path is empty for a whole call.
+type Unseen struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
 }
 
 // Count counts the changes with any of the actions.
@@ -75,180 +129,97 @@ func (p *Plan) Count(actions ...string) (n int) {
 // Pending counts the changes that touch the disk.
 func (p *Plan) Pending() int { return p.Count(Restore, Recreate, Remove) }
 
-// Scope says which edits to revert, and where the files are.
+// Scope says which changes to revert, and where the files are.
 type Scope struct {
-	// To is the last event whose edits stay.
-	To int
+	// To is the last event of the first session whose edits stay. The changes before Since stay too.
+	To    int
+	Since time.Time
+	// Only, unless it is empty, are the paths to touch, with what is below them. Confirmed are uncertain paths that the
+	// user has agreed to; those of Only count as such.
+	Only, Confirmed []string
 	// Dir stands for the session's project. If it is set, nothing outside it is touched.
 	Dir string
-	// Local says that the log was made here, from this machine's Hermes.
+	// Local says that the logs were made here, from this machine's Hermes.
 	Local bool
+}
+
+// Session is what is known of one session.
+type Session struct {
+	// ID is the record's, and NativeID Hermes's.
+	ID, NativeID string
+	// History is nil for a session that is not in the record.
+	History *filehistory.History
+	Calls   []*witness.Call
 }
 
 // ErrNeedsDir refuses to act on the paths of a log from elsewhere.
 var ErrNeedsDir = errors.New("it was not recorded from this Hermes home, so its paths are not trusted: " +
 	"name the project's folder with --dir")
 
-// NewPlan compares the session's edits with the disk, and changes nothing.
-func NewPlan(h *filehistory.History, scope Scope) (*Plan, error) {
-	if err := h.CheckEvent(scope.To); err != nil {
+// planner is the state of NewPlan.
+type planner struct {
+	*Plan
+	Scope
+	first  Session
+	blobs  *blob.Store
+	byPath map[string]*Change
+}
+
+// NewPlan compares what the sessions changed with the disk, and changes nothing.
+func NewPlan(sessions []Session, blobs *blob.Store, scope Scope) (*Plan, error) {
+	p := &planner{Plan: new(Plan), Scope: scope, blobs: blobs, byPath: map[string]*Change{}}
+	if len(sessions) == 0 {
+		return p.Plan, nil
+	}
+	p.first = sessions[0]
+	p.Session = p.first.ID
+	if err := p.checkScope(); err != nil {
 		return nil, err
 	}
-	if scope.Dir != "" {
-		var err error
-		if scope.Dir, err = realDir(scope.Dir); err != nil {
-			return nil, err
-		}
-	} else if !scope.Local {
-		return nil, fmt.Errorf("session %s: %w", h.ID, ErrNeedsDir)
+	together := map[string]bool{}
+	for _, s := range sessions {
+		p.Sessions, together[s.NativeID] = append(p.Sessions, s.ID), true
 	}
-	plan := &Plan{
-		Session:  h.ID,
-		Commands: slices.DeleteFunc(slices.Clone(h.Commands), func(c filehistory.Command) bool { return c.Seq <= scope.To }),
-	}
-	editsOf, changeOf := plan.groupEdits(h, scope)
-	for _, c := range plan.Files {
-		if c.Action == "" {
-			c.setHashes(editsOf[c])
-		}
-		if c.Action == "" {
-			c.inspect()
-		}
-		if c.Pending() { // what is on disk holds the secrets that the log does not
-			h.Offer(c.old)
+	for _, s := range sessions {
+		if s.History != nil {
+			p.addLogged(s)
 		}
 	}
-	for _, c := range plan.Files {
-		if c.Pending() && c.To != "" {
-			c.findContent(h)
-		}
-	}
-	pairMoves(h.Edits, changeOf)
-	return plan, nil
+	p.addTracked(sessions, together)
+	return p.Plan, p.decide()
 }
 
-// groupEdits adds a change for each file that the edits in scope touch. It goes by where the file lies on this disk,
-// since a log may spell one file in several ways.
-func (p *Plan) groupEdits(h *filehistory.History, scope Scope) (map[*Change][]*filehistory.Edit, map[*filehistory.Edit]*Change) {
-	byPlace, editsOf, changeOf := map[string]*Change{}, map[*Change][]*filehistory.Edit{}, map[*filehistory.Edit]*Change{}
-	for _, e := range h.Edits {
-		if e.Seq <= scope.To {
-			continue
-		}
-		place, err := locate(h, e.Path, scope)
-		if err != nil {
-			place = e.Path
-		}
-		c := byPlace[place]
-		if c == nil {
-			c = &Change{Path: place, mode: privateMode}
-			byPlace[place] = c
-			p.Files = append(p.Files, c)
-		}
-		editsOf[c] = append(editsOf[c], e)
-		changeOf[e] = c
-		if err != nil {
-			c.leave("%v", err)
-		}
-	}
-	return editsOf, changeOf
-}
-
-// findContent finds the bytes that the file is to get.
-func (c *Change) findContent(h *filehistory.History) {
-	var found bool
-	c.content, found = h.Content(c.To)
-	if !found {
-		c.leave("its earlier hash is known, but %s", filehistory.WhyNoContent)
-	} else if markers(c.content) > markers(c.old) {
-		c.leave("its earlier content holds a redaction marker")
-	}
-}
-
-// markers counts the masks of herma, its guard and Hermes. A hash rules them out only if whoever
-// wrote the log took it before masking.
-func markers(text string) int {
-	return strings.Count(text, "[REDACTED") + strings.Count(text, "<redacted:") + strings.Count(text, "«redacted")
-}
-
-// pairMoves keeps a moved file under its new name unless it comes back under its first, with its mode.
-func pairMoves(edits []*filehistory.Edit, changeOf map[*filehistory.Edit]*Change) {
-	for _, e := range edits {
-		to, from := changeOf[e], changeOf[e.MovedFrom]
-		if to == nil || e.MovedFrom == nil {
-			continue
-		}
-		if from != nil && from.needs != nil { // it was moved more than once
-			from = from.needs
-		}
-		to.needs = from
-		switch {
-		case !to.Pending():
-		case from == nil || from.Action == Leave:
-			to.leave("it was moved here from %s, which is not put back", e.MovedFrom.Path)
-		case from.Action == Recreate:
-			from.mode = to.mode
-		}
-	}
-}
-
-// setHashes works out the hashes from a file's edits. It reverts all of them or none.
-func (c *Change) setHashes(edits []*filehistory.Edit) {
-	first, last := edits[0], edits[len(edits)-1]
-	if last.Unproven != "" {
-		c.leave("the edit of event %d is unproven: %s", last.Seq, last.Unproven)
-		return
-	}
-	for i, e := range slices.Backward(edits[1:]) {
-		// A blind write keeps nothing of what came before it, so nobody else's work is lost with it.
-		if prior := edits[i]; !e.Blind() && (prior.Unproven != "" || prior.After != e.Before) {
-			hint := ""
-			if e.Unproven == "" {
-				hint = fmt.Sprintf("; --to %d reverts the edits from there on", e.Seq-1)
-			}
-			c.leave("something that is not proven changed it before event %d%s", e.Seq, hint)
-			return
-		}
+func (p *planner) checkScope() (err error) {
+	if h := p.first.History; h != nil {
+		err = h.CheckEvent(p.To)
+	} else if p.To != 0 {
+		err = fmt.Errorf("session %s is not in the record, so its events have no numbers", p.Session)
 	}
 	switch {
-	case first.Unproven != "":
-		c.leave("the edit of event %d is unproven: %s", first.Seq, first.Unproven)
-	case first.Blind() && first.Existed:
-		c.leave("the log does not hold what it had before event %d wrote it: "+
-			"Hermes did not show all of it, or masked a secret", first.Seq)
-	case first.Blind():
-		c.leave("it may have existed before event %d wrote it, and the log does not hold what it had", first.Seq)
-	default:
-		c.From, c.To = last.After, first.Before
+	case err != nil:
+	case p.Dir != "":
+		p.Dir, err = realDir(p.Dir)
+	case !p.Local:
+		err = fmt.Errorf("session %s: %w", p.Session, ErrNeedsDir)
 	}
+	return err
 }
 
-// inspect chooses the action from what is on disk.
-func (c *Change) inspect() {
-	text, info, err := filehistory.ReadFile(c.Path)
-	var found eventlog.Hash
-	if err == nil {
-		found = filehistory.Sum(text)
-		c.old = text
-		c.mode = info.Mode()
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		c.leave("%v", err)
-		return
+// toOf is the last event of a session whose edits stay.
+func (p *planner) toOf(s Session) int {
+	if s.ID == p.first.ID {
+		return p.To
 	}
-	switch {
-	case found == c.To:
-		c.Action = Already
-	case found != c.From && found == "":
-		c.leave("it has been deleted since")
-	case found != c.From:
-		c.leave("it has changed since")
-	case found == "":
-		c.Action = Recreate
-	case c.To == "":
-		c.Action = Remove
-	case hardLinked(info):
-		c.leave("it has other hard links, which would keep the present content")
-	default:
-		c.Action = Restore
+	if s.History == nil || p.To == 0 {
+		return 0
 	}
+	return s.History.LastEventBy(p.first.History.TimeOf(p.To))
+}
+
+func (p *planner) changeAt(path string) *Change {
+	if p.byPath[path] == nil {
+		p.byPath[path] = &Change{Path: path}
+		p.Files = append(p.Files, p.byPath[path])
+	}
+	return p.byPath[path]
 }

@@ -173,7 +173,7 @@ func TestKilledUndoCanBeFinishedOrTakenBack(t *testing.T) {
 			}
 			h := r.end()
 			plan := r.plan(h, Scope{Local: true})
-			r.check(errors.Join(plan.Files[0].stage(), plan.Files[1].stage(), plan.keep(r.st.UndoDir(h.ID))))
+			r.check(errors.Join(plan.stageAll(), plan.keep(r.st.UndoDir(h.ID))))
 			for _, c := range plan.Files[:done] {
 				r.check(c.swap())
 			}
@@ -236,7 +236,7 @@ func TestPathsFromElsewhereAreConfined(t *testing.T) {
 		r.payloads = append(r.payloads, &eventlog.Delete{Path: path, BeforeHash: filehistory.Sum("planted\n")})
 	}
 	h := r.end()
-	if _, err := NewPlan(h, Scope{}); !errors.Is(err, ErrNeedsDir) {
+	if _, err := NewPlan([]Session{{ID: h.ID, History: h}}, nil, Scope{}); !errors.Is(err, ErrNeedsDir) {
 		t.Error(err)
 	}
 	plan := r.plan(h, Scope{Dir: r.dir})

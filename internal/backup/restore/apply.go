@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/hermes"
 	"herma/internal/hermes/dbcopy"
 	"herma/internal/hermes/running"
 	"herma/internal/hermes/sqlite"
@@ -228,7 +228,7 @@ func finishFolder(path string, s state) error {
 // swap renames the temporary file into place if the place is still in the expected state.
 func (st *step) swap(expected state) (bool, error) {
 	path := string(st.Path)
-	release, err := lockLikeHermes(path)
+	release, err := hermes.LockFile(path)
 	if err != nil {
 		return false, err
 	}
@@ -244,22 +244,3 @@ func (st *step) swap(expected state) (bool, error) {
 	}
 	return true, os.Rename(st.temporary(), path)
 }
-
-// lockLikeHermes takes the lock that Hermes takes to write memories or jobs, if it ever has.
-func lockLikeHermes(path string) (release func(), err error) {
-	name, isLocked := hermesLocks[filepath.Base(path)]
-	lock := filepath.Join(filepath.Dir(path), name)
-	if !isLocked || !fsutil.Reachable(lock) {
-		return func() {}, nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	release, err = fsutil.Lock(ctx, lock)
-	if err != nil {
-		return nil, fmt.Errorf("cannot lock %s: %w", lock, err)
-	}
-	return release, nil
-}
-
-// hermesLocks maps a file to the lock that Hermes keeps beside it.
-var hermesLocks = map[string]string{"MEMORY.md": "MEMORY.md.lock", "USER.md": "USER.md.lock", "jobs.json": ".jobs.lock"}

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -25,19 +24,7 @@ import (
 	"herma/internal/hermes/statedb"
 )
 
-// A name is a path that survives JSON even if it is not UTF-8.
-type name string
-
-func (n name) MarshalText() ([]byte, error) {
-	quoted := strconv.Quote(string(n))
-	return []byte(quoted[1 : len(quoted)-1]), nil
-}
-
-func (n *name) UnmarshalText(text []byte) error {
-	plain, err := strconv.Unquote(`"` + string(text) + `"`)
-	*n = name(plain)
-	return err
-}
+type name = fsutil.Name
 
 // special is the type of a pipe, a socket or a device.
 const special archive.Type = "special"

@@ -159,7 +159,8 @@ func (b *Batch) Commit() error {
 			places[file] = b.store.path(sum)
 		}
 	}
-	if err := b.store.addHolds(b.owner, slices.Collect(maps.Keys(b.staged))); err != nil {
+	holds := listOf(slices.Collect(maps.Keys(b.staged)))
+	if err := fsutil.Append(filepath.Join(b.store.holdsDir(), b.owner), holds); err != nil {
 		return err
 	}
 	if err := fsutil.AddFiles(b.store.dir, places); err != nil {

@@ -20,21 +20,6 @@ func listOf(sums []Sum) []byte {
 	return list
 }
 
-func (s *Store) addHolds(owner string, sums []Sum) error {
-	path := filepath.Join(s.holdsDir(), owner)
-	if !fsutil.Exists(path) {
-		if err := cmp.Or(fsutil.Touch(path), fsutil.SyncDir(s.holdsDir())); err != nil {
-			return err
-		}
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(listOf(sums))
-	return cmp.Or(err, file.Sync(), file.Close())
-}
-
 // Keep replaces an owner's list with what needed returns, frees the blobs that are then on no list, and returns the
 // bytes that they took. It waits until no batch is open, and none opens while needed runs. If needed fails, or a list
 // cannot be read, nothing is freed.

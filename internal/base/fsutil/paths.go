@@ -35,6 +35,11 @@ func RealPath(path string) string {
 	return filepath.Join(RealPath(parent), filepath.Base(path))
 }
 
+// RealParent follows the links among a path's folders, and not one at its end.
+func RealParent(path string) string {
+	return filepath.Join(RealPath(filepath.Dir(path)), filepath.Base(path))
+}
+
 // FreeSuffix returns "" if nothing is at a path, and otherwise the first of "-2", "-3" and so on that gives a free one.
 func FreeSuffix(path string) (suffix string) {
 	for n := 2; Exists(path + suffix); n++ {

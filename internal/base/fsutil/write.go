@@ -41,6 +41,21 @@ func Touch(path string) error {
 	return cmp.Or(f.Close(), Adopt(path))
 }
 
+// Append adds data to the end of a file in one write, and returns once it is on the disk. It makes the file if need be.
+func Append(path string, data []byte) error {
+	if !Exists(path) {
+		if err := cmp.Or(Touch(path), SyncDir(filepath.Dir(path))); err != nil {
+			return err
+		}
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return cmp.Or(err, f.Sync(), f.Close())
+}
+
 func bytesOf(data []byte) func(io.Writer) error {
 	return func(out io.Writer) error {
 		_, err := out.Write(data)

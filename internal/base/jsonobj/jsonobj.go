@@ -113,3 +113,13 @@ func (o Object) Join() jsontext.Value {
 	}
 	return append(out, '}')
 }
+
+// With returns a copy in which a member has this value. A new member comes last.
+func (o Object) With(name string, value jsontext.Value) Object {
+	o = slices.Clone(o)
+	if i := slices.IndexFunc(o, func(m Member) bool { return m.Name == name }); i >= 0 {
+		o[i].Value = value
+		return o
+	}
+	return append(o, Member{Name: name, Value: value})
+}

@@ -35,3 +35,14 @@ func Set[T comparable](items []T) map[T]bool {
 func Distinct[T cmp.Ordered](items []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(items)))
 }
+
+// WithoutRepeats returns the first of each item, in their order, in a new list.
+func WithoutRepeats[T comparable](items []T) (firsts []T) {
+	seen := make(map[T]bool, len(items))
+	for _, item := range items {
+		if !seen[item] {
+			seen[item], firsts = true, append(firsts, item)
+		}
+	}
+	return firsts
+}

@@ -10,11 +10,12 @@ import (
 	"herma/internal/guard"
 	"herma/internal/guard/limits"
 	"herma/internal/hermes"
+	"herma/internal/undo/track"
 )
 
 // Handlers are those of all the plugin's events. Each home gets a copy of the guard. gatewayRefusal says why a home's
 // gateway must not start, or returns "".
-func Handlers(g guard.Guard, gatewayRefusal func(hermes.Home) string) map[string]Handler {
+func Handlers(g guard.Guard, tracker *track.Tracker, gatewayRefusal func(hermes.Home) string) map[string]Handler {
 	guardOf := func(home hermes.Home) guard.Guard {
 		own := g
 		own.Home = home
@@ -33,7 +34,9 @@ func Handlers(g guard.Guard, gatewayRefusal func(hermes.Home) string) map[string
 	}
 	handlers := map[string]Handler{
 		"before-model": watching(JSON(brakes.BeforeModel)),
-		"before-tool":  JSON(brakes.BeforeTool),
+		"before-tool":  beforeTool(brakes, tracker),
+		"track-begin":  trackBegin(tracker),
+		"track-end":    trackEnd(tracker),
 		"after-model": JSON(func(home hermes.Home, call limits.Call) (struct{}, error) {
 			return struct{}{}, brakes.AfterModel(home, call)
 		}),

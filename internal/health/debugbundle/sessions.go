@@ -89,15 +89,22 @@ func (m *maker) addSessions() (outlines []statedb.Outline, problem string) {
 // originals returns a compacted session's rows without the copies, and counts their tool calls.
 // If the record cannot tell them apart, all are taken.
 func (m *maker) originals(db *statedb.DB, s *statedb.Session) (ids []int64, calls int64) {
-	_, err := convert.Convert(db, s, convert.Progress{}, m.scrubber.Redactor, func(_ time.Time, payload eventlog.Payload) error {
-		if id := eventlog.RowOf(payload).RowID; id != 0 {
-			ids = append(ids, id)
-		}
-		if payload.Type() == eventlog.TypeCall {
-			calls++
-		}
-		return nil
-	})
+	_, err := convert.Convert(
+		db,
+		s,
+		convert.Progress{},
+		m.scrubber.Redactor,
+		nil,
+		func(_ time.Time, payload eventlog.Payload) error {
+			if id := eventlog.RowOf(payload).RowID; id != 0 {
+				ids = append(ids, id)
+			}
+			if payload.Type() == eventlog.TypeCall {
+				calls++
+			}
+			return nil
+		},
+	)
 	if err != nil {
 		return s.RowIDs, calls
 	}

@@ -107,14 +107,19 @@ func CountJobs(text string) int {
 func CountEndlessJobs(text string) (n int) {
 	jobs, _ := Jobs(text) // a damaged file has none
 	for _, job := range jobs {
-		_, _, fields := definition(jsontext.Value(job.raw))
-		schedule, _ := fields["schedule"].(map[string]any)
-		repeat, _ := fields["repeat"].(map[string]any)
-		if times, _ := repeat["times"].(float64); times <= 0 && schedule["kind"] != "once" {
+		if job.isEndless() {
 			n++
 		}
 	}
 	return n
+}
+
+func (j Job) isEndless() bool {
+	_, _, fields := definition(jsontext.Value(j.raw))
+	schedule, _ := fields["schedule"].(map[string]any)
+	repeat, _ := fields["repeat"].(map[string]any)
+	times, _ := repeat["times"].(float64)
+	return times <= 0 && schedule["kind"] != "once"
 }
 
 // definition returns what tells a job from others, its name, and the job without its progress.

@@ -115,7 +115,7 @@ func useDefault(home hermes.Home) error {
 		}
 		return text, err
 	}
-	if l.NoGuard {
+	if l.NoGuard && !l.Tracks {
 		_, err := remove(home, unset)
 		return err
 	}

@@ -1,6 +1,6 @@
 // Package plugin puts herma's plugin into a Hermes home, takes it out again, and tries it.
 //
-// The plugin holds the guard and the context engine, and either can be on alone. In config.yaml it
+// The plugin holds the guard, tracking and the context engine, and each can be on alone. In config.yaml it
 // changes their settings and no other byte, and checks that before it writes anything.
 package plugin
 
@@ -33,8 +33,10 @@ type link struct {
 	// Added is the change to config.yaml. MadeConfig says that there was no such file.
 	Added      conf.Splice `json:"added"`
 	MadeConfig bool        `json:"madeConfig"`
-	// NoGuard says that the plugin is there for the context engine alone.
+	// NoGuard says that the plugin is there for the context engine or for tracking alone.
 	NoGuard bool `json:"noGuard,omitzero"`
+	// Tracks says that tracking needs the plugin. Its switch is in the store.
+	Tracks bool `json:"tracks,omitzero"`
 	// Engine is the context engine that was chosen, with its program and its change to config.yaml.
 	Engine        string      `json:"engine,omitzero"`
 	EngineProgram string      `json:"engineProgram,omitzero"`
@@ -61,6 +63,24 @@ func Install(home hermes.Home, program, store string) error {
 	})
 }
 
+// UseForTracking installs or updates the plugin without switching the guard on.
+func UseForTracking(home hermes.Home, program, store string) error {
+	return put(home, program, store, func(l *link, text string) (string, error) {
+		l.Tracks = true
+		return text, nil
+	})
+}
+
+// EndTracking notes that tracking no longer needs the plugin, which stays.
+func EndTracking(home hermes.Home) error {
+	l := readLink(home)
+	if !l.Tracks {
+		return nil
+	}
+	l.Tracks = false
+	return writeLink(home, l)
+}
+
 // Keep notes how the plugin stands in a home that is about to be rewritten. The function that it returns installs the
 // plugin again if it had the brakes and has lost them, and reports whether it did.
 func Keep(home hermes.Home) (putBack func() (bool, error)) {
@@ -70,7 +90,7 @@ func Keep(home hermes.Home) (putBack func() (bool, error)) {
 			return false, nil
 		}
 		return true, put(home, before.Program, before.Store, func(l *link, text string) (string, error) {
-			l.NoGuard = before.NoGuard
+			l.NoGuard, l.Tracks = before.NoGuard, before.Tracks
 			return text, nil
 		})
 	}
@@ -137,10 +157,10 @@ func checkOwner(home hermes.Home, program, store string) error {
 }
 
 // Uninstall switches the guard off, and reports whether there was any trace of it. The plugin goes
-// too, unless it serves the context engine.
+// too, unless it serves tracking or the context engine.
 func Uninstall(home hermes.Home) (bool, error) {
 	l := readLink(home)
-	if engine, _ := EngineOf(home); !engine.Served || l.Version == 0 || !servesEngine(home) {
+	if engine, _ := EngineOf(home); !engine.Served && !l.Tracks || l.Version == 0 || !servesEngine(home) {
 		return remove(home, func(text string) (string, error) { return text, nil })
 	}
 	was := !l.NoGuard

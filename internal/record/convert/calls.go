@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -18,6 +19,7 @@ type call struct {
 	nativeID  string // the provider's, which can repeat or be missing
 	name      string
 	arguments []byte
+	at        time.Time
 	abandoned bool
 }
 

@@ -63,6 +63,7 @@ type Outcome struct {
 type converter struct {
 	db       *statedb.DB
 	redactor *redact.Redactor
+	tracked  Tracked
 	emit     Emit
 	err      error // the first that emit returned
 	// Rows up to this position only update the state: they are recorded already, or an ancestor's.
@@ -80,12 +81,14 @@ type converter struct {
 }
 
 // Convert emits the events of a session read at depth WithRows. Given the Progress of an earlier
-// conversion it emits only what follows, or fails with ErrRewritten before it emits anything.
-func Convert(db *statedb.DB, s *statedb.Session, done Progress, redactor *redact.Redactor, emit Emit) (*Outcome, error) {
+// conversion it emits only what follows, or fails with ErrRewritten before it emits anything. tracked may be nil.
+func Convert(
+	db *statedb.DB, s *statedb.Session, done Progress, redactor *redact.Redactor, tracked Tracked, emit Emit,
+) (*Outcome, error) {
 	if len(s.RowIDs) < done.Rows {
 		return nil, ErrRewritten
 	}
-	c := &converter{db: db, redactor: redactor, emit: emit, files: edits.New(db.Schema)}
+	c := &converter{db: db, redactor: redactor, tracked: tracked, emit: emit, files: edits.New(db.Schema)}
 	c.copyFilter = copyFilter{
 		keep:  c.message,
 		drop:  func(m *message) { c.skip("copy:" + m.role) },

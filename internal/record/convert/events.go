@@ -43,6 +43,7 @@ func (c *converter) reply(m *message) {
 	c.abandonCalls()
 	c.calls.made(m.calls)
 	for _, made := range m.calls {
+		made.at = m.at
 		c.send(m.ref.Position, m.at, &eventlog.Call{ToolUseID: made.id, Name: made.name, Input: made.arguments, Native: m.ref})
 	}
 }
@@ -52,7 +53,8 @@ func (c *converter) result(m *message) {
 	fields := jsonobj.Parse([]byte(text))
 	p := &eventlog.Result{IsError: isError(text, fields), Output: m.text, Structured: status(fields), Native: m.ref}
 	var made []edits.Edit
-	if answered := c.calls.answered(m.row.CallID, m.row.ToolName); answered == nil {
+	answered := c.calls.answered(m.row.CallID, m.row.ToolName)
+	if answered == nil {
 		p.ToolUseID = c.calls.unique(m.row.CallID)
 		p.Native.ToolName = m.row.ToolName
 		c.skip("missing:tool_call")
@@ -71,7 +73,7 @@ func (c *converter) result(m *message) {
 	if m.ref.Position <= c.quietUntil {
 		return
 	}
-	var proven []eventlog.Payload
+	proven, made := c.addTracked(answered, m, p, made)
 	for _, edit := range made {
 		if edit.Unproven != "" {
 			unproven := eventlog.Unproven{Path: edit.Path, Kind: edit.Kind, Reason: edit.Unproven}

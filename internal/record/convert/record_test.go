@@ -34,7 +34,7 @@ func convert(t testing.TB, path, id string) ([]eventlog.Payload, *Outcome) {
 		return w.Append(at, p)
 	}
 	redactor, _ := redact.New(redact.Rules{})
-	out, err := Convert(db, s, Progress{}, redactor, emit)
+	out, err := Convert(db, s, Progress{}, redactor, nil, emit)
 	if err != nil {
 		t.Fatal(err)
 	}

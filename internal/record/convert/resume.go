@@ -25,6 +25,7 @@ func (p *Paused) Resume(
 	s *statedb.Session,
 	done Progress,
 	redactor *redact.Redactor,
+	tracked Tracked,
 	emit Emit,
 ) (*Outcome, error) {
 	c := p.converter
@@ -43,7 +44,7 @@ func (p *Paused) Resume(
 			return nil, ErrRewritten
 		}
 	}
-	c.db, c.redactor, c.emit, c.quietUntil = db, redactor, emit, done.Rows
+	c.db, c.redactor, c.tracked, c.emit, c.quietUntil = db, redactor, tracked, emit, done.Rows
 	c.out.Redactions, c.out.Closing = redact.Counts{}, nil
 	if err := c.rows(s.RowIDs, done); err != nil {
 		return nil, err

@@ -87,6 +87,8 @@ type Row struct {
 	Summary  bool       `json:"compressedSummary,omitzero"`
 	ToolName string     `json:"toolName,omitempty"`
 	Unproven []Unproven `json:"unproven,omitempty"`
+	// Tracked, on a result, is the id under which tracking noted the call.
+	Tracked string `json:"tracked,omitempty"`
 }
 
 // Unproven is an edit that Hermes reported but whose bytes the log cannot tell.
@@ -174,6 +176,20 @@ type FileNative struct {
 	// Before is set on a "create", which in agit's format means only that the earlier content is
 	// not known: the file was "absent", "existed", or that is "unknown".
 	Before string `json:"before,omitempty"`
+	// Withheld is why a tracked change has hashes and no diff.
+	Withheld string `json:"withheld,omitempty"`
+}
+
+// WhyWithheld says in words why an event has no diff, or returns "".
+func (n FileNative) WhyWithheld() string {
+	if n.Withheld == "" {
+		return ""
+	}
+	what := map[string]string{
+		"git-ignored": "git ignores the file", "secret": "the file may hold secrets", "hermes": "the file is Hermes's own",
+		"binary": "the file is not text", "large": "the change is too large", "not-kept": "tracking had no copy",
+	}
+	return "The log holds only its hashes, because " + cmp.Or(what[n.Withheld], "its diff is withheld") + "."
 }
 
 // Cost is what one model used over the whole session. Money is never part of a log.

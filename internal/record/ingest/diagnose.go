@@ -51,7 +51,7 @@ func Diagnose(path string) Diagnosis {
 		var outcome *convert.Outcome
 		s, err := db.Session(id, statedb.WithRows)
 		if err == nil {
-			outcome, err = convert.Convert(db, s, convert.Progress{}, redactor, count)
+			outcome, err = convert.Convert(db, s, convert.Progress{}, redactor, nil, count)
 		}
 		if err != nil {
 			d.Errors[err.Error()]++

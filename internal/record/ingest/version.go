@@ -87,7 +87,7 @@ func (v *version) write(after *earlier, mark int) (err error) {
 	if j.paused != nil {
 		conversion = j.paused.Resume
 	}
-	if v.outcome, err = conversion(j.db, j.source, done, j.run.redactor, emit); err != nil {
+	if v.outcome, err = conversion(j.db, j.source, done, j.run.redactor, j.tracked(after == nil), emit); err != nil {
 		return err
 	}
 	if err := j.db.Confirm(j.source); err != nil {

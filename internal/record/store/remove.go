@@ -10,6 +10,7 @@ import (
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/statefile"
+	"herma/internal/record/witness"
 )
 
 const removedFile = "removed.json"
@@ -71,7 +72,7 @@ func (w *Writer) Readmit(identity Identity) error {
 	return statefile.Save(w.path(removedFile), removedList{formatVersion, removed})
 }
 
-// Remove deletes sessions with their revisions, undos, tags and entries in the guard's log, and remembers that it did.
+// Remove deletes sessions with their revisions, undos, tracked calls, tags and entries in the guard's log, and remembers it.
 // With an idleSince that is not zero, each is recorded again once it is used after that time and after its last recorded event.
 func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	removed, err := w.Removed()
@@ -99,6 +100,11 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	}
 	if err := w.purgeGuardLog(nativeIDs); err != nil {
 		return err
+	}
+	for nativeID := range nativeIDs {
+		if err := witness.Files(w.Dir()).Remove(nativeID); err != nil {
+			return err
+		}
 	}
 	if err := statefile.Save(w.path(removedFile), removedList{formatVersion, removed}); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package filehistory
 
 import (
+	"herma/internal/base/blob"
 	"herma/internal/base/unidiff"
 	"herma/internal/record/eventlog"
 )
@@ -13,6 +14,9 @@ const WhyNoContent = "the log cannot give its bytes, as when a secret in them wa
 type contents struct {
 	known map[eventlog.Hash]string
 	steps map[eventlog.Hash][]*step // by where they lead
+	// copied are the hashes that may be looked up among the copies of tracking.
+	copied map[eventlog.Hash]bool
+	blobs  *blob.Store
 }
 
 // step is a diff in one direction.
@@ -22,8 +26,11 @@ type step struct {
 	back, broken bool
 }
 
-func newContents() *contents {
-	return &contents{known: map[eventlog.Hash]string{Sum(""): ""}, steps: map[eventlog.Hash][]*step{}}
+func newContents(blobs *blob.Store) *contents {
+	return &contents{
+		known: map[eventlog.Hash]string{Sum(""): ""}, steps: map[eventlog.Hash][]*step{},
+		copied: map[eventlog.Hash]bool{}, blobs: blobs,
+	}
 }
 
 // Sum hashes the text of a file.
@@ -45,6 +52,12 @@ func (c *contents) link(e *Edit) {
 
 // get returns the text that has the hash.
 func (c *contents) get(hash eventlog.Hash) (string, bool) {
+	var sum blob.Sum
+	if c.copied[hash] && sum.UnmarshalText([]byte(hash)) == nil {
+		if data, err := c.blobs.Get(sum); err == nil {
+			return string(data), true
+		}
+	}
 	for {
 		text, route, found := c.route(hash)
 		if !found {

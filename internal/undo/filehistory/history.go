@@ -7,8 +7,11 @@ package filehistory
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 	"time"
 
+	"herma/internal/base/blob"
 	"herma/internal/record/edits"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
@@ -41,6 +44,8 @@ type Edit struct {
 	Before, After eventlog.Hash `json:"-"`
 	// Existed says that there was a file, although Before may be empty.
 	Existed bool `json:"-"`
+	// Tracked is the id under which tracking noted the call, or empty.
+	Tracked string `json:"-"`
 	// MovedFrom is the deletion that is the other half of a move.
 	MovedFrom *Edit `json:"-"`
 
@@ -63,9 +68,13 @@ type Command struct {
 	Seq  int    `json:"seq"`
 	Tool string `json:"tool"`
 	Text string `json:"text"`
+	// Session is the one that ran it.
+	Session string    `json:"session"`
+	At      time.Time `json:"-"`
 
-	at     time.Time
-	effect edits.Effect
+	effect  edits.Effect
+	call    string // the id of the tool call
+	tracked string
 }
 
 // History is what one session did to files.
@@ -84,6 +93,11 @@ type History struct {
 	prompts []*Message
 	replies []*Message
 	hashes  []eventlog.Hash // of the events
+	times   []time.Time
+	// results are the events of the results of tracked calls, by tracking's ids, and trackedCommands are what Commands
+	// lacks because the log shows their changes.
+	results         map[string]int
+	trackedCommands []Command
 	// parent is the session whose conversation and files this one goes on from.
 	parent   *History
 	contents *contents
@@ -94,6 +108,33 @@ func (h *History) Content(hash eventlog.Hash) (string, bool) { return h.contents
 
 // Offer gives Content one more text to start from, such as a file on disk that holds what the log has redacted.
 func (h *History) Offer(text string) { h.contents.know(text) }
+
+// NativeID is Hermes's id of the session.
+func (h *History) NativeID() string { return h.stored.Summary.NativeID }
+
+// ResultOf returns the event of a tracked call's result, or 0.
+func (h *History) ResultOf(tracked string) int { return h.results[tracked] }
+
+// TimeOf returns the time of an event.
+func (h *History) TimeOf(seq int) time.Time { return h.times[seq] }
+
+// LastEventBy returns the last event that is not after a time, or 0.
+func (h *History) LastEventBy(at time.Time) int {
+	if first := slices.IndexFunc(h.times, at.Before); first >= 0 {
+		return max(0, first-1)
+	}
+	return h.Events - 1
+}
+
+// CommandsWithout returns the calls that may have changed files, but for those that tracking still knows by these ids.
+func (h *History) CommandsWithout(tracked map[string]bool) []Command {
+	commands := slices.DeleteFunc(
+		slices.Concat(h.Commands, h.trackedCommands),
+		func(c Command) bool { return tracked[c.tracked] },
+	)
+	slices.SortFunc(commands, func(a, b Command) int { return a.Seq - b.Seq })
+	return commands
+}
 
 // Database is the Hermes database that the log was made from, or empty for an adopted log.
 func (h *History) Database() string {
@@ -117,7 +158,7 @@ func NewLibrary(st *store.Store) *Library {
 	sessions, _ := st.List() // a session that cannot be listed fails if it is asked for
 	return &Library{
 		store: st, sessions: sessions, family: store.FamilyOf(sessions),
-		loaded: map[string]*History{}, contents: newContents(),
+		loaded: map[string]*History{}, contents: newContents(blob.Open(st.Dir())),
 	}
 }
 
@@ -136,7 +177,7 @@ func (l *Library) load(id string, depth int) (*History, error) {
 	if err := log.Verify().Err(); err != nil {
 		return nil, fmt.Errorf("session %s does not verify: %w", id, err)
 	}
-	h := &History{ID: id, contents: l.contents}
+	h := &History{ID: id, contents: l.contents, results: map[string]int{}}
 	if h.stored, err = log.Session(); err != nil {
 		return nil, err
 	}
@@ -154,16 +195,19 @@ func (l *Library) load(id string, depth int) (*History, error) {
 	return h, nil
 }
 
-// Children lists the subagents, branches and continuations of a session that edited files.
-func (l *Library) Children(h *History) (ids []string) {
-	for _, s := range l.sessions {
-		if s.Summary.Parent == h.stored.Summary.NativeID && len(s.Summary.Files) > 0 {
-			if parent := l.family.Parent(s); parent != nil && parent.ID == h.ID {
-				ids = append(ids, s.ID)
+// Sessions are those of the store, the latest first.
+func (l *Library) Sessions() []*store.Session { return l.sessions }
+
+// Children gives the subagents, branches and continuations of a session, each with its relation.
+func (l *Library) Children(id string) iter.Seq2[*store.Session, eventlog.Relation] {
+	return func(yield func(*store.Session, eventlog.Relation) bool) {
+		for _, s := range l.sessions {
+			parent := l.family.Parent(s)
+			if s.Summary.Parent != "" && parent != nil && parent.ID == id && !yield(s, s.Relation(parent)) {
+				return
 			}
 		}
 	}
-	return ids
 }
 
 func (h *History) lastPrompt() *Message {

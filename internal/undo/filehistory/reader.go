@@ -10,6 +10,7 @@ import (
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 	"herma/internal/record/summary"
+	"herma/internal/record/witness"
 	"herma/internal/view/timeline"
 )
 
@@ -21,6 +22,8 @@ type reader struct {
 	waiting      eventlog.Joiner[waitingCall]
 	replacements map[string]replacement // by call
 	reads        edits.Reads
+	// tracked is tracking's id of the latest result, whose file events follow it.
+	tracked string
 }
 
 type waitingCall struct {
@@ -35,7 +38,7 @@ func (h *History) read(log *store.Log) error {
 			return err
 		}
 		h.Events++
-		h.hashes = append(h.hashes, e.Hash)
+		h.hashes, h.times = append(h.hashes, e.Hash), append(h.times, e.Time())
 		r.event(e)
 	}
 	for _, call := range r.waiting.Unanswered() {
@@ -82,6 +85,7 @@ func (r *reader) event(e eventlog.Event) {
 			r.replies = append(r.replies, r.said)
 		}
 	case *eventlog.Result:
+		r.noteTracked(e, p)
 		if call.Tool == "read_file" && !p.IsError {
 			if content, whole := r.reads.Add(call.args, jsonobj.Parse([]byte(p.Output))); whole {
 				r.contents.know(content)
@@ -99,14 +103,41 @@ func (r *reader) event(e eventlog.Event) {
 			edit.Unproven = "its event has no hash"
 		}
 		r.addEdit(e, edit)
+		r.offerCopies(p.Native, edit.Before, edit.After)
 	case *eventlog.Delete:
 		r.addEdit(e, Edit{Path: p.Path, Tool: p.Source, Before: p.BeforeHash, deleted: true, call: p.ToolUseID})
+		r.offerCopies(p.Native, p.BeforeHash)
+	}
+}
+
+// noteTracked takes a tracked call off the commands whose changes the log does not show.
+func (r *reader) noteTracked(e eventlog.Event, p *eventlog.Result) {
+	if r.tracked = p.Native.Tracked; r.tracked == "" {
+		return
+	}
+	r.results[r.tracked] = e.Seq
+	for i, command := range slices.Backward(r.Commands) {
+		if command.call == p.ToolUseID {
+			command.tracked = r.tracked
+			r.Commands, r.trackedCommands = slices.Delete(r.Commands, i, i+1), append(r.trackedCommands, command)
+			return
+		}
+	}
+}
+
+// offerCopies lets tracking's copies stand in for contents that no diff leads to. A log from elsewhere gets none of
+// them, and no log gets those of private files.
+func (r *reader) offerCopies(native eventlog.FileNative, hashes ...eventlog.Hash) {
+	if r.tracked != "" && r.stored.Origin != nil && !witness.IsPrivate(native.Withheld) {
+		for _, hash := range hashes {
+			r.contents.copied[hash] = true
+		}
 	}
 }
 
 // addEdit notes an edit, with the event that tells of it and the messages that led to it.
 func (r *reader) addEdit(e eventlog.Event, edit Edit) {
-	edit.Session, edit.Seq, edit.At = r.ID, e.Seq, e.Time()
+	edit.Session, edit.Seq, edit.At, edit.Tracked = r.ID, e.Seq, e.Time(), r.tracked
 	edit.Path = slashed(edit.Path)
 	edit.Prompt, edit.Said = r.prompt, r.said
 	if n := len(r.Edits); edit.wasAbsent && n > 0 {
@@ -119,7 +150,7 @@ func (r *reader) addEdit(e eventlog.Event, edit Edit) {
 
 func (r *reader) call(e eventlog.Event, p *eventlog.Call) {
 	args := jsonobj.Parse(p.Input)
-	command := Command{Seq: e.Seq, Tool: p.Name, at: e.Time()}
+	command := Command{Seq: e.Seq, Tool: p.Name, Session: r.ID, At: e.Time(), call: p.ToolUseID}
 	describe := func() Command {
 		command.Text = words.Clip(timeline.Subject(p), 200)
 		return command

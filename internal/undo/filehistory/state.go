@@ -38,7 +38,7 @@ func (h *History) filesAfter(files map[string]File, happened func(seq int, at ti
 		if f.Session == h.ID {
 			since = f.Seq
 		}
-		if c := h.nextWriter(p, since); c != nil && happened(c.Seq, c.at) {
+		if c := h.nextWriter(p, since); c != nil && happened(c.Seq, c.At) {
 			files[p] = File{
 				Path:    p,
 				Session: f.Session,

@@ -44,7 +44,10 @@ func Headline(payload eventlog.Payload) string {
 		verb := "changed"
 		if p.Kind == "create" {
 			verb = "wrote"
-		} else if added+removed == 0 {
+		}
+		if p.Native.Withheld != "" {
+			return words.Clip(verb+" "+p.Path+" (hashes only)", width)
+		} else if p.Kind != "create" && added+removed == 0 {
 			return words.Clip("wrote "+p.Path+" as it was", width)
 		}
 		return words.Clip(fmt.Sprintf("%s %s +%d -%d", verb, p.Path, added, removed), width)
@@ -85,7 +88,7 @@ func Text(payload eventlog.Payload) string {
 	case *eventlog.Result:
 		return Readable(p.Output)
 	case *eventlog.Diff:
-		return p.Diff
+		return cmp.Or(p.Diff, p.Native.WhyWithheld())
 	case *eventlog.Delete:
 		return "deleted " + p.Path
 	case *eventlog.Cost:

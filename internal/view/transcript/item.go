@@ -62,6 +62,8 @@ type Edit struct {
 	Added      int           `json:"added"`
 	Removed    int           `json:"removed"`
 	Diff       []Run         `json:"diff,omitempty"`
+	// Withheld says why a proven edit has no diff.
+	Withheld string `json:"withheld,omitempty"`
 }
 
 // builder makes an item from its events.
@@ -92,6 +94,7 @@ func (b *builder) add(payload eventlog.Payload, line []byte) {
 	case *eventlog.Diff:
 		edit := Edit{Path: p.Path, Verb: "changed", Proven: true, AfterHash: p.AfterHash,
 			BeforeHash: eventlog.OrEmpty(p.BeforeHash), Diff: provenRuns(b.budget.text(unidiff.Hunks(p.Diff)))}
+		edit.Withheld = p.Native.WhyWithheld()
 		if p.Kind == "create" {
 			edit.Verb = "wrote" // all that "create" says is that the earlier content is unknown
 		}

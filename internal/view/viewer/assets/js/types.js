@@ -37,7 +37,7 @@
  *   input: Field[], output: Field[], reportedDiff?: Run[], reportedContent?: string}} Tool
  */
 /**
- * @typedef {{path: string, verb: string, proven: boolean, reason?: string, beforeHash?: string, afterHash?: string,
+ * @typedef {{path: string, verb: string, proven: boolean, reason?: string, withheld?: string, beforeHash?: string, afterHash?: string,
  *   added: number, removed: number, diff?: Run[]}} Edit
  */
 /**

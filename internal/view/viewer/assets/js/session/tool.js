@@ -62,9 +62,9 @@ function editRow(item, edit, position, folds, more) {
     h('span', 'size', edit.added > 0 && h('ins', '', `+${count(edit.added)}`), edit.removed > 0 && h('del', '', `−${count(edit.removed)}`)),
     proof({ ...edit, hash: edit.afterHash, unverified: item.unverified }),
   ], () => edit.proven ? [
-    edit.diff && diff(edit.diff), more(), h('div', 'hashes', hash('SHA-256 before', edit.beforeHash), hash('SHA-256 after', edit.afterHash)),
+    edit.withheld && h('p', 'quiet small', edit.withheld), edit.diff && diff(edit.diff), more(), h('div', 'hashes', hash('SHA-256 before', edit.beforeHash), hash('SHA-256 after', edit.afterHash)),
   ] : [
-    h('p', 'reason', h('strong', '', 'Hermes reported this edit, but the log cannot prove the file’s bytes: '), edit.reason,
+    h('p', 'reason', h('strong', '', 'The log cannot prove this edit: '), edit.reason,
       reportedDiff && h('span', '', 'Below is Hermes’s own diff of the call.'),
       reportedContent && h('span', '', 'Below is the content that Hermes was asked to write.')),
     reportedDiff && diff(reportedDiff),

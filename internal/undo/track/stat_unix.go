@@ -1,0 +1,16 @@
+//go:build unix
+
+package track
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func statOf(info fs.FileInfo) *syscall.Stat_t {
+	return info.Sys().(*syscall.Stat_t) //nolint:forcetypeassert // the only type on these systems
+}
+
+func inodeOf(info fs.FileInfo) uint64 { return statOf(info).Ino }
+
+func ownerOf(info fs.FileInfo) (uid, gid int) { return int(statOf(info).Uid), int(statOf(info).Gid) }
