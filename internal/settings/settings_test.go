@@ -46,6 +46,10 @@ backup:
   keep: {weeks: 1}
   exclude: [images]
   upload: s3://b/f
+track:
+  include: [~/notes]
+  exclude: [./build/, "*.log"]
+  Keep-Days: 7
 `
 
 func TestLoad(t *testing.T) {
@@ -53,6 +57,7 @@ func TestLoad(t *testing.T) {
 	want.Redact.Patterns = []redact.Pattern{{Label: "ticket", Regexp: `ACME-\d+`}, {Regexp: `pin (\d+)`}}
 	want.Redact.Allow = []string{".*EXAMPLE"}
 	want.Backup = Backup{Exclude: []string{"images"}, Keep: Keep{7, 1, 6}, Upload: "s3://b/f", Encrypt: true}
+	want.Track = Track{Include: []string{"~/notes"}, Exclude: []string{"build", "*.log"}, KeepDays: 7, MaxMB: 5000, MaxFileMB: 100}
 	for _, text := range savedForms(version1) {
 		dir, _ := write(t, text)
 		if got := Load(dir); !reflect.DeepEqual(got, want) {
@@ -68,7 +73,7 @@ func TestLoadDefaults(t *testing.T) {
 		dirs = append(dirs, dir)
 	}
 	for i, dir := range dirs {
-		want := Settings{Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{7, 4, 6}}, IsBlank: i < 2}
+		want := Settings{Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{7, 4, 6}}, Track: defaultTrack, IsBlank: i < 2}
 		if got := Load(dir); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v", got)
 		}
