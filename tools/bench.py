@@ -299,16 +299,16 @@ def idle(env: Env) -> None:
     print(f"\nAn idle `herma up` used {share:.2%} of a core over {seconds} s.")
 
 
-def cost_of_calls(env: Env) -> None:
+def with_hermes_python(script: str, folder: str, env: Env) -> None:
     python = Path(shutil.which("hermes") or "hermes").resolve().with_name("python")
-    subprocess.run([python, ROOT / "tools/bench_calls.py", Path("herma").resolve(), "calls"], env=env, check=True)
+    subprocess.run([python, ROOT / "tools" / script, Path("herma").resolve(), folder], env=env, check=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument(
-        "--only", default="", help="the tasks that match, 'calls', 'scale' or 'idle'; a task needs earlier ones' output"
+        "--only", default="", help="'calls', 'track', 'scale', 'idle' or the tasks that match, after earlier ones"
     )
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
@@ -320,8 +320,10 @@ def main() -> None:
     os.chdir(work)
     env = {**QUIET, "PATH": os.environ["PATH"], "HOME": str(work), "HERMA_HOME": str(work / "store")}
     if re.search(args.only, "calls"):
-        cost_of_calls(env)
-    if args.only == "calls":  # it needs no large home
+        with_hermes_python("bench_calls.py", "calls", env)
+    if re.search(args.only, "track"):
+        with_hermes_python("bench_track.py", "track", env)
+    if args.only in ("calls", "track"):  # they need no large home
         return
     Path("floor.py").write_text(FLOOR)
     if not Path(".hermes").exists():

@@ -57,7 +57,13 @@ func TestLoad(t *testing.T) {
 	want.Redact.Patterns = []redact.Pattern{{Label: "ticket", Regexp: `ACME-\d+`}, {Regexp: `pin (\d+)`}}
 	want.Redact.Allow = []string{".*EXAMPLE"}
 	want.Backup = Backup{Exclude: []string{"images"}, Keep: Keep{7, 1, 6}, Upload: "s3://b/f", Encrypt: true}
-	want.Track = Track{Include: []string{"~/notes"}, Exclude: []string{"build", "*.log"}, KeepDays: 7, MaxMB: 5000, MaxFileMB: 100}
+	want.Track = Track{
+		Include:   []string{"~/notes"},
+		Exclude:   []string{"build", "*.log"},
+		KeepDays:  7,
+		MaxMB:     5000,
+		MaxFileMB: 100,
+	}
 	for _, text := range savedForms(version1) {
 		dir, _ := write(t, text)
 		if got := Load(dir); !reflect.DeepEqual(got, want) {

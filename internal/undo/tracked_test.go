@@ -395,3 +395,19 @@ func TestAProjectThatHasMovedIsUndoneWithDir(t *testing.T) {
 	a.says(a.apply(a.planFor(Scope{Dir: a.dir}, "s")), "recreate f", "leave outside it is outside")
 	a.holds("f", "0\n")
 }
+
+func TestSecondJournalFormatIsRead(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	sum := blob.Of([]byte("new"))
+	r.write("undos/1/"+sum.String(), "new")
+	r.check(os.Symlink("old", r.path("link")))
+	r.write("undos/1/undo.json", fmt.Sprintf(`{"version": 2, "paths": [
+		{"path": "%[1]s/d", "from": {"kind": "folder", "mode": 493}, "to": {}},
+		{"path": "%[1]s/d/a", "from": {"kind": "file", "mode": 420, "size": 3, "sum": "%[2]s", "identity": "1:3:1"}, "to": {}},
+		{"path": "%[1]s/link", "from": {"kind": "link", "target": "d/a"}, "to": {"kind": "link", "target": "old"}}]}`, r.dir, sum))
+	plan, err := PlanRedo("s", r.path("undos"))
+	r.check(err)
+	r.apply(plan)
+	r.holds("link", "new")
+}

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"herma/internal/base/blob"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lists"
 	"herma/internal/base/statefile"
@@ -58,19 +57,6 @@ func (c *openCall) note(w watch) {
 			c.Repositories = append(c.Repositories, witness.Repository{Path: fsutil.Name(project), Head: head})
 		}
 	}
-}
-
-// before is how all of the call's places stood.
-func (c *openCall) before(blobs *blob.Store) (tree, error) {
-	all := tree{}
-	for i := range c.Snapshots {
-		t, err := c.Snapshots[i].load(blobs)
-		if err != nil {
-			return nil, err
-		}
-		all.add(t)
-	}
-	return all, nil
 }
 
 // callAround returns the running call from within which a call without an id comes, or nil.

@@ -22,7 +22,7 @@ const (
 	day = 24 * time.Hour
 	// Pruning starts when the store is this full, and leaves it at most that full, in percent of its cap.
 	pruneAbove, pruneTo = 90, 75
-	// Each change of a large project leaves an outdated list of its files, so this much growth is a cause to prune too.
+	// What a person changes between calls leaves copies that nothing refers to, so this much growth is a cause to prune too.
 	pruneAfterGrowth = 250 * megabyte
 )
 
@@ -157,14 +157,13 @@ func (p *pruning) hold(sums []blob.Sum) {
 // sumsOf lists the blobs of snapshots. One whose tree is lost can bring nothing back, and holds nothing.
 func (p *pruning) sumsOf(snapshots ...snapshot) (sums []blob.Sum, err error) {
 	for _, snap := range snapshots {
-		files, err := snap.load(p.blobs)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, blob.ErrDamaged) {
+		if err := p.load(&snap); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, blob.ErrDamaged) {
 			return nil, err
 		}
-		if snap.Entry == nil {
-			sums = append(sums, snap.Tree)
+		if snap.Base != (blob.Sum{}) {
+			sums = append(sums, snap.Base)
 		}
-		for _, e := range files {
+		for _, e := range snap.tree {
 			if e.HasSum() {
 				sums = append(sums, e.Sum)
 			}

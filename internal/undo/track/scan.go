@@ -60,8 +60,11 @@ func (s *scanner) isLate() bool { return time.Since(s.began) > scanTime }
 // scan lists a root and all below it, and keeps each file that is not as in the earlier tree.
 func (s *scanner) scan(root string, earlier tree) tree {
 	found := make(tree, len(earlier))
-	if s.look(root, found); len(found) == 0 {
-		found[fsutil.Name(root)] = entry{}
+	found[fsutil.Name(root)] = entry{}
+	if info, err := os.Lstat(root); err == nil {
+		s.note(root, info, found)
+	} else if !isAbsence(err) {
+		found[fsutil.Name(root)] = entry{State: witness.State{Kind: witness.Skipped, NotKept: unreadable(err)}}
 	}
 	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
 		if found[fsutil.Name(queue[0])].Kind == witness.Folder {
@@ -89,16 +92,8 @@ func (s *scanner) scan(root string, earlier tree) tree {
 	return found
 }
 
-// look adds the entry of a path, unless there is nothing or nothing to note. It reads no content.
-func (s *scanner) look(path string, found tree) {
-	info, err := os.Lstat(path)
-	if isAbsence(err) {
-		return
-	}
-	if err != nil {
-		found[fsutil.Name(path)] = entry{State: witness.State{Kind: witness.Skipped, NotKept: unreadable(err)}}
-		return
-	}
+// note adds the entry of a path, unless it is not worth one. It reads no content.
+func (s *scanner) note(path string, info fs.FileInfo, found tree) {
 	why := s.whySkipped(path, info.IsDir())
 	if why == whyUnnoted {
 		return
@@ -138,21 +133,21 @@ func unreadable(err error) string {
 
 // list adds the entries of a folder, and returns the folders among them.
 func (s *scanner) list(dir string, found tree) (folders []string) {
-	var names []string
+	var infos []fs.FileInfo
 	own := found[fsutil.Name(dir)]
-	file, err := os.Open(dir)
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have become a pipe
 	if err == nil {
 		defer file.Close()
-		names, err = file.Readdirnames(-1)
+		infos, err = file.Readdir(-1)
 	}
 	switch {
 	case err != nil:
 		own.NotKept = unreadable(err)
-	case slices.Contains(names, "pyvenv.cfg") || slices.Contains(names, "CACHEDIR.TAG"):
+	case slices.ContainsFunc(infos, marksRebuilt):
 		if info, err := file.Stat(); err == nil {
 			own.State = skipped(dir, info, whyRebuilt)
 		}
-	case len(found)+len(names) > mostFiles:
+	case len(found)+len(infos) > mostFiles:
 		own.NotKept = whyTooMany
 	case s.isLate():
 		own.NotKept = whyNoTime
@@ -160,14 +155,19 @@ func (s *scanner) list(dir string, found tree) (folders []string) {
 	if found[fsutil.Name(dir)] = own; own.NotKept != "" {
 		return nil
 	}
-	slices.Sort(names)
-	for _, name := range names {
-		path := dir + string(filepath.Separator) + name
-		if s.look(path, found); found[fsutil.Name(path)].Kind == witness.Folder {
+	for _, info := range infos {
+		path := dir + string(filepath.Separator) + info.Name()
+		if s.note(path, info, found); info.IsDir() {
 			folders = append(folders, path)
 		}
 	}
+	slices.Sort(folders)
 	return folders
+}
+
+// marksRebuilt reports whether a file says that its folder is a virtual environment or a cache.
+func marksRebuilt(info fs.FileInfo) bool {
+	return info.Name() == "pyvenv.cfg" || info.Name() == "CACHEDIR.TAG"
 }
 
 // keepAll copies files into the store, the smallest first, as far as the share of their root goes.

@@ -30,7 +30,9 @@ var hermesTools = map[string]string{
 	"memory": "memories", "skill_manage": "skills", "cronjob": "cron/jobs.json", "cronjob_manage": "cron/jobs.json",
 }
 
-func oneOf(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
+func oneOf(word, list string) bool {
+	return strings.Contains(list, word) && slices.Contains(strings.Fields(list), word)
+}
 
 // reach is where a call may write, as far as its text shows.
 type reach struct {

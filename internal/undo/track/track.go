@@ -46,15 +46,15 @@ type Tracker struct {
 	pruningLock sync.Mutex
 
 	mu sync.Mutex
-	// open are the calls that this process has begun, by their ids, and trees those that it has lately used.
+	// open are the calls that this process has begun, by their ids, and bases the trees that it has lately used.
 	open  map[string]*openCall
-	trees map[blob.Sum]tree
+	bases map[blob.Sum]tree
 }
 
 // Open returns the tracker of herma's own folder. It touches no file.
 func Open(dir string, getenv func(string) string, now func() time.Time) *Tracker {
 	t := &Tracker{dir: dir, getenv: getenv, now: now, blobs: blob.Open(dir)}
-	t.open, t.trees = map[string]*openCall{}, map[blob.Sum]tree{}
+	t.open, t.bases = map[string]*openCall{}, map[blob.Sum]tree{}
 	t.usage = &statefile.Shared[usage]{
 		Path: t.path("usage.json"), Version: func(u *usage) *int { return &u.Version }, Newest: formatVersion,
 	}
@@ -126,12 +126,8 @@ func (t *Tracker) watch(ctx context.Context, call *openCall, r Request, reach *r
 		w := s.watchOf(reach)
 		call.note(w)
 		s.retries = true
-		before, err := call.before(t.blobs)
-		if err != nil {
-			return err
-		}
 		for _, root := range w.roots {
-			if before.knows(fsutil.Name(root)) {
+			if slices.ContainsFunc(call.Snapshots, func(snap snapshot) bool { return snap.tree.knows(fsutil.Name(root)) }) {
 				continue
 			}
 			snap, err := t.snapshotOf(s, root)
@@ -139,7 +135,6 @@ func (t *Tracker) watch(ctx context.Context, call *openCall, r Request, reach *r
 				return err
 			}
 			call.Snapshots = append(call.Snapshots, snap)
-			before.add(snap.tree)
 		}
 		return nil
 	}, func() error { return t.save(call) })
@@ -205,15 +200,15 @@ func (t *Tracker) finish(ctx context.Context, call *openCall) error {
 	defer call.mu.Unlock()
 	defer call.unlock()
 	call.Seconds = t.now().Sub(cmp.Or(call.ran, call.Began)).Seconds()
-	before, err := call.before(t.blobs)
-	if err != nil {
-		return t.giveUp(call, err)
+	for i := range call.Snapshots {
+		if err := t.load(&call.Snapshots[i]); err != nil {
+			return t.giveUp(call, err)
+		}
 	}
 	return t.scanning(ctx, hermes.At(string(call.Home)), func(s *scanner) error {
-		after := tree{}
-		for _, snap := range call.Snapshots {
-			after.add(s.scan(string(snap.Root), snap.tree))
-		}
+		before, after := merged(call.Snapshots), merged(lists.Map(call.Snapshots, func(snap snapshot) snapshot {
+			return snapshot{Root: snap.Root, tree: s.scan(string(snap.Root), snap.tree)}
+		}))
 		changes := slices.DeleteFunc(compare(before, after), func(c witness.Change) bool { return s.isOnlyProgress(c, t.blobs) })
 		findMoves(changes, before, after, call.Began)
 		markNamed(changes, call.Named)

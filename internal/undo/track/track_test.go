@@ -177,6 +177,21 @@ func TestAChangeThatKeepsSizeAndTimeIsSeen(t *testing.T) {
 	}
 }
 
+func TestALargeProjectIsFollowedFromOneProcessToTheNext(t *testing.T) {
+	r := newRig(t)
+	r.sh("for i in {1..300}; do echo $i > f$i; done; sleep 0.05")
+	for command, want := range map[string]string{"rm f1": "f1", "echo x > f2": "f2", "mv f3 g": "f3 g", "touch f4": ""} {
+		r.restart()
+		r.check(r.Prune(r.Context()))
+		if got := names(r.run(command)); got != want {
+			t.Errorf("%s changes %q", command, got)
+		}
+	}
+	if call := r.run("rm f*"); len(call.Changes) != 298 || !r.isKept("300\n") || names(r.run("mkdir f1")) != "f1" {
+		t.Errorf("%d changes", len(call.Changes))
+	}
+}
+
 func TestTheLogGetsOnlyHashesOfPrivateFiles(t *testing.T) {
 	r := newRig(t)
 	r.sh(

@@ -44,47 +44,99 @@ func (t tree) knows(path fsutil.Name) bool {
 	return false
 }
 
-// add takes over the entries of a later scan for the paths of which the tree knows nothing.
-func (t tree) add(later tree) {
-	fresh := maps.Clone(later)
-	if len(t) > 0 {
-		maps.DeleteFunc(fresh, func(path fsutil.Name, _ entry) bool { return t.knows(path) })
+// merged is one tree of all the snapshots. Where two tell of a path, the earlier one counts. Their trees are loaded.
+func merged(snapshots []snapshot) tree {
+	size := 0
+	for _, s := range snapshots {
+		size += len(s.tree)
 	}
-	maps.Copy(t, fresh)
+	all := make(tree, size)
+	for i, s := range snapshots {
+		entries := s.tree
+		for _, earlier := range snapshots[:i] {
+			if isWithin(string(s.Root), string(earlier.Root)) || isWithin(string(earlier.Root), string(s.Root)) {
+				entries = maps.Clone(entries)
+				maps.DeleteFunc(entries, func(path fsutil.Name, _ entry) bool { return earlier.tree.knows(path) })
+			}
+		}
+		maps.Copy(all, entries)
+	}
+	return all
 }
 
-// snapshot is a root as a scan found it. A folder's tree is a blob, so that one which has not changed costs nothing.
+// snapshot is a root as a scan found it: a tree in the blob store, and the entries that differ from that. A small root
+// has only the latter.
 type snapshot struct {
-	Root  fsutil.Name `json:"root"`
-	Tree  blob.Sum    `json:"tree,omitzero"`
-	Entry *entry      `json:"entry,omitzero"`
+	Root fsutil.Name `json:"root"`
+	Base blob.Sum    `json:"base,omitzero"`
+	// An empty entry, but for the root's, says that the path is gone.
+	Entries tree `json:"entries,omitempty"`
 
 	tree tree
 }
+
+// mostEntries is how many entries a snapshot may have before it gets a new base.
+const mostEntries = 200
 
 type storedTree struct {
 	Version int  `json:"version"`
 	Entries tree `json:"entries"`
 }
 
-// load returns the snapshot's tree, which the caller does not change.
-func (s *snapshot) load(blobs *blob.Store) (tree, error) {
-	switch {
-	case s.tree != nil:
-	case s.Entry != nil:
-		s.tree = tree{s.Root: *s.Entry}
-	default:
-		var stored storedTree
-		data, err := blobs.Get(s.Tree)
-		if err == nil {
-			err = statefile.Decode(data, &stored, &stored.Version, formatVersion)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the list of the files in %s is lost: %w", s.Root, err)
-		}
-		s.tree = stored.Entries
+// load fills in a snapshot's tree.
+func (t *Tracker) load(s *snapshot) error {
+	if s.tree != nil {
+		return nil
 	}
-	return s.tree, nil
+	base, err := t.base(s.Base)
+	if err != nil {
+		return fmt.Errorf("the list of the files in %s is lost: %w", s.Root, err)
+	}
+	s.tree = maps.Clone(base)
+	for path, e := range s.Entries {
+		if s.tree[path] = e; e.Kind == witness.Absent && path != s.Root {
+			delete(s.tree, path)
+		}
+	}
+	return nil
+}
+
+// base returns a tree of the blob store, which the caller does not change.
+func (t *Tracker) base(sum blob.Sum) (tree, error) {
+	if sum == (blob.Sum{}) {
+		return tree{}, nil
+	}
+	t.mu.Lock()
+	known := t.bases[sum]
+	t.mu.Unlock()
+	if _, isStored := t.blobs.Size(sum); known != nil && isStored {
+		return known, nil
+	}
+	var stored storedTree
+	data, err := t.blobs.Get(sum)
+	if err == nil {
+		err = statefile.Decode(data, &stored, &stored.Version, formatVersion)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t.remember(sum, stored.Entries)
+	return stored.Entries, nil
+}
+
+// remember spares the next call decoding a tree.
+func (t *Tracker) remember(sum blob.Sum, base tree) {
+	const most = 2 * mostFiles
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	entries := len(base)
+	for _, other := range t.bases {
+		entries += len(other)
+	}
+	if entries > most {
+		clear(t.bases)
+	}
+	t.bases[sum] = base
 }
 
 // latest is the file that holds a folder's last snapshot, from which the next scan starts. Its time is that of its
@@ -101,16 +153,7 @@ func keyOf(path string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byt
 // latestIn returns a folder's last snapshot, with its tree loaded. If there is none, the scan reads every file.
 func (t *Tracker) latestIn(path string) snapshot {
 	var l latest
-	if statefile.Load(path, &l, &l.Version, formatVersion) != nil {
-		return snapshot{}
-	}
-	t.mu.Lock()
-	l.tree = t.trees[l.Tree]
-	t.mu.Unlock()
-	if _, isStored := t.blobs.Size(l.Tree); !isStored {
-		return snapshot{}
-	}
-	if _, err := l.load(t.blobs); err != nil {
+	if statefile.Load(path, &l, &l.Version, formatVersion) != nil || t.load(&l.snapshot) != nil {
 		return snapshot{}
 	}
 	return l.snapshot
@@ -119,38 +162,43 @@ func (t *Tracker) latestIn(path string) snapshot {
 // snapshotOf scans a root, and adds the files that changed since its last snapshot to the batch.
 func (t *Tracker) snapshotOf(s *scanner, root string) (snapshot, error) {
 	last := t.latestIn(t.latestPath(root))
-	now := snapshot{Root: fsutil.Name(root), tree: s.scan(root, last.tree)}
-	if top := now.tree[now.Root]; top.Kind != witness.Folder {
-		now.Entry = &top
-		return now, nil
+	base, err := t.base(last.Base)
+	if err != nil {
+		return last, err
 	}
-	if maps.Equal(now.tree, last.tree) {
-		now = last
-		_ = os.Chtimes(t.latestPath(root), time.Time{}, t.now()) // it only decides what is dropped first
-	} else {
+	now := snapshot{Root: fsutil.Name(root), Base: last.Base, tree: s.scan(root, last.tree)}
+	if now.Entries = now.tree.differencesFrom(base); len(now.Entries) > mostEntries {
 		data, err := statefile.Encode(storedTree{formatVersion, now.tree})
 		if err == nil {
-			now.Tree, err = s.batch.Put(data)
+			now.Base, err = s.batch.Put(data)
 		}
 		if err != nil {
 			return now, err
 		}
+		now.Entries = nil
+		t.remember(now.Base, now.tree)
+	}
+	if now.Base == last.Base && maps.Equal(now.Entries, last.Entries) {
+		_ = os.Chtimes(t.latestPath(root), time.Time{}, t.now()) // it only decides what is dropped first
+	} else if now.tree[now.Root].Kind == witness.Folder {
 		s.changed = append(s.changed, now)
 	}
-	t.remember(last.Tree, now)
 	return now, nil
 }
 
-// remember spares the next call decoding the tree.
-func (t *Tracker) remember(replaced blob.Sum, s snapshot) {
-	const most = 16
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.trees, replaced)
-	if len(t.trees) >= most {
-		clear(t.trees)
+func (t tree) differencesFrom(base tree) tree {
+	differences := tree{}
+	for path, e := range t {
+		if was, found := base[path]; !found || was != e {
+			differences[path] = e
+		}
 	}
-	t.trees[s.Tree] = s.tree
+	for path := range base {
+		if _, found := t[path]; !found {
+			differences[path] = entry{}
+		}
+	}
+	return differences
 }
 
 // saveLatest replaces a folder's last snapshot. Several processes may do so at once.
