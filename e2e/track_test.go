@@ -67,6 +67,10 @@ func oneByOne(calls ...Call) (turns []Turn) {
 
 func TestAWreckedProjectIsUndone(t *testing.T) {
 	t.Parallel()
+	cronTool := "cronjob"
+	if hermesMinor >= 22 {
+		cronTool = "cronjob_manage"
+	}
 	r := newRig(t, Script{
 		"tidy up": oneByOne(
 			shellCall("ls -la"),
@@ -84,7 +88,7 @@ func TestAWreckedProjectIsUndone(t *testing.T) {
 			patchCall("unread.txt", "two", "TWO"),
 			Call{"memory", map[string]string{"action": "add", "target": "memory", "content": "Likes wrecks."}},
 			rareCall(
-				"cronjob",
+				cronTool,
 				map[string]string{"action": "create", "schedule": "every 1h", "prompt": "wreck", "name": "wrecker"},
 			),
 			shellCall("echo agent >> shared.txt"),
