@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Class says what a path in a home is for.
@@ -83,16 +84,46 @@ var toolCaches = []string{"__pycache__", "node_modules", ".mypy_cache", ".pytest
 
 // match returns how many leading parts of a path the first fitting pattern covers, or 0.
 func match(patterns string, parts []string) (depth int) {
-	for pattern := range strings.FieldsSeq(patterns) {
-		depth = strings.Count(pattern, "/") + 1
-		if depth > len(parts) {
-			continue
-		}
-		if ok, _ := path.Match(pattern, strings.Join(parts[:depth], "/")); ok {
-			return depth
+	for _, pattern := range parsed(patterns) {
+		if len(pattern) <= len(parts) && slices.EqualFunc(pattern, parts[:len(pattern)], patternPart.fits) {
+			return len(pattern)
 		}
 	}
 	return 0
+}
+
+// A patternPart is what lies between two slashes of a pattern. Most are plain names, and the others have a plain
+// beginning or end that tells at once that most names do not fit.
+type patternPart struct{ text, prefix, suffix string }
+
+func (p patternPart) fits(name string) bool {
+	if len(p.prefix) == len(p.text) {
+		return name == p.text
+	}
+	if !strings.HasPrefix(name, p.prefix) || !strings.HasSuffix(name, p.suffix) {
+		return false
+	}
+	ok, _ := path.Match(p.text, name)
+	return ok
+}
+
+// parsedPatterns remembers the results of parsed, since each restore point classifies every file again.
+var parsedPatterns sync.Map
+
+func parsed(patterns string) (all [][]patternPart) {
+	if known, ok := parsedPatterns.Load(patterns); ok {
+		return known.([][]patternPart)
+	}
+	for pattern := range strings.FieldsSeq(patterns) {
+		var parts []patternPart
+		for text := range strings.SplitSeq(pattern, "/") {
+			prefix, _, _ := strings.Cut(text, "*")
+			parts = append(parts, patternPart{text, prefix, text[strings.LastIndexByte(text, '*')+1:]})
+		}
+		all = append(all, parts)
+	}
+	parsedPatterns.Store(patterns, all)
+	return all
 }
 
 func (t table) classify(parts []string) Class {
