@@ -2,6 +2,9 @@ package fsutil
 
 import (
 	"errors"
+	"io/fs"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,4 +19,11 @@ func flushFileSystem(dir string) error {
 		return err
 	}
 	return errors.Join(unix.Syncfs(fd), unix.Close(fd))
+}
+
+func changeTime(info fs.FileInfo) time.Time {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		return time.Unix(stat.Ctim.Unix())
+	}
+	return info.ModTime()
 }

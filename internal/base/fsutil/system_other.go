@@ -2,8 +2,14 @@
 
 package fsutil
 
-import "errors"
+import (
+	"errors"
+	"io/fs"
+	"time"
+)
 
 func exchange(_, _ string) error { return errors.ErrUnsupported }
 
 func flushFileSystem(string) error { return errors.ErrUnsupported }
+
+func changeTime(info fs.FileInfo) time.Time { return info.ModTime() }

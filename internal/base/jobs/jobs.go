@@ -26,6 +26,8 @@ type Job struct {
 	Do func(context.Context) error
 	// Every is the pause after a run that succeeded.
 	Every time.Duration
+	// Pause, if set, gives Every anew after each run.
+	Pause func() time.Duration
 	// Retry is the pause after a failure, by default Every. It doubles with each further one, up to MaxRetry.
 	Retry, MaxRetry time.Duration
 	// Deadline ends the context of a run that takes longer. Zero means none.
@@ -160,6 +162,9 @@ func (j *Job) note(err error) {
 
 func (j *Job) pause() time.Duration {
 	last := j.Last()
+	if last.Err == nil && j.Pause != nil {
+		return j.Pause()
+	}
 	if last.Err == nil {
 		return j.Every
 	}

@@ -91,3 +91,12 @@ func closeAll(files []*os.File) {
 		_ = file.Close()
 	}
 }
+
+// Detach starts a program that is meant to outlive herma and its terminal.
+func Detach(cmd *exec.Cmd) error {
+	cmd.SysProcAttr = detached()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	return cmd.Process.Release()
+}

@@ -87,3 +87,5 @@ func (e Ending) Signal() string {
 	}
 	return ""
 }
+
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -47,3 +47,7 @@ func (t *tree) end(time.Duration) []string {
 
 // Signal is empty: Windows has none.
 func (e Ending) Signal() string { return "" }
+
+func detached() *windows.SysProcAttr {
+	return &windows.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.DETACHED_PROCESS}
+}

@@ -34,13 +34,26 @@ func Reindex(ctx context.Context, path string, statements []string, wal bool) (s
 }
 
 func buildIndex(c *sqlite.Conn, statements []string) (skipped []string) {
+	tables, skipped := createIndex(c, statements)
+	for table, statement := range tables {
+		fillIndex(c, table, statement)
+	}
+	// The copy may be of a database whose index was being filled. It is now complete.
+	if len(tables) > 0 && slices.Contains(c.PlainTables("main"), "state_meta") {
+		clearFillKeys(c)
+	}
+	return skipped
+}
+
+// createIndex runs the statements of a search index. It returns those that made a table, by its name.
+func createIndex(c *sqlite.Conn, statements []string) (tables map[string]string, skipped []string) {
 	c.Fail(fts5.Register(c.Raw))
 	if len(statements) > 0 {
 		c.Run("PRAGMA journal_mode=OFF")
 		c.Run("PRAGMA synchronous=OFF")
 		c.Run("PRAGMA cache_size=-8000")
 	}
-	tables := map[string]string{}
+	tables = map[string]string{}
 	for _, statement := range statements {
 		m := indexStatement().FindStringSubmatch(statement)
 		if m == nil {
@@ -59,15 +72,11 @@ func buildIndex(c *sqlite.Conn, statements []string) (skipped []string) {
 			tables[m[2]] = statement
 		}
 	}
-	for table, statement := range tables {
-		fillIndex(c, table, statement)
-	}
-	// These mark a rebuild that Hermes had under way. The index is now complete.
-	if len(tables) > 0 && slices.Contains(c.PlainTables("main"), "state_meta") {
-		c.Run("DELETE FROM state_meta WHERE key IN ('fts_rebuild_high_water', 'fts_rebuild_progress')")
-	}
-	return skipped
+	return tables, skipped
 }
+
+// inlineText is what an index that holds its own copy of the text has for a message.
+const inlineText = "coalesce(content, '') || ' ' || coalesce(tool_name, '') || ' ' || coalesce(tool_calls, '')"
 
 // fillIndex fills the search index that a statement made.
 func fillIndex(c *sqlite.Conn, table, statement string) {
@@ -76,9 +85,7 @@ func fillIndex(c *sqlite.Conn, table, statement string) {
 	if externalContent().MatchString(statement) {
 		c.Run(fmt.Sprintf("INSERT INTO %s(%[1]s) VALUES('rebuild')", table))
 	} else {
-		c.Run("INSERT INTO " + table + "(rowid, content) SELECT id, " +
-			"coalesce(content, '') || ' ' || coalesce(tool_name, '') || ' ' || coalesce(tool_calls, '') FROM " +
-			"messages ORDER BY id")
+		c.Run("INSERT INTO " + table + "(rowid, content) SELECT id, " + inlineText + " FROM messages ORDER BY id")
 	}
 	c.Run("DELETE FROM " + table + "_config WHERE k = 'automerge'")
 }
@@ -86,10 +93,10 @@ func fillIndex(c *sqlite.Conn, table, statement string) {
 // Unindexed names the search indexes of a database that lack messages.
 func Unindexed(path string) ([]string, error) { return sqlite.Viewed(path, unindexed) }
 
-// unindexed leaves out an index that Hermes is building or has yet to make.
+// unindexed leaves out an index that is being filled, or that Hermes has yet to make.
 func unindexed(c *sqlite.Conn) (tables []string) {
 	has := func(table string) bool { return c.Any("SELECT 1 FROM main.sqlite_schema WHERE name = ?", table) }
-	if has("state_meta") && c.Any("SELECT 1 FROM main.state_meta WHERE key = 'fts_rebuild_high_water'") {
+	if has("state_meta") && c.Any("SELECT 1 FROM main.state_meta WHERE key GLOB 'fts_rebuild_*high_water'") {
 		return nil
 	}
 	for _, index := range []struct{ table, isLacked string }{

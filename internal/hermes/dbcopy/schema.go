@@ -1,8 +1,8 @@
-// Package dbcopy makes and uses copies of Hermes's databases: it snapshots one, merges a copy into a live one, builds
-// a search index again, and compares two states.
+// Package dbcopy makes and uses copies of Hermes's databases: it snapshots one or mirrors its rows, merges a copy into
+// a live one, builds a search index again, and compares two states.
 //
-// Merge and Settle are the only functions that write to a database of the user's. All others read it, or work on a
-// private copy.
+// Merge, Settle and FillIndex are the only functions that write to a database of the user's. All others read it, or
+// work on a private copy.
 package dbcopy
 
 import (

@@ -198,6 +198,17 @@ func count(ctx context.Context, path string) (c Counts) {
 	return c
 }
 
+// CountMessages returns the number of messages in a private copy, or 0 if it cannot tell.
+func CountMessages(ctx context.Context, path string) (messages int64) {
+	_ = sqlite.With(
+		ctx,
+		path,
+		sqlite.Immutable,
+		func(c *sqlite.Conn) { messages = int64(c.Float("SELECT count(*) FROM messages")) },
+	)
+	return messages
+}
+
 // countRows leaves out the tables of a search index, which shrink whenever SQLite tidies it.
 func countRows(conn *sqlite.Conn) map[string]int64 {
 	rows := map[string]int64{}

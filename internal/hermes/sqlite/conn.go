@@ -95,7 +95,11 @@ func (c *Conn) Fail(err error) { c.Err = cmp.Or(c.Err, err) }
 
 // Query runs one statement, and calls visit for each row. The arguments are strings and int64s, and those beyond the
 // statement's parameters are ignored.
-func (c *Conn) Query(sql string, visit func(*Row), args ...any) (err error) {
+func (c *Conn) Query(sql string, visit func(*Row), args ...any) error {
+	return c.query(sql, func(row *Row) bool { visit(row); return true }, args)
+}
+
+func (c *Conn) query(sql string, visit func(*Row) bool, args []any) (err error) {
 	stmt := c.prepared[sql]
 	if stmt == nil {
 		stmt, _, err = c.Raw.Prepare(sql)
@@ -116,7 +120,9 @@ func (c *Conn) Query(sql string, visit func(*Row), args ...any) (err error) {
 		}
 	}
 	for err == nil && stmt.Step() {
-		visit(stmt)
+		if !visit(stmt) {
+			break
+		}
 	}
 	return cmp.Or(err, stmt.Err(), stmt.Reset())
 }
@@ -125,6 +131,13 @@ func (c *Conn) Query(sql string, visit func(*Row), args ...any) (err error) {
 func (c *Conn) Each(sql string, visit func(*Row), args ...any) {
 	if c.Err == nil {
 		c.Fail(c.Query(sql, visit, args...))
+	}
+}
+
+// EachWhile is Each that stops when visit returns false.
+func (c *Conn) EachWhile(sql string, visit func(*Row) bool, args ...any) {
+	if c.Err == nil {
+		c.Fail(c.query(sql, visit, args))
 	}
 }
 

@@ -28,7 +28,11 @@ func survey(conn *sqlite.Conn) Contents {
 	sum, tables := sha256.New(), conn.PlainTables("main")
 	for _, table := range tables {
 		_, _ = fmt.Fprintln(sum, table)
-		conn.Each("SELECT * FROM "+sqlite.Ident(table), func(s *sqlite.Row) {
+		rows := "SELECT * FROM " + sqlite.Ident(table)
+		if table == "state_meta" && conn.Any("SELECT 1 FROM pragma_table_info('state_meta') WHERE name = 'key'") {
+			rows += " NOT INDEXED WHERE key NOT GLOB 'fts_rebuild_*'" // how far the search index is
+		}
+		conn.Each(rows, func(s *sqlite.Row) {
 			c.Rows++
 			if table == "sessions" {
 				c.Sessions++
