@@ -128,7 +128,9 @@ linters:
           deny: *layers
           allow:
             - herma/internal/backup
+            - herma/internal/record/ledger
             - herma/internal/record/secrets
+            - herma/internal/record/store
             - herma/internal/hermes
             - herma/internal/settings
             - herma/internal/redact

@@ -145,6 +145,10 @@ func TestEveryExampleRuns(t *testing.T) {
 		herma import; herma import copy/state.db; cp ~/.hermes/state.db copy/; herma sign 22726f; herma export 22726f --out events.jsonl
 		herma blame config/app.ini --json | python3 -c 'import json, os, sys; os.mkdir("config"); open("config/app.ini", "w").writelines(l["text"] + "\n" for l in json.load(sys.stdin)["lines"])'
 		herma debug -o bug.tar.gz; herma backup --output backup.tar.zst; herma backup --output s3://bucket/hermes.tar.zst.age --encrypt; herma push s3://bucket/fleet --host web-2
+		echo 'backup: {daily: false, every: 1m, upload_points: s3://bucket/hermes, recipients: [` +
+			identity.Recipient().
+				String() +
+			`]}' > $HERMA_HOME/config.yaml; herma up --once; rm $HERMA_HOME/config.yaml
 		herma backup --output s3://bucket/to-a-key.tar.zst.age --recipient ` + identity.Recipient().
 			String(),
 	)
@@ -155,7 +159,7 @@ func TestEveryExampleRuns(t *testing.T) {
 		"backup.tar.zst", "BACKUP", "backup.tar.zst", "~/.hermes/backups/hermes-2026-03-01-030000.tar.zst", "backup.tar.zst",
 		"hermes-2026-03-01-120000.tar.zst", "backup.tar.zst", "hermes.tar.zst.age --identity",
 		"to-a-key.tar.zst.age --identity", "age1…", identity.Recipient().String(), "age1...", identity.Recipient().String(),
-		"/opt/", "", "/mnt/", "", "| less", "")
+		"'2 hours ago'", "'0 seconds ago'", "/opt/", "", "/mnt/", "", "| less", "")
 	pristine := filepath.Join(t.TempDir(), "home")
 	shell("cp -a ~ " + pristine)
 	for name, lines := range r.examples() {

@@ -50,6 +50,7 @@ class Command:
     line: str  # for sh, in WORK_DIR
     before: str = ":"  # not timed
     output: str = ""  # a file or folder whose size is reported
+    after: str = ":"  # not timed
     seconds: list[float] = field(default_factory=list)
     megabytes: float = 0
 
@@ -63,6 +64,7 @@ class Command:
         self.megabytes = max(self.megabytes, used.ru_maxrss * 1024 / 1e6)
         if status:
             sys.exit(f"{self.label} failed")
+        subprocess.run(self.after, shell=True, env=env, check=True, stdout=subprocess.DEVNULL)
 
     def median(self) -> float:
         return statistics.median(self.seconds)
@@ -72,8 +74,8 @@ class Command:
         return f"{sum(file.stat().st_size for file in files) / 1e6:.0f} MB" if files else ""
 
 
-def own(arguments: str, before: str = ":", output: str = "") -> Command:
-    return Command(f"`herma {arguments}`", f"./herma {arguments}", before, output)
+def own(arguments: str, before: str = ":", output: str = "", after: str = ":") -> Command:
+    return Command(f"`herma {arguments}`", f"./herma {arguments}", before, output, after)
 
 
 def tasks() -> dict[str, list[Command]]:
@@ -102,6 +104,7 @@ def tasks() -> dict[str, list[Command]]:
             ),
         ],
         "Restore": [
+            own("restore slim.tar.zst --home restored --no-wait", empty, after="./herma restore --finish-index"),
             own("restore slim.tar.zst --home restored", empty),
             own("restore whole.tar.zst --home restored", empty),
             Command("`hermes import`", "HERMES_HOME=$PWD/restored hermes import hermes.zip --force", empty),
@@ -281,6 +284,47 @@ def at_scale(env: Env, runs: int, only: str) -> None:
         print(f"| {label} | {' | '.join(cells.get(label, '') for cells in columns.values())} |")
 
 
+def bytes_in(folder: str) -> int:
+    return sum(file.stat().st_size for file in Path(folder).rglob("*") if file.is_file())
+
+
+def cost_of_points(env: Env, runs: int) -> None:
+    """Measures saving three new rows and an edited memory, on a copy of the home and with ten times its messages."""
+    subprocess.run(["go", "test", "-c", "-o", os.path.abspath("points.test"), "./internal/backup"], cwd=ROOT, check=True)
+    print("\n| A point after three rows and a memory | CPU | Stored | The first |\n|---|--:|--:|--:|")
+    for copies in (1, 10):
+        home = Path("points-home")
+        shutil.rmtree(home, ignore_errors=True)
+        if copies > 1:
+            multiply(home, copies, one_session=False)
+        shutil.copytree(".hermes", home, True, lambda *_: ["state.db"] * (copies > 1), dirs_exist_ok=True)
+        bench = ["./points.test", "-test.run=^$", "-test.bench=Point", "-test.benchtime=20x"]
+        out = subprocess.check_output(bench, env={**env, "HERMA_BENCH_HOME": str(home.resolve())}, text=True)
+        got = {unit: float(number) for number, unit in re.findall(r"([\d.]+) (\S+)", out.partition("\nBenchmark")[2])}
+        print(
+            f"| herma, {50_000 * copies:,} messages | {got['cpu-ms/op']:.0f} ms | {got['stored-B/op'] / 1e3:.0f} kB "
+            f"| {got['first-cpu-s']:.1f} s, {got['first-MB']:.0f} MB |"
+        )
+        print(f"| Its rolling pass, for each minute | {got['rolling-cpu-ms/min']:.0f} ms | | |", flush=True)
+        if shutil.which("restic"):
+            print(f"| restic, {50_000 * copies:,} messages | {restic_point(env, home, runs)} |", flush=True)
+        shutil.rmtree(home)
+
+
+def restic_point(env: Env, home: Path, runs: int) -> str:
+    subprocess.run("rm -rf repo; restic -q -r repo init", shell=True, env=env, check=True, stdout=subprocess.DEVNULL)
+    costs = []
+    for run in range(runs + 1):
+        add_rows(home / "state.db", "bench", 3)
+        (home / "memories/MEMORY.md").write_text(f"Run {run}")
+        before = bytes_in("repo")
+        restic = subprocess.Popen(["restic", "-q", "-r", "repo", "backup", home], env=env)
+        used = os.wait4(restic.pid, 0)[2]
+        costs.append((used.ru_utime + used.ru_stime, bytes_in("repo") - before))
+    seconds, stored = (statistics.median(column) for column in zip(*costs[1:], strict=True))
+    return f"{seconds * 1000:,.0f} ms | {stored / 1e3:,.0f} kB | {costs[0][0]:.1f} s, {costs[0][1] / 1e6:.0f} MB"
+
+
 def idle(env: Env) -> None:
     """Measures the CPU that `herma up` uses while nothing happens, with health checks and an alert route."""
     seconds = 300
@@ -308,7 +352,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument(
-        "--only", default="", help="'calls', 'track', 'scale', 'idle' or the tasks that match, after earlier ones"
+        "--only", default="", help="'calls', 'track', 'scale', 'points', 'idle' or the tasks that match, in order"
     )
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
@@ -335,6 +379,8 @@ def main() -> None:
         )
     beside_peers(env, args.runs, args.only)
     at_scale(env, args.runs, args.only)
+    if re.search(args.only, "points"):
+        cost_of_points(env, args.runs)
     if re.search(args.only, "idle"):
         idle(env)
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,6 +23,7 @@ type backupOptions struct {
 	backup.Options
 	encrypt, noEncrypt bool
 	recipients         []string
+	point              string
 }
 
 func (a *app) newBackup() *cobra.Command {
@@ -34,7 +36,8 @@ folder too. Secrets are blanked unless you ask for them. Sign-in tokens, code an
 		Example: `  herma backup
   herma backup --include-secrets --encrypt --output /mnt/usb/
   herma backup --no-sessions --exclude memories --output setup.tar.zst
-  herma backup --output s3://bucket/hermes/ --recipient age1...`,
+  herma backup --output s3://bucket/hermes/ --recipient age1...
+  herma backup --point latest --include-secrets --output point.tar.zst`,
 		Args: takes(0, 0, ""),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.noEncrypt = o.noEncrypt || cmd.Flags().Changed("encrypt") && !o.encrypt
@@ -47,6 +50,11 @@ folder too. Secrets are blanked unless you ask for them. Sign-in tokens, code an
 				return usagef("--output takes a file, a folder or s3://BUCKET/KEY")
 			case o.NoSessions && o.Logs:
 				return usagef("logs hold conversation text, so --include-logs does not go with --no-sessions")
+			case o.Own && (!o.Secrets || o.NoSessions):
+				return usagef("herma's own data holds secrets and conversations, so --include-herma needs --include-secrets, " +
+					"and does not go with --no-sessions")
+			case o.point != "" && (o.Output == "" || keeps || o.Logs):
+				return usagef("--point needs --output, and goes with neither --keep nor --include-logs")
 			case o.noEncrypt && (o.encrypt || len(o.recipients) > 0):
 				return usagef("--no-encrypt does not go with --encrypt or --recipient")
 			}
@@ -57,6 +65,8 @@ folder too. Secrets are blanked unless you ask for them. Sign-in tokens, code an
 	flags.StringVarP(&o.Output, "output", "o", "", "write to this file, folder or s3://BUCKET/KEY (`PATH`) instead")
 	flags.BoolVar(&o.Secrets, "include-secrets", false, "keep keys and passwords")
 	flags.BoolVar(&o.Logs, "include-logs", false, "keep logs/")
+	flags.BoolVar(&o.Own, "include-herma", false, "take herma's own record, settings and ledger along")
+	flags.StringVar(&o.point, "point", "", "write out the restore point with this `NAME`, or the latest, in place of the home")
 	flags.BoolVar(&o.NoSessions, "no-sessions", false, "leave out all conversation text")
 	flags.StringArrayVar(&o.Exclude, "exclude", nil, "leave out this `PATH` of the home; may hold a *, and be repeated")
 	flags.BoolVar(&o.KeepIndex, "keep-index", false, "keep the search index: a larger backup, a quicker restore")
@@ -78,12 +88,21 @@ func (a *app) backups() (*backup.Backups, error) {
 	if len(homes) == 0 { // profiles that cannot be listed only make a backup partial
 		return nil, err
 	}
-	// All callers share one, since it remembers which archives it has read through.
-	return a.backupsByHome.Get(homes[0].Dir, "", func() (*backup.Backups, error) {
+	return a.backupsOf(homes[0]), nil
+}
+
+// backupsOf gives all callers the same one, since it remembers which archives it has read through.
+func (a *app) backupsOf(home hermes.Home) *backup.Backups {
+	b, _ := a.backupsByHome.Get(home.Dir, "", func() (*backup.Backups, error) {
 		return &backup.Backups{
-			Home: homes[0], Store: a.store.Dir(), UserHome: hermes.UserHome(a.getenv), Getenv: a.getenv, Now: a.now,
+			Home:     home,
+			Store:    a.store.Dir(),
+			UserHome: hermes.UserHome(a.getenv),
+			Getenv:   a.getenv,
+			Now:      a.now,
 		}, nil
 	})
+	return b
 }
 
 func (a *app) runBackup(o *backupOptions) error {
@@ -102,13 +121,28 @@ func (a *app) runBackup(o *backupOptions) error {
 	bar := a.newBar()
 	o.PatternsErr = config.Redact.Err
 	o.Patterns, o.Progress = config.Redact.Patterns, bar.show
-	result, err := b.Create(ctx, o.Options)
+	result, err := a.createBackup(ctx, b, o)
 	bar.clear()
 	if result == nil {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
 	sayEach(a.err, "herma: warning: %s", result.Warnings)
 	return cmp.Or(a.result(result, true, func() { a.out.backupSummary(result) }), err)
+}
+
+func (a *app) createBackup(ctx context.Context, b *backup.Backups, o *backupOptions) (*backup.Result, error) {
+	if o.point == "" {
+		return b.Create(ctx, o.Options)
+	}
+	if _, prefix, _ := a.pointBackups(); prefix != "" {
+		return nil, usagef("a point holds the root with all its profiles: choose the root, and --exclude what is not wanted")
+	}
+	choice, err := a.choosePoint(o.point)
+	if err != nil {
+		return nil, err
+	}
+	a.sayChoice(choice)
+	return b.Export(ctx, choice.Point, o.Options)
 }
 
 func (a *app) backupRecipients(o *backupOptions) (recipients []age.Recipient, err error) {
@@ -147,6 +181,9 @@ func contentsInWords(c *backup.Contents) string {
 	text := words.Plural(c.Files, "file")
 	if !c.NoSessions {
 		text += ", " + words.Plural(c.Sessions, "session") + ", " + words.Plural(c.Messages, "message")
+	}
+	if c.IncludesHerma {
+		text += ", and herma's own record, settings and ledger"
 	}
 	return text
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,17 +17,27 @@ import (
 )
 
 func (a *app) newBackupLs() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	var onlyPoints bool
+	cmd := &cobra.Command{
 		Use:     "ls",
 		Aliases: []string{"list"},
-		Short:   "List the backups in the home and in herma's own folder",
-		Example: "  herma backup ls",
+		Short:   "List the backups in the home and in herma's own folder, and the restore points",
+		Example: "  herma backup ls\n  herma backup ls --points",
 		Args:    takes(0, 0, ""),
-		RunE:    a.runBackupLs,
-	})
+		RunE:    func(*cobra.Command, []string) error { return a.runBackupLs(onlyPoints) },
+	}
+	cmd.Flags().BoolVar(&onlyPoints, "points", false, "list every restore point, and no archive")
+	return a.withJSON(cmd)
 }
 
-func (a *app) runBackupLs(*cobra.Command, []string) error {
+func (a *app) runBackupLs(onlyPoints bool) error {
+	withPoints, _, err := a.pointBackups()
+	if err != nil {
+		return err
+	}
+	if onlyPoints {
+		return a.listPoints(withPoints)
+	}
 	b, err := a.backups()
 	if err != nil {
 		return err
@@ -35,10 +46,23 @@ func (a *app) runBackupLs(*cobra.Command, []string) error {
 	if a.json {
 		return cmp.Or(a.out.json(found), err)
 	}
-	if len(found) == 0 {
+	saved, pointsErr := withPoints.ListPoints(interruptible(), false)
+	if len(found)+len(saved) == 0 {
 		a.err.say("There is no backup yet. Run 'herma backup', or 'herma up' for one a day.")
-		return err
 	}
+	if len(found) > 0 {
+		a.showArchives(found)
+	}
+	if len(found) > 0 && len(saved) > 0 {
+		a.out.line("")
+	}
+	if len(saved) > 0 {
+		a.showSomePoints(saved)
+	}
+	return cmp.Or(err, pointsErr)
+}
+
+func (a *app) showArchives(found []backup.Info) {
 	rows := make([][]any, len(found))
 	for i, info := range found {
 		c, sessions := cmp.Or(info.Contents, &backup.Contents{}), "-"
@@ -63,21 +87,53 @@ func (a *app) runBackupLs(*cobra.Command, []string) error {
 		_ = a.out.flush()
 		a.err.say("Second copies, which outlive the home, are in %s", filepath.Dir(found[i].Copy))
 	}
-	return err
 }
 
 func (a *app) newBackupVerify() *cobra.Command {
 	var identities []string
+	var allPoints bool
 	cmd := &cobra.Command{
-		Use:   "verify ARCHIVE",
-		Short: "Read all of a backup, and check its hashes and databases",
+		Use:   "verify ARCHIVE|POINT",
+		Short: "Read all of a backup or a restore point, and check its hashes and databases",
 		Example: `  herma backup verify ~/.hermes/backups/hermes-2026-03-01-030000.tar.zst
-  herma backup verify s3://bucket/hermes.tar.zst.age --identity key.txt`,
-		Args: takes(1, 1, "a backup: a file or s3://BUCKET/KEY"),
-		RunE: func(_ *cobra.Command, args []string) error { return a.runBackupVerify(args[0], identities) },
+  herma backup verify s3://bucket/hermes.tar.zst.age --identity key.txt
+  herma backup verify latest
+  herma backup verify --points`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if allPoints {
+				return takes(0, 0, "")(cmd, args)
+			}
+			return takes(1, 1, "a backup: a file or s3://BUCKET/KEY")(cmd, args)
+		},
+		RunE: func(_ *cobra.Command, args []string) error {
+			if allPoints {
+				return a.verifyPoints(interruptible())
+			}
+			return a.runBackupVerify(args[0], identities)
+		},
 	}
+	cmd.Flags().BoolVar(&allPoints, "points", false, "check the hashes of every restore point")
 	identityFlag(cmd, &identities)
 	return a.withJSON(cmd)
+}
+
+// chooseToVerify resolves a name. For an archive, the choice has only its name.
+func (a *app) chooseToVerify(name string) (*backup.Choice, error) {
+	if isArchiveName(name) {
+		return &backup.Choice{Name: name}, nil
+	}
+	if name != latest {
+		return a.choosePoint(name)
+	}
+	b, _, err := a.pointBackups()
+	if err != nil {
+		return nil, err
+	}
+	choice, err := b.Choose(time.Time{})
+	if err == nil {
+		a.sayChoice(choice)
+	}
+	return choice, err
 }
 
 func (a *app) runBackupVerify(name string, identities []string) error {
@@ -86,7 +142,15 @@ func (a *app) runBackupVerify(name string, identities []string) error {
 	if err != nil {
 		return err
 	}
-	source, size, err := a.openArchive(ctx, name)
+	choice, err := a.chooseToVerify(name)
+	if err != nil {
+		return err
+	}
+	if choice.Point != nil {
+		info, err := backup.VerifyPoint(ctx, choice.Point, a.store.Dir())
+		return a.printVerified(choice.Name, info, err)
+	}
+	source, size, err := a.openArchive(ctx, choice.Name)
 	if err != nil {
 		return err
 	}
@@ -94,6 +158,11 @@ func (a *app) runBackupVerify(name string, identities []string) error {
 	bar := a.newBar()
 	info, err := backup.Verify(ctx, bar.reader("Verifying", source, size), keys, a.store.Dir())
 	bar.clear()
+	return a.printVerified(choice.Name, info, err)
+}
+
+// printVerified tells the result of a check, which err is too.
+func (a *app) printVerified(name string, info *backup.Info, err error) error {
 	if a.json && !errors.Is(err, context.Canceled) {
 		verdict := map[string]any{"path": name, "ok": err == nil && !info.Partial}
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 
 	"filippo.io/age"
@@ -26,7 +27,7 @@ func identityFlag(cmd *cobra.Command, files *[]string) {
 
 // archiveKeys has the keys in the files of --identity, and asks for a passphrase if one is needed.
 func (a *app) archiveKeys(identityFiles []string) (archive.Keys, error) {
-	keys := archive.Keys{Passphrase: func() (string, error) { return a.passphrase("Passphrase: ") }}
+	keys := archive.Keys{Passphrase: sync.OnceValues(func() (string, error) { return a.passphrase("Passphrase: ") })}
 	for _, name := range identityFiles {
 		f, err := os.Open(name)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/lazy"
 	"herma/internal/settings"
 	"herma/internal/share/relay"
 	"herma/internal/view/index"
@@ -26,18 +27,34 @@ func (m moment) String() string { return "" }
 func (m moment) Type() string   { return "WHEN" }
 
 func (m moment) Set(text string) error {
-	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", time.RFC3339} {
+	layouts := []string{time.DateOnly, "2006-01-02 15:04", "2006-01-02T15:04", time.DateTime, "2006-01-02T15:04:05", time.RFC3339}
+	for _, layout := range layouts {
 		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			*m.at = at
 			return nil
 		}
 	}
-	ago, ok := parseSpan(text)
+	ago, ok := parseSpan(abbreviateSpan(text))
 	if !ok {
 		return errors.New("give a time ago, such as 30m, 12h, 7d or 2w, or a date, such as 2026-03-01")
 	}
 	*m.at = m.now().Add(-ago)
 	return nil
+}
+
+var spelledSpan = lazy.Regexp(`^(an?|[\d.]+) *(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)(?:ou)?r|(d)ay|(w)eek|(y)ear)s?$`)
+
+// abbreviateSpan turns "2 hours ago" and "2h ago" into 2h.
+func abbreviateSpan(text string) string {
+	text = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(text)), " ago")
+	m := spelledSpan().FindStringSubmatch(strings.Replace(text, "yesterday", "1 day", 1))
+	if m == nil {
+		return text
+	}
+	if strings.HasPrefix(m[1], "a") {
+		m[1] = "1"
+	}
+	return strings.Join(m[1:], "")
 }
 
 // parseSpan reads a number with a unit, such as 7d.

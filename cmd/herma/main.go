@@ -135,7 +135,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"Share:", []*cobra.Command{a.newShare(), a.newRelay(), a.newPush(), a.newPull()}},
 		{"Prove:", []*cobra.Command{a.newSign(), a.newExport()}},
 		{"Take back:", []*cobra.Command{a.newTrack(), a.newBlame(), a.newWhy(), a.newFork(), a.newDiff(), a.newUndo()}},
-		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore()}},
+		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore(), a.newHistory()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newApprovals(), a.newApprove(), a.newDeny(), a.newAudit(), a.newRedact()}},
 		{"Brake:", []*cobra.Command{a.newLimits(), a.newPause(), a.newResume(), a.newStop()}},
 		{"Keep sharp:", []*cobra.Command{a.newCompress(), a.newEngine()}},

@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"herma/internal/backup"
 	"herma/internal/backup/restore"
 	"herma/internal/base/lists"
 	"herma/internal/base/words"
@@ -21,8 +23,12 @@ func units(n int, unit string) string {
 // firstFew joins the start of a list. --json has all of it.
 func firstFew(names []string) string { return words.FirstOf(names, 8) }
 
-func (a *app) printRestored(r *restore.Report) error {
-	err := a.result(r, len(r.Problems) == 0, func() { a.out.restored(r) })
+func (a *app) printRestored(r *restore.Report, chosen *backup.Choice) error {
+	result := struct {
+		*restore.Report
+		Chosen *backup.Choice `json:"chosen,omitempty"`
+	}{r, chosen}
+	err := a.result(result, len(r.Problems) == 0, func() { a.out.restored(r) })
 	_ = a.out.flush() // the problems come last, and the final flush reports a failure
 	sayEach(a.err, "herma: %s", r.Problems)
 	return err
@@ -71,6 +77,13 @@ func (p *printer) restored(r *restore.Report) {
 	}
 	for _, file := range slices.Sorted(maps.Keys(missing)) {
 		p.field("missing", p.paint(yellow, "secrets to fill in, in "+file+": "+strings.Join(missing[file], ", ")))
+	}
+	if own := r.Own; own != nil {
+		p.field("herma", fmt.Sprintf("%s and %s of the ledger added to its own folder, which --undo leaves there",
+			words.Plural(own.Sessions, "recorded session"), words.Plural(own.LedgerLines, "line")))
+		if own.Settings != "" {
+			p.field("", "its settings go to "+own.Settings)
+		}
 	}
 	for _, note := range r.Notes {
 		p.field("note", note)

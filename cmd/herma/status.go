@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/backup"
+	"herma/internal/backup/restore"
 	"herma/internal/base/words"
 	"herma/internal/guard"
 	"herma/internal/guard/limits"
@@ -53,6 +54,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		return err
 	}
 	checked := a.glanceAtHealth(l.prices, func() []string { return l.lag })
+	indexing := restore.Unindexed(a.store.Dir())
 	pauses := a.brakes().Marks(limits.Pause)
 	if a.json {
 		return cmp.Or(p.json(struct {
@@ -61,11 +63,14 @@ func (a *app) runStatus(v *view, since time.Time) error {
 			Backup backup.Status  `json:"backup"`
 			Guard  guard.Activity `json:"guard"`
 			Pauses []limits.Mark  `json:"pauses"`
-		}{checked, s, backups, guarded, pauses}), l.incomplete)
+			// Indexing has the restored databases whose search index is not yet complete.
+			Indexing []restore.Indexing `json:"indexing,omitempty"`
+		}{checked, s, backups, guarded, pauses, indexing}), l.incomplete)
 	}
 	for _, pause := range a.pausesInWords(pauses) {
 		p.field("paused", p.paint(yellow, pause))
 	}
+	p.indexing(indexing)
 	if checked != nil {
 		p.findings(checked.Problems(), checked.Muted)
 		p.healthVerdict(*checked)
@@ -74,7 +79,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	if l.stored == 0 {
 		a.sayEmpty(l)
 		if backups != (backup.Status{}) {
-			p.backupStatus(backups)
+			p.backupStatus(backups, a.now())
 		}
 		p.guardStatus(guarded)
 		return l.incomplete
@@ -93,7 +98,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	if s.Apportioned {
 		p.field("", p.paint(dim, apportionedRemark))
 	}
-	p.backupStatus(backups)
+	p.backupStatus(backups, a.now())
 	p.guardStatus(guarded)
 	if len(s.Active) > 0 {
 		p.line("")
@@ -115,7 +120,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	return l.incomplete
 }
 
-func (p *printer) backupStatus(s backup.Status) {
+func (p *printer) backupStatus(s backup.Status, now time.Time) {
 	switch {
 	case s.Last != nil:
 		p.field("backup", sprintf("%s, %s  %s", minute(s.Last.Created), words.ByteSize(s.Last.Size), p.paint(dim, s.Last.Path)))
@@ -132,5 +137,8 @@ func (p *printer) backupStatus(s backup.Status) {
 	}
 	if s.Warning != "" {
 		p.field("", p.paint(yellow, s.Warning))
+	}
+	if s.Points != nil {
+		p.pointsStatus(s.Points, now)
 	}
 }

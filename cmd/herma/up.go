@@ -42,7 +42,8 @@ func (a *app) newUp() *cobra.Command {
 		Use:   "up",
 		Short: "Keep the record current and the backup fresh, send alerts, and serve the page",
 		Long: `Import the Hermes home and its profiles, follow them as Hermes writes, and serve the page.
-Once a day, back the home up into herma's own folder, secrets included.
+Once a day, back the home up into herma's own folder, secrets included. With backup.every in
+herma's config.yaml, also save a restore point whenever the home has changed.
 Check its health, and send the alerts that 'herma notify --help' describes.
 The address that it prints holds a token: whoever has it can read the record.`,
 		Example: `  herma up
@@ -70,7 +71,7 @@ The address that it prints holds a token: whoever has it can read the record.`,
 	cmd.Flags().StringSliceVar(&o.hosts, "allow-host", nil, "also answer to this host `NAME`, with a --listen beyond loopback")
 	cmd.Flags().BoolVar(&o.once, "once", false, "do one round and exit, without serving")
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "run on a sample, in a throwaway store")
-	cmd.Flags().BoolVar(&o.noBackup, "no-backup", false, "make no daily backup")
+	cmd.Flags().BoolVar(&o.noBackup, "no-backup", false, "make no daily backup and no restore points")
 	cmd.Flags().BoolVar(&o.install, "install", false, "write a systemd user unit or a launchd agent that runs this, and exit")
 	o.signing.flags(cmd)
 	o.fleet.flags(cmd)
@@ -116,6 +117,7 @@ func (a *app) runUp(o *upOptions) error {
 		if d.Backups, err = a.keeper(); err != nil {
 			return err
 		}
+		d.Points = daemon.NewPointKeeper(d.Backups.Backups, func(err error) { a.sayLocked("herma: %s", err) })
 	}
 	if !o.demo {
 		if d.Monitor, err = a.monitor(o); err != nil {
@@ -155,6 +157,10 @@ func (a *app) listableHomes() ([]hermes.Home, error) {
 // upOnce does one round of each job. noDatabase says why there is nothing to record, if that is so.
 func (a *app) upOnce(ctx context.Context, o *upOptions, d *daemon.Daemon, noDatabase error) error {
 	err := a.recordOnce(ctx, o, d, noDatabase)
+	if d.Points != nil {
+		err = cmp.Or(err, failIf(!d.Points.Round(ctx)))
+	}
+	err = cmp.Or(err, a.finishIndexes(ctx))
 	if d.Monitor == nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package backup makes archives of a Hermes home, lists them, thins them, and checks them.
+// Package backup makes archives and restore points of a Hermes home, lists them, thins them, and checks them.
 //
 // It changes nothing in a home outside backups/, and opens databases read-only. An archive gets its
 // name only once it is whole and on the disk. One that lacks something which could not be read is kept,
@@ -6,7 +6,8 @@
 // killed one left behind.
 //
 // Under herma's own folder each home has backups/PROFILE-HASH/, with state.json, the second link to
-// each backup in the home, the daily backups in daily/, and those made before updates in updates/.
+// each backup in the home, the daily backups in daily/, those made before updates in updates/, and
+// the restore points in points/.
 package backup
 
 import (
@@ -45,12 +46,19 @@ type Backups struct {
 
 	// checks holds the last check of each archive, by path.
 	checks sync.Map
+	// sharedPoints is points.json.
+	sharedPoints   *statefile.Shared[pointsState]
+	makePointsFile sync.Once
 }
 
 // Options say what goes into a backup, and where that goes.
 type Options struct {
 	Secrets, Logs, NoSessions, KeepIndex bool
 	Exclude                              []string
+	// Own takes herma's record, settings and ledger along. It needs Secrets.
+	Own bool
+	// withoutStore leaves out all of herma's own folder, if that lies in the home.
+	withoutStore bool
 	// signIns keeps the sign-in tokens, which are of use on this machine only.
 	signIns bool
 	// links takes what lies behind a link in one of Hermes's own folders.
@@ -184,10 +192,15 @@ func (b *Backups) create(ctx context.Context, o *Options, p *plan) (*Result, err
 		return nil, err
 	}
 	defer w.Close()
+	homes := []hermes.Home{b.Home}
+	if p.point != nil { // whose keys may have been replaced since
+		w.Manifest.Created, w.Manifest.Logs = p.point.Created, false
+		homes = append(homes, hermes.At(p.top))
+	}
 	r := &Result{LeftOut: p.leftOut, Followed: p.followed, Blanked: map[string][]string{}, Placeholders: map[string][]string{}}
 	packer := &packer{Backups: b, ctx: ctx, options: o, plan: p, archive: w, result: r, databases: map[string]bool{}}
 	if !o.Secrets {
-		if packer.blanker, r.Warnings, err = newBlanker(b.Home, o.Patterns); err != nil {
+		if packer.blanker, r.Warnings, err = newBlanker(o.Patterns, homes...); err != nil {
 			return nil, err
 		}
 	}

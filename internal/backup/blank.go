@@ -21,14 +21,20 @@ import (
 // A blanker takes secrets out of files.
 type blanker struct{ *redact.Redactor }
 
-// newBlanker knows the secrets of the home's root and of all its profiles, since one may quote another's.
-func newBlanker(home hermes.Home, patterns []redact.Pattern) (*blanker, []string, error) {
-	homes, err := hermes.Under(home.Root())
-	others := slices.DeleteFunc(homes, func(h hermes.Home) bool { return h == home })
-	known, faults := secrets.Of(append([]hermes.Home{home}, others...)...)
-	if err != nil {
-		faults = append(faults, fmt.Errorf("look for secrets: %w", err))
+// newBlanker knows the secrets of each home's root and of all its profiles, since one may quote another's.
+func newBlanker(patterns []redact.Pattern, homes ...hermes.Home) (*blanker, []string, error) {
+	var unlisted []error
+	for _, home := range slices.Clone(homes) {
+		family, err := hermes.Under(home.Root())
+		for _, other := range family {
+			homes = lists.AppendNew(homes, other)
+		}
+		if err != nil {
+			unlisted = append(unlisted, fmt.Errorf("look for secrets: %w", err))
+		}
 	}
+	known, faults := secrets.Of(homes...)
+	faults = append(faults, unlisted...)
 	redactor, err := redact.New(redact.Rules{Patterns: patterns, Issued: true}.Knowing(known...))
 	return &blanker{redactor}, lists.Map(faults, error.Error), err
 }

@@ -15,6 +15,7 @@ import (
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/words"
+	"herma/internal/record/store"
 	"herma/internal/settings"
 )
 
@@ -85,6 +86,7 @@ func (s *state) wantsUpload(config settings.Backup) bool {
 func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (r *Result, err error) {
 	o := &Options{
 		Secrets: true,
+		Own:     config.IncludeHerma,
 		Exclude: config.Exclude,
 		Output:  filepath.Join(b.dir(), dailyFolder) + string(filepath.Separator),
 	}
@@ -94,6 +96,12 @@ func (b *Backups) daily(ctx context.Context, config settings.Backup, s *state) (
 	}
 	// The stamp is taken before the backup, so a change in between costs one more backup and is never missed.
 	stamp := p.stamp()
+	if o.Own {
+		stamp += fmt.Sprint(
+			store.New(b.Store).ChangedAt().UnixNano(),
+			fsutil.ModTime(filepath.Join(b.Store, "config.yaml")).UnixNano(),
+		)
+	}
 	if stamp != s.Daily.Stamp || !b.isGood(s) || len(p.missing) > 0 {
 		if r, err = b.create(ctx, o, p); err != nil {
 			return nil, err
@@ -146,20 +154,28 @@ func uploadTarget(config settings.Backup, path string) string {
 	return target
 }
 
-func (b *Backups) upload(ctx context.Context, config settings.Backup, path, target string) error {
-	recipients := config.Recipients
-	if !config.Encrypt {
-		recipients = nil
-	} else if len(recipients) == 0 {
-		recipient, err := age.NewScryptRecipient(b.Getenv("HERMA_PASSPHRASE"))
-		if err != nil {
-			return errors.New("the backup was not uploaded, because there is nothing to encrypt it with: " +
-				"set backup.recipients in herma's config.yaml, or HERMA_PASSPHRASE")
+func (b *Backups) upload(ctx context.Context, config settings.Backup, path, target string) (err error) {
+	var recipients []age.Recipient
+	if config.Encrypt {
+		if recipients, err = b.uploadRecipients(config); err != nil {
+			return fmt.Errorf("the backup was not uploaded, because %w", err)
 		}
-		recipients = []age.Recipient{recipient}
 	}
-	_, err := b.deliver(ctx, target, func(out io.Writer) error {
+	_, err = b.deliver(ctx, target, func(out io.Writer) error {
 		return archive.Encrypt(out, recipients, func(plain io.Writer) error { return fsutil.CopyTo(plain, path) })
 	})
 	return err
+}
+
+func (b *Backups) uploadRecipients(config settings.Backup) ([]age.Recipient, error) {
+	if len(config.Recipients) > 0 {
+		return config.Recipients, nil
+	}
+	recipient, err := age.NewScryptRecipient(b.Getenv("HERMA_PASSPHRASE"))
+	if err != nil {
+		return nil, errors.New(
+			"there is nothing to encrypt it with: set backup.recipients in herma's config.yaml, or HERMA_PASSPHRASE",
+		)
+	}
+	return []age.Recipient{recipient}, nil
 }

@@ -50,6 +50,8 @@ type Contents struct {
 	Databases       int64    `json:"databases"`
 	Sessions        int64    `json:"sessions"`
 	Messages        int64    `json:"messages"`
+	// IncludesHerma says that herma's record, settings and ledger are in it. Files does not count them.
+	IncludesHerma bool `json:"includesHerma,omitzero"`
 	// Missing is what a partial backup lacks.
 	Missing []Omission `json:"missing,omitempty"`
 	// Unchecked names the databases that Verify could not check, because only their own program can.
@@ -65,7 +67,8 @@ func (i *Info) describe(m *archive.Manifest) {
 	c := &Contents{Host: m.Host, Home: m.Home, Profile: m.Profile, IncludesSecrets: m.Secrets, IncludesLogs: m.Logs,
 		NoSessions: !m.Sessions, Excluded: m.Excluded, Bytes: m.Size(), Missing: m.Missing, origin: m.Origin, size: measure(m)}
 	for _, e := range m.Entries {
-		if e.Type == archive.Dir {
+		c.IncludesHerma = c.IncludesHerma || archive.IsOwn(e.Path)
+		if e.Type == archive.Dir || archive.IsOwn(e.Path) {
 			continue
 		}
 		c.Files++

@@ -44,10 +44,21 @@ type unreadableError struct{ error }
 func (e unreadableError) Unwrap() error { return e.error }
 
 func (p *packer) pack() error {
-	for _, it := range p.plan.items {
+	err := p.packFrom(0)
+	if err == nil && p.options.Own && p.plan.point == nil {
+		err = p.packOwn()
+	}
+	p.judgeVanished()
+	p.archive.Manifest.Missing = p.plan.missing
+	return err
+}
+
+// packFrom adds the plan's items from one on.
+func (p *packer) packFrom(first int) error {
+	for _, it := range p.plan.items[first:] {
 		p.total += it.info.Size()
 	}
-	for i := 0; i < len(p.plan.items); i++ { // keepWAL adds items
+	for i := first; i < len(p.plan.items); i++ { // keepWAL adds items
 		it := p.plan.items[i]
 		p.progress(it, 0)
 		err := p.add(it)
@@ -63,8 +74,6 @@ func (p *packer) pack() error {
 		}
 		p.done += it.info.Size()
 	}
-	p.judgeVanished()
-	p.archive.Manifest.Missing = p.plan.missing
 	return nil
 }
 

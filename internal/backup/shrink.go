@@ -49,7 +49,7 @@ func measure(m *archive.Manifest) measures {
 		Version: m.Measures, Parts: map[string]int64{}, Prunable: map[string]map[string]int64{}, PrunedUntil: map[string]string{},
 	}
 	for _, e := range m.Entries {
-		if e.Type != archive.File { // what lies behind a link is not in the backup
+		if e.Type != archive.File || archive.IsOwn(e.Path) { // what lies behind a link is not in the backup
 			continue
 		}
 		_, name := homefiles.SplitProfile(e.Path)

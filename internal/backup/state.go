@@ -32,6 +32,8 @@ type Status struct {
 	CurrentAt time.Time `json:"-"`
 	// Damaged names a backup that would be the last good one, or the day's, and says what is wrong with it.
 	Damaged string `json:"damaged,omitempty"`
+	// Points is nil if the home has no restore points, and none are wanted.
+	Points *PointsStatus `json:"points,omitempty"`
 }
 
 // Failure is a backup that went wrong.
@@ -125,7 +127,7 @@ func (s *state) dailyInfo() *Info {
 // Status calls a local backup good only after reading it.
 func (b *Backups) Status() Status {
 	s := b.load()
-	s.Failure = cmp.Or(s.Failure, s.Daily.Failure)
+	s.Failure, s.Points = cmp.Or(s.Failure, s.Daily.Failure), b.pointsStatus()
 	if s.Daily.Path != "" {
 		s.noteDamage(s.Daily.Path, b.cachedCheck(s.dailyInfo()))
 	}
@@ -166,19 +168,24 @@ func (b *Backups) lastGood(lost *Info) *Info {
 	if second.Path != "" && b.cachedCheck(&second) == nil {
 		return &second
 	}
-	kept, _ := b.listKept() // a folder that cannot be listed has no good backup
-	daily, _ := listFolder(filepath.Join(b.dir(), dailyFolder))
-	others := slices.Concat(kept, daily)
-	slices.SortStableFunc(others, byAge)
-	made := b.loadLedger()
-	for _, other := range slices.Backward(others) {
-		made.describe(&other)
-		lacksNothing := other.Contents != nil && !other.Partial && b.isWhole(&other)
-		if other.Path != lost.Path && lacksNothing && b.cachedCheck(&other) == nil {
+	for _, other := range slices.Backward(b.wholeArchives()) {
+		if other.Path != lost.Path && b.cachedCheck(&other) == nil {
 			return &other
 		}
 	}
 	return nil
+}
+
+// wholeArchives returns the home's archives that claim to lack nothing, oldest first.
+func (b *Backups) wholeArchives() []Info {
+	kept, _ := b.listKept() // a folder that cannot be listed has no good backup
+	daily, _ := listFolder(filepath.Join(b.dir(), dailyFolder))
+	all, made := slices.Concat(kept, daily), b.loadLedger()
+	for i := range all {
+		made.describe(&all[i])
+	}
+	slices.SortStableFunc(all, byAge)
+	return slices.DeleteFunc(all, func(i Info) bool { return i.Contents == nil || i.Partial || !b.isWhole(&i) })
 }
 
 // Gone says how to bring back a home that has a backup and no longer exists. Otherwise it is nil.
@@ -186,7 +193,11 @@ func (b *Backups) Gone() error {
 	if fsutil.Exists(b.Home.Dir) {
 		return nil
 	}
-	if last := b.Status().Last; last != nil {
+	status := b.Status()
+	if status.Points != nil && status.Points.Last != nil {
+		return fmt.Errorf("there is no Hermes home at %s any more: 'herma restore latest' brings it back", b.Home.Dir)
+	}
+	if last := status.Last; last != nil {
 		return fmt.Errorf("there is no Hermes home at %s any more: 'herma restore %s' brings back its last backup",
 			b.Home.Dir, last.Path)
 	}

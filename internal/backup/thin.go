@@ -57,7 +57,8 @@ func (i *Info) canReplace(old *Info, shared bool) bool {
 	sameHome := a.Home == b.Home && a.Profile == b.Profile
 	sameMachine := a.Host == b.Host && (a.origin == b.origin || b.origin == "") // older manifests have no origin
 	sameKeys := i.Encrypted == old.Encrypted && a.recipients == b.recipients
-	return sameHome && (sameMachine || !shared) && a.sameChoices(b) && sameKeys && i.Partial == old.Partial
+	return sameHome && (sameMachine || !shared) && a.sameChoices(b) && (a.IncludesHerma || !b.IncludesHerma) && sameKeys &&
+		i.Partial == old.Partial
 }
 
 // sameChoices reports whether the user asked for the same parts of the home in two backups.

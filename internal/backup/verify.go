@@ -16,16 +16,16 @@ import (
 
 // Verify reads all of an archive and checks its databases, in a folder under the store that it removes again.
 func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (*Info, error) {
-	if err := os.MkdirAll(store, 0o700); err != nil {
-		return nil, err
-	}
-	removeStaleFolders(store)
-	dir, err := os.MkdirTemp(store, verifyPrefix)
+	return verify(ctx, store, func(dir string) (*archive.Manifest, error) { return archive.Unpack(ctx, r, keys, dir) })
+}
+
+func verify(ctx context.Context, store string, unpack func(dir string) (*archive.Manifest, error)) (*Info, error) {
+	dir, err := TempDir(store)
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	m, err := archive.Unpack(ctx, r, keys, dir)
+	m, err := unpack(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,16 @@ func Verify(ctx context.Context, r io.Reader, keys archive.Keys, store string) (
 
 const verifyPrefix = "verify-"
 
-// removeStaleFolders removes what a killed Verify left a day ago or more.
+// TempDir makes a private folder in herma's own. If its caller is killed, a later call removes it.
+func TempDir(store string) (string, error) {
+	if err := os.MkdirAll(store, 0o700); err != nil {
+		return "", err
+	}
+	removeStaleFolders(store)
+	return os.MkdirTemp(store, verifyPrefix)
+}
+
+// removeStaleFolders removes what a killed herma left a day ago or more.
 func removeStaleFolders(store string) {
 	entries, _ := os.ReadDir(store)
 	for _, entry := range entries {

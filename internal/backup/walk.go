@@ -40,6 +40,8 @@ type plan struct {
 	// entered are the links whose folders were walked.
 	entered []File
 	top     string
+	// point is set if the items are those of a restore point, unpacked at top.
+	point *archive.Manifest
 }
 
 // An Omission is something that a backup does not hold, and that the user might expect in it.
@@ -81,7 +83,15 @@ func (b *Backups) cleanExclusions(patterns []string) (clean []string) {
 
 // descend adds what is in a folder, which has the name in the archive.
 func (b *Backups) descend(p *plan, o *Options, dir, name string) error {
-	own, _ := os.Stat(b.root()) // herma's own folder may lie in the home
+	var own []fs.FileInfo // herma's own folder may lie in the home
+	for _, part := range neverBackedUp {
+		if o.withoutStore {
+			part = "."
+		}
+		if info, err := os.Stat(filepath.Join(b.Store, part)); err == nil {
+			own = append(own, info)
+		}
+	}
 	output, _ := os.Stat(o.Output)
 	return filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
@@ -97,7 +107,8 @@ func (b *Backups) descend(p *plan, o *Options, dir, name string) error {
 			p.noteUnread(it.name, err, o)
 			return nil
 		}
-		isOwn := os.SameFile(info, own) || !info.IsDir() && os.SameFile(info, output) || strings.HasSuffix(file, partialSuffix)
+		isOwn := slices.ContainsFunc(own, func(part fs.FileInfo) bool { return os.SameFile(info, part) }) ||
+			!info.IsDir() && os.SameFile(info, output) || strings.HasSuffix(file, partialSuffix) || archive.IsOwn(it.name)
 		if !isOwn && !p.excludes(it.name) && p.wants(it, o) {
 			if target, behind := p.behind(it); behind != nil && behind.IsDir() && p.enters(it.name, target, b.Store, o) {
 				p.entered = append(p.entered, File{Name: it.name, Path: file, Info: info, Behind: target, Saved: true})

@@ -24,6 +24,8 @@ type Daemon struct {
 	Watcher *follow.Watcher
 	// Backups is nil if no daily backup is made.
 	Backups *Keeper
+	// Points is nil if no restore points are saved, whatever the settings say.
+	Points *PointKeeper
 	// Remotes push to or pull from one place each.
 	Remotes []*fleet.Keeper
 	// Monitor is nil if health is not checked.
@@ -84,9 +86,12 @@ func (d *Daemon) jobs(stop context.Context) []*jobs.Job {
 			afterFirstImport()
 		}
 	}
-	all := append([]*jobs.Job{d.Watcher.Job(), indexing}, syncing...)
+	all := append([]*jobs.Job{d.Watcher.Job(), indexing, indexingJob(d.Watcher.Importer.Store.Dir())}, syncing...)
 	if d.Backups != nil {
 		all = append(all, d.Backups.Job())
+	}
+	if d.Points != nil {
+		all = append(all, d.Points.Jobs()...)
 	}
 	if d.Monitor != nil {
 		pulses := lists.Map(d.Remotes, func(remote *fleet.Keeper) *jobs.Job { return remote.PulseJob(d.Monitor.pulse) })

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/backup"
 	"herma/internal/base/finding"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/words"
@@ -27,6 +28,9 @@ func (l *look) backups() error {
 	status := l.Backups()
 	if status == nil {
 		return nil
+	}
+	if status.Points != nil && status.Points.Every > 0 {
+		l.points(status.Points)
 	}
 	const fix = "run 'herma backup', or leave 'herma up' running"
 	if status.Failure != nil {
@@ -48,6 +52,30 @@ func (l *look) backups() error {
 		l.add("backup-old", finding.Warning, "the last good backup is over two days old", fix).since(status.CurrentAt).timed(0)
 	}
 	return nil
+}
+
+func (l *look) points(status *backup.PointsStatus) {
+	const fix = "mend the cause that 'herma status' shows; 'herma up' tries again"
+	switch {
+	case status.Failure != nil:
+		l.add("points-failed", finding.Serious, "no restore point can be saved", fix).
+			with(status.Failure.Message).since(status.Failure.At)
+	case status.Last != nil && status.Last.Trouble() != "":
+		l.add("points-failed", finding.Serious, "the last restore point is partial or damaged", fix).
+			with("it " + status.Last.Trouble()).timed(syncWait)
+	case status.IsLate(l.now):
+		l.add("points-old", finding.Warning, "restore points are not being saved", "leave 'herma up' running").
+			since(status.CurrentAt).timed(0)
+	}
+	if failure := status.UploadFailure; failure != nil {
+		l.add("points-unsent", finding.Warning, "restore points are not being uploaded", fix).
+			with(failure.Message).
+			timed(syncWait)
+	}
+	if failure := status.Proof.Failure; failure != nil {
+		l.add("restore-unproven", finding.Serious, "the trial restore of the last restore point failed", fix).
+			with(failure.Message)
+	}
 }
 
 func (l *look) record() error {

@@ -25,6 +25,7 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,6 +33,7 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 const (
@@ -39,6 +41,8 @@ const (
 	Version = 1
 	// ManifestName is the first member of an archive.
 	ManifestName = "herma-manifest.json"
+	// OwnFolder holds files of herma's own folder, and is no part of the home.
+	OwnFolder = ".herma-own"
 	// Marker starts a blanked secret, outside the values of a .env file.
 	Marker = "[REDACTED:"
 
@@ -155,6 +159,24 @@ type Placeholder struct {
 	Source   string `json:"source"`
 }
 
+// NoteRawNames readies an entry for JSON.
+func (e *Entry) NoteRawNames() {
+	if !utf8.ValidString(e.Path) {
+		e.RawPath = []byte(e.Path)
+	}
+	if !utf8.ValidString(e.Link) {
+		e.RawLink = []byte(e.Link)
+	}
+}
+
+// UseRawNames gives an entry that was read from JSON its true names.
+func (e *Entry) UseRawNames() {
+	e.Path, e.Link = cmp.Or(string(e.RawPath), e.Path), cmp.Or(string(e.RawLink), e.Link)
+}
+
+// IsOwn reports whether a path is OwnFolder, or lies in it.
+func IsOwn(name string) bool { return name == OwnFolder || strings.HasPrefix(name, OwnFolder+"/") }
+
 // Expand puts the originals back into the entry's bytes.
 func (e *Entry) Expand(data []byte) []byte {
 	for _, p := range e.Placeholders {
@@ -171,8 +193,8 @@ func (m *Manifest) Size() (size int64) {
 	return size
 }
 
-// check refuses a manifest whose entries could land outside the folder or on each other.
-func (m *Manifest) check() error {
+// Check refuses a manifest whose entries could land outside the folder or on each other.
+func (m *Manifest) Check() error {
 	if m.Version > Version {
 		return fmt.Errorf("its format, version %d, is newer than this herma reads (%d): upgrade herma", m.Version, Version)
 	}

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -44,8 +43,8 @@ const (
 	maxWindow  = 64 << 20
 )
 
-// decrypt returns the zstd stream in r.
-func (k Keys) decrypt(r io.Reader) (io.Reader, error) {
+// Decrypt returns what r holds, if that is encrypted, or else the zstd stream that it is.
+func (k Keys) Decrypt(r io.Reader) (io.Reader, error) {
 	in := bufio.NewReaderSize(r, 64<<10)
 	head, err := in.Peek(len(ageMagic + "-> scrypt "))
 	switch {
@@ -96,7 +95,7 @@ type reader struct {
 }
 
 func open(r io.Reader, keys Keys) (*reader, error) {
-	plain, err := keys.decrypt(r)
+	plain, err := keys.Decrypt(r)
 	if err != nil {
 		return nil, err
 	}
@@ -132,11 +131,9 @@ func (a *reader) readManifest() error {
 		return damage(err)
 	}
 	for i := range a.manifest.Entries {
-		e := &a.manifest.Entries[i]
-		e.Path = cmp.Or(string(e.RawPath), e.Path)
-		e.Link = cmp.Or(string(e.RawLink), e.Link)
+		a.manifest.Entries[i].UseRawNames()
 	}
-	return a.manifest.check()
+	return a.manifest.Check()
 }
 
 var errTooManyEntries = errors.New("its manifest has too many entries")
@@ -207,15 +204,25 @@ func readAll(ctx context.Context, r io.Reader, keys Keys, root *os.Root) (*Manif
 	} else if len(rest) == maxPadding || len(bytes.Trim(rest, "\x00")) > 0 {
 		return nil, errors.New("it goes on past the end of its manifest")
 	}
-	// Links come last, so that no file is written through one where names ignore case.
-	for _, e := range a.manifest.Entries {
-		if e.Type == Symlink && root != nil {
-			if err := root.Symlink(e.Link, e.Path); err != nil {
-				return nil, err
-			}
+	if root != nil {
+		if err := a.manifest.MakeLinks(root); err != nil {
+			return nil, err
 		}
 	}
 	return &a.manifest, nil
+}
+
+// MakeLinks makes the manifest's links in a folder. They come after its files, so that no file is written through one
+// where names ignore case.
+func (m *Manifest) MakeLinks(root *os.Root) error {
+	for _, e := range m.Entries {
+		if e.Type == Symlink {
+			if err := root.Symlink(e.Link, e.Path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (a *reader) extract(root *os.Root, e *Entry, buffer []byte) error {

@@ -11,7 +11,6 @@ import (
 	"os"
 	"runtime"
 	"time"
-	"unicode/utf8"
 
 	"filippo.io/age"
 	"github.com/go-json-experiment/json"
@@ -73,12 +72,7 @@ func (w *Writer) Add(e Entry, content io.Reader) error {
 		}
 		e.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	}
-	if !utf8.ValidString(e.Path) {
-		e.RawPath = []byte(e.Path)
-	}
-	if !utf8.ValidString(e.Link) {
-		e.RawLink = []byte(e.Link)
-	}
+	e.NoteRawNames()
 	w.Manifest.Entries = append(w.Manifest.Entries, e)
 	return nil
 }
@@ -147,7 +141,7 @@ func (w *Writer) finish(out io.Writer) error {
 	if err := w.tar.Close(); err != nil {
 		return err
 	}
-	if err := errors.Join(w.zstd.Close(), w.Manifest.check()); err != nil {
+	if err := errors.Join(w.zstd.Close(), w.Manifest.Check()); err != nil {
 		return err
 	}
 	data, err := json.Marshal(w.Manifest, jsontext.WithIndent(" "), jsontext.AllowInvalidUTF8(true))

@@ -80,8 +80,7 @@ func (s *restorer) finishDatabases(ctx context.Context, p *plan) (err error) {
 		if st.Merge || c.Database == nil {
 			continue
 		}
-		s.Progress(fmt.Sprintf("indexing %d messages for search", c.Database.Messages), 0, 0)
-		skipped, err := dbcopy.Reindex(ctx, c.staged, c.Database.Index, c.Database.WAL)
+		skipped, err := s.index(ctx, c)
 		if err != nil && (ctx.Err() != nil || sqlite.IsDiskFull(err)) {
 			return fmt.Errorf("%s: %w", c.Path, err)
 		}
@@ -94,6 +93,19 @@ func (s *restorer) finishDatabases(ctx context.Context, p *plan) (err error) {
 		}
 	}
 	return nil
+}
+
+// index gives a staged database its search index, or the means to get it once it is in place.
+func (s *restorer) index(ctx context.Context, c *pair) (skipped []string, err error) {
+	build := dbcopy.DeferIndex
+	if !s.IndexLater || c.Size <= smallDatabase {
+		s.Progress(fmt.Sprintf("indexing %d messages for search", c.Database.Messages), 0, 0)
+		build = dbcopy.Reindex
+	}
+	if skipped, err = build(ctx, c.staged, c.Database.Index, c.Database.WAL); err == nil && c.format == sessions {
+		err = s.noteIndexing(c.staged, c.dest)
+	}
+	return skipped, err
 }
 
 // begin keeps what will be replaced, and writes the journal. Both appear in one step.

@@ -99,6 +99,9 @@ func (s *restorer) choose() error {
 		}
 	}
 	s.noteMissing(prefix, single, matched)
+	if i := slices.Index(s.Only, ownSection); i >= 0 && s.wantsOwn() {
+		matched[i] = true
+	}
 	if i := slices.Index(matched, false); i >= 0 {
 		names := lists.Map(sections, func(s Section) string { return s.Name })
 		return fmt.Errorf("it holds nothing at %s (--only takes a path such as skills/name, or a section: %s)", s.Only[i],
@@ -115,12 +118,13 @@ func (s *restorer) choose() error {
 	return nil
 }
 
-// holdsBrakes reports whether a path is herma's ledger, its pauses and lifts, or its present limits. A backup has them
-// if herma's folder lies inside the home, and no restore may roll them back.
+// holdsBrakes reports whether a path is herma's ledger, its pauses and lifts, its approvals, or its present limits or
+// list of removed sessions. A backup has them if herma's folder lies inside the home, and no restore may roll them back.
 func holdsBrakes(store, target string) bool {
 	rest, _ := fsutil.Within(store, target)
 	top, _, _ := strings.Cut(rest, "/")
-	return top == "ledger" || top == "brakes" || rest == "config.yaml" && fsutil.Exists(target)
+	return top == "ledger" || top == "brakes" || rest == "approvals.json" || rest == "exceptions.json" ||
+		(rest == "config.yaml" || rest == "removed.json") && fsutil.Exists(target)
 }
 
 // noteMissing names what a partial backup lacks of the part that is being restored.

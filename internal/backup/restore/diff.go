@@ -14,6 +14,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/base/unidiff"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/hermes/homefiles"
@@ -61,7 +62,7 @@ func (c *pair) diff(redactor *redact.Redactor, secretFiles []string) string {
 	ours, theirs, shown := c.sides()
 	switch {
 	case c.format == dotenv:
-		return diffEnv(c)
+		return fmt.Sprintf("--- %s (here)\n+++ %[1]s (backup)\n", c.Path) + diffEnv(c.ours, c.text, c.Blanked)
 	case c.format == sessions:
 		return diffSessions(c)
 	case !shown || c.isTooSecretToShow(secretFiles):
@@ -95,8 +96,7 @@ func (c *pair) sides() (ours, theirs string, shown bool) {
 	}
 	const most = 256 << 10
 	ours, theirs = fsutil.Head(c.dest, most+1), fsutil.Head(c.staged, most+1)
-	isText := utf8.ValidString(ours+theirs) && !strings.Contains(ours+theirs, "\x00")
-	return ours, theirs, isText && max(len(ours), len(theirs)) <= most
+	return ours, theirs, isShowable(ours+theirs) && max(len(ours), len(theirs)) <= most
 }
 
 // hideSecrets goes by the place of a value, so it also hides those too short or plain to be known.
@@ -113,24 +113,58 @@ func hideSecrets(text string) (string, error) {
 	return conf.BlankComments(text, redact.Counts{}), err
 }
 
-func diffEnv(c *pair) string {
-	ours, theirs := conf.EnvValues(c.ours), conf.EnvValues(c.text)
+// DiffVersions describes the change from one version of a file in a home to the next, without secrets.
+func DiffVersions(name, before, after string, redactor *redact.Redactor) string {
+	kind, _ := classify(name)
+	base := path.Base(name)
+	before, after = conf.FromUTF16(before), conf.FromUTF16(after)
+	var beforeErr, afterErr error
+	switch {
+	case !isShowable(before + after):
+		return "not shown: it is not text\n"
+	case strings.HasPrefix(base, ".env") || strings.HasSuffix(base, ".env"):
+		return cmp.Or(diffEnv(before, after, nil), "it differs only in comments or layout\n")
+	case homefiles.HoldsKeys(name):
+		return "not shown: it holds keys\n"
+	case kind == config || strings.HasPrefix(base, "config.yaml"):
+		before, beforeErr = hideSecrets(before)
+		after, afterErr = hideSecrets(after)
+	}
+	if beforeErr != nil || afterErr != nil {
+		return "not shown: it does not parse, so its secrets cannot be hidden\n"
+	}
+	shown := func(text string) string {
+		if text != "" && !strings.HasSuffix(text, "\n") { // as memories are
+			text += "\n"
+		}
+		return redactor.Text(text, nil)
+	}
+	return cmp.Or(
+		unidiff.Hunks(udiff.Unified(name, name, shown(before), shown(after))),
+		"it differs only in secrets or its last line break\n",
+	)
+}
+
+func isShowable(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
+
+// diffEnv names the variables that differ. blanked are those whose values the second text has lost.
+func diffEnv(first, second string, blanked []string) (text string) {
+	ours, theirs := conf.EnvValues(first), conf.EnvValues(second)
 	all := maps.Clone(ours)
 	maps.Copy(all, theirs)
-	text := fmt.Sprintf("--- %s (here)\n+++ %[1]s (backup)\n", c.Path)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		local, here := ours[name]
 		incoming, there := theirs[name]
 		switch {
 		case !here && incoming == "": // a line without a value may be a pasted key
-			if slices.Contains(c.Blanked, name) {
+			if slices.Contains(blanked, name) {
 				text += "+" + name + "=(blanked)\n"
 			}
 		case !here:
 			text += "+" + name + "=(hidden)\n"
 		case !there && local != "":
 			text += "-" + name + "=(hidden)\n"
-		case there && local != incoming && !slices.Contains(c.Blanked, name):
+		case there && local != incoming && !slices.Contains(blanked, name):
 			text += "-" + name + "=(hidden)\n+" + name + "=(hidden, and different)\n"
 		}
 	}

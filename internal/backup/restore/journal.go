@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -118,10 +119,15 @@ func readJournal(dir string) (*journal, error) {
 }
 
 // lock keeps other restores out, and clears away what a killed one left.
-func (t Target) lock() (release func(), err error) {
-	release, err = fsutil.LockOrRefuse(filepath.Join(t.journals(), "lock"),
+func (t Target) lock(ctx context.Context) (release func(), err error) {
+	unlock, err := fsutil.LockOrRefuse(filepath.Join(t.journals(), "lock"),
 		errors.New("another restore is running: wait for it to end"))
 	if err != nil {
+		return nil, err
+	}
+	resume, err := fsutil.Lock(ctx, busyPath(t.Store))
+	if err != nil {
+		unlock()
 		return nil, err
 	}
 	_ = os.RemoveAll(filepath.Join(t.journals(), stageFolder)) // making it again reports a failure
@@ -131,5 +137,5 @@ func (t Target) lock() (release func(), err error) {
 			j.removeTemporaries()
 		}
 	}
-	return release, nil
+	return func() { resume(); unlock() }, nil
 }

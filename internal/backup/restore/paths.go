@@ -65,7 +65,7 @@ func move(text string, maps []Mapping, used func(Mapping)) string {
 		if pathMayFollow(text[:at]) {
 			i = slices.IndexFunc(maps, func(m Mapping) bool {
 				rest, ok := strings.CutPrefix(text[at:], m.Old)
-				return ok && (rest == "" || !inName(rest[0]))
+				return ok && m.Old != "" && (rest == "" || !inName(rest[0])) // an account may have no home folder
 			})
 		}
 		if i < 0 {

@@ -13,6 +13,7 @@
 //   - A link that leads out of the home is followed only for Hermes's own settings and sessions,
 //     for a profile, and where a rollback names it.
 //   - An entry that cannot be restored costs only itself, and is named.
+//   - herma's own folder is only added to.
 //   - Restoring twice changes nothing.
 package restore
 
@@ -60,6 +61,11 @@ type Options struct {
 	Name     string
 	Keys     archive.Keys
 	Strategy Strategy
+	// Unpack, if set, is used in place of an archive. It does what archive.Unpack does, and may leave out the paths
+	// that are not wanted.
+	Unpack func(ctx context.Context, dir string, wanted func(path string) bool) (*archive.Manifest, error)
+	// IndexLater leaves the search index of a large database to FinishIndexes.
+	IndexLater bool
 	// Only holds paths in the home, or names of sections.
 	Only []string
 	Maps []Mapping
@@ -135,6 +141,8 @@ type Report struct {
 	Problems []string `json:"problems"`
 	// Kept is the folder with what was replaced.
 	Kept string `json:"undoFolder,omitempty"`
+	// Own is nil unless the backup has herma's own data.
+	Own *Own `json:"herma,omitempty"`
 }
 
 type restorer struct {
@@ -148,7 +156,7 @@ type restorer struct {
 	report Report
 }
 
-// Run restores the archive in r.
+// Run restores the archive in r, which is nil with o.Unpack.
 func Run(ctx context.Context, r io.Reader, o Options) (*Report, error) {
 	if o.Progress == nil {
 		o.Progress = func(string, int64, int64) {}
@@ -158,7 +166,7 @@ func Run(ctx context.Context, r io.Reader, o Options) (*Report, error) {
 	if o.DryRun {
 		s.stage, err = os.MkdirTemp("", "herma-restore-")
 	} else {
-		release, lockErr := o.lock()
+		release, lockErr := o.lock(ctx)
 		if lockErr != nil {
 			return nil, lockErr
 		}
@@ -177,6 +185,11 @@ func Run(ctx context.Context, r io.Reader, o Options) (*Report, error) {
 	if p.Changed && !o.DryRun {
 		if err := s.apply(ctx, p); err != nil {
 			return nil, err
+		}
+	}
+	if s.wantsOwn() {
+		if p.Own, err = s.addOwn(ctx); err != nil {
+			p.problemf("herma's own record, settings and ledger were not all restored: %v", err)
 		}
 	}
 	return &p.Report, nil

@@ -104,16 +104,13 @@ func (s *restorer) unpack(ctx context.Context, r io.Reader) (err error) {
 	if err := os.Mkdir(s.unpacked(), 0o700); err != nil {
 		return err
 	}
-	in := bufio.NewReader(r)
-	if head, _ := in.Peek(len(zipMagic)); string(head) == zipMagic {
-		s.manifest, err = s.spoolZip(ctx, in)
-	} else {
-		s.manifest, err = archive.Unpack(ctx, in, s.Keys, s.unpacked())
-	}
-	if err != nil {
+	if s.manifest, err = s.extract(ctx, r); err != nil {
 		return err
 	}
 	for _, e := range s.manifest.Entries {
+		if archive.IsOwn(e.Path) {
+			continue
+		}
 		it := &item{Entry: e}
 		if it.staged, err = archive.Staged(s.unpacked(), &e); err != nil {
 			return err
@@ -124,6 +121,33 @@ func (s *restorer) unpack(ctx context.Context, r io.Reader) (err error) {
 		s.items = append(s.items, it)
 	}
 	return nil
+}
+
+func (s *restorer) extract(ctx context.Context, r io.Reader) (*archive.Manifest, error) {
+	if s.Unpack != nil {
+		s.Progress("unpacking", 0, 0)
+		return s.Unpack(ctx, s.unpacked(), s.mayWant)
+	}
+	in := bufio.NewReader(r)
+	if head, _ := in.Peek(len(zipMagic)); string(head) == zipMagic {
+		return s.spoolZip(ctx, in)
+	}
+	return archive.Unpack(ctx, in, s.Keys, s.unpacked())
+}
+
+// mayWant is false for the large parts of a backup that --only cannot mean, whichever profile is chosen.
+func (s *restorer) mayWant(name string) bool {
+	switch {
+	case len(s.Only) == 0:
+		return true
+	case archive.IsOwn(name):
+		return slices.Contains(s.Only, ownSection)
+	}
+	_, inProfile := homefiles.SplitProfile(name)
+	return !homefiles.IsSessionDatabase(name) || slices.ContainsFunc([]string{name, inProfile}, func(name string) bool {
+		it := &item{Entry: archive.Entry{Path: name}, format: sessions, section: "sessions"}
+		return slices.ContainsFunc(s.Only, func(only string) bool { return filepath.IsAbs(only) || s.selects(only, it) })
+	})
 }
 
 // spoolZip copies a zip to the disk first, because its directory is at its end.

@@ -47,7 +47,7 @@ func Undo(ctx context.Context, t Target) (*Undone, error) {
 		return nil, err
 	}
 	if !t.DryRun {
-		release, err := t.lock()
+		release, err := t.lock(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -78,6 +78,11 @@ func Undo(ctx context.Context, t Target) (*Undone, error) {
 		if err := u.revert(ctx, j); err != nil {
 			j.removeTemporaries()
 			return nil, fmt.Errorf("the undo stopped part of the way: %w\nEvery file is whole. Run it again to finish", err)
+		}
+		for _, st := range j.Steps {
+			if path := string(st.Path); st.Before.Database && !t.DryRun {
+				_ = t.noteIndexing(path, path) // a database that cannot be read has no index to finish
+			}
 		}
 	}
 	slices.Sort(u.PutBack)

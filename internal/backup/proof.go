@@ -1,0 +1,77 @@
+package backup
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"herma/internal/backup/points"
+	"herma/internal/base/fsutil"
+	"herma/internal/hermes/dbcopy"
+)
+
+// proofRetry is the wait after a trial restore that failed.
+const proofRetry = time.Hour
+
+// A Restorer restores a point into a new home, with a new folder of herma's own.
+type Restorer func(ctx context.Context, state *points.State, home, store string) error
+
+// Prove restores the newest point into a scratch folder and checks the result, if that was last done a week ago.
+// It reports whether it tried.
+func (b *Backups) Prove(ctx context.Context, restore Restorer) (tried bool, err error) {
+	proof, now := b.loadPoints().Proof, b.Now()
+	isDue := now.Sub(proof.At).Abs() >= week
+	if proof.Failure != nil {
+		isDue = now.Sub(proof.Failure.At).Abs() >= proofRetry
+	}
+	if !isDue {
+		return false, nil
+	}
+	listed, err := b.Points().List()
+	if len(listed) == 0 {
+		return false, err
+	}
+	name := listed[len(listed)-1].Name
+	err = b.locked(ctx, func() error { return b.tryRestore(ctx, name, restore) })
+	if ctx.Err() != nil {
+		return false, ctx.Err()
+	}
+	b.notePoints(func(s *pointsState) {
+		if err != nil {
+			s.Proof.Failure = b.failure(nil, fmt.Errorf("%s: %w", name, err))
+		} else {
+			s.Proof = Proof{At: b.Now(), Point: name}
+		}
+	})
+	return true, err
+}
+
+func (b *Backups) tryRestore(ctx context.Context, name string, restore Restorer) error {
+	state, err := b.Points().Open(name)
+	if err != nil {
+		return err
+	}
+	if size := state.Listing().Size(); !fsutil.HasRoom(b.dir(), size+size/2) {
+		return fmt.Errorf("it was not tried, because %s has no room for a copy of the home", b.Store)
+	}
+	state.Manifest.Missing = nil // which is told elsewhere
+	state.Manifest.Profile = ""  // a profile's files go to the top of the scratch home too
+	home := filepath.Join(b.scratch(), "home")
+	if err := restore(ctx, state, home, filepath.Join(b.scratch(), "herma")); err != nil {
+		return err
+	}
+	for _, e := range state.Entries {
+		restored := filepath.Join(home, e.Path)
+		if e.Database == nil {
+			continue
+		}
+		if _, err := dbcopy.CheckSnapshot(ctx, restored); err != nil {
+			return fmt.Errorf("%s is damaged once it is restored: %w", e.Path, err)
+		}
+		if messages := dbcopy.CountMessages(ctx, restored); e.HasImage() && messages != e.Database.Messages {
+			return fmt.Errorf("%s has %d messages once it is restored, and should have %d", e.Path, messages, e.Database.Messages)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,255 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"herma/internal/backup/archive"
+	"herma/internal/backup/points"
+	"herma/internal/base/blob"
+	"herma/internal/base/fsutil"
+	"herma/internal/base/jobs"
+	"herma/internal/base/words"
+	"herma/internal/settings"
+)
+
+const (
+	// rollingPass is the time in which every old row is read again, and saved in a point.
+	rollingPass = 55 * time.Minute
+	mostSettles = 20
+)
+
+// After files were deleted, the home must lose no more for settleTime before a point is saved.
+var settleTime = 500 * time.Millisecond
+
+// A Saver saves the restore points of a home. It remembers what it has read, so that each point after its first costs
+// only what has changed. It is for one goroutine at a time.
+type Saver struct {
+	*Backups
+	// last is the newest point, or nil, and listedAt the time of the folder when it was known to be.
+	last     *points.State
+	listedAt time.Time
+	// number is the highest that a point has, damaged or not.
+	number int64
+	// known has what was last read, by its name in a point.
+	known map[string]*knownItem
+	// held has the blobs that the store is known to keep for this home.
+	held                map[blob.Sum]bool
+	rolledAt, thinnedAt time.Time
+	record              recordCopy
+}
+
+// Points is the folder of the home's restore points.
+func (b *Backups) Points() points.Folder {
+	return points.Folder{Dir: filepath.Join(b.dir(), "points"), Blobs: blob.Open(b.Store)}
+}
+
+func (b *Backups) blobOwner() string { return "points-" + filepath.Base(b.dir()) }
+
+// Save saves a point if the home has changed, and otherwise returns nil. Once an hour it thins the older points.
+func (s *Saver) Save(ctx context.Context, config settings.Backup) (p *points.Point, err error) {
+	unlock, err := fsutil.Lock(ctx, filepath.Join(s.dir(), "points.lock"))
+	if err == nil {
+		defer unlock()
+		p, err = s.save(ctx, config)
+		if s.Now().Sub(s.thinnedAt).Abs() >= time.Hour { // also after a failure, since it may make room
+			s.thinnedAt = s.Now()
+			err = cmp.Or(err, s.thin(ctx, config))
+		}
+	}
+	if ctx.Err() == nil {
+		s.notePoints(func(state *pointsState) { state.Failure = s.failure(state.Failure, err) })
+	}
+	return p, err
+}
+
+func (s *Saver) save(ctx context.Context, config settings.Backup) (*points.Point, error) {
+	if err := s.findLast(); err != nil {
+		return nil, err
+	}
+	if !fsutil.HasRoom(s.dir(), 0) {
+		return nil, blob.ErrNoRoom
+	}
+	began := s.Now()
+	o := &Options{Secrets: true, Exclude: config.Exclude, withoutStore: true}
+	found, err := s.settledWalk(ctx, o)
+	if err != nil || found == nil {
+		return nil, err
+	}
+	batch, err := s.Points().Blobs.Begin(ctx, s.blobOwner())
+	if err != nil {
+		return nil, err
+	}
+	defer batch.Close()
+	r := &reading{Saver: s, ctx: ctx, options: o, plan: found, batch: batch, next: map[string]*knownItem{}}
+	r.share = began.Sub(s.rolledAt).Abs().Seconds() / max(rollingPass-config.Every, time.Second).Seconds()
+	state, err := r.readHome(config.IncludeHerma)
+	isNew := err == nil && (s.last == nil || !isSameState(state, s.last))
+	if isNew {
+		err = r.write(state)
+	} else if err == nil {
+		err = batch.Commit() // the next point may need what only a heartbeat changed
+	}
+	if err != nil {
+		s.forget() // it has taken blobs for stored that are not
+		return nil, err
+	}
+	s.known, s.rolledAt = r.next, began
+	s.noteCurrent(began)
+	if !isNew {
+		return nil, nil
+	}
+	s.last, s.listedAt = state, fsutil.ModTime(s.Points().Dir)
+	return state.Point, nil
+}
+
+// forget makes the next point read everything.
+func (s *Saver) forget() { s.last, s.listedAt, s.known, s.held = nil, time.Time{}, nil, nil }
+
+// findLast reads the newest point that can be read, unless the saver has it. Another herma may have saved one.
+func (s *Saver) findLast() error {
+	folder := s.Points()
+	if s.last != nil && fsutil.ModTime(folder.Dir).Equal(s.listedAt) {
+		return nil
+	}
+	listedAt := fsutil.ModTime(folder.Dir)
+	listed, err := folder.List()
+	if err != nil {
+		return err
+	}
+	if s.last != nil && len(listed) > 0 && listed[len(listed)-1].Name == s.last.Name() {
+		s.listedAt = listedAt
+		return nil
+	}
+	s.forget()
+	s.known, s.held, s.record, s.listedAt = map[string]*knownItem{}, map[blob.Sum]bool{}, recordCopy{}, listedAt
+	for _, l := range slices.Backward(listed) {
+		s.number = max(s.number, l.Number)
+		last, err := folder.Open(l.Name)
+		if points.IsDamage(err) {
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", folder.Path(l.Name), err)
+		}
+		s.last = last
+		for _, e := range last.Entries {
+			s.known[e.Path] = &knownItem{entry: e}
+		}
+		break
+	}
+	return nil
+}
+
+// settledWalk lists the home at a time when it is not being emptied. It returns nil for a home that is empty or gone.
+func (s *Saver) settledWalk(ctx context.Context, o *Options) (found *plan, err error) {
+	expected := make([]string, 0, len(s.known))
+	for name := range s.known {
+		if !archive.IsOwn(name) {
+			expected = append(expected, name)
+		}
+	}
+	for range mostSettles {
+		if found, err = s.list(o); err != nil || len(found.items) == 0 {
+			if !fsutil.Reachable(s.Home.Dir) {
+				err = nil
+			}
+			return nil, err
+		}
+		present := make(map[string]bool, len(found.items))
+		for _, it := range found.items {
+			present[it.name] = true
+		}
+		before := len(expected)
+		expected = slices.DeleteFunc(expected, func(name string) bool { return !present[name] })
+		if len(expected) == before {
+			break
+		}
+		if err := jobs.Sleep(ctx, settleTime); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func isSameState(a, b *points.State) bool {
+	samePath := func(x, y Omission) bool { return x.Path == y.Path }
+	return slices.EqualFunc(a.Stale, b.Stale, samePath) && slices.EqualFunc(a.Manifest.Missing, b.Manifest.Missing, samePath) &&
+		slices.EqualFunc(a.Entries, b.Entries, func(x, y points.Entry) bool { return x.Path == y.Path && x.SameContent(&y) })
+}
+
+// write makes a state the newest point.
+func (r *reading) write(state *points.State) (err error) {
+	folder := r.Points()
+	host, _ := os.Hostname() // only a hint
+	m := &state.Manifest
+	m.Created, m.Host, m.UserHome, m.Home, m.Profile = r.Now().UTC(), host, r.UserHome, r.Home.Dir, r.Home.Profile
+	m.Secrets, m.Sessions, m.Excluded = true, true, r.plan.excluded
+	r.number++
+	state.Number = r.number
+	contents := contentsOf(state)
+	state.Files, state.Sessions, state.Messages = contents.Files, contents.Sessions, contents.Messages
+	if state.Pages, err = points.PutEntries(r.put, state.Entries); err != nil {
+		return err
+	}
+	state.Added = r.batch.Added()
+	if err := r.batch.Commit(); err != nil {
+		return err
+	}
+	if reason := r.reasonToPin(state, contents); reason != "" {
+		if err := folder.Pin(r.last.Name(), reason); err != nil {
+			return err
+		}
+	}
+	return folder.Save(state.Point)
+}
+
+// reasonToPin says why the last point must outlast a new one, or is "". It notes the wipes in the new one.
+func (r *reading) reasonToPin(state *points.State, contents *Contents) string {
+	if r.last == nil {
+		return ""
+	}
+	isWiped := state.NoteWipes(r.last, r.hasSession)
+	hasPruned := slices.ContainsFunc(state.Entries, func(e points.Entry) bool {
+		return e.HasImage() && e.Pruned > r.last.Find(e.Path).Pruned
+	})
+	parts := slices.DeleteFunc(
+		lost(contentsOf(r.last), contents),
+		func(part string) bool { return hasPruned && isConversation(part) },
+	)
+	switch {
+	case len(parts) > 0:
+		return "the last before the home lost some or all of its " + words.FirstOf(parts, 4)
+	case isWiped:
+		return "the last before a wipe"
+	case r.last.IsGood() && slices.ContainsFunc(state.Stale, func(o Omission) bool { return r.last.Find(o.Path).Database != nil }):
+		return "the last before a database could not be read"
+	}
+	return ""
+}
+
+func contentsOf(state *points.State) *Contents {
+	var info Info
+	info.describe(state.Listing())
+	return info.Contents
+}
+
+// failure returns the failure to remember for an error. It is earlier if that says the same.
+func (b *Backups) failure(earlier *Failure, err error) *Failure {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, blob.ErrNoRoom):
+		err = fmt.Errorf("%w: free some space for %s", blob.ErrNoRoom, b.Store)
+	}
+	if earlier != nil && earlier.Message == err.Error() {
+		return earlier
+	}
+	return &Failure{At: b.Now(), Message: err.Error()}
+}
