@@ -135,7 +135,9 @@ func TestALostMachineIsRebuiltFromABucket(t *testing.T) {
 	remember("of the first generation")
 	packs, _ := filepath.Glob(bucket + "/h/points/v1/*/*/*.pack")
 	r.Herma("tag", "22726f", "kept")
-	r.Herma("rm", "9091be", "--yes")
+	recorded, _ := os.ReadDir(filepath.Join(r.HermaHome, "sessions"))
+	removed := recorded[len(recorded)-1].Name()
+	r.Herma("rm", removed, "--yes")
 
 	// A generation that the bucket has begun to expire is replaced by one that stands alone.
 	r.run(r.command("rclone", "deletefile", "--config", os.DevNull, "--s3-provider", "Other", "--s3-env-auth", "--s3-endpoint",
@@ -180,7 +182,7 @@ func TestALostMachineIsRebuiltFromABucket(t *testing.T) {
 		strings.TrimSpace(fresh.ReadFile(ledger))+fresh.ReadFile(limits),
 		"{\"spent\": 1}\n{\"spent\": 2}# stricter\n",
 	)
-	if listed := fresh.Herma("ls"); strings.Contains(listed, "22726f") || strings.Contains(listed, "9091be") {
+	if listed := fresh.Herma("ls"); strings.Contains(listed, "22726f") || strings.Contains(listed, removed) {
 		t.Errorf("a removed session is back:\n%s", listed)
 	}
 }
