@@ -2,6 +2,7 @@ package guard
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -109,6 +110,8 @@ type Guard struct {
 	Cache *lazy.Cache[*Settings]
 	// Written may be nil too.
 	Written *Written
+	// Save copies files and folders whole, or fails. Without it nothing counts as saved.
+	Save func(ctx context.Context, home hermes.Home, paths []string) error
 
 	// proofFolder is where the proofs are, if they are not the guard's own.
 	proofFolder string
@@ -174,7 +177,11 @@ func (g Guard) decide(s *Settings, call Call, j rules.Judgement, lifted rules.Ve
 	}
 	entry.Reason = redact(entry.Reason)
 	if needsPerson := entry.Outcome == Asked || why == nobodyToAsk; needsPerson && !call.Trial {
-		why, err = g.consultQueue(call, j, redact, &entry, why)
+		if g.savesTargets(s, call, j) {
+			entry.Outcome = Saved
+		} else {
+			why, err = g.consultQueue(call, j, redact, &entry, why)
+		}
 	}
 	switch entry.Outcome {
 	case Blocked, Refused:

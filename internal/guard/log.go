@@ -26,6 +26,7 @@ const (
 	LeftToHermes Outcome = "hermes-asked"
 	Approved     Outcome = "approved"
 	Denied       Outcome = "denied"
+	Saved        Outcome = "saved"    // and run, since it can be undone
 	Excepted     Outcome = "excepted" // by an exception of the user's
 )
 

@@ -41,6 +41,8 @@ type Settings struct {
 	Policy rules.Policy
 	// Mode is security.approval.mode, or empty to follow Hermes.
 	Mode Posture
+	// AllowSaved lets a delete or an overwrite pass once tracking has saved all its targets.
+	AllowSaved bool
 	// Problems name the file and the line. Those that could weaken the guard are in Policy.Broken too.
 	Problems []string
 	Config   conf.Setting
@@ -67,13 +69,14 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 		s.broken(s.at(approval.Line(), "security.approval needs names below it, such as denylist"))
 	}
 	for _, name := range approval.Names() {
-		if !slices.Contains([]string{"denylist", "exempt", "mode"}, name) {
+		if !slices.Contains([]string{"denylist", "exempt", "mode", "allow_saved"}, name) {
 			s.problem(s.at(approval.Line(), "nothing reads security.approval.%s", name))
 		}
 	}
 	s.readDenylist(approval)
 	s.readExemptions()
 	s.readMode(approval.Get("mode"))
+	s.AllowSaved = approval.Get("allow_saved").Bool(false)
 	s.readNetwork()
 	return s
 }

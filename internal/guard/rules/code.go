@@ -73,6 +73,9 @@ func (sh *shell) runCode(language string, code stream, args []word) stream {
 		return stream{}
 	}
 	sh.setArguments(append([]word{{text: "sh"}}, args...))
+	if code.pattern != "" {
+		sh.tentatively(code.pattern)
+	}
 	return sh.script(code.text, stream{})
 }
 

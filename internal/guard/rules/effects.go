@@ -108,10 +108,12 @@ func (sh *shell) inputs(c *call) stream {
 	}
 	out := c.stdin
 	if c.is("filter") || c.is("reader") || matches("date|file|wc", c.program) {
-		for _, file := range c.values("-f|--file|--from-file|--to-file|--files*-from|--rawfile|--slurpfile") {
-			if !matches("tar|cut|sort|uniq|cp|mv|ln|git", c.program) { // where -f means something else
-				sh.read(file)
-			}
+		flags := "--from-file|--to-file|--files-from|--files0-from"
+		if c.is("filter") || matches("date|file", c.program) {
+			flags += "|-f|--file"
+		}
+		for _, file := range c.values(flags) {
+			sh.read(file)
 		}
 	}
 	for _, file := range files {

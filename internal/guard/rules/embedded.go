@@ -16,8 +16,24 @@ var (
 		`\bprintf?\b((?:` + awkString + `|[^;{}|"])*)\|&?\s*(` + awkString + `)`)
 	awkAssigns = lazy.Regexp(`(\w+)\s*=\s*(` + awkString + `(?:` + awkString + `|[^;{}\n"])*)`)
 	awkReads   = lazy.Regexp(`getline[^<;{}]*<\s*(` + awkString + `)`)
+	awkPrints  = lazy.Regexp(`\bprintf?[\s(]*(` + awkString + `(?:` + awkString + `|[^;{}"])*)`)
 	awkToken   = lazy.Regexp(awkString + `|[^"\s(),]+`)
 )
+
+// awkValue is what is known of an expression that joins strings.
+func awkValue(expression string, assigned map[string]string) (text string) {
+	for _, token := range awkToken().FindAllString(expression, maxWords) {
+		switch known, isAssigned := assigned[token]; {
+		case isAssigned:
+			text += known
+		case token[0] == '"':
+			text += decodeEscapes(strings.ReplaceAll(token[1:len(token)-1], "%s", unknown))
+		case token != "sprintf":
+			text += unknown
+		}
+	}
+	return text
+}
 
 // awk judges the commands that an awk program runs, and the files that it opens.
 func (sh *shell) awk(program string) {
@@ -26,19 +42,7 @@ func (sh *shell) awk(program string) {
 		return
 	}
 	assigned := map[string]string{}
-	// value is an expression that joins strings, with what is not known of it.
-	value := func(expression string) (text string) {
-		for _, token := range awkToken().FindAllString(expression, maxWords) {
-			if known, ok := assigned[token]; ok {
-				text += known
-			} else if token[0] == '"' {
-				text += decodeEscapes(strings.ReplaceAll(token[1:len(token)-1], "%s", unknown))
-			} else if token != "sprintf" {
-				text += unknown
-			}
-		}
-		return text
-	}
+	value := func(expression string) string { return awkValue(expression, assigned) }
 	for _, assignment := range awkAssigns().FindAllStringSubmatch(program, maxWords) {
 		assigned[assignment[1]] = value(assignment[2])
 	}

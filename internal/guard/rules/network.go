@@ -69,6 +69,11 @@ func (sh *shell) network(c *call, out *stream) {
 			}
 			sent.secret = sent.secret || leaks(value)
 		}
+		for _, file := range c.values("-K|--config|--input-file") { // an error quotes its lines
+			if !matches("*rc", file.text) {
+				sh.read(file)
+			}
+		}
 		for _, value := range c.values(httpUploadFlags) {
 			sent = sent.plus(sh.read(value))
 		}

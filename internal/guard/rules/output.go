@@ -34,6 +34,12 @@ func (sh *shell) prints(c *call, in stream) stream {
 	case c.program == "xxd" && c.flag("-r"):
 		decoded, _ := hex.DecodeString(strings.TrimSpace(in.text))
 		return stream{text: string(decoded)}.plus(in.opaque())
+	case matches(awks, c.program):
+		out := in.opaque()
+		if printed := awkPrints().FindStringSubmatch(textAt(c.operands(filterValuedFlags), 0)); printed != nil {
+			out.pattern = awkValue(printed[1], nil)
+		}
+		return out
 	case c.program == "pwd":
 		return stream{text: sh.cwd}
 	case c.program == "mktemp":

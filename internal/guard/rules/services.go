@@ -42,7 +42,8 @@ func (c *call) destroysInService() bool {
 	switch {
 	case matches(httpClients, c.program):
 		return slices.ContainsFunc(c.values("-X|--request|--method"), isDelete) ||
-			c.program != "curl" && isDelete(word{text: textAt(c.operands(httpValuedFlags), 0)}) || c.postsDeletion()
+			anyMatches("-*XDELETE|*-[Oo]verride:*DELETE", c.args) ||
+			c.program != "curl" && slices.ContainsFunc(c.operands(httpValuedFlags), isDelete) || c.postsDeletion()
 	case slices.ContainsFunc(c.kinds, func(kind string) bool { return matches("local|reader|filter|editor|sql", kind) }),
 		matches(interpreters, c.language()):
 		return false

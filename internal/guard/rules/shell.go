@@ -19,6 +19,7 @@ type stream struct {
 	secret   bool   // they hold credentials
 	vendor   string // whose key they hold, such as "openai"
 	file     string // the file on the disk that they come from, unchanged
+	pattern  string // what each of their lines looks like, where awk makes them
 	appended bool   // they follow what a file held before
 	key      string // the name of the one key that they took from the user's credentials
 	// hermesPID says that they name Hermes's process, and installer that the download is listed in installers.
@@ -34,14 +35,15 @@ func (s stream) plus(t stream) stream {
 	return stream{
 		text: s.text + t.text, paths: slices.Concat(s.paths, t.paths[:min(len(t.paths), room)]),
 		download: s.download || t.download, secret: s.secret || t.secret, vendor: cmp.Or(s.vendor, t.vendor),
-		file: cmp.Or(s.file, t.file), key: bothKeys(s.key, t.key), hermesPID: s.hermesPID || t.hermesPID,
+		file: cmp.Or(s.file, t.file), pattern: cmp.Or(s.pattern, t.pattern),
+		key: bothKeys(s.key, t.key), hermesPID: s.hermesPID || t.hermesPID,
 		installer: (s.installer || t.installer) && s.installer == s.download && t.installer == t.download,
 	}
 }
 
 // opaque is the stream after a filter that is not understood.
 func (s stream) opaque() stream {
-	s.text, s.paths, s.file = "", nil, ""
+	s.text, s.paths, s.file, s.pattern = "", nil, "", ""
 	return s
 }
 
