@@ -101,7 +101,7 @@ func (q Queue) hasLapsed(r Request) bool { return r.State != Always && !q.now().
 func (q Queue) List() ([]Request, error) {
 	var f file
 	if err := statefile.LoadIfThere(q.Path(), &f, &f.Version, version); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("no approval holds until this file is mended or removed: %w", err)
 	}
 	return slices.DeleteFunc(f.Requests, q.hasLapsed), nil
 }
