@@ -93,3 +93,28 @@ func TestGuardReadsAScriptThatTheAgentWrote(t *testing.T) {
 	r.awaitOutcomes("blocked passed blocked")
 	r.expectFiles(map[string]bool{"job.sh": true, "marker": false, "shown": false})
 }
+
+func TestASavedTargetNeedsNoApproval(t *testing.T) {
+	t.Parallel()
+	r := guardedRig(t, "", nil)
+	config := filepath.Join(r.HermesHome, "config.yaml")
+	r.WriteFile(
+		config,
+		strings.Replace(r.ReadFile(config), "  approval:\n", "  approval:\n    mode: ask\n    allow_saved: true\n", 1),
+	)
+	r.WriteFile("notes", "my notes")
+	r.SetScript(Script{"try": turns(askCall("notes"))})
+	r.Ask("try")
+	r.awaitOutcomes("refused") // tracking is off
+	r.Herma("track", "on")
+	session := r.Ask("try")
+	r.awaitOutcomes("saved refused")
+	if text := r.ReadFile("notes"); text != "" {
+		t.Fatalf("the call did not run: %q", text)
+	}
+	r.Herma("import")
+	r.Herma("undo", session, "--yes")
+	if text := r.ReadFile("notes"); text != "my notes" {
+		t.Errorf("after the undo: %q", text)
+	}
+}

@@ -13,6 +13,7 @@ import (
 
 	"herma/internal/guard/approvals"
 	"herma/internal/guard/rules"
+	"herma/internal/undo/track"
 )
 
 const cronRun = "cron_ab12_20260301_030000"
@@ -265,5 +266,29 @@ func TestStoredFilesOfVersion1(t *testing.T) {
 	b.expect(b.shell("echo $KEY"), rules.Block)
 	if all := b.queue(); len(all) != 1 || all[0].Command != "sh tidy.sh" || all[0].State != approvals.Waiting {
 		t.Errorf("%+v", all)
+	}
+}
+
+func TestOnlyWhatWasSavedMayGoUnasked(t *testing.T) {
+	b := newBench(t, "security: {approval: {allow_saved: true}}")
+	tracker := track.Open(b.Store.Dir(), b.Getenv, b.Now)
+	defer tracker.Close()
+	b.Save = tracker.Save
+	b.write("data/a.csv", "1")
+	b.expect(b.shell("rm -r data"), rules.Block)
+	if err := tracker.Switch(b.Home, true); err != nil {
+		t.Fatal(err)
+	}
+	for _, command := range []string{"rm -r data", "cd data && rm *.csv"} {
+		if b.expect(b.shell(command), rules.Allow); b.last().Outcome != Saved {
+			t.Error(b.last())
+		}
+	}
+	for _, command := range []string{"rm -r data missing", "rm -r data; git clean -f", "mv ~/notes data; rm -r data"} {
+		b.expect(b.shell(command), rules.Block)
+	}
+	for _, config := range []string{"", "security: {approval: {allow_saved: true}}\nterminal: {backend: ssh}"} {
+		_ = os.WriteFile(b.Home.ConfigPath(), []byte(config), 0o600)
+		b.expect(b.shell("rm -r data"), rules.Block)
 	}
 }

@@ -16,6 +16,7 @@ import (
 // Handlers are those of all the plugin's events. Each home gets a copy of the guard. gatewayRefusal says why a home's
 // gateway must not start, or returns "".
 func Handlers(g guard.Guard, tracker *track.Tracker, gatewayRefusal func(hermes.Home) string) map[string]Handler {
+	g.Save = tracker.Save
 	guardOf := func(home hermes.Home) guard.Guard {
 		own := g
 		own.Home = home
