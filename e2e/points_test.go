@@ -96,7 +96,7 @@ func TestAHomeThatIsWipedUnderAGatewayLosesOnlyTheInterval(t *testing.T) {
 		kill()
 		chat.Forget()
 
-		r.says("(?s)Chose the restore point .*were wiped.*Restored into", "restore", "latest", "--strategy", "replace")
+		r.says("(?s)Chose the restore point .*were wiped.*Restored into", "restore", "latest")
 		memory := r.ReadFile(filepath.Join(r.HermesHome, "memories/MEMORY.md"))
 		for n, at := range answered {
 			rows := r.Query(fmt.Sprintf("SELECT count(*) FROM messages WHERE content LIKE '%%note %d.%%'", n))
@@ -108,6 +108,27 @@ func TestAHomeThatIsWipedUnderAGatewayLosesOnlyTheInterval(t *testing.T) {
 	}
 	r.says(`(?s)session +\S+ \(memory\).*\+f2\.`, "history", "memories/MEMORY.md", "--diff")
 	r.says("^ok ", "backup", "verify", "--points")
+}
+
+func TestAnIdleGatewayCausesNoPoint(t *testing.T) {
+	idle, _ := time.ParseDuration(os.Getenv("HERMA_SOAK"))
+	if idle == 0 {
+		t.Skip("Hermes's heartbeats are up to a minute apart: set HERMA_SOAK")
+	}
+	t.Parallel()
+	r := newRig(t, Script{"hello": {{Text: "hi there"}}})
+	chat := r.NewIRC(r.HermesHome)
+	r.setBackup("every: 1s")
+	r.startUp()
+	r.Gateway()
+	chat.Say("ada", "hello")
+	chat.Hear("ada", "hi there")
+	time.Sleep(15 * time.Second) // for what it does once after its start
+	before, since := len(r.points()), time.Now()
+	time.Sleep(idle)
+	if len(r.points()) != before {
+		t.Error(r.Herma("history", ".", "--diff", "--since", since.Format(time.RFC3339)))
+	}
 }
 
 func TestALostMachineIsRebuiltFromABucket(t *testing.T) {

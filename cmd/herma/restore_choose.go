@@ -12,6 +12,7 @@ import (
 	"herma/internal/backup/restore"
 	"herma/internal/base/blob"
 	"herma/internal/base/proctree"
+	"herma/internal/hermes"
 )
 
 // restoreChosen restores an archive, a point, or what "latest" and --at stand for. The choice is nil for a named archive.
@@ -67,6 +68,15 @@ func (a *app) choose(
 		b, _, err := a.pointBackups()
 		if err != nil {
 			return nil, err
+		}
+		// A new, empty home has no past of its own to be confused with.
+		files, _ := os.ReadDir(b.Home.Dir)
+		if other := backup.OnlyHomeWithPoints(
+			b.Store,
+		); len(files) == 0 && other != "" && other != b.Home.Dir &&
+			b.Status().Last == nil {
+			a.err.say("%s is new, so the choice is among the backups of %s.", b.Home.Dir, other)
+			b = a.backupsOf(hermes.At(other))
 		}
 		return b.Choose(o.at)
 	}

@@ -27,6 +27,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/base/lazy"
 	"herma/internal/base/lists"
 	"herma/internal/base/s3"
 	"herma/internal/base/statefile"
@@ -46,6 +47,8 @@ type Backups struct {
 
 	// checks holds the last check of each archive, by path.
 	checks sync.Map
+	// lastPoint describes the newest point.
+	lastPoint lazy.Cache[PointInfo]
 	// sharedPoints is points.json.
 	sharedPoints   *statefile.Shared[pointsState]
 	makePointsFile sync.Once

@@ -100,6 +100,24 @@ func openChoice(reach *points.Reach, name string, at time.Time) (*Choice, error)
 	return c, nil
 }
 
+// OnlyHomeWithPoints returns the folder of the one home that has points in the store, or "" if none or several have.
+func OnlyHomeWithPoints(store string) (home string) {
+	homes, _ := os.ReadDir(filepath.Join(store, "backups"))
+	for _, dir := range homes {
+		folder := points.Folder{Dir: filepath.Join(store, "backups", dir.Name(), "points")}
+		listed, _ := folder.List() // a home whose points cannot be read is not offered
+		for _, l := range slices.Backward(listed) {
+			if p, err := folder.Load(l.Name); err == nil && home != "" {
+				return ""
+			} else if err == nil {
+				home = p.Manifest.Home
+				break
+			}
+		}
+	}
+	return home
+}
+
 // LatestPoint is Choose among the points alone.
 func (b *Backups) LatestPoint() (*Choice, error) {
 	c, notes, err := choosePoint(b.Points(), time.Time{})

@@ -3,6 +3,7 @@ package backup
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -160,9 +161,13 @@ func (b *Backups) pointsStatus() *PointsStatus {
 	if config.Every == 0 && len(listed) == 0 {
 		return nil
 	}
+	state := b.loadPoints()
 	s := &PointsStatus{Every: config.Every.Seconds(), Count: len(listed)}
 	if len(listed) > 0 {
-		last := describePoint(&reach, listed[len(listed)-1])
+		const trusted = 5 * time.Minute // a running herma asks often, and a large point has many blobs
+		newest := listed[len(listed)-1]
+		stamp := fmt.Sprint(newest, b.Now().Truncate(trusted), state.Proof.At, state.Proof.Failure != nil)
+		last, _ := b.lastPoint.Get("", stamp, func() (PointInfo, error) { return describePoint(&reach, newest), nil })
 		s.Last, s.CurrentAt = &last, last.Created
 		if checked := fsutil.ModTime(b.currentPath()); checked.After(s.CurrentAt) {
 			s.CurrentAt = checked
@@ -171,7 +176,6 @@ func (b *Backups) pointsStatus() *PointsStatus {
 	if config.Every == 0 {
 		return s
 	}
-	state := b.loadPoints()
 	s.Failure, s.Proof = cmp.Or(b.failure(nil, err), state.Failure), state.Proof
 	if config.UploadPoints != "" || config.UploadErr != nil {
 		s.UploadedAt, s.UploadFailure = state.Upload.At, state.Upload.Failure

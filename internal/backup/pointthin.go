@@ -68,7 +68,11 @@ func (s *Saver) thin(ctx context.Context, config settings.Backup) error {
 	if err := fsutil.SyncDir(folder.Dir); err != nil { // or a crash could bring back a point without its blobs
 		return err
 	}
-	_, err = folder.Blobs.Keep(ctx, s.blobOwner(), s.needed)
+	// Only the saver adds to what its points need, so that is worked out before the other users of the store must wait.
+	needed, err := s.needed()
+	if err == nil {
+		_, err = folder.Blobs.Keep(ctx, s.blobOwner(), func() (map[blob.Sum]bool, error) { return needed, nil })
+	}
 	return err
 }
 

@@ -57,6 +57,9 @@ func (b *Backups) tryRestore(ctx context.Context, name string, restore Restorer)
 	}
 	state.Manifest.Missing = nil // which is told elsewhere
 	state.Manifest.Profile = ""  // a profile's files go to the top of the scratch home too
+	for i := range state.Entries {
+		state.Entries[i].Mode |= 0o700 // or the scratch folder could not be read, and never removed
+	}
 	home := filepath.Join(b.scratch(), "home")
 	if err := restore(ctx, state, home, filepath.Join(b.scratch(), "herma")); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,6 +50,8 @@ type reading struct {
 	state points.State
 	// next becomes the saver's known.
 	next map[string]*knownItem
+	// hasNewDamage says that a database is damaged which the last point could read.
+	hasNewDamage bool
 	// putErr is a failure to store, which costs the whole point.
 	putErr error
 }
@@ -72,6 +75,8 @@ func (r *reading) readHome(withOwn bool) (*points.State, error) {
 	err := r.readItems(r.plan.items)
 	if err == nil && withOwn {
 		err = r.readOwn()
+	} else {
+		r.record = recordCopy{}
 	}
 	for _, lack := range r.plan.missing {
 		r.keepUnread(lack)
@@ -87,7 +92,7 @@ func (r *reading) readItems(items []item) error {
 	for _, it := range items {
 		// The walk lists a link that leads nowhere and names it as missing. What lay behind it stays in the point.
 		isMissing := slices.ContainsFunc(r.plan.missing, func(lack Omission) bool { return lack.Path == it.name })
-		if r.isSideFile(it.name) || isMissing && !it.info.IsDir() {
+		if r.isSideFile(it.name) || r.isPassing(it) || isMissing && !it.info.IsDir() {
 			continue
 		}
 		known := cmp.Or(r.known[it.name], &knownItem{})
@@ -97,6 +102,10 @@ func (r *reading) readItems(items []item) error {
 		}
 		if err != nil {
 			r.known[it.name] = known
+			isStale := func(o Omission) bool { return o.Path == it.name }
+			if (sqlite.IsDamage(err) || errors.Is(err, sqlite.ErrNotSQLite)) && known.entry.Database != nil {
+				r.hasNewDamage = r.hasNewDamage || !slices.ContainsFunc(r.last.Stale, isStale)
+			}
 			r.plan.noteUnread(it.name, err, r.options)
 			continue
 		}
@@ -108,6 +117,15 @@ func (r *reading) readItems(items []item) error {
 func (r *reading) add(name string, known *knownItem) {
 	r.next[name] = known
 	r.state.Entries = append(r.state.Entries, known.entry)
+}
+
+// isPassing reports whether an item is a new temporary file, such as Hermes writes for each heartbeat and then renames.
+// One that stays is saved like any other.
+func (r *reading) isPassing(it item) bool {
+	const lifetime = time.Minute
+	name := path.Base(it.name)
+	return strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".tmp") && !it.info.IsDir() && r.known[it.name] == nil &&
+		time.Since(it.info.ModTime()).Abs() < lifetime
 }
 
 func (r *reading) isSideFile(name string) bool {

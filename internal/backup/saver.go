@@ -228,8 +228,8 @@ func (r *reading) reasonToPin(state *points.State, contents *Contents) string {
 		return "the last before the home lost some or all of its " + words.FirstOf(parts, 4)
 	case isWiped:
 		return "the last before a wipe"
-	case r.last.IsGood() && slices.ContainsFunc(state.Stale, func(o Omission) bool { return r.last.Find(o.Path).Database != nil }):
-		return "the last before a database could not be read"
+	case r.hasNewDamage:
+		return "the last before a database was found damaged"
 	}
 	return ""
 }

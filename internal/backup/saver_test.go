@@ -145,7 +145,7 @@ func TestHeartbeatsLocksAndRestartsAreNoChange(t *testing.T) {
 	if s.save() == nil {
 		t.Fatal("there is no first point")
 	}
-	for _, name := range []string{"cron/ticker_heartbeat", "memories/MEMORY.md.lock", "gateway_state.json", "logs/agent.log"} {
+	for _, name := range []string{"cron/ticker_heartbeat", "memories/MEMORY.md.lock", "gateway_state.json", "logs/agent.log", ".gateway_state_x.tmp"} {
 		s.put(name, "now")
 	}
 	s.put("cron/jobs.json", `{"jobs": []}`)
@@ -174,6 +174,14 @@ func TestLatestIsNeverTheStateAfterAWipe(t *testing.T) {
 		t.Fatal("a home that is gone has a point")
 	}
 	s.expectSame("with the home gone", s.unpack(s.latest().Point), want)
+
+	// A gateway that is still running makes a database for its queues alone, which must not stop the restore.
+	s.put("state.db", "")
+	queues := hermestest.Open(t, s.path("state.db"))
+	queues.Exec("CREATE TABLE delivery_obligations AS SELECT 1")
+	queues.Close()
+	s.check(s.restorer(t.Context(), s.latest().Point, s.Home.Dir, s.Store))
+	s.check(os.RemoveAll(s.Home.Dir))
 
 	// Hermes starts afresh, and soon has more messages than before.
 	s.put("config.yaml", "# a stock one, and no shorter\n")

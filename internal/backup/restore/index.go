@@ -16,6 +16,7 @@ import (
 	basejobs "herma/internal/base/jobs"
 	"herma/internal/base/statefile"
 	"herma/internal/hermes/dbcopy"
+	"herma/internal/hermes/sqlite"
 )
 
 const (
@@ -130,6 +131,8 @@ func (ix *Indexing) fill(ctx context.Context, store string) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case sqlite.IsBusy(err):
+		ix.Problem, err = "another program keeps the database locked", nil
 	case err != nil:
 		ix.Problem = err.Error()
 	case filled.IsComplete():

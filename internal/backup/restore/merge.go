@@ -204,9 +204,10 @@ func (s *restorer) mergeOptions(c *pair) dbcopy.MergeOptions {
 // isEmptied reports whether the local file has no content while the backup's has, as a full disk leaves it.
 func (c *pair) isEmptied() bool { return c.local.Sum == hashText("") && c.Size > 0 }
 
-// isEmptyDatabase reports whether a database of the backup meets a local one without any row.
+// isEmptyDatabase reports whether a database of the backup meets a local one without any row, or sessions meet one
+// without their tables. A gateway whose home was wiped makes such a state.db for its queues.
 func (c *pair) isEmptyDatabase() bool {
-	return c.isDatabase() && c.local.Database && c.local.contents.Rows == 0
+	return c.isDatabase() && c.local.Database && (c.local.contents.Rows == 0 || c.format == sessions && c.local.contents.Neither)
 }
 
 // lacksSessions reports whether the item stands in a session database's place, and the backup has no sessions for it.

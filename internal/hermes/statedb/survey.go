@@ -15,9 +15,9 @@ type Contents struct {
 	// Sum is equal for two databases with the same rows. The search index does not count.
 	Sum  string
 	Rows int
-	// Hermes says that it has sessions and messages.
-	Hermes   bool
-	Sessions int
+	// Hermes says that it has the tables of sessions and messages, and Neither that it lacks both.
+	Hermes, Neither bool
+	Sessions        int
 }
 
 // Survey reads every row of any SQLite database, and leaves no trace.
@@ -42,6 +42,7 @@ func survey(conn *sqlite.Conn) Contents {
 	}
 	c.Sum = hex.EncodeToString(sum.Sum(nil))
 	c.Hermes = slices.Contains(tables, "sessions") && slices.Contains(tables, "messages")
+	c.Neither = !slices.Contains(tables, "sessions") && !slices.Contains(tables, "messages")
 	return c
 }
 
