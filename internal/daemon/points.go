@@ -62,6 +62,7 @@ func (k *PointKeeper) Jobs() []*jobs.Job {
 		}
 		if k.savedAt.IsZero() {
 			debug.FreeOSMemory() // the first point reads everything
+			proving.Wake()
 		}
 		if k.savedAt = began; p != nil && uploading.Last().Err == nil {
 			uploading.Wake()

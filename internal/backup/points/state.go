@@ -13,7 +13,6 @@ import (
 	"slices"
 
 	"herma/internal/backup/archive"
-	"herma/internal/base/fsutil"
 )
 
 // A State is a point with its entries.
@@ -71,7 +70,8 @@ func (s *State) Unpack(ctx context.Context, dir string, wanted func(path string)
 	return m, m.MakeLinks(root)
 }
 
-// unpackEntry writes a file or a folder, and gives the manifest's entry its size and its hash.
+// unpackEntry writes a file or a folder, and gives the manifest's entry its hash. A rebuilt database gets its
+// size instead: its rows have been checked, and are what a restore compares.
 func (s *State) unpackEntry(ctx context.Context, root *os.Root, e *Entry, listed *archive.Entry) error {
 	if e.Type == archive.Dir {
 		return root.MkdirAll(e.Path, 0o700)
@@ -86,14 +86,15 @@ func (s *State) unpackEntry(ctx context.Context, root *os.Root, e *Entry, listed
 	hash := sha256.New()
 	err = cmp.Or(s.Folder.CopyBlocks(io.MultiWriter(f, hash), e), f.Close())
 	if err == nil && e.HasImage() {
-		listed.Size, err = s.rebuild(ctx, e, filepath.Join(root.Name(), e.Path), hash)
+		listed.Size, err = s.rebuild(ctx, e, filepath.Join(root.Name(), e.Path))
+		return err
 	}
 	listed.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	return err
 }
 
-// rebuild fills an empty file with a database, writes that to hash too, and returns its size.
-func (s *State) rebuild(ctx context.Context, e *Entry, file string, hash io.Writer) (int64, error) {
+// rebuild fills an empty file with a database, and returns its size.
+func (s *State) rebuild(ctx context.Context, e *Entry, file string) (int64, error) {
 	image, err := s.Folder.Image(e)
 	if err != nil {
 		return 0, err
@@ -105,5 +106,5 @@ func (s *State) rebuild(ctx context.Context, e *Entry, file string, hash io.Writ
 	if err != nil {
 		return 0, err
 	}
-	return info.Size(), fsutil.CopyTo(hash, file)
+	return info.Size(), nil
 }

@@ -2,6 +2,7 @@ package restore
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -194,10 +195,12 @@ func (s *restorer) inspect(it *item) error {
 // check reads a staged database. One of a plugin that herma's SQLite cannot read is restored as a file.
 func (s *restorer) check(it *item) {
 	s.Progress("checking "+it.Path, 0, 0)
-	damage := statedb.Sound(it.staged)
-	err := damage
-	if err == nil {
-		it.contents, err = statedb.Survey(it.staged)
+	sound := make(chan error, 1) // each of the two reads all of it
+	go func() { sound <- statedb.Sound(it.staged) }()
+	contents, err := statedb.Survey(it.staged)
+	damage := <-sound
+	if err = cmp.Or(damage, err); err == nil {
+		it.contents = contents
 	}
 	switch {
 	case err != nil && it.format == sessions, damage != nil && it.Database != nil:

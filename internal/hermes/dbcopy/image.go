@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+	"golang.org/x/sync/errgroup"
 
 	"herma/internal/base/blob"
 	"herma/internal/base/lists"
@@ -133,6 +134,18 @@ func (im *Image) Rebuild(ctx context.Context, path string, get func(blob.Sum) ([
 		for _, t := range im.Tables {
 			if t.Name != sequenceTable {
 				create(t.SQL)
+			}
+		}
+		var later []string
+		for _, sql := range im.After {
+			if strings.HasPrefix(sql, "CREATE INDEX") { // made now, it need not read the table again
+				create(sql)
+			} else {
+				later = append(later, sql)
+			}
+		}
+		for _, t := range im.Tables {
+			if t.Name != sequenceTable {
 				t.fill(c, get)
 			}
 		}
@@ -142,7 +155,7 @@ func (im *Image) Rebuild(ctx context.Context, path string, get func(blob.Sum) ([
 		}
 		c.Run("COMMIT")
 		c.Run("PRAGMA journal_mode=MEMORY") // so that a statement which fails leaves nothing
-		for _, sql := range im.After {
+		for _, sql := range later {
 			if c.Err != nil {
 				return
 			}
@@ -187,14 +200,32 @@ func (t TableImage) fill(c *sqlite.Conn, get func(blob.Sum) ([]byte, error)) {
 		}
 		return insert.Exec()
 	}
-	for _, chunk := range t.Chunks {
-		data, err := get(chunk.Sum)
-		if err == nil {
-			err = EachRow(data, len(t.Columns), add)
+	// The next chunks are read while the rows of one go in.
+	const ahead = 8
+	read := make(chan []byte, ahead)
+	group, ctx := errgroup.WithContext(context.Background())
+	group.Go(func() error {
+		defer close(read)
+		for _, chunk := range t.Chunks {
+			data, err := get(chunk.Sum)
+			if err != nil {
+				return err
+			}
+			select {
+			case read <- data:
+			case <-ctx.Done():
+				return nil
+			}
 		}
-		if err != nil {
-			c.Fail(err)
-			return
+		return nil
+	})
+	group.Go(func() error {
+		for data := range read {
+			if err := EachRow(data, len(t.Columns), add); err != nil {
+				return err
+			}
 		}
-	}
+		return nil
+	})
+	c.Fail(group.Wait())
 }
