@@ -290,14 +290,17 @@ def bytes_in(folder: str) -> int:
 
 def cost_of_points(env: Env, runs: int) -> None:
     """Measures saving three new rows and an edited memory, on a copy of the home and with ten times its messages."""
-    subprocess.run(["go", "test", "-c", "-o", os.path.abspath("points.test"), "./internal/backup"], cwd=ROOT, check=True)
+    subprocess.run(
+        ["go", "test", "-c", "-o", os.path.abspath("points.test"), "./internal/backup"], cwd=ROOT, check=True
+    )
     print("\n| A point after three rows and a memory | CPU | Stored | The first |\n|---|--:|--:|--:|")
     for copies in (1, 10):
         home = Path("points-home")
         shutil.rmtree(home, ignore_errors=True)
         if copies > 1:
             multiply(home, copies, one_session=False)
-        shutil.copytree(".hermes", home, True, lambda *_: ["state.db"] * (copies > 1), dirs_exist_ok=True)
+        made = shutil.ignore_patterns("state.db") if copies > 1 else None
+        shutil.copytree(".hermes", home, symlinks=True, ignore=made, dirs_exist_ok=True)
         bench = ["./points.test", "-test.run=^$", "-test.bench=Point", "-test.benchtime=20x"]
         out = subprocess.check_output(bench, env={**env, "HERMA_BENCH_HOME": str(home.resolve())}, text=True)
         got = {unit: float(number) for number, unit in re.findall(r"([\d.]+) (\S+)", out.partition("\nBenchmark")[2])}

@@ -126,8 +126,9 @@ func (h *History) compare(before, p *points.Point, had, has map[string]*points.E
 		case v.was.SameContent(is):
 			continue
 		}
-		// A file that was moved here, or a database with a log, is older than its change.
-		if before != nil && v.At.Before(before.Manifest.Created.Add(-time.Minute)) || is.Database != nil {
+		// The time of a file that was moved here or got a new mode, or of a database with a log, is not that of its change.
+		isOld := before != nil && v.At.Before(before.Manifest.Created.Add(-time.Minute))
+		if isOld || v.was != nil && v.was.ModTime.Equal(v.At) || is.Database != nil {
 			v.At = p.Manifest.Created
 		}
 		found = append(found, v)
