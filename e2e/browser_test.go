@@ -9,8 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -82,6 +85,42 @@ func (b *Browser) Press(keys string) {
 			if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, *event); err != nil {
 				b.t.Fatal(err)
 			}
+		}
+	}
+}
+
+// Phone makes the window 390 px wide.
+func (b *Browser) Phone() {
+	b.t.Helper()
+	b.Do(chromedp.EmulateViewport(390, 800))
+}
+
+// Hide puts the tab into the background by minimising its window, or shows it again.
+func (b *Browser) Hide(isHidden bool) {
+	b.t.Helper()
+	state := map[bool]browser.WindowState{true: browser.WindowStateMinimized, false: browser.WindowStateNormal}[isHidden]
+	window, err := chromedp.Call(b.ctx, browser.GetWindowForTarget, browser.GetWindowForTargetParams{})
+	if err == nil {
+		bounds := browser.SetWindowBoundsParams{WindowID: window.WindowID, Bounds: &browser.Bounds{WindowState: state}}
+		_, err = chromedp.Call(b.ctx, browser.SetWindowBounds, bounds)
+	}
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	for deadline := time.Now().Add(patience); evaluate[bool](b, "document.hidden") != isHidden; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.t.Fatal("the tab's visibility did not change")
+		}
+	}
+}
+
+// Lacks fails if the page shows any of the texts.
+func (b *Browser) Lacks(texts ...string) {
+	b.t.Helper()
+	shown := evaluate[string](b, "document.body.innerText")
+	for _, text := range texts {
+		if strings.Contains(shown, text) {
+			b.t.Errorf("the page shows %q:\n%.1500s", text, shown)
 		}
 	}
 }

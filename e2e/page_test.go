@@ -25,12 +25,20 @@ type events = []eventlog.Payload
 // openPage serves a store, and opens the view that the fragment names.
 func openPage(t *testing.T, dir, fragment string, problems ...string) *Browser {
 	t.Helper()
-	server, token := httptest.NewUnstartedServer(nil), viewer.NewToken()
-	server.Config.Handler = web.New(web.Options{Store: store.New(dir), Token: token, Addr: server.Listener.Addr(), Now: time.Now,
-		Homes: func() []string { return nil }, Problems: func() []string { return problems }})
+	return newBrowser(t, servePage(t, dir, web.Options{Problems: func() []string { return problems }})+fragment)
+}
+
+// servePage completes the options, and returns the page's address.
+func servePage(t *testing.T, dir string, o web.Options) string {
+	server := httptest.NewUnstartedServer(nil)
+	o.Store, o.Token, o.Addr, o.Now = store.New(dir), viewer.NewToken(), server.Listener.Addr(), time.Now
+	if o.Homes = func() []string { return nil }; o.Problems == nil {
+		o.Problems = o.Homes
+	}
+	server.Config.Handler = web.New(o)
 	server.Start()
 	t.Cleanup(server.Close)
-	return newBrowser(t, server.URL+"/?token="+token+fragment)
+	return server.URL + "/?token=" + o.Token
 }
 
 func TestPageKeepsHostileTextAsText(t *testing.T) {
@@ -131,7 +139,6 @@ func TestPageWindowsALongSession(t *testing.T) {
 	b.WaitFor(".hit", "make step-1234")
 	b.Click(".hit")
 	b.WaitOnScreen(".target .call[open]", "make step-1234")
-	b.Click(".target .show-all")
 	b.Wait("document.querySelector('.target .output')?.textContent.split('\\n').length === 191")
 	bounded("at a match")
 	b.Do(chromedp.Reload())

@@ -58,6 +58,13 @@ func (r *Rig) Outcome(args ...string) string {
 
 func (r *Rig) sh(command string) { r.run(r.command("bash", "-ec", command)) }
 
+// dueJob is a cron/jobs.json with one job, which runs at once.
+func dueJob(prompt string) string {
+	return fmt.Sprintf(`{"jobs": [{"id": "abc123", "name": "nightly", "prompt": %q, "enabled": true, "state": "scheduled",
+		"schedule": {"kind": "interval", "minutes": 60}, "deliver": "local", "next_run_at": %q}]}`,
+		prompt, time.Now().UTC().Format(time.RFC3339))
+}
+
 func oneByOne(calls ...Call) (turns []Turn) {
 	for _, call := range calls {
 		turns = append(turns, Turn{Calls: []Call{call}})
@@ -173,9 +180,7 @@ func TestTrackingInCronAndAfterKills(t *testing.T) {
 	r.Herma("guard", "install")
 	r.Herma("guard", "uninstall")
 	before := r.picture(r.Work)
-	r.WriteFile(filepath.Join(r.HermesHome, "cron/jobs.json"), `{"jobs": [{"id": "abc123", "name": "nightly",
-		"prompt": "nightly work", "schedule": {"kind": "interval", "minutes": 60}, "enabled": true, "state": "scheduled",
-		"deliver": "local", "next_run_at": "`+time.Now().UTC().Format(time.RFC3339)+`"}]}`)
+	r.WriteFile(filepath.Join(r.HermesHome, "cron/jobs.json"), dueJob("nightly work"))
 	_, kill := r.Gateway()
 	r.Await("the job", func() bool { return strings.Contains(r.Outcome("track", "status"), "1 change in 1 call") })
 	expectIn(t, "status", r.Outcome("track", "status"), "tracking is on\n", "exit 0")

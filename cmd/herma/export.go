@@ -48,6 +48,10 @@ func (a *app) newExport() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !cmd.Flags().Changed("format") {
 				o.format = o.impliedFormat()
+				isFile := !endsInSeparator(o.out) && !fsutil.IsDir(o.out)
+				if ending := strings.ToLower(filepath.Ext(o.out)); isFile && ending != "" && formatOfEnding[ending] == "" {
+					a.warn("the ending " + ending + " names no format, so the log is written as JSONL; --format chooses another")
+				}
 			}
 			switch {
 			case !slices.Contains([]string{"jsonl", "md", "html", "otlp", "atif"}, o.format):
@@ -76,10 +80,12 @@ func (o *exportOptions) impliedFormat() string {
 	if o.endpoint != "" {
 		return "otlp"
 	}
-	if ending := strings.ToLower(filepath.Ext(o.out)); ending == ".md" || ending == ".html" {
-		return ending[1:]
-	}
-	return "jsonl"
+	return cmp.Or(formatOfEnding[strings.ToLower(filepath.Ext(o.out))], "jsonl")
+}
+
+var formatOfEnding = map[string]string{
+	".md": "md", ".markdown": "md", ".mdown": "md", ".mkd": "md", ".html": "html", ".htm": "html", ".xhtml": "html",
+	".jsonl": "jsonl", ".ndjson": "jsonl",
 }
 
 func (a *app) runExport(name string, o *exportOptions) error {

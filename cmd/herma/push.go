@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -122,7 +123,7 @@ func (a *app) runPush(o *pushOptions, args []string) error {
 			}
 		}
 	}
-	to.Recheck = o.recheck
+	to.Recheck, to.IsAsked = o.recheck, len(args) == 2
 	if len(ids) == 0 {
 		a.err.say("herma: nothing to push: 'herma import' records sessions, and a pulled one is pushed only by its id")
 	}
@@ -173,6 +174,7 @@ A session that is recorded on this machine is never replaced.
 			if err := from.FetchPulses(ctx); err != nil {
 				a.warn("the health of the hosts was not pulled: " + err.Error())
 			}
+			a.warnOfUnsent()
 			if len(report.Statuses) == 0 {
 				a.err.say("herma: nothing has been pushed to %s", from.Name)
 			}
@@ -183,6 +185,15 @@ A session that is recorded on this machine is never replaced.
 	return a.withJSON(cmd)
 }
 
+func (a *app) warnOfUnsent() {
+	hosts, _ := a.store.Hosts() // health reports the error
+	for _, name := range slices.Sorted(maps.Keys(hosts)) {
+		if unsent := hosts[name].Unsent; unsent > 0 {
+			a.warn(name + " could not push " + words.Plural(unsent, "session") + ", which the totals here lack")
+		}
+	}
+}
+
 var syncStatuses = []statusName{
 	{fleet.Pushed, "pushed"},
 	{fleet.Pulled, "verified and pulled"},
@@ -191,6 +202,7 @@ var syncStatuses = []statusName{
 	{ingest.Kept, "kept as it was"},
 	{ingest.Unchanged, "up to date already"},
 	{ingest.Removed, "removed earlier (--thread ID brings one back)"},
+	{fleet.Withheld, "revoked earlier (a push by its id publishes one again)"},
 	{ingest.Failed, "failed"},
 }
 

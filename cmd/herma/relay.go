@@ -28,12 +28,18 @@ func (a *app) newRelay() *cobra.Command {
 With $` + relay.TokenVariable + ` set, only those who have that token can create shares.`,
 		Example: "  herma relay\n  " + relay.TokenVariable + "=... herma relay --listen 0.0.0.0:7717 --cert cert.pem --key key.pem",
 		Args:    takes(0, 0, ""),
-		RunE:    func(*cobra.Command, []string) error { return a.runRelay(&o) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("max-shares") && !cmd.Flags().Changed("max-per-host") {
+				o.limits.PerHost = o.limits.Shares
+			}
+			return a.runRelay(&o)
+		},
 	}
 	o.flags(cmd, "127.0.0.1:7717")
 	cmd.Flags().StringVar(&o.dir, "store", "", "keep the shares in this `DIR` (default: relay in herma's folder)")
 	cmd.Flags().StringSliceVar(&o.proxies, "trusted-proxy", nil, "believe X-Forwarded-For from this `IP`, to tell viewers apart")
 	cmd.Flags().IntVar(&o.limits.Shares, "max-shares", o.limits.Shares, "hold at most `N` shares")
+	cmd.Flags().IntVar(&o.limits.PerHost, "max-per-host", o.limits.PerHost, "hold at most `N` shares of one host, and N links")
 	cmd.Flags().IntVar(&o.limits.Events, "max-events", o.limits.Events, "hold at most `N` events in a share")
 	cmd.Flags().Int64Var(&o.sizeMB, "max-size", o.limits.Bytes>>20, "hold at most this many `MB` in a share")
 	cmd.Flags().IntVar(&o.limits.Viewers, "max-viewers", o.limits.Viewers, "stream a share to at most `N` viewers")
@@ -41,7 +47,7 @@ With $` + relay.TokenVariable + ` set, only those who have that token can create
 }
 
 func (a *app) runRelay(o *relayOptions) error {
-	if min(o.limits.Shares, o.limits.Events, o.limits.Viewers) < 1 || o.sizeMB < 1 {
+	if min(o.limits.Shares, o.limits.PerHost, o.limits.Events, o.limits.Viewers) < 1 || o.sizeMB < 1 {
 		return usagef("each --max flag takes a number from 1 up")
 	}
 	o.limits.Bytes = min(o.sizeMB, 1<<30) << 20

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -121,8 +124,36 @@ func (a *app) runShare(o *shareOptions, name string) error {
 			return err
 		}
 	}
-	ticket, err = s.Run(context.Background(), stop, ticket)
+	ctx, done := a.whileFinishing(s.Client.URL)
+	ticket, err = s.Run(ctx, stop, ticket)
+	done()
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("the share was not finished, and its link still works")
+	}
 	return a.shareEnded(s, ticket, err)
+}
+
+// whileFinishing says, after Ctrl-C, what herma is waiting for. The context ends at a second Ctrl-C.
+func (a *app) whileFinishing(relay string) (ctx context.Context, done func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		for _, then := range []func(){
+			func() { a.sayLocked("Finishing the share on %s. Ctrl-C again leaves it unfinished.", relay) }, cancel,
+		} {
+			select {
+			case <-signals:
+				then()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		cancel()
+	}
 }
 
 // shareEnded tells the user how a share's run ended.

@@ -43,6 +43,11 @@ func (a *app) revokeShares(name string) error {
 	}
 	var revoked []share.Share
 	for _, t := range found {
+		if t.Host != "" { // first, so that a running "up --push" does not publish it again
+			if err := a.tickets().Withhold(t.Session); err != nil {
+				return err
+			}
+		}
 		if a.tickets().Has(t) { // it may have gone with the one before
 			gone, failure := a.tickets().Revoke(ctx, t)
 			revoked = append(revoked, gone...)

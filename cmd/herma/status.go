@@ -13,6 +13,7 @@ import (
 	"herma/internal/guard"
 	"herma/internal/guard/limits"
 	"herma/internal/health"
+	"herma/internal/record/store"
 	"herma/internal/record/summary"
 	"herma/internal/view/report"
 )
@@ -110,6 +111,9 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	}
 	var files []summary.File
 	for _, file := range s.Files[:min(most, len(s.Files))] {
+		if file.Host != store.LocalHost {
+			file.Path = file.Host + ":" + file.Path
+		}
 		files = append(files, file.File)
 	}
 	if len(files) > 0 {

@@ -111,6 +111,9 @@ func (a *app) runUp(o *upOptions) error {
 	if d.Remotes, err = o.fleet.open(a); err != nil {
 		return err
 	}
+	for _, keeper := range d.Remotes {
+		keeper.Remote.Prices = a.livePrices(o)
+	}
 	// A machine that only shows a fleet need not have Hermes.
 	onlyPulls := len(o.fleet.pull) > 0 && !fsutil.IsDir(homes[0].Dir)
 	if !o.demo && !o.noBackup && !onlyPulls {

@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) newVerify() *cobra.Command {
-	var all bool
+	var all, unfinished bool
 	var signers string
 	cmd := &cobra.Command{
 		Use:   "verify ID|FILE... | --all",
@@ -40,10 +40,11 @@ exits 1 if there is one. Only --signers tells a good signature from a forger's o
 					return fmt.Errorf("--signers: %w", err)
 				}
 			}
-			return a.runVerify(args, trusted)
+			return a.runVerify(args, verify.Checker{Store: a.store, Trusted: trusted, Unfinished: unfinished})
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "every session in the store, and its earlier revisions")
+	cmd.Flags().BoolVar(&unfinished, "unfinished", false, "accept a log file that has no end yet, as that of a live share")
 	cmd.Flags().StringVar(&signers, "signers", "", "require a signature by one of the SSH public keys in this `FILE`")
 	return a.withJSON(cmd)
 }
@@ -53,12 +54,11 @@ func (a *app) isStored(name string) bool {
 	return err == nil
 }
 
-func (a *app) runVerify(names []string, trusted keys.Trusted) error {
+func (a *app) runVerify(names []string, checker verify.Checker) error {
 	// A check must not change what it checks.
 	if len(names) == 0 || slices.ContainsFunc(names, a.isStored) {
 		a.catchUp(ingest.LookOnly)
 	}
-	checker := verify.Checker{Store: a.store, Trusted: trusted}
 	var results []verify.Result
 	if len(names) == 0 {
 		var err error
@@ -89,10 +89,18 @@ func (p *printer) verdicts(results []verify.Result, all bool) {
 		case !r.OK:
 			failed++
 			p.line("%s %s: %s", p.paint(red, "FAILED"), r.ID, r.Problem)
+			if r.Unfinished && !r.Untrusted {
+				p.line(
+					"  If it is the log of a share that is still live, 'herma verify --unfinished' checks the events that it has.",
+				)
+			}
 		case all:
 			sound, events = sound+1, events+r.Events
 		default:
 			p.line("%s %s: %s, head %s", p.paint(green, "ok"), r.ID, words.Plural(r.Events, "event"), r.Head)
+			if r.Unfinished {
+				p.field("unfinished", "it has no end, so later events may be missing")
+			}
 			p.signatures(r.Signatures)
 			p.field("trusted", strings.Join(r.TrustedBy, ", "))
 		}

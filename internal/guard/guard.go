@@ -174,6 +174,9 @@ func (g Guard) decide(s *Settings, call Call, j rules.Judgement, lifted rules.Ve
 	if j.Level != rules.Allow {
 		entry.Verdict = j.Verdict
 		entry.Outcome, why = s.outcome(call, j.Verdict)
+		if part := clip(redact(j.Part())); part != entry.Subject {
+			entry.Part = part
+		}
 	}
 	entry.Reason = redact(entry.Reason)
 	if needsPerson := entry.Outcome == Asked || why == nobodyToAsk; needsPerson && !call.Trial {

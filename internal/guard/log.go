@@ -39,6 +39,8 @@ type Entry struct {
 	Profile string    `json:"profile"`
 	Tool    string    `json:"tool"`
 	Subject string    `json:"subject"`
+	// Part is the command within Subject that the verdict is about, if that is not all of it.
+	Part string `json:"part,omitempty"`
 	rules.Verdict
 	Outcome Outcome `json:"outcome"`
 	// Allow is the narrowest command that would let such a call pass. There is none for most blocks.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"herma/internal/base/finding"
+	"herma/internal/base/words"
 	"herma/internal/record/store"
 )
 
@@ -17,6 +18,10 @@ func (l *look) hosts() error {
 		hidesOthers := slices.ContainsFunc(host.Problems, func(f finding.Finding) bool { return f.Check == "gateway-dead" })
 		if host.Retired || host.IsSilent() || hidesOthers {
 			l.cannotTell("host-unwell:" + plain(name))
+		}
+		if host.Unsent > 0 && !host.Retired {
+			l.add("host-unwell", finding.Warning, "the totals here lack sessions that the host "+plain(name)+" could not push",
+				"run 'herma push' there, which says why").of(name).of("unsent").with(words.Plural(host.Unsent, "session"))
 		}
 		switch {
 		case host.Retired:

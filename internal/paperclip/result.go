@@ -217,7 +217,7 @@ func (j *job) account(at *attempt, r *Result) report.Spend {
 	}
 	money := map[string]store.Money{}
 	for model, price := range convert.Prices(&statedb.Session{Usage: at.usage}) {
-		money[model] = store.Money(price)
+		money[model] = store.Money{USD: price.USD, Tokens: price.Tokens}
 	}
 	spend, _ := report.Priced(convert.TokensOf(at.usage), money, config.Prices)
 	r.Provider, r.Model = at.provider, j.config.model

@@ -14,6 +14,7 @@ import (
 	"herma/internal/record/follow"
 	"herma/internal/record/ingest"
 	"herma/internal/record/thread"
+	"herma/internal/settings"
 	"herma/internal/share/relay"
 )
 
@@ -155,6 +156,9 @@ func (f *follower) finish(ctx context.Context, id string, next *Ticket) error {
 		return err
 	}
 	defer log.Close()
+	if err := Price(log, settings.Load(f.sharer.Importer.Store.Dir()).Prices); err != nil {
+		return err
+	}
 	var ending relay.Ending
 	if next != nil {
 		ending.Next = next.ID

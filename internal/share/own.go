@@ -42,6 +42,7 @@ func (s *Sharer) Host(stop context.Context, h Hosting) (*Ticket, error) {
 	limits := relay.DefaultLimits()
 	limits.Events, limits.Bytes = math.MaxInt, math.MaxInt64 // the disk is the sharer's own
 	options := relay.Options{Dir: tickets.Path(s.Own.Folder), Token: s.Client.Token, Limits: limits, Now: s.Importer.Now}
+	options.IsSharers = true
 	server, err := relay.Serve(options, s.Warn, h.Public, private)
 	if err != nil {
 		return nil, err

@@ -2,12 +2,15 @@ package web
 
 import (
 	"crypto/subtle"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"herma/internal/view/viewer"
 )
 
 // checkHost refuses a Host that another site could point here.
@@ -54,4 +57,15 @@ func (s *server) needToken(next http.HandlerFunc) http.HandlerFunc {
 		}
 		next(w, r)
 	}
+}
+
+// page serves the page itself, which holds no data. Without the token it comes with the status 401, and says how to get in.
+func (s *server) page(w http.ResponseWriter, r *http.Request) {
+	text, _ := fs.ReadFile(viewer.Assets, "assets/page.html") // it is embedded
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	if !hasToken(r, s.Token) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		w.WriteHeader(http.StatusUnauthorized)
+	}
+	_, _ = w.Write(text) // a client that has left needs no answer
 }

@@ -32,7 +32,9 @@ type state struct {
 	Homes    []string       `json:"homes"`
 	Problems []string       `json:"problems"`
 	Backup   *backup.Status `json:"backup"`
-	Health   *health.Report `json:"health"`
+	// BackupCurrentAt is when the home was last found to be as in a good backup.
+	BackupCurrentAt time.Time      `json:"backupCurrentAt,omitzero"`
+	Health          *health.Report `json:"health"`
 }
 
 // state answers once the stamp differs from "after". Only a waiting request polls the store.
@@ -46,9 +48,11 @@ func (s *server) state(r *http.Request) (any, error) {
 		now.Problems = s.Problems()
 		changed := s.Store.ChangedAt()
 		facts := fmt.Append(nil, changed.UnixNano(), settled(changed), now.Homes, now.Problems,
-			s.logStamp(query.Get("session")), s.guardStamp(), s.transcripts.Stamp())
+			s.logStamp(query.Get("session")), s.guardStamp(), s.transcripts.Stamp(), s.verdicts.stamp(), s.pricesStamp())
 		if s.Backup != nil {
-			now.Backup = s.Backup()
+			if now.Backup = s.Backup(); now.Backup != nil {
+				now.BackupCurrentAt = now.Backup.CurrentAt
+			}
 			encoded, _ := json.Marshal(now.Backup, jsontext.AllowInvalidUTF8(true)) // viewer.AsJSON reports any error
 			facts = append(facts, encoded...)
 		}
@@ -78,6 +82,15 @@ func (s *server) state(r *http.Request) (any, error) {
 	return now, nil
 }
 
+// pricesStamp changes with the prices, which it reads at most once a second.
+func (s *server) pricesStamp() string {
+	stamp, _ := s.prices.Get("", time.Now().Truncate(time.Second).String(), func() (string, error) { // plain numbers encode
+		encoded, err := json.Marshal(s.Prices(), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+		return string(encoded), err
+	})
+	return stamp
+}
+
 // settled reports whether any further change would move the time. It asks the real clock,
 // which is the one that the file system uses.
 func settled(changed time.Time) bool { return time.Since(changed).Abs() > timeGrain }
@@ -89,5 +102,5 @@ func (s *server) logStamp(id string) string {
 		return ""
 	}
 	defer log.Close()
-	return fmt.Sprint(log.Info.Size(), log.Info.ModTime().UnixNano(), log.Meta)
+	return stampOf(log)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
 
+	"herma/internal/base/lists"
 	"herma/internal/view/report"
 	"herma/internal/view/viewer"
 )
@@ -20,6 +21,10 @@ type overview struct {
 	Days     []string         `json:"days"` // with the idle ones, which Daily leaves out
 	Daily    report.Stats     `json:"daily"`
 	Hosts    []report.Host    `json:"hosts"` // over the time of Status
+	// Verified says of the sessions behind Status.Files whether their logs verify. One that is still being read is missing.
+	Verified map[string]bool `json:"verified"`
+	// Unsent counts, by host, the sessions that it could not push.
+	Unsent map[string]int `json:"unsent"`
 }
 
 func (s *server) overview(r *http.Request) (any, error) {
@@ -41,6 +46,16 @@ func (s *server) overview(r *http.Request) (any, error) {
 	}
 	o.Status.Active, o.Status.Files = viewer.First(o.Status.Active, overviewRows), viewer.First(o.Status.Files, overviewRows)
 	o.Hosts = report.HostsOf(all, o.Status.Since)
+	o.Verified = s.verified(
+		lists.WithoutRepeats(lists.Map(o.Status.Files, func(f report.ChangedFile) string { return f.Session })),
+	)
+	hosts, _ := s.Store.Hosts() // health reports the error
+	o.Unsent = map[string]int{}
+	for name, host := range hosts {
+		if host.Unsent > 0 {
+			o.Unsent[name] = host.Unsent
+		}
+	}
 	year, month, today := now.In(zone).Date()
 	for day := today - days + 1; day <= today; day++ {
 		o.Days = append(o.Days, time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly))

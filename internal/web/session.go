@@ -40,6 +40,9 @@ func (s *server) detail(r *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
+		if t.Part == "" {
+			s.verdicts.note(r.PathValue("id"), stampOf(log), t.Verdict.OK)
+		}
 		d := viewer.Detail{Detail: described, ChildCount: len(described.Children), Items: t.Len(), Digest: t.Digest, Part: t.Part}
 		d.Files, d.Children = viewer.First(d.Files, viewer.DetailRows), viewer.First(d.Children, viewer.DetailRows)
 		if d.Parent != "" {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"herma/internal/backup"
+	"herma/internal/base/lazy"
 	"herma/internal/health"
 	"herma/internal/health/audit"
 	"herma/internal/record/store"
@@ -54,6 +55,8 @@ type server struct {
 	Options
 	listing     listing
 	audited     audited
+	verdicts    verdicts
+	prices      lazy.Cache[string]
 	transcripts transcript.Cache
 	index       *index.Index
 }
@@ -66,17 +69,16 @@ func New(options Options) http.Handler {
 	s := &server{Options: options, index: index.Of(options.Store)}
 	mux := http.NewServeMux()
 	mux.Handle("GET /assets/", http.FileServerFS(viewer.Assets))
-	mux.Handle("GET /{$}", s.needToken(func(w http.ResponseWriter, r *http.Request) {
-		http.ServeFileFS(w, r, viewer.Assets, "assets/page.html")
-	}))
+	mux.HandleFunc("GET /{$}", s.page)
 	mux.HandleFunc("GET /metrics", s.metrics)
 	for route, answer := range map[string]func(*http.Request) (any, error){
-		"state":         s.state,
-		"overview":      s.overview,
-		"safety":        s.safety,
-		"search":        s.search,
-		"sessions":      s.sessions,
-		"sessions/{id}": s.detail,
+		"state":          s.state,
+		"overview":       s.overview,
+		"safety":         s.safety,
+		"safety/{entry}": s.guardStep,
+		"search":         s.search,
+		"sessions":       s.sessions,
+		"sessions/{id}":  s.detail,
 	} {
 		mux.Handle("GET /api/"+route, s.needToken(viewer.AsJSON(answer)))
 	}

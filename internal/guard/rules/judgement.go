@@ -78,6 +78,20 @@ func (j *judge) judgement() Judgement {
 	return result
 }
 
+// Part is the simple command to which the verdict applies, or "" if it applies to the call as a whole.
+func (j Judgement) Part() string {
+	for _, f := range j.findings {
+		if f.verdict() == j.Verdict && len(f.commands) > 0 {
+			return strings.ReplaceAll(
+				strings.Join(lists.Map(f.commands[0], func(w word) string { return w.text }), " "),
+				unknown,
+				"…",
+			)
+		}
+	}
+	return ""
+}
+
 // Reasons are those of all the findings.
 func (j Judgement) Reasons() (reasons []string) {
 	for _, f := range j.findings {

@@ -15,6 +15,8 @@ type Verdict struct {
 	// BadSeq is the first event that is wrong or missing, where one can be named.
 	BadSeq  *int   `json:"badSeq"`
 	Problem string `json:"problem,omitempty"`
+	// Unfinished says that every event is sound, and that only the end is missing, as in the log of a live share.
+	Unfinished bool `json:"unfinished,omitzero"`
 	// Signatures are those in meta.json. One that does not fit fails the log.
 	Signatures []Signed `json:"signatures,omitempty"`
 }
@@ -124,6 +126,7 @@ func (v *Verifier) Finish(meta *Meta) Verdict {
 		verdict.Problem = "event 0 is missing: the log is empty or truncated"
 	case meta == nil && !v.ended:
 		verdict.Problem = fmt.Sprintf("event %d is missing: the log is truncated, for it has no session.end", v.events)
+		verdict.Unfinished = true
 	case meta != nil && v.events < meta.EventCount:
 		verdict.Problem = fmt.Sprintf("event %d is missing: the log is truncated, for meta.json counts %d events",
 			v.events, meta.EventCount)

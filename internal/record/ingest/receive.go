@@ -92,7 +92,7 @@ func (r receiver) receive(d Delivery) (Outcome, error) {
 }
 
 func sameHost(a, b *store.Session) bool {
-	return a.Remote != nil && b.Remote != nil && a.Remote.Host == b.Remote.Host
+	return a.Remote != nil && b.Remote != nil && a.Remote.Machine() == b.Remote.Machine()
 }
 
 // compareDelivery decides whether a delivered log takes the place of a stored one of the same session, and
@@ -165,5 +165,6 @@ func (r receiver) addRevision(log *store.Log, session, old *store.Session) (Outc
 func sameLabel(log, stored *store.Log, session, old *store.Session) bool {
 	label, _ := log.Label()
 	before, _ := stored.Label()
-	return label.Meta == "" || label.Meta == before.Meta && maps.Equal(session.Money, old.Money)
+	return label.Meta == "" || label.Meta == before.Meta && maps.Equal(session.Money, old.Money) &&
+		session.Remote.Host == old.Remote.Host
 }

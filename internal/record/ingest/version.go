@@ -116,7 +116,7 @@ func (v *version) describe(end eventlog.Position, earlierRedactions map[string]i
 	j, out := v.job, v.outcome
 	v.session.Log = end
 	for model, price := range convert.Prices(j.source) {
-		v.session.Money[j.run.redactor.Text(model, nil)] = store.Money(price)
+		v.session.Money[j.run.redactor.Text(model, nil)] = store.Money{USD: price.USD, Tokens: price.Tokens}
 	}
 	for _, span := range convert.Spans(j.source) {
 		span.Model = j.run.redactor.Text(span.Model, nil)

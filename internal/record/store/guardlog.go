@@ -65,6 +65,7 @@ func (s *Store) AppendGuardLog(line []byte) error {
 type guardEntry struct {
 	Session string         `json:"session"`
 	Subject string         `json:"subject"`
+	Part    string         `json:"part,omitempty"`
 	Reason  string         `json:"reason"`
 	Allow   string         `json:"allow,omitempty"`
 	Rest    jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the option's older name
@@ -78,11 +79,11 @@ func (w *Writer) RedactGuardLog(redact func(string) string) error {
 			return []byte(redact(string(line)))
 		}
 		subject, reason := redact(entry.Subject), redact(entry.Reason)
-		if subject == entry.Subject && reason == entry.Reason && redact(entry.Allow) == entry.Allow {
+		if subject == entry.Subject && reason == entry.Reason && redact(entry.Allow+entry.Part) == entry.Allow+entry.Part {
 			return line
 		}
 		entry.Allow = "" // with a mask in it, it would fit no call
-		entry.Subject, entry.Reason = subject, reason
+		entry.Subject, entry.Reason, entry.Part = subject, reason, redact(entry.Part)
 		line, _ = json.Marshal(entry, jsonobj.Loose) // it has just been parsed
 		return line
 	})

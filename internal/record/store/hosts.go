@@ -25,6 +25,9 @@ type Pulse struct {
 	// EverySeconds is the time until the next pulse. It is 0 after a single push.
 	EverySeconds int               `json:"everySeconds"`
 	Problems     []finding.Finding `json:"problems"`
+	// Unsent counts the sessions that its last push could not send. Formerly are its other names.
+	Unsent   int      `json:"unsent,omitzero"`
+	Formerly []string `json:"formerly,omitempty"`
 }
 
 // A Host is the last that this store has heard of another machine. Its times are by this machine's clock.
@@ -89,6 +92,13 @@ func (s *Store) NotePulses(pulses []Pulse, now time.Time) error {
 			}
 			host.AskedAt = now
 			hosts[pulse.Host] = host
+		}
+		for _, pulse := range pulses { // a name that is no longer used has not fallen silent
+			for _, name := range pulse.Formerly {
+				if hosts[name].CheckedAt.Before(pulse.CheckedAt) {
+					delete(hosts, name)
+				}
+			}
 		}
 	})
 }

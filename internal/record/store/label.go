@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,7 +17,12 @@ const LocalHost = "local"
 type Remote struct {
 	Host    string `json:"host"`
 	Profile string `json:"profile"`
+	// FirstName is the name under which a machine that has been renamed first pushed.
+	FirstName string `json:"firstName,omitempty"`
 }
+
+// Machine is the lasting identity of the sender.
+func (r Remote) Machine() string { return cmp.Or(r.FirstName, r.Host) }
 
 // ValidHost reports whether a machine may go by the name.
 func ValidHost(name string) bool {
@@ -33,6 +39,8 @@ type Label struct {
 	Meta    string           `json:"meta"`
 	Profile string           `json:"profile"`
 	Money   map[string]Money `json:"money"`
+	// Host is the present name of a machine that has been renamed.
+	Host string `json:"host,omitempty"`
 	// Earlier marks a version that a push kept beside the current one, because it has other events.
 	Earlier bool `json:"earlier,omitzero"`
 }
@@ -44,6 +52,12 @@ func (l *Log) Relabel(label Label) {
 	l.Meta, l.MetaErr = label.Check()
 }
 
+// SetMoney gives Label other costs than the stored ones.
+func (l *Log) SetMoney(money map[string]Money) { l.sent.Money = money }
+
+// SetHost gives Label the present name of a machine that has been renamed.
+func (l *Log) SetHost(host string) { l.sent.Host = host }
+
 // Label describes the log for another machine.
 func (l *Log) Label() (Label, error) {
 	if l.label != nil {
@@ -53,7 +67,10 @@ func (l *Log) Label() (Label, error) {
 	if err != nil {
 		return Label{}, err
 	}
-	label := Label{Version: formatVersion, Meta: string(l.rawMeta), Money: session.Money}
+	label := Label{Version: formatVersion, Meta: string(l.rawMeta), Money: session.Money, Host: l.sent.Host}
+	if l.sent.Money != nil {
+		label.Money = l.sent.Money
+	}
 	if session.Origin != nil {
 		label.Profile = session.Origin.Profile
 	}
@@ -73,6 +90,9 @@ func (l Label) Check() (*eventlog.Meta, error) {
 	}
 	if len(l.Profile) > 200 || len(l.Meta) > MaxLabel {
 		return nil, errors.New("its profile or its meta.json is too long")
+	}
+	if l.Host != "" && !ValidHost(l.Host) {
+		return nil, errors.New("it names an impossible host")
 	}
 	for _, money := range l.Money {
 		if money.USD < 0 || money.USD > 1e9 || money.Tokens < 0 || money.Tokens > 1<<53 {

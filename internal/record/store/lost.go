@@ -46,7 +46,7 @@ func (s Spent) Plus(other Spent) Spent {
 			sum.Add(0, time.Time{}, &eventlog.Cost{Model: model.Name, Usage: model.Usage})
 		}
 		for name, m := range part.Money {
-			money[name] = Money{money[name].USD + m.USD, money[name].Tokens + m.Tokens}
+			money[name] = Money{USD: money[name].USD + m.USD, Tokens: money[name].Tokens + m.Tokens}
 		}
 	}
 	return Spent{sum.Models, money}
@@ -71,7 +71,10 @@ func (s Spent) Beyond(other Spent) Spent {
 		u.Input, u.Output, u.CacheRead, u.CacheWrite = cut(u.Input), cut(u.Output), cut(u.CacheRead), cut(u.CacheWrite)
 		if money, isPriced := s.Money[model.Name]; isPriced && u.Total() > 0 {
 			taken := other.Money[model.Name]
-			beyond.Money[model.Name] = Money{max(0, money.USD-taken.USD) * fraction, cut(max(0, money.Tokens-taken.Tokens))}
+			beyond.Money[model.Name] = Money{
+				USD:    max(0, money.USD-taken.USD) * fraction,
+				Tokens: cut(max(0, money.Tokens-taken.Tokens)),
+			}
 		}
 	}
 	beyond.Models = slices.DeleteFunc(beyond.Models, func(m summary.Model) bool { return m.Usage.Total() == 0 })

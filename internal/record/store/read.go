@@ -30,6 +30,7 @@ type Log struct {
 	rawMeta []byte
 	rawOwn  []byte
 	label   *Label // set by Relabel
+	sent    Label  // set by SetMoney and SetHost
 }
 
 // Open opens a session by its whole id, or an earlier revision by "ID@N".

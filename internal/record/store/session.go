@@ -98,11 +98,13 @@ type Origin struct {
 	Body eventlog.Position `json:"body"`
 }
 
-// Money is Hermes's own figure for one model.
+// Money is Hermes's own figure for one model, or that of the machine which sent the session.
 type Money struct {
 	USD float64 `json:"usd"`
 	// Tokens counts those that the figure covers.
 	Tokens int64 `json:"tokens"`
+	// ByOwner says that it comes from the sender's price table. No other table overrides that.
+	ByOwner bool `json:"byOwner,omitzero"`
 }
 
 // Note tells the user of something that happened to the record of a session.

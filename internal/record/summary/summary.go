@@ -44,21 +44,23 @@ type Summary struct {
 type Counts struct {
 	Messages  int `json:"messages"`
 	ToolCalls int `json:"toolCalls"`
-	Commands  int `json:"commands"` // calls of a shell
+	Commands  int `json:"commands"` // calls of a shell that were not refused
 	Failures  int `json:"failures"` // results that are errors
 	Edits     int `json:"edits"`    // proven or not
 	Unproven  int `json:"unprovenEdits"`
+	// Refused counts the calls of a shell that the guard, a brake or Hermes did not let run.
+	Refused int `json:"refusedCommands"`
 }
 
 // Plus adds two counts.
 func (c Counts) Plus(d Counts) Counts {
 	return Counts{c.Messages + d.Messages, c.ToolCalls + d.ToolCalls, c.Commands + d.Commands,
-		c.Failures + d.Failures, c.Edits + d.Edits, c.Unproven + d.Unproven}
+		c.Failures + d.Failures, c.Edits + d.Edits, c.Unproven + d.Unproven, c.Refused + d.Refused}
 }
 
 // Minus subtracts counts.
 func (c Counts) Minus(d Counts) Counts {
-	return c.Plus(Counts{-d.Messages, -d.ToolCalls, -d.Commands, -d.Failures, -d.Edits, -d.Unproven})
+	return c.Plus(Counts{-d.Messages, -d.ToolCalls, -d.Commands, -d.Failures, -d.Edits, -d.Unproven, -d.Refused})
 }
 
 // Slot is what happened in the SlotLength from At.
@@ -70,8 +72,8 @@ type Slot struct {
 // MarshalJSONTo leaves out the counts that are zero, since a long session has thousands of slots.
 func (s Slot) MarshalJSONTo(out *jsontext.Encoder) error {
 	text := s.At.AppendFormat([]byte(`{"at":"`), time.RFC3339Nano+`"`)
-	counts := []int{s.Messages, s.ToolCalls, s.Commands, s.Failures, s.Edits, s.Unproven}
-	for i, name := range []string{"messages", "toolCalls", "commands", "failures", "edits", "unprovenEdits"} {
+	counts := []int{s.Messages, s.ToolCalls, s.Commands, s.Failures, s.Edits, s.Unproven, s.Refused}
+	for i, name := range []string{"messages", "toolCalls", "commands", "failures", "edits", "unprovenEdits", "refusedCommands"} {
 		if counts[i] != 0 {
 			text = strconv.AppendInt(append(text, `,"`+name+`":`...), int64(counts[i]), 10)
 		}
@@ -182,6 +184,9 @@ func (s *Summary) Add(seq int, at time.Time, payload eventlog.Payload) {
 		if p.IsError {
 			slot.Failures++
 		}
+		if isRefusedCommand(p) {
+			s.refuseCommand()
+		}
 		for _, edit := range p.Native.Unproven {
 			slot.Unproven++
 			s.edit(File{Path: edit.Path, Deleted: edit.Kind == "delete", Reason: edit.Reason, Seq: seq, At: at})
@@ -208,6 +213,17 @@ func (s *Summary) Add(seq int, at time.Time, payload eventlog.Payload) {
 
 // IsShell reports whether a tool runs shell commands: Hermes's, or its kin in other agit logs.
 func IsShell(tool string) bool { return tool == "terminal" || tool == "Bash" || tool == "shell" }
+
+// refuseCommand counts the latest command as one that did not run.
+func (s *Summary) refuseCommand() {
+	for i, slot := range slices.Backward(s.Activity) {
+		if slot.Commands > 0 {
+			s.Activity[i].Commands--
+			s.Activity[i].Refused++
+			return
+		}
+	}
+}
 
 func (s *Summary) slot(at time.Time) *Slot {
 	if at.After(s.LastAt) {

@@ -32,6 +32,8 @@ type Checker struct {
 	Store *store.Store
 	// Trusted, unless it is nil, holds the keys of which one must have signed a log.
 	Trusted keys.Trusted
+	// Unfinished accepts a log file whose end is missing.
+	Unfinished bool
 }
 
 // Named checks a stored session, a log file or a session folder. A session's whole id wins over a file of that name.
@@ -40,7 +42,11 @@ func (c Checker) Named(name string) (Result, error) {
 	_, statErr := os.Stat(name)
 	looksLikePath := statErr == nil || strings.ContainsAny(name, `/\`)
 	if looksLikePath && id != name {
-		return c.requireSignature(check(name, store.OpenPath)), nil
+		result := check(name, store.OpenPath)
+		if result.Unfinished && c.Unfinished {
+			result.OK, result.BadSeq, result.Problem = true, nil, ""
+		}
+		return c.requireSignature(result), nil
 	}
 	if err != nil {
 		return Result{}, err

@@ -64,6 +64,8 @@ type edit struct {
 	Hash     eventlog.Hash `json:"hash,omitempty"`
 	Deleted  bool          `json:"deleted,omitzero"`
 	Unproven string        `json:"unproven,omitempty"`
+	// Withheld is why a proven edit has no diff.
+	Withheld string `json:"withheld,omitempty"`
 	diff     string
 }
 
@@ -135,7 +137,7 @@ func (g *grouper) add(e event, payload eventlog.Payload) {
 			answered.edits = append(answered.edits, edit{Path: u.Path, Deleted: u.Kind == "delete", Unproven: u.Reason})
 		}
 	case *eventlog.Diff:
-		g.addEdit(p.ToolUseID, p.Source, edit{Path: p.Path, Hash: p.AfterHash, diff: p.Diff})
+		g.addEdit(p.ToolUseID, p.Source, edit{Path: p.Path, Hash: p.AfterHash, Withheld: p.Native.WhyWithheld(), diff: p.Diff})
 	case *eventlog.Delete:
 		g.addEdit(p.ToolUseID, p.Source, edit{Path: p.Path, Deleted: true})
 	}

@@ -13,6 +13,7 @@ import (
 	"herma/internal/base/words"
 	"herma/internal/view/markdown"
 	"herma/internal/view/timeline"
+	"herma/internal/view/transcript"
 )
 
 var (
@@ -36,6 +37,9 @@ type pageCall struct {
 	Failed                bool
 	Texts                 []string
 	Edits                 []edit
+	// ReportedDiff and ReportedContent are Hermes's own account of the edits that are not proven.
+	ReportedDiff    []string
+	ReportedContent string
 }
 
 // HTML writes one page, which has no script and loads nothing.
@@ -78,6 +82,8 @@ func (c *call) forPage() pageCall {
 	}
 	if c.result != nil {
 		shown.Texts = append(shown.Texts, timeline.Readable(c.result.Output))
+		diff, content := transcript.Reported(c.request, c.result)
+		shown.ReportedDiff, shown.ReportedContent = slices.Collect(strings.Lines(diff)), content
 	}
 	return shown
 }

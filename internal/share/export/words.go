@@ -81,7 +81,7 @@ func (e edit) state() string {
 	case e.Deleted:
 		return "deleted"
 	}
-	return "sha256 " + e.Hash.Short()
+	return strings.TrimSuffix("sha256 "+e.Hash.Short()+". "+e.Withheld, ". ")
 }
 
 func stateOf(f summary.File) string {

@@ -13,14 +13,17 @@ import (
 	"net"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/jobs"
 	"herma/internal/base/s3"
+	"herma/internal/base/words"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
+	"herma/internal/settings"
 	"herma/internal/share"
 	"herma/internal/share/relay"
 )
@@ -37,6 +40,8 @@ const (
 const (
 	Pushed ingest.Status = "pushed"
 	Pulled ingest.Status = "pulled" // and new to the store
+	// Withheld is a session whose pushed share the user has revoked.
+	Withheld ingest.Status = "withheld"
 )
 
 // Outcome is what became of one session.
@@ -61,6 +66,7 @@ type Report struct {
 
 func reportOf(outcomes []Outcome) *Report {
 	r := &Report{Statuses: map[ingest.Status]int{}}
+	var failed []Outcome
 	for _, o := range outcomes {
 		if o.Status == "" { // the run was interrupted before it
 			continue
@@ -71,10 +77,32 @@ func reportOf(outcomes []Outcome) *Report {
 			r.Sessions = append(r.Sessions, o)
 		}
 		if o.Status == ingest.Failed {
-			r.Problems = append(r.Problems, fmt.Sprintf("session %s of %s: %s", o.ID, o.Host, o.Note))
+			failed = append(failed, o)
 		}
 	}
+	r.Problems = problemsOf(failed)
 	return r
+}
+
+// problemsOf tells once of a cause for which several sessions of a host have failed.
+func problemsOf(failed []Outcome) (problems []string) {
+	type cause struct{ host, note string }
+	counts := map[cause]int{}
+	for _, o := range failed {
+		counts[cause{o.Host, o.Note}]++
+	}
+	for _, o := range failed {
+		which := "session " + o.ID
+		count := counts[cause{o.Host, o.Note}]
+		if count > 1 {
+			which = words.Plural(count, "session")
+		}
+		if count > 0 {
+			problems = append(problems, fmt.Sprintf("%s of %s: %s", which, o.Host, o.Note))
+		}
+		delete(counts, cause{o.Host, o.Note})
+	}
+	return problems
 }
 
 // outgoing is a session ready to be sent. Its log is not yet verified.
@@ -84,6 +112,8 @@ type outgoing struct {
 	session *store.Session
 	label   store.Label
 	recheck bool
+	// isAsked says that the user named this session.
+	isAsked bool
 }
 
 // offer is a session that a remote holds.
@@ -100,6 +130,8 @@ type sender func(context.Context, outgoing) (Outcome, error)
 
 // backend is a kind of remote.
 type backend interface {
+	// earlierNames are those under which an earlier release pushed from this store, where they can be told.
+	earlierNames() []string
 	// sender finds out what the host has pushed before.
 	sender(ctx context.Context, host string) (sender, error)
 	offers(ctx context.Context) ([]offer, error)
@@ -119,7 +151,13 @@ type Remote struct {
 	IsLink bool
 	// Recheck makes a push read back what a bucket holds. A relay checks its own copy.
 	Recheck bool
+	// IsAsked says that the user named the sessions of a push, which are then sent even if they were revoked.
+	IsAsked bool
+	// Prices gives the table whose costs go along. It is that of the settings unless it is set.
+	Prices func() settings.Prices
 
+	// unsent counts the sessions that the last push could not send.
+	unsent   atomic.Int64
 	importer *ingest.Importer
 	backend  backend
 	// refused holds the offers that failed, by key, under the lock of pulling.

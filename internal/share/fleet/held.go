@@ -18,6 +18,7 @@ import (
 	"herma/internal/record/store"
 	"herma/internal/record/summary"
 	"herma/internal/redact"
+	"herma/internal/settings"
 )
 
 // The notes of a push that found other events on the remote than the store has.
@@ -33,7 +34,10 @@ type pushContext struct {
 	// rules changes whenever the redactor may find something new.
 	rules string
 	// dir takes what is downloaded for comparison.
-	dir string
+	dir    string
+	prices settings.Prices
+	// renamedTo is the machine's present name, unless that is its first.
+	renamedTo string
 }
 
 // held is the version of a session that a remote holds, downloaded and with today's secrets taken out.

@@ -3,12 +3,14 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"sync/atomic"
 	"time"
 
 	"herma/internal/base/jobs"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
+	"herma/internal/settings"
 )
 
 const (
@@ -36,6 +38,7 @@ type Keeper struct {
 	// sent holds the stamp of each session that the remote has had since checked.
 	sent    map[string]string
 	checked time.Time
+	prices  settings.Prices
 	// pushed is when the last round began that left nothing to do.
 	pushed   time.Time
 	problems atomic.Pointer[[]string]
@@ -108,8 +111,8 @@ func (k *Keeper) Round(ctx context.Context) error {
 // push leaves the network alone while nothing is new.
 func (k *Keeper) push(ctx context.Context) (*Report, error) {
 	st, began := k.Remote.importer.Store, time.Now()
-	if began.Sub(k.checked) > recheck {
-		k.sent, k.checked = map[string]string{}, began
+	if prices := k.Remote.prices(); began.Sub(k.checked) > recheck || !reflect.DeepEqual(prices, k.prices) {
+		k.sent, k.checked, k.prices = map[string]string{}, began, prices
 	} else if k.pushed.Sub(st.ChangedAt()) > timeGrain {
 		return reportOf(nil), nil
 	}

@@ -244,6 +244,9 @@ func (p *puller) download(ctx context.Context, o offer, dir string, d *download)
 	if _, err := label.Check(); err != nil {
 		return err
 	}
+	if label.Host != "" && !p.remote.IsLink {
+		d.Remote.Host, d.Remote.FirstName = label.Host, o.host
+	}
 	d.Remote.Profile, d.Money, d.Earlier = label.Profile, label.Money, label.Earlier
 	return os.WriteFile(filepath.Join(dir, store.MetaFile), []byte(label.Meta), 0o600)
 }

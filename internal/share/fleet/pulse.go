@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,9 @@ const pulseFolder = "health/"
 // SendPulse pushes a host's health, and says how soon the next will follow. That is zero for a single push.
 func (r *Remote) SendPulse(ctx context.Context, host string, pulse store.Pulse, every time.Duration) error {
 	pulse.Version, pulse.Host, pulse.EverySeconds = store.PulseVersion, host, int(every.Seconds())
+	n, _ := r.names() // the push reports the error
+	pulse.Formerly = slices.DeleteFunc(n.Names, func(name string) bool { return name == host })
+	pulse.Unsent = int(r.unsent.Load())
 	data, err := statefile.Encode(pulse)
 	if err != nil {
 		return err

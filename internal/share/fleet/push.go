@@ -12,6 +12,7 @@ import (
 	"herma/internal/record/scrub"
 	"herma/internal/record/secrets"
 	"herma/internal/record/store"
+	"herma/internal/settings"
 	"herma/internal/share"
 )
 
@@ -39,9 +40,13 @@ func (r *Remote) push(ctx context.Context, host string, ids []string) ([]Outcome
 		return nil, err
 	}
 	defer unlock()
+	firstName, err := r.identify(host)
+	if err != nil {
+		return nil, err
+	}
 	listing, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	send, err := r.backend.sender(listing, host)
+	send, err := r.backend.sender(listing, firstName)
 	if err != nil {
 		return nil, err
 	}
@@ -50,18 +55,30 @@ func (r *Remote) push(ctx context.Context, host string, ids []string) ([]Outcome
 		return nil, err
 	}
 	defer os.RemoveAll(common.dir)
+	if common.prices = r.prices(); host != firstName {
+		common.renamedTo = host
+	}
 	outcomes := make([]Outcome, len(ids))
 	errs, err := each(ctx, len(ids), func(ctx context.Context, i int) (err error) {
 		outcomes[i], err = r.pushOne(ctx, common, ids[i], send)
 		return err
 	})
+	r.unsent.Store(0)
 	for i := range outcomes {
 		if errs[i] != nil {
+			r.unsent.Add(1)
 			outcomes[i] = Outcome{Status: ingest.Failed, Note: errs[i].Error()}
 		}
 		outcomes[i].ID, outcomes[i].Host = ids[i], host
 	}
 	return outcomes, err
+}
+
+func (r *Remote) prices() settings.Prices {
+	if r.Prices != nil {
+		return r.Prices()
+	}
+	return settings.Load(r.importer.Store.Dir()).Prices
 }
 
 // beginPush fails unless every file of secrets can be read, and its secrets are out of the stored logs.
@@ -93,10 +110,14 @@ func (r *Remote) pushOne(ctx context.Context, common *pushContext, id string, se
 		return Outcome{}, err
 	}
 	defer log.Close()
-	p := outgoing{push: common, log: log, recheck: r.Recheck}
+	p := outgoing{push: common, log: log, recheck: r.Recheck, isAsked: r.IsAsked}
 	if p.session, err = log.Session(); err != nil {
 		return Outcome{}, err
 	}
+	if err := share.Price(log, common.prices); err != nil {
+		return Outcome{}, err
+	}
+	log.SetHost(common.renamedTo)
 	if p.label, err = log.Label(); err != nil {
 		return Outcome{}, err
 	}

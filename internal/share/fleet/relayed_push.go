@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
@@ -17,20 +18,36 @@ func (r relayed) sender(_ context.Context, host string) (sender, error) {
 	tickets, err := r.tickets.List()
 	current, earlier := map[string]*share.Ticket{}, map[string][]*share.Ticket{}
 	for _, t := range tickets {
-		if t.Relay != r.client.URL || t.Host != host {
+		if t.Relay != r.client.URL || t.Host == "" {
 			continue
 		}
-		if t.EarlierRules != "" {
+		// An earlier release pushed a session anew under each name of the machine. Those copies are swept for secrets.
+		if t.EarlierRules != "" || t.Host != host {
 			earlier[t.Session] = append(earlier[t.Session], t)
 		} else {
 			current[t.Session] = t
 		}
 	}
+	var full atomic.Pointer[error]
 	return func(ctx context.Context, p outgoing) (Outcome, error) {
+		if p.isAsked {
+			if err := r.tickets.Release(p.session.ID); err != nil {
+				return Outcome{}, err
+			}
+		}
+		if r.tickets.IsWithheld(p.session.ID) {
+			return Outcome{Status: Withheld}, nil
+		}
+		if refusal := full.Load(); refusal != nil && current[p.session.ID] == nil {
+			return Outcome{}, *refusal
+		}
 		if err := relay.Fit(p.log); err != nil {
 			return Outcome{}, err
 		}
 		outcome, err := r.send(ctx, p, host, current[p.session.ID])
+		if relay.IsFull(err) {
+			full.Store(new(err))
+		}
 		for _, t := range earlier[p.session.ID] {
 			err = cmp.Or(err, r.sweepEarlier(ctx, p.push, t))
 		}
@@ -52,6 +69,9 @@ func (r relayed) send(ctx context.Context, p outgoing, host string, t *share.Tic
 			}
 		}
 		note = cmp.Or(note, outcome.Note)
+	}
+	if r.tickets.IsWithheld(p.session.ID) { // it was revoked during this push
+		return Outcome{Status: Withheld}, nil
 	}
 	t = &share.Ticket{Share: share.Share{Session: p.session.ID, Host: host}}
 	if err := r.tickets.Create(ctx, r.client, r.client.URL, r.ttl, t); err != nil {

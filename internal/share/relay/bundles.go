@@ -90,7 +90,7 @@ func (r *Relay) postBundle(w http.ResponseWriter, req *http.Request) (any, error
 func (r *Relay) addBundle(grant Grant, data []byte) error {
 	r.bundling.Lock()
 	defer r.bundling.Unlock()
-	if len(r.bundles) >= r.Limits.Shares {
+	if len(r.bundles) >= r.Limits.perHost() {
 		return refuse(http.StatusServiceUnavailable, "the relay is full: it holds %d bundles", len(r.bundles))
 	}
 	b := bundle{Version: bundleVersion, ExpiresAt: r.Now().Add(BundleTTL).UTC(), Writer: eventlog.Sum([]byte(grant.WriterToken))}

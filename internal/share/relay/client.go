@@ -65,6 +65,12 @@ func IsGone(err error) bool { return statusOf(err) == http.StatusNotFound }
 // IsFinal reports whether the relay said no in a way that asking again will not change.
 func IsFinal(err error) bool { return statusOf(err) >= 300 && statusOf(err) < 500 }
 
+// IsFull reports whether the relay has no room for another share.
+func IsFull(err error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && strings.HasPrefix(refusal.Reason, fullPrefix)
+}
+
 // IsUnauthorized reports whether the relay refused the token, which it will do for every other share too.
 func IsUnauthorized(err error) bool { return statusOf(err) == http.StatusUnauthorized }
 

@@ -48,12 +48,38 @@ func newSecret() string {
 	}
 }
 
+// fullPrefix begins each refusal for want of room.
+const fullPrefix = "the relay is full: "
+
+// checkRoom says why there is no room for another share of a host. The caller holds mu.
+func (r *Relay) checkRoom(host string) error {
+	const remedy = ". Its operator can raise %s; a shorter --ttl, or a bucket in place of the relay, helps too"
+	own := 0
+	for _, s := range r.shares {
+		if s.host == host {
+			own++
+		}
+	}
+	switch {
+	case len(r.shares) >= r.Limits.Shares:
+		return refuse(http.StatusServiceUnavailable, fullPrefix+"it holds %d shares"+remedy, len(r.shares), "--max-shares")
+	case own >= r.Limits.perHost():
+		return refuse(http.StatusServiceUnavailable, fullPrefix+"it holds %d shares of %s"+remedy,
+			own, cmp.Or(host, "those that are not pushed"), "--max-per-host")
+	case !fsutil.HasRoom(r.Dir, 0):
+		return errNoRoom
+	}
+	return nil
+}
+
+var errNoRoom = &Refusal{http.StatusServiceUnavailable, fullPrefix + "its disk has no room"}
+
 func (r *Relay) create(ttl time.Duration, host string) (Grant, error) {
 	r.expire()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.shares) >= r.Limits.Shares {
-		return Grant{}, refuse(http.StatusServiceUnavailable, "the relay is full: it holds %d shares", len(r.shares))
+	if err := r.checkRoom(host); err != nil {
+		return Grant{}, err
 	}
 	id, token := newSecret(), newSecret()
 	if err := os.Mkdir(r.folder(id), 0o700); err != nil {
@@ -74,8 +100,7 @@ func (r *Relay) create(ttl time.Duration, host string) (Grant, error) {
 }
 
 func (r *Relay) newShare(id string, rec record) (*share, error) {
-	file, err := os.OpenFile(filepath.Join(r.folder(id), store.LogFile), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
+	if err := fsutil.Touch(filepath.Join(r.folder(id), store.LogFile)); err != nil {
 		return nil, err
 	}
 	s := &share{
@@ -83,10 +108,12 @@ func (r *Relay) newShare(id string, rec record) (*share, error) {
 		dir:       r.folder(id),
 		expiresAt: rec.ExpiresAt,
 		writer:    rec.Writer,
-		file:      file,
+		host:      rec.Host,
+		isSharers: r.IsSharers,
 		record:    rec,
 		changed:   make(chan struct{}),
 	}
+	s.sharerLeft()
 	s.page = viewer.Shared{
 		Store: r.logs,
 		ID:    id,
@@ -109,13 +136,18 @@ func (r *Relay) load(id string) (*share, error) {
 	if err != nil {
 		return nil, err
 	}
-	info, problem := s.file.Stat()
-	if problem != nil {
-		return nil, errors.Join(problem, s.file.Close())
+	file, err := s.openLog()
+	if err != nil {
+		return nil, err
 	}
-	for line, err := range eventlog.Lines(s.file) {
+	defer file.Close()
+	info, problem := file.Stat()
+	if problem != nil {
+		return nil, problem
+	}
+	for line, err := range eventlog.Lines(file) {
 		if err != nil {
-			return nil, errors.Join(err, s.file.Close())
+			return nil, err
 		}
 		if line.Offset != s.chain.size() || line.Offset+int64(len(line.Bytes)) == info.Size() {
 			break // a write was cut short, and so never answered
@@ -133,7 +165,16 @@ func (r *Relay) load(id string) (*share, error) {
 		rec.Ended, rec.Label = false, nil
 		problem = errors.Join(fmt.Errorf("only its first %d events are served: %w", len(s.chain.ends), problem), s.save(rec))
 	}
-	return s, errors.Join(problem, s.file.Truncate(s.chain.size()))
+	return s, errors.Join(problem, file.Truncate(s.chain.size()))
+}
+
+// openLog opens the share's events. A relay holds far more shares than a process may have files open.
+func (s *share) openLog() (*os.File, error) {
+	file, err := os.OpenFile(filepath.Join(s.dir, store.LogFile), os.O_RDWR, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errNoShare
+	}
+	return file, err
 }
 
 // save replaces the record. The caller holds writing, or has the share to itself.

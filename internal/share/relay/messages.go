@@ -23,6 +23,7 @@ const (
 type audience struct {
 	viewers, inboxes int
 	recounting       bool
+	awayFrom         time.Time
 
 	messages []Message // the latest
 	// posted counts all messages so far, and delivered those that went to an inbox.
@@ -67,7 +68,12 @@ func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) 
 		now.UTC().Format("2006-01-02T15:04:05.000Z"),
 	}
 	s.mu.Lock()
-	posted, listening := s.post(r.sender(req), now, message), s.inboxes > 0
+	listening := s.inboxes > 0
+	if s.record.Ended && !listening { // no sharer comes back to a finished share
+		s.mu.Unlock()
+		return map[string]bool{"delivered": false, "waiting": false}, nil
+	}
+	posted := s.post(r.sender(req), now, message)
 	if posted {
 		s.announce()
 	}
@@ -75,7 +81,7 @@ func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) 
 	if !posted {
 		return nil, refuse(http.StatusTooManyRequests, "too many messages: wait a minute")
 	}
-	return map[string]bool{"delivered": listening}, nil
+	return map[string]bool{"delivered": listening, "waiting": !listening}, nil
 }
 
 // truncate keeps the first characters of a text. Unlike words.Clip it keeps line ends, and adds no mark.

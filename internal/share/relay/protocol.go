@@ -42,6 +42,9 @@ type Info struct {
 	Events    int       `json:"events"`
 	ExpiresAt time.Time `json:"expiresAt"`
 	Next      string    `json:"next,omitempty"`
+	// Away says that no sharer is connected. FromSharer says that the link works only while the sharer runs.
+	Away       bool `json:"away,omitzero"`
+	FromSharer bool `json:"fromSharer,omitzero"`
 }
 
 // Message is what a viewer wrote. Nothing in it can be trusted.

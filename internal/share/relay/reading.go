@@ -36,9 +36,14 @@ func (r *Relay) getLog(w http.ResponseWriter, req *http.Request, s *share) (any,
 	s.mu.Lock()
 	size := s.chain.size()
 	s.mu.Unlock()
+	file, err := s.openLog()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
 	w.Header().Set("Content-Type", "application/jsonl; charset=utf-8")
 	out := stallWriter{w, r.Limits.Stall}
-	http.ServeContent(out, req, "", time.Time{}, io.NewSectionReader(s.file, 0, size))
+	http.ServeContent(out, req, "", time.Time{}, io.NewSectionReader(file, 0, size))
 	_ = out.flush() // a client that has left needs no answer
 	return nil, nil
 }

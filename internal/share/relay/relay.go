@@ -34,7 +34,9 @@ const (
 
 // Limits are those that an operator may move.
 type Limits struct {
-	Shares  int
+	Shares int
+	// PerHost bounds the shares that one host has pushed, and those that are links, so that none fills the relay alone.
+	PerHost int
 	Events  int   // of one share
 	Bytes   int64 // of one share
 	Viewers int   // of one share
@@ -42,9 +44,11 @@ type Limits struct {
 	Stall time.Duration
 }
 
+func (l Limits) perHost() int { return min(l.Shares, cmp.Or(l.PerHost, l.Shares)) }
+
 // DefaultLimits are the limits unless the operator says otherwise.
 func DefaultLimits() Limits {
-	return Limits{Shares: 200, Events: 200_000, Bytes: 1 << 30, Viewers: 2000, Stall: 20 * time.Second}
+	return Limits{Shares: 100_000, PerHost: 10_000, Events: 200_000, Bytes: 1 << 30, Viewers: 2000, Stall: 20 * time.Second}
 }
 
 // Options set a relay up.
@@ -55,7 +59,9 @@ type Options struct {
 	Limits Limits
 	// Proxies are the addresses whose X-Forwarded-For is believed.
 	Proxies []netip.Addr
-	Now     func() time.Time
+	// IsSharers says that the relay is part of a sharer, and ends with it.
+	IsSharers bool
+	Now       func() time.Time
 }
 
 // Relay holds the shares. It is safe for concurrent use.

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
-	"os"
 	"sync"
 	"time"
 
+	"herma/internal/base/fsutil"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 	"herma/internal/view/viewer"
@@ -60,7 +60,8 @@ type share struct {
 	id, dir   string
 	expiresAt time.Time
 	writer    eventlog.Hash
-	file      *os.File
+	host      string
+	isSharers bool
 	page      viewer.Shared
 
 	// writing is held through a change, disk included. Streams never wait for it.
@@ -72,7 +73,7 @@ type share struct {
 	record record
 	// changed is closed, and replaced, when streams have something to send.
 	changed chan struct{}
-	// closed says that the file has been closed, and removed that the share is gone for good.
+	// closed says that the relay has let go of it, and removed that the share is gone for good.
 	closed, removed bool
 	// reopenings counts the times that events were taken back, which ends the streams of that time.
 	reopenings int
@@ -97,7 +98,6 @@ func (s *share) close() {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.publish(func() { s.closed = true })
-	_ = s.file.Close() // every write was synced
 }
 
 func (s *share) head() Head {
@@ -130,12 +130,22 @@ func (s *share) append(lines [][]byte, limits Limits) error {
 		return refuse(http.StatusRequestEntityTooLarge, "a share holds at most %d events and %d MB", limits.Events,
 			limits.Bytes>>20)
 	}
-	_, err := s.file.WriteAt(data.Bytes(), s.chain.size())
-	if err == nil {
-		err = s.file.Sync()
+	if s.closed {
+		return errNoShare
+	}
+	if !fsutil.HasRoom(s.dir, int64(data.Len())) {
+		return errNoRoom
+	}
+	file, err := s.openLog()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err = file.WriteAt(data.Bytes(), s.chain.size()); err == nil {
+		err = file.Sync()
 	}
 	if err != nil {
-		return errors.Join(err, s.file.Truncate(s.chain.size()))
+		return errors.Join(err, file.Truncate(s.chain.size()))
 	}
 	s.publish(func() { s.chain = next })
 	return nil
@@ -172,6 +182,11 @@ func (s *share) reopen() error {
 	if s.record.Host == "" {
 		return refuse(http.StatusConflict, "only a pushed share can be reopened")
 	}
+	file, err := s.openLog()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
 	next := s.record
 	next.Ended, next.Label = false, nil
 	if err := s.save(next); err != nil {
@@ -180,7 +195,7 @@ func (s *share) reopen() error {
 	c := s.chain
 	c.verifier, c.ends = c.bodyVerifier, c.ends[:c.body:c.body]
 	s.publish(func() { s.chain, s.reopenings = c, s.reopenings+1 })
-	return errors.Join(s.file.Truncate(c.size()), s.file.Sync())
+	return errors.Join(file.Truncate(c.size()), file.Sync())
 }
 
 // open gives the page the log as it stands between two writes.

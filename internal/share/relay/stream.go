@@ -17,6 +17,8 @@ const (
 	heartbeat = 15 * time.Second
 	// recount is how long news of the number of viewers waits. Told at once, n arrivals cost n² frames.
 	recount = 250 * time.Millisecond
+	// awayAfter is longer than a sharer takes to connect again.
+	awayAfter = 2 * time.Second
 )
 
 // cursor is how far one stream has come.
@@ -37,7 +39,9 @@ func (r *Relay) getStream(w http.ResponseWriter, req *http.Request, s *share) (a
 	}
 	s.mu.Lock()
 	full := s.viewers >= r.Limits.Viewers
-	at.message = s.posted
+	if !req.URL.Query().Has("messages") {
+		at.message = s.posted
+	}
 	if !full {
 		s.countViewers(1)
 	}
@@ -57,13 +61,24 @@ func (r *Relay) getInbox(w http.ResponseWriter, req *http.Request, s *share) (an
 	s.mu.Lock()
 	at := cursor{event: -1, message: s.delivered, inbox: true}
 	s.inboxes++
+	s.announce()
 	s.mu.Unlock()
 	s.stream(stallWriter{w, r.Limits.Stall}, req, at)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inboxes--
+	s.sharerLeft()
 	return nil, nil
 }
+
+// sharerLeft starts the time after which viewers are told that the sharer is away. The caller holds mu.
+func (s *share) sharerLeft() {
+	s.awayFrom = time.Now().Add(awayAfter)
+	time.AfterFunc(awayAfter, func() { s.publish(func() {}) })
+}
+
+// isAway reports whether no sharer is connected, or about to connect again. The caller holds mu.
+func (s *share) isAway() bool { return s.inboxes == 0 && !time.Now().Before(s.awayFrom) }
 
 // countViewers changes the number of viewers, and tells the streams a little later. The caller holds mu.
 func (s *share) countViewers(more int) {
@@ -85,11 +100,13 @@ func (s *share) stream(w stallWriter, req *http.Request, at cursor) {
 		s.mu.Lock()
 		events, changed, closed, removed, reopenings := s.chain, s.changed, s.closed, s.removed, s.reopenings
 		info := Info{
-			Live:      !s.record.Ended,
-			Viewers:   s.viewers,
-			Events:    len(events.ends),
-			ExpiresAt: s.expiresAt,
-			Next:      s.record.Next,
+			Live:       !s.record.Ended,
+			Viewers:    s.viewers,
+			Events:     len(events.ends),
+			ExpiresAt:  s.expiresAt,
+			Next:       s.record.Next,
+			Away:       s.isAway(),
+			FromSharer: s.isSharers,
 		}
 		messages := s.since(at.message)
 		at.message = s.posted
@@ -112,10 +129,8 @@ func (s *share) stream(w stallWriter, req *http.Request, at cursor) {
 			told = info
 			frame(w, "info", info)
 		}
-		for ; at.event >= 0 && at.event < len(events.ends); at.event++ {
-			if s.sendEvent(w, &events, at.event) != nil {
-				return
-			}
+		if s.sendEvents(w, &events, &at) != nil {
+			return
 		}
 		if info != told { // after the events, so that a viewer who hears of the end has them all
 			told = info
@@ -146,13 +161,29 @@ func frame(w io.Writer, name string, data any) {
 // copyBuffers are lent to streams while they send, so that an idle one holds none.
 var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
+// sendEvents brings a stream up to the end of the events, if it carries them.
+func (s *share) sendEvents(w io.Writer, events *chain, at *cursor) error {
+	if at.event < 0 || at.event >= len(events.ends) {
+		return nil
+	}
+	file, err := s.openLog()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for ; at.event < len(events.ends) && err == nil; at.event++ {
+		err = sendEvent(w, file, events, at.event)
+	}
+	return err
+}
+
 // sendEvent copies one event from the file into the stream.
-func (s *share) sendEvent(w io.Writer, events *chain, seq int) error {
+func sendEvent(w io.Writer, file io.ReaderAt, events *chain, seq int) error {
 	buffer := copyBuffers.Get().(*[32 << 10]byte)
 	defer copyBuffers.Put(buffer)
 	_, _ = fmt.Fprintf(w, "event: ev\nid: %d\ndata: ", seq)
 	size := events.ends[seq] - events.offset(seq)
-	if n, err := io.CopyBuffer(w, io.NewSectionReader(s.file, events.offset(seq), size), buffer[:]); err != nil || n < size {
+	if n, err := io.CopyBuffer(w, io.NewSectionReader(file, events.offset(seq), size), buffer[:]); err != nil || n < size {
 		return cmp.Or(err, io.ErrUnexpectedEOF)
 	}
 	_, err := io.WriteString(w, "\n")

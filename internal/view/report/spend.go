@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -57,12 +58,12 @@ func (s Spend) share(from, to float64) Spend {
 	return out
 }
 
-// price takes the user's table where it lists the model, and otherwise Hermes's own figure.
+// price takes the sender's figure if there is one, else the user's table where it lists the model, else Hermes's figure.
 func price(model summary.Model, hermes store.Money, prices settings.Prices) Spend {
 	u := model.Usage
 	spend := Spend{Usage: u, Tokens: u.Total(), UnpricedTokens: u.Total()}
 	rates, listed := prices[model.Name]
-	if !listed {
+	if !listed || hermes.ByOwner {
 		if hermes.Tokens > 0 || hermes.USD > 0 {
 			spend.CostUSD, spend.UnpricedTokens = dollars(hermes.USD), max(0, spend.Tokens-hermes.Tokens)
 		}
@@ -77,6 +78,22 @@ func price(model summary.Model, hermes store.Money, prices settings.Prices) Spen
 		}
 	}
 	return spend
+}
+
+// OwnersMoney is a session's Money with the figures of a price table in place of Hermes's.
+func OwnersMoney(s *store.Session, prices settings.Prices) map[string]store.Money {
+	money := maps.Clone(s.Money)
+	for _, model := range s.Summary.Models {
+		if _, listed := prices[model.Name]; !listed {
+			continue
+		}
+		if money == nil {
+			money = map[string]store.Money{}
+		}
+		spend := price(model, money[model.Name], prices)
+		money[model.Name] = store.Money{USD: spend.KnownUSD(), Tokens: spend.Tokens - spend.UnpricedTokens, ByOwner: true}
+	}
+	return money
 }
 
 // addModel adds to a model's entry, and keeps the most used model first.

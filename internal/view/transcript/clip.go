@@ -12,6 +12,8 @@ type budget struct {
 	lines   int // of one tool text
 	parts   int // fields and edits
 	clipped bool
+	// fromEnd takes the end of a tool text, where a command that fails says why.
+	fromEnd bool
 }
 
 var (
@@ -32,7 +34,22 @@ func (r *budget) text(text string) string {
 		}
 		end += len(line)
 	}
+	if r.fromEnd && min(limit, end) < len(text) {
+		return r.tail(text, limit)
+	}
 	return r.take(text, min(limit, end))
+}
+
+// cutMark stands for the start of a text of which only the end is shown.
+const cutMark = "…\n"
+
+func (r *budget) tail(text string, limit int) string {
+	text = text[len(text)-min(len(text), max(0, limit-len(cutMark))):]
+	for excess := strings.Count(text, "\n") - r.lines; excess >= 0; excess-- {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	r.clipped = true
+	return r.take(cutMark+strings.ToValidUTF8(text, ""), limit)
 }
 
 func (r *budget) take(text string, limit int) string {

@@ -47,6 +47,7 @@ type index struct {
 	summary    summary.Summary
 	places     []place
 	items      []int32 // each one's first event
+	failures   []int32 // the items whose call failed
 	calls      eventlog.Joiner[int32]
 	// answered is the latest result or edit, which an edit with its id continues.
 	answered   int32
@@ -168,6 +169,9 @@ func (x *index) add(line eventlog.Line, event eventlog.Event) {
 		x.places[before].next, x.places[self].item = self, x.places[before].item
 	} else if shown(payload) {
 		x.items = append(x.items, self)
+	}
+	if result, isResult := payload.(*eventlog.Result); isResult && result.IsError {
+		x.failures = append(x.failures, x.places[self].item)
 	}
 }
 

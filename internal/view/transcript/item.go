@@ -138,18 +138,29 @@ func (b *builder) result(p *eventlog.Result) {
 	if code, ok := timeline.ExitCode(p); ok {
 		b.Tool.ExitCode = &code
 	}
-	if len(p.Native.Unproven) > 0 {
-		if diff := member(p.Output, "diff"); diff != "" {
-			b.Tool.ReportedDiff = reportedRuns(b.budget.text(diff))
-		} else {
-			b.Tool.ReportedContent = b.budget.text(member(string(b.call.Input), "content"))
-		}
+	if diff, content := Reported(b.call, p); diff != "" {
+		b.Tool.ReportedDiff = reportedRuns(b.budget.text(diff))
+	} else {
+		b.Tool.ReportedContent = b.budget.text(content)
 	}
+	b.budget.fromEnd = p.IsError
 	b.Tool.Output = b.budget.fields(p.Output)
+	b.budget.fromEnd = false
 	verbs := map[string]string{"write": "wrote", "move": "moved", "delete": "deleted"}
 	for _, edit := range p.Native.Unproven {
 		b.edit(Edit{Path: edit.Path, Verb: cmp.Or(verbs[edit.Kind], "changed"), Reason: words.Clip(edit.Reason, labelWidth)})
 	}
+}
+
+// Reported is Hermes's own account of a call's unproven edits: its diff, or else the content that it was to write.
+func Reported(call *eventlog.Call, result *eventlog.Result) (diff, content string) {
+	if len(result.Native.Unproven) == 0 {
+		return "", ""
+	}
+	if diff = member(result.Output, "diff"); diff != "" || call == nil {
+		return diff, ""
+	}
+	return "", member(string(call.Input), "content")
 }
 
 func (b *builder) edit(edit Edit) {

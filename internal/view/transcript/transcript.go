@@ -40,6 +40,22 @@ func (t *Transcript) Locate(seq int) int {
 	return max(0, item)
 }
 
+// Failure returns the first event of the nearest item after another whose call failed, or before it if isBack.
+// It goes round at the ends, and returns -1 if no call failed.
+func (t *Transcript) Failure(item int, isBack bool) (seq int) {
+	failures := slices.Sorted(slices.Values(t.index.failures))
+	if len(failures) == 0 {
+		return -1
+	}
+	i, isOne := slices.BinarySearch(failures, int32(item))
+	if isBack {
+		i += len(failures) - 1
+	} else if isOne {
+		i++
+	}
+	return t.index.places[t.index.items[failures[i%len(failures)]]].seq
+}
+
 // Page returns up to limit items from an offset, with long texts clipped.
 func (t *Transcript) Page(offset, limit int) ([]Item, error) {
 	var items []Item

@@ -36,6 +36,7 @@ func TranscriptRoutes() map[string]func(*http.Request, *transcript.Transcript) (
 		"items":         items,
 		"items/{index}": item,
 		"locate":        locate,
+		"failure":       failure,
 	}
 }
 
@@ -59,4 +60,18 @@ func item(r *http.Request, t *transcript.Transcript) (any, error) {
 func locate(r *http.Request, t *transcript.Transcript) (any, error) {
 	seq, err := Number(r, "seq", 0, 0, maxPosition)
 	return map[string]int{"index": t.Locate(seq)}, err
+}
+
+// failure finds the next call that failed after the event "after", or the last one before the event "before".
+func failure(r *http.Request, t *transcript.Transcript) (any, error) {
+	name, isBack := "after", r.URL.Query().Has("before")
+	if isBack {
+		name = "before"
+	}
+	item := -1
+	seq, err := Number(r, name, 0, 0, maxPosition)
+	if seq > 0 {
+		item = t.Locate(seq)
+	}
+	return map[string]int{"seq": t.Failure(item, isBack)}, err
 }

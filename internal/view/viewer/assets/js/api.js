@@ -16,6 +16,9 @@ export const getState = (query, signal) => get('state', query, signal);
 /** @type {(signal: AbortSignal) => Promise<Safety>} */
 export const getSafety = (signal) => get('safety', {}, signal);
 
+/** @type {(entry: string, signal: AbortSignal) => Promise<{session: string, seq: number}>} */
+export const getGuardStep = (entry, signal) => get(`safety/${encodeURIComponent(entry)}`, {}, signal);
+
 /** @type {(query: Query, signal: AbortSignal) => Promise<Overview>} */
 export const getOverview = (query, signal) => get('overview', query, signal);
 
@@ -26,7 +29,7 @@ export const getSessions = (query, signal) => get('sessions', query, signal);
 export const getHits = (query, signal) => get('search', query, signal);
 
 /** @type {Source['link']} */
-export const sessionLink = (id, seq) => `#/session/${encodeURIComponent(id)}${seq === undefined ? '' : `/${seq}`}`;
+export const sessionLink = (id, seq, mark = '') => `#/session/${encodeURIComponent(id)}${seq === undefined ? '' : `/${seq}`}${encode({ mark })}`;
 
 /** @param {Query} filter */
 export const listLink = (filter) => `#/sessions${encode(filter)}`;
@@ -40,6 +43,7 @@ export function serverSource(id, signal) {
   // Of a long log the server gives this part first. An event can be located only in the whole.
   let peek = 'start';
   const routes = transcriptRoutes((route, query) => get(`sessions/${encodeURIComponent(id)}${route}`, { ...query, peek }, signal));
+  const { locate, failure } = transcriptRoutes((route, query) => get(`sessions/${encodeURIComponent(id)}${route}`, query, signal));
   return {
     ...routes,
     async detail() {
@@ -48,7 +52,8 @@ export function serverSource(id, signal) {
       peek = 'end';
       return routes.detail();
     },
-    locate: transcriptRoutes((route, query) => get(`sessions/${encodeURIComponent(id)}${route}`, query, signal)).locate,
+    locate,
+    failure,
     search: (q, superseded, page) => getHits({ q, session: id, ...page }, superseded),
     link: sessionLink,
   };

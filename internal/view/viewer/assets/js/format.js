@@ -19,6 +19,17 @@ export function setNow(time) {
   skew = Date.parse(time) - Date.now();
 }
 
+// While the page hears nothing, it calls nothing active.
+let following = true;
+
+/** @param {boolean} isSo */
+export function setFollowing(isSo) {
+  following = isSo;
+  document.documentElement.toggleAttribute('data-stale', !isSo);
+}
+
+export const isFollowing = () => following;
+
 /** @param {number} n */
 export const count = (n) => whole.format(n);
 
@@ -86,7 +97,7 @@ export const nameOf = (session) => session.title || session.prompt || '(no messa
  * Hermes leaves many sessions open for good, so only a recent row makes one active.
  * @param {Session} session
  */
-export const isActive = (session) => !session.endReason && !hasDied(session) && Date.now() + skew - Date.parse(session.lastActiveAt) < 120_000;
+export const isActive = (session) => following && !session.endReason && !hasDied(session) && Date.now() + skew - Date.parse(session.lastActiveAt) < 120_000;
 
 /**
  * A path's folder, with its last separator, and its name.
@@ -108,3 +119,6 @@ export const userName = () => document.documentElement.dataset.user ?? 'You';
 
 /** @param {Session} session */
 const hasDied = ({ outcome }) => outcome === 'failed' || outcome === 'no-reply';
+
+/** @param {string} time */
+export const inSentence = (time) => when(time).replace('Yesterday', 'yesterday').replace('Today', 'today');

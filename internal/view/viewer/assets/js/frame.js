@@ -1,12 +1,11 @@
 // What surrounds every view: the theme, the help, the banners and the footer.
 import { find, h, update } from './dom.js';
-import { plural, when } from './format.js';
+import { plural, setFollowing, when } from './format.js';
 import { icon } from './icons.js';
 import { banner } from './parts.js';
 /** @import { State } from './types.js' */
 
 const problemsShown = 5;
-const connectionBanner = h('div');
 const stateBanners = h('div');
 
 export function setUpFrame() {
@@ -22,15 +21,16 @@ export function setUpFrame() {
   });
   find('#help-button').addEventListener('click', () => help.showModal());
   find('#help-close').addEventListener('click', () => help.close());
-  find('#banners').append(connectionBanner, stateBanners);
+  find('#banners').append(stateBanners);
 }
 
 /** @param {'live' | 'lost' | 'refused'} connection */
 export function showConnection(connection) {
+  setFollowing(connection === 'live');
   update(find('#connection'), connection === 'live', (live) => [h('span', `connection ${live ? 'on' : 'off'}`, h('span', '', live ? 'Live' : 'Offline'))]);
-  update(connectionBanner, connection, () => [
+  update(find('#notice'), connection, () => [
     connection === 'lost' && banner('warn', 'herma is not answering.', 'This is the last that the page heard. It keeps trying.'),
-    connection === 'refused' && banner('warn', 'herma has restarted with a new token.', 'Open the address that it printed.'),
+    connection === 'refused' && banner('warn', 'This address no longer opens the page.', 'herma has restarted: open the address that it printed.'),
   ]);
 }
 

@@ -43,4 +43,5 @@ export const transcriptRoutes = (get) => ({
   items: (offset, limit) => get('/items', { offset, limit }),
   whole: (index) => get(`/items/${index}`, {}),
   locate: async (seq) => /** @type {{index: number}} */ (await get('/locate', { seq })).index,
+  failure: async (seq, isBack) => /** @type {{seq: number}} */ (await get('/failure', { [isBack ? 'before' : 'after']: seq })).seq,
 });

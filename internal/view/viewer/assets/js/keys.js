@@ -1,5 +1,6 @@
 // The keyboard. Rows take part by carrying data-stop.
 import { find } from './dom.js';
+/** @import { View } from './types.js' */
 
 /** @param {1 | -1} direction */
 function step(direction) {
@@ -24,7 +25,7 @@ function focusSearch(elsewhere) {
   box.select();
 }
 
-/** @param {{search: () => void, up: () => void, jump: (end: 'first' | 'last') => void}} page */
+/** @param {{search: () => void, up: () => void, view: () => View}} page */
 export function listenForKeys(page) {
   addEventListener('keydown', (event) => {
     const { target, key } = event;
@@ -39,13 +40,15 @@ export function listenForKeys(page) {
       '?': () => find('#help-button').click(),
       j: () => step(1),
       k: () => step(-1),
+      f: () => page.view().nextFailure?.(false),
+      F: () => page.view().nextFailure?.(true),
       o: () => location.assign('#/'),
       s: () => location.assign('#/sessions'),
       Escape: page.up,
     };
     if (document.querySelector('main .windowed')) {
-      actions.Home = () => page.jump('first');
-      actions.End = () => page.jump('last');
+      actions.Home = () => page.view().jump?.('first');
+      actions.End = () => page.view().jump?.('last');
     }
     if (actions[key]) event.preventDefault();
     actions[key]?.();

@@ -1,26 +1,30 @@
 // The overview: the last 24 hours, and daily use.
-import { getOverview, getSafety, sessionLink } from './api.js';
+import { getOverview, getSafety, listLink, sessionLink } from './api.js';
+import { backupFacts, backupLine } from './backup.js';
 import { chart } from './chart.js';
 import { button, h, reconcile, update } from './dom.js';
-import { compact, cost, costNote, count, plural, when } from './format.js';
+import { compact, cost, costNote, count, inSentence, plural } from './format.js';
 import { fleet } from './fleet.js';
 import { findingRow, healthFacts, healthPanel } from './health.js';
 import { dated, fileRow, nothingRecorded, sessionRow } from './parts.js';
 import { guardRow } from './safety.js';
 /** @import { Overview, Safety, State, View } from './types.js' */
 
-/** @param {Overview['status']} status */
-function figures(status) {
+/** @param {Pick<Overview, 'status' | 'verified'>} overview */
+function figures({ status, verified }) {
   const about = status.apportioned ? '≈\u2009' : '';
-  const unproven = status.unprovenEdits;
-  const figure = (/** @type {string} */ name, /** @type {string} */ value, /** @type {string} */ note, tone = '') =>
-    h('div', `figure ${tone}`, h('dt', '', name), h('dd', 'value', value), h('dd', 'note', note));
+  let proof = status.unprovenEdits ? `, ${count(status.unprovenEdits)} unproven` : ', all proven';
+  if (Object.values(verified).includes(false)) proof = ', some in a log that does not verify';
+  else if (!status.unprovenEdits && (status.filesChanged > status.files.length || status.files.some((file) => !verified[file.session]))) proof = '';
+  const figure = (/** @type {string} */ name, /** @type {string} */ value, /** @type {string} */ note, tone = '', href = '') =>
+    h('div', `figure ${tone}`, h('dt', '', name), h('dd', 'value', href ? h('a', { href }, value) : value), h('dd', 'note', note));
   return [
     h('dl', 'figures',
-      figure('Sessions', count(status.sessions), plural(status.messages, 'message')),
-      figure('Commands', count(status.commands), 'run in a shell'),
-      figure('Failures', count(status.failures), `of ${plural(status.toolCalls, 'tool call')}`, status.failures ? 'bad' : ''),
-      figure('Files changed', count(status.filesChanged), status.edits ? `${plural(status.edits, 'edit')}, ${unproven ? `${count(unproven)} unproven` : 'all proven'}` : ''),
+      figure('Sessions', count(status.sessions), plural(status.messages, 'message'), '', listLink({ time: 1 })),
+      figure('Commands', count(status.commands), `run in a shell${status.refusedCommands ? `, and ${count(status.refusedCommands)} refused` : ''}`),
+      figure('Failures', count(status.failures), `of ${plural(status.toolCalls, 'tool call')}`, status.failures ? 'bad' : '',
+        status.failures ? listLink({ time: 1, outcome: 'errors' }) : ''),
+      figure('Files changed', count(status.filesChanged), status.edits ? plural(status.edits, 'edit') + proof : ''),
       figure('Tokens', about + compact(status.tokens), status.tokens ? `${compact(status.usage.outputTokens)} of them output` : ''),
       status.costUsd === null
         ? figure('Cost', status.sessions ? 'unknown' : '–', costNote(status), 'unknown')
@@ -72,11 +76,12 @@ function shortList(brief, keyOf, render) {
 export function overviewView(signal, state) {
   document.title = 'Overview · herma';
   const since = h('p', 'quiet');
+  const backup = h('div');
   const numbers = h('div');
   const hosts = fleet();
   const daily = chart(refresh);
-  const sessions = shortList(8, (/** @type {ReturnType<typeof dated>} */ s) => s.id, (s) => sessionRow(s, sessionLink(s.id)));
-  const files = shortList(13, (/** @type {Overview['status']['files'][number]} */ f) => f.path, (f) => {
+  const sessions = shortList(8, (/** @type {ReturnType<typeof dated>} */ s) => s.id, (s) => sessionRow(s, sessionLink));
+  const files = shortList(13, (/** @type {Overview['status']['files'][number]} */ f) => `${f.host}:${f.path}`, (f) => {
     const row = fileRow(f, sessionLink(f.session, f.seq));
     row.dataset.stop = '';
     return row;
@@ -92,24 +97,25 @@ export function overviewView(signal, state) {
   async function refresh() {
     update(health, healthFacts(state()?.health, state()?.now), healthPanel);
     const overview = await getOverview({ tz: Intl.DateTimeFormat().resolvedOptions().timeZone, days: daily.days() }, signal);
-    const { status, recorded } = overview;
+    const { status, recorded, verified } = overview;
     body.hidden = recorded === 0;
     update(nothing, [recorded === 0, state()?.homes], () => [recorded === 0 && nothingRecorded(state())]);
-    const inSentence = (/** @type {string} */ time) => when(time).replace('Yesterday', 'yesterday').replace('Today', 'today');
-    const backup = state()?.backup;
-    const backedUp = backup?.last ? ` · Last good backup ${inSentence(backup.last.created)}` : ' · No backup yet';
-    since.textContent = `Since ${inSentence(status.since)}${backup ? backedUp : ''}`;
-    update(numbers, status, figures);
-    hosts.set(overview.hosts);
+    update(backup, backupFacts(state()), backupLine);
+    since.textContent = `Since ${inSentence(status.since)}`;
+    update(numbers, { status, verified }, figures);
+    hosts.set(overview);
     daily.set(overview);
     const partOf = (/** @type {number} */ shown, /** @type {number} */ all) => (all > shown ? `The latest ${count(shown)} of ${count(all)} are listed.` : '');
-    if (status.active.length) sessions.set('Sessions', status.active.map(dated), partOf(status.active.length, status.sessions));
+    if (status.active.length) sessions.set('Sessions', status.active.map((s) => ({ ...dated(s), unverified: verified[s.id] === false })), partOf(status.active.length, status.sessions));
     else sessions.set('A quiet day. Before it', overview.latest.map(dated), '');
-    files.set('Files changed', status.files, status.filesChanged ? partOf(status.files.length, status.filesChanged) : 'No edit was recorded in this time.');
+    const changed = status.files.map((file) => ({
+      ...file, host: overview.hosts.length > 0 ? file.host : '', unverified: verified[file.session] === false, unchecked: !(file.session in verified),
+    }));
+    files.set('Files changed', changed, status.filesChanged ? partOf(status.files.length, status.filesChanged) : 'No edit was recorded in this time.');
     const found = await getSafety(signal);
     safety.hidden = !found.audit && found.guard.entries.length === 0;
     guard.set('Guard, last 7 days', found.guard.entries, found.guard.entries.length ? '' : 'No call was blocked or asked about.');
     audit.set('Audit', found.audit?.findings ?? [], found.audit?.findings.length === 0 ? 'The audit of its settings and files found nothing.' : '');
   }
-  return { element: h('div', '', health, body, nothing, safety), refresh };
+  return { element: h('div', '', health, backup, body, nothing, safety), refresh };
 }

@@ -3,7 +3,7 @@ import { h } from './dom.js';
 import { compact, cost, costNote, isActive, nameOf, plural, pulledFrom, splitPath, when } from './format.js';
 import { icon } from './icons.js';
 /** @import { Child } from './dom.js' */
-/** @import { ChangedFile, Session, State } from './types.js' */
+/** @import { ChangedFile, Session, Source, State } from './types.js' */
 
 /**
  * @param {'info' | 'warn' | 'bad'} tone
@@ -39,6 +39,8 @@ export function nothingRecorded(state) {
  */
 export const tag = (tone, ...content) => h('span', `tag ${tone}`, content);
 
+export const activeTag = () => h('span', 'tag good active', 'active');
+
 /**
  * Marks a session whose last turn did not end with a reply.
  * @param {Session} session
@@ -64,21 +66,22 @@ export function pathOf(path) {
 
 /**
  * What is known of a file's bytes.
- * @param {{proven: boolean, hash?: string, reason?: string, unverified?: boolean}} file
+ * @param {{proven: boolean, hash?: string, reason?: string, unverified?: boolean, unchecked?: boolean}} file
  */
-export function proof({ proven, hash, reason, unverified }) {
+export function proof({ proven, hash, reason, unverified, unchecked }) {
   // A hash from a log that does not verify proves nothing.
   if (unverified) return tag('bad', 'not verified');
   if (!proven) return h('span', { class: 'tag warn', title: reason }, 'unproven');
+  if (unchecked) return tag('plain', 'not yet verified');
   return h('span', { class: 'hash', title: hash ? `SHA-256 ${hash}` : undefined }, icon('check'), hash ? hash.slice(0, 12) : 'proven');
 }
 
 /**
- * @param {ChangedFile & {unverified?: boolean}} file
+ * @param {ChangedFile & {unverified?: boolean, unchecked?: boolean, host?: string}} file
  * @param {string} href
  */
 export function fileRow(file, href) {
-  return h('a', { class: 'file-row', href }, pathOf(file.path), file.deleted && tag('plain', 'deleted'), proof(file));
+  return h('a', { class: 'file-row', href }, pathOf(file.path), file.host && tag('plain', file.host), file.deleted && tag('plain', 'deleted'), proof(file));
 }
 
 /**
@@ -88,20 +91,36 @@ export function fileRow(file, href) {
 export const dated = (session) => ({ ...session, active: isActive(session), time: when(session.lastActiveAt) });
 
 /**
- * @param {ReturnType<typeof dated>} session
+ * The count of a session's failures. It lies within the row's link, and leads to the first of them.
+ * @param {number} failures
  * @param {string} href
  */
-export function sessionRow(session, href) {
+function failuresTag(failures, href) {
+  const count = h('span', { class: 'tag bad failures', title: 'Go to the first failure' }, `${failures} failed`);
+  count.addEventListener('click', (event) => {
+    event.preventDefault();
+    location.assign(href);
+  });
+  return count;
+}
+
+/**
+ * @param {ReturnType<typeof dated> & {unverified?: boolean}} session
+ * @param {Source['link']} link
+ * @param {'failure'} [at] where the row leads, if not to the start
+ */
+export function sessionRow(session, link, at) {
   const facts = [session.relation || session.source, session.profile !== 'default' && session.profile, splitPath(session.project).name,
     session.models[0]?.model, session.filesChanged > 0 && plural(session.filesChanged, 'file')];
-  return h('a', { class: 'session-row', href, 'data-stop': '' },
+  return h('a', { class: 'session-row', href: link(session.id, at), 'data-stop': '' },
     h('span', 'title', h('span', 'clip', nameOf(session)),
       pulledFrom(session) && tag('plain', session.host),
       outcomeTag(session),
       session.lost && tag('warn', 'lost turns'),
       ...userTags(session),
-      session.active && tag('good', 'active'),
-      session.failures > 0 && tag('bad', `${session.failures} failed`)),
+      session.active && activeTag(),
+      session.unverified && tag('bad', 'does not verify'),
+      session.failures > 0 && failuresTag(session.failures, link(session.id, 'failure'))),
     h('span', 'time', session.time),
     h('span', 'facts clip', facts.filter(Boolean).join(' · ')),
     h('span', { class: 'spend', title: costNote(session) || undefined },

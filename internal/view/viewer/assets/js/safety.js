@@ -1,5 +1,4 @@
 // The overview's part on safety: what the guard stopped.
-import { sessionLink } from './api.js';
 import { h } from './dom.js';
 import { when } from './format.js';
 import { tag } from './parts.js';
@@ -8,9 +7,9 @@ import { tag } from './parts.js';
 /** @param {Safety['guard']['entries'][number]} entry */
 export function guardRow(entry) {
   const stopped = ['blocked', 'refused', 'denied'].includes(entry.outcome);
-  return h('a', { class: 'session-row', href: entry.session ? sessionLink(entry.session) : undefined, 'data-stop': '' },
-    h('span', 'title', h('code', 'clip', entry.subject), tag(stopped ? 'bad' : 'plain', entry.outcome)),
+  return h('a', { class: 'session-row guard-row', href: entry.session ? `#/guard/${entry.id}` : undefined, 'data-stop': '' },
+    h('span', 'title', h('code', '', entry.part ?? entry.subject), tag(stopped ? 'bad' : 'plain', entry.outcome)),
     h('span', 'time', when(entry.at)),
-    h('span', { class: 'facts clip', title: entry.reason }, entry.reason),
+    h('span', 'facts', entry.reason, entry.part && h('span', { class: 'within clip', title: entry.subject }, `Part of: ${entry.subject}`)),
     h('span', 'spend', entry.rule));
 }

@@ -12,21 +12,31 @@ const speakers = { 'message.user': userName(), 'message.assistant': 'Hermes', 't
 
 /**
  * @param {string} label
- * @param {() => void} changed called when typing pauses
+ * @param {() => Promise<unknown>} changed called when typing pauses, and ends once the results are shown
  * @param {() => HTMLElement | null} firstResult where Enter and the down arrow lead
  * @param {AbortSignal} signal
  */
 export function searchBox(label, changed, firstResult, signal) {
   const input = h('input', { type: 'search', placeholder: label, 'aria-label': label, autocomplete: 'off', spellcheck: 'false', maxlength: '200' });
   let timer = 0;
+  /** @type {Promise<unknown>} */
+  let shown = Promise.resolve();
+  function search() {
+    clearTimeout(timer);
+    timer = 0;
+    shown = changed();
+  }
   input.addEventListener('input', () => {
     clearTimeout(timer);
-    timer = setTimeout(changed, pauseMs);
+    timer = setTimeout(search, pauseMs);
   });
-  input.addEventListener('keydown', (event) => {
+  input.addEventListener('keydown', async (event) => {
     if (event.isComposing || (event.key !== 'Enter' && event.key !== 'ArrowDown')) return;
     event.preventDefault();
-    firstResult()?.focus();
+    if (timer) search();
+    const asked = input.value;
+    await shown;
+    if (input.value === asked && document.activeElement === input) firstResult()?.focus();
   });
   signal.addEventListener('abort', () => clearTimeout(timer));
   return { input, element: h('label', 'search', icon('search'), input, h('kbd', { 'aria-hidden': 'true' }, '/')) };
@@ -46,7 +56,7 @@ export function hitList(source, named, signal) {
 
   /** @param {Hit} hit */
   const row = ({ session, name, seq, ts, type, parts }) =>
-    h('a', { class: 'hit', href: source.link(session, seq), 'data-stop': named ? '' : undefined },
+    h('a', { class: 'hit', href: source.link(session, seq, parts[1]), 'data-stop': '' },
       h('span', 'facts clip', named && h('strong', '', name), [speakers[type] ?? 'Session', when(ts), ...named && session.includes('@') ? ['earlier revision'] : []].join(' · ')),
       h('span', 'excerpt', parts[0].trimStart(), h('mark', '', parts[1]), parts[2]));
 

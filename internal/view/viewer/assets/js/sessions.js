@@ -14,12 +14,6 @@ const times = { 1: 'Last 24 hours', 7: 'Last 7 days', 30: 'Last 30 days' };
 const outcomes = { errors: 'Failed tool calls', died: 'Turns that died' };
 
 /**
- * The row by which the reader left the list, to come back to.
- * @type {{address: string, index: number} | undefined}
- */
-let left;
-
-/**
  * A filter that shows only when there is something to choose.
  * @param {string} name
  * @param {string} chosen
@@ -90,7 +84,7 @@ export function sessionsView(query, signal, state) {
       return { total: brief ? Math.min(preview, page.total) : page.total, rows: page.sessions.map(dated) };
     },
     keyOf: (session) => session.id,
-    render: (session) => sessionRow(session, sessionLink(session.id)),
+    render: (session) => sessionRow(session, sessionLink, filter().outcome === 'errors' ? 'failure' : undefined),
     rowPx: 66,
   }, signal);
 
@@ -116,14 +110,13 @@ export function sessionsView(query, signal, state) {
 
   function searchInside() {
     inside.hidden = filter().q === '';
-    hits.search(filter().q);
+    return hits.search(filter().q);
   }
 
   function filterChanged() {
     showAll = false;
-    history.replaceState(null, '', listLink(filter()));
-    list.reset();
-    searchInside();
+    history.replaceState(history.state, '', listLink(filter()));
+    return Promise.all([list.reset(), searchInside()]);
   }
 
   more.addEventListener('click', () => {
@@ -136,14 +129,5 @@ export function sessionsView(query, signal, state) {
     h('div', { class: 'filters', role: 'search' }, box.element, choosers.map(({ element: select }) => select)),
     list.element, nothing, more, inside);
 
-  let resume = left?.address === listLink(filter()) ? left.index : -1;
-  signal.addEventListener('abort', () => {
-    left = { address: listLink(filter()), index: list.focusedIndex };
-  });
-  async function refresh() {
-    await list.refresh();
-    if (resume >= 0) await list.show(resume, 'center');
-    resume = -1;
-  }
-  return { element, refresh, jump: (end) => list.show(end) };
+  return { element, refresh: () => list.refresh(), jump: (end) => list.show(end) };
 }

@@ -41,12 +41,6 @@ export class Windowed {
     return this.#end === this.#total && this.#list.getBoundingClientRect().bottom <= innerHeight + 24;
   }
 
-  /** The place in the whole list of the row that has the focus, or -1. */
-  get focusedIndex() {
-    const index = [...this.#list.children].findIndex((row) => row.contains(document.activeElement));
-    return index < 0 ? -1 : this.#offset + index;
-  }
-
   /**
    * Loads the rows on show again.
    * @param {boolean} [follow] stay at the end, if that is on screen

@@ -50,11 +50,31 @@ export function renderItem(item, folds, source) {
   const draw = (shown, more) => element.replaceChildren(h('div', 'contents',
     (item.undone || item.unverified) && h('p', 'marks', item.undone && tag('plain', 'undone'), item.unverified && tag('bad', 'not verified'),
       item.undone && item.edits && h('span', 'facts', 'The turn was taken back, but this edit was made.')),
-    content(shown, folds, () => shown.clipped && more())));
+    content(shown, folds, () => shown.clipped && more()),
+    item.subagents?.map(({ id, name }) => h('a', { class: 'subagent', href: source.link(id), 'data-stop': '' }, `Subagent: ${name}`))));
 
-  draw(item, () => button('button show-all', async () => {
+  async function showAll() {
+    unclip.delete(element);
     draw(await source.whole(item.index), () => h('p', 'quiet small', `This is too long for a page. All of it is in the log, from event ${item.seq}.`));
     stopIn(element)?.focus({ preventScroll: true });
-  }, 'Show all'));
+  }
+  if (item.clipped) unclip.set(element, showAll);
+  draw(item, () => button('button show-all', showAll, 'Show all'));
   return element;
+}
+
+/** @type {WeakMap<Element, () => Promise<void>>} */
+const unclip = new WeakMap();
+
+/**
+ * Opens every fold of a step.
+ * @param {Element} row
+ * @param {boolean} whole also fetch what was clipped
+ */
+export async function openItem(row, whole) {
+  if (whole) await unclip.get(row)?.();
+  for (const fold of row.querySelectorAll('details')) {
+    fold.open = true;
+    fold.dispatchEvent(new Event('toggle')); // which fills it now, and not at the next frame
+  }
 }

@@ -1,6 +1,6 @@
 // The page behind a share's link: one session, kept current by the relay's stream.
 import { find, h, update } from '../dom.js';
-import { plural, when } from '../format.js';
+import { plural, setFollowing, when } from '../format.js';
 import { setUpFrame } from '../frame.js';
 import { Refusal, ask, encode, transcriptRoutes } from '../http.js';
 import { listenForKeys } from '../keys.js';
@@ -9,14 +9,14 @@ import { banner, empty } from '../parts.js';
 import { sessionView } from '../session/view.js';
 import { messages } from './messages.js';
 /** @import { Query } from '../http.js' */
-/** @import { ShareInfo, Source } from '../types.js' */
+/** @import { ShareInfo, Source, Target } from '../types.js' */
 
 const retryMs = 1500;
 const api = `../api/shares/${location.pathname.split('/').at(-1)}`;
 const gone = new AbortController();
 const { signal } = gone;
 const main = find('main');
-const notice = h('div');
+const onward = h('div');
 
 /** @type {ShareInfo | undefined} */
 let info;
@@ -27,39 +27,82 @@ const routes = transcriptRoutes(get);
 /** @type {Source} */
 const source = {
   ...routes,
-  detail: async () => ({ ...await routes.detail(), withheld: info?.live }),
+  detail: async () => ({ ...await routes.detail(), withheld: info?.live, shared: true }),
   search: (q, wanted, page) => get('/search', { q, ...page }, wanted),
-  link: (_, seq) => `#${seq ?? ''}`,
+  link: (_, seq, mark = '') => `#${seq ?? ''}${encode({ mark })}`,
 };
 
-const seqInAddress = () => (/^#\d{1,9}$/.test(location.hash) ? Number(location.hash.slice(1)) : undefined);
-const view = sessionView(source, seqInAddress(), signal);
+/**
+ * @param {string} hash
+ * @returns {Target | undefined}
+ */
+function targetOf(hash) {
+  const [, at, query] = /^#(\d{1,9}|failure)(?:\?(.*))?$/.exec(hash) ?? [];
+  return at ? { seq: at === 'failure' ? at : Number(at), mark: new URLSearchParams(query).get('mark') ?? '' } : undefined;
+}
+
+const view = sessionView(source, targetOf(location.hash), signal);
 const board = messages(`${api}/message`);
-view.element.querySelector('.aside > summary')?.after(board.element);
+const wide = matchMedia('(min-width: 62rem)');
+// On a phone the facts beside a session are folded away, and the messages must not be.
+const placeBoard = () => (wide.matches ? view.element.querySelector('.aside > summary')?.after(board.element) : view.element.querySelector('.transcript')?.prepend(board.element));
+placeBoard();
+wide.addEventListener('change', placeBoard);
 
 /** @param {boolean} connected */
 function showStatus(connected) {
-  let words = 'Offline';
-  if (connected && info) words = info.live ? `Live · ${plural(info.viewers, 'viewer')}` : 'Finished';
-  update(find('#connection'), words, () => [h('span', `connection ${connected ? 'on' : 'off'}`, h('span', '', words))]);
-  update(notice, [connected, info?.next], () => [
+  const isAway = Boolean(connected && info?.live && info.away);
+  const isLive = Boolean(connected && info?.live && !info.away);
+  let words = connected && info ? 'Finished' : 'Offline';
+  if (isAway) words = 'The sharer is away';
+  if (isLive && info) words = `Live · ${plural(info.viewers, 'viewer')}`;
+  setFollowing(isLive);
+  view.redraw();
+  update(find('#connection'), words, () => [h('span', `connection ${isLive ? 'on' : words === 'Finished' ? 'ended' : 'off'}`, h('span', '', words))]);
+  update(find('#notice'), [connected, isAway], () => [
     !connected && banner('warn', 'The relay is not answering, or has no room for another viewer.', 'This is the last that the page heard. It keeps trying.'),
+    isAway && banner('warn', 'The sharer is away.', 'The session may have gone on. This is all that they sent.'),
+  ]);
+  update(onward, [info?.next], () => [
     info?.next && banner('info', 'The conversation goes on in another log.', h('a', { href: `./${encodeURIComponent(info.next)}` }, 'Follow it')),
   ]);
-  update(find('#footer'), info?.expiresAt, (at) => [at && h('p', '', `Link expires: ${when(at)}`),
-    h('p', '', 'The relay checks each hash. To check them yourself, download the log and run ', h('code', '', 'herma verify'), ' on it.')]);
+  update(find('#footer'), [info?.expiresAt, info?.live], () => [info && h('p', '', `Link expires: ${when(info.expiresAt)}`),
+    h('p', '', 'The relay checks each hash. To check them yourself, download the log and run ',
+      h('code', '', info?.live ? 'herma verify --unfinished' : 'herma verify'), ' on it.')]);
 }
 
-function showGone() {
+const hasExpired = () => info !== undefined && Date.now() >= Date.parse(info.expiresAt);
+
+/** @param {string} why */
+function showGone(why) {
   gone.abort();
   document.title = 'herma';
-  for (const part of ['#connection', '#banners', '#footer', '#download']) find(part).hidden = true;
-  main.replaceChildren(empty('This link no longer works', 'It has expired, or was revoked.'));
+  for (const part of ['#connection', '#notice', '#banners', '#footer', '#download']) find(part).hidden = true;
+  main.replaceChildren(empty('This link no longer works', why));
   main.ariaBusy = 'false';
 }
 
+const showRevoked = () => showGone('It has expired, or was revoked.');
+
+/** A sharer that serves its own link may start again, and a phone may have lost its network. */
+async function awaitSharer() {
+  showGone('It was revoked, or its sharer has stopped. If it comes back, this page opens it again.');
+  while (!hasExpired()) {
+    await new Promise((resolve) => setTimeout(resolve, 2 * retryMs));
+    const answer = await fetch(location.pathname).catch(() => undefined);
+    if (answer?.ok) return location.reload();
+    if (answer?.status === 404) break;
+  }
+  showRevoked();
+}
+
 /** @param {unknown} error */
-const failed = (error) => (error instanceof Refusal && error.status === 404 ? showGone() : showStatus(false));
+function failed(error) {
+  if (signal.aborted) return;
+  if ((error instanceof Refusal && error.status === 404) || hasExpired()) showRevoked();
+  else if (info?.fromSharer && !(error instanceof Refusal && error.status < 502)) awaitSharer();
+  else showStatus(false);
+}
 
 let drawing = Promise.resolve();
 let queued = false;
@@ -91,15 +134,17 @@ function redraw() {
  * @returns {Promise<void>}
  */
 function listen(visible) {
-  const stream = new EventSource(`${api}/stream?events=none`);
+  const stream = new EventSource(`${api}/stream?events=none&messages=kept`);
   let first = true;
-  stream.addEventListener('gone', showGone);
+  stream.addEventListener('gone', showRevoked);
+  stream.addEventListener('open', board.clear);
   stream.addEventListener('msg', ({ data }) => board.add(JSON.parse(data)));
   stream.addEventListener('info', ({ data }) => {
     const before = info;
     info = JSON.parse(data);
     if (first || info?.events !== before?.events || info?.live !== before?.live) redraw();
     first = false;
+    if (info) board.follow(info);
     showStatus(true);
   });
   return new Promise((resolve) => {
@@ -121,12 +166,13 @@ async function follow() {
 }
 
 setUpFrame();
-find('#banners').append(notice);
+find('#banners').append(onward);
 find('#download').setAttribute('href', `${api}/events.jsonl`);
-listenForKeys({ jump: (end) => view.jump?.(end), up() {}, search() {} });
+listenForKeys({ view: () => view, up() {}, search() {} });
 addEventListener('click', ({ target }) => {
   const link = target instanceof Element && target.closest('a');
-  if (link && link.pathname === location.pathname && /^#\d+$/.test(link.hash)) view.reveal(Number(link.hash.slice(1)));
+  const wanted = link && link.pathname === location.pathname && targetOf(link.hash);
+  if (wanted) view.reveal(wanted);
 });
 addEventListener('unhandledrejection', (event) => {
   if (event.reason?.name === 'AbortError') event.preventDefault();
