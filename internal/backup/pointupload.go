@@ -35,7 +35,7 @@ func (u *PointUploader) Upload(ctx context.Context, config settings.Backup) erro
 		err = u.uploadNewest(ctx, config)
 	}
 	if err != nil {
-		u.uploader, err = nil, fmt.Errorf("the restore point was not uploaded: %w", err)
+		u.uploader = nil
 	}
 	if ctx.Err() == nil {
 		u.notePoints(func(s *pointsState) { s.Upload.Failure = u.failure(s.Upload.Failure, err) })
