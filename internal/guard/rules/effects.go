@@ -86,6 +86,30 @@ func (c *call) files() []word {
 	return files
 }
 
+// keyFlags take a credential file for the program's own use.
+const keyFlags = "-i|-*key*|-*identity*|-*conf*|-*env*|-*cred*|-*token*|-*cert*|-*secret*|-*auth*|-*netrc*|-*exclude*|-*ignore*"
+
+// mayRead judges the credential files that are given to a program which is not known to leave them unread.
+func (sh *shell) mayRead(c *call) {
+	for i, arg := range c.args {
+		flag, value, isJoined := strings.Cut(arg.text, "=")
+		if isJoined && isFlag(flag) {
+			arg = arg.with(value)
+		} else if flag = ""; i > 0 && !strings.Contains(c.args[i-1].text, "=") {
+			flag = c.args[i-1].text
+		}
+		isPath := strings.ContainsAny(arg.text, "/._") || strings.Contains(sh.cwd, "/.")
+		if !isPath || isFlag(arg.text) || strings.ContainsAny(arg.text, " \n") || matches(keyFlags, flag) {
+			continue
+		}
+		name := sh.actual(sh.resolve(arg.text))
+		if isMissing := sh.Exists != nil && isDefinite(name) && !strings.ContainsAny(name, "*?[") &&
+			!sh.Exists(name); !isMissing {
+			sh.read(arg)
+		}
+	}
+}
+
 // inputs reads what a program reads, and returns it all.
 func (sh *shell) inputs(c *call) stream {
 	var files []word
@@ -105,6 +129,8 @@ func (sh *shell) inputs(c *call) stream {
 		from.cwd = sh.resolve(c.values("-C")[0].text)
 	case c.is("reader"):
 		files = operands
+	case !c.is("handler") && !c.is("sender") && !c.is("downloader"):
+		sh.mayRead(c)
 	}
 	out := c.stdin
 	if c.is("filter") || c.is("reader") || matches("date|file|wc", c.program) {

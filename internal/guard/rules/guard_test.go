@@ -146,7 +146,7 @@ func TestURLs(t *testing.T) {
 
 func TestTablesNameOnlyKnownKinds(t *testing.T) {
 	for heading := range entries(commandTable) {
-		if !IsRule(heading) && !matches("local|read-only|reader|filter|secret|sender|downloader|editor|sql", heading) {
+		if !IsRule(heading) && !matches("local|read-only|reader|filter|handler|secret|sender|downloader|editor|sql", heading) {
 			t.Errorf("[%s] is no rule", heading)
 		}
 	}
