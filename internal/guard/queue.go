@@ -56,7 +56,7 @@ func (g Guard) requestFor(call Call, j rules.Judgement, redact func(string) stri
 		text, workdir = args.String("command"), args.String("workdir")
 	}
 	r := approvals.Request{
-		Home: g.Home.Dir, Profile: g.Home.Profile, Job: call.job(), Tool: call.Tool, Command: redact(text),
+		Home: g.Home.Dir, Profile: g.Home.Profile, Job: call.job(), Session: call.Session, Tool: call.Tool, Command: redact(text),
 		Folder: call.Cwd, Rule: j.Rule, IsCron: call.Cron, HermesFlags: call.HermesAsks || call.Tool == "execute_code",
 	}
 	if filepath.IsAbs(workdir) {

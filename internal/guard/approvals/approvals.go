@@ -4,6 +4,7 @@
 //   - An approval fits one fingerprint. It is gone from the disk before the call that it lets through may run.
 //   - A file that cannot be read or written approves nothing.
 //   - The file is in herma's own folder, which no restore or undo writes to.
+//   - The record's store edits the file too, when a session is removed or a secret is learnt. It knows the fields with text.
 package approvals
 
 import (
@@ -55,8 +56,10 @@ type Request struct {
 	Home        string `json:"home"`
 	Profile     string `json:"profile"`
 	Job         string `json:"job"`
-	IsCron      bool   `json:"cron"`
-	Tool        string `json:"tool"`
+	// Session is Hermes's id of the one that made the last attempt.
+	Session string `json:"session"`
+	IsCron  bool   `json:"cron"`
+	Tool    string `json:"tool"`
 	// Command is the terminal's command, or all the arguments of another tool. It is redacted.
 	Command string   `json:"command"`
 	Clipped bool     `json:"clipped"`
@@ -154,7 +157,7 @@ func (q Queue) Attempt(wanted Request, mayWait bool) (r Request, isApproved bool
 		}
 		known := &f.Requests[i]
 		known.Attempts++
-		known.LastAt = q.now()
+		known.LastAt, known.Session = q.now(), wanted.Session
 		if known.State == Waiting {
 			known.Until = q.now().Add(requestLasts)
 		}

@@ -41,9 +41,9 @@ func (s sweeper) sweep(ctx context.Context, report *Report) bool {
 		}
 		report.add(s.store.Dir(), outcome)
 	}
-	err := s.store.RedactGuardLog(func(text string) string { return s.redactor.Text(text, nil) })
+	err := s.store.RedactGuardTexts(func(text string) string { return s.redactor.Text(text, nil) })
 	if err != nil {
-		report.Problems = append(report.Problems, fmt.Sprintf("cannot take a secret out of the guard's log: %v", err))
+		report.Problems = append(report.Problems, fmt.Sprintf("cannot take a secret out of the guard's log or queue: %v", err))
 	}
 	report.Unswept = ctx.Err() != nil || err != nil || report.Statuses[Failed] > 0
 	return !report.Unswept

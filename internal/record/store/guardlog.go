@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/jsonobj"
+	"herma/internal/base/lists"
+	"herma/internal/base/statefile"
 )
 
 // The guard's log is guard.jsonl. Once that is full it becomes guard-TIME.jsonl, so that a reader of recent entries
@@ -71,8 +74,52 @@ type guardEntry struct {
 	Rest    jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the option's older name
 }
 
-// RedactGuardLog passes the text of every entry through the function again.
-func (w *Writer) RedactGuardLog(redact func(string) string) error {
+// RedactGuardTexts passes the text in the guard's log and in its queue of approvals through the function again.
+func (w *Writer) RedactGuardTexts(redact func(string) string) error {
+	return errors.Join(w.redactGuardLog(redact), w.rewriteRequests(func(r *guardRequest) bool {
+		r.Command, r.Folder, r.Reasons = redact(r.Command), redact(r.Folder), lists.Map(r.Reasons, redact)
+		return true
+	}))
+}
+
+// PurgeGuardTexts takes the calls of the sessions with these ids of Hermes's out of the guard's log and its queue.
+// An answer that outlasts its call stays in force, without the call's text.
+func (w *Writer) PurgeGuardTexts(sessions map[string]bool) error {
+	return errors.Join(w.purgeGuardLog(sessions), w.rewriteRequests(func(r *guardRequest) bool {
+		if !sessions[r.Session] {
+			return true
+		}
+		r.Command, r.Reasons = "(removed with its session)", nil
+		return r.State == "always" || r.State == "denied"
+	}))
+}
+
+// guardRequest is what the store needs to know of a request in the guard's queue.
+type guardRequest struct {
+	State   string         `json:"state"`
+	Session string         `json:"session"`
+	Command string         `json:"command"`
+	Folder  string         `json:"folder"`
+	Reasons []string       `json:"reasons"`
+	Rest    jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the option's older name
+}
+
+// rewriteRequests keeps the requests for which edit returns true, as it leaves them.
+func (w *Writer) rewriteRequests(edit func(*guardRequest) bool) error {
+	type queue struct {
+		Version  int             `json:"version"`
+		Requests []*guardRequest `json:"requests"`
+	}
+	file := statefile.Shared[queue]{Path: w.path("approvals.json"), Version: func(q *queue) *int { return &q.Version }, Newest: 1}
+	if !fsutil.Exists(file.Path) {
+		return nil
+	}
+	return file.Update(func(q *queue) {
+		q.Requests = slices.DeleteFunc(q.Requests, func(r *guardRequest) bool { return r == nil || !edit(r) })
+	})
+}
+
+func (w *Writer) redactGuardLog(redact func(string) string) error {
 	return w.rewriteGuardLog(func(line []byte) []byte {
 		var entry guardEntry
 		if json.Unmarshal(line, &entry, jsonobj.Loose) != nil {

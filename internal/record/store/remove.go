@@ -72,7 +72,7 @@ func (w *Writer) Readmit(identity Identity) error {
 	return statefile.Save(w.path(removedFile), removedList{formatVersion, removed})
 }
 
-// Remove deletes sessions with their revisions, undos, tracked calls, tags and entries in the guard's log, and remembers it.
+// Remove deletes sessions with their revisions, undos, tracked calls, tags and calls in the guard's log and queue, and remembers it.
 // With an idleSince that is not zero, each is recorded again once it is used after that time and after its last recorded event.
 func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 	removed, err := w.Removed()
@@ -98,7 +98,7 @@ func (w *Writer) Remove(ids []string, idleSince time.Time) error {
 			delete(nativeIDs, session.Summary.NativeID)
 		}
 	}
-	if err := w.purgeGuardLog(nativeIDs); err != nil {
+	if err := w.PurgeGuardTexts(nativeIDs); err != nil {
 		return err
 	}
 	for nativeID := range nativeIDs {
