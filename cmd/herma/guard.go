@@ -49,7 +49,7 @@ func (a *app) guardSettings() (*guard.Settings, error) {
 	return settings, nil
 }
 
-// guardRules are those of a home with the user's exceptions. They read the scripts that a command runs.
+// guardRules are those of a home with the user's exceptions. They follow a command's links, and read the scripts that it runs.
 func (a *app) guardRules() (guard.Rules, error) {
 	settings, err := a.guardSettings()
 	if err != nil {
@@ -59,7 +59,7 @@ func (a *app) guardRules() (guard.Rules, error) {
 	if err != nil {
 		a.warn(err.Error())
 	}
-	return guard.Rules{Policy: settings.ReadingScripts(), Exceptions: exceptions}, nil
+	return guard.Rules{Policy: settings.FollowingLinks(), Exceptions: exceptions}, nil
 }
 
 func (p *printer) level(level rules.Level) safe {

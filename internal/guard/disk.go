@@ -34,12 +34,25 @@ func (s *Settings) ReadingScripts() rules.Policy {
 	return policy
 }
 
-// onThisMachine returns the policy for a call that is about to be made.
-func (s *Settings) onThisMachine() rules.Policy {
+// FollowingLinks returns the policy with the means to see also where a call's paths lead at present.
+func (s *Settings) FollowingLinks() rules.Policy {
 	policy := s.ReadingScripts()
-	policy.RealPath, policy.LookUp = fsutil.RealPath, lookUp
+	policy.RealPath, policy.Glob = fsutil.RealPath, glob
 	policy.HermesHomes = append(slices.Clip(policy.HermesHomes), fsutil.RealPath(policy.HermesHomes[0]))
 	policy.Herma = append(slices.Clip(policy.Herma), fsutil.RealPath(policy.Herma[0]))
+	return policy
+}
+
+func glob(pattern string) []string {
+	const most = 1000
+	found, _ := filepath.Glob(pattern) // one that is malformed fits nothing
+	return found[:min(len(found), most)]
+}
+
+// onThisMachine returns the policy for a call that is about to be made.
+func (s *Settings) onThisMachine() rules.Policy {
+	policy := s.FollowingLinks()
+	policy.LookUp = lookUp
 	if s.runsLocally() {
 		policy.Exists = fsutil.Exists
 	}

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -190,7 +191,15 @@ func TestALinkDoesNotWidenAFolder(t *testing.T) {
 	_ = os.Symlink("../work", filepath.Join(b.dir, "exports/link"))
 	_, _ = b.Exceptions().Add(rules.Exception{Folder: filepath.Join(b.dir, "exports")}, "", 0)
 	b.expect(b.shell("rm -rf exports/a"), rules.Allow)
-	b.expect(b.shell("rm -rf exports/link/"), rules.Block)
+	b.expect(b.shell("rm -rf exports/*"), rules.Allow)
+	// What is lost in a scratch folder needs no approval by itself.
+	_ = os.Symlink(t.TempDir(), filepath.Join(b.dir, "exports/far"))
+	for _, command := range []string{
+		"rm -rf exports/link/", "rm -rf exports/far/", "rm -rf exports/far/x", "rm -rf exports/*/", "rm -rf exports/l*/file",
+		"rm -rf exports/link/../work", "git -C exports/link reset --hard", "ln -s ../work exports/new && rm -rf exports/new/",
+	} {
+		b.expect(b.shell(command), rules.Block)
+	}
 }
 
 func TestASecretReachesNeitherTheQueueNorAProposal(t *testing.T) {
@@ -203,6 +212,29 @@ func TestASecretReachesNeitherTheQueueNorAProposal(t *testing.T) {
 			t.Error(string(data))
 		}
 	}
+}
+
+func TestTheQueueIsCleanedWithTheRecord(t *testing.T) {
+	b := newBench(t, "")
+	always, other := b.shell("acmectl delete always"), b.shell("acmectl delete late-secret")
+	other.Session = "cron_cd34_20260301_030000"
+	b.expect(always, rules.Block)
+	b.answer(approvals.Always)
+	b.expect(b.shell("acmectl delete waiting"), rules.Block)
+	b.expect(other, rules.Block)
+	w, err := b.Store.Lock(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = errors.Join(w.PurgeGuardTexts(map[string]bool{cronRun: true}),
+		w.RedactGuardTexts(strings.NewReplacer("late-secret", "[REDACTED]").Replace))
+	w.Unlock()
+	data, _ := os.ReadFile(b.Approvals().Path())
+	if text := string(data); err != nil || strings.Contains(text, "late-secret") || strings.Contains(text, "delete always") ||
+		strings.Contains(text, "delete waiting") || len(b.queue()) != 2 || b.queue()[1].Command != "acmectl delete [REDACTED]" {
+		t.Errorf("%s, %v", data, err)
+	}
+	b.expect(always, rules.Allow)
 }
 
 func TestAKeyIsRememberedForItsSession(t *testing.T) {

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -15,7 +16,8 @@ import (
 
 // An Exception lets an ask pass if each of its fields that is set fits. It lifts no block, but that on one private host.
 type Exception struct {
-	// Command is a whole command, or the shape of one program's: there * stands for part of a word, but for no slash or flag.
+	// Command is a whole command, or the shape of one program's: there * stands for part of a name,
+	// but for no slash, flag or separator.
 	Command string `json:"command,omitempty"`
 	// Folder holds the file in question. Where there is none, it holds the working directory.
 	Folder string `json:"folder,omitempty"`
@@ -86,6 +88,9 @@ func shapeOf(command string) []word {
 	return sh.words(simple.Args)
 }
 
+// separators give a word a second meaning, as in the refspecs a:b and +a, in host:path, or in a line for another shell.
+const separators = ":+@,=;&|<>$` \t\n"
+
 func fitsShape(shape, command []word) bool {
 	return len(shape) > 0 && slices.EqualFunc(shape, command, func(want, got word) bool {
 		if strings.Contains(got.text, unknown) || got.many {
@@ -96,12 +101,17 @@ func fitsShape(shape, command []word) bool {
 		}
 		fits, _ := path.Match(strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`).Replace(want.text), got.text)
 		widens := isFlag(got.text) && !isFlag(want.text) || strings.Contains(got.text, "..") || got.text == "~"
+		for _, separator := range separators {
+			widens = widens || strings.Count(got.text, string(separator)) > strings.Count(want.text, string(separator))
+		}
 		return fits && !widens
 	})
 }
 
 // folder is what an exception's folder must hold.
-func (f finding) folder() string {
+func (f finding) folder() string { return cmp.Or(f.realFolder, f.speltFolder()) }
+
+func (f finding) speltFolder() string {
 	switch {
 	case f.isAway:
 		return ""
@@ -135,7 +145,8 @@ func (j Judgement) Except(exceptions []Exception, job string) Judgement {
 	}
 	j.findings = slices.Clone(j.findings)
 	for _, e := range exceptions {
-		if e.Check() == nil {
+		// A link that the call itself makes could lead out of the folder, and cannot be followed beforehand.
+		if e.Check() == nil && (e.Folder == "" || e.Command != "" || !slices.Contains(j.programs, "ln")) {
 			shape := shapeOf(e.Command)
 			j.findings = slices.DeleteFunc(j.findings, func(f finding) bool { return e.covers(f, shape, job) })
 		}
@@ -152,7 +163,8 @@ func (j Judgement) Needs(job string) (needs []Exception) {
 			e.Folder = folder
 		}
 		isNarrow := e.Command != "" || e.Host != "" || e.Folder != "" && f.target != ""
-		if !isNarrow || e.Check() != nil || !e.covers(f, shapeOf(e.Command), job) {
+		if !isNarrow || e.Command == "" && slices.Contains(j.programs, "ln") && e.Folder != "" || e.Check() != nil ||
+			!e.covers(f, shapeOf(e.Command), job) {
 			return nil
 		}
 		needs = lists.AppendNew(needs, e)

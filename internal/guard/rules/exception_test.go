@@ -18,6 +18,7 @@ func TestAnExceptionIsNarrow(t *testing.T) {
 			[]string{
 				"git push --force origin main", "git push --force origin preview-7 main", "git push --force origin preview-$X",
 				"git push --force origin preview-7; git clean -f", "sudo git push --force origin preview-7",
+				"git push --force origin preview-1:main", "git push --force origin 'preview-1 main'",
 				"ssh prod git push --force origin preview-7",
 			},
 		},

@@ -38,6 +38,8 @@ type Policy struct {
 	ReadProgram func(path string) (string, error)
 	// Exists reports whether there is a file at an absolute path.
 	Exists func(path string) bool
+	// Glob returns the files that an absolute pattern fits.
+	Glob func(pattern string) []string
 	// AgentWrote reports whether an earlier call wrote the file at an absolute path.
 	AgentWrote func(path string) bool
 	// HeldKeys returns Judgement.HeldKeys of the session's earlier calls.
@@ -101,6 +103,9 @@ func (j *judge) report(name, what string) {
 		return
 	}
 	f := finding{rule: name, what: what, site: j.site}
+	if folder := f.speltFolder(); j.RealPath != nil && isDefinite(folder) {
+		f.realFolder = j.RealPath(folder)
+	}
 	if len(j.findings) >= maxFindings && ruleNamed(name).Level == Ask {
 		f = finding{rule: "unparsed", what: "it does too much"}
 	}

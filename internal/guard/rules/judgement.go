@@ -11,6 +11,8 @@ import (
 // A finding is one thing in a call to which a rule applies.
 type finding struct {
 	rule, what string
+	// realFolder is where the links in its file or folder lead, if the policy can follow them.
+	realFolder string
 	site
 }
 

@@ -104,8 +104,10 @@ func (sh *shell) places(w word) []place {
 	name := sh.resolve(w.text)
 	names := []string{name}
 	if actual := strings.Replace(name, "/home/~", sh.Home, 1); sh.RealPath != nil && strings.HasPrefix(actual, "/") {
-		if target := sh.resolve(sh.RealPath(actual)); target != actual {
-			names = append(names, target)
+		for _, way := range sh.waysTo(w.text, actual) {
+			if target := sh.resolve(sh.RealPath(way)); target != path.Clean(way) {
+				names = append(names, target)
+			}
 		}
 	}
 	var places []place
@@ -123,6 +125,19 @@ func (sh *shell) places(w word) []place {
 		}
 	}
 	return places
+}
+
+// waysTo returns the spellings of a word in which links may lie. Resolving it has hidden those in front of a ".."
+// and those that a wildcard among its folders stands for.
+func (sh *shell) waysTo(text, resolved string) []string {
+	ways := []string{resolved}
+	if folder, rest, goesUp := strings.Cut(text, "/.."); goesUp {
+		ways = append(ways, sh.actual(sh.resolve(folder+"/."))+"/.."+rest)
+	}
+	if folders, _ := path.Split(text); sh.Glob != nil && strings.ContainsAny(folders, "*?[") {
+		ways = append(ways, sh.Glob(resolved)...)
+	}
+	return ways
 }
 
 // read judges a file whose content is read, and returns what is known of that.
