@@ -13,6 +13,7 @@ import (
 	"herma/internal/base/words"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
+	"herma/internal/undo"
 	"herma/internal/view/report"
 )
 
@@ -34,6 +35,7 @@ func (a *app) newRm() *cobra.Command {
 		Use:   "rm ID...",
 		Short: "Remove sessions from the record",
 		Long: `Remove sessions, with their revisions and undos, from the record. Hermes's own copy stays.
+An undo holds the files that it removed or replaced, and may be their last copy.
 A removed session is imported again only by 'herma import --thread ID'.`,
 		Example: "  herma rm 22726f",
 		Args:    takes(1, math.MaxInt, "the id of a session"),
@@ -74,6 +76,12 @@ func (a *app) runRm(names []string, r removal) error {
 // remove asks about the listed sessions, and removes them.
 func (a *app) remove(l *listing, r removal) error {
 	ids := lists.Map(l.sessions, func(s report.Session) string { return s.ID })
+	for _, id := range ids {
+		if copies := undo.KeptIn(a.store.UndoDir(id)); copies > 0 {
+			a.err.say("herma: %s goes with its session. It may hold the last copy of %s that undo removed or replaced",
+				a.store.UndoDir(id), words.Plural(copies, "file"))
+		}
+	}
 	if len(ids) > 0 && !r.dryRun {
 		if !r.yes {
 			if err := a.confirmRemoval(l.sessions); err != nil {

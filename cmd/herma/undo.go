@@ -35,6 +35,8 @@ type undoReport struct {
 	DryRun   bool     `json:"dryRun"`
 	Changed  int      `json:"changed"`
 	Left     int      `json:"left"`
+	// Missed counts the places and calls whose changes tracking did not see.
+	Missed int `json:"missed"`
 }
 
 func (a *app) newUndo() *cobra.Command {
@@ -46,7 +48,8 @@ func (a *app) newUndo() *cobra.Command {
 commands, scripts and subagents; without it, only the edits that the record proves.
 
 undo shows its plan and asks. It touches a path only if that still stands as the session left it.
-It lists what it leaves and why, and exits 1 if that includes a file. --redo takes an undo back.`,
+It lists what it leaves and why, and exits 1 if that includes a file, or a write that tracking missed.
+--redo takes an undo back.`,
 		Example: `  herma undo 22726f --dry-run
   herma undo 22726f --to 12
   herma undo 22726f --redo
@@ -128,8 +131,8 @@ func (a *app) runUndo(args []string, o undoOptions) error {
 	if err != nil {
 		return err
 	}
-	r.Changed, r.Left = r.Pending(), r.Count(undo.Leave)
-	return a.result(r, r.Left+len(r.Problems) == 0 || o.dryRun, func() {
+	r.Changed, r.Left, r.Missed = r.Pending(), r.Count(undo.Leave), r.Plan.Missed()
+	return a.result(r, r.Left+r.Missed+len(r.Problems) == 0 || o.dryRun, func() {
 		a.out.undo(r)
 		a.out.undoOutcome(r)
 	})
@@ -155,6 +158,7 @@ func (a *app) planUndo(chooser *undo.Chooser, id string, o undoOptions) (r undoR
 		return r, err
 	}
 	o.scope.Local, r.Children, r.Problems = chosen.Local, chosen.Children, chooser.Problems
+	o.scope.Store = a.store.Dir()
 	r.Plan, err = undo.NewPlan(chosen.Sessions, blob.Open(a.store.Dir()), o.scope)
 	if errors.Is(err, undo.ErrNeedsDir) {
 		err = usageError{err}
@@ -171,6 +175,13 @@ func (a *app) planUndo(chooser *undo.Chooser, id string, o undoOptions) (r undoR
 	return r, nil
 }
 
+// undoQuestions say what a yes does to an uncertain path.
+var undoQuestions = map[string]string{
+	undo.Remove:   "Delete it all the same?",
+	undo.Restore:  "Replace it with its earlier version all the same?",
+	undo.Recreate: "Bring it back all the same?",
+}
+
 // confirmUndo shows the plan, asks about each uncertain change, and then about the whole.
 func (a *app) confirmUndo(ctx context.Context, r undoReport, planWith func([]string) (undoReport, error)) (undoReport, error) {
 	uncertain := slices.DeleteFunc(slices.Clone(r.Files), func(c *undo.Change) bool { return !c.Uncertain || !a.canAsk() })
@@ -181,8 +192,8 @@ func (a *app) confirmUndo(ctx context.Context, r undoReport, planWith func([]str
 	var confirmed []string
 	questions := newQuestions(ctx, a, nil)
 	for _, c := range uncertain {
-		a.err.line("%s may not be the agent's work: %s.", c.Path, c.Reason)
-		answer, err := questions.ask("Undo it all the same? [y/N, or q to leave all the rest] ")
+		a.err.line("%s is uncertain: %s.", c.Path, c.Reason)
+		answer, err := questions.ask(undoQuestions[c.IfConfirmed] + " [y/N, or q to leave all the rest] ")
 		if errors.Is(err, context.Canceled) {
 			return r, err
 		}

@@ -64,6 +64,8 @@ func (p *printer) undoOutcome(r undoReport) {
 		p.line("To undo an uncertain change, name its path with --only, or run undo in a terminal without --yes.")
 	}
 	switch changed, left := words.Plural(r.Changed, "file"), words.Grouped(r.Left); {
+	case len(r.Files) == 0 && r.Missed > 0:
+		p.line("Nothing can be undone.")
 	case len(r.Files) == 0:
 		p.line("There is no file edit to undo.")
 	case r.DryRun:
@@ -72,5 +74,13 @@ func (p *printer) undoOutcome(r undoReport) {
 		p.line("Changed %s, and left %s. '%s --redo' takes this back.", changed, left, strings.TrimSpace("herma undo "+r.Session))
 	default:
 		p.line("Changed %s, and left %s.", changed, left)
+	}
+	if r.Missed > 0 {
+		p.line("%s", p.paint(yellow, "The undo is not complete: see what is listed as not reverted."))
+	} else if len(r.Unseen) > 0 {
+		p.line("That leaves out %s where tracking did not look.", words.Plural(len(r.Unseen), "place"))
+	}
+	if r.Tracked > 0 && r.Kept != "" && undo.KeptIn(filepath.Dir(r.Kept)) > 0 {
+		p.line("What undo removed or replaced is kept in %s, which may be its last copy.", filepath.Dir(r.Kept))
 	}
 }

@@ -103,16 +103,18 @@ func (p *planner) narrow() (hidden map[*Change]bool, err error) {
 				isChosen, matched[only] = true, true
 			}
 		}
-		if c.Pending() && !c.isMovedAway && c.found.Kind == witness.File && c.from.NotKept != "" && !c.found.SameContent(c.to) {
-			c.doubt = cmp.Or(c.doubt, "tracking has no copy of it, and it may be the only copy of another file")
+		if c.Pending() && !c.isMovedAway && c.found.Kind == witness.File && !c.found.SameContent(c.to) {
+			if c.from.NotKept != "" {
+				c.doubt = cmp.Or(c.doubt, "tracking has no copy of it, and it may be the only copy of another file")
+			}
+			c.doubt = cmp.Or(c.doubt, c.lastCopy)
 		}
-		isConfirmed := slices.Contains(p.Only, c.Path) || slices.Contains(p.Confirmed, c.Path)
 		switch hidden[c] = !isChosen; {
-		case c.Action != Leave && c.jobs == nil && c.steps[0].history == nil && c.from.Same(c.to): // the calls cancel out
+		case c.Action != Leave && c.jobs == nil && !c.isLogged() && c.from.Same(c.to): // the calls cancel out
 			c.Action, hidden[c] = Already, true
 		case c.Action == Remove && c.found.Kind == witness.Skipped && !c.isMovedAway:
 			if isChosen {
-				p.Unseen = append(p.Unseen, Unseen{c.Path, "it is new, and stays: " + c.from.NotKept})
+				p.Unseen = append(p.Unseen, Unseen{Path: c.Path, Reason: "it is new, and stays: " + c.from.NotKept})
 			}
 			c.leave("tracking does not look into it")
 			hidden[c] = true
@@ -120,16 +122,21 @@ func (p *planner) narrow() (hidden map[*Change]bool, err error) {
 		case !isChosen:
 			heldBack[c] = c.Action
 			c.leave("--only does not name it")
-		case c.doubt != "" && !isConfirmed:
-			heldBack[c], c.Uncertain = c.Action, true
+		case c.doubt != "" && !p.isConfirmed(c):
+			heldBack[c], c.IfConfirmed, c.Uncertain = c.Action, c.Action, true
 			c.leave("%s", c.doubt)
 		}
 	}
 	p.reviveFolders(heldBack, hidden)
+	p.keepFoldersWhole()
 	if i := slices.IndexFunc(p.Only, func(only string) bool { return !matched[only] }); i >= 0 {
 		err = fmt.Errorf("--only: no change at or below %s is known", p.Only[i])
 	}
 	return hidden, err
+}
+
+func (p *planner) isConfirmed(c *Change) bool {
+	return slices.Contains(p.Only, c.Path) || slices.Contains(p.Confirmed, c.Path)
 }
 
 // reviveFolders brings a deleted folder back for a file in it, even if the user has not chosen the folder.
@@ -140,7 +147,7 @@ func (p *planner) reviveFolders(heldBack map[*Change]string, hidden map[*Change]
 				break
 			}
 			delete(heldBack, c)
-			c.Action, c.Reason, c.Uncertain, hidden[c] = Recreate, "", false, false
+			c.Action, c.Reason, c.IfConfirmed, c.Uncertain, hidden[c] = Recreate, "", "", false, false
 		}
 	}
 }
@@ -232,6 +239,9 @@ func (c *Change) obstacle(disk *disk, byPath map[string]*Change) string {
 		if folder := byPath[dir]; folder == nil || !folder.Pending() || folder.to.Kind != witness.Folder {
 			return "its folder is gone, or has become a link or a file"
 		}
+	}
+	if !c.isLogged() && !c.found.SameContent(c.to) && isClosed(filepath.Dir(c.Path)) {
+		return "its folder is another account's, and cannot be written"
 	}
 	if c.found.Kind == witness.Folder && c.to.Kind != witness.Folder {
 		return c.whatStaysInside(byPath)

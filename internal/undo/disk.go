@@ -40,7 +40,11 @@ func (c *Change) stage(d *disk, twins map[witness.State]*Change) (err error) {
 	for dir := filepath.Dir(c.Path); ; dir = filepath.Dir(dir) {
 		if d.isFolder(dir) {
 			c.staged = c.stagedIn(dir)
-			if err = c.create(twins); !errors.Is(err, fs.ErrPermission) || !d.willOpen[dir] {
+			if err = c.whileOpen(
+				dir,
+				func() error { return c.create(twins) },
+			); !errors.Is(err, fs.ErrPermission) ||
+				!d.willOpen[dir] {
 				return err
 			}
 		}
@@ -124,7 +128,7 @@ func (c *Change) swap() error {
 			return err
 		}
 	}
-	return c.takePlace(c.staged)
+	return c.whileOpen(filepath.Dir(c.staged), func() error { return c.takePlace(c.staged) })
 }
 
 // takePlace renames something to the path. A folder can neither replace nor be replaced in one step.
@@ -150,7 +154,7 @@ func (c *Change) moveBack() error {
 	if err := holder.look(newDisk()); err != nil || !holder.found.SameContent(c.to) {
 		return cmp.Or(err, fmt.Errorf("it was moved to %s, which has changed since", holder.Path))
 	}
-	if err := c.takePlace(holder.Path); err != nil {
+	if err := c.whileOpen(filepath.Dir(holder.Path), func() error { return c.takePlace(holder.Path) }); err != nil {
 		return err
 	}
 	holder.from, holder.isMovedAway = witness.State{}, false
@@ -167,7 +171,7 @@ func (p *Plan) Apply(folder string) error {
 	defer func() {
 		for _, c := range p.Files {
 			if c.staged != "" {
-				_ = os.Remove(c.staged)
+				_ = c.whileOpen(filepath.Dir(c.staged), func() error { return os.Remove(c.staged) })
 			}
 		}
 	}()
@@ -179,10 +183,15 @@ func (p *Plan) Apply(folder string) error {
 			return fmt.Errorf("no file was changed, for the present ones cannot be kept: %w", err)
 		}
 	}
-	touched := map[string]bool{}
+	planned := slices.DeleteFunc(slices.Clone(p.Files), func(c *Change) bool { return !c.Pending() })
 	for _, do := range p.operations() {
 		do()
 	}
+	if p.Kept != "" && p.Pending() == 0 && !slices.ContainsFunc(planned, (*Change).isDisturbed) {
+		discardUndo(p.Kept)
+		p.Kept = ""
+	}
+	touched := map[string]bool{}
 	for _, c := range p.Files {
 		if dir := filepath.Dir(c.Path); c.Pending() && !touched[dir] {
 			touched[dir] = true
@@ -190,10 +199,22 @@ func (p *Plan) Apply(folder string) error {
 		}
 	}
 	if p.redoes != "" && p.Count(Leave) == 0 {
-		_ = os.Remove(filepath.Join(p.redoes, journalFile)) // first, so that half a folder is never read
-		_ = os.RemoveAll(p.redoes)
+		discardUndo(p.redoes)
 	}
 	return nil
+}
+
+// isDisturbed reports whether a path no longer stands as the sessions left it, as after half of a change.
+func (c *Change) isDisturbed() bool { return c.look(newDisk()) != nil || !isAlike(c.found, c.from) }
+
+// whileOpen lets the owner write into a read-only folder for the length of one operation.
+func (c *Change) whileOpen(dir string, do func() error) error {
+	info, err := os.Lstat(dir)
+	isReadOnly := err == nil && info.Mode()&ownerRights != ownerRights && newDisk().isFolder(dir)
+	if isReadOnly && !c.isLogged() && os.Chmod(dir, info.Mode()|ownerRights) == nil {
+		defer func() { _ = os.Chmod(dir, info.Mode()) }() // what has just worked on it will again
+	}
+	return do()
 }
 
 // stageAll clears up after an undo that was killed, and makes everything new. What cannot be had is left, with all
@@ -206,7 +227,7 @@ func (p *Plan) stageAll() error {
 		for dir := filepath.Dir(c.Path); c.Action != Leave && !cleared[dir]; dir = filepath.Dir(dir) {
 			cleared[dir] = true
 			if d.isFolder(dir) {
-				clearStaged(dir)
+				c.clearStaged(dir)
 			}
 		}
 	}
@@ -224,11 +245,11 @@ func (p *Plan) stageAll() error {
 	return nil
 }
 
-func clearStaged(dir string) {
+func (c *Change) clearStaged(dir string) {
 	entries, _ := os.ReadDir(dir) // staging reports a folder that cannot be used
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), stagedPrefix) {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
+			_ = c.whileOpen(dir, func() error { return os.Remove(filepath.Join(dir, entry.Name())) })
 		}
 	}
 }
@@ -244,7 +265,7 @@ func (p *Plan) operations() (operations []func()) {
 	slices.SortStableFunc(pending, func(a, b *Change) int { return depth(a) - depth(b) })
 	var folders, moves, writes, removals, modes []func()
 	for _, c := range pending {
-		swap := func() { c.attempt(c.swap) }
+		swap := func() { c.attempt(func() error { return c.whileOpen(filepath.Dir(c.Path), c.swap) }) }
 		isFolder := c.found.Kind == witness.Folder
 		if isFolder && c.found.Mode&ownerRights != ownerRights {
 			folders = append(folders, c.open)

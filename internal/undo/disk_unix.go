@@ -3,7 +3,6 @@
 package undo
 
 import (
-	"io/fs"
 	"os"
 	"syscall"
 
@@ -11,8 +10,11 @@ import (
 	"herma/internal/undo/track"
 )
 
-func linksOf(info fs.FileInfo) uint64 {
-	return uint64(info.Sys().(*syscall.Stat_t).Nlink) //nolint:unconvert // its type differs by system
+// isClosed reports whether this account can neither write into a folder nor change its mode.
+func isClosed(dir string) bool {
+	const write = 2
+	info, err := os.Lstat(dir)
+	return err == nil && info.IsDir() && track.StateOf(dir, info).UID != os.Geteuid() && syscall.Access(dir, write) != nil
 }
 
 // setOwner gives a path the owner and group of a state.

@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"herma/internal/base/blob"
 	"herma/internal/base/fsutil"
@@ -51,7 +49,7 @@ func (c *Change) look(d *disk) error {
 	if err != nil {
 		return fsutil.IgnoreMissing(err)
 	}
-	c.found, c.links = track.StateOf(c.Path, info), linksOf(info)
+	c.found, c.links = track.StateOf(c.Path, info), track.LinksOf(info)
 	whole := track.SkippedState(c.Path, info)
 	mayFit := func(s witness.State) bool { return s.HasSum() && (s.Size == info.Size() || s.Identity == "") }
 	switch {
@@ -96,23 +94,14 @@ func (c *Change) inspect(d *disk) {
 	}
 }
 
-var (
-	sideFiles          = []string{"-wal", "-shm", "-journal"}
-	databaseExtensions = []string{".db", ".sqlite", ".sqlite3", ".duckdb", ".mdb", ".ldb"}
-)
-
 // databaseObstacle says why a database, or a file that SQLite keeps beside one, is left. They are reverted together or
 // not at all, since a journal that does not belong to a database damages it.
 func (c *Change) databaseObstacle(d *disk, byPath map[string]*Change) string {
 	if c.found.Kind != witness.File && c.to.Kind != witness.File {
 		return ""
 	}
-	database := c.Path
-	for _, suffix := range sideFiles {
-		database = strings.TrimSuffix(database, suffix)
-	}
-	if !slices.Contains(databaseExtensions, filepath.Ext(database)) &&
-		fsutil.Head(database, int64(len(track.SQLiteHeader))) != track.SQLiteHeader {
+	database := track.DatabaseOf(c.Path)
+	if database == "" {
 		return ""
 	}
 	if _, isKnown := d.inUse[database]; !isKnown {

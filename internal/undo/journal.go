@@ -81,6 +81,8 @@ func (p *Plan) keep(folder string) (err error) {
 	defer func() {
 		if err != nil {
 			_ = os.RemoveAll(dir)
+		} else {
+			p.Kept = dir
 		}
 	}()
 	j, places := journal{Version: journalVersion}, map[string]string{}
@@ -111,6 +113,21 @@ func (p *Plan) keep(folder string) (err error) {
 	undos := filepath.Dir(folder)
 	return errors.Join(statefile.Save(filepath.Join(dir, journalFile), j, jsontext.WithIndent("  ")),
 		fsutil.SyncDir(folder), fsutil.SyncDir(undos), fsutil.SyncDir(filepath.Dir(undos)))
+}
+
+func discardUndo(dir string) {
+	_ = os.Remove(filepath.Join(dir, journalFile)) // first, so that half a folder is never read
+	_ = os.RemoveAll(dir)
+}
+
+// KeptIn counts the copies that the undos in a folder hold of files which they removed or replaced.
+func KeptIn(folder string) (copies int) {
+	numbers, _ := undosIn(folder) // what cannot be listed cannot be removed either
+	for _, n := range numbers {
+		entries, _ := os.ReadDir(filepath.Join(folder, strconv.Itoa(n)))
+		copies += len(slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == journalFile }))
+	}
+	return copies
 }
 
 // copyInto writes a content into a new file of the folder, and notes in places the name that the file is to get.

@@ -102,6 +102,9 @@ func locate(h *filehistory.History, recorded string, scope Scope) (string, error
 		return "", err
 	}
 	file = filepath.Join(folder, filepath.Base(file))
+	if _, isOwn := fsutil.Within(fsutil.RealPath(scope.Store), file); isOwn && scope.Store != "" {
+		return "", errors.New("it is in herma's own folder")
+	}
 	if scope.Dir == "" {
 		return file, nil
 	}

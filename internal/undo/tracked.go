@@ -26,11 +26,12 @@ func (p *planner) addTracked(sessions []Session, together map[string]bool) {
 	}
 	slices.SortStableFunc(calls, func(a, b *witness.Call) int { return a.Began.Compare(b.Began) })
 	p.Tracked = len(calls)
-	logged := len(p.Files)
+	logged, doubts := len(p.Files), lastCopies(calls)
 	for _, call := range calls {
 		for _, change := range call.Changes {
 			path, refusal := p.relocate(string(change.Path), calls[0])
 			c := p.changeAt(path)
+			c.lastCopy = doubts[change.Path]
 			c.steps = append(c.steps, step{
 				before: change.Before, after: change.After, began: call.Began, ended: call.Ended, seq: resultOf[call],
 				doubt: call.Doubt(change, together), refusal: refusal, isJobs: track.IsJobsFile(string(call.Home), path),
@@ -41,13 +42,37 @@ func (p *planner) addTracked(sessions []Session, together map[string]bool) {
 			}
 		}
 		for _, gap := range call.Gaps {
-			p.Unseen = append(p.Unseen, Unseen{string(gap.Path), gap.Reason})
+			p.addGap(gap)
 		}
 		p.Beyond = append(p.Beyond, call.Beyond...)
 	}
 	slices.SortFunc(p.Files[logged:], func(a, b *Change) int { return cmp.Compare(a.Path, b.Path) })
-	p.Unseen, p.Beyond = lists.WithoutRepeats(p.Unseen), lists.Distinct(p.Beyond)
+	p.Beyond = lists.Distinct(p.Beyond)
 	p.warnOfHeads(calls)
+	for _, command := range p.Commands {
+		if len(calls) > 0 && len(p.Only) == 0 && track.MayWrite(command.Tool, command.Text) {
+			p.untracked++
+		}
+	}
+}
+
+// addGap notes a place that was not seen, unless Scope.Only rules it out.
+func (p *planner) addGap(gap witness.Gap) {
+	place := Unseen{Path: string(gap.Path), Reason: gap.Reason, Written: gap.Harm != "" || gap.Path == ""}
+	overlaps := func(only string) bool {
+		_, isBelow := fsutil.Within(only, place.Path)
+		_, isAbove := fsutil.Within(place.Path, only)
+		return isBelow || isAbove
+	}
+	isAnywhere := gap.Path == "" || gap.Reason == witness.Unplaced
+	if len(p.Only) > 0 && !isAnywhere && !slices.ContainsFunc(p.Only, overlaps) {
+		return
+	}
+	if i := slices.IndexFunc(p.Unseen, func(u Unseen) bool { return u.Path == place.Path && u.Reason == place.Reason }); i >= 0 {
+		p.Unseen[i].Written = p.Unseen[i].Written || place.Written
+	} else {
+		p.Unseen = append(p.Unseen, place)
+	}
 }
 
 // placeInLog returns the event of a call's result, or 0 if that is not in the first session's log. A call is reverted

@@ -273,7 +273,7 @@ func TestAFileMovedInFromOutsideIsNotRemoved(t *testing.T) {
 	if out, _ := exec.Command("stat", "-c", "%W", filepath.Join(a.user, "thesis")).Output(); len(out) < 5 {
 		t.Skip("this file system has no times of birth")
 	}
-	a.run(`mv "$(echo ~/thesis)" .`)
+	a.run(`mv "$(python3 -c 'import os; print(os.environ["HOME"])')/thesis" .`)
 	a.says(a.undoAll(), "leave thesis it was moved here from a place that is not watched")
 }
 

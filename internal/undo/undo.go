@@ -48,6 +48,8 @@ type Change struct {
 	Kind witness.Kind `json:"kind,omitempty"`
 	// Uncertain says that it is left only until the user confirms it.
 	Uncertain bool `json:"uncertain,omitzero"`
+	// IfConfirmed is the action that an uncertain change then gets.
+	IfConfirmed string `json:"ifConfirmed,omitempty"`
 
 	steps []step
 	// from is how the path must stand, to how it will, and found how it did at the last look.
@@ -56,6 +58,8 @@ type Change struct {
 	links uint64
 	// doubt is why the change may be somebody else's.
 	doubt string
+	// lastCopy is why the file may hold the last copy of something.
+	lastCopy string
 	// origins are the paths from which something was moved here.
 	origins []string
 	// needs are the changes that must be made if this one is.
@@ -77,6 +81,9 @@ type Change struct {
 func (c *Change) Pending() bool {
 	return c.Action == Restore || c.Action == Recreate || c.Action == Remove
 }
+
+// isLogged reports whether it is a log that tells of the change, and not tracking or the journal of an undo.
+func (c *Change) isLogged() bool { return len(c.steps) > 0 && c.steps[0].history != nil }
 
 func (c *Change) leave(format string, args ...any) {
 	c.Action = Leave
@@ -105,15 +112,31 @@ type Plan struct {
 	// Beyond names what the calls did outside files.
 	Beyond   []string `json:"beyond"`
 	Warnings []string `json:"warnings"`
+	// Kept is the folder in which Apply has put the files that it removed or replaced.
+	Kept string `json:"kept,omitempty"`
 
 	// redoes is the folder of the undo that this plan takes back.
 	redoes string
+	// untracked counts the Commands that tracking should have seen.
+	untracked int
 }
 
 // Unseen is a place that tracking did not look into. Path is empty for a whole call.
 type Unseen struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
+	// Written says that a call changed something there, or may well have.
+	Written bool `json:"written"`
+}
+
+// Missed counts the places and calls whose changes a plan of tracked calls lacks.
+func (p *Plan) Missed() (n int) {
+	for _, place := range p.Unseen {
+		if place.Written {
+			n++
+		}
+	}
+	return n + p.untracked
 }
 
 // Count counts the changes with any of the actions.
@@ -141,6 +164,8 @@ type Scope struct {
 	Dir string
 	// Local says that the logs were made here, from this machine's Hermes.
 	Local bool
+	// Store is herma's own folder, in which nothing is touched: no undo may revive an approval or lift a brake.
+	Store string
 }
 
 // Session is what is known of one session.

@@ -98,7 +98,24 @@ type Gap struct {
 	// Path is empty if the whole call was not seen.
 	Path   fsutil.Name `json:"path"`
 	Reason string      `json:"reason"`
+	// Harm is empty if nothing says that the call wrote there.
+	Harm Harm `json:"harm,omitzero"`
 }
+
+// Unplaced is the reason of a Gap that may be anywhere. Its path is the folder in which the call ran.
+const Unplaced = "a call that ran here wrote to a path that could not be resolved"
+
+// Harm is what a call did in a Gap.
+type Harm string
+
+// The harms.
+const (
+	// Changed says that something there has changed, or may well have.
+	Changed Harm = "changed"
+	// Lost says that files there have gone or shrunk, and MayHaveLost that the call had the means for that.
+	Lost        Harm = "lost"
+	MayHaveLost Harm = "may-have-lost"
+)
 
 // Repository is a git repository in which a call ran, and its HEAD before the call.
 type Repository struct {

@@ -3,6 +3,7 @@ package filehistory
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"herma/internal/base/jsonobj"
 	"herma/internal/base/words"
@@ -86,6 +87,7 @@ func (r *reader) event(e eventlog.Event) {
 		}
 	case *eventlog.Result:
 		r.noteTracked(e, p)
+		r.dropRefused(p)
 		if call.Tool == "read_file" && !p.IsError {
 			if content, whole := r.reads.Add(call.args, jsonobj.Parse([]byte(p.Output))); whole {
 				r.contents.know(content)
@@ -120,6 +122,20 @@ func (r *reader) noteTracked(e eventlog.Event, p *eventlog.Result) {
 		if command.call == p.ToolUseID {
 			command.tracked = r.tracked
 			r.Commands, r.trackedCommands = slices.Delete(r.Commands, i, i+1), append(r.trackedCommands, command)
+			return
+		}
+	}
+}
+
+// dropRefused takes a call that the guard did not let run off the commands.
+func (r *reader) dropRefused(p *eventlog.Result) {
+	const refusal = "BLOCKED by the herma guard"
+	if !strings.Contains(p.Output, refusal) || !strings.HasPrefix(jsonobj.Parse([]byte(p.Output)).String("error"), refusal) {
+		return
+	}
+	for i, command := range slices.Backward(r.Commands) {
+		if command.call == p.ToolUseID {
+			r.Commands = slices.Delete(r.Commands, i, i+1)
 			return
 		}
 	}

@@ -2,7 +2,7 @@ package track
 
 import (
 	"cmp"
-	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	wrappers = `sudo doas env time nice nohup setsid command exec timeout stdbuf xargs`
+	wrappers = `sudo doas env time nice nohup setsid command exec timeout stdbuf xargs parallel`
 	shells   = `sh bash zsh dash`
 	// runners take a script as their first operand.
 	runners = shells + ` python python3 node ruby perl php deno bun source .`
@@ -31,6 +31,7 @@ const (
 // walk follows a call's text, and notes the paths in it. It runs nothing.
 type walk struct {
 	*reach
+	indirection
 	// at is the folder at this point of the command, or empty if that is not known.
 	at        string
 	getenv    func(string) string
@@ -40,6 +41,7 @@ type walk struct {
 }
 
 func (w *walk) enter(dir string) {
+	w.entered = dir
 	if w.at = w.absolute(dir); w.at != "" {
 		w.folders = append(w.folders, w.at)
 	}
@@ -71,11 +73,26 @@ func (w *walk) visit(node syntax.Node) bool {
 		w.apart(n.Stmts)
 		return false
 	case *syntax.CmdSubst:
-		w.apart(n.Stmts)
+		w.capturing(n.Stmts...)
 		return false
+	case *syntax.ProcSubst:
+		w.capturing(n.Stmts...)
+		return false
+	case *syntax.BinaryCmd:
+		if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
+			w.capturing(n.X)
+			w.apart([]*syntax.Stmt{n.Y})
+			return false
+		}
 	case *syntax.ForClause:
 		return !w.loop(n)
 	case *syntax.Stmt:
+		if _, isSimple := n.Cmd.(*syntax.CallExpr); isSimple && !w.isCaptured && slices.ContainsFunc(n.Redirs, writesFile) {
+			w.isCaptured = true // a later command may read the file
+			syntax.Walk(n, w.visit)
+			w.isCaptured = false
+			return false
+		}
 		w.statement(n)
 	case *syntax.Assign:
 		if n.Name != nil && n.Value != nil {
@@ -94,10 +111,13 @@ func (w *walk) statement(n *syntax.Stmt) {
 		w.beyond = append(w.beyond, inBackground)
 	}
 	for _, r := range n.Redirs {
-		if r.Hdoc != nil {
+		switch {
+		case r.Hdoc != nil:
 			w.code(spelling(r.Hdoc))
-		} else if writesFile(r) {
-			w.name(cmp.Or(w.fields(r.Word)...), false)
+		case writesFile(r):
+			w.target(cmp.Or(w.fields(r.Word)...), false)
+		case r.Op == syntax.RdrIn:
+			w.readList(cmp.Or(w.fields(r.Word)...))
 		}
 	}
 }
@@ -108,7 +128,12 @@ func (w *walk) loop(n *syntax.ForClause) bool {
 	if !isList {
 		return false
 	}
-	for _, item := range append(w.fields(items.Items...), unknown) {
+	syntax.Walk(items, w.visit) // for the commands that make the list
+	values := w.fields(items.Items...)
+	if len(values) == 0 {
+		values = []string{unknown}
+	}
+	for _, item := range values {
 		if w.commands++; w.commands < mostCommands {
 			w.variables[items.Name.Value] = item
 			w.apart(n.Do)
@@ -117,15 +142,23 @@ func (w *walk) loop(n *syntax.ForClause) bool {
 	return true
 }
 
-// fields expands words as the shell would now. One that takes running something is unknown.
+// fields expands words as the shell would now. A part that takes running something is unknown.
 func (w *walk) fields(words ...*syntax.Word) (fields []string) {
+	const output = "\uffff" // in the place of unknown, which the expansion would drop
 	config := &expand.Config{
 		NoUnset:   true,
 		ReadDir2:  os.ReadDir,
-		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", errors.ErrUnsupported },
+		ProcSubst: func(*syntax.ProcSubst) (string, error) { return os.DevNull, nil },
+		CmdSubst: func(out io.Writer, _ *syntax.CmdSubst) error {
+			_, err := io.WriteString(out, output)
+			return err
+		},
 		Env: expand.FuncEnviron(func(name string) string {
 			if name == "PWD" {
 				return w.at
+			}
+			if oneOf(name, "1 2 3 @ * $ RANDOM") {
+				return output
 			}
 			return cmp.Or(w.variables[name], w.getenv(name))
 		}),
@@ -133,9 +166,11 @@ func (w *walk) fields(words ...*syntax.Word) (fields []string) {
 	for _, word := range words {
 		expanded, err := expand.Fields(config, word)
 		if err != nil {
-			expanded = []string{unknown}
+			expanded = []string{unset}
 		}
-		fields = append(fields, expanded...)
+		for _, field := range expanded {
+			fields = append(fields, strings.ReplaceAll(field, output, unknown))
+		}
 	}
 	return fields
 }
@@ -143,8 +178,11 @@ func (w *walk) fields(words ...*syntax.Word) (fields []string) {
 // unwrapped drops the likes of "sudo" and "timeout 5s" from the start of a command.
 func unwrapped(words []string) []string {
 	for i, word := range words {
-		isOption := i > 0 && (isFlag(word) || strings.Contains(word, "=") || strings.Trim(word, "0123456789.sm") == "")
+		isOption := i > 0 && (isFlag(word) || strings.Contains(word, "=") || strings.Trim(word, "0123456789.sm{}") == "")
 		if !isOption && !oneOf(word, wrappers) {
+			if slices.Contains(words[:i], "xargs") || slices.Contains(words[:i], "parallel") {
+				return withInput(words[i:])
+			}
 			return words[i:]
 		}
 	}
@@ -159,19 +197,28 @@ func (w *walk) run(words []string) {
 	program, args := filepath.Base(words[0]), words[1:]
 	operands := slices.DeleteFunc(slices.Clone(args), isFlag)
 	w.noteBeyond(program, operands)
+	w.list(program, operands)
 	switch {
 	case oneOf(program, "cd pushd"):
 		w.enter(cmp.Or(append(operands, w.fromHome("~"))...))
+	case program == "read":
+		for _, name := range operands {
+			w.variables[name] = unknown
+		}
 	case isReader(words):
 	case oneOf(program, "rm rmdir"):
 		for _, operand := range operands {
-			w.name(operand, true)
+			w.target(operand, true)
 		}
 	case oneOf(program, "cp mv ln install") && len(operands) > 1:
 		w.copies(program, args, operands)
 	case oneOf(program, shells) && len(operands) > 0 && slices.ContainsFunc(args, isScriptFlag), program == "eval":
-		w.script(cmp.Or(operands...))
+		w.script(strings.ReplaceAll(cmp.Or(operands...), unknown, "${1}"))
 	default:
+		w.handsOn = w.handsOn || slices.ContainsFunc(args, isOutput) || oneOf(program, shells) && len(operands) == 0
+		if editsInPlace(program, args) && len(operands) > 0 {
+			w.target(operands[len(operands)-1], false)
+		}
 		if oneOf(program, runners) && len(operands) > 0 && w.readScript(operands[0]) {
 			args = args[slices.Index(args, operands[0])+1:]
 		} else if strings.Contains(words[0], "/") {
@@ -206,13 +253,13 @@ func (w *walk) copies(program string, args, operands []string) {
 	}
 	for _, source := range sources {
 		if program == "mv" {
-			w.name(source, true)
+			w.target(source, true)
 		}
 		if fsutil.IsDir(w.absolute(target)) && !slices.Contains(args, "-T") {
-			w.name(filepath.Join(target, filepath.Base(source)), true)
+			w.target(filepath.Join(w.absolute(target), filepath.Base(source)), true)
 			continue
 		}
-		w.name(target, true)
+		w.target(target, true)
 	}
 }
 

@@ -2,7 +2,6 @@ package track
 
 import (
 	"cmp"
-	"maps"
 	"path/filepath"
 	"slices"
 	"time"
@@ -30,34 +29,6 @@ func compare(before, after tree) (changes []witness.Change) {
 
 // isSame is true also of what neither scan could look at.
 func isSame(a, b witness.State) bool { return a == b || a.Same(b) }
-
-// gapsIn lists the folders that a scan could not look into.
-func gapsIn(trees ...tree) (gaps []witness.Gap) {
-	const most = 50
-	for _, t := range trees {
-		for path, e := range t {
-			if e.Kind == witness.Folder && e.NotKept != "" || e.Kind == witness.Skipped && e.Identity == "" {
-				gaps = append(gaps, witness.Gap{Path: path, Reason: e.NotKept})
-			}
-		}
-	}
-	slices.SortFunc(gaps, func(a, b witness.Gap) int { return cmp.Or(len(a.Path)-len(b.Path), cmp.Compare(a.Path, b.Path)) })
-	gaps = slices.Compact(gaps)
-	if len(gaps) > most {
-		gaps = append(gaps[:most], witness.Gap{Path: gaps[most].Path, Reason: gaps[most].Reason + ", and so for more folders"})
-	}
-	return gaps
-}
-
-// excludedAmong lists the named paths that the settings exclude, since an edit of one would go unseen.
-func excludedAmong(named map[fsutil.Name]bool, before tree) (gaps []witness.Gap) {
-	for _, path := range slices.Sorted(maps.Keys(named)) {
-		if why := before[path].NotKept; why == whyExcluded || why == whyHermes {
-			gaps = append(gaps, witness.Gap{Path: path, Reason: why})
-		}
-	}
-	return gaps
-}
 
 // findMoves notes where each new content came from. A file that is older than the call, and that no scan saw before,
 // was moved in from outside.

@@ -34,6 +34,8 @@ type openCall struct {
 	Projects  []fsutil.Name        `json:"projects"`
 	Named     map[fsutil.Name]bool `json:"named"`
 	Snapshots []snapshot           `json:"snapshots"`
+	// Unwatched is how the places stood that the call names and that no snapshot may take.
+	Unwatched map[fsutil.Name]outline `json:"unwatched,omitempty"`
 
 	mu   sync.Mutex
 	task string
@@ -47,6 +49,14 @@ func (c *openCall) note(w watch) {
 	c.Gaps = lists.WithoutRepeats(append(c.Gaps, w.gaps...))
 	for path, withAllBelow := range w.named {
 		c.Named[fsutil.Name(path)] = c.Named[fsutil.Name(path)] || withAllBelow
+	}
+	if c.Unwatched == nil {
+		c.Unwatched = map[fsutil.Name]outline{}
+	}
+	for path, why := range w.unwatched {
+		if _, isKnown := c.Unwatched[fsutil.Name(path)]; !isKnown {
+			c.Unwatched[fsutil.Name(path)] = outlineOf(path, why)
+		}
 	}
 	for _, project := range w.projects {
 		if slices.Contains(c.Projects, fsutil.Name(project)) {

@@ -22,7 +22,7 @@ const (
 	ownFiles = `memories skills scripts SOUL.md config.yaml .env cron/jobs.json`
 	// sharedFolders hold everybody's files, so none is walked. A path within one can be.
 	sharedFolders = `/home /Users /usr /usr/local /var /var/lib /var/tmp /tmp /private/tmp /private/var /private/etc /etc /opt
-		/mnt /media /run /bin /sbin /lib /lib64 /boot /nix /snap /Volumes /Library /System /Applications`
+		/dev/shm /mnt /media /run /bin /sbin /lib /lib64 /boot /nix /snap /Volumes /Library /System /Applications`
 	// programFolders are named by many commands that only use what is in them.
 	programFolders = `/usr /lib /lib64 /nix /snap /System`
 	deviceFolders  = `/proc /sys /dev`
@@ -152,7 +152,7 @@ func (p *places) excludes(file string) bool {
 // whyNoRoot is whySkipped for a path whose folders have not been judged. A named path within a folder that can be
 // rebuilt is watched.
 func (p *places) whyNoRoot(root string) string {
-	if isWithinAny(deviceFolders, root) {
+	if isWithinAny(deviceFolders, root) && !isWithin("/dev/shm", root) {
 		return whyUnnoted
 	}
 	for dir := filepath.Dir(root); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -183,42 +183,40 @@ type watch struct {
 	// named is reach.named, by real paths.
 	named map[string]bool
 	gaps  []witness.Gap
+	// unwatched says why, for each place that the call names and that is not looked into.
+	unwatched map[string]string
 }
 
 func (p *places) watchOf(r *reach) watch {
-	w := watch{named: map[string]bool{}}
-	add := func(root string, isWritten bool) {
-		why := p.whyNoRoot(root)
-		if why == "" && p.isShared(root) {
-			why = whyShared
-		}
-		if why == "" {
-			w.roots = append(w.roots, root)
-		} else if why != whyUnnoted && (isWritten || why != whyShared) {
-			w.gaps = append(w.gaps, witness.Gap{Path: fsutil.Name(root), Reason: why})
-		}
-	}
+	w := watch{named: map[string]bool{}, unwatched: map[string]string{}}
 	for _, dir := range lists.Distinct(r.folders) {
 		project := p.project(fsutil.RealPath(dir))
 		w.projects = append(w.projects, project)
-		add(firstMissing(project), true)
+		p.addFolder(&w, firstMissing(project))
 	}
 	if r.anywhere {
 		for _, path := range p.Include {
-			add(firstMissing(fsutil.RealPath(path)), true)
+			p.addFolder(&w, firstMissing(fsutil.RealPath(path)))
 		}
 		for _, path := range p.ownPaths() {
-			add(path, true)
+			p.addFolder(&w, path)
 		}
 	}
-	for _, path := range slices.Concat(slices.Sorted(maps.Keys(r.named)), r.mentioned) {
+	for _, path := range slices.Concat(slices.Sorted(maps.Keys(r.named)), slices.Sorted(maps.Keys(r.around)), r.mentioned) {
 		withAllBelow, isNamed := r.named[path]
+		mayRemove, isAround := r.around[path]
 		for _, place := range meanings(path) {
 			if isNamed {
 				w.named[place] = w.named[place] || withAllBelow
 			}
-			if withAllBelow || !isWithinAny(programFolders, place) || isNamed && !fsutil.IsDir(place) {
-				add(firstMissing(place), withAllBelow)
+			switch {
+			case p.isShared(place) && (withAllBelow || isAround):
+				w.gaps = append(
+					w.gaps,
+					witness.Gap{Path: fsutil.Name(place), Reason: whyShared, Harm: harmOf(withAllBelow || mayRemove)},
+				)
+			case withAllBelow || !isWithinAny(programFolders, place) || isNamed && !fsutil.IsDir(place):
+				p.addNamed(&w, firstMissing(place))
 			}
 		}
 	}
@@ -226,6 +224,34 @@ func (p *places) watchOf(r *reach) watch {
 	slices.SortStableFunc(w.roots, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
 	w.gaps = lists.WithoutRepeats(w.gaps)
 	return w
+}
+
+// addFolder watches a place whatever the call's text says.
+func (p *places) addFolder(w *watch, root string) {
+	why := p.whyNoRoot(root)
+	if why == "" && p.isShared(root) {
+		why = whyShared
+	}
+	if why == "" {
+		w.roots = append(w.roots, root)
+	} else if why != whyUnnoted {
+		w.gaps = append(w.gaps, witness.Gap{Path: fsutil.Name(root), Reason: why})
+	}
+}
+
+// addNamed watches a place that the call's text leads to, or else notes that it is not watched.
+func (p *places) addNamed(w *watch, root string) {
+	if p.isShared(root) {
+		return
+	}
+	why := p.whyNoRoot(root)
+	if why == "" {
+		w.roots = append(w.roots, root) // even what is skipped is seen to come, go or move
+		why = p.whySkipped(root, fsutil.IsDir(root))
+	}
+	if why == whyExcluded || why == whyHermes || why == whyRepository {
+		w.unwatched[root] = why
+	}
 }
 
 // meanings are the places that a path can mean: a link itself, and the file that it leads to.

@@ -1,14 +1,10 @@
 package track
 
 import (
-	"bytes"
-	"context"
-	"errors"
-	"os/exec"
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"herma/internal/base/blob"
 	"herma/internal/base/fsutil"
@@ -35,55 +31,81 @@ func isSecret(path string) bool {
 }
 
 // markPrivate notes the changes of which a log may hold only hashes. What was moved or copied from such a file is
-// private too.
-func (p *places) markPrivate(call *openCall, changes []witness.Change, before tree) {
-	own := p.ownPaths()
-	byRepository := map[string][]*witness.Change{}
-	repositoryOf := map[string]string{}
-	for i := range changes {
-		c, path := &changes[i], string(changes[i].Path)
-		isAbove := func(dir string) bool { return isWithin(dir, path) }
-		inOwnProject := slices.ContainsFunc(call.Projects, func(project fsutil.Name) bool {
-			return isAbove(string(project)) && isWithin(p.hermesRoot, string(project)) && !p.isShared(string(project))
-		})
-		switch {
-		case c.Before.Kind != witness.File && c.After.Kind != witness.File:
-		case isSecret(path):
-			c.Private = witness.Secret
-		case slices.ContainsFunc(own, isAbove), isAbove(p.hermesRoot) && !inOwnProject:
-			c.Private = witness.Hermes
-		default:
-			if top := repositoryAround(filepath.Dir(path), call, repositoryOf); top != "" {
-				byRepository[top] = append(byRepository[top], c)
-			}
-		}
-	}
-	for top, within := range byRepository {
-		markIgnored(top, within)
-	}
-	inherit(changes, before)
-}
-
-func inherit(changes []witness.Change, before tree) {
-	byPath, bySum := map[fsutil.Name]string{}, map[blob.Sum]string{}
+// private too, and stays so in later calls.
+func (t *Tracker) markPrivate(p *places, call *openCall, changes []witness.Change, before tree) {
+	repositories := map[string]string{}
+	topOf := func(path fsutil.Name) string { return repositoryAround(filepath.Dir(string(path)), call, repositories) }
+	// holders are the files that have, or had, each content which the call wrote.
+	holders, hasOtherRules := map[blob.Sum][]fsutil.Name{}, map[string]bool{}
+	var files []fsutil.Name
 	for _, c := range changes {
-		byPath[c.Path] = c.Private
-		if c.Before.Kind == witness.Absent && c.After.Size > 0 {
-			bySum[c.After.Sum] = ""
+		if c.Before.Kind == witness.File || c.After.Kind == witness.File {
+			files = append(files, c.Path)
+		}
+		if c.After.HasSum() && c.After.Size > 0 && !c.Before.SameContent(c.After) {
+			holders[c.After.Sum] = append(holders[c.After.Sum], c.Path)
+		}
+		if top := topOf(c.Path); top != "" && isRules(c.Path) && c.Before.Kind == witness.File {
+			hasOtherRules[top] = true
+			t.keepIgnoring(top, t.droppedRules(top, c))
 		}
 	}
 	for path, e := range before {
-		if _, isCopied := bySum[e.Sum]; isCopied && isSecret(string(path)) {
-			bySum[e.Sum] = witness.Secret
+		if holders[e.Sum] != nil {
+			holders[e.Sum], files = append(holders[e.Sum], path), append(files, path)
 		}
 	}
-	for i, c := range changes {
-		for _, private := range []string{bySum[c.After.Sum], byPath[c.MovedFrom], c.Private} {
-			if private != "" {
-				changes[i].Private = private
-			}
+	private := t.privateAmong(p, call, files, topOf)
+	bySum, inherited := map[blob.Sum]string{}, map[string][]string{}
+	for sum, paths := range holders {
+		for _, path := range paths {
+			bySum[sum] = max(bySum[sum], private[path]) // the same one each time, where there are several reasons
 		}
 	}
+	for i := range changes {
+		c, top := &changes[i], topOf(changes[i].Path)
+		c.Private = cmp.Or(private[c.Path], private[c.MovedFrom], bySum[c.After.Sum])
+		if c.Private != private[c.Path] && c.Before.Kind == witness.Absent && top != "" {
+			inherited[top] = append(inherited[top], patternOf(top, string(c.Path)))
+		}
+		if c.Private == "" && hasOtherRules[top] && !isRules(c.Path) &&
+			(c.Before.Kind == witness.File || c.After.Kind == witness.File) {
+			c.Private = witness.Ignored // a new rule may have let it in
+		}
+	}
+	for top, patterns := range inherited {
+		t.keepIgnoring(top, patterns)
+	}
+}
+
+// privateAmong says of each file that is private by its place why it is.
+func (t *Tracker) privateAmong(
+	p *places,
+	call *openCall,
+	files []fsutil.Name,
+	topOf func(fsutil.Name) string,
+) map[fsutil.Name]string {
+	own, private, byRepository := p.ownPaths(), map[fsutil.Name]string{}, map[string][]fsutil.Name{}
+	for _, file := range files {
+		isAbove := func(dir string) bool { return isWithin(dir, string(file)) }
+		inOwnProject := slices.ContainsFunc(call.Projects, func(project fsutil.Name) bool {
+			return isAbove(string(project)) && isWithin(p.hermesRoot, string(project)) && !p.isShared(string(project))
+		})
+		switch top := topOf(file); {
+		case isSecret(string(file)):
+			private[file] = witness.Secret
+		case slices.ContainsFunc(own, isAbove), isAbove(p.hermesRoot) && !inOwnProject:
+			private[file] = witness.Hermes
+		case top != "":
+			byRepository[top] = append(byRepository[top], file)
+		}
+	}
+	for top, within := range byRepository {
+		for _, file := range t.ignoredAmong(top, within) {
+			private[file] = witness.Ignored
+		}
+	}
+	return private
 }
 
 // repositoryAround returns the top of the repository that a folder is in, or was in before the call, or "".
@@ -99,34 +121,4 @@ func repositoryAround(dir string, call *openCall, known map[string]string) strin
 	}
 	known[dir] = top
 	return top
-}
-
-// markIgnored asks git. Where git cannot say, or the call has changed the rules, every file counts as ignored.
-func markIgnored(top string, changes []*witness.Change) {
-	const gitTime = 10 * time.Second
-	var paths bytes.Buffer
-	hasOtherRules := false
-	for _, c := range changes {
-		// "./" keeps a name that starts with a colon from being read as an option.
-		paths.WriteString("./" + filepath.ToSlash(string(c.Path)[len(top):]) + "\x00")
-		hasOtherRules = hasOtherRules || filepath.Base(string(c.Path)) == ".gitignore" && c.Before.Kind == witness.File
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), gitTime)
-	defer cancel()
-	// The agent can write the repository's settings, and core.fsmonitor there names a program to run.
-	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "-C", top, "check-ignore", "--no-index", "--stdin", "-z")
-	git.Stdin = &paths
-	out, err := git.Output()
-	var exit *exec.ExitError
-	hasAnswered := err == nil || errors.As(err, &exit) && exit.ExitCode() == 1 // which says that none is ignored
-	ignored := map[string]bool{}
-	for name := range strings.SplitSeq(string(out), "\x00") {
-		ignored[filepath.Join(top, name)] = true
-	}
-	for _, c := range changes {
-		isRules := filepath.Base(string(c.Path)) == ".gitignore"
-		if ignored[string(c.Path)] || !hasAnswered || hasOtherRules && !isRules {
-			c.Private = witness.Ignored
-		}
-	}
 }

@@ -5,12 +5,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/statefile"
 	"herma/internal/hermes"
+	"herma/internal/hermes/running"
 	"herma/internal/record/witness"
 )
 
@@ -67,11 +69,18 @@ func (t *Tracker) checkKept(s *scanner, files tree) error {
 			return fmt.Errorf("%s is not saved: %s", path, e.NotKept)
 		case e.Kind == witness.File && !s.batch.Hold(e.Sum):
 			return fmt.Errorf("%s is not saved: its copy is gone", path)
+		case e.Kind == witness.File && isInOtherUse(string(path)):
+			return fmt.Errorf("%s has other hard links or is an open database, so undo would leave it", path)
 		case e.Kind == witness.Folder && isWithin(string(path), s.store):
 			return fmt.Errorf("%s holds herma's own folder", path)
 		}
 	}
 	return nil
+}
+
+func isInOtherUse(path string) bool {
+	info, err := os.Lstat(path)
+	return err != nil || LinksOf(info) > 1 || running.InUse(DatabaseOf(path))
 }
 
 // covers reports whether a call is the one for which the files were saved.

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -19,7 +20,6 @@ import (
 	"herma/internal/base/blob"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/jobs"
-	"herma/internal/hermes/running"
 	"herma/internal/record/witness"
 )
 
@@ -38,6 +38,8 @@ const (
 	whyFull    = "the store of copies has no room for it: see track.max_mb"
 	whyBusy    = "it was being written"
 	whyOpen    = "it was an open database"
+	// whyUnreadable is followed by the system's error.
+	whyUnreadable = "it could not be read: "
 )
 
 // scanner takes the snapshots of one moment.
@@ -128,8 +130,10 @@ func unreadable(err error) string {
 	if errors.As(err, &ofPath) {
 		err = ofPath.Err
 	}
-	return "it could not be read: " + err.Error()
+	return whyUnreadable + err.Error()
 }
+
+func isUnreadable(why string) bool { return strings.HasPrefix(why, whyUnreadable) }
 
 // list adds the entries of a folder, and returns the folders among them.
 func (s *scanner) list(dir string, found tree) (folders []string) {
@@ -236,13 +240,4 @@ func (s *scanner) keep(path string, state witness.State) (sum blob.Sum, err erro
 		return sum, errors.New(whyBusy)
 	}
 	return sum, nil
-}
-
-// SQLiteHeader begins every SQLite database.
-const SQLiteHeader = "SQLite format 3\x00"
-
-// isHalfOfOpenDatabase reports whether a database is in use and has part of its content in another file.
-func isHalfOfOpenDatabase(path string, head []byte) bool {
-	return bytes.HasPrefix(head, []byte(SQLiteHeader)) && fsutil.Head(path+"-wal", 1)+fsutil.Head(path+"-journal", 1) != "" &&
-		running.InUse(path)
 }

@@ -44,6 +44,10 @@ type reach struct {
 	named map[string]bool
 	// mentioned are paths in a script that it runs.
 	mentioned []string
+	// around are the places in which it writes to paths that it learns as it runs. The value says that it may remove them.
+	around map[string]bool
+	// writesUnplaced and removesUnplaced say that it does so to a path that may be anywhere.
+	writesUnplaced, removesUnplaced bool
 	// beyond is what it does outside files.
 	beyond []string
 }
@@ -62,7 +66,7 @@ var patchedFile = lazy.Regexp(`(?m)^\*\*\*\s*(?:Update|Add|Delete|Move)\s+File:\
 
 // reachOf reads a call that runs in a folder.
 func reachOf(home hermes.Home, tool string, args jsonobj.Object, dir string, getenv func(string) string) *reach {
-	r := &reach{named: map[string]bool{}}
+	r := &reach{named: map[string]bool{}, around: map[string]bool{}}
 	w := &walk{reach: r, at: dir, getenv: getenv, variables: map[string]string{}}
 	switch {
 	case oneOf(tool, readingTools):
@@ -88,6 +92,7 @@ func (w *walk) tool(tool string, args jsonobj.Object) {
 	case "terminal":
 		w.enter(w.fromHome(cmp.Or(args.String("workdir"), ".")))
 		w.script(args.String("command"))
+		w.concludeIndirect()
 		if args.Is("background", "true") {
 			w.beyond = append(w.beyond, inBackground)
 		}

@@ -122,6 +122,9 @@ func (t *Tracker) watch(ctx context.Context, call *openCall, r Request, reach *r
 		call.Gaps = lists.WithoutRepeats(append(call.Gaps, witness.Gap{Reason: reason}))
 		return t.save(call)
 	}
+	if reach.writesUnplaced {
+		call.Gaps = append(call.Gaps, witness.Gap{Path: call.Dir, Reason: witness.Unplaced, Harm: harmOf(reach.removesUnplaced)})
+	}
 	return t.scanning(ctx, hermes.At(string(call.Home)), func(s *scanner) error {
 		w := s.watchOf(reach)
 		call.note(w)
@@ -212,8 +215,8 @@ func (t *Tracker) finish(ctx context.Context, call *openCall) error {
 		changes := slices.DeleteFunc(compare(before, after), func(c witness.Change) bool { return s.isOnlyProgress(c, t.blobs) })
 		findMoves(changes, before, after, call.Began)
 		markNamed(changes, call.Named)
-		s.markPrivate(call, changes, before)
-		call.Changes, call.Gaps = changes, slices.Concat(call.Gaps, gapsIn(before, after), excludedAmong(call.Named, before))
+		t.markPrivate(s.places, call, changes, before)
+		call.Changes, call.Gaps = changes, slices.Concat(call.Gaps, gapsIn(before, after, call.Named), gapsAt(call.Unwatched))
 		return nil
 	}, func() error { return t.conclude(call) })
 }

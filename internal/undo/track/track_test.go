@@ -218,6 +218,19 @@ func TestTheLogGetsOnlyHashesOfPrivateFiles(t *testing.T) {
 	if got := withheld("echo > .gitignore; echo x >> local.cfg"); got != ".gitignore= local.cfg=git-ignored " {
 		t.Errorf("with new rules: %s", got)
 	}
+	r.sh(`mkdir -p sub/priv; echo private.md > .gitignore; echo priv/ > sub/.gitignore; echo p > private.md; echo n > sub/priv/n`)
+	for _, step := range [][2]string{
+		{"cp private.md 'a [copy]'", "a [copy]=git-ignored "},
+		{"sed -i.orig s/p/q/ private.md", "private.md=git-ignored private.md.orig=git-ignored "},
+		{"echo more >> 'a [copy]'", "a [copy]=git-ignored "},
+		{"rm sub/.gitignore", ""},
+		{"mv sub/priv/n pub", "pub=git-ignored "},
+		{"echo more >> pub; cp plain plain2", "plain2= pub=git-ignored "},
+	} {
+		if got := withheld(step[0]); got != step[1] {
+			t.Errorf("%s: %s", step[0], got)
+		}
+	}
 }
 
 func TestACallWhoseProcessWasKilledIsStillCompared(t *testing.T) {
@@ -333,10 +346,17 @@ func TestTheStoreStaysUnderItsCap(t *testing.T) {
 func TestSaveFailsUnlessEverythingIsKept(t *testing.T) {
 	r := newRig(t)
 	r.sh(`echo 'track: {max_file_mb: 1, exclude: [x.log]}' > ~/store/config.yaml; mkdir -p good big repo/.git logs
-		echo x | tee good/f logs/x.log; head -c 1100000 /dev/zero > big/f`)
+		echo x | tee good/f logs/x.log; head -c 1100000 /dev/zero > big/f; echo x | tee h open.db closed.db; ln h twin`)
+	holder := exec.Command("sh", "-c", "exec 3< open.db; echo; read x")
+	holder.Dir = r.project
+	in, _ := holder.StdinPipe()
+	out, _ := holder.StdoutPipe()
+	r.check(holder.Start())
+	defer func() { _, _ = in.Close(), holder.Wait() }()
+	_, _ = out.Read(make([]byte, 1))
 	for path, isSaved := range map[string]bool{
 		"good": true, "good/f": true, "missing": true, "big": false, "repo": false, "repo/.git/HEAD": false, "logs": false,
-		"logs/x.log": false, "..": false, "../store/config.yaml": false,
+		"logs/x.log": false, "..": false, "../store/config.yaml": false, "h": false, "open.db": false, "closed.db": true,
 	} {
 		if err := r.Save(r.Context(), r.home, []string{filepath.Join(r.project, path)}); (err == nil) != isSaved {
 			t.Errorf("%s: %v", path, err)
