@@ -202,6 +202,24 @@ func TestTrackingInCronAndAfterKills(t *testing.T) {
 	r.expectPicture("after undo", r.picture(r.Work), before)
 }
 
+func TestTrackingOwnsUpToWhatItMissed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Script{"work": oneByOne(
+		shellCall("export T=~/outside"), shellCall("rm $T/k"), shellCall("echo 1 > f"), shellCall("cp ~/.ssh/id_rsa key"),
+	)})
+	r.sh("mkdir ~/outside; echo 0 | tee f > ~/outside/k")
+	r.Herma("track", "on")
+	r.Herma("guard", "install")
+	id := r.Ask("work")
+	r.sh("test ! -e ~/outside/k")
+	expectIn(t, "the guard's log", r.Herma("guard", "log"), "credential-read")
+	out := r.Outcome("undo", id, "--yes")
+	expectIn(t, "undo", out, "could not be resolved", "Changed 1 file", "The undo is not complete", "its last copy", "exit 1")
+	if strings.Contains(out, "id_rsa") {
+		t.Errorf("a call that never ran is listed:\n%s", out)
+	}
+}
+
 func TestTrackingAndUndoOnAFullDisk(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Script{"first": oneByOne(shellCall("echo x | tee a b")), "second": oneByOne(shellCall("rm c; touch ran"))})

@@ -16,8 +16,8 @@ import (
 const leastGrowth = 1024
 
 // lastCopies says of each path that may hold the last copy of something why it may. The calls are in order.
-func lastCopies(calls []*witness.Call) map[fsutil.Name]string {
-	doubts, losses := map[fsutil.Name]string{}, lossesOf(calls)
+func (p *planner) lastCopies(calls []*witness.Call) map[fsutil.Name]string {
+	doubts, losses := map[fsutil.Name]string{}, p.lossesOf(calls)
 	for i, call := range calls {
 		// An archive is often made in one call, and the original deleted in a later one.
 		why, isOwnLoss := "", losses[i] != ""
@@ -50,7 +50,7 @@ func lastCopies(calls []*witness.Call) map[fsutil.Name]string {
 }
 
 // lossesOf returns for each call a path that lost content without a copy, or "". What the calls made does not count.
-func lossesOf(calls []*witness.Call) []fsutil.Name {
+func (p *planner) lossesOf(calls []*witness.Call) []fsutil.Name {
 	losses, isMade := make([]fsutil.Name, len(calls)), map[fsutil.Name]bool{}
 	for i, call := range calls {
 		isMoved := map[fsutil.Name]bool{}
@@ -58,7 +58,7 @@ func lossesOf(calls []*witness.Call) []fsutil.Name {
 			isMoved[c.MovedFrom] = true
 		}
 		for _, c := range call.Changes {
-			if track.IsLoss(c) && !isMoved[c.Path] && !isMade[c.Path] {
+			if (track.IsLoss(c) || p.isCopyGone(c)) && !isMoved[c.Path] && !isMade[c.Path] {
 				losses[i] = c.Path
 			}
 			if c.Before.Kind == witness.Absent {
@@ -72,6 +72,15 @@ func lossesOf(calls []*witness.Call) []fsutil.Name {
 		}
 	}
 	return losses
+}
+
+// isCopyGone reports whether a change deleted a file whose copy the store no longer has.
+func (p *planner) isCopyGone(c witness.Change) bool {
+	if !c.Before.HasSum() || c.After.Kind == witness.File {
+		return false
+	}
+	_, isStored := p.blobs.Size(c.Before.Sum)
+	return !isStored
 }
 
 // keepFoldersWhole leaves all of a new folder in which a last copy stays. It may be one that was moved here, such as a

@@ -26,7 +26,7 @@ func (p *planner) addTracked(sessions []Session, together map[string]bool) {
 	}
 	slices.SortStableFunc(calls, func(a, b *witness.Call) int { return a.Began.Compare(b.Began) })
 	p.Tracked = len(calls)
-	logged, doubts := len(p.Files), lastCopies(calls)
+	logged, doubts := len(p.Files), p.lastCopies(calls)
 	for _, call := range calls {
 		for _, change := range call.Changes {
 			path, refusal := p.relocate(string(change.Path), calls[0])

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"herma/internal/base/blob"
 	"herma/internal/base/jsonobj"
 	"herma/internal/record/eventlog"
 )
@@ -17,10 +18,11 @@ import (
 func TestTheLastCopyOfWhatWasNotKeptStays(t *testing.T) {
 	t.Parallel()
 	for calls, holder := range map[string]string{
-		"gzip big":                                                    "big.gz",
-		"split -b 900000 big part_ && rm big":                         "part_ab",
-		"gzip -k big ⏎ rm big":                                        "big.gz",
-		"gzip -c big > old.gz; : > big":                               "old.gz",
+		"gzip big":                            "big.gz",
+		"split -b 900000 big part_ && rm big": "part_ab",
+		"gzip -k big ⏎ rm big":                "big.gz",
+		"gzip -c big > old.gz; : > big":       "old.gz",
+		"find data -type f | xargs tar cf data.tar --remove-files":    "data.tar",
 		"gzip big ⏎ mkdir a; mv big.gz a/b":                           "a/b",
 		"gzip big ⏎ tar cf all.tar big.gz --remove-files":             "all.tar",
 		"tar czf raw.tgz data/raw/r --remove-files":                   "raw.tgz",
@@ -49,7 +51,24 @@ func TestNewFilesGoIfNothingOfAPersonsWasLost(t *testing.T) {
 	a.sh("seq 200000 > big; mkdir node_modules raw; echo 0 > raw/r")
 	a.run("seq 300000 > download; tar cf raw.tar raw")
 	a.run("head download > first; rm -r download node_modules; mv big moved")
-	a.says(a.undoAll(), "remove first", "remove raw.tar", "recreate big")
+	a.run("ls -R . | xargs echo > list")
+	if plan := a.planFor(Scope{}, "s"); plan.Missed() > 0 {
+		t.Error(plan.Unseen)
+	}
+	a.says(a.undoAll(), "remove first", "remove raw.tar", "recreate big", "remove list")
+}
+
+func TestAnArchiveStaysIfTheCopyOfItsContentIsGone(t *testing.T) {
+	t.Parallel()
+	a := newAgent(t)
+	a.sh("echo precious > f")
+	a.run("gzip f")
+	sum := blob.Of([]byte("precious\n")).String()
+	a.check(os.Remove(filepath.Join(a.st.Dir(), "blobs", "v1", sum[:2], sum)))
+	plan := a.planFor(Scope{}, "s")
+	if a.says(a.apply(plan), "leave f its copy is gone", "leave f.gz"); plan.Files[1].IfConfirmed != Remove {
+		t.Errorf("the question would be about %q", plan.Files[1].IfConfirmed)
+	}
 }
 
 func TestFoldersThatAPipeOrSubstitutionWritesInAreWatched(t *testing.T) {

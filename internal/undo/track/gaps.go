@@ -30,6 +30,8 @@ type outline struct {
 	Print uint32 `json:"print,omitzero"`
 	// IsPartial says that the place is too large to go through.
 	IsPartial bool `json:"partial,omitzero"`
+	// IsBelow says that the call names only a folder above it. Then only a loss is taken for the call's doing.
+	IsBelow bool `json:"below,omitzero"`
 }
 
 func outlineOf(root, why string) outline {
@@ -57,16 +59,45 @@ func outlineOf(root, why string) outline {
 	return o
 }
 
-// gapsAt lists the places that a call named and that are not watched, each with what became of it.
-func gapsAt(outlines map[fsutil.Name]outline) (gaps []witness.Gap) {
+// outlineUnwatched outlines the places that a watch cannot take, and the excluded ones in the folders that the call names.
+func (c *openCall) outlineUnwatched(w watch) {
+	if c.Unwatched == nil {
+		c.Unwatched = map[fsutil.Name]outline{}
+	}
+	for path, why := range w.unwatched {
+		if _, isKnown := c.Unwatched[fsutil.Name(path)]; !isKnown {
+			c.Unwatched[fsutil.Name(path)] = outlineOf(path, why)
+		}
+	}
+	for _, snap := range c.Snapshots {
+		for path, e := range snap.tree {
+			if e.NotKept != whyExcluded {
+				continue
+			}
+			isAbove := func(dir string) bool { return isWithin(dir, string(path)) }
+			if _, isKnown := c.Unwatched[path]; !isKnown && slices.ContainsFunc(w.reached, isAbove) {
+				o := outlineOf(string(path), whyExcluded)
+				o.IsBelow = true
+				c.Unwatched[path] = o
+			}
+		}
+	}
+}
+
+// gapsAt lists the outlined places, each with what became of it. One that went as a whole is a change, and no gap.
+func gapsAt(outlines map[fsutil.Name]outline, before, after tree) (gaps []witness.Gap) {
 	for _, path := range slices.Sorted(maps.Keys(outlines)) {
 		was := outlines[path]
 		gap := witness.Gap{Path: path, Reason: was.Why}
 		switch now := outlineOf(string(path), was.Why); {
-		case was.IsPartial:
+		case before[path].Kind == witness.Skipped && after[path].Kind == witness.Absent:
+			continue
+		case was.IsPartial && (!was.IsBelow || now.Print != was.Print):
 			gap.Harm = witness.MayHaveLost
 		case now.Files < was.Files || now.Bytes < was.Bytes:
 			gap.Harm = witness.Lost
+		case was.IsBelow:
+			continue
 		case now != was:
 			gap.Harm = witness.Changed
 		}
@@ -94,7 +125,7 @@ func gapsIn(before, after tree, named map[fsutil.Name]bool) (gaps []witness.Gap)
 		}
 	}
 	for path := range named {
-		if before[path].Kind != witness.Absent && !after.knows(path) && after[path].Kind == witness.Absent {
+		if before[path].Kind != witness.Absent && !after.knows(path) {
 			gaps = append(gaps, witness.Gap{Path: path, Reason: "it could not be seen after the call", Harm: witness.Changed})
 		}
 	}

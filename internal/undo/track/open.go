@@ -50,14 +50,6 @@ func (c *openCall) note(w watch) {
 	for path, withAllBelow := range w.named {
 		c.Named[fsutil.Name(path)] = c.Named[fsutil.Name(path)] || withAllBelow
 	}
-	if c.Unwatched == nil {
-		c.Unwatched = map[fsutil.Name]outline{}
-	}
-	for path, why := range w.unwatched {
-		if _, isKnown := c.Unwatched[fsutil.Name(path)]; !isKnown {
-			c.Unwatched[fsutil.Name(path)] = outlineOf(path, why)
-		}
-	}
 	for _, project := range w.projects {
 		if slices.Contains(c.Projects, fsutil.Name(project)) {
 			continue

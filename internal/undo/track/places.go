@@ -185,6 +185,8 @@ type watch struct {
 	gaps  []witness.Gap
 	// unwatched says why, for each place that the call names and that is not looked into.
 	unwatched map[string]string
+	// reached are the roots that the call's text leads to.
+	reached []string
 }
 
 func (p *places) watchOf(r *reach) watch {
@@ -246,7 +248,7 @@ func (p *places) addNamed(w *watch, root string) {
 	}
 	why := p.whyNoRoot(root)
 	if why == "" {
-		w.roots = append(w.roots, root) // even what is skipped is seen to come, go or move
+		w.roots, w.reached = append(w.roots, root), append(w.reached, root) // even what is skipped is seen to go or move
 		why = p.whySkipped(root, fsutil.IsDir(root))
 	}
 	if why == whyExcluded || why == whyHermes || why == whyRepository {

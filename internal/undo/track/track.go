@@ -139,6 +139,7 @@ func (t *Tracker) watch(ctx context.Context, call *openCall, r Request, reach *r
 			}
 			call.Snapshots = append(call.Snapshots, snap)
 		}
+		call.outlineUnwatched(w)
 		return nil
 	}, func() error { return t.save(call) })
 }
@@ -216,7 +217,11 @@ func (t *Tracker) finish(ctx context.Context, call *openCall) error {
 		findMoves(changes, before, after, call.Began)
 		markNamed(changes, call.Named)
 		t.markPrivate(s.places, call, changes, before)
-		call.Changes, call.Gaps = changes, slices.Concat(call.Gaps, gapsIn(before, after, call.Named), gapsAt(call.Unwatched))
+		call.Changes, call.Gaps = changes, slices.Concat(
+			call.Gaps,
+			gapsIn(before, after, call.Named),
+			gapsAt(call.Unwatched, before, after),
+		)
 		return nil
 	}, func() error { return t.conclude(call) })
 }
