@@ -45,8 +45,10 @@ func parse(path string, data []byte) (file, error) {
 }
 
 func (f file) errorf(n *yaml.Node, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %s", f.path, n.Line, fmt.Sprintf(format, args...))
+	return f.at(n, fmt.Errorf(format, args...))
 }
+
+func (f file) at(n *yaml.Node, err error) error { return fmt.Errorf("%s:%d: %w", f.path, n.Line, err) }
 
 func isEmpty(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
 
@@ -102,7 +104,13 @@ func (f file) fields(n *yaml.Node, known []field) error {
 }
 
 func (f file) unknownKey(key *yaml.Node, known []string) error {
-	return f.errorf(key, "unknown key %q; the keys here are: %s", key.Value, strings.Join(known, ", "))
+	return f.at(key, unknownKeyError{key.Value, strings.Join(known, ", ")})
+}
+
+type unknownKeyError struct{ key, known string }
+
+func (e unknownKeyError) Error() string {
+	return fmt.Sprintf("unknown key %q; the keys here are: %s", e.key, e.known)
 }
 
 // foldKey makes cacheRead, cache_read and Cache-Read the same.

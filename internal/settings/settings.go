@@ -7,6 +7,7 @@ package settings
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,6 +32,7 @@ type Settings struct {
 	Limits Limits
 	Owners Owners
 	Track  Track
+	Page   Page
 	// Faults are the mistakes in the file.
 	Faults []error
 	// IsBlank says that the file is missing, or holds nothing but white space.
@@ -65,10 +67,28 @@ func dirOn(goos string, getenv func(string) string) (string, error) {
 // Load reads config.yaml in dir. A missing file gives the defaults. A setting with a mistake keeps its default,
 // unless that could lose or publish something: see Redaction.Err, Backup.KeepErr and Backup.UploadErr.
 func Load(dir string) Settings {
-	s := Settings{Backup: Backup{Daily: true, Encrypt: true, Keep: Keep{Days: 7, Weeks: 4, Months: 6}}}
-	s.Track = defaultTrack
-	path := filepath.Join(dir, "config.yaml")
-	data, err := os.ReadFile(path)
+	data, err := os.ReadFile(Path(dir))
+	s := fromText(Path(dir), data, err)
+	if s.Redact.Err != nil {
+		s.Redact.useLastGood(dir)
+	}
+	return s
+}
+
+var defaultBackup = Backup{Daily: true, Encrypt: true, Keep: Keep{Days: 7, Weeks: 4, Months: 6}}
+
+// defaultsText spells the defaults as config.yaml would.
+func defaultsText() string {
+	b, t := defaultBackup, defaultTrack
+	return fmt.Sprintf(`version: %d
+backup: {daily: %t, every: "off", encrypt: %t, include_herma: %t, keep: {days: %d, weeks: %d, months: %d}}
+track: {keep_days: %d, max_mb: %d, max_file_mb: %d}
+`, version, b.Daily, b.Encrypt, b.IncludeHerma, b.Keep.Days, b.Keep.Weeks, b.Keep.Months, t.KeepDays, t.MaxMB, t.MaxFileMB)
+}
+
+// fromText takes the content of config.yaml, or the error of reading it.
+func fromText(path string, data []byte, err error) Settings {
+	s := Settings{Backup: defaultBackup, Track: defaultTrack}
 	s.IsBlank = errors.Is(err, fs.ErrNotExist) || err == nil && strings.TrimSpace(string(data)) == ""
 	if s.IsBlank {
 		return s
@@ -91,9 +111,6 @@ func Load(dir string) Settings {
 	}
 	if s.Backup.UploadErr != nil {
 		s.Backup.NamesBucket = strings.Contains(commentLine().ReplaceAllString(string(data), ""), "s3://")
-	}
-	if s.Redact.Err != nil {
-		s.Redact.useLastGood(dir)
 	}
 	return s
 }
@@ -128,10 +145,12 @@ func (s *Settings) read(section section) {
 		faults = section.backup(section.value, &s.Backup)
 	case section.name == "track":
 		faults = section.track(section.value, &s.Track)
+	case section.name == "page":
+		faults = section.page(section.value, &s.Page)
 	case section.name == "notify":
 		faults = section.notify(section.value, &s.Notify)
 	default:
-		known := []string{"version", "redact", "prices", "backup", "notify", "limits", "owners", "track"}
+		known := []string{"version", "redact", "prices", "backup", "notify", "limits", "owners", "track", "page"}
 		section.err = section.unknownKey(section.key, known)
 		faults = []error{section.err}
 	}
