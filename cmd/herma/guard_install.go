@@ -91,20 +91,24 @@ func (g *guarded) noteRunning(home hermes.Home) error {
 	return nil
 }
 
+func (a *app) installGuard(home hermes.Home) error {
+	self, err := fsutil.OwnProgram()
+	if err := errors.Join(a.storeErr, err); err != nil {
+		return err
+	}
+	if err := plugin.Install(home, self, a.store.Dir()); err != nil {
+		return err
+	}
+	return a.brakes().Prepare()
+}
+
 func (a *app) newGuardInstall() *cobra.Command {
 	return a.eachHome(&cobra.Command{
 		Use:   "install",
 		Short: "Put the guard into the Hermes home and its profiles",
 		Long:  "Write the plugin and enable it in config.yaml, whose comments stay. A Hermes that is running must be restarted.",
 	}, func(home hermes.Home, g *guarded) error {
-		self, err := fsutil.OwnProgram()
-		if err := errors.Join(a.storeErr, err); err != nil {
-			return err
-		}
-		if err := plugin.Install(home, self, a.store.Dir()); err != nil {
-			return err
-		}
-		if err := a.brakes().Prepare(); err != nil {
+		if err := a.installGuard(home); err != nil {
 			return err
 		}
 		g.done = "installed; it holds from Hermes's next start"

@@ -95,23 +95,36 @@ func (a *app) newGuardReplay() *cobra.Command {
 	return a.withJSON(cmd)
 }
 
-func (a *app) runGuardReplay(v *view) error {
+// replayGuard judges the calls of the listed sessions.
+func (a *app) replayGuard(l *listing, since time.Time) (r guard.Replayed, err error) {
 	by, err := a.guardRules()
 	if err != nil {
-		return err
+		return r, err
 	}
-	l, err := a.list(v)
-	if err != nil {
-		return err
-	}
-	var r guard.Replayed
 	for _, s := range slices.Backward(report.WithoutLost(l.sessions)) {
-		if err := r.Add(by, a.store, s, v.filter.Since); err != nil {
+		if err := r.Add(by, a.store, s, since); err != nil {
 			a.err.say("herma: session %s: %s", s.ID, err)
 			l.incomplete = errReported
 		}
 	}
 	r.Propose()
+	return r, nil
+}
+
+func replayInWords(r guard.Replayed) string {
+	return fmt.Sprintf("Of %s, the guard would have blocked %s and asked about %s.", words.Plural(r.Calls, "tool call"),
+		words.Grouped(r.Blocks), words.Grouped(r.Asks))
+}
+
+func (a *app) runGuardReplay(v *view) error {
+	l, err := a.list(v)
+	if err != nil {
+		return err
+	}
+	r, err := a.replayGuard(l, v.filter.Since)
+	if err != nil {
+		return err
+	}
 	if a.json {
 		return cmp.Or(a.out.json(r), l.incomplete)
 	}
@@ -125,8 +138,7 @@ func (a *app) runGuardReplay(v *view) error {
 	if len(rows) > 0 {
 		a.out.table([]string{"WHEN", "SESSION", ">EVENT", "VERDICT", "RULE", "CALL"}, rows)
 	}
-	a.out.line("Of %s, the guard would have blocked %s and asked about %s.", words.Plural(r.Calls, "tool call"),
-		words.Grouped(r.Blocks), words.Grouped(r.Asks))
+	a.out.line("%s", replayInWords(r))
 	if len(r.Proposals) > 0 {
 		a.out.line("")
 		a.out.line("To allow those that were meant:")

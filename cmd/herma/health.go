@@ -110,6 +110,7 @@ func (a *app) checker(prices settings.Prices) (*health.Checker, *notify.Notifier
 		only = homes[0].Profile
 	}
 	notifier := notify.New(a.store.Dir(), health.Dir(a.store, root), homes[0], a.getenv, a.now)
+	notifier.Link = a.pageLink
 	return &health.Checker{
 		Store: a.store, Root: root, Only: only, Homes: a.homes, Getenv: a.getenv, Now: a.now,
 		Backups: func() *backup.Status { return new(backups.Status()) },

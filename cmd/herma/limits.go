@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -42,21 +41,30 @@ saves them, nor back ends that bypass Hermes's middleware, script jobs or backgr
 	return a.withJSON(cmd)
 }
 
-func (a *app) runLimits() error {
+type limitsResult struct {
+	OK bool `json:"ok"`
+	limits.Status
+}
+
+func (a *app) limitsResult(brakes *limits.Brakes) (result limitsResult, err error) {
 	homes, err := a.brakedHomes()
 	if err != nil {
-		return err
-	}
-	brakes := a.brakes()
-	var result struct {
-		OK bool `json:"ok"`
-		limits.Status
+		return result, err
 	}
 	result.Status = brakes.Status(homes)
 	if brakes.AreOn() {
 		result.Findings = append(guard.CheckBrakes(homes, a.store), result.Findings...)
 	}
 	result.OK = hold(result.Findings) && !slices.ContainsFunc(result.Limits, func(u limits.Use) bool { return u.Incomplete })
+	return result, nil
+}
+
+func (a *app) runLimits() error {
+	brakes := a.brakes()
+	result, err := a.limitsResult(brakes)
+	if err != nil {
+		return err
+	}
 	return a.result(result, result.OK, func() {
 		switch {
 		case len(result.Limits) > 0:
@@ -79,7 +87,7 @@ func (a *app) runLimits() error {
 	})
 }
 
-func (a *app) configPath() string { return filepath.Join(a.store.Dir(), "config.yaml") }
+func (a *app) configPath() string { return settings.Path(a.store.Dir()) }
 
 func (a *app) printUses(s limits.Status) {
 	var rows [][]any

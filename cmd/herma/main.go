@@ -110,10 +110,10 @@ func (a *app) run(args []string) int {
 func (a *app) newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "herma",
-		Short: "herma lets you leave Hermes Agent running unattended: it records, backs up and guards it",
+		Short: "herma lets you leave Hermes Agent running unattended: it alerts you, stops the agent and puts things back",
 		Example: `  herma up --demo   look around a sample
-  herma up          record your Hermes, and serve the page
-  herma status      what happened since yesterday`,
+  herma setup       turn everything on for your Hermes
+  herma open        see how it is doing`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetOut(a.out.w)
@@ -129,15 +129,18 @@ func (a *app) addCommands(root *cobra.Command) {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Record:", []*cobra.Command{a.newUp(), a.newImport()}},
-		{"Watch:", []*cobra.Command{a.newHealth(), a.newJobs(), a.newNotify()}},
-		{"Read:", []*cobra.Command{a.newStatus(), a.newLs(), a.newShow(), a.newReplay(), a.newSearch(), a.newGrep(), a.newStats()}},
+		{"Start here:", []*cobra.Command{
+			a.newSetup(), a.newOpen(), a.newStatus(), a.newHealth(), a.newPause(), a.newResume(), a.newUndo(), a.newRestore(),
+		}},
+		{"Run and configure:", []*cobra.Command{a.newUp(), a.newImport(), a.newConfig()}},
+		{"Watch:", []*cobra.Command{a.newJobs(), a.newNotify()}},
+		{"Read:", []*cobra.Command{a.newLs(), a.newShow(), a.newReplay(), a.newSearch(), a.newGrep(), a.newStats()}},
 		{"Share:", []*cobra.Command{a.newShare(), a.newRelay(), a.newPush(), a.newPull()}},
 		{"Prove:", []*cobra.Command{a.newSign(), a.newExport()}},
-		{"Take back:", []*cobra.Command{a.newTrack(), a.newBlame(), a.newWhy(), a.newFork(), a.newDiff(), a.newUndo()}},
-		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newRestore(), a.newHistory()}},
+		{"Take back:", []*cobra.Command{a.newTrack(), a.newBlame(), a.newWhy(), a.newFork(), a.newDiff()}},
+		{"Keep safe:", []*cobra.Command{a.newBackup(), a.newHistory()}},
 		{"Guard:", []*cobra.Command{a.newGuard(), a.newApprovals(), a.newApprove(), a.newDeny(), a.newAudit(), a.newRedact()}},
-		{"Brake:", []*cobra.Command{a.newLimits(), a.newPause(), a.newResume(), a.newStop()}},
+		{"Brake:", []*cobra.Command{a.newLimits(), a.newStop()}},
 		{"Keep sharp:", []*cobra.Command{a.newCompress(), a.newEngine()}},
 		{"Mend and upgrade:", []*cobra.Command{a.newDebug(), a.newUpdate()}},
 		{"Manage a team:", []*cobra.Command{a.newPaperclip()}},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -59,8 +58,7 @@ func (a *app) newNotifyTest() *cobra.Command {
 		RunE: a.withNotifier(func(n *notify.Notifier, _ []string) error {
 			entry, err := n.Test(interruptible())
 			if errors.Is(err, notify.ErrNoRoute) {
-				path := filepath.Join(a.store.Dir(), "config.yaml")
-				return fmt.Errorf("%w in %s: see 'herma notify --help'", notify.ErrNoRoute, path)
+				return fmt.Errorf("%w in %s: see 'herma notify --help'", notify.ErrNoRoute, a.configPath())
 			}
 			if err != nil {
 				return err

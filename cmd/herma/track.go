@@ -49,21 +49,25 @@ and stay in herma's own folder.`,
 			RunE: func(*cobra.Command, []string) error { return a.runTrack(use, do) },
 		}))
 	}
-	add("on", "Start tracking, and install the plugin if need be", func(home hermes.Home) error {
-		self, err := fsutil.OwnProgram()
-		if err != nil {
-			return err
-		}
-		if err := plugin.UseForTracking(home, self, a.store.Dir()); err != nil {
-			return err
-		}
-		return errors.Join(a.brakes().Prepare(), a.tracker().Switch(home, true))
-	})
-	add("off", "Stop tracking; what was kept can still be undone", func(home hermes.Home) error {
-		return errors.Join(a.tracker().Switch(home, false), plugin.EndTracking(home))
-	})
+	add("on", "Start tracking, and install the plugin if need be", a.startTracking)
+	add("off", "Stop tracking; what was kept can still be undone", a.endTracking)
 	add("status", "Say whether tracking works, what it holds, and what it could not keep", func(hermes.Home) error { return nil })
 	return cmd
+}
+
+func (a *app) startTracking(home hermes.Home) error {
+	self, err := fsutil.OwnProgram()
+	if err != nil {
+		return err
+	}
+	if err := plugin.UseForTracking(home, self, a.store.Dir()); err != nil {
+		return err
+	}
+	return errors.Join(a.brakes().Prepare(), a.tracker().Switch(home, true))
+}
+
+func (a *app) endTracking(home hermes.Home) error {
+	return errors.Join(a.tracker().Switch(home, false), plugin.EndTracking(home))
 }
 
 func (a *app) runTrack(command string, do func(hermes.Home) error) error {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,14 +12,10 @@ import (
 	"herma/internal/base/fsutil"
 	"herma/internal/daemon"
 	"herma/internal/daemon/demo"
-	"herma/internal/health/audit"
 	"herma/internal/hermes"
-	"herma/internal/hermes/plugin"
 	"herma/internal/record/follow"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
-	"herma/internal/view/viewer"
-	"herma/internal/web"
 )
 
 const defaultListen = "127.0.0.1:7716"
@@ -31,9 +26,9 @@ type upOptions struct {
 	hosts      []string
 	once, demo bool
 
-	install, noBackup bool
-	signing           upSigning
-	fleet             upFleet
+	install, noBackup, noToken bool
+	signing                    upSigning
+	fleet                      upFleet
 }
 
 func (a *app) newUp() *cobra.Command {
@@ -45,7 +40,8 @@ func (a *app) newUp() *cobra.Command {
 Once a day, back the home up into herma's own folder, secrets included. With backup.every in
 herma's config.yaml, also save a restore point whenever the home has changed.
 Check its health, and send the alerts that 'herma notify --help' describes.
-The address that it prints holds a token: whoever has it can read the record.`,
+The address that it prints holds a token: whoever has it can read the record until herma stops.
+'herma open' signs a browser in for good, and lets it act.`,
 		Example: `  herma up
   herma up --demo
   herma up --once
@@ -73,6 +69,7 @@ The address that it prints holds a token: whoever has it can read the record.`,
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "run on a sample, in a throwaway store")
 	cmd.Flags().BoolVar(&o.noBackup, "no-backup", false, "make no daily backup and no restore points")
 	cmd.Flags().BoolVar(&o.install, "install", false, "write a systemd user unit or a launchd agent that runs this, and exit")
+	cmd.Flags().BoolVar(&o.noToken, "no-token", false, "print no address with a token, as where the output is logged")
 	o.signing.flags(cmd)
 	o.fleet.flags(cmd)
 	o.priceFlag(cmd)
@@ -190,39 +187,6 @@ func (a *app) recordOnce(ctx context.Context, o *upOptions, d *daemon.Daemon, no
 	err = a.printImport(result)
 	synced := d.Sync(ctx)
 	return cmp.Or(err, failIf(!synced || !backedUp))
-}
-
-// serve prints the page's address, and runs the daemon until the context ends.
-func (a *app) serve(ctx context.Context, o *upOptions, d *daemon.Daemon) error {
-	page := web.Options{Store: a.store, Token: viewer.NewToken(), Hosts: o.hosts, Sample: o.demo, Now: a.now}
-	page.Prices = a.livePrices(o)
-	page.Prices() // tells of a mistake in --price now
-	if !o.demo {
-		var err error
-		if page.MetricsToken, err = web.MetricsToken(a.store.Dir()); err != nil {
-			a.warn("/metrics may take only the page's token: " + err.Error())
-		}
-		page.Audit = func() *audit.Report {
-			if r, err := a.audit(plugin.Inspect); err == nil {
-				return &r
-			}
-			return nil // there is no home yet
-		}
-	}
-	endpoint, err := listenPlain(ctx, o.listen)
-	if err != nil {
-		return err
-	}
-	address := endpoint.Bound()
-	if !address.IP.IsLoopback() {
-		a.warn(address.String() + " is open to the network, in plain HTTP. An SSH tunnel to loopback is safer.")
-	}
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	a.out.say("http://%s/?token=%s", address.String(), page.Token)
-	a.err.say("Open that address in a browser. Ctrl-C stops herma.")
-	return d.Serve(ctx, endpoint, page)
 }
 
 // news remembers the lines of a job's last round, so that a lasting problem is told once.

@@ -27,40 +27,55 @@ func (a *app) keeper() (*daemon.Keeper, error) {
 	}}, err
 }
 
-// installUp writes a service that runs "herma up" with these options, on this home and store.
-func (a *app) installUp(o *upOptions) error {
+// service runs "herma up" with these options, on this home and store.
+func (a *app) service(o *upOptions) (none daemon.Service, err error) {
 	b, err := a.backups()
 	if err != nil {
-		return err
+		return none, err
 	}
 	self, err := fsutil.OwnProgram()
 	if err != nil {
-		return err
+		return none, err
 	}
 	if o.price != "" {
 		if o.price, err = filepath.Abs(o.price); err != nil {
-			return err
+			return none, err
 		}
 	}
 	signing, err := o.signing.args()
 	if err != nil {
-		return err
+		return none, err
 	}
 	fleet, err := o.fleet.args()
 	if err != nil {
-		return err
+		return none, err
 	}
 	command := slices.Concat([]string{self, "up", "--home", b.Home.Dir}, flagArgs("--profile", a.selection.Profile),
 		flagArgs("--listen", o.listen), flagArgs("--allow-host", o.hosts...), flagArgs("--price", o.price), signing, fleet)
+	if o.noToken {
+		command = append(command, "--no-token")
+	}
 	if o.noBackup {
 		command = append(command, "--no-backup")
 	}
-	done, err := daemon.Service{Command: command, Store: b.Store}.Install(runtime.GOOS, a.getenv)
+	return daemon.Service{Command: command, Store: b.Store}, nil
+}
+
+func (a *app) installUp(o *upOptions) error {
+	service, err := a.service(o)
 	if err != nil {
 		return err
 	}
-	a.out.line("Wrote %s\n\nStart it, now and from now on:\n  %s\nThe page's address is then in:\n  %s", done.Path,
-		done.Start, done.Log)
+	done, err := service.Install(runtime.GOOS, a.getenv)
+	if err != nil {
+		return err
+	}
+	a.out.line(
+		"Wrote %s\n\nStart it, now and from now on:\n  %s\nThen 'herma open' opens the page. The service's output is in:\n  %s",
+		done.Path,
+		done.Start,
+		done.Log,
+	)
 	return nil
 }
 

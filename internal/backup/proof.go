@@ -28,14 +28,20 @@ func (b *Backups) Prove(ctx context.Context, restore Restorer) (tried bool, err 
 	if !isDue {
 		return false, nil
 	}
+	name, err := b.ProveNow(ctx, restore)
+	return name != "", err
+}
+
+// ProveNow is Prove whether or not it is due. It returns the name of the point that it tried, if any.
+func (b *Backups) ProveNow(ctx context.Context, restore Restorer) (name string, err error) {
 	listed, err := b.Points().List()
 	if len(listed) == 0 {
-		return false, err
+		return "", err
 	}
-	name := listed[len(listed)-1].Name
-	err = b.locked(ctx, func() error { return b.tryRestore(ctx, name, restore) })
+	name = listed[len(listed)-1].Name
+	err = b.tryRestore(ctx, name, restore)
 	if ctx.Err() != nil {
-		return false, ctx.Err()
+		return "", ctx.Err()
 	}
 	b.notePoints(func(s *pointsState) {
 		if err != nil {
@@ -44,7 +50,17 @@ func (b *Backups) Prove(ctx context.Context, restore Restorer) (tried bool, err 
 			s.Proof = Proof{At: b.Now(), Point: name}
 		}
 	})
-	return true, err
+	return name, err
+}
+
+// InScratch runs a trial restore of about this size, with a home and a folder for herma that are removed afterwards.
+func (b *Backups) InScratch(ctx context.Context, size int64, try func(home, store string) error) error {
+	return b.locked(ctx, func() error {
+		if !fsutil.HasRoom(b.dir(), size+size/2) {
+			return fmt.Errorf("it was not tried, because %s has no room for a copy of the home", b.Store)
+		}
+		return try(filepath.Join(b.scratch(), "home"), filepath.Join(b.scratch(), "herma"))
+	})
 }
 
 func (b *Backups) tryRestore(ctx context.Context, name string, restore Restorer) error {
@@ -52,18 +68,20 @@ func (b *Backups) tryRestore(ctx context.Context, name string, restore Restorer)
 	if err != nil {
 		return err
 	}
-	if size := state.Listing().Size(); !fsutil.HasRoom(b.dir(), size+size/2) {
-		return fmt.Errorf("it was not tried, because %s has no room for a copy of the home", b.Store)
-	}
 	state.Manifest.Missing = nil // which is told elsewhere
 	state.Manifest.Profile = ""  // a profile's files go to the top of the scratch home too
 	for i := range state.Entries {
 		state.Entries[i].Mode |= 0o700 // or the scratch folder could not be read, and never removed
 	}
-	home := filepath.Join(b.scratch(), "home")
-	if err := restore(ctx, state, home, filepath.Join(b.scratch(), "herma")); err != nil {
-		return err
-	}
+	return b.InScratch(ctx, state.Listing().Size(), func(home, store string) error {
+		if err := restore(ctx, state, home, store); err != nil {
+			return err
+		}
+		return checkRestored(ctx, state, home)
+	})
+}
+
+func checkRestored(ctx context.Context, state *points.State, home string) error {
 	for _, e := range state.Entries {
 		restored := filepath.Join(home, e.Path)
 		if e.Database == nil {

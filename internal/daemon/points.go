@@ -3,17 +3,14 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"herma/internal/backup"
 	"herma/internal/backup/points"
 	"herma/internal/backup/restore"
 	"herma/internal/base/jobs"
-	"herma/internal/hermes"
 	"herma/internal/settings"
 )
 
@@ -125,23 +122,7 @@ func (k *PointKeeper) prove(ctx context.Context) error {
 	if k.config().Every == 0 {
 		return nil
 	}
-	tried, err := k.Backups.Prove(ctx, func(ctx context.Context, state *points.State, home, store string) error {
-		report, err := restore.Run(ctx, nil, restore.Options{
-			Target: restore.Target{
-				Selection: hermes.Selection{Dir: home},
-				Getenv:    k.Backups.Getenv,
-				Store:     store,
-				Now:       k.Backups.Now,
-			},
-			Name:       state.Name(),
-			Unpack:     state.Unpack,
-			IndexLater: true,
-		})
-		if err == nil && len(report.Problems) > 0 {
-			err = errors.New(strings.Join(report.Problems, "; "))
-		}
-		return err
-	})
+	tried, err := k.Backups.Prove(ctx, pointRestorer(k.Backups))
 	if tried {
 		debug.FreeOSMemory()
 	}

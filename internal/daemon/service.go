@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"html"
@@ -27,45 +26,55 @@ type Installed struct{ Path, Start, Log string }
 
 // Install writes a systemd user unit or a launchd agent. It starts nothing.
 func (s Service) Install(goos string, getenv func(string) string) (Installed, error) {
-	var done Installed
-	var text string
-	switch home := getenv("HOME"); {
-	case goos != "linux" && goos != "darwin":
-		return done, errors.New("--install knows systemd and launchd only: " +
-			"have this system's scheduler start 'herma up' at login")
-	case home == "":
-		return done, errors.New("cannot tell where to install the service: set HOME")
-	case goos == "darwin":
-		log := filepath.Join(s.Store, "up.log")
-		text = s.agent(log)
-		done.Path = filepath.Join(home, "Library", "LaunchAgents", "herma.up.plist")
-		done.Start = "launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/herma.up.plist"
-		done.Log = "tail " + strconv.Quote(log)
-	default:
-		config := cmp.Or(getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-		text = s.unit()
-		done.Path = filepath.Join(config, "systemd", "user", "herma.service")
-		done.Start = "systemctl --user daemon-reload && systemctl --user enable --now herma && loginctl enable-linger"
-		done.Log = "journalctl --user -u herma"
+	m, err := ManagerOf(goos, getenv)
+	if err != nil {
+		return Installed{}, err
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(done.Path), 0o755), os.MkdirAll(s.Store, 0o700)); err != nil {
+	done := Installed{
+		Path: m.Path, Log: m.LogCommand(s.Store),
+		Start: "systemctl --user daemon-reload && systemctl --user enable --now herma && loginctl enable-linger",
+	}
+	if m.launchd {
+		done.Start = "launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/herma.up.plist"
+	}
+	if err := errors.Join(os.MkdirAll(filepath.Dir(m.Path), 0o755), os.MkdirAll(s.Store, 0o700)); err != nil {
 		return done, err
 	}
-	return done, fsutil.Write(done.Path, []byte(text))
+	return done, fsutil.Write(m.Path, []byte(m.Text(s)))
 }
 
-func (s Service) unit() string {
-	literal := strings.NewReplacer("%", "%%").Replace
+// Text is what Install writes.
+func (m Manager) Text(s Service) string {
+	if m.launchd {
+		return s.agent(m.storeLine(s.Store))
+	}
+	return s.unit(m.storeLine(s.Store))
+}
+
+// storeLine is the line of a service that sets HERMA_HOME.
+func (m Manager) storeLine(store string) string {
+	if m.launchd {
+		return "<key>HERMA_HOME</key><string>" + html.EscapeString(store) + "</string>"
+	}
+	return "Environment=" + literal(strconv.Quote("HERMA_HOME="+store))
+}
+
+// literal keeps systemd from reading a percent sign as a specifier.
+func literal(text string) string { return strings.ReplaceAll(text, "%", "%%") }
+
+func logPath(store string) string { return filepath.Join(store, "up.log") }
+
+func (s Service) unit(storeLine string) string {
 	words := []string{literal(strconv.Quote(s.Command[0]))}
 	for _, word := range s.Command[1:] { // systemd expands $NAME in the arguments, but not in the program
 		words = append(words, literal(strconv.Quote(strings.ReplaceAll(word, "$", "$$"))))
 	}
 	return fmt.Sprintf(`[Unit]
-Description=herma: the record and the daily backup of Hermes Agent
+Description=herma: the record, the backups and the alerts of Hermes Agent
 
 [Service]
 ExecStart=%s
-Environment=%s
+%s
 EnvironmentFile=-%s
 Restart=on-failure
 RestartSec=30
@@ -73,10 +82,10 @@ Nice=10
 
 [Install]
 WantedBy=default.target
-`, strings.Join(words, " "), literal(strconv.Quote("HERMA_HOME="+s.Store)), literal(settings.EnvFile(s.Store)))
+`, strings.Join(words, " "), storeLine, literal(settings.EnvFile(s.Store)))
 }
 
-func (s Service) agent(log string) string {
+func (s Service) agent(storeLine string) string {
 	var words string
 	for _, word := range s.Command {
 		words += "\n    <string>" + html.EscapeString(word) + "</string>"
@@ -90,7 +99,7 @@ func (s Service) agent(log string) string {
   </array>
   <key>EnvironmentVariables</key>
   <dict>
-    <key>HERMA_HOME</key><string>%s</string>
+    %s
   </dict>
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
@@ -98,5 +107,5 @@ func (s Service) agent(log string) string {
   <key>StandardErrorPath</key><string>%[3]s</string>
 </dict>
 </plist>
-`, words, html.EscapeString(s.Store), html.EscapeString(log))
+`, words, storeLine, html.EscapeString(logPath(s.Store)))
 }

@@ -104,6 +104,15 @@ func (d *Draft) find(key string) *yaml.Node {
 // Has reports whether the file gives a key a value.
 func (d *Draft) Has(key string) bool { return d.find(key) != nil && !isEmpty(d.find(key)) }
 
+// List returns the items of a key that takes a list, or one item without the list.
+func (d *Draft) List(key string) (items []string) {
+	if d.Has(key) {
+		f := file{path: d.path}
+		_ = oneOrListOf(f, &items, f.text)(d.find(key)) // Settings has the faults
+	}
+	return items
+}
+
 // Get returns what the file says of a key, or else its default, or else nil. It is an error if there is no such setting.
 func (d *Draft) Get(key string) (value any, isDefault bool, err error) {
 	if d.Has(key) {

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -27,9 +26,6 @@ var (
 	notifyKeys = lazy.Regexp(`(?i)\b(notif\w*|to|heartbeat|digest)["']?\s*:`)
 	variable   = lazy.Regexp(`\$\{\w+\}|^\$\w+$`)
 )
-
-// EnvFile is the file of variables that the service of "herma up" starts with.
-func EnvFile(dir string) string { return filepath.Join(dir, "service.env") }
 
 // Expand fills in the variables of an address. It is an error if one is not set.
 func Expand(address string, getenv func(string) string) (expanded string, err error) {

@@ -20,7 +20,8 @@ func (f file) page(n *yaml.Node, p *Page) []error {
 func (f file) origin(n *yaml.Node) (string, error) {
 	text := strings.TrimSuffix(strings.TrimSpace(n.Value), "/")
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || !strings.EqualFold(text, u.Scheme+"://"+u.Host) {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" ||
+		!strings.EqualFold(text, u.Scheme+"://"+u.Host) {
 		return "", f.errorf(n, "expected an address without a path, such as https://box.example.org")
 	}
 	return text, nil

@@ -10,14 +10,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"herma/internal/backup"
+	"herma/internal/guard/limits"
 	"herma/internal/health"
 	"herma/internal/record/eventlog"
 )
 
 const (
 	pollEvery = 150 * time.Millisecond
-	// longestWait also sets how often an idle page looks again, which moves its last 24 hours on.
-	longestWait = time.Minute
+	// longestWait also sets how often an idle page looks again, which moves its last 24 hours on. The page takes
+	// 30 seconds of silence for a hang.
+	longestWait = 20 * time.Second
 	// timeGrain is the coarsest modification time of a file system. Within it, a second change
 	// can leave the time as it was.
 	timeGrain = 2 * time.Second
@@ -35,6 +37,12 @@ type state struct {
 	// BackupCurrentAt is when the home was last found to be as in a good backup.
 	BackupCurrentAt time.Time      `json:"backupCurrentAt,omitzero"`
 	Health          *health.Report `json:"health"`
+	// PointTrouble says what the last restore point lacks.
+	PointTrouble  string `json:"pointTrouble,omitempty"`
+	PointsAreLate bool   `json:"pointsAreLate,omitzero"`
+	// SignedIn says that this request could act.
+	SignedIn bool          `json:"signedIn"`
+	Pauses   []limits.Mark `json:"pauses"`
 }
 
 // state answers once the stamp differs from "after". Only a waiting request polls the store.
@@ -48,7 +56,8 @@ func (s *server) state(r *http.Request) (any, error) {
 		now.Problems = s.Problems()
 		changed := s.Store.ChangedAt()
 		facts := fmt.Append(nil, changed.UnixNano(), settled(changed), now.Homes, now.Problems,
-			s.logStamp(query.Get("session")), s.guardStamp(), s.transcripts.Stamp(), s.verdicts.stamp(), s.pricesStamp())
+			s.logStamp(query.Get("session")), s.guardStamp(), s.transcripts.Stamp(), s.verdicts.stamp(), s.pricesStamp(),
+			s.controlStamp(), s.mayRead(r))
 		if s.Backup != nil {
 			if now.Backup = s.Backup(); now.Backup != nil {
 				now.BackupCurrentAt = now.Backup.CurrentAt
@@ -73,6 +82,15 @@ func (s *server) state(r *http.Request) (any, error) {
 		case <-r.Context().Done():
 			waiting = false
 		}
+	}
+	if !s.mayRead(r) { // it was signed out while it waited
+		return state{Now: s.Now()}, nil
+	}
+	if now.Backup != nil && now.Backup.Points != nil && now.Backup.Points.Last != nil {
+		now.PointTrouble, now.PointsAreLate = now.Backup.Points.Last.Trouble(), now.Backup.Points.IsLate(s.Now())
+	}
+	if now.SignedIn = s.isSignedIn(r); s.Control != nil {
+		now.Pauses = s.Control.Brakes.Marks(limits.Pause)
 	}
 	// News does not wait for a new listing: the answer that comes when the store settles makes one.
 	if query.Get("after") == "" || settled(s.Store.ChangedAt()) {

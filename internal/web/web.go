@@ -1,12 +1,13 @@
 // Package web serves the page of `herma up` and the JSON behind it. docs/page.md lists the routes.
 // The session view itself is package viewer.
 //
-// It only reads. Data leaves it only for a request with the token and an expected Host. The token
-// travels in the address or a header and never in a cookie, which a browser would also send to
-// every other port of the machine.
+// Data leaves it only for a request with a token and an expected Host. The token of a run only reads. The
+// sign-in token lasts, and also lets the page act. Neither travels in a cookie, which a browser would also
+// send to every other port of the machine.
 package web
 
 import (
+	"maps"
 	"net"
 	"net/http"
 	"time"
@@ -33,6 +34,10 @@ type Options struct {
 	// Host. Beyond it, so do any IP address and Hosts.
 	Addr  net.Addr
 	Hosts []string
+	// URL gives the setting page.url, whose name passes as Host too. It may be nil.
+	URL func() string
+	// Control is nil for a page of the record alone.
+	Control *Control
 	// Sample labels the page as a recorded sample.
 	Sample bool
 	// Homes lists the databases being followed, and Problems what cannot be read just now.
@@ -59,6 +64,9 @@ type server struct {
 	prices      lazy.Cache[string]
 	transcripts transcript.Cache
 	index       *index.Index
+	spending    lazy.Cache[any]
+	// firstSignIn is the sign-in token as it was at the start.
+	firstSignIn string
 }
 
 // New returns the handler of the whole page.
@@ -67,11 +75,13 @@ func New(options Options) http.Handler {
 		options.Prices = func() settings.Prices { return nil }
 	}
 	s := &server{Options: options, index: index.Of(options.Store)}
+	s.firstSignIn = s.signInToken()
 	mux := http.NewServeMux()
 	mux.Handle("GET /assets/", http.FileServerFS(viewer.Assets))
 	mux.HandleFunc("GET /{$}", s.page)
 	mux.HandleFunc("GET /metrics", s.metrics)
-	for route, answer := range map[string]func(*http.Request) (any, error){
+	mux.HandleFunc("POST /api/actions/{action}", s.needSignIn(s.act))
+	routes := map[string]func(*http.Request) (any, error){
 		"state":          s.state,
 		"overview":       s.overview,
 		"safety":         s.safety,
@@ -79,7 +89,10 @@ func New(options Options) http.Handler {
 		"search":         s.search,
 		"sessions":       s.sessions,
 		"sessions/{id}":  s.detail,
-	} {
+		"step":           s.step,
+	}
+	maps.Copy(routes, s.controlRoutes())
+	for route, answer := range routes {
 		mux.Handle("GET /api/"+route, s.needToken(viewer.AsJSON(answer)))
 	}
 	for route, answer := range viewer.TranscriptRoutes() {

@@ -177,3 +177,12 @@ func (h *History) Secrets() (secrets []redact.Secret) {
 	}
 	return secrets
 }
+
+// IsMemoryOrSkill reports whether a clean path in a root lies in the memories or the skills of any profile.
+func IsMemoryOrSkill(path string) bool {
+	parts := strings.Split(path, "/")
+	if len(parts) > 2 && parts[0] == "profiles" {
+		parts = parts[2:]
+	}
+	return parts[0] == "memories" || parts[0] == "skills"
+}

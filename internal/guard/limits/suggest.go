@@ -71,6 +71,33 @@ func Suggest(calls []PastCall, now time.Time, zone *time.Location) (s Suggestion
 	return s
 }
 
+// roomy are limits that an ordinary day does not reach, and that still end a runaway.
+var roomy = []settings.Limit{
+	{Period: settings.Day, Unit: settings.USD, Max: 20},
+	{Period: settings.Day, Unit: settings.Tokens, Max: 50_000_000},
+	{Period: settings.Run, Unit: settings.Tokens, Max: 10_000_000},
+	{Period: settings.Run, Unit: settings.Minutes, Max: 120},
+}
+
+// IsThin reports whether the record has too few days to say what a busy one is.
+func (s Suggestion) IsThin() bool { return s.Days < 7 }
+
+// ToLeaveAlone returns limits that can be set unseen. A thin record gets roomy ones, and none for a month.
+func (s Suggestion) ToLeaveAlone() (all []settings.Limit) {
+	if !s.IsThin() {
+		return s.Limits
+	}
+	for _, limit := range roomy {
+		if i := slices.IndexFunc(s.Limits, func(l settings.Limit) bool { return l.Name() == limit.Name() }); i >= 0 {
+			limit.Max = max(limit.Max, s.Limits[i].Max)
+		} else if limit.Unit == settings.USD { // nothing shows that the models have a price
+			continue
+		}
+		all = append(all, limit)
+	}
+	return append(all, settings.Limit{Period: settings.Run, Unit: settings.Repeats, Max: suggestedRepeats})
+}
+
 // percentile is the least measure that the given part of the items does not exceed.
 func percentile[T any](items map[string]T, part float64, measure func(T) float64) float64 {
 	var values []float64

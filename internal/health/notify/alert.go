@@ -50,6 +50,8 @@ type Alert struct {
 	Lines    []string          `json:"lines,omitempty"`
 	Problems []finding.Finding `json:"problems"`
 	Resolved []finding.Finding `json:"resolved"`
+	// Link is the address of the page, without a token.
+	Link string `json:"link,omitempty"`
 }
 
 func (n *Notifier) newAlert(kind Kind, problems, resolved []finding.Finding, lines ...string) Alert {
@@ -59,6 +61,9 @@ func (n *Notifier) newAlert(kind Kind, problems, resolved []finding.Finding, lin
 		Host: n.Host, Severity: finding.Note, Lines: lines,
 		Problems: lists.Map(problems[:min(mostListed, len(problems))], inertFinding),
 		Resolved: lists.Map(resolved[:min(mostListed, len(resolved))], inertFinding),
+	}
+	if n.Link != nil {
+		a.Link = n.Link()
 	}
 	var parts []string
 	switch kind {
@@ -110,6 +115,10 @@ func inert(text string) string {
 func (a Alert) text() string {
 	text := strings.Join(append([]string{a.Title}, a.Lines...), "\n")
 	var entries []string
+	var link string
+	if a.Link != "" {
+		link = "\n\n" + a.Link
+	}
 	for _, f := range a.Problems {
 		entry := fmt.Sprintf("\n\n%s: %s%s (since %s)", strings.ToUpper(string(f.Severity)), inProfile(f), f.Problem,
 			cmp.Or(f.Since, a.At).Local().Format("Jan 2 15:04"))
@@ -122,12 +131,12 @@ func (a Alert) text() string {
 		entries = append(entries, "\n\nOVER: "+inProfile(f)+f.Problem)
 	}
 	for i, entry := range entries {
-		if len(text)+len(entry) > longestText {
-			return fmt.Sprintf("%s\n\nThere are more than these %d: run 'herma health'.", text, i)
+		if len(text)+len(entry)+len(link) > longestText {
+			return fmt.Sprintf("%s\n\nThere are more than these %d: run 'herma health'.%s", text, i, link)
 		}
 		text += entry
 	}
-	return text
+	return text + link
 }
 
 // textForHermes holds nothing that the agent wrote. Hermes acts on directives in it, and shows it to the agent.

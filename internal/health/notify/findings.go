@@ -71,3 +71,17 @@ func (n *Notifier) Findings(isSending bool) (all []finding.Finding) {
 	}
 	return all
 }
+
+// Mistakes names the routes that cannot work as they are written.
+func (n *Notifier) Mistakes() (mistakes []string) {
+	config := n.setup(false)
+	for _, r := range config.routes {
+		if r.err != nil {
+			mistakes = append(mistakes, "alerts cannot go to "+r.name+": "+r.err.Error())
+		}
+	}
+	if beat := n.heartbeatRoute(config.Heartbeat); config.Heartbeat != "" && beat.err != nil {
+		mistakes = append(mistakes, "the heartbeat cannot be sent: "+beat.err.Error())
+	}
+	return mistakes
+}

@@ -29,6 +29,8 @@ type Notifier struct {
 	Host   string
 	Getenv func(string) string
 	Now    func() time.Time
+	// Link gives the address of the page, or "". It may be nil.
+	Link func() string
 
 	file     *statefile.Shared[state]
 	lastGood *statefile.Shared[lastGood]

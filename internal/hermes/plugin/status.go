@@ -73,6 +73,12 @@ func Inspect(home hermes.Home) error {
 	return cmp.Or(err, checkOwner(home, l.Program, l.Store))
 }
 
+// HasTrace reports whether a home has the plugin's folder, or its name in config.yaml.
+func HasTrace(home hermes.Home) bool {
+	config, _ := home.Config() // a broken one enables nothing
+	return fsutil.Reachable(folder(home)) || slices.Contains(config.EnabledPlugins(), name)
+}
+
 // InspectEngine is Inspect for the context engine.
 func InspectEngine(home hermes.Home) error {
 	return inspect(home, servesEngine(home), "so Hermes uses its own engine")

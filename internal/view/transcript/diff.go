@@ -25,8 +25,8 @@ func provenRuns(hunks string) (runs []Run) {
 	return runs
 }
 
-// reportedRuns colours Hermes's own diff. That may span files and miscount lines, so it is not numbered.
-func reportedRuns(diff string) (runs []Run) {
+// DiffRuns colours a diff such as Hermes's own. That may span files and miscount lines, so it is not numbered.
+func DiffRuns(diff string) (runs []Run) {
 	lines := strings.Split(strings.TrimSuffix(diff, "\n"), "\n")
 	startsHeader := func(i int) bool {
 		return i >= 0 && i+1 < len(lines) && strings.HasPrefix(lines[i], "--- ") && strings.HasPrefix(lines[i+1], "+++ ")

@@ -139,7 +139,7 @@ func (b *builder) result(p *eventlog.Result) {
 		b.Tool.ExitCode = &code
 	}
 	if diff, content := Reported(b.call, p); diff != "" {
-		b.Tool.ReportedDiff = reportedRuns(b.budget.text(diff))
+		b.Tool.ReportedDiff = DiffRuns(b.budget.text(diff))
 	} else {
 		b.Tool.ReportedContent = b.budget.text(content)
 	}

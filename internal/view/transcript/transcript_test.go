@@ -281,7 +281,7 @@ func FuzzToolText(f *testing.F) {
 			}
 		}
 		lines := 0
-		for _, run := range slices.Concat(provenRuns(text+"\n"), reportedRuns(text+"\n")) {
+		for _, run := range slices.Concat(provenRuns(text+"\n"), DiffRuns(text+"\n")) {
 			lines += len(run.Lines)
 		}
 		equal(t, lines, 2*(strings.Count(text, "\n")+1))

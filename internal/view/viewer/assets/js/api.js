@@ -1,14 +1,44 @@
 // The routes of herma's server, and the addresses of the views.
 import { isActive } from './format.js';
 import { ask, encode, transcriptRoutes } from './http.js';
+import { tokenHeaders } from './signin.js';
+/** @import { Approval, Done, History, Job, Limits } from './control/types.js' */
 /** @import { Query } from './http.js' */
-/** @import { Hits, Overview, Safety, SessionPage, Source, State } from './types.js' */
-
-// Views are told apart after the "#", so the token stays in the address through links and reloads.
-const token = new URLSearchParams(location.search).get('token');
+/** @import { Hits, Overview, Run, Safety, SessionPage, Source, State } from './types.js' */
 
 /** @type {<Answer>(route: string, query: Query, signal: AbortSignal) => Promise<Answer>} */
-const get = (route, query, signal) => ask(`api/${route}${encode(query)}`, { signal, headers: { Authorization: `Bearer ${token}` } });
+const get = (route, query, signal) => ask(`api/${route}${encode(query)}`, { signal, headers: tokenHeaders() });
+
+/**
+ * The page's own policy is to name no origin, which an action must.
+ * @type {(action: string, fields: Record<string, string>) => Promise<Done>}
+ */
+export const postAction = (action, fields) =>
+  ask(`api/actions/${action}`, { method: 'POST', headers: tokenHeaders(), body: JSON.stringify(fields), referrerPolicy: 'strict-origin' });
+
+/** @type {(signal: AbortSignal) => Promise<Done[]>} */
+export const getActions = (signal) => get('actions', {}, signal);
+
+/** @type {(signal: AbortSignal) => Promise<{jobs: Job[], problem?: string}>} */
+export const getJobs = (signal) => get('jobs', {}, signal);
+
+/** @type {(signal: AbortSignal) => Promise<Limits>} */
+export const getLimits = (signal) => get('limits', {}, signal);
+
+/** @type {(signal: AbortSignal) => Promise<Approval[]>} */
+export const getApprovals = (signal) => get('approvals', {}, signal);
+
+/** @type {(query: Query, signal: AbortSignal) => Promise<History>} */
+export const getHistory = (query, signal) => get('history', query, signal);
+
+/** @type {(query: Query, signal: AbortSignal) => Promise<Run[]>} */
+export const getHistoryDiff = (query, signal) => get('history/diff', query, signal);
+
+/** @type {(query: Query, signal: AbortSignal) => Promise<{session: string, seq: number}>} */
+export const getStep = (query, signal) => get('step', query, signal);
+
+/** @param {Query} query names Hermes's session or job as "of", and may give a profile, a time and a tool */
+export const stepLink = (query) => `#/step${encode(query)}`;
 
 /** @type {(query: Query, signal: AbortSignal) => Promise<State>} */
 export const getState = (query, signal) => get('state', query, signal);

@@ -122,3 +122,11 @@ const hasDied = ({ outcome }) => outcome === 'failed' || outcome === 'no-reply';
 
 /** @param {string} time */
 export const inSentence = (time) => when(time).replace('Yesterday', 'yesterday').replace('Today', 'today');
+
+/** @param {string} time */
+export function ago(time) {
+  const minutes = Math.floor((Date.now() + skew - Date.parse(time)) / 60_000);
+  if (minutes < 1) return 'just now';
+  if (minutes < 120) return `${minutes} min ago`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} days ago`;
+}

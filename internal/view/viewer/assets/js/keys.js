@@ -46,6 +46,9 @@ export function listenForKeys(page) {
       s: () => location.assign('#/sessions'),
       Escape: page.up,
     };
+    document.querySelectorAll('nav a').forEach((link, i) => {
+      actions[i + 1] = () => location.assign(link.getAttribute('href') ?? '');
+    });
     if (document.querySelector('main .windowed')) {
       actions.Home = () => page.view().jump?.('first');
       actions.End = () => page.view().jump?.('last');

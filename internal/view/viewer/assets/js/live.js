@@ -4,6 +4,8 @@ import { Refusal } from './http.js';
 /** @import { State } from './types.js' */
 
 const retryMs = 1500;
+// The server answers within 20 seconds even without news, so a longer silence means that it hangs.
+const silenceMs = 30_000;
 
 /**
  * Browsers allow few connections to one server, so a hidden tab holds none.
@@ -33,7 +35,8 @@ export async function follow(session, signal, on) {
     try {
       // The first answer comes at once, so a tab opened in the background is ready when it is shown.
       if (after && (visible === signal || visible.aborted)) visible = await whileVisible(signal);
-      const state = await getState({ after, session }, after ? visible : signal);
+      const state = await getState({ after, session }, AbortSignal.any([after ? visible : signal, AbortSignal.timeout(silenceMs)]));
+      if (!state.stamp) throw new Refusal(401, 'signed out while waiting');
       await on.changed(state);
       after = state.stamp;
     } catch (error) {

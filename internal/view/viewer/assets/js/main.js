@@ -1,16 +1,23 @@
 // Chooses the view from the address and keeps it current.
-import { getGuardStep, serverSource, sessionLink } from './api.js';
+import { getGuardStep, getStep, serverSource, sessionLink } from './api.js';
+import { showConnection, showState } from './banners.js';
+import { approvalsView } from './control/approvals.js';
+import { healthView } from './control/checks.js';
+import { historyView } from './control/history.js';
+import { jobsView } from './control/jobs.js';
+import { spendingView } from './control/spending.js';
+import { stoppableSession } from './control/stoppable.js';
 import { find, h } from './dom.js';
 import { setNow } from './format.js';
-import { setUpFrame, showConnection, showState } from './frame.js';
+import { setUpFrame } from './frame.js';
 import { Refusal } from './http.js';
 import { listenForKeys } from './keys.js';
 import { follow } from './live.js';
 import { overviewView } from './overview.js';
 import { empty } from './parts.js';
 import { Places } from './places.js';
-import { sessionView } from './session/view.js';
 import { sessionsView } from './sessions.js';
+import { keepSignIn } from './signin.js';
 /** @import { Place } from './places.js' */
 /** @import { State, Target, View } from './types.js' */
 
@@ -33,7 +40,7 @@ function route() {
   if (at === 'failure') target = { seq: 'failure' };
   else if (/^\d{1,9}$/.test(at)) target = { seq: Number(at), mark: query.get('mark') ?? '' };
   return {
-    name: name === 'sessions' || (['session', 'guard'].includes(name) && id) ? name : 'overview',
+    name: ['sessions', 'health', 'jobs', 'spending', 'approvals', 'history', 'step'].includes(name) || (['session', 'guard'].includes(name) && id) ? name : 'overview',
     id: id.replaceAll('%40', '@'), // the only character of an id that needs escaping
     target,
     query,
@@ -49,16 +56,15 @@ function refusalPage(refusal) {
 }
 
 /**
- * A view that only leads on to the call behind an entry of the guard's log.
- * @param {string} entry
- * @param {AbortSignal} signal
+ * A view that only leads on to a call.
+ * @param {() => Promise<{session: string, seq: number}>} findStep
  * @returns {View}
  */
-function guardStepView(entry, signal) {
+function stepView(findStep) {
   return {
     element: h('div'),
     async refresh() {
-      const { session, seq } = await getGuardStep(entry, signal);
+      const { session, seq } = await findStep();
       location.replace(sessionLink(session, seq || undefined));
     },
   };
@@ -70,9 +76,19 @@ function guardStepView(entry, signal) {
  * @returns {View}
  */
 function makeView({ name, id, target, query }, signal) {
-  if (name === 'session') return sessionView(serverSource(id, signal), target, signal);
-  if (name === 'guard') return guardStepView(id, signal);
-  return name === 'sessions' ? sessionsView(query, signal, () => state) : overviewView(signal, () => state);
+  const latest = () => state;
+  switch (name) {
+    case 'session': return stoppableSession(id, serverSource(id, signal), target, signal);
+    case 'guard': return stepView(() => getGuardStep(id, signal));
+    case 'step': return stepView(() => getStep(Object.fromEntries(query), signal));
+    case 'sessions': return sessionsView(query, signal, latest);
+    case 'health': return healthView(signal, latest);
+    case 'jobs': return jobsView(id, signal, latest);
+    case 'spending': return spendingView(signal);
+    case 'approvals': return approvalsView(signal);
+    case 'history': return historyView(query.get('path') ?? 'memories', signal, latest);
+    default: return overviewView(signal, latest);
+  }
 }
 
 /**
@@ -83,6 +99,7 @@ function keepCurrent({ id, name, view }, signal) {
   follow(name === 'session' ? id : '', signal, {
     async changed(latest) {
       state = latest;
+      keepSignIn(latest);
       setNow(latest.now);
       showState(latest);
       showConnection('live');
@@ -149,7 +166,7 @@ listenForKeys({
 });
 addEventListener('hashchange', ({ oldURL }) => {
   const from = new URL(oldURL).hash || '#/';
-  if (!['session', 'guard'].includes(current.name)) lastList = from;
+  if (!['session', 'guard', 'step'].includes(current.name)) lastList = from;
   navigate(from);
 });
 // Following a link to the address already shown fires no event, yet should lead to its event again.

@@ -1,11 +1,12 @@
-// The overview: the last 24 hours, and daily use.
+// The overview: how things stand now, the last 24 hours, and daily use.
 import { getOverview, getSafety, listLink, sessionLink } from './api.js';
 import { backupFacts, backupLine } from './backup.js';
 import { chart } from './chart.js';
+import { glance } from './control/glance.js';
 import { button, h, reconcile, update } from './dom.js';
 import { compact, cost, costNote, count, inSentence, plural } from './format.js';
 import { fleet } from './fleet.js';
-import { findingRow, healthFacts, healthPanel } from './health.js';
+import { findingRow, healthFacts, healthPanel, problemsOf } from './health.js';
 import { dated, fileRow, nothingRecorded, sessionRow } from './parts.js';
 import { guardRow } from './safety.js';
 /** @import { Overview, Safety, State, View } from './types.js' */
@@ -79,7 +80,7 @@ export function overviewView(signal, state) {
   const backup = h('div');
   const numbers = h('div');
   const hosts = fleet();
-  const daily = chart(refresh);
+  const daily = chart(refreshRecord);
   const sessions = shortList(8, (/** @type {ReturnType<typeof dated>} */ s) => s.id, (s) => sessionRow(s, sessionLink));
   const files = shortList(13, (/** @type {Overview['status']['files'][number]} */ f) => `${f.host}:${f.path}`, (f) => {
     const row = fileRow(f, sessionLink(f.session, f.seq));
@@ -91,11 +92,17 @@ export function overviewView(signal, state) {
   const safety = h('div', { class: 'columns', hidden: '' }, guard.element, audit.element);
   const nothing = h('div');
   const health = h('div');
+  const now = glance(signal);
   const body = h('div', { hidden: '' },
     h('header', 'heading', h('h1', '', 'Last 24 hours'), since), numbers, hosts.element, daily.element, h('div', 'columns', sessions.element, files.element));
 
   async function refresh() {
-    update(health, healthFacts(state()?.health, state()?.now), healthPanel);
+    const latest = /** @type {State} */ (state());
+    update(health, healthFacts(latest.health, latest.now), (facts) => (facts?.staleSince || problemsOf(facts?.findings ?? []).length ? healthPanel(facts) : []));
+    await Promise.all([now.refresh(latest), refreshRecord()]);
+  }
+
+  async function refreshRecord() {
     const overview = await getOverview({ tz: Intl.DateTimeFormat().resolvedOptions().timeZone, days: daily.days() }, signal);
     const { status, recorded, verified } = overview;
     body.hidden = recorded === 0;
@@ -117,5 +124,5 @@ export function overviewView(signal, state) {
     guard.set('Guard, last 7 days', found.guard.entries, found.guard.entries.length ? '' : 'No call was blocked or asked about.');
     audit.set('Audit', found.audit?.findings ?? [], found.audit?.findings.length === 0 ? 'The audit of its settings and files found nothing.' : '');
   }
-  return { element: h('div', '', health, backup, body, nothing, safety), refresh };
+  return { element: h('div', '', now.element, health, backup, body, nothing, safety), refresh };
 }

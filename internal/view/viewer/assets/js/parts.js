@@ -23,6 +23,17 @@ export function empty(headline, ...more) {
   return h('div', 'empty', h('h2', '', headline), more.map((part) => part && h('p', '', part)));
 }
 
+/**
+ * The element of a view with one column. It names the tab too.
+ * @param {string} title
+ * @param {Child} beside
+ * @param {...Child} content
+ */
+export function titled(title, beside, ...content) {
+  document.title = `${title} · herma`;
+  return h('div', 'narrow', h('header', 'heading', h('h1', '', title), beside), content);
+}
+
 /** @param {State | undefined} state */
 export function nothingRecorded(state) {
   const code = (/** @type {string} */ text) => h('code', '', text);

@@ -50,10 +50,11 @@
 /** @typedef {{matches: number, atLeast?: boolean}} MatchCount */
 /** @typedef {{hits: Hit[], counts: Record<string, MatchCount>, more: boolean, next: number, problems: string[]}} Hits */
 /** @typedef {{session?: string, offset?: number}} Page where a search goes on, and in which one session */
-/** @typedef {{last: {path: string, created: string, size: number} | null, failure: {at: string, message: string} | null, warning?: string, emptied?: boolean, damaged?: string}} Backup */
-/** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[], backup: Backup | null, backupCurrentAt?: string, health: Health | null}} State */
-/** @typedef {{id?: string, profile: string, severity: string, problem: string, detail?: string, fix: string, since?: string}} Finding */
-/** @typedef {{checkedAt: string, findings: Finding[], muted?: Record<string, string>}} Health */
+/** @typedef {{last: {path: string, created: string, size: number} | null, failure: {at: string, message: string} | null, warning?: string, emptied?: boolean, damaged?: string, points?: Points}} Backup */
+/** @typedef {{every: number, count: number, last: {name: string, created: string} | null, currentAt?: string, failure: object | null, proof: {at?: string, failure: object | null}}} Points */
+/** @typedef {{stamp: string, now: string, sample: boolean, store: string, homes: string[], problems: string[], backup: Backup | null, backupCurrentAt?: string, health: Health | null, pointTrouble?: string, pointsAreLate?: boolean, signedIn: boolean, pauses: import('./control/types.js').Mark[]}} State */
+/** @typedef {{id?: string, check: string, profile: string, severity: string, problem: string, detail?: string, fix: string, since?: string}} Finding */
+/** @typedef {{checkedAt: string, profiles: string[], findings: Finding[], muted?: Record<string, string>}} Health */
 /** @typedef {{total: number, sessions: Session[], recorded: number, sources: string[], models: string[], profiles: string[], hosts: string[], jobs: Record<string, string>}} SessionPage */
 /** @typedef {Totals & {host: string, recorded: number, latest: Session}} Host */
 /** @typedef {{live: boolean, viewers: number, events: number, expiresAt: string, next?: string, away?: boolean, fromSharer?: boolean}} ShareInfo */

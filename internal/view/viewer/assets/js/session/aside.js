@@ -51,7 +51,7 @@ export function drawAside(parent, detail, source) {
       revisions.map((revision, i) => h('a', { class: 'file-row', href: source.link(revision) }, `Revision ${i + 1}`)) },
     { title: 'Record', data: [verification, skipped, redactions, project], body: () => [definitions([
       ['Host', pulledFrom(detail)],
-      ['Cost', (detail.shared || pulledFrom(detail) !== '') && detail.costUsd !== null && 'as its owner priced it when it was sent'],
+      ['Cost', (detail.shared || Boolean(pulledFrom(detail))) && detail.costUsd !== null && 'as its owner priced it when it was sent'],
       ['Source', detail.source],
       ['Profile', detail.profile],
       ['Project', project && pathOf(project)],

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"runtime"
+	"strings"
+	"time"
+
+	"herma/internal/base/fsutil"
+	"herma/internal/base/lists"
+	"herma/internal/base/s3"
+	"herma/internal/daemon"
+	"herma/internal/hermes/conf"
+	"herma/internal/settings"
+	"herma/internal/web/announce"
+)
+
+const keepUpRunning = "Keep 'herma up' running. Without it there are no alerts, no restore points and no page"
+
+// savedVariables are those that the service starts with.
+func (s *setup) savedVariables() map[string]string {
+	return conf.EnvValues(fsutil.ReadOrEmpty(settings.EnvFile(s.store.Dir())))
+}
+
+// serviceGetenv gives a variable as the service will see it, once setup has passed the shell's on.
+func (s *setup) serviceGetenv(name string) string {
+	return cmp.Or(s.savedVariables()[name], s.shellGetenv(name))
+}
+
+func (s *setup) planService() error {
+	isUp := announce.IsServed(s.store.Dir())
+	manager, err := daemon.ManagerOf(runtime.GOOS, s.getenv)
+	isOurs := err == nil && manager.Serves(s.store.Dir())
+	if err == nil && !isOurs && fsutil.Exists(manager.Path) {
+		err = errors.New(manager.Path + " is for another folder of herma's")
+	}
+	if err == nil && !s.noService {
+		err = manager.Check(s.ctx)
+	}
+	switch {
+	case (s.noService || err != nil) && isUp:
+		s.keep("service", "'herma up' is running")
+		return nil
+	case err != nil && !s.noService:
+		s.toDo("%s. No service was installed: %s.", keepUpRunning, err)
+		return nil
+	case s.noService || !isOurs && !s.agrees("Run 'herma up' as a service, from now on?"):
+		s.toDo("%s.", keepUpRunning)
+		return nil
+	}
+	if s.listen != "" {
+		if _, err := listenHost(s.listen, defaultListen); err != nil {
+			return err
+		}
+	}
+	service, err := s.service(&upOptions{listen: s.listen, noToken: true})
+	if err != nil {
+		return err
+	}
+	// A service that is there may have flags of the user's own.
+	if !isOurs || s.listen != "" && fsutil.ReadOrEmpty(manager.Path) != manager.Text(service) {
+		s.startsService = true
+		s.change("service", "write "+manager.Path, func() error {
+			_, err := service.Install(runtime.GOOS, s.getenv)
+			return err
+		})
+	}
+	s.planVariables()
+	switch {
+	case isUp && !isOurs:
+		s.change("service", "start it")
+		s.toDo("Stop the 'herma up' that you started by hand, since the service does its work.")
+	case s.startsService || !isUp:
+		s.startsService = true
+		s.change("service", "start it")
+	default:
+		s.keep("service", "running")
+	}
+	return nil
+}
+
+// planVariables passes on the variables that the settings need. A service does not see the shell's.
+func (s *setup) planVariables() {
+	config := s.draft.Settings()
+	needed := config.Notify.Variables()
+	if b := config.Backup; b.Upload+b.UploadPoints != "" {
+		needed = append(needed, s3.Variables...)
+		if len(b.Recipients) == 0 {
+			needed = append(needed, "HERMA_PASSPHRASE")
+		}
+	}
+	var names []string
+	for _, name := range needed {
+		if s.savedVariables()[name] == "" && s.shellGetenv(name) != "" {
+			names = lists.AppendNew(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	if runtime.GOOS == "darwin" {
+		s.toDo("Give the service %s, under EnvironmentVariables in its file.", strings.Join(names, ", "))
+		return
+	}
+	path := settings.EnvFile(s.store.Dir())
+	s.startsService = true
+	s.change("service", "copy "+strings.Join(names, ", ")+" to "+path, func() error {
+		text, err := fsutil.ReadText(path)
+		if fsutil.IgnoreMissing(err) != nil {
+			return err
+		}
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			text += "\n"
+		}
+		for _, name := range names {
+			text += settings.EnvLine(name, s.shellGetenv(name))
+		}
+		return fsutil.Edit(path, []byte(text))
+	})
+}
+
+// startService returns once the service has its page up.
+func (s *setup) startService() error {
+	manager, _ := daemon.ManagerOf(runtime.GOOS, s.getenv) // the plan has found it
+	if err := manager.Start(s.ctx); err != nil {
+		return err
+	}
+	if err := manager.Linger(s.ctx); err != nil {
+		s.toDo("Run 'sudo loginctl enable-linger $USER', or the service stops when you log out (%s).", err)
+	}
+	for deadline := time.Now().Add(30 * time.Second); !announce.IsServed(s.store.Dir()); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) || s.ctx.Err() != nil {
+			return errors.New("it was started, but does not run: see " + manager.LogCommand(s.store.Dir()))
+		}
+	}
+	return nil
+}

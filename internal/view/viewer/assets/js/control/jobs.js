@@ -1,0 +1,65 @@
+// The cron jobs, each with its latest runs.
+import { getJobs, sessionLink } from '../api.js';
+import { h, reconcile, update } from '../dom.js';
+import { cost, inSentence, plural, when } from '../format.js';
+import { banner, empty, tag, titled } from '../parts.js';
+import { actionButton, stopButton } from './act.js';
+/** @import { State, View } from '../types.js' */
+/** @import { Job, JobRun } from './types.js' */
+
+/** @param {JobRun} run */
+const runTone = ({ outcome }) => (outcome === 'ok' ? 'good' : ['running', 'unknown'].includes(outcome) ? 'plain' : 'bad');
+
+/** @param {JobRun} run */
+function runRow(run) {
+  const { sessions: [session], startedAt, endedAt, error, outcome } = run;
+  const seconds = startedAt && endedAt && Math.round((Date.parse(endedAt) - Date.parse(startedAt)) / 1000);
+  return h('a', { class: 'session-row', href: session && sessionLink(session, runTone(run) === 'bad' ? 'failure' : undefined), 'data-stop': session && '' },
+    h('span', 'title', tag(runTone(run), outcome), when(startedAt ?? endedAt ?? '')),
+    h('span', 'time', [typeof seconds === 'number' && `${seconds} s`, run.tokens > 0 && cost(run)].filter(Boolean).join(' · ')),
+    error && h('code', 'facts wide', error));
+}
+
+/**
+ * @param {Job & {isHeld: boolean}} job
+ * @param {Set<string>} opened the jobs whose runs are shown, which outlasts a redraw
+ */
+function jobCard({ id, name, profile, schedule, state, script, nextAt, runs, isHeld }, opened) {
+  const next = state === 'scheduled' && nextAt && `next ${inSentence(nextAt)}`;
+  const running = runs.find((run) => run.outcome === 'running')?.sessions[0];
+  const earlier = h('details', { open: opened.has(id) ? '' : undefined },
+    h('summary', 'quiet small', plural(runs.length - 1, 'earlier run'),
+      h('span', { class: 'marks', 'aria-hidden': 'true' }, runs.slice(1, 15).reverse().map((run) => h('i', runTone(run))))),
+    runs.slice(1).map(runRow));
+  earlier.addEventListener('toggle', () => (earlier.open ? opened.add(id) : opened.delete(id)));
+  return h('div', 'card',
+    h('div', 'card-title', h('strong', '', name || id), state !== 'scheduled' && tag(['overdue', 'error'].includes(state) ? 'bad' : 'plain', state),
+      isHeld && tag('warn', 'paused by herma'),
+      h('span', 'end buttons', running && stopButton(running),
+        !script && !isHeld && ['scheduled', 'overdue'].includes(state) && actionButton('Pause', 'pause', { job: id }, `Refuse the calls of ${name || id} until you resume it?`))),
+    h('p', 'facts', [profile !== 'default' && `Profile ${profile}`, schedule, script && 'a script', next].filter(Boolean).join(' · ')),
+    runs.length > 0 ? runRow(runs[0]) : h('p', 'facts', 'It has not run yet.'),
+    runs.length > 1 && earlier);
+}
+
+/**
+ * @param {string} only the id of one job, or empty
+ * @param {AbortSignal} signal
+ * @param {() => State | undefined} state
+ * @returns {View}
+ */
+export function jobsView(only, signal, state) {
+  const note = h('div');
+  const cards = h('div', 'cards');
+  const opened = new Set([only]);
+  return {
+    element: titled('Jobs', false, note, cards),
+    async refresh() {
+      const { jobs, problem } = await getJobs(signal);
+      const rank = (/** @type {Job} */ job) => (job.id === only ? 0 : job.runs[0] && runTone(job.runs[0]) === 'bad' ? 1 : 2);
+      const rows = jobs.map((job) => ({ ...job, isHeld: state()?.pauses.some(({ name }) => name === `jobs.${job.id}`) ?? false }));
+      update(note, [problem, jobs.length], () => [problem ? banner('warn', 'Some jobs cannot be read.', problem) : jobs.length === 0 && empty('Hermes has no cron jobs')]);
+      reconcile(cards, rows.sort((a, b) => rank(a) - rank(b)), (job) => job.profile + job.id, (job) => jobCard(job, opened));
+    },
+  };
+}
