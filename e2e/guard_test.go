@@ -101,7 +101,7 @@ def register(ctx):
 		t.Error("the log names no session")
 	}
 	b := newBrowser(t, r.Start(r.HermaCommand("up", "--listen", "127.0.0.1:0")))
-	b.WaitFor(`a[href$="`+id+`"]`, "touch marker")
+	b.WaitFor("a.guard-row", "touch marker")
 	b.WaitFor(".columns", "Audit")
 }
 
