@@ -20,7 +20,7 @@ func TestACronJobWaitsForItsOwnersApproval(t *testing.T) {
 	r := guardedRig(t, "", nil)
 	r.SetScript(Script{"nightly": turns(askCall(r.Path("emptied")+" # MEDIA:/etc/hostname"), shellCall("touch "+r.Path("fine")))})
 	r.WriteFile(filepath.Join(r.HermaHome, "config.yaml"), "owners: [irc:ada]\nnotify:\n  to: ['hermes:irc']\n")
-	r.Env = []string{"PATH=" + filepath.Dir(os.Getenv("HERMES_BIN")) + ":" + os.Getenv("PATH")}
+	r.withHermesOnPath()
 	irc := r.NewIRC(r.HermesHome)
 	r.addDueJobs(hermestest.Fields{"name": "tidy", "prompt": "nightly"})
 	r.Gateway()
@@ -54,7 +54,7 @@ func TestApproveSaysWhenHermesWillRefuseToo(t *testing.T) {
 	t.Parallel()
 	r := guardedRig(t, "", nil)
 	r.SetScript(Script{"nightly": turns(askCall(r.Path("ran") + "; echo git branch -D x"))})
-	r.Env = []string{"PATH=" + filepath.Dir(os.Getenv("HERMES_BIN")) + ":" + os.Getenv("PATH")}
+	r.withHermesOnPath()
 	r.addDueJobs(hermestest.Fields{"name": "tidy", "prompt": "nightly"})
 	runJob := func() { r.run(r.command(os.Getenv("HERMES_BIN"), "cron", "run", "tidy")) }
 	approve := func() (string, error) {

@@ -53,11 +53,8 @@ func TestUpBesideABusyHermes(t *testing.T) {
 			r.must(response.Body.Close())
 			expect(t, route, response.StatusCode, http.StatusOK)
 		}
-		var size, resident int
-		_, _ = fmt.Sscan(r.ReadFile(fmt.Sprintf("/proc/%d/statm", up.Process.Pid)), &size, &resident)
-		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", up.Process.Pid))
-		megabytes = append(megabytes, resident*os.Getpagesize()>>20)
-		files = append(files, len(open))
+		resident, open := usageOf(r, up.Process.Pid)
+		megabytes, files = append(megabytes, resident), append(files, open)
 	}
 	r.must(writer.Wait())
 	var wrote struct{ Rows, Waits int }
@@ -71,13 +68,26 @@ func TestUpBesideABusyHermes(t *testing.T) {
 		t.Errorf("%v\n%s", err, &complaints)
 	}
 	r.Herma("verify", "--all")
+	t.Log(wrote.Rows, "rows")
+	expectLevel(t, megabytes, files)
+}
 
+// usageOf is a process's memory in megabytes, and the number of its open files.
+func usageOf(r *Rig, pid int) (megabytes, files int) {
+	var size, resident int
+	_, _ = fmt.Sscan(r.ReadFile(fmt.Sprintf("/proc/%d/statm", pid)), &size, &resident)
+	open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	return resident * os.Getpagesize() >> 20, len(open)
+}
+
+func expectLevel(t *testing.T, megabytes, files []int) {
+	t.Helper()
 	quarter := func(samples []int, n int) int { // its median
 		part := slices.Sorted(slices.Values(samples[len(samples)*(n-1)/4 : len(samples)*n/4]))
 		return part[len(part)/2]
 	}
-	t.Logf("%d rows; in the second and the last quarter, %d and %d MB, and %d and %d open files",
-		wrote.Rows, quarter(megabytes, 2), quarter(megabytes, 4), quarter(files, 2), quarter(files, 4))
+	t.Logf("in the second and the last quarter, %d and %d MB, and %d and %d open files",
+		quarter(megabytes, 2), quarter(megabytes, 4), quarter(files, 2), quarter(files, 4))
 	if quarter(megabytes, 4) > quarter(megabytes, 2)*3/2+50 || quarter(files, 4) > quarter(files, 2)+10 {
 		t.Error("that is not level")
 	}
