@@ -17,6 +17,7 @@ import (
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/settings"
+	"herma/internal/web/announce"
 )
 
 // Posture decides what becomes of an ask.
@@ -57,6 +58,7 @@ func Load(home hermes.Home, getenv func(string) string) *Settings {
 	store, _ := settings.Dir(getenv)
 	program, _ := os.Executable()
 	s.Policy = rules.Policy{Home: hermes.UserHome(getenv), HermesHomes: []string{home.Root()}, Herma: []string{store, program}}
+	s.Policy.Page = func() []string { return []string{announce.LastHost(store), settings.Load(store).Page.URL} }
 	var err error
 	s.Config, err = home.Config()
 	if errors.As(err, new(*fs.PathError)) {

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -142,6 +143,36 @@ func (j *judge) checkMetadata(address string) {
 	if host := hostOf(address); (host != "metadata" || strings.Contains(address, "/")) && open.Host(host).Rule == "metadata" {
 		j.report("metadata", host)
 	}
+	j.checkPage(address)
+}
+
+// checkPage keeps the agent from herma's page, also where it may reach the rest of this machine.
+func (j *judge) checkPage(address string) {
+	if j.Page == nil || !strings.Contains(address, ":") {
+		return
+	}
+	host, port := endpointOf(address)
+	if port != 0 && slices.ContainsFunc(j.Page(), func(page string) bool {
+		pageHost, pagePort := endpointOf(page)
+		return host == pageHost && port == pagePort
+	}) {
+		j.report("guard-tamper", address+" is herma's own page")
+	}
+}
+
+// endpointOf finds the host and the port of an address. Each name of this machine's loopback is localhost.
+func endpointOf(address string) (host string, port int) {
+	host = hostOf(address)
+	if ip, isIP := parseAddress(host); isIP && (ip.Unmap().IsLoopback() || ip.IsUnspecified()) || matches("*.localhost", host) {
+		host = "localhost"
+	}
+	if !strings.Contains(address, "://") {
+		address = "//" + address
+	}
+	if u, err := url.Parse(address); err == nil {
+		port, _ = strconv.Atoi(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	}
+	return host, port
 }
 
 // url judges an address that a web or media tool is to fetch.
@@ -156,6 +187,7 @@ func (j *judge) url(address string) {
 		j.report("url-scheme", scheme+":")
 		return
 	}
+	j.checkPage(address)
 	defer j.restoreSite(j.site)
 	// Some clients take a backslash for part of the user's name, so both readings count.
 	for _, host := range slices.Compact([]string{hostOf(address), hostOf(strings.ReplaceAll(address, `\`, "x"))}) {

@@ -44,6 +44,8 @@ type Policy struct {
 	AgentWrote func(path string) bool
 	// HeldKeys returns Judgement.HeldKeys of the session's earlier calls.
 	HeldKeys func() map[string]string
+	// Page returns the addresses of the page of "herma up".
+	Page func() []string
 	// IsHermes reports whether a process is Hermes.
 	IsHermes func(pid int) bool
 }
