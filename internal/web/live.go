@@ -13,6 +13,7 @@ import (
 	"herma/internal/guard/limits"
 	"herma/internal/health"
 	"herma/internal/record/eventlog"
+	"herma/internal/view/viewer"
 )
 
 const (
@@ -83,8 +84,8 @@ func (s *server) state(r *http.Request) (any, error) {
 			waiting = false
 		}
 	}
-	if !s.mayRead(r) { // it was signed out while it waited
-		return state{Now: s.Now()}, nil
+	if !s.mayRead(r) {
+		return nil, viewer.ErrSignedOut
 	}
 	if now.Backup != nil && now.Backup.Points != nil && now.Backup.Points.Last != nil {
 		now.PointTrouble, now.PointsAreLate = now.Backup.Points.Last.Trouble(), now.Backup.Points.IsLate(s.Now())

@@ -101,9 +101,8 @@ func TestOnlyTheTokenOpensAnything(t *testing.T) {
 				s.request(t.Context(), http.MethodGet, "http://localhost:7"+path, token),
 				s.request(t.Context(), http.MethodGet, "http://localhost:7"+path+"token="+token, ""),
 			} {
-				if w.Code != want ||
-					want == 401 &&
-						(!strings.Contains(w.Body.String(), "herma up") || strings.Contains(w.Body.String(), "private")) {
+				onlyAdvises := strings.Contains(w.Body.String(), "herma open") && !strings.Contains(w.Body.String(), "private")
+				if w.Code != want || want == 401 && !onlyAdvises {
 					t.Errorf("%s with %q: %d %s", path, token, w.Code, w.Body)
 				}
 				h := w.Header()

@@ -71,8 +71,13 @@ func encode(value any) ([]byte, error) {
 	return json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 }
 
+// ErrSignedOut is the answer to a request whose token was replaced while it waited.
+var ErrSignedOut = errors.New("this browser was signed out")
+
 func statusOf(err error) int {
 	switch {
+	case errors.Is(err, ErrSignedOut):
+		return http.StatusUnauthorized
 	case errors.Is(err, errParameter):
 		return http.StatusBadRequest
 	case errors.Is(err, store.ErrNoSession), errors.Is(err, fs.ErrNotExist), errors.Is(err, transcript.ErrNoItem):

@@ -36,7 +36,6 @@ export async function follow(session, signal, on) {
       // The first answer comes at once, so a tab opened in the background is ready when it is shown.
       if (after && (visible === signal || visible.aborted)) visible = await whileVisible(signal);
       const state = await getState({ after, session }, AbortSignal.any([after ? visible : signal, AbortSignal.timeout(silenceMs)]));
-      if (!state.stamp) throw new Refusal(401, 'signed out while waiting');
       await on.changed(state);
       after = state.stamp;
     } catch (error) {

@@ -6,7 +6,7 @@ import { healthFacts, problemsOf } from '../health.js';
 import { Refusal } from '../http.js';
 import { pauseButton } from './act.js';
 import { lastRestorable } from './points.js';
-import { spentDollars, usedOfMax, useTone } from './spending.js';
+import { spentInShort, usedOfMax, useTone } from './spending.js';
 /** @import { State } from '../types.js' */
 /** @import { Approval, Limits } from './types.js' */
 /** @typedef {{value: string, note: string, tone: string}} Answer */
@@ -27,7 +27,7 @@ function spending({ limits, today, unpriced, findings }) {
   const isBroken = findings.some(({ check, severity }) => check === 'limits' && severity === 'serious');
   if (!today) return { value: 'No limits', note: isBroken ? 'see why' : 'nothing stops a runaway', tone: isBroken ? 'bad' : 'warn' };
   const [fullest] = limits.filter(({ period }) => period !== 'run').sort((a, b) => b.used / b.max - a.used / a.max);
-  const value = spentDollars(today, unpriced);
+  const value = spentInShort(today, unpriced);
   if (isBroken) return { value, note: 'the limits do not hold', tone: 'bad' };
   if (!fullest) return { value, note: 'only runs have limits', tone: 'plain' };
   return { value, note: `${fullest.name}: ${usedOfMax(fullest)}${fullest.liftedUntil ? ', lifted' : ''}`, tone: useTone(fullest) };

@@ -16,7 +16,7 @@ function runRow(run) {
   const seconds = startedAt && endedAt && Math.round((Date.parse(endedAt) - Date.parse(startedAt)) / 1000);
   return h('a', { class: 'session-row', href: session && sessionLink(session, runTone(run) === 'bad' ? 'failure' : undefined), 'data-stop': session && '' },
     h('span', 'title', tag(runTone(run), outcome), when(startedAt ?? endedAt ?? '')),
-    h('span', 'time', [typeof seconds === 'number' && `${seconds} s`, run.tokens > 0 && cost(run)].filter(Boolean).join(' · ')),
+    h('span', 'time', [typeof seconds === 'number' && `${seconds} s`, run.tokens > 0 && `${run.costUsd === null ? 'cost ' : ''}${cost(run)}`].filter(Boolean).join(' · ')),
     error && h('code', 'facts wide', error));
 }
 

@@ -19,7 +19,7 @@ export const usedOfMax = ({ unit, used, max, incomplete }) =>
 export const useTone = ({ reached, incomplete, used, max }) => (reached ? 'bad' : incomplete || used >= 0.8 * max ? 'warn' : 'good');
 
 /** @type {(spent: Spent, unpriced: boolean) => string} */
-export const spentDollars = ({ usd }, unpriced) => (unpriced && !usd ? 'cost unknown' : `${dollars(usd)}${unpriced ? '+' : ''}`);
+export const spentInShort = ({ usd, tokens }, unpriced) => (unpriced && !usd ? `${compact(tokens)} tokens` : `${dollars(usd)}${unpriced ? '+' : ''}`);
 
 /** @param {Use} use */
 function limitCard(use) {
@@ -45,8 +45,8 @@ const stopRow = ({ at, session, profile, jobName, brake, reason }) =>
 /** @param {Pick<Limits, 'today' | 'month' | 'unpriced' | 'findings'>} limits */
 function summary({ today, month, unpriced, findings }) {
   const figure = (/** @type {string} */ name, /** @type {Spent} */ spent, /** @type {number} */ days) => h('div', 'figure', h('dt', '', name),
-    h('dd', 'value', h('a', { href: listLink({ time: days }) }, spentDollars(spent, unpriced))),
-    h('dd', 'note', `${compact(spent.tokens)} tokens, ${plural(spent.calls, 'model call')}`));
+    h('dd', 'value', h('a', { href: listLink({ time: days }) }, spentInShort(spent, unpriced))),
+    h('dd', 'note', `${plural(spent.calls, 'model call')}, ${unpriced && !spent.usd ? 'cost unknown' : `${compact(spent.tokens)} tokens`}`));
   return [
     ...findings.filter(({ check }) => check === 'limits').map((finding) => findingRow(finding)),
     today && month ? h('dl', 'figures two', figure('Today', today, 1), figure('This month', month, 30))
@@ -64,7 +64,7 @@ export function spendingView(signal) {
   const stops = h('div', 'rows');
   const stopped = h('section', { hidden: '' }, h('h2', 'label', 'Stopped runs'), stops);
   return {
-    element: titled('Spending', pauseButton(), top, cards, stopped),
+    element: titled('Spending', pauseButton(), top, stopped, cards),
     async refresh() {
       const { limits, stops: all, today, month, unpriced, findings } = await getLimits(signal);
       update(top, { today, month, unpriced, findings }, summary);
