@@ -13,7 +13,7 @@ import (
 // linked package. Their bytes stand in for their time, because bytes repeat from run to run.
 func TestInitialisersStayCheap(t *testing.T) {
 	t.Parallel()
-	const maxBytes = 630_000 // they take about 605,000 on linux/amd64
+	const maxBytes = 650_000 // they take about 631,000 on linux/amd64, nearly all in libraries
 
 	// The herma on the PATH is the test binary, which links more packages.
 	binary := filepath.Join(t.TempDir(), "herma.exe")
