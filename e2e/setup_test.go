@@ -3,11 +3,12 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/hermes/hermestest"
@@ -28,8 +29,15 @@ func TestSetupIsAllThatIsNeededToWalkAway(t *testing.T) {
 	r.withHermesOnPath()
 	irc, phone := r.NewIRC(r.HermesHome), r.newNtfy()
 	config := r.ReadFile(filepath.Join(r.HermesHome, "config.yaml"))
-	r.says(`(?s)add hermes:irc to notify.to.*hermes \(route 1\) took a test.*ntfy \(route 2\) took a test.*refused a forbidden call`+
-		`.*was restored into a scratch folder.*Keep 'herma up' running`, "setup", "--yes", "--no-service", "--notify", phone.route())
+	r.says(
+		`(?s)add hermes:irc to notify.to.*hermes \(route 1\) took a test.*ntfy \(route 2\) took a test.*refused a forbidden call`+
+			`.*was restored into a scratch folder.*Keep 'herma up' running`,
+		"setup",
+		"--yes",
+		"--no-service",
+		"--notify",
+		phone.route(),
+	)
 	irc.Hear("#home", "test")
 	r.startUp()
 
@@ -92,9 +100,15 @@ func TestAnAlertIsAnsweredFromAPhone(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, nil)
 	r.SetScript(Script{
-		"doomed": {{Status: 400}}, "nightly": turns(askCall(r.Path("emptied"))), "spin": {{Calls: []Call{shellCall("cat missing")}}},
-		"remember": turns(Call{"memory", map[string]string{"action": "add", "target": "memory", "content": "Ada takes <b>tea</b>."}}),
-		"slow":     {{Calls: []Call{shellCall("touch started; sleep 1; date +%N")}}},
+		"doomed": {
+			{Status: 400},
+		},
+		"nightly": turns(askCall(r.Path("emptied"))),
+		"spin":    {{Calls: []Call{shellCall("cat missing")}}},
+		"remember": turns(
+			Call{"memory", map[string]string{"action": "add", "target": "memory", "content": "Ada takes <b>tea</b>."}},
+		),
+		"slow": {{Calls: []Call{shellCall("touch started; sleep 1; date +%N")}}},
 	})
 	r.withHermesOnPath()
 	r.Herma("setup", "--yes", "--no-service", "--every", "1s")
@@ -111,7 +125,7 @@ func TestAnAlertIsAnsweredFromAPhone(t *testing.T) {
 	b := openUnsteady(t, readOnly)
 	b.Phone()
 	b.act(".glance [data-action=pause]", "this address only reads")
-	b.Wait(fmt.Sprintf("(location.href = %q, true)", strings.TrimSpace(r.Herma("open"))))
+	b.Do(chromedp.Navigate(strings.TrimSpace(r.Herma("open"))))
 	b.Wait(`location.search === '' && localStorage.getItem('sign-in') !== null`)
 	b.WaitFor(".health", "failed")
 	b.view("overview", ".tile", "1 approval")

@@ -81,7 +81,12 @@ func TestEverythingOnBesideAGateway(t *testing.T) {
 	stopGently(up)
 	r.must(os.Rename(r.HermesHome, filepath.Join(r.Home, "wiped")))
 	r.Herma("restore", "latest")
-	expect(t, "replies after a wipe", r.Query("SELECT count(*) FROM messages WHERE content LIKE 'noted %'"), fmt.Sprint(turnsInAll))
+	expect(
+		t,
+		"replies after a wipe",
+		r.Query("SELECT count(*) FROM messages WHERE content LIKE 'noted %'"),
+		fmt.Sprint(turnsInAll),
+	)
 
 	mu.Lock()
 	defer mu.Unlock()
