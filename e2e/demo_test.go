@@ -40,26 +40,33 @@ type step struct {
 	more Script
 }
 
-func TestRecordDemo(t *testing.T) {
-	t.Parallel()
+// demoRig has the sample's models and projects.
+func demoRig(t *testing.T) (r *Rig, projects string) {
+	t.Helper()
 	if *demoHome == "" {
 		t.Skip("pass -record-demo to record the sample anew")
 	}
 	if err := os.Mkdir(*demoHome, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	r := newRigAt(t, *demoHome, nil)
+	t.Cleanup(func() { _ = os.RemoveAll(*demoHome) })
+	r = newRigAt(t, *demoHome, nil)
 	r.models = []map[string]any{pricedModel(large, 3, 15), pricedModel(mini, 0.8, 4), pricedModel(coder, 1.25, 10)}
-	projects := filepath.Join(r.Home, "projects")
+	projects = filepath.Join(r.Home, "projects")
 	for name, content := range demoFiles {
 		r.WriteFile(filepath.Join(projects, name), content)
 	}
+	return r, projects
+}
+
+func TestRecordDemo(t *testing.T) {
+	r, projects := demoRig(t)
 	starts := map[string]time.Duration{}
 	for _, s := range scenes {
 		r.Work = filepath.Join(projects, s.project)
 		starts[r.play(s)] = s.age
 	}
-	r.must(os.WriteFile("../internal/daemon/demo/state.db.gz", r.pack(starts), 0o644))
+	r.must(os.WriteFile("../internal/daemon/demo/state.db.gz", r.pack(time.Now(), starts), 0o644))
 }
 
 // pricedModel is an entry of the model list, from which Hermes takes its prices.
@@ -109,7 +116,7 @@ func paced(turns []Turn) []Turn {
 
 // pack returns the compressed database, without Hermes's prompt and search
 // index, and with each family of sessions moved to its age.
-func (r *Rig) pack(ages map[string]time.Duration) []byte {
+func (r *Rig) pack(now time.Time, ages map[string]time.Duration) []byte {
 	db, err := sqlite3.Open(filepath.Join(r.HermesHome, "state.db"))
 	r.must(err)
 	defer func() { r.must(db.Close()) }()
@@ -120,7 +127,6 @@ func (r *Rig) pack(ages map[string]time.Duration) []byte {
 	}
 	r.must(db.Exec(`UPDATE sessions SET system_prompt = ''; DELETE FROM async_delegations; DELETE FROM state_meta;
 		CREATE TEMP TABLE shift(session, seconds)`))
-	now := time.Now()
 	for id, age := range ages {
 		r.must(db.Exec(fmt.Sprintf(`INSERT INTO shift SELECT member.id, %d - first.started_at
 			FROM sessions first, sessions member WHERE first.id = '%s' AND first.id IN (member.id, member.parent_session_id)`,

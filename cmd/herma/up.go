@@ -4,18 +4,16 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"herma/internal/base/fsutil"
 	"herma/internal/daemon"
-	"herma/internal/daemon/demo"
 	"herma/internal/hermes"
 	"herma/internal/record/follow"
 	"herma/internal/record/ingest"
-	"herma/internal/record/store"
 )
 
 const defaultListen = "127.0.0.1:7716"
@@ -66,7 +64,7 @@ The address that it prints holds a token: whoever has it can read the record unt
 		"serve on this `ADDR` (default "+defaultListen+", or a free port if that is taken)")
 	cmd.Flags().StringSliceVar(&o.hosts, "allow-host", nil, "also answer to this host `NAME`, with a --listen beyond loopback")
 	cmd.Flags().BoolVar(&o.once, "once", false, "do one round and exit, without serving")
-	cmd.Flags().BoolVar(&o.demo, "demo", false, "run on a sample, in a throwaway store")
+	cmd.Flags().BoolVar(&o.demo, "demo", false, "show a sample of a bad night, in a throwaway folder")
 	cmd.Flags().BoolVar(&o.noBackup, "no-backup", false, "make no daily backup and no restore points")
 	cmd.Flags().BoolVar(&o.install, "install", false, "write a systemd user unit or a launchd agent that runs this, and exit")
 	cmd.Flags().BoolVar(&o.noToken, "no-token", false, "print no address with a token, as where the output is logged")
@@ -78,28 +76,24 @@ The address that it prints holds a token: whoever has it can read the record unt
 
 func (a *app) runUp(o *upOptions) error {
 	ctx := interruptible()
-	findHomes := a.listableHomes
 	if o.demo {
 		dir, err := os.MkdirTemp("", "herma-sample-")
 		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		if err := demo.WriteHome(dir, a.now()); err != nil {
+		if err := a.enterSample(ctx, dir); err != nil {
 			return err
 		}
-		a.store = store.New(filepath.Join(dir, "record"))
-		findHomes = func() ([]hermes.Home, error) { return []hermes.Home{hermes.At(dir)}, nil }
-		a.err.say("This is a sample, recorded from real Hermes with a scripted model. It is thrown away on exit.")
 	} else if a.storeErr != nil {
 		return a.storeErr
 	}
-	homes, err := findHomes()
+	homes, err := a.listableHomes()
 	if err != nil {
 		return err
 	}
 	d := &daemon.Daemon{
-		Watcher: &follow.Watcher{Importer: a.importer(), Homes: findHomes, Done: a.roundLogger()},
+		Watcher: &follow.Watcher{Importer: a.importer(), Homes: a.listableHomes, Done: a.roundLogger()},
 		Crashed: func(err error) { a.log("%s", err) },
 	}
 	if err := o.signing.attach(a, d.Watcher.Importer); err != nil {
@@ -113,16 +107,17 @@ func (a *app) runUp(o *upOptions) error {
 	}
 	// A machine that only shows a fleet need not have Hermes.
 	onlyPulls := len(o.fleet.pull) > 0 && !fsutil.IsDir(homes[0].Dir)
-	if !o.demo && !o.noBackup && !onlyPulls {
+	if !o.noBackup && !onlyPulls {
 		if d.Backups, err = a.keeper(); err != nil {
 			return err
 		}
 		d.Points = daemon.NewPointKeeper(d.Backups.Backups, func(err error) { a.sayLocked("herma: %s", err) })
 	}
-	if !o.demo {
-		if d.Monitor, err = a.monitor(o); err != nil {
-			return err
-		}
+	if d.Monitor, err = a.monitor(o); err != nil {
+		return err
+	}
+	if o.demo {
+		quietSample(d)
 	}
 	var noDatabase error
 	if len(ingest.DatabasesOf(homes)) == 0 && !onlyPulls {
@@ -140,6 +135,12 @@ func (a *app) runUp(o *upOptions) error {
 			return err
 		}
 		d.Watcher.Done(result, nil)
+		if d.Backups != nil {
+			_ = d.Backups.Round(ctx) // health tells of a failure
+		}
+		for line := range strings.SplitSeq(sampleTour, "\n") {
+			a.err.say("%s", line)
+		}
 	}
 	return a.serve(ctx, o, d)
 }
@@ -161,9 +162,6 @@ func (a *app) upOnce(ctx context.Context, o *upOptions, d *daemon.Daemon, noData
 		err = cmp.Or(err, failIf(!d.Points.Round(ctx)))
 	}
 	err = cmp.Or(err, a.finishIndexes(ctx))
-	if d.Monitor == nil {
-		return err
-	}
 	unsent := d.Check(ctx) // last, so that it sees what the others did, and even if the home is gone
 	if unsent != nil {
 		a.err.say("herma: %s", unsent)

@@ -30,7 +30,7 @@ func (a *app) serve(ctx context.Context, o *upOptions, d *daemon.Daemon) error {
 	if err != nil {
 		a.warn("no browser can sign in: " + err.Error())
 	}
-	if page.Control, err = a.control(page.Prices); err != nil {
+	if page.Control, err = a.control(page.Prices, o.demo); err != nil {
 		return err
 	}
 	if o.demo { // 'herma open' cannot find the sample
@@ -81,7 +81,7 @@ func (a *app) listenForPage(ctx context.Context, address string) (*serve.Endpoin
 }
 
 // control gives the page what the commands of the same names have.
-func (a *app) control(prices func() settings.Prices) (*web.Control, error) {
+func (a *app) control(prices func() settings.Prices, isSample bool) (*web.Control, error) {
 	checker, _, err := a.checker(nil)
 	if err != nil {
 		return nil, err
@@ -107,6 +107,13 @@ func (a *app) control(prices func() settings.Prices) (*web.Control, error) {
 			}
 			cmd := exec.CommandContext(ctx, self, slices.Concat(flagArgs("--home", a.selection.Dir), arguments)...)
 			cmd.Env = append(os.Environ(), "HERMA_HOME="+a.store.Dir())
+			if isSample {
+				environ, err := a.sampleEnviron(arguments)
+				if err != nil {
+					return "", err
+				}
+				cmd.Env = environ
+			}
 			output, err := cmd.CombinedOutput()
 			return string(output), err
 		},

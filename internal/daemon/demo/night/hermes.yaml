@@ -1,0 +1,5 @@
+approvals:
+  cron_mode: approve
+security:
+  approval:
+    mode: ask
