@@ -106,7 +106,11 @@ func (l *look) compare(kind string, now holding) {
 	} else if lost >= 3 {
 		severity = finding.Warning
 	}
-	found := l.add("lost", severity, problem, acceptOr+l.restoreFix()).of(kind).with(words.FirstOf(gone, 8)).since(before.LostAt)
+	fix := acceptOr + l.restoreFix()
+	if !isGrave && hasPoints(l.Backups()) {
+		fix += " (which mends a wipe; for less, 'herma history PATH' names the point to restore)"
+	}
+	found := l.add("lost", severity, problem, fix).of(kind).with(words.FirstOf(gone, 8)).since(before.LostAt)
 	found.Until = before.LostAt.Add(lasts)
 }
 

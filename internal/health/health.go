@@ -163,7 +163,7 @@ func Kinds() []string {
 	return strings.Fields(`cron-failed cron-undelivered cron-overdue cron-hanging cron-stalled cron-unreadable
 		gateway-dead gateway-frozen gateway-restarting platform run-failed run-loop run-cost day-cost
 		database-damaged database-index database-wal database-stranded home-gone home-missing lost baseline disk
-		points-failed points-old points-unsent restore-unproven
+		points-failed points-damaged points-old points-unsent restore-unproven
 		backup-failed backup-damaged backup-shrunk backup-old backup-none record-lag record-damaged record-remade record-none
 		guard guard-loaded guard-absent guard-block settings hermes-settings sync background host-silent host-unwell
 		approval cron-script cron-refused

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"herma/internal/backup"
 	"herma/internal/base/finding"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/words"
@@ -68,7 +69,7 @@ func (l *look) missingHome(home hermes.Home) {
 	hosts, _ := l.Store.Hosts() // the check of the hosts reports the error
 	status := l.Backups()
 	switch {
-	case l.saved.Homes[home.Profile] != nil || status != nil && status.Last != nil:
+	case l.saved.Homes[home.Profile] != nil || status != nil && status.Last != nil || hasPoints(status):
 		l.add("home-gone", finding.Serious, "the Hermes home "+home.Dir+" is gone", l.restoreFix())
 	case !l.saved.WatchesFleet && len(hosts) == 0:
 		l.add("home-missing", finding.Serious, "there is no Hermes home at "+home.Dir,
@@ -76,10 +77,14 @@ func (l *look) missingHome(home hermes.Home) {
 	}
 }
 
-// restoreFix gives the command that brings back the last backup.
+func hasPoints(status *backup.Status) bool {
+	return status != nil && status.Points != nil && status.Points.Last != nil
+}
+
+// restoreFix gives the command that brings back the most: the points are newer than the last backup.
 func (l *look) restoreFix() string {
 	status := l.Backups()
-	if status == nil || status.Last == nil {
+	if status == nil || status.Last == nil && !hasPoints(status) {
 		return "stop Hermes, and restore a backup from before the loss: 'herma backup ls' lists them"
 	}
 	// One backup holds the root and its profiles, unless herma was told of a single profile.
@@ -88,6 +93,9 @@ func (l *look) restoreFix() string {
 		dir = l.homes[0].Dir
 	}
 	lead := "stop Hermes, and run"
+	if hasPoints(status) {
+		return lead + ": herma restore latest --home " + shellWord(dir)
+	}
 	if status.Emptied {
 		lead = "the last backup had shrunk already, and 'herma backup ls' lists earlier ones; to restore the last, " + lead
 	}

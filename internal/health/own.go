@@ -42,8 +42,12 @@ func (l *look) backups() error {
 		l.add("backup-damaged", finding.Serious, "a backup is damaged or gone", fix).with(status.Damaged)
 	}
 	if status.Emptied {
+		mend := "restore an earlier one: 'herma backup ls' lists them"
+		if hasPoints(status) {
+			mend = l.restoreFix()
+		}
 		l.add("backup-shrunk", finding.Warning, "the last backup holds much less than an earlier one",
-			"if that was not meant, restore an earlier one: 'herma backup ls' lists them").with(status.Warning)
+			"if that was not meant, "+mend).with(status.Warning)
 	}
 	if status.Last == nil {
 		l.cannotTell("backup-old", "backup-shrunk")
@@ -60,12 +64,18 @@ func (l *look) points(status *backup.PointsStatus) {
 	case status.Failure != nil:
 		l.add("points-failed", finding.Serious, "no restore point can be saved", fix).
 			with(status.Failure.Message).since(status.Failure.At)
-	case status.Last != nil && status.Last.Trouble() != "":
-		l.add("points-failed", finding.Serious, "the last restore point is partial or damaged", fix).
+	case status.Last != nil && status.Last.Problem != "":
+		l.add("points-failed", finding.Serious, "the last restore point is damaged", fix).with(status.Last.Problem)
+	case status.Last != nil && status.Last.Trouble() != "": // a file may be unreadable for a moment
+		l.add("points-failed", finding.Serious, "the last restore point is partial", fix).
 			with("it " + status.Last.Trouble()).timed(syncWait)
 	case status.IsLate(l.now):
 		l.add("points-old", finding.Warning, "restore points are not being saved", "leave 'herma up' running").
 			since(status.CurrentAt).timed(0)
+	}
+	if damage := status.Damage; damage != nil {
+		l.add("points-damaged", finding.Serious, "stored data of the restore points was lost, so earlier ones may be damaged",
+			"the home is stored anew; 'herma backup verify' says which points are whole").with(damage.Message).happened(damage.At)
 	}
 	if failure := status.UploadFailure; failure != nil {
 		l.add("points-unsent", finding.Warning, "restore points are not being uploaded", fix).

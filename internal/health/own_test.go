@@ -276,3 +276,28 @@ func TestTheFirstVersionOfTheStateOpens(t *testing.T) {
 	r.must(os.Rename(filepath.Join(Dir(r.Store, r.Root), "hosts.json"), filepath.Join(r.Store.Dir(), "hosts.json")))
 	r.expect("host-silent:vps lost:skills sync")
 }
+
+func TestALossIsMendedFromThePointsIfThereAreAny(t *testing.T) {
+	r := newRig(t)
+	r.furnish()
+	r.backup.Points = &backup.PointsStatus{Last: &backup.PointInfo{}}
+	r.backup.Emptied = true
+	r.remove("memories")
+	r.remove("skills")
+	for _, f := range r.expect("backup-shrunk lost:memories lost:skills") {
+		if !strings.HasSuffix(f.Fix, "herma restore latest --home "+r.Root) {
+			t.Errorf("%s: %s", f.ID, f.Fix)
+		}
+	}
+}
+
+func TestDamageToPointsIsToldAtOnce(t *testing.T) {
+	r := newRig(t)
+	r.furnish()
+	r.backup.Points = &backup.PointsStatus{Every: 1, CurrentAt: r.now, Last: &backup.PointInfo{Problem: "a blob is gone"}}
+	r.expect("points-failed")
+	r.backup.Points.Last.Problem, r.backup.Points.Damage = "", &backup.Failure{At: r.now, Message: "a blob is gone"}
+	if f := r.expect("points-damaged")[0]; f.Severity != finding.Serious {
+		t.Errorf("%+v", f)
+	}
+}
