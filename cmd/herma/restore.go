@@ -100,6 +100,9 @@ func (a *app) runRestore(args []string, o restoreOptions) error {
 	ctx := interruptible()
 	if !o.dryRun {
 		a.catchUpQuietly() // the record first takes what is about to be replaced
+		if b, _, err := a.pointBackups(); err == nil {
+			_ = b.PinIfGone() // a restore must not fail for want of a pin
+		}
 	}
 	if !o.undo {
 		options.Name = args[0]

@@ -71,10 +71,8 @@ func (a *app) choose(
 		}
 		// A new, empty home has no past of its own to be confused with.
 		files, _ := os.ReadDir(b.Home.Dir)
-		if other := backup.OnlyHomeWithPoints(
-			b.Store,
-		); len(files) == 0 && other != "" && other != b.Home.Dir &&
-			b.Status().Last == nil {
+		other := backup.OnlyHomeWithPoints(b.Store)
+		if len(files) == 0 && other != "" && other != b.Home.Dir && b.Status().Last == nil {
 			a.err.say("%s is new, so the choice is among the backups of %s.", b.Home.Dir, other)
 			b = a.backupsOf(hermes.At(other))
 		}

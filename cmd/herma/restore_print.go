@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"herma/internal/backup"
 	"herma/internal/backup/restore"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lists"
 	"herma/internal/base/words"
 )
@@ -30,6 +32,12 @@ func (a *app) printRestored(r *restore.Report, chosen *backup.Choice) error {
 	}{r, chosen}
 	err := a.result(result, len(r.Problems) == 0, func() { a.out.restored(r) })
 	_ = a.out.flush() // the problems come last, and the final flush reports a failure
+	isNewHome := slices.ContainsFunc(r.Changes, func(c restore.Change) bool {
+		return c.Path == "config.yaml" && c.Action == restore.ActionAdded
+	})
+	if isNewHome && !a.json && !fsutil.Exists(filepath.Join(r.Home, "auth.json")) {
+		a.err.say("Sign-ins, such as auth.json, are in no backup of herma's. If Hermes had any, sign in again.")
+	}
 	sayEach(a.err, "herma: %s", r.Problems)
 	return err
 }

@@ -79,9 +79,9 @@ func openChoice(reach *points.Reach, name string, at time.Time) (*Choice, error)
 		return c, nil
 	}
 	var notes []string
-	var mendable []points.Wipe
+	var mendable []points.Loss
 	for _, w := range state.Wipes {
-		switch err := visit(reach, w.Before); {
+		switch err := cmp.Or(lists.Map(w.Sources(), func(name string) error { return visit(reach, name) })...); {
 		case err == nil:
 			mendable = append(mendable, w)
 		case homefiles.IsSessionDatabase(w.Place):
@@ -147,19 +147,36 @@ func (b *Backups) Choose(at time.Time) (*Choice, error) {
 	chosen, more := b.newestArchive(best, since, at)
 	switch notes = append(notes, more...); {
 	case chosen == nil && at.IsZero():
-		return nil, errors.Join(
-			fmt.Errorf("there is no good backup or restore point of %s: 'herma backup ls' lists what there is",
-				b.Home.Dir),
-			noteErrors(notes),
-		)
+		none := fmt.Errorf("there is no good backup or restore point of %s: 'herma backup ls' lists what there is", b.Home.Dir)
+		return nil, errors.Join(none, noteErrors(notes))
 	case chosen == nil:
 		return nil, fmt.Errorf("there is no good backup or restore point from before %s: 'herma backup ls' lists what there is",
 			at.Local().Format(time.DateTime))
 	case chosen != best:
+		if !chosen.Contents.IncludesSecrets {
+			notes = append(notes, b.whereSecretsAre(best, chosen.Created))
+		}
 		return &Choice{Name: chosen.Path, Created: chosen.Created, Notes: notes}, nil
 	}
 	point.Notes = append(notes, point.Notes...)
 	return point, nil
+}
+
+// whereSecretsAre names the newest good backup with secrets until a time. The point, which has them, may be nil.
+func (b *Backups) whereSecretsAre(point *Info, until time.Time) string {
+	const lack = "it was made without secrets, so its keys are blank"
+	holder := point
+	for _, i := range b.wholeArchives() {
+		isNewer := holder == nil || i.Created.After(holder.Created)
+		hasEnv := i.Contents.size.Parts[".env"] > 0 || holder == nil // one from after a wipe has none
+		if i.Contents.IncludesSecrets && isNewer && hasEnv && !i.Created.After(until) && b.cachedCheck(&i) == nil {
+			holder = &i
+		}
+	}
+	if holder == nil {
+		return lack + ", and no earlier backup has them"
+	}
+	return lack + ". To bring them back, restore " + holder.Path + " too"
 }
 
 func noteErrors(notes []string) error { return errors.Join(lists.Map(notes, errors.New)...) }

@@ -23,8 +23,10 @@ type pointsState struct {
 	Version int `json:"version"`
 	// Failure is that of the last attempt to save a point.
 	Failure *Failure `json:"failure"`
-	Proof   Proof    `json:"proof,omitzero"`
-	Upload  struct {
+	// Damage is the last loss of a point's data that the saver found, and At when it had stored the home anew.
+	Damage *Failure `json:"damage,omitzero"`
+	Proof  Proof    `json:"proof,omitzero"`
+	Upload struct {
 		// Home names the home's folder in the bucket.
 		Home string `json:"home"`
 		// Settings is a hash of where the generation lies and whom it is encrypted to.
@@ -110,7 +112,7 @@ func describePoint(reach *points.Reach, l points.Listed) PointInfo {
 	if err == nil {
 		info.Created, info.Added, info.Stale, info.Missing = p.Manifest.Created, p.Added, p.Stale, p.Manifest.Missing
 		info.Files, info.Sessions, info.Messages = p.Files, p.Sessions, p.Messages
-		info.Wiped = lists.Map(p.Wipes, func(w points.Wipe) string { return w.Place })
+		info.Wiped = lists.Map(p.Wipes, func(w points.Loss) string { return w.Place })
 		err = reach.Visit(p)
 	}
 	if err != nil {
@@ -141,7 +143,9 @@ type PointsStatus struct {
 	// CurrentAt is when the home was last found to be as in Last.
 	CurrentAt time.Time `json:"currentAt,omitzero"`
 	Failure   *Failure  `json:"failure"`
-	Proof     Proof     `json:"proof"`
+	// Damage says that stored data was found lost in the last day. Points from before its At may lack some.
+	Damage *Failure `json:"damage,omitzero"`
+	Proof  Proof    `json:"proof"`
 	// UploadedAt is when a point was last uploaded.
 	UploadedAt    time.Time `json:"uploadedAt,omitzero"`
 	UploadFailure *Failure  `json:"uploadFailure"`
@@ -166,7 +170,7 @@ func (b *Backups) pointsStatus() *PointsStatus {
 	if len(listed) > 0 {
 		const trusted = 5 * time.Minute // a running herma asks often, and a large point has many blobs
 		newest := listed[len(listed)-1]
-		stamp := fmt.Sprint(newest, b.Now().Truncate(trusted), state.Proof.At, state.Proof.Failure != nil)
+		stamp := fmt.Sprint(newest, b.Now().Truncate(trusted), state.Proof.At, state.Proof.Failure != nil, state.Damage)
 		last, _ := b.lastPoint.Get("", stamp, func() (PointInfo, error) { return describePoint(&reach, newest), nil })
 		s.Last, s.CurrentAt = &last, last.Created
 		if checked := fsutil.ModTime(b.currentPath()); checked.After(s.CurrentAt) {
@@ -177,6 +181,9 @@ func (b *Backups) pointsStatus() *PointsStatus {
 		return s
 	}
 	s.Failure, s.Proof = cmp.Or(b.failure(nil, err), state.Failure), state.Proof
+	if state.Damage != nil && b.Now().Sub(state.Damage.At) < day {
+		s.Damage = state.Damage
+	}
 	if config.UploadPoints != "" || config.UploadErr != nil {
 		s.UploadedAt, s.UploadFailure = state.Upload.At, state.Upload.Failure
 	}

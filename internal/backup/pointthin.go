@@ -52,6 +52,7 @@ func (s *Saver) thin(ctx context.Context, config settings.Backup) error {
 		case !points.IsDamage(err):
 			return fmt.Errorf("no old point was removed: %w", err)
 		case i == len(listed)-1:
+			s.noteDamage(l.Name, err)
 			s.forget() // the next point stores again what is lost
 		case !l.IsPinned && s.Now().Sub(l.Created) > week:
 			extra = append(extra, l)

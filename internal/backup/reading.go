@@ -205,14 +205,19 @@ func (r *reading) readFile(it item, known *knownItem, e *points.Entry) error {
 	}
 	defer f.Close()
 	_, name := homefiles.SplitProfile(it.name)
+	isJobs, isMemories := name == "cron/jobs.json", name == "memories/MEMORY.md" || name == "memories/USER.md"
 	switch isDatabase := sqlite.IsDatabase(f) && !homefiles.IsQuarantined(it.name); {
 	case isDatabase:
 		return r.readDatabase(it, known, e)
 	case it.info.Size() > 0 && (name == "state.db" || known.entry.HasImage()):
 		return sqlite.ErrNotSQLite
-	case name == "cron/jobs.json" && it.info.Size() <= maxInMemory:
+	case (isJobs || isMemories) && it.info.Size() <= maxInMemory:
 		text, err := io.ReadAll(f)
-		e.Jobs = int64(conf.CountEndlessJobs(string(text)))
+		if isJobs {
+			e.Jobs = int64(conf.CountEndlessJobs(string(text)))
+		} else {
+			e.Memories = int64(len(conf.MemoryEntries(string(text))))
+		}
 		return cmp.Or(err, e.PutBlocks(r.put, bytes.NewReader(text), int64(len(text))))
 	}
 	return e.PutBlocks(r.put, f, it.info.Size())
@@ -240,7 +245,7 @@ func (r *reading) readDatabase(it item, known *knownItem, e *points.Entry) error
 func (r *reading) readRows(it item, known *knownItem, e *points.Entry) error {
 	if known.mirror == nil {
 		var earlier *dbcopy.Image
-		if known.entry.HasImage() {
+		if known.entry.HasImage() && r.damage == nil {
 			earlier, _ = r.state.Folder.Image(&known.entry) // without it the rows are only stored again
 		}
 		known.mirror = dbcopy.NewMirror(fsutil.RealPath(it.path), earlier)

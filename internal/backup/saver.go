@@ -43,6 +43,10 @@ type Saver struct {
 	held                map[blob.Sum]bool
 	rolledAt, thinnedAt time.Time
 	record              recordCopy
+	// checkAt is when all blobs of the last point are next looked for.
+	checkAt time.Time
+	// damage is what the last point was found to lack, until the home has been stored anew.
+	damage error
 }
 
 // Points is the folder of the home's restore points.
@@ -70,6 +74,7 @@ func (s *Saver) Save(ctx context.Context, config settings.Backup) (p *points.Poi
 }
 
 func (s *Saver) save(ctx context.Context, config settings.Backup) (*points.Point, error) {
+	s.checkLast()
 	if err := s.findLast(); err != nil {
 		return nil, err
 	}
@@ -79,8 +84,11 @@ func (s *Saver) save(ctx context.Context, config settings.Backup) (*points.Point
 	began := s.Now()
 	o := &Options{Secrets: true, Exclude: config.Exclude, withoutStore: true}
 	found, err := s.settledWalk(ctx, o)
-	if err != nil || found == nil {
+	if err != nil {
 		return nil, err
+	}
+	if found == nil {
+		return nil, s.pinNewestAsGone()
 	}
 	batch, err := s.Points().Blobs.Begin(ctx, s.blobOwner())
 	if err != nil {
@@ -102,6 +110,10 @@ func (s *Saver) save(ctx context.Context, config settings.Backup) (*points.Point
 	}
 	s.known, s.rolledAt = r.next, began
 	s.noteCurrent(began)
+	if s.damage != nil {
+		s.notePoints(func(state *pointsState) { state.Damage = s.failure(nil, s.damage) })
+		s.damage = nil
+	}
 	if !isNew {
 		return nil, nil
 	}
@@ -111,6 +123,32 @@ func (s *Saver) save(ctx context.Context, config settings.Backup) (*points.Point
 
 // forget makes the next point read everything.
 func (s *Saver) forget() { s.last, s.listedAt, s.known, s.held = nil, time.Time{}, nil, nil }
+
+// checkLast makes the next point store everything again if the last one has lost a blob, since it would otherwise build
+// on that. It looks for the pages of entries every time, and for all blobs in a small share of the time.
+func (s *Saver) checkLast() {
+	const idleFactor = 1000
+	if s.last == nil {
+		return
+	}
+	lacksPage := slices.ContainsFunc(s.last.Pages, func(sum blob.Sum) bool {
+		_, isThere := s.last.Folder.Blobs.Size(sum)
+		return !isThere
+	})
+	if !lacksPage && s.Now().Before(s.checkAt) {
+		return
+	}
+	began, reach := time.Now(), points.Reach{Folder: s.Points()}
+	if err := reach.Visit(s.last.Point); points.IsDamage(err) {
+		s.noteDamage(s.last.Name(), err)
+		s.forget()
+	}
+	s.checkAt = s.Now().Add(min(idleFactor*time.Since(began), time.Hour))
+}
+
+func (s *Saver) noteDamage(point string, err error) {
+	s.damage = cmp.Or(s.damage, fmt.Errorf("%s: %w", point, err))
+}
 
 // findLast reads the newest point that can be read, unless the saver has it. Another herma may have saved one.
 func (s *Saver) findLast() error {
@@ -133,6 +171,7 @@ func (s *Saver) findLast() error {
 		s.number = max(s.number, l.Number)
 		last, err := folder.Open(l.Name)
 		if points.IsDamage(err) {
+			s.noteDamage(l.Name, err)
 			continue
 		}
 		if err != nil {
@@ -202,20 +241,56 @@ func (r *reading) write(state *points.State) (err error) {
 	if err := r.batch.Commit(); err != nil {
 		return err
 	}
-	if reason := r.reasonToPin(state, contents); reason != "" {
-		if err := folder.Pin(r.last.Name(), reason); err != nil {
+	if r.last != nil {
+		wasGone := folder.Pinned(r.last.Name()) == pinnedAsGone
+		points.Step{From: r.last, To: state, HasSession: r.hasSession, WasGone: wasGone}.NoteLosses()
+		if err := r.pinEarlier(state, contents); err != nil {
 			return err
 		}
 	}
 	return folder.Save(state.Point)
 }
 
-// reasonToPin says why the last point must outlast a new one, or is "". It notes the wipes in the new one.
-func (r *reading) reasonToPin(state *points.State, contents *Contents) string {
-	if r.last == nil {
-		return ""
+// pinnedAsGone also tells the next point that the home was gone.
+const pinnedAsGone = "the last before the whole home was gone"
+
+// PinIfGone pins the newest point of a home that is gone or empty. No point is saved of such a home, and whatever takes
+// its place, such as an older backup, may hold too much to look like a wipe.
+func (b *Backups) PinIfGone() error {
+	if files, err := os.ReadDir(b.Home.Dir); len(files) > 0 || fsutil.IgnoreMissing(err) != nil {
+		return nil //nolint:nilerr // a home that cannot be read is not gone
 	}
-	isWiped := state.NoteWipes(r.last, r.hasSession)
+	return b.pinNewestAsGone()
+}
+
+func (b *Backups) pinNewestAsGone() error {
+	folder := b.Points()
+	listed, err := folder.List()
+	if len(listed) == 0 || folder.Pinned(listed[len(listed)-1].Name) == pinnedAsGone {
+		return err
+	}
+	return folder.Pin(listed[len(listed)-1].Name, pinnedAsGone)
+}
+
+// pinEarlier pins the points that must outlast a new one. Each keeps its first reason.
+func (r *reading) pinEarlier(state *points.State, contents *Contents) (err error) {
+	folder := r.Points()
+	pin := func(name, reason string) {
+		if reason != "" && folder.Pinned(name) == "" {
+			err = cmp.Or(err, folder.Pin(name, reason))
+		}
+	}
+	pin(r.last.Name(), r.reasonToPin(state, contents))
+	for _, w := range state.Wipes {
+		for _, name := range slices.Concat(w.Sources(), w.Others) {
+			pin(name, "it holds what a wipe took from "+w.Place)
+		}
+	}
+	return err
+}
+
+// reasonToPin says why the last point must outlast a new one, wipes apart, or is "".
+func (r *reading) reasonToPin(state *points.State, contents *Contents) string {
 	hasPruned := slices.ContainsFunc(state.Entries, func(e points.Entry) bool {
 		return e.HasImage() && e.Pruned > r.last.Find(e.Path).Pruned
 	})
@@ -226,8 +301,6 @@ func (r *reading) reasonToPin(state *points.State, contents *Contents) string {
 	switch {
 	case len(parts) > 0:
 		return "the last before the home lost some or all of its " + words.FirstOf(parts, 4)
-	case isWiped:
-		return "the last before a wipe"
 	case r.hasNewDamage:
 		return "the last before a database was found damaged"
 	}

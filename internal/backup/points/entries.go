@@ -29,6 +29,8 @@ type Entry struct {
 	// Sample has the ids of a few of its sessions, and Pruned is when Hermes last deleted old ones by itself.
 	Sample []string `json:"sample,omitempty"`
 	Pruned float64  `json:"pruned,omitzero"`
+	// Memories counts those in a file of memories.
+	Memories int64 `json:"memories,omitzero"`
 }
 
 // HasImage reports whether the entry is stored as rows.

@@ -54,18 +54,32 @@ type Point struct {
 	// Stale is what could not be read, and is in the point as it was in the one before.
 	Stale []archive.Omission `json:"stale,omitempty"`
 	// Wipes are the recent ones that the home has not recovered from.
-	Wipes []Wipe `json:"wipes,omitempty"`
+	Wipes []Loss `json:"wipes,omitempty"`
+	// Shrinks are the smaller losses of the last day, which further ones may add up to a wipe.
+	Shrinks []Loss `json:"shrinks,omitempty"`
 }
 
-// A Wipe is the loss of most of one place in a home, such as its session database or its skills.
-type Wipe struct {
-	At    time.Time `json:"at"`
-	Place string    `json:"place"`
-	// Before names the last point that has the place, with Had messages or files. Sample is that of its Entry.
+// A Loss is what one place in a home, such as its session database or its skills, has lost over one or more points.
+// It is a wipe once half of the place is gone.
+type Loss struct {
+	// At is when it began, or became a wipe, and Latest when the place last lost something.
+	At     time.Time `json:"at"`
+	Latest time.Time `json:"latest,omitzero"`
+	Place  string    `json:"place"`
+	// Before names the last point that has all of the place, with Had things in it. Sample is that of its Entry.
 	Before string   `json:"before"`
 	Had    int64    `json:"had"`
 	Sample []string `json:"sample,omitempty"`
+	// Eve names the last point before the loss became a wipe, if that is not Before.
+	Eve string `json:"eve,omitempty"`
+	// Others name the points that hold something of the place that neither Before nor the newest point has.
+	Others []string `json:"others,omitempty"`
+	// HasGrown says that the place has gained something since the newest of Before and Others.
+	HasGrown bool `json:"hasGrown,omitzero"`
 }
+
+// Sources names the points from which a wipe is mended.
+func (l *Loss) Sources() []string { return slices.Compact([]string{l.Before, cmp.Or(l.Eve, l.Before)}) }
 
 // Name is that of the point's file.
 func (p *Point) Name() string {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"filippo.io/age"
@@ -89,7 +90,11 @@ func (f Folder) NewUploader(bucket *s3.Folder, g Generation) *Uploader {
 // Upload sends a point, after those from before its wipes.
 func (u *Uploader) Upload(ctx context.Context, p *Point) error {
 	for _, w := range p.Wipes {
-		if before, err := u.reach.Load(w.Before); err == nil && !u.sent[w.Before] && before.Number < p.Number {
+		for _, name := range slices.Concat(w.Sources(), w.Others) {
+			before, err := u.reach.Load(name)
+			if err != nil || u.sent[name] || before.Number >= p.Number {
+				continue
+			}
 			// A point that the user has deleted, or that is damaged, does not hold up the newer ones.
 			if err := u.Upload(ctx, before); err != nil && !IsDamage(err) {
 				return err

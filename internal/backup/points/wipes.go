@@ -1,21 +1,23 @@
 package points
 
 import (
-	"cmp"
-	"fmt"
 	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"herma/internal/backup/archive"
 	"herma/internal/hermes/homefiles"
 )
 
 const (
-	// wipeMemory is how long after a wipe a home that goes on without what it lost still counts as wiped.
+	// wipeMemory is how long after a wipe a home that goes on without most of what it lost still counts as wiped.
 	wipeMemory = 7 * 24 * time.Hour
+	// lossMemory is how long losses add up, and how long a wipe lasts that is mostly made good. No point is thinned so young.
+	lossMemory = 23 * time.Hour
+	// lossPause is the time after which a further loss is an event of its own.
+	lossPause  = 10 * time.Minute
+	mostOthers = 8
 	sampleSize = 32
 )
 
@@ -37,15 +39,20 @@ func placeOf(name string) string {
 	return ""
 }
 
-// sizes counts the messages, or else the files with content, in each place.
+// sizes counts the messages, memories, jobs or else files in each place that has any content.
 func sizes(entries []Entry) map[string]int64 {
 	counts := map[string]int64{}
 	for _, e := range entries {
 		switch place := placeOf(e.Path); {
 		case homefiles.IsSessionDatabase(place):
-			counts[place] = cmp.Or(e.Database, &archive.Database{}).Messages
-		case place != "" && e.Size > 0:
-			counts[place]++
+			if e.Database != nil && e.Database.Messages > 0 {
+				counts[place] = e.Database.Messages
+			}
+		case place == "" || e.Size == 0:
+		case strings.HasSuffix(place, "cron/jobs.json"):
+			counts[place] = e.Jobs
+		default:
+			counts[place] += max(1, e.Memories)
 		}
 	}
 	return counts
@@ -73,119 +80,111 @@ func (s *State) Find(name string) *Entry {
 	return &Entry{}
 }
 
-// NoteWipes fills in the Wipes of a new point, and reports whether one came after the point before. hasSession says
-// whether a database of the new point has a session.
-//
-// A place is wiped when less than half of it is left. Sessions are told by their ids, because a Hermes that starts
-// afresh may soon have as many messages as a small home had.
-func (s *State) NoteWipes(before *State, hasSession func(database, id string) bool) (isNew bool) {
-	has, now := sizes(s.Entries), s.Manifest.Created
-	lasts := func(w Wipe) bool {
-		gone := slices.DeleteFunc(slices.Clone(w.Sample), func(id string) bool { return hasSession(w.Place, id) })
-		return has[w.Place]*2 < w.Had || len(gone)*2 > len(w.Sample)
-	}
-	wipes := map[string]Wipe{}
-	for _, w := range before.Wipes {
-		if lasts(w) && now.Sub(w.At) < wipeMemory {
-			wipes[w.Place] = w
-		}
-	}
-	for place, had := range sizes(before.Entries) {
-		was := before.Find(place)
-		w := Wipe{At: now, Place: place, Before: before.Name(), Had: had, Sample: was.Sample}
-		if is := s.Find(place); !lasts(w) || is.Pruned > was.Pruned && has[place] > 0 && hasAny(w, hasSession) {
-			continue
-		}
-		isNew = true
-		if had*4 >= wipes[place].Had { // what little grew after one wipe does not stand in for all that was there before
-			wipes[place] = w
-		}
-	}
-	for _, place := range slices.Sorted(maps.Keys(wipes)) {
-		s.Wipes = append(s.Wipes, wipes[place])
-	}
-	return isNew
+// A Step leads from one point to the next.
+type Step struct {
+	From, To *State
+	// HasSession says whether a database of To has a session.
+	HasSession func(database, id string) bool
+	// WasGone says that the whole home was gone in between, so that whatever has not come back was wiped.
+	WasGone bool
+
+	had, has map[string]int64
 }
 
-func hasAny(w Wipe, hasSession func(database, id string) bool) bool {
-	return slices.ContainsFunc(w.Sample, func(id string) bool { return hasSession(w.Place, id) })
-}
-
-// Unwiped returns the state with what its Wipes took, and says what came from where. A profile whose sessions were
-// wiped is whole as it was before, since what Hermes made anew there is not the user's. Any other place gets back the
-// files that it lacks.
-func (s *State) Unwiped() (_ *State, notes []string, err error) {
-	mended := *s
-	mended.Entries = slices.Clone(s.Entries)
-	var rewound []string
-	for _, w := range s.Wipes {
-		if profile, _ := homefiles.SplitProfile(w.Place); homefiles.IsSessionDatabase(w.Place) {
-			rewound = append(rewound, profile)
+// NoteLosses fills in the Wipes and the Shrinks of the new point.
+func (s Step) NoteLosses() {
+	s.had, s.has = sizes(s.From.Entries), sizes(s.To.Entries)
+	earlier, wasWiped := map[string]*Loss{}, map[string]bool{}
+	for place := range s.had {
+		earlier[place] = nil
+	}
+	for i, l := range slices.Concat(s.From.Wipes, s.From.Shrinks) {
+		isWipe := i < len(s.From.Wipes)
+		if age := s.now().Sub(l.At); age < lossMemory && s.lacksAny(&l) || isWipe && age < wipeMemory && s.lacksHalf(&l) {
+			earlier[l.Place], wasWiped[l.Place] = &l, isWipe
 		}
 	}
-	for _, w := range s.Wipes {
-		profile, _ := homefiles.SplitProfile(w.Place)
-		isSessions := homefiles.IsSessionDatabase(w.Place)
-		if !isSessions && slices.Contains(rewound, profile) {
-			continue
+	for _, place := range slices.Sorted(maps.Keys(earlier)) {
+		l := s.follow(place, earlier[place])
+		switch {
+		case l == nil:
+		case wasWiped[place]:
+			s.To.Wipes = append(s.To.Wipes, *l)
+		case s.wasPruned(place):
+		case s.WasGone || s.lacksHalf(l):
+			if l.At = s.now(); l.Before != s.From.Name() {
+				l.Eve = s.From.Name()
+			}
+			s.To.Wipes = append(s.To.Wipes, *l)
+		default:
+			s.To.Shrinks = append(s.To.Shrinks, *l)
 		}
-		before, err := s.Folder.Open(w.Before)
-		if err != nil {
-			return nil, nil, fmt.Errorf("%s, the point from before a wipe: %w", w.Before, err)
-		}
-		when := w.At.Local().Format("2006-01-02 15:04:05")
-		if !isSessions {
-			mended.refill(w.Place, before)
-			notes = append(notes, fmt.Sprintf("%s was wiped by %s, and comes from %s", w.Place, when, w.Before))
-			continue
-		}
-		// Files that went just before the sessions did are part of the same wipe.
-		earlier := *before.Point
-		earlier.Wipes = slices.DeleteFunc(slices.Clone(earlier.Wipes), func(e Wipe) bool {
-			inProfile, _ := homefiles.SplitProfile(e.Place)
-			return inProfile != profile || homefiles.IsSessionDatabase(e.Place)
-		})
-		before.Point = &earlier
-		before, more, err := before.Unwiped()
-		if err != nil {
-			return nil, nil, err
-		}
-		mended.rewind(profile, before)
-		notes = append(notes, fmt.Sprintf("the sessions of %s were wiped by %s, so it comes from %s. "+
-			"To add what was written since, restore %s too", cmp.Or(strings.TrimSuffix(profile, "/"), "the home"), when,
-			w.Before, s.Name()))
-		notes = append(notes, more...)
-	}
-	return &mended, notes, nil
-}
-
-// rewind takes all of one profile from an earlier state.
-func (s *State) rewind(profile string, before *State) {
-	isIn := func(e Entry) bool {
-		inProfile, _ := homefiles.SplitProfile(e.Path)
-		return inProfile == profile && !archive.IsOwn(e.Path)
-	}
-	s.Entries = append(
-		slices.DeleteFunc(s.Entries, isIn),
-		slices.DeleteFunc(before.Entries, func(e Entry) bool { return !isIn(e) })...)
-	if profile == "" {
-		s.Point = before.Point
 	}
 }
 
-// refill takes from an earlier state the files of a place that are gone or empty.
-func (s *State) refill(place string, before *State) {
-	at := map[string]int{}
-	for i, e := range s.Entries {
-		at[e.Path] = i
-	}
-	for _, e := range before.Entries {
-		switch i, isThere := at[e.Path]; {
-		case placeOf(e.Path) != place:
-		case !isThere:
-			s.Entries = append(s.Entries, e)
-		case s.Entries[i].Type == archive.File && s.Entries[i].Size == 0:
-			s.Entries[i] = e
+func (s Step) now() time.Time { return s.To.Manifest.Created }
+
+// follow adds what a place lost in this step to its earlier loss. Either may be nothing.
+func (s Step) follow(place string, earlier *Loss) *Loss {
+	had, wasThere := s.had[place]
+	fresh := &Loss{At: s.now(), Latest: s.now(), Place: place, Before: s.From.Name(), Had: had, Sample: s.From.Find(place).Sample}
+	if !wasThere || !s.lacksAny(fresh) || s.wasPruned(place) {
+		if earlier != nil && !earlier.HasGrown {
+			earlier.HasGrown = s.To.addsTo(s.From, func(name string) bool { return placeOf(name) == place })
 		}
+		return earlier
 	}
+	if earlier == nil {
+		return fresh
+	}
+	// What little grew after one wipe does not stand in for all that was there before, nor does the middle of a slow wipe.
+	canStandIn := had*10 >= earlier.Had*9 || had*4 >= earlier.Had && s.now().Sub(earlier.Latest) > lossPause
+	switch isWipe := s.WasGone || s.lacksHalf(fresh); {
+	case !earlier.HasGrown:
+	case isWipe && canStandIn:
+		fresh.Others = slices.Concat([]string{earlier.Before}, earlier.Others)
+		return fresh
+	case isWipe || len(earlier.Others) < mostOthers:
+		earlier.Others, earlier.HasGrown = slices.Concat(earlier.Others, []string{fresh.Before}), false
+	}
+	earlier.Latest = s.now()
+	return earlier
+}
+
+// lacksAny reports whether the new point has less of a place than there was before a loss.
+func (s Step) lacksAny(l *Loss) bool {
+	has, isThere := s.has[l.Place]
+	return !isThere || has < l.Had || s.sessionsGone(l.Place, l.Sample) > 0
+}
+
+// lacksHalf reports whether a loss is a wipe. Sessions are also told by their ids, because a Hermes that starts afresh
+// may soon have as many messages as a small home had.
+func (s Step) lacksHalf(l *Loss) bool {
+	has, isThere := s.has[l.Place]
+	return !isThere || has*2 <= l.Had && l.Had-has > 1 || s.sessionsGone(l.Place, l.Sample)*2 > len(l.Sample)
+}
+
+func (s Step) sessionsGone(database string, sample []string) int {
+	return len(slices.DeleteFunc(slices.Clone(sample), func(id string) bool { return s.HasSession(database, id) }))
+}
+
+// wasPruned reports whether Hermes has just deleted old sessions by itself. A new database has that mark too.
+func (s Step) wasPruned(place string) bool {
+	was := s.From.Find(place)
+	return !s.WasGone && s.To.Find(place).Pruned > was.Pruned && s.sessionsGone(place, was.Sample) < len(was.Sample)
+}
+
+// addsTo reports whether the state has content, at the paths that count, which another lacks.
+func (s *State) addsTo(other *State, counts func(path string) bool) bool {
+	others := make(map[string]*Entry, len(other.Entries))
+	for i := range other.Entries {
+		others[other.Entries[i].Path] = &other.Entries[i]
+	}
+	return slices.ContainsFunc(s.Entries, func(e Entry) bool {
+		isEmpty := e.Size == 0
+		if homefiles.IsSessionDatabase(e.Path) {
+			isEmpty = e.Database == nil || e.Database.Messages == 0
+		}
+		return !isEmpty && counts(e.Path) && (others[e.Path] == nil || !e.SameContent(others[e.Path]))
+	})
 }
