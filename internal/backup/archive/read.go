@@ -19,6 +19,9 @@ import (
 	"filippo.io/age"
 	"github.com/go-json-experiment/json"
 	"github.com/klauspost/compress/zstd"
+
+	"herma/internal/base/fsutil"
+	"herma/internal/base/words"
 )
 
 var (
@@ -187,6 +190,11 @@ func readAll(ctx context.Context, r io.Reader, keys Keys, root *os.Root) (*Manif
 		return nil, err
 	}
 	defer a.zstd.Close()
+	if root != nil {
+		if err := a.manifest.CheckRoom(root.Name()); err != nil { // no member may differ from its entry
+			return nil, err
+		}
+	}
 	buffer := make([]byte, 256<<10)
 	for i := range a.manifest.Entries {
 		if err := a.extract(root, &a.manifest.Entries[i], buffer); err != nil {
@@ -297,4 +305,27 @@ func (r interruptible) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return r.Reader.Read(p)
+}
+
+// CheckRoom refuses to unpack so many entries and bytes into a folder whose disk they would fill. The size is a float
+// because the sum of what an archive claims may overflow. A small backup may use the reserve of a disk that is nearly
+// full, since it may be all that the user has left.
+func CheckRoom(dir string, entries int, size float64) error {
+	const perEntry = 4096
+	free, total, err := fsutil.Space(dir)
+	needed := size + float64(entries)*perEntry
+	if err != nil || needed+min(needed, float64(fsutil.Reserve(total))) <= float64(free) {
+		return nil //nolint:nilerr // where the room cannot be told, a write will tell
+	}
+	return fmt.Errorf("it unpacks to %s, which would fill the disk of %s (%s free): free some space there",
+		words.ByteSize(int64(min(needed, 1<<62))), filepath.Dir(dir), words.ByteSize(free))
+}
+
+// CheckRoom is the function of that name for the manifest's entries.
+func (m *Manifest) CheckRoom(dir string) error {
+	var size float64
+	for i := range m.Entries {
+		size += float64(m.Entries[i].Size)
+	}
+	return CheckRoom(dir, len(m.Entries), size)
 }

@@ -54,7 +54,7 @@ func (s *State) Unpack(ctx context.Context, dir string, wanted func(path string)
 	part := *s
 	part.Entries = slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool { return wanted != nil && !wanted(e.Path) })
 	m := part.Listing()
-	if err := m.Check(); err != nil {
+	if err := cmp.Or(m.Check(), m.CheckRoom(dir)); err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(dir)

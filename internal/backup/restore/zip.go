@@ -27,6 +27,13 @@ func unzip(ctx context.Context, r io.ReaderAt, size int64, dir string) (*archive
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged or cut short: %w", err)
 	}
+	var unpacked float64
+	for _, f := range z.File {
+		unpacked += float64(f.UncompressedSize64) // the zip reader lets no member grow past that
+	}
+	if err := archive.CheckRoom(dir, len(z.File), unpacked); err != nil {
+		return nil, err
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
