@@ -23,12 +23,17 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"herma/internal/backup/archive"
+	"herma/internal/base/lists"
 	"herma/internal/hermes"
 	"herma/internal/hermes/dbcopy"
+	"herma/internal/hermes/homefiles"
 )
 
 // A Strategy says what happens where both sides have something.
@@ -224,5 +229,21 @@ func (s *restorer) prepare(ctx context.Context, r io.Reader) (*plan, error) {
 			return nil, err
 		}
 	}
+	s.noteOtherProfiles(&p.Report)
 	return p, errors.Join(p.refusals...)
+}
+
+// noteOtherProfiles says so if a section in --only changes profiles that the user did not name.
+func (s *restorer) noteOtherProfiles(r *Report) {
+	var profiles []string
+	for _, c := range r.Changes {
+		profile, _ := homefiles.SplitProfile(c.Path)
+		if profile != "" && c.Action != ActionKept && slices.Contains(s.Only, c.Section) {
+			profiles = lists.AppendNew(profiles, path.Base(profile))
+		}
+	}
+	if len(profiles) > 0 {
+		r.Notes = append(r.Notes, "a section in --only covers every profile, so this also changes: "+
+			strings.Join(profiles, ", ")+". With --profile default it leaves those alone")
+	}
 }

@@ -246,3 +246,17 @@ func TestUndoReadsAVersion1Journal(t *testing.T) {
 	}
 	m.expect("SOUL.md", "old")
 }
+
+func TestASectionNamesTheOtherProfilesThatItChanges(t *testing.T) {
+	t.Parallel()
+	data := newMachine(t, "memories/MEMORY.md", "old", "profiles/work/memories/MEMORY.md", "old").backUp(true)
+	for profile, want := range map[string]string{"": "old", "default": "new"} {
+		m := newMachine(t, "memories/MEMORY.md", "new", "profiles/work/memories/MEMORY.md", "new")
+		m.profile = profile
+		notes := strings.Join(m.restore(data, Options{Only: []string{"memories"}, Strategy: Replace}).Notes, "\n")
+		m.expect("profiles/work/memories/MEMORY.md", want)
+		if strings.Contains(notes, "also changes: work.") != (want == "old") {
+			t.Errorf("with --profile %q: %s", profile, notes)
+		}
+	}
+}
