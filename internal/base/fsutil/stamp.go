@@ -38,7 +38,7 @@ func ModTime(path string) time.Time {
 // StampOf is Stamp for one file that has been looked at. Where the system tells, it also changes when a file is
 // replaced, or written and given its old time. It is "" for a file that has only just changed.
 func StampOf(info os.FileInfo) string {
-	changed := changeTime(info)
+	changed := ChangeTime(info)
 	if time.Since(info.ModTime()).Abs() < timeGrain || time.Since(changed).Abs() < timeGrain {
 		return ""
 	}

@@ -13,7 +13,8 @@ func exchange(a, b string) error { return unix.RenamexNp(a, b, unix.RENAME_SWAP)
 
 func flushFileSystem(string) error { return errors.ErrUnsupported }
 
-func changeTime(info fs.FileInfo) time.Time {
+// ChangeTime is when a file or its inode last changed. Where the system does not say, it is the time of its content.
+func ChangeTime(info fs.FileInfo) time.Time {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		return time.Unix(stat.Ctimespec.Unix())
 	}

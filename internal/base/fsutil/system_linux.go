@@ -21,7 +21,8 @@ func flushFileSystem(dir string) error {
 	return errors.Join(unix.Syncfs(fd), unix.Close(fd))
 }
 
-func changeTime(info fs.FileInfo) time.Time {
+// ChangeTime is when a file or its inode last changed. Where the system does not say, it is the time of its content.
+func ChangeTime(info fs.FileInfo) time.Time {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		return time.Unix(stat.Ctim.Unix())
 	}

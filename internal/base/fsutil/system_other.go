@@ -12,4 +12,5 @@ func exchange(_, _ string) error { return errors.ErrUnsupported }
 
 func flushFileSystem(string) error { return errors.ErrUnsupported }
 
-func changeTime(info fs.FileInfo) time.Time { return info.ModTime() }
+// ChangeTime is when a file or its inode last changed. Where the system does not say, it is the time of its content.
+func ChangeTime(info fs.FileInfo) time.Time { return info.ModTime() }
