@@ -104,9 +104,9 @@ func (s *scanner) note(path string, info fs.FileInfo, found tree) {
 	if why != "" {
 		e.State = skipped(path, info, why)
 	} else if e.Kind == witness.File {
-		e.Inode, e.Changed = inodeOf(info), changeTimeOf(info).UnixNano()
-		if isRecent(changeTimeOf(info), s.began) {
-			e.Changed = 0
+		e.Inode = inodeOf(info)
+		if changed := fsutil.ChangeTime(info); !isRecent(changed, s.began) {
+			e.Changed = changed.UnixNano()
 		}
 	}
 	found[fsutil.Name(path)] = e

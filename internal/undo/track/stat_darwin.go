@@ -1,12 +1,9 @@
 package track
 
 import (
-	"io/fs"
 	"os"
 	"time"
 )
-
-func changeTimeOf(info fs.FileInfo) time.Time { return time.Unix(statOf(info).Ctimespec.Unix()) }
 
 // birthOf is when an inode was made, or zero if it has gone.
 func birthOf(path string) time.Time {

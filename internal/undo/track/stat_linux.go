@@ -1,13 +1,10 @@
 package track
 
 import (
-	"io/fs"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-func changeTimeOf(info fs.FileInfo) time.Time { return time.Unix(statOf(info).Ctim.Unix()) }
 
 // birthOf is when an inode was made, or zero if the file system does not say.
 func birthOf(path string) time.Time {

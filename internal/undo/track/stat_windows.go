@@ -11,8 +11,6 @@ func inodeOf(fs.FileInfo) uint64 { return 0 }
 
 func ownerOf(fs.FileInfo) (uid, gid int) { return 0, 0 }
 
-func changeTimeOf(info fs.FileInfo) time.Time { return info.ModTime() }
-
 func birthOf(string) time.Time { return time.Time{} }
 
 // LinksOf counts the names of a file.
