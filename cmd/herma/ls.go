@@ -29,6 +29,7 @@ func (a *app) newLs() *cobra.Command {
 		},
 	}
 	a.filterFlags(cmd, &v.filter)
+	cmd.Flags().StringVar(&v.filter.Job, "job", "", "only the runs of the cron job with this `NAME` or id")
 	cmd.Flags().BoolVar(&v.filter.Failed, "failed", false, "only sessions whose last turn died on an error or got no reply")
 	cmd.Flags().UintVarP(&limit, "limit", "n", 0, "list at most `N`; 0 lists all (default: 30 on a terminal, else all)")
 	v.priceFlag(cmd)
@@ -36,7 +37,7 @@ func (a *app) newLs() *cobra.Command {
 }
 
 func (a *app) runLs(v *view, limit int) error {
-	v.window.Latest = limit
+	v.window.Latest, v.filter.Job = limit, a.jobID(v.filter.Job)
 	l, err := a.list(v)
 	if err != nil {
 		return err

@@ -28,7 +28,8 @@ func (a *app) newSearch() *cobra.Command {
 		Use:   "search WORD...",
 		Short: "Find the messages, calls and results that hold some words, the newest first",
 		Long: `Find the events that hold all the words, in any order and any case. Words in quotes stay together.
-A reply matches as the page shows it, and as it was written. It exits 1 if nothing matches.`,
+A reply matches as the page shows it, and as it was written. It exits 1 if nothing matches.
+To list a job's runs without a word to look for, use 'herma ls --job NAME'.`,
 		Example: `  herma search invoice overdue
   herma search 'connection refused' --tool terminal --errors --since 7d
   herma search weather --job morning-brief`,
