@@ -44,6 +44,9 @@ func (a *app) runShow(name string, v *view, byModel bool) error {
 	if err != nil {
 		return err
 	}
+	if !d.Verification.OK {
+		d.Files, d.Unproven = lists.Map(d.Files, summary.File.Unverified), d.Edits
+	}
 	return a.result(d, d.Verification.OK, func() { a.out.detail(d, byModel) })
 }
 

@@ -15,6 +15,7 @@ import (
 	"herma/internal/health"
 	"herma/internal/record/store"
 	"herma/internal/record/summary"
+	"herma/internal/record/verify"
 	"herma/internal/view/report"
 )
 
@@ -55,6 +56,10 @@ func (a *app) runStatus(v *view, since time.Time) error {
 		return err
 	}
 	checked := a.glanceAtHealth(l.prices, func() []string { return l.lag })
+	if !a.json {
+		s.Files = s.Files[:min(most, len(s.Files))]
+	}
+	a.withdrawProofs(s.Files)
 	indexing := restore.Unindexed(a.store.Dir())
 	pauses := a.brakes().Marks(limits.Pause)
 	if a.json {
@@ -110,7 +115,7 @@ func (a *app) runStatus(v *view, since time.Time) error {
 			s.Since.Local().Format("2006-01-02T15:04")))
 	}
 	var files []summary.File
-	for _, file := range s.Files[:min(most, len(s.Files))] {
+	for _, file := range s.Files {
 		if file.Host != store.LocalHost {
 			file.Path = file.Host + ":" + file.Path
 		}
@@ -122,6 +127,19 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	}
 	p.line("\n%s", p.paint(dim, "The record last changed "+minute(a.store.ChangedAt())+". 'herma up' keeps it current."))
 	return l.incomplete
+}
+
+// withdrawProofs takes the proof from the files whose logs do not verify now. What health says of those may be old.
+func (a *app) withdrawProofs(files []report.ChangedFile) {
+	checker, failed := verify.Checker{Store: a.store}, map[string]bool{}
+	for i, file := range files {
+		if _, isKnown := failed[file.Session]; !isKnown && file.Proven {
+			failed[file.Session] = checker.Stored(file.Session).Failed()
+		}
+		if failed[file.Session] {
+			files[i].File = file.Unverified()
+		}
+	}
 }
 
 func (p *printer) backupStatus(s backup.Status, now time.Time) {

@@ -105,6 +105,12 @@ type File struct {
 	At      time.Time     `json:"at"`
 }
 
+// Unverified is what can be said of the file if its log does not verify.
+func (f File) Unverified() File {
+	f.Hash, f.Proven, f.Reason = "", false, "its log does not verify"
+	return f
+}
+
 // Model is what one model used.
 type Model struct {
 	Name  string         `json:"model"`
