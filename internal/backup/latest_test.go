@@ -187,3 +187,17 @@ func TestThePointAfterLostBlobsIsWhole(t *testing.T) {
 		t.Errorf("the loss is told as %+v", damage)
 	}
 }
+
+func TestTheFirstPointAfterARestartIsWhole(t *testing.T) {
+	s := newSaving(t)
+	s.save()
+	for i, lost := range must(filepath.Glob(filepath.Join(s.Store, "blobs", "v1", "??", "*"))) {
+		s.check(os.Remove(lost))
+		s.put("SOUL.md", fmt.Sprint(i))
+		s.saver = &Saver{Backups: s.saver.Backups}
+		s.save()
+		if last := s.Status().Points.Last; last.Trouble() != "" {
+			t.Fatalf("without %s the next point %s", lost, last.Trouble())
+		}
+	}
+}
