@@ -76,18 +76,47 @@ func TestASharesPageSaysWhereItsSharerIs(t *testing.T) {
 	b.WaitFor(".messages", "nobody reads messages")
 	b.Lacks("Live", "active", "New steps", "Send", "--unfinished")
 	b.Screenshot("finished-phone")
-	if _, answer := relaytest.Do(
-		t,
-		"POST",
-		relaytest.API(link)+"/message",
-		"",
-		`{"text": "late"}`,
-	); strings.Contains(
-		answer,
-		"true",
-	) {
+	_, answer := relaytest.Do(t, "POST", relaytest.API(link)+"/message", "", `{"text": "late"}`)
+	if strings.Contains(answer, "true") {
 		t.Errorf("a message to a finished share: %s", answer)
 	}
+}
+
+func TestAPeerThatHangsIsNotLive(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	r.openSession()
+	server := r.HermaCommand("relay", "--listen", "127.0.0.1:0")
+	sharer, link := r.sharer("s", "--relay", r.Start(server))
+	b := newBrowser(t, link)
+	defer b.leave()
+	b.WaitFor("#connection", "Live")
+
+	r.must(sharer.Process.Signal(syscall.SIGSTOP))
+	b.Click(".messages [name=text]")
+	b.Press("anyone there\r")
+	b.WaitFor("#connection", "The sharer is away")
+	b.Lacks("Sent to the sharer")
+	r.must(sharer.Process.Signal(syscall.SIGCONT))
+	b.WaitFor("#connection", "Live")
+	r.Await("the message", func() bool { return strings.Contains(r.ReadFile("terminal"), "anyone there") })
+
+	for _, peer := range []struct {
+		process *os.Process
+		words   string
+	}{{sharer.Process, "The sharer is away"}, {server.Process, "The relay is not answering"}} {
+		r.must(peer.process.Signal(syscall.SIGSTOP))
+		time.Sleep(10 * time.Second) // half of the time that it may take
+		b.WaitFor("#notice", peer.words)
+		b.Lacks("Live")
+		r.must(peer.process.Signal(syscall.SIGCONT))
+		b.WaitFor("#connection", "Live")
+	}
+
+	r.must(os.Rename(r.HermesHome, r.HermesHome+".gone"))
+	b.WaitFor("#connection", "The sharer is away")
+	r.must(os.Rename(r.HermesHome+".gone", r.HermesHome))
+	b.WaitFor("#connection", "Live")
 }
 
 func TestAHiddenTabLearnsThatItsLinkIsGone(t *testing.T) {

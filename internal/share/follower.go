@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"herma/internal/base/jobs"
@@ -37,6 +38,21 @@ type follower struct {
 	// body is where the relay's events end, or zero if that is not known.
 	body  eventlog.Position
 	final eventlog.Position
+	// cannotRecord and cannotSend say that the last attempt failed. Viewers are then told that the sharer is away.
+	cannotRecord, cannotSend atomic.Bool
+}
+
+func (f *follower) isCurrent() bool { return !f.cannotRecord.Load() && !f.cannotSend.Load() }
+
+// noteImport takes the outcome of an import of the session.
+func (f *follower) noteImport(report *ingest.Report, err error) {
+	f.sharer.warnOf(report, err)
+	hasGrown := err == nil && report.Events > 0
+	isGone := !hasGrown && f.thread.IsGone() // looking costs as much as the session is long
+	if isGone {
+		f.sharer.warn("the session is gone from " + f.thread.Database.Path + ": viewers see you as away until it is back")
+	}
+	f.cannotRecord.Store(isGone || err != nil || report.Statuses[ingest.Failed] > 0)
 }
 
 // follow returns when the record is as complete as it will get.
@@ -47,7 +63,7 @@ func (f *follower) follow(ctx, stop context.Context) error {
 		Homes:    f.sharer.Homes,
 		Only:     &f.thread,
 		Done: func(report *ingest.Report, err error) {
-			f.sharer.warnOf(report, err)
+			f.noteImport(report, err)
 			select {
 			case imported <- struct{}{}:
 			default:
@@ -63,6 +79,7 @@ func (f *follower) follow(ctx, stop context.Context) error {
 	background.Go(func() { jobs.Run(following, watcher.Job()) })
 	for listening := false; ; {
 		closed, err := f.send(ctx)
+		f.cannotSend.Store(err != nil)
 		switch {
 		case err != nil && (!f.started || isPermanent(err)):
 			return err
@@ -72,7 +89,7 @@ func (f *follower) follow(ctx, stop context.Context) error {
 			return nil
 		case !listening:
 			listening = true
-			background.Go(func() { refused <- f.sharer.Listen(following, f.ticket) })
+			background.Go(func() { refused <- f.sharer.listen(following, f.ticket, f.isCurrent) })
 		}
 		select {
 		case <-imported:

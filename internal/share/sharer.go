@@ -75,7 +75,11 @@ func (s *Sharer) Run(ctx, stop context.Context, t *Ticket) (*Ticket, error) {
 
 // Listen passes on messages until the context ends, or the share does with ErrGone.
 func (s *Sharer) Listen(ctx context.Context, t *Ticket) error {
-	err := t.Writer().Listen(ctx, s.Heard)
+	return s.listen(ctx, t, func() bool { return true })
+}
+
+func (s *Sharer) listen(ctx context.Context, t *Ticket, isCurrent func() bool) error {
+	err := t.Writer().Listen(ctx, s.Heard, isCurrent)
 	if relay.IsGone(err) {
 		return ErrGone
 	}

@@ -3,7 +3,9 @@
 package thread
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"slices"
 
@@ -28,6 +30,17 @@ func Find(databases []ingest.Database, name string) (Thread, error) {
 		}
 	}
 	return latest(databases, name, func(s *statedb.Session) bool { return name != "" || s.Source != "subagent" })
+}
+
+// IsGone reports whether the session, or its whole database, was deleted. One that cannot be read just now is not gone.
+func (t Thread) IsGone() bool {
+	db, err := statedb.Open(t.Database.Path)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, statedb.ErrEmpty) || errors.Is(err, statedb.ErrNotHermes)
+	}
+	defer db.Close()
+	session, err := db.Session(t.ID, statedb.Quick)
+	return err == nil && session.Missing
 }
 
 // Continuation finds the session that Hermes went on in when it compressed this one by rotation.

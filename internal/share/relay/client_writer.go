@@ -170,10 +170,10 @@ func (w Writer) Revoke(ctx context.Context) error {
 }
 
 // Listen passes on the viewers' messages, connecting again as need be, until the context ends or
-// the relay refuses.
-func (w Writer) Listen(ctx context.Context, heard func(Message)) error {
+// the relay refuses. It answers the relay, and so keeps the share live, only while isCurrent.
+func (w Writer) Listen(ctx context.Context, heard func(Message), isCurrent func() bool) error {
 	for {
-		response, err := w.client.open(ctx, http.MethodGet, w.path+"/inbox", nil, nil)
+		response, err := w.client.open(ctx, http.MethodGet, w.path+"/inbox", nil, http.Header{answersHeader: {"1"}})
 		if IsFinal(err) {
 			return err
 		}
@@ -183,6 +183,9 @@ func (w Writer) Listen(ctx context.Context, heard func(Message)) error {
 				if name == "msg" && json.Unmarshal([]byte(data), &m, jsontext.AllowInvalidUTF8(true)) == nil {
 					heard(Message{Name: truncate(m.Name, maxName), Text: truncate(m.Text, maxText), TS: truncate(m.TS, maxName)})
 				}
+				if (name == "msg" || name == "beat") && isCurrent() {
+					w.answer(ctx)
+				}
 			})
 			_ = response.Body.Close()
 		}
@@ -190,6 +193,14 @@ func (w Writer) Listen(ctx context.Context, heard func(Message)) error {
 			return err
 		}
 	}
+}
+
+// answer tells the relay that the sharer does not hang. A relay that does not hear it tells the viewers so, and agit's
+// has no use for it.
+func (w Writer) answer(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, heartbeat)
+	defer cancel()
+	_ = w.client.call(ctx, http.MethodPost, w.path+"/alive", nil, nil)
 }
 
 // readFrames reads server-sent events, of one data line each, until the stream ends.

@@ -24,6 +24,11 @@ type audience struct {
 	viewers, inboxes int
 	recounting       bool
 	awayFrom         time.Time
+	// answers says that the sharer sent answersHeader, and answeredAt when it last kept that promise.
+	answers    bool
+	answeredAt time.Time
+	// receipt is closed at the next answer. It is nil unless a message waits for that.
+	receipt chan struct{}
 
 	messages []Message // the latest
 	// posted counts all messages so far, and delivered those that went to an inbox.
@@ -68,20 +73,43 @@ func (r *Relay) postMessage(w http.ResponseWriter, req *http.Request, s *share) 
 		now.UTC().Format("2006-01-02T15:04:05.000Z"),
 	}
 	s.mu.Lock()
-	listening := s.inboxes > 0
-	if s.record.Ended && !listening { // no sharer comes back to a finished share
+	if s.record.Ended && s.inboxes == 0 { // no sharer comes back to a finished share
 		s.mu.Unlock()
 		return map[string]bool{"delivered": false, "waiting": false}, nil
 	}
-	posted := s.post(r.sender(req), now, message)
-	if posted {
-		s.announce()
-	}
-	s.mu.Unlock()
-	if !posted {
+	if !s.post(r.sender(req), now, message) {
+		s.mu.Unlock()
 		return nil, refuse(http.StatusTooManyRequests, "too many messages: wait a minute")
 	}
-	return map[string]bool{"delivered": listening, "waiting": !listening}, nil
+	s.announce()
+	delivered, receipt := s.isListening(), s.nextReceipt()
+	s.mu.Unlock()
+	if delivered && receipt != nil {
+		delivered = s.awaitReceipt(receipt)
+	}
+	return map[string]bool{"delivered": delivered, "waiting": !delivered}, nil
+}
+
+// nextReceipt is closed at the sharer's next answer, or is nil for a sharer who gives none. The caller holds mu.
+func (a *audience) nextReceipt() <-chan struct{} {
+	if !a.answers {
+		return nil
+	}
+	if a.receipt == nil {
+		a.receipt = make(chan struct{})
+	}
+	return a.receipt
+}
+
+// awaitReceipt reports whether it comes in time. If not, the sharer is away until the next answer.
+func (s *share) awaitReceipt(receipt <-chan struct{}) bool {
+	select {
+	case <-receipt:
+		return true
+	case <-time.After(receiptWait):
+		s.publish(func() { s.answeredAt = time.Time{} })
+		return false
+	}
 }
 
 // truncate keeps the first characters of a text. Unlike words.Clip it keeps line ends, and adds no mark.

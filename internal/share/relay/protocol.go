@@ -8,6 +8,10 @@ import (
 	"herma/internal/record/eventlog"
 )
 
+// answersHeader is a sharer's promise, as it opens its inbox, to answer each beat and message at /alive. An open
+// connection says nothing of a process that hangs. agit's sharer makes no such promise.
+const answersHeader = "Herma-Answers"
+
 // Request asks for a share.
 type Request struct {
 	TTLMs float64 `json:"ttlMs,omitzero"`
@@ -42,7 +46,7 @@ type Info struct {
 	Events    int       `json:"events"`
 	ExpiresAt time.Time `json:"expiresAt"`
 	Next      string    `json:"next,omitempty"`
-	// Away says that no sharer is connected. FromSharer says that the link works only while the sharer runs.
+	// Away says that no sharer is listening. FromSharer says that the link works only while the sharer runs.
 	Away       bool `json:"away,omitzero"`
 	FromSharer bool `json:"fromSharer,omitzero"`
 }

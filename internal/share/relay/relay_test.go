@@ -304,7 +304,7 @@ func TestMessagesWaitForTheSharerAndAreRationed(t *testing.T) {
 	l.expect("POST", "/message", `{"text":" "}`, 400, "")
 	l.expect("POST", "/message", `{"text":"`+strings.Repeat("é", 5000)+`"}`, 200, `"delivered":false`)
 	heard := make(chan relay.Message, 100)
-	go func() { _ = l.Listen(t.Context(), func(m relay.Message) { heard <- m }) }()
+	go func() { _ = l.Listen(t.Context(), func(m relay.Message) { heard <- m }, func() bool { return true }) }()
 	if m := <-heard; m.Name != "viewer" || m.Text != strings.Repeat("é", 4000) {
 		t.Errorf("%+v", m)
 	}
@@ -327,6 +327,28 @@ func TestMessagesWaitForTheSharerAndAreRationed(t *testing.T) {
 	}
 	passed.Store(int64(time.Minute))
 	l.expect("POST", "/message", `{"text":"x"}`, 200, "")
+}
+
+func TestASharerWhoDoesNotAnswerIsAway(t *testing.T) {
+	t.Parallel()
+	l := create(t, relaytest.Start(t, relay.Options{}).URL, relay.Request{})
+	var isBehind atomic.Bool
+	heard := make(chan relay.Message, 10)
+	go func() {
+		_ = l.Listen(t.Context(), func(m relay.Message) { heard <- m }, func() bool { return !isBehind.Load() })
+	}()
+	l.expect("POST", "/message", `{"text":"x"}`, 200, "")
+	<-heard
+	l.expect("POST", "/message", `{"text":"x"}`, 200, `"delivered":true`)
+	read := l.watch("")
+	read(`"viewers":1`)
+	isBehind.Store(true)
+	time.Sleep(100 * time.Millisecond) // for an answer that is under way
+	l.expect("POST", "/message", `{"text":"x"}`, 200, `"delivered":false`)
+	read(`"away":true`)
+	isBehind.Store(false)
+	read(`"expiresAt"`) // at the next beat
+	l.expect("POST", "/message", `{"text":"x"}`, 200, `"delivered":true`)
 }
 
 func TestAViewerWhoStopsReadingIsDropped(t *testing.T) {

@@ -41,6 +41,7 @@ func (r *Relay) Handler() http.Handler {
 		"PUT /label":        asWriter(putLabel),
 		"GET /head":         asWriter(getHead),
 		"GET /inbox":        asWriter(r.getInbox),
+		"POST /alive":       asWriter(postAlive),
 		"DELETE ":           asWriter(r.deleteShare),
 		"GET /stream":       r.getStream,
 		"GET /events.jsonl": r.getLog,

@@ -14,7 +14,11 @@ import (
 )
 
 const (
-	heartbeat = 15 * time.Second
+	heartbeat = 5 * time.Second
+	// silentAfter is how long a sharer who promised to answer each beat may fail to.
+	silentAfter = 3 * heartbeat
+	// receiptWait is how long such a sharer has to answer a message.
+	receiptWait = 3 * time.Second
 	// recount is how long news of the number of viewers waits. Told at once, n arrivals cost n² frames.
 	recount = 250 * time.Millisecond
 	// awayAfter is longer than a sharer takes to connect again.
@@ -27,10 +31,12 @@ type cursor struct {
 	event   int
 	message int
 	inbox   bool
+	// beats says that the client wants each heartbeat as an event, to tell a quiet relay from one that hangs.
+	beats bool
 }
 
 func (r *Relay) getStream(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
-	var at cursor
+	at := cursor{beats: req.URL.Query().Has("beats")}
 	if last, err := strconv.ParseUint(req.Header.Get("Last-Event-ID"), 10, 30); err == nil {
 		at.event = int(last) + 1
 	}
@@ -59,8 +65,9 @@ func (r *Relay) getStream(w http.ResponseWriter, req *http.Request, s *share) (a
 // getInbox begins with the messages that came while no sharer was listening.
 func (r *Relay) getInbox(w http.ResponseWriter, req *http.Request, s *share) (any, error) {
 	s.mu.Lock()
-	at := cursor{event: -1, message: s.delivered, inbox: true}
+	at := cursor{event: -1, message: s.delivered, inbox: true, beats: req.Header.Get(answersHeader) != ""}
 	s.inboxes++
+	s.answers, s.answeredAt = at.beats, time.Now()
 	s.announce()
 	s.mu.Unlock()
 	s.stream(stallWriter{w, r.Limits.Stall}, req, at)
@@ -77,8 +84,28 @@ func (s *share) sharerLeft() {
 	time.AfterFunc(awayAfter, func() { s.publish(func() {}) })
 }
 
-// isAway reports whether no sharer is connected, or about to connect again. The caller holds mu.
-func (s *share) isAway() bool { return s.inboxes == 0 && !time.Now().Before(s.awayFrom) }
+// isAway reports whether no sharer is listening, or about to connect again. The caller holds mu.
+func (s *share) isAway() bool { return !s.isListening() && !time.Now().Before(s.awayFrom) }
+
+// isListening reports whether a sharer is connected and does not hang. The caller holds mu.
+func (s *share) isListening() bool {
+	return s.inboxes > 0 && (!s.answers || time.Since(s.answeredAt) < silentAfter)
+}
+
+// postAlive takes a sharer's answer to a beat or a message.
+func postAlive(_ http.ResponseWriter, _ *http.Request, s *share) (any, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.isListening() {
+		s.announce()
+	}
+	s.answeredAt = time.Now()
+	if s.receipt != nil {
+		close(s.receipt)
+		s.receipt = nil
+	}
+	return struct{}{}, nil
+}
 
 // countViewers changes the number of viewers, and tells the streams a little later. The caller holds mu.
 func (s *share) countViewers(more int) {
@@ -145,7 +172,11 @@ func (s *share) stream(w stallWriter, req *http.Request, at cursor) {
 		select {
 		case <-changed:
 		case <-beat.C:
-			_, _ = io.WriteString(w, ":\n\n")
+			if at.beats {
+				frame(w, "beat", struct{}{})
+			} else {
+				_, _ = io.WriteString(w, ":\n\n")
+			}
 		case <-req.Context().Done():
 			return
 		}

@@ -13,6 +13,9 @@ export class Refusal extends Error {
   }
 }
 
+/** @param {unknown} error */
+export const isTimeout = (error) => error instanceof DOMException && error.name === 'TimeoutError';
+
 /** @typedef {Record<string, string | number>} Query */
 
 /** @param {Query} query */

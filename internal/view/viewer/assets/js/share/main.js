@@ -2,7 +2,7 @@
 import { find, h, update } from '../dom.js';
 import { plural, setFollowing, when } from '../format.js';
 import { setUpFrame } from '../frame.js';
-import { Refusal, ask, encode, transcriptRoutes } from '../http.js';
+import { Refusal, ask, encode, isTimeout, transcriptRoutes } from '../http.js';
 import { listenForKeys } from '../keys.js';
 import { whileVisible } from '../live.js';
 import { banner, empty } from '../parts.js';
@@ -12,6 +12,8 @@ import { messages } from './messages.js';
 /** @import { ShareInfo, Source, Target } from '../types.js' */
 
 const retryMs = 1500;
+/** The relay beats every five seconds. */
+const silentMs = 15000;
 const api = `../api/shares/${location.pathname.split('/').at(-1)}`;
 const gone = new AbortController();
 const { signal } = gone;
@@ -20,6 +22,7 @@ const onward = h('div');
 
 /** @type {ShareInfo | undefined} */
 let info;
+let isStreaming = false;
 
 /** @type {<Answer>(route: string, query: Query, wanted?: AbortSignal) => Promise<Answer>} */
 const get = (route, query, wanted = signal) => ask(`${api}/view${route}${encode(query)}`, { signal: wanted });
@@ -99,8 +102,9 @@ async function awaitSharer() {
 /** @param {unknown} error */
 function failed(error) {
   if (signal.aborted) return;
+  const isServerThere = isTimeout(error) || (error instanceof Refusal && error.status < 502);
   if ((error instanceof Refusal && error.status === 404) || hasExpired()) showRevoked();
-  else if (info?.fromSharer && !(error instanceof Refusal && error.status < 502)) awaitSharer();
+  else if (info?.fromSharer && !isServerThere) awaitSharer();
   else showStatus(false);
 }
 
@@ -120,7 +124,7 @@ function redraw() {
       if (!view.element.isConnected) main.replaceChildren(view.element);
       await view.refresh();
     }
-    showStatus(true);
+    showStatus(isStreaming);
     main.ariaBusy = 'false';
   }).catch((error) => {
     failed(error);
@@ -129,12 +133,12 @@ function redraw() {
 }
 
 /**
- * Follows the stream until it breaks or the tab is hidden.
+ * Follows the stream until it breaks, falls silent, or the tab is hidden.
  * @param {AbortSignal} visible
  * @returns {Promise<void>}
  */
 function listen(visible) {
-  const stream = new EventSource(`${api}/stream?events=none&messages=kept`);
+  const stream = new EventSource(`${api}/stream?events=none&messages=kept&beats`);
   let first = true;
   stream.addEventListener('gone', showRevoked);
   stream.addEventListener('open', board.clear);
@@ -142,13 +146,25 @@ function listen(visible) {
   stream.addEventListener('info', ({ data }) => {
     const before = info;
     info = JSON.parse(data);
+    isStreaming = true;
     if (first || info?.events !== before?.events || info?.live !== before?.live) redraw();
     first = false;
     if (info) board.follow(info);
     showStatus(true);
   });
   return new Promise((resolve) => {
-    const stop = () => resolve(stream.close());
+    let timer = 0;
+    const stop = () => {
+      clearTimeout(timer);
+      isStreaming = false;
+      resolve(stream.close());
+    };
+    const heard = () => {
+      clearTimeout(timer);
+      timer = setTimeout(stop, silentMs);
+    };
+    heard();
+    for (const name of ['beat', 'info']) stream.addEventListener(name, heard);
     stream.addEventListener('error', stop);
     visible.addEventListener('abort', stop);
   });
@@ -160,7 +176,7 @@ async function follow() {
     await listen(visible);
     if (visible.aborted) continue;
     // A stream does not say why it broke.
-    await routes.detail().then(() => showStatus(false), failed);
+    await get('', {}, AbortSignal.timeout(2 * retryMs)).then(() => showStatus(false), failed);
     if (!signal.aborted) await new Promise((resolve) => setTimeout(resolve, retryMs));
   }
 }

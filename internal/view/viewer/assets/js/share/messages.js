@@ -1,9 +1,10 @@
 // What viewers write to the sharer. Everyone who is watching sees it.
 import { h } from '../dom.js';
-import { Refusal, ask } from '../http.js';
+import { Refusal, ask, isTimeout } from '../http.js';
 /** @import { ShareInfo } from '../types.js' */
 
 const kept = 50;
+const answerMs = 10000;
 const hints = {
   listening: 'The sharer and other viewers see this. The agent never does.',
   away: 'The sharer is away, and gets messages only if they come back.',
@@ -25,12 +26,15 @@ export function messages(url) {
     send.disabled = true;
     try {
       /** @type {{delivered: boolean, waiting: boolean}} */
-      const { delivered, waiting } = await ask(url, { method: 'POST', body: JSON.stringify({ name: name.value, text: text.value }) });
+      const { delivered, waiting } = await ask(url, {
+        method: 'POST', body: JSON.stringify({ name: name.value, text: text.value }), signal: AbortSignal.timeout(answerMs),
+      });
       if (delivered || waiting) text.value = '';
       if (delivered) status.textContent = "Sent to the sharer's terminal.";
       else status.textContent = `Not delivered. ${waiting ? hints.away : hints.finished}`;
     } catch (error) {
-      status.textContent = error instanceof Refusal && error.status === 429 ? 'Too many messages. Wait a minute.' : 'The message was not sent.';
+      if (isTimeout(error)) status.textContent = 'The relay is not answering. The message may not have arrived.';
+      else status.textContent = error instanceof Refusal && error.status === 429 ? 'Too many messages. Wait a minute.' : 'The message was not sent.';
     }
     send.disabled = false;
   });
