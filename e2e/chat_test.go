@@ -92,14 +92,26 @@ func (c *Chat) enter(line string) {
 	_, err := c.terminal.WriteString(clearLine + line)
 	c.rig.must(err)
 	if hermesMinor >= 22 { // which takes an Enter that comes at once for part of a paste
-		c.rig.must(c.terminal.SetReadDeadline(time.Now().Add(patience)))
-		for !strings.Contains(c.text(), line[strings.LastIndex(line, " ")+1:]) {
-			c.rig.must(c.read())
-		}
+		c.awaitEcho(line)
 		time.Sleep(300 * time.Millisecond)
 	}
 	_, err = c.terminal.WriteString("\r")
 	c.rig.must(err)
+}
+
+// awaitEcho waits a while for the last word of a line. It may never come: over a line that /undo left, Hermes draws
+// only the characters that differ.
+func (c *Chat) awaitEcho(line string) {
+	c.rig.t.Helper()
+	c.rig.must(c.terminal.SetReadDeadline(time.Now().Add(10 * time.Second)))
+	for !strings.Contains(c.text(), line[strings.LastIndex(line, " ")+1:]) {
+		err := c.read()
+		if os.IsTimeout(err) {
+			c.rig.t.Logf("no echo of %q, only:\n%s", line, c.summary())
+			return
+		}
+		c.rig.must(err)
+	}
 }
 
 func (c *Chat) read() error {
