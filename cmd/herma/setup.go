@@ -11,6 +11,7 @@ import (
 
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lists"
+	"herma/internal/daemon"
 	"herma/internal/hermes"
 	"herma/internal/settings"
 )
@@ -37,6 +38,8 @@ type setup struct {
 	draft       *settings.Draft
 	// steps carry the plan out.
 	steps []func() error
+	// manager is nil unless 'herma up' is to run as a service.
+	manager *daemon.Manager
 	// startsService says that the service is to be started, or started anew.
 	startsService bool
 	report        setupReport

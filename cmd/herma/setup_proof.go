@@ -8,11 +8,13 @@ import (
 
 	"herma/internal/backup"
 	"herma/internal/base/finding"
+	"herma/internal/base/fsutil"
 	"herma/internal/daemon"
 	"herma/internal/guard"
 	"herma/internal/health/notify"
 	"herma/internal/hermes"
 	"herma/internal/hermes/plugin"
+	"herma/internal/settings"
 )
 
 // A proof is something that setup has tried. Text says what was seen.
@@ -42,6 +44,9 @@ func (s *setup) prove() {
 	s.proveBackups()
 	if s.startsService { // last, so that it finds the first backup made
 		s.note("service", "'herma up' is running", s.startService())
+	}
+	if s.manager != nil && !s.manager.Lingers(s.ctx) {
+		s.toDo("Run 'sudo loginctl enable-linger $USER', or the service stops when you log out.")
 	}
 	s.findWhatIsLeft()
 }
@@ -91,6 +96,9 @@ func (s *setup) proveBackups() {
 		s.toDo("Nothing is uploaded while backup.daily is false.")
 	case config.Upload != "":
 		s.note("copy", "the daily backup is in "+config.Upload, err)
+		if path := settings.EnvFile(s.store.Dir()); err != nil && fsutil.Exists(path) {
+			s.toDo("If a key or an address of the bucket is wrong, correct it in %s.", path)
+		}
 	case err != nil:
 		s.note("backup", "", err)
 	}

@@ -66,6 +66,7 @@ func (s *setup) planService() error {
 			return err
 		})
 	}
+	s.manager = &manager
 	s.planVariables()
 	switch {
 	case isUp && !isOurs:
@@ -84,6 +85,9 @@ func (s *setup) planService() error {
 func (s *setup) planVariables() {
 	config := s.draft.Settings()
 	needed := config.Notify.Variables()
+	if s.manager.LacksPath() {
+		needed = append(needed, "PATH")
+	}
 	if b := config.Backup; b.Upload+b.UploadPoints != "" {
 		needed = append(needed, s3.Variables...)
 		if len(b.Recipients) == 0 {
@@ -122,16 +126,12 @@ func (s *setup) planVariables() {
 
 // startService returns once the service has its page up.
 func (s *setup) startService() error {
-	manager, _ := daemon.ManagerOf(runtime.GOOS, s.getenv) // the plan has found it
-	if err := manager.Start(s.ctx); err != nil {
+	if err := s.manager.Start(s.ctx); err != nil {
 		return err
-	}
-	if err := manager.Linger(s.ctx); err != nil {
-		s.toDo("Run 'sudo loginctl enable-linger $USER', or the service stops when you log out (%s).", err)
 	}
 	for deadline := time.Now().Add(30 * time.Second); !announce.IsServed(s.store.Dir()); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) || s.ctx.Err() != nil {
-			return errors.New("it was started, but does not run: see " + manager.LogCommand(s.store.Dir()))
+			return errors.New("it was started, but does not run: see " + s.manager.LogCommand(s.store.Dir()))
 		}
 	}
 	return nil

@@ -58,7 +58,7 @@ func (a *app) service(o *upOptions) (none daemon.Service, err error) {
 	if o.noBackup {
 		command = append(command, "--no-backup")
 	}
-	return daemon.Service{Command: command, Store: b.Store}, nil
+	return daemon.Service{Command: command, Store: b.Store, Path: a.getenv("PATH")}, nil
 }
 
 func (a *app) installUp(o *upOptions) error {

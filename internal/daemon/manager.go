@@ -44,7 +44,12 @@ func ManagerOf(goos string, getenv func(string) string) (Manager, error) {
 
 // Serves reports whether a service is installed that works on this folder of herma's.
 func (m Manager) Serves(store string) bool {
-	return strings.Contains(fsutil.ReadOrEmpty(m.Path), m.storeLine(store))
+	return strings.Contains(fsutil.ReadOrEmpty(m.Path), m.variableLine("HERMA_HOME", store))
+}
+
+// LacksPath reports whether the installed service runs on the system's PATH, as that of an earlier herma does.
+func (m Manager) LacksPath() bool {
+	return fsutil.Exists(m.Path) && !strings.Contains(fsutil.ReadOrEmpty(m.Path), "PATH")
 }
 
 // LogCommand is a shell command that shows the service's output.
@@ -67,7 +72,7 @@ func (m Manager) Check(ctx context.Context) error {
 	return nil
 }
 
-// Start starts the service anew, now and at each login.
+// Start starts the service anew, now and at each login. Where the account may ask for it, that is at each boot.
 func (m Manager) Start(ctx context.Context) error {
 	if m.launchd {
 		_ = manage(ctx, "launchctl", "bootout", launchdDomain(), m.Path) // it need not be loaded
@@ -78,15 +83,17 @@ func (m Manager) Start(ctx context.Context) error {
 			return err
 		}
 	}
+	_ = manage(ctx, "loginctl", "--no-ask-password", "enable-linger") // Lingers tells
 	return nil
 }
 
-// Linger has systemd keep the service running after a logout, and start it at boot.
-func (m Manager) Linger(ctx context.Context) error {
+// Lingers reports whether the service outlasts a logout.
+func (m Manager) Lingers(ctx context.Context) bool {
 	if m.launchd {
-		return nil
+		return true
 	}
-	return manage(ctx, "loginctl", "--no-ask-password", "enable-linger")
+	out, _ := exec.CommandContext(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger").Output()
+	return strings.TrimSpace(string(out)) == "Linger=yes"
 }
 
 // Remove stops the service and deletes its file.

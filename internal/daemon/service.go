@@ -19,6 +19,8 @@ type Service struct {
 	Command []string
 	// Store is herma's own folder.
 	Store string
+	// Path is the PATH of whoever installs it. The system's own may lack Hermes, as in a virtual environment.
+	Path string
 }
 
 // Installed says where a service was written, and has shell commands that start it and show its output.
@@ -45,18 +47,19 @@ func (s Service) Install(goos string, getenv func(string) string) (Installed, er
 
 // Text is what Install writes.
 func (m Manager) Text(s Service) string {
+	variables := []string{m.variableLine("HERMA_HOME", s.Store), m.variableLine("PATH", s.Path)}
 	if m.launchd {
-		return s.agent(m.storeLine(s.Store))
+		return s.agent(strings.Join(variables, "\n    "))
 	}
-	return s.unit(m.storeLine(s.Store))
+	return s.unit(strings.Join(variables, "\n"))
 }
 
-// storeLine is the line of a service that sets HERMA_HOME.
-func (m Manager) storeLine(store string) string {
+// variableLine is the line of a service that sets a variable.
+func (m Manager) variableLine(name, value string) string {
 	if m.launchd {
-		return "<key>HERMA_HOME</key><string>" + html.EscapeString(store) + "</string>"
+		return "<key>" + name + "</key><string>" + html.EscapeString(value) + "</string>"
 	}
-	return "Environment=" + literal(strconv.Quote("HERMA_HOME="+store))
+	return "Environment=" + literal(strconv.Quote(name+"="+value))
 }
 
 // literal keeps systemd from reading a percent sign as a specifier.
@@ -64,7 +67,7 @@ func literal(text string) string { return strings.ReplaceAll(text, "%", "%%") }
 
 func logPath(store string) string { return filepath.Join(store, "up.log") }
 
-func (s Service) unit(storeLine string) string {
+func (s Service) unit(variables string) string {
 	words := []string{literal(strconv.Quote(s.Command[0]))}
 	for _, word := range s.Command[1:] { // systemd expands $NAME in the arguments, but not in the program
 		words = append(words, literal(strconv.Quote(strings.ReplaceAll(word, "$", "$$"))))
@@ -82,10 +85,10 @@ Nice=10
 
 [Install]
 WantedBy=default.target
-`, strings.Join(words, " "), storeLine, literal(settings.EnvFile(s.Store)))
+`, strings.Join(words, " "), variables, literal(settings.EnvFile(s.Store)))
 }
 
-func (s Service) agent(storeLine string) string {
+func (s Service) agent(variables string) string {
 	var words string
 	for _, word := range s.Command {
 		words += "\n    <string>" + html.EscapeString(word) + "</string>"
@@ -107,5 +110,5 @@ func (s Service) agent(storeLine string) string {
   <key>StandardErrorPath</key><string>%[3]s</string>
 </dict>
 </plist>
-`, words, storeLine, html.EscapeString(logPath(s.Store)))
+`, words, variables, html.EscapeString(logPath(s.Store)))
 }
