@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"herma/internal/backup"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lazy"
 	"herma/internal/hermes"
 	"herma/internal/record/ingest"
@@ -173,6 +174,9 @@ func (a *app) findStore(cmd *cobra.Command) error {
 	dir, err := settings.Dir(a.getenv)
 	a.store, a.storeErr = store.New(dir), err
 	name := strings.TrimPrefix(cmd.CommandPath(), "herma ")
+	if (name == "up" || name == "setup") && fsutil.BelongsToAnother(dir) {
+		a.warn(dir + " belongs to another account, which cannot read what this one writes there: run herma as that account")
+	}
 	if slices.Contains(withoutStore, name) || strings.HasPrefix(name, "completion ") {
 		return nil
 	}

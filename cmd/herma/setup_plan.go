@@ -41,9 +41,9 @@ func (s *setup) plan() (err error) {
 	if err != nil {
 		return err
 	}
-	s.steps = append(s.steps, s.draft.Save)
 	s.planGuard(p.replayed)
 	s.planTracking()
+	s.steps = append(s.steps, s.draft.Save) // after the plugin, without which the limits would not hold
 	for _, part := range []func() error{
 		s.planPoints, func() error { return s.planLimits(p.suggested) }, s.planChat, s.planSecondRoute, s.planUpload,
 		s.planService,

@@ -31,6 +31,9 @@ func TestWritesStayUsableByTheOwner(t *testing.T) {
 		if err := cmp.Or(syscall.Seteuid(0), syscall.Setegid(0), err); err != nil {
 			t.Fatal(err)
 		}
+		if !BelongsToAnother(home) || BelongsToAnother(filepath.Dir(home)) || BelongsToAnother(home+"/missing") {
+			t.Error("only the home is another account's")
+		}
 		for path, want := range map[string]string{config: c.file, folder: c.folder, folder + "/link.json": c.file} {
 			info, err := os.Stat(path)
 			if err != nil {

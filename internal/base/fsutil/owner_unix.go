@@ -111,6 +111,12 @@ func SameOwner(a, b fs.FileInfo) bool {
 	return first == second
 }
 
+// BelongsToAnother reports whether a path exists, and another account than this process's owns it.
+func BelongsToAnother(path string) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(path, &stat) == nil && int(stat.Uid) != os.Geteuid()
+}
+
 // OwnerMay reports whether the account that owns the folder like has the rights to a path, and can reach it.
 // For a path that does not exist, it needs them on the nearest folder that does.
 func OwnerMay(like, path string, rights Rights) bool {

@@ -9,6 +9,7 @@ import (
 	"herma/internal/hermes/hermestest"
 	"herma/internal/record/ingest"
 	"herma/internal/record/store"
+	"herma/internal/settings"
 	"herma/internal/view/report"
 )
 
@@ -53,5 +54,25 @@ func TestSuggestAndReplay(t *testing.T) {
 	}
 	if stops := Replay(calls, r.Limits(), zone).Stops; len(stops) != 1 || stops[0].Session != "loop" {
 		t.Errorf("the suggestion stops %+v", stops)
+	}
+}
+
+func TestAThinRecordGetsRoomyLimits(t *testing.T) {
+	seen := []settings.Limit{
+		{Period: settings.Day, Unit: settings.Tokens, Max: 1000},
+		{Period: settings.Run, Unit: settings.Tokens, Max: 9e9},
+		{Period: settings.Month, Unit: settings.Tokens, Max: 30000},
+	}
+	for days, want := range map[int]string{
+		6: "day.tokens 5e+07, run.tokens 9e+09, run.minutes 120, repeats 8, ",
+		7: "day.tokens 1000, run.tokens 9e+09, month.tokens 30000, ",
+	} {
+		got := ""
+		for _, limit := range (Suggestion{Days: days, Limits: seen}).ToLeaveAlone() {
+			got += fmt.Sprint(limit.Name(), " ", limit.Max, ", ")
+		}
+		if got != want {
+			t.Errorf("after %d days: %s", days, got)
+		}
 	}
 }
