@@ -65,6 +65,7 @@ func TestEverythingOnBesideAGateway(t *testing.T) {
 		chat.Hear("ada", fmt.Sprintf("noted %d.", turn))
 		if turn%20 == 19 && turn < turnsInAll-1 {
 			killGateway()
+			chat.Forget()
 			_, killGateway = r.Gateway()
 		}
 		if turn >= turnsInAll/2 {
