@@ -74,9 +74,11 @@ func TestTheDemoShowsABadNight(t *testing.T) {
 	b.expectResult("done", "No alert about cron-failed")
 
 	b.visit("jobs", ".card", "has expired")
+	b.WaitFor(".card", "every day")
+	b.WaitFor(".card:last-child .waits", "waits for your approval")
 	b.pressIn(".card", "watch-deploy", "Pause")
 	b.expectResult("done", "Paused")
-	b.pressIn("#banners", "for the job", "Resume")
+	b.pressIn("#banners", "for the job watch-deploy", "Resume")
 	b.expectResult("done", "The pause is ended")
 	b.pressIn(".card", "morning-brief", "failed")
 	b.WaitFor(".ending", "The last turn died")
@@ -171,6 +173,7 @@ func TestEachViewOfTheDemoFitsAPhoneAndTheKeyboard(t *testing.T) {
 
 	b.Press("j\t\t\r")
 	b.WaitFor("#action[open]", "Let this call run once")
+	b.WaitFor("#action", "git push --force")
 	look("question")
 	b.Press("\t\r")
 	b.WaitFor("#action .result", "done")
@@ -184,4 +187,15 @@ func TestEachViewOfTheDemoFitsAPhoneAndTheKeyboard(t *testing.T) {
 	b.Press("j\rj\r")
 	b.WaitFor(".version:nth-child(2) .diff", "whole cents")
 	look("history")
+	expect(t, "a line of the diff is cut off",
+		evaluate[bool](b, "[...document.querySelectorAll('.diff')].some((e) => e.scrollWidth > e.clientWidth)"), false)
+
+	b.visit("jobs", ".card", "watch-deploy")
+	b.pressIn(".card", "watch-deploy", "Pause")
+	b.expectResult("done", "Paused")
+	b.WaitFor("#banners", "watch-deploy")
+	look("paused")
+	b.pressIn(".card", "publish-blog", "ok")
+	b.WaitFor("main .call", "git push")
+	look("session")
 }

@@ -122,6 +122,7 @@ export function overviewView(signal, state) {
     const found = await getSafety(signal);
     safety.hidden = !found.audit && found.guard.entries.length === 0;
     guard.set('Guard, last 7 days', found.guard.entries, found.guard.entries.length ? '' : 'No call was blocked or asked about.');
+    audit.element.hidden = !found.audit;
     audit.set('Audit', found.audit?.findings ?? [], found.audit?.findings.length === 0 ? 'The audit of its settings and files found nothing.' : '');
   }
   return { element: h('div', '', now.element, health, backup, body, nothing, safety), refresh };

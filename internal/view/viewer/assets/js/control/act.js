@@ -39,10 +39,12 @@ async function run(label, action, fields) {
  * @param {string} action
  * @param {Record<string, string>} fields
  * @param {string} [question] is asked first
+ * @param {string} [subject] is shown with the question, since the dialog may hide it
  */
-export function actionButton(label, action, fields, question) {
+export function actionButton(label, action, fields, question, subject) {
   const act = () => run(label, action, fields);
-  const askFirst = () => show(h('h2', '', question), h('div', 'buttons', closer('Cancel'), button('button primary', act, label)));
+  const askFirst = () => show(h('h2', '', question), subject && h('pre', 'printed', subject),
+    h('div', 'buttons', closer('Cancel'), button('button primary', act, label)));
   return button({ class: 'button', 'data-action': action }, question ? askFirst : act, label);
 }
 

@@ -11,19 +11,19 @@ import { actionButton } from './act.js';
 function card({ id, state, profile, job, jobName, mayRun, tool, command, clipped, folder, scripts, reasons, attempts, lastAt, until }) {
   const target = { target: id };
   return h('div', 'card',
-    h('div', 'card-title', h('strong', '', job ? `Cron job ${jobName || job}` : 'An unattended run'), tag(state === 'waiting' ? 'warn' : 'plain', state),
+    h('div', 'card-title', h('strong', '', job ? `Job ${jobName || job}` : 'An unattended run'), tag(state === 'waiting' ? 'warn' : 'plain', state),
       h('a', { class: 'end small', href: `#/guard/${id}`, 'data-stop': '' }, 'See the step')),
     h('pre', 'printed', command),
     clipped && h('p', 'result bad small', 'This is only its beginning. An approval covers the whole call.'),
-    reasons.map((reason) => h('p', 'small', reason)),
+    reasons.map((reason) => h('p', 'small', `Why it needs approval: ${reason}`)),
     h('p', 'facts', profile !== 'default' && `Profile ${profile}. `, `Tool ${tool}`, folder && h('span', '', ', in ', h('code', '', folder)), '.'),
     scripts.map(({ path, sha256 }) => h('p', 'facts', 'It runs ', h('code', '', path), ` (SHA-256 ${sha256.slice(0, 12)}).`)),
     h('p', 'facts', `Request ${id}. Tried ${plural(attempts, 'time')}, last ${inSentence(lastAt)}.`, until && ` It lapses ${inSentence(until)}.`),
     h('div', 'buttons',
       state !== 'denied' && actionButton('Deny', 'deny', target),
-      ['waiting', 'denied'].includes(state) && actionButton('Approve once', 'approve', target, 'Let this call run once, at its next attempt?'),
-      ['waiting', 'approved'].includes(state) && mayRun && actionButton('Approve and run now', 'approve', { ...target, run: 'true' }, 'Approve this call once, and run the job again?'),
-      state === 'waiting' && actionButton('Approve always', 'approve', { ...target, always: 'true' }, 'Let this call run at every attempt, until you deny it?')));
+      ['waiting', 'denied'].includes(state) && actionButton('Approve once', 'approve', target, 'Let this call run once, at its next attempt?', command),
+      ['waiting', 'approved'].includes(state) && mayRun && actionButton('Approve and run now', 'approve', { ...target, run: 'true' }, 'Approve this call once, and run the job again?', command),
+      state === 'waiting' && actionButton('Approve always', 'approve', { ...target, always: 'true' }, 'Let this call run at every attempt, until you deny it?', command)));
 }
 
 /**

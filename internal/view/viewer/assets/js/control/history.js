@@ -6,11 +6,17 @@ import { icon } from '../icons.js';
 import { banner, empty, pathOf, tag, titled } from '../parts.js';
 import { diff } from '../session/diff.js';
 import { pointsLine } from './points.js';
-/** @import { State, View } from '../types.js' */
+/** @import { Run, State, View } from '../types.js' */
 /** @import { History, Version } from './types.js' */
 
 /** @param {string} word */
 const quoted = (word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/**
+ * Memories and skills are prose, so their lines wrap. Each then needs a sign of its own.
+ * @param {Run} run
+ */
+const lineByLine = (run) => run.lines.map((line, i) => ({ ...run, lines: [line], start: run.start && run.start + i }));
 
 /**
  * @param {Version} version
@@ -22,12 +28,12 @@ function versionCard({ path, change, at, point, before, writers }, signal) {
     h('summary', { class: 'card-title', 'data-stop': '' }, icon('chevron'), pathOf(path), tag(change === 'deleted' ? 'bad' : 'plain', change), h('span', 'end facts', when(at))),
     changes,
     h('div', 'buttons', writers.map(({ session, tool }) => h('a', { class: 'button', href: stepLink({ of: session, at, tool }) }, `See the ${tool} call`))),
-    writers.length === 0 && h('p', 'facts', 'No tool call accounts for this change.'),
+    writers.length === 0 && h('p', 'facts', 'No tool call accounts for this change. It may be an edit by hand, an undo or a restore.'),
     before && change !== 'added' && h('p', 'facts', 'To go back: ', h('code', '', `herma restore ${before} --only ${quoted(path)} --strategy replace`)));
   card.addEventListener('toggle', async () => {
     if (!card.open || changes.querySelector('.diff')) return;
     try {
-      changes.replaceChildren(diff(await getHistoryDiff({ path, point }, signal)));
+      changes.replaceChildren(diff((await getHistoryDiff({ path, point }, signal)).flatMap(lineByLine)));
     } catch (error) {
       changes.replaceChildren(banner('warn', 'The diff cannot be shown.', error instanceof Error && error.message));
     }

@@ -1,7 +1,8 @@
 // The cron jobs, each with its latest runs.
-import { getJobs, sessionLink } from '../api.js';
+import { getApprovals, getJobs, sessionLink } from '../api.js';
 import { h, reconcile, update } from '../dom.js';
 import { cost, inSentence, plural, when } from '../format.js';
+import { icon } from '../icons.js';
 import { banner, empty, tag, titled } from '../parts.js';
 import { actionButton, stopButton } from './act.js';
 /** @import { State, View } from '../types.js' */
@@ -9,6 +10,17 @@ import { actionButton, stopButton } from './act.js';
 
 /** @param {JobRun} run */
 const runTone = ({ outcome }) => (outcome === 'ok' ? 'good' : ['running', 'unknown'].includes(outcome) ? 'plain' : 'bad');
+
+/**
+ * Hermes writes every interval in minutes.
+ * @param {string} schedule
+ */
+function inLargeUnits(schedule) {
+  const minutes = Number(/^every (\d+)m$/.exec(schedule)?.[1]);
+  if (!minutes) return schedule;
+  const [amount, unit] = minutes % 1440 === 0 ? [minutes / 1440, 'day'] : minutes % 60 === 0 ? [minutes / 60, 'hour'] : [minutes, 'minute'];
+  return `every ${amount === 1 ? unit : plural(amount, unit)}`;
+}
 
 /** @param {JobRun} run */
 function runRow(run) {
@@ -21,14 +33,14 @@ function runRow(run) {
 }
 
 /**
- * @param {Job & {isHeld: boolean}} job
+ * @param {Job & {isHeld: boolean, waits: boolean}} job
  * @param {Set<string>} opened the jobs whose runs are shown, which outlasts a redraw
  */
-function jobCard({ id, name, profile, schedule, state, script, nextAt, runs, isHeld }, opened) {
+function jobCard({ id, name, profile, schedule, state, script, nextAt, runs, isHeld, waits }, opened) {
   const next = state === 'scheduled' && nextAt && `next ${inSentence(nextAt)}`;
   const running = runs.find((run) => run.outcome === 'running')?.sessions[0];
   const earlier = h('details', { open: opened.has(id) ? '' : undefined },
-    h('summary', 'quiet small', plural(runs.length - 1, 'earlier run'),
+    h('summary', 'quiet small', icon('chevron'), plural(runs.length - 1, 'earlier run'),
       h('span', { class: 'marks', 'aria-hidden': 'true' }, runs.slice(1, 15).reverse().map((run) => h('i', runTone(run))))),
     runs.slice(1).map(runRow));
   earlier.addEventListener('toggle', () => (earlier.open ? opened.add(id) : opened.delete(id)));
@@ -37,7 +49,9 @@ function jobCard({ id, name, profile, schedule, state, script, nextAt, runs, isH
       isHeld && tag('warn', 'paused by herma'),
       h('span', 'end buttons', running && stopButton(running),
         !script && !isHeld && ['scheduled', 'overdue'].includes(state) && actionButton('Pause', 'pause', { job: id }, `Refuse the calls of ${name || id} until you resume it?`))),
-    h('p', 'facts', [profile !== 'default' && `Profile ${profile}`, schedule, script && 'a script', next].filter(Boolean).join(' · ')),
+    h('p', 'facts', [profile !== 'default' && `Profile ${profile}`, inLargeUnits(schedule), script && 'a script', next].filter(Boolean).join(' · ')),
+    // Hermes calls a run "ok" even if it gave up at a refused call.
+    waits && h('a', { class: 'waits warn', href: '#/approvals', 'data-stop': '' }, 'A call was refused, and waits for your approval'),
     runs.length > 0 ? runRow(runs[0]) : h('p', 'facts', 'It has not run yet.'),
     runs.length > 1 && earlier);
 }
@@ -55,10 +69,13 @@ export function jobsView(only, signal, state) {
   return {
     element: titled('Jobs', false, note, cards),
     async refresh() {
-      const { jobs, problem } = await getJobs(signal);
-      const rank = (/** @type {Job} */ job) => (job.id === only ? 0 : job.runs[0] && runTone(job.runs[0]) === 'bad' ? 1 : 2);
-      const rows = jobs.map((job) => ({ ...job, isHeld: state()?.pauses.some(({ name }) => name === `jobs.${job.id}`) ?? false }));
-      update(note, [problem, jobs.length], () => [problem ? banner('warn', 'Some jobs cannot be read.', problem) : jobs.length === 0 && empty('Hermes has no cron jobs')]);
+      const [{ jobs, problem }, requests] = await Promise.all([getJobs(signal), getApprovals(signal).catch(() => undefined)]);
+      const waits = (/** @type {Job} */ job) => requests?.some((r) => r.state === 'waiting' && r.job === job.id && r.profile === job.profile) ?? false;
+      const rank = (/** @type {Job} */ job) => (job.id === only ? 0 : job.runs[0] && runTone(job.runs[0]) === 'bad' ? 1 : waits(job) ? 2 : 3);
+      const rows = jobs.map((job) => ({ ...job, waits: waits(job), isHeld: state()?.pauses.some(({ name }) => name === `jobs.${job.id}`) ?? false }));
+      update(note, [problem, jobs.length, !requests], () => [
+        !requests && banner('warn', 'The approvals cannot be read,', 'so a job may wait for one.'),
+        problem ? banner('warn', 'Some jobs cannot be read.', problem) : jobs.length === 0 && empty('Hermes has no cron jobs')]);
       reconcile(cards, rows.sort((a, b) => rank(a) - rank(b)), (job) => job.profile + job.id, (job) => jobCard(job, opened));
     },
   };
