@@ -13,6 +13,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"herma/internal/guard/approvals"
+	"herma/internal/guard/limits"
 	"herma/internal/record/eventlog"
 	"herma/internal/record/store"
 	"herma/internal/view/viewer"
@@ -34,6 +36,10 @@ func servePage(t *testing.T, dir string, o web.Options) string {
 	o.Store, o.Token, o.Addr, o.Now = store.New(dir), viewer.NewToken(), server.Listener.Addr(), time.Now
 	if o.Homes = func() []string { return nil }; o.Problems == nil {
 		o.Problems = o.Homes
+	}
+	o.Control = &web.Control{ // what the overview asks for
+		Brakes: limits.Open(dir, time.Now, time.Local), Queue: approvals.Queue{Store: dir, Now: time.Now},
+		Limits: func() (any, error) { return limits.Status{}, nil },
 	}
 	server.Config.Handler = web.New(o)
 	server.Start()

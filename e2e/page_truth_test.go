@@ -58,11 +58,11 @@ func TestPageClaimsNothingLiveOnceUpHasRestarted(t *testing.T) {
 	b.WaitOnScreen(".banner", "herma is not answering")
 	b.Lacks("active", "New steps appear")
 	r.Start(r.HermaCommand("up", "--no-backup", "--listen", strings.Split(url, "/")[2]))
-	b.WaitOnScreen(".banner", "no longer opens the page")
+	b.WaitOnScreen(".banner", "This browser is not signed in")
 	b.Lacks("active", "New steps appear")
 	b.Screenshot("restarted-phone")
 	b.Do(chromedp.Reload())
-	b.WaitOnScreen(".banner", "no longer opens the page")
+	b.WaitOnScreen(".banner", "This browser is not signed in")
 	b.Lacks("question")
 }
 
