@@ -138,9 +138,12 @@ func (b *Backups) Choose(at time.Time) (*Choice, error) {
 	var best *Info
 	var since time.Time
 	if point != nil {
-		best, since = &Info{Path: point.Name, Created: point.Created, Contents: contentsOf(point.Point)}, point.Created
-		// An archive is no newer than a point that the home was later found to match.
-		if current := fsutil.ModTime(b.currentPath()); len(notes) == 0 && current.After(since) {
+		best = &Info{Path: point.Name, Created: point.Created, Contents: contentsOf(point.Point)}
+		since = point.Created
+		// The home may have been found unchanged since its newest point. No archive from before that holds more.
+		newest, _ := b.Points().Newest() // the folder has just been listed
+		isNewest := len(notes) == 0 && (at.IsZero() || point.Name == newest)
+		if current := fsutil.ModTime(b.currentPath()); isNewest && point.Point.IsGood() && current.After(since) {
 			since = current
 		}
 	}

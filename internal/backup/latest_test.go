@@ -201,3 +201,46 @@ func TestTheFirstPointAfterARestartIsWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestATimeBetweenTwoPointsFindsTheArchiveBetweenThem(t *testing.T) {
+	s := newSaving(t)
+	s.save()
+	s.talk("while no points were saved")
+	s.now = s.now.Add(day)
+	made, at := must(s.Create(t.Context(), Options{Secrets: true})), s.now.Add(time.Hour)
+	s.now = s.now.Add(day)
+	s.save()
+	if c := must(s.Choose(at)); c.Name != made.Path {
+		t.Errorf("chose %s, not %s", c.Name, made.Path)
+	}
+}
+
+func TestAPartialPointDoesNotHideANewerArchive(t *testing.T) {
+	s := newSaving(t)
+	s.save()
+	sound := fsutil.ReadOrEmpty(s.path("state.db"))
+	s.put("state.db", "garbage")
+	s.save()
+	s.put("state.db", sound)
+	s.talk("between two faults")
+	s.now = s.now.Add(time.Second)
+	made := must(s.Create(t.Context(), Options{Secrets: true}))
+	s.put("state.db", "garbage")
+	s.save()
+	if c := s.latest(); c.Name != made.Path {
+		t.Errorf("chose %s, not %s", c.Name, made.Path)
+	}
+}
+
+func TestADamagedNewestPointIsReplacedThoughNothingChanged(t *testing.T) {
+	s := newSaving(t)
+	s.save()
+	s.put("notes.md", "for a moment")
+	s.check(os.WriteFile(s.Points().Path(s.save().Name()), []byte("garbage"), 0o600))
+	s.check(os.Remove(s.path("notes.md")))
+	s.saver = &Saver{Backups: s.Backups}
+	s.save()
+	if trouble := s.Status().Points.Last.Trouble(); trouble != "" {
+		t.Errorf("the newest point still %s", trouble)
+	}
+}

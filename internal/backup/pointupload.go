@@ -49,14 +49,13 @@ func (u *PointUploader) uploadNewest(ctx context.Context, config settings.Backup
 		return err
 	}
 	defer unlock()
-	listed, err := u.Points().List()
-	if len(listed) == 0 {
+	newest, err := u.Points().Newest()
+	if newest == "" {
 		return err
 	}
 	if err := u.chooseGeneration(ctx, config); err != nil {
 		return err
 	}
-	newest := listed[len(listed)-1].Name
 	if newest == u.uploader.Last {
 		return nil
 	}

@@ -34,11 +34,9 @@ func (b *Backups) Prove(ctx context.Context, restore Restorer) (tried bool, err 
 
 // ProveNow is Prove whether or not it is due. It returns the name of the point that it tried, if any.
 func (b *Backups) ProveNow(ctx context.Context, restore Restorer) (name string, err error) {
-	listed, err := b.Points().List()
-	if len(listed) == 0 {
+	if name, err = b.Points().Newest(); name == "" {
 		return "", err
 	}
-	name = listed[len(listed)-1].Name
 	err = b.tryRestore(ctx, name, restore)
 	if ctx.Err() != nil {
 		return "", ctx.Err()

@@ -98,7 +98,8 @@ func (s *Saver) save(ctx context.Context, config settings.Backup) (*points.Point
 	r := &reading{Saver: s, ctx: ctx, options: o, plan: found, batch: batch, next: map[string]*knownItem{}}
 	r.share = began.Sub(s.rolledAt).Abs().Seconds() / max(rollingPass-config.Every, time.Second).Seconds()
 	state, err := r.readHome(config.IncludeHerma)
-	isNew := err == nil && (s.last == nil || !isSameState(state, s.last))
+	// A damaged point must not stay the newest, even if the home is as in the one before it.
+	isNew := err == nil && (s.last == nil || s.last.Number < s.number || !isSameState(state, s.last))
 	if isNew {
 		err = r.write(state)
 	} else if err == nil {
@@ -265,11 +266,11 @@ func (b *Backups) PinIfGone() error {
 
 func (b *Backups) pinNewestAsGone() error {
 	folder := b.Points()
-	listed, err := folder.List()
-	if len(listed) == 0 || folder.Pinned(listed[len(listed)-1].Name) == pinnedAsGone {
+	newest, err := folder.Newest()
+	if newest == "" || folder.Pinned(newest) == pinnedAsGone {
 		return err
 	}
-	return folder.Pin(listed[len(listed)-1].Name, pinnedAsGone)
+	return folder.Pin(newest, pinnedAsGone)
 }
 
 // pinEarlier pins the points that must outlast a new one. Each keeps its first reason.

@@ -134,6 +134,15 @@ func (f Folder) List() (found []Listed, err error) {
 	return found, fsutil.IgnoreMissing(err)
 }
 
+// Newest returns the name of the newest point, damaged or not, or "" if there is none.
+func (f Folder) Newest() (string, error) {
+	listed, err := f.List()
+	if len(listed) == 0 {
+		return "", err
+	}
+	return listed[len(listed)-1].Name, err
+}
+
 // Load reads the file of a point.
 func (f Folder) Load(name string) (*Point, error) {
 	data, err := os.ReadFile(f.Path(name))

@@ -144,11 +144,8 @@ func (u *Uploader) send(ctx context.Context, members []packMember) error {
 		return err
 	}
 	var pack bytes.Buffer
-	if err := archive.Encrypt(
-		&pack,
-		[]age.Recipient{recipient},
-		func(out io.Writer) error { return writePack(out, members) },
-	); err != nil {
+	fill := func(out io.Writer) error { return writePack(out, members) }
+	if err := archive.Encrypt(&pack, []age.Recipient{recipient}, fill); err != nil {
 		return err
 	}
 	// The hash keeps a pack from replacing one that was sent just before a crash, and that nobody counted.

@@ -33,10 +33,8 @@ func (s *restorer) wantsOwn() bool {
 // addOwn adds what herma's folder lacks. It replaces nothing, and takes only the record, the ledger and the settings.
 func (s *restorer) addOwn(ctx context.Context) (own *Own, err error) {
 	own = &Own{}
-	if slices.ContainsFunc(
-		s.manifest.Entries,
-		func(e archive.Entry) bool { return archive.IsOwn(e.Path) && e.Type == archive.Symlink },
-	) {
+	isOwnLink := func(e archive.Entry) bool { return archive.IsOwn(e.Path) && e.Type == archive.Symlink }
+	if slices.ContainsFunc(s.manifest.Entries, isOwnLink) {
 		return own, fmt.Errorf("%s holds a link, which herma never puts there", archive.OwnFolder)
 	}
 	from := filepath.Join(s.unpacked(), archive.OwnFolder)
