@@ -15,7 +15,7 @@ import (
 	"testing"
 )
 
-// The numbers in these tests are those of the faults that docs/paperclip.md lists.
+// The numbers in these tests are those of the faults that the comment of package paperclip lists.
 
 func TestAdapterReportsWhatTheDatabaseHolds(t *testing.T) {
 	t.Parallel()

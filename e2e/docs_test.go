@@ -93,7 +93,10 @@ var mayFail = map[string]string{
 	"guard status":        "not installed",
 	"health":              "problem",
 	"jobs morning-brief":  "no cron job",
-	"notify test":         "no route",
+	"notify test":         "no route|hermes \\(route 1\\)",
+	"open":                "not running",
+	"setup .*--notify":    "alert +FAILED",
+	"track status":        "tracking is off",
 	"notify unmute":       "not muted",
 	"grep":                "",
 	"search":              "holds all of these words|None of the",
@@ -179,6 +182,9 @@ func (r *Rig) runExample(line string) {
 	is := func(pattern string) bool { return regexp.MustCompile("herma (" + pattern + ")").MatchString(line) }
 	if is("rm|gc|undo|debug share") {
 		line += " --yes" // there is no terminal
+	}
+	if is("setup") {
+		line += " --yes --no-service" // no test may reach the service manager of whoever runs it
 	}
 	cmd := r.command("bash", "-c", line)
 	if is("up( |$)|relay|guard proxy|share [^-]") && !is("up --(once|install)") { // it serves until it is stopped

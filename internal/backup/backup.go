@@ -1,13 +1,3 @@
-// Package backup makes archives and restore points of a Hermes home, lists them, thins them, and checks them.
-//
-// It changes nothing in a home outside backups/, and opens databases read-only. An archive gets its
-// name only once it is whole and on the disk. One that lacks something which could not be read is kept,
-// is marked partial, and never counts as good. One backup of a home runs at a time, and clears what a
-// killed one left behind.
-//
-// Under herma's own folder each home has backups/PROFILE-HASH/, with state.json, the second link to
-// each backup in the home, the daily backups in daily/, those made before updates in updates/, and
-// the restore points in points/.
 package backup
 
 import (

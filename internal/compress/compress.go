@@ -1,9 +1,3 @@
-// Package compress shortens a conversation without losing it: what it does not keep verbatim it
-// condenses into one summary, whose references lead back into the record.
-//
-// A result is a valid list of messages within the budget: the first messages, the summary, and
-// later messages in their order. That is the shape in which the record recognises copies. The
-// package does no I/O, and the same input gives the same result.
 package compress
 
 import (

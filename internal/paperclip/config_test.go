@@ -12,7 +12,7 @@ import (
 	"herma/internal/record/store"
 )
 
-// The numbers in this package's tests are those of the faults that docs/paperclip.md lists.
+// The numbers in this package's tests are those of the faults that its doc.go lists.
 
 func parse[T any](t testing.TB, text string) (value T) {
 	t.Helper()

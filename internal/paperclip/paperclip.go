@@ -1,10 +1,3 @@
-// Package paperclip runs Hermes as an employee of Paperclip. The JavaScript package in
-// integrations/paperclip_adapter relays Paperclip's calls to it.
-//
-// Every fact about a run comes from state.db. Hermes's terminal output is read only for the reason
-// of a failure. A run owns the session whose first message starts with the run's id, or the one
-// that it resumed, and their descendants; so agents can share a home. A fault in recording a run
-// is reported, and costs the run nothing else.
 package paperclip
 
 import (

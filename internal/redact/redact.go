@@ -1,17 +1,3 @@
-// Package redact replaces secrets in text by [REDACTED:label] markers. It finds
-// them three ways: by built-in shapes, by the user's patterns, and by
-// fingerprints of known values. It does no I/O.
-//
-// The shapes are matched by hand, not with regexp or gitleaks, because every byte of every log passes through them.
-// Those scan at 2 to 6 MB/s, and no library can look for a value of which it has only a hash.
-//
-// Invariants:
-//   - Every match is found in the original text and overlapping matches become
-//     one marker, so no rule can hide part of a secret from another.
-//   - A marker is never touched, and redacting twice changes nothing more.
-//   - A JSON object, array or string stays valid, and a diff keeps its lines.
-//   - The result does not depend on the salt.
-//   - Time is linear in the length of the text.
 package redact
 
 import (

@@ -1,8 +1,3 @@
-// Package share publishes a session on a relay, as it grows or once it is finished.
-//
-// What is sent is the store's own log, so it is redacted as the record is, and never before it
-// verifies. A live share holds back the closing costs and end, which are all that a growing session
-// replaces. Each share has a ticket on disk, which is all that resuming or revoking it takes.
 package share
 
 import (

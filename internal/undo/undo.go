@@ -1,8 +1,3 @@
-// Package undo puts back what sessions did to files, and can take that back in turn.
-//
-// It knows what they did from tracking, and for other calls from the proven edits of the log. It changes a path only if
-// the disk holds exactly what the sessions left there, and only to bytes whose hash was recorded. What it replaces is
-// kept first, so a killed undo can be finished or taken back.
 package undo
 
 import (

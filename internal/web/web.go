@@ -1,4 +1,4 @@
-// Package web serves the page of `herma up` and the JSON behind it. docs/page.md lists the routes.
+// Package web serves the page of `herma up` and the JSON behind it. docs/api.md lists the routes.
 // The session view itself is package viewer.
 //
 // Data leaves it only for a request with a token and an expected Host. The token of a run only reads. The

@@ -1,20 +1,3 @@
-// Package restore brings a backup into a Hermes home, and takes it out again.
-//
-// A restore has four phases. It unpacks and verifies the whole archive in a private folder. It
-// plans, and only reads the home. It copies whatever it will replace, and writes a journal. Only
-// then does it write to the home.
-//
-// Invariants:
-//   - Nothing in the home is replaced before a copy of it and the journal are on the disk.
-//   - A file changes by one rename and a session by one transaction, so each is old or new after a
-//     crash. Running the restore again finishes it, and Undo takes both runs back.
-//   - All new files are written beside their places before the first is renamed, so a full disk
-//     stops a restore that has replaced nothing.
-//   - A link that leads out of the home is followed only for Hermes's own settings and sessions,
-//     for a profile, and where a rollback names it.
-//   - An entry that cannot be restored costs only itself, and is named.
-//   - herma's own folder is only added to.
-//   - Restoring twice changes nothing.
 package restore
 
 import (

@@ -1,9 +1,3 @@
-// Package limits decides whether Hermes may call a model or a tool. It holds the spending limits, the loop breaker,
-// pauses and stops, for every Hermes that shares one store.
-//
-// All of its state is in the store, so it needs no daemon and survives a restart. A call is checked before it leaves and
-// counted when it returns, so a limit is overshot only by the calls that were in flight. No failure of a file lifts
-// a brake: the last good settings, the marks that were last read and the totals in memory stand in.
 package limits
 
 import (

@@ -1,12 +1,3 @@
-// Package rules judges a tool call: allow, ask or block. It never runs anything, and reads files only through its Policy.
-//
-// A command is parsed and followed as the shell would: through wrappers, variables, cd, pipes,
-// substitutions, heredocs and inline scripts. What each program then does is looked up in
-// commands.txt, and what each path is in places.txt. Text that is only passed along, such as a
-// commit message, is never taken for a command.
-//
-// The parser is mvdan.cc/sh. The evaluation is written by hand, because it follows both sides of every branch and
-// carries values that are unknown, which an interpreter cannot.
 package rules
 
 import "slices"

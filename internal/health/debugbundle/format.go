@@ -1,12 +1,3 @@
-// Package debugbundle makes debug bundles that are safe to post, and reads them back.
-//
-// A bundle is a gzipped tar: manifest.json, then the members that it lists. Making one only reads
-// the home, runs none of Hermes's code, and goes on where a source is damaged, saying so.
-//
-// Invariants:
-//   - Outside full/, text from the home is kept only where it is known to be safe. Nothing depends
-//     on recognising a prompt, a name or a chat id.
-//   - Every member passes the redactor once more before the bundle is put together.
 package debugbundle
 
 import (

@@ -1,14 +1,3 @@
-// Package update checks that a Hermes can be updated, runs Hermes's own updater behind a backup,
-// says what that lost, and rolls the home back.
-//
-// An update serves all the profiles of a root, so this package always works on a root.
-//
-// Invariants:
-//   - The preflight only reads, runs none of Hermes's code and uses no network.
-//   - The updater starts only once a verified backup and the record of it are on the disk, in
-//     herma's own folder. So a rollback works even if herma was killed and the home is gone.
-//   - A rollback is a restore: it keeps what it replaces, and can be undone.
-//   - No report quotes a secret or a memory.
 package update
 
 import (

@@ -1,8 +1,3 @@
-// Package edits works out, from Hermes's tool calls and their results alone, what each edit did to
-// a file's bytes.
-//
-// Its one rule is that it never gives wrong bytes. Where the rows cannot tell, or give any sign
-// that the file changed unseen, the edit is reported as unproven. It touches no file.
 package edits
 
 import (

@@ -1,15 +1,3 @@
-// Package ingest brings Hermes databases and agit logs into the store.
-//
-// It never loses what was recorded: a session that grew extends its log, one that Hermes rewrote
-// leaves an earlier revision, and one that Hermes shortened or deleted stays as it is. When nothing
-// is new it writes nothing.
-//
-// Each job has its own type, and they share only the lockedStore:
-//   - run imports Hermes's databases, or catches up with them. A sessionImport handles one session of it, and a
-//     version is the log that it drafts.
-//   - receiver takes in logs that were made elsewhere.
-//   - sweeper takes newly learnt secrets out of stored logs.
-//   - signer gives logs their rolling signatures.
 package ingest
 
 import (

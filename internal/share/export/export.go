@@ -1,8 +1,3 @@
-// Package export writes a session for others: as Markdown, as one HTML page, as OpenTelemetry spans
-// and as a trajectory in Harbor's format.
-//
-// It takes only a log that verifies. Session text stays text in every format, and the same log
-// gives the same bytes.
 package export
 
 import (

@@ -1,8 +1,3 @@
-// Package fleet moves sessions between stores, through a bucket or a relay.
-//
-// A log is verified before it is sent and again before it is stored, and only what the other side
-// lacks crosses the network. Each machine writes under its own host name alone, so any number can
-// push at once. Whatever a remote says is untrusted: no name of its choosing becomes a path.
 package fleet
 
 import (

@@ -1,5 +1,5 @@
 // Package relay is the server behind a share's link, and its client. It speaks agit's relay
-// protocol, with the additions that docs/share.md lists.
+// protocol, with the additions that docs/api.md lists.
 //
 // A share is a verified chain: an event is on the disk, with its hash recomputed, before any viewer
 // sees it. Viewers read from that file at their own pace, so none can hold up a writer or another

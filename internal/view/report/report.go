@@ -1,7 +1,3 @@
-// Package report turns recorded sessions into the lists and totals that the commands and the
-// page show. Its JSON is a contract: fields may be added, never changed.
-//
-// An unknown price is unknown, never zero.
 package report
 
 import (

@@ -1,4 +1,4 @@
-// The shapes of the JSON that the page reads. docs/page.md describes the routes.
+// The shapes of the JSON that the page reads. docs/api.md describes the routes.
 
 /**
  * @typedef {object} Spend

@@ -1,4 +1,4 @@
-// The shapes of the JSON behind the views that act. docs/page.md describes the routes.
+// The shapes of the JSON behind the views that act. docs/api.md describes the routes.
 /** @import { Finding, Spend } from '../types.js' */
 
 /** @typedef {{name: string, since: string, until?: string}} Mark */
