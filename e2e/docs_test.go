@@ -101,6 +101,7 @@ var mayFail = map[string]string{
 	"grep":                "",
 	"search":              "holds all of these words|None of the",
 	"pause|stop":          "not installed",
+	"limits$":             "not installed",
 	"limits lift":         "no limits are set",
 	"undo":                "left|no undo",
 	"restore --undo":      "no restore",

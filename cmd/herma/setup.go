@@ -116,11 +116,12 @@ func (a *app) runSetup(o setupOptions) (err error) {
 	if s.chosen, err = a.homes(); err != nil {
 		return err
 	}
-	if o.uninstall {
+	switch {
+	case o.uninstall:
 		err = s.planRemoval()
-	} else if !fsutil.IsDir(s.chosen[0].Dir) {
+	case !fsutil.IsDir(s.chosen[0].Dir):
 		err = fmt.Errorf("there is no Hermes home at %s: run Hermes once, or name the home with --home", s.chosen[0].Dir)
-	} else {
+	default:
 		err = s.plan()
 	}
 	if s.unanswered != nil || err != nil {
