@@ -15,6 +15,7 @@ import (
 
 	"filippo.io/age"
 
+	"herma/internal/health"
 	"herma/internal/hermes/hermestest"
 	"herma/internal/share/relay"
 	"herma/internal/share/relay/relaytest"
@@ -48,6 +49,23 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 				t.Errorf("%s: %s", page, link[0])
 			}
 		}
+	}
+}
+
+func TestTheManualListsEachCheckAndOnlyRealSettings(t *testing.T) {
+	t.Parallel()
+	pages := manual(t)
+	for _, kind := range health.Kinds() {
+		expectIn(t, "health.md", pages["../docs/health.md"], "`"+kind+"`")
+	}
+	own, _, _ := strings.Cut(pages["../docs/settings.md"], "## In Hermes's")
+	keys := regexp.MustCompile("(?m)^\\| `([a-z_.]+)`").FindAllStringSubmatch(own, -1)
+	if len(keys) == 0 {
+		t.Fatal("settings.md has no table")
+	}
+	r := newRig(t, nil)
+	for _, key := range keys {
+		r.Herma("config", "get", key[1])
 	}
 }
 

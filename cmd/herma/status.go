@@ -9,6 +9,7 @@ import (
 
 	"herma/internal/backup"
 	"herma/internal/backup/restore"
+	"herma/internal/base/lists"
 	"herma/internal/base/words"
 	"herma/internal/guard"
 	"herma/internal/guard/limits"
@@ -59,7 +60,9 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	if !a.json {
 		s.Files = s.Files[:min(most, len(s.Files))]
 	}
-	a.withdrawProofs(s.Files)
+	if damaged := a.withdrawProofs(s.Files); len(damaged) > 0 && checked != nil {
+		checked.NoteDamagedLogs(damaged)
+	}
 	indexing := restore.Unindexed(a.store.Dir())
 	pauses := a.brakes().Marks(limits.Pause)
 	if a.json {
@@ -129,17 +132,18 @@ func (a *app) runStatus(v *view, since time.Time) error {
 	return l.incomplete
 }
 
-// withdrawProofs takes the proof from the files whose logs do not verify now. What health says of those may be old.
-func (a *app) withdrawProofs(files []report.ChangedFile) {
+// withdrawProofs takes the proof from the files whose logs do not verify now, and returns those sessions.
+func (a *app) withdrawProofs(files []report.ChangedFile) (damaged []string) {
 	checker, failed := verify.Checker{Store: a.store}, map[string]bool{}
 	for i, file := range files {
 		if _, isKnown := failed[file.Session]; !isKnown && file.Proven {
 			failed[file.Session] = checker.Stored(file.Session).Failed()
 		}
 		if failed[file.Session] {
-			files[i].File = file.Unverified()
+			files[i].File, damaged = file.Unverified(), lists.AppendNew(damaged, file.Session)
 		}
 	}
+	return damaged
 }
 
 func (p *printer) backupStatus(s backup.Status, now time.Time) {

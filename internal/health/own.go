@@ -147,11 +147,26 @@ func (l *look) verifyLogs() error {
 		}
 	}
 	if len(failed) > 0 {
-		l.add("record-damaged", finding.Serious, "the record of "+words.Plural(len(failed), "session")+" does not verify",
-			"'herma verify' says where").with(words.FirstOf(failed, 5))
+		l.signs = append(l.signs, &sign{Finding: damagedLogs(failed)})
 	}
 	l.remadeLogs()
 	return err
+}
+
+func damagedLogs(ids []string) finding.Finding {
+	problem := "the record of " + words.Plural(len(ids), "session") + " does not verify"
+	return finding.Finding{
+		ID: "record-damaged", Check: "record-damaged", Severity: finding.Serious,
+		Problem: problem, Anonymous: problem, Detail: words.FirstOf(ids, 5), Fix: "'herma verify' says where",
+	}
+}
+
+// NoteDamagedLogs adds damage that was seen since the costly check of the logs last ran.
+func (r *Report) NoteDamagedLogs(ids []string) {
+	f := damagedLogs(ids)
+	f.Since, r.OK = r.CheckedAt, false
+	r.add([]finding.Finding{f})
+	finding.Sort(r.Findings, finding.Serious, finding.Warning, finding.Note)
 }
 
 // remadeLogs tells of damage that an import has covered, by making the log anew.
