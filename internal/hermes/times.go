@@ -6,14 +6,16 @@ import (
 	"time"
 )
 
-// ParseTime reads a time as Python's isoformat writes it. One without a zone is local. It is zero for any other text.
+// ParseTime reads a time to the second or finer, as Python's fromisoformat does.
+// One without a zone is local. It is zero for any other text.
 func ParseTime(text string) time.Time {
 	text = strings.Replace(text, " ", "T", 1)
-	at, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		at, _ = time.ParseInLocation("2006-01-02T15:04:05", text, time.Local)
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07", ""} {
+		if at, err := time.ParseInLocation("2006-01-02T15:04:05"+zone, text, time.Local); err == nil {
+			return at.UTC()
+		}
 	}
-	return at.UTC()
+	return time.Time{}
 }
 
 // EpochTimes reads the seconds since 1970 at the start of each line, and passes over the other lines.
