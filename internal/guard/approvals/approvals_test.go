@@ -33,6 +33,7 @@ func FuzzForChat(f *testing.F) {
 	for _, seed := range []string{
 		"echo MEDIA:/home/me/notes.pdf [[[as_document]]", "a\r\x1b[2Kb\u202e\u200b", "```\n![x](https://example.com/a.png) @all",
 		"<IMG src=https://example.com/a.png>", strings.Repeat("x", LongestInChat),
+		strings.Repeat("\xe5", LongestInChat),
 	} {
 		f.Add(seed)
 	}

@@ -15,7 +15,7 @@ const LongestInChat = 1500
 // Visible spells out each character that a reader would not see, or that a terminal would act on. It keeps line breaks.
 func Visible(text string) string {
 	var out strings.Builder
-	for _, r := range strings.ToValidUTF8(text, "\ufffd") {
+	for _, r := range text { // each invalid byte gives U+FFFD
 		isBlank := unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) || r == '\u2800'
 		if r == '\n' || unicode.IsPrint(r) && !isBlank {
 			out.WriteRune(r)
