@@ -57,6 +57,28 @@ func TestAnEditChangesOnlyItsOwnLines(t *testing.T) {
 	}
 }
 
+func TestAnEditKeepsEachCommentOnce(t *testing.T) {
+	for _, text := range []string{
+		"backup:\n  exclude:\n    - a # c1\n    # c2\n  # c3\n",
+		"backup:\n  exclude:\n    # c1\n    - 'gone #value' # c2\n    # c3\n    - a\n",
+		"backup:\n  exclude: [ # c1\n    a, # c2\n    # c3\n  ]\n",
+		"backup: { # c1\n  daily: true, # c2\n  # c3\n}\n",
+		"# c1\n\n# c2\n{backup: {exclude: [a]}}\n# c3\n",
+	} {
+		d, _ := draftOf("config.yaml", text)
+		check := func(err error) {
+			t.Helper()
+			for _, comment := range []string{"# c1", "# c2", "# c3"} {
+				if err != nil || strings.Count(d.Text(), comment) != 1 || strings.Contains(d.Text(), "#value") {
+					t.Fatalf("%v:\n%s\nbecame:\n%s", err, text, d.Text())
+				}
+			}
+		}
+		check(d.Set("backup.exclude", "[a, b]"))
+		check(d.Unset("backup"))
+	}
+}
+
 func TestAnEditThatBringsAMistakeIsRefused(t *testing.T) {
 	for edit, want := range map[[2]string]string{
 		{"backup.evry", "1m"}:        `unknown key "evry"`,

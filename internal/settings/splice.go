@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"herma/internal/base/lazy"
 )
 
 // splice puts a value at a path of names, both in the tree and in its text, which it returns. A nil value takes the key out.
@@ -17,7 +19,7 @@ func splice(text string, root *yaml.Node, names []string, value *yaml.Node) stri
 	lines := slices.Collect(strings.Lines(text))
 	if root.Style&yaml.FlowStyle != 0 { // JSON
 		put(root, names, value)
-		return encode(root, "")
+		return keepComments(lines, encode(root, ""), "")
 	}
 	if root.Kind != yaml.MappingNode {
 		put(root, names, value)
@@ -39,19 +41,36 @@ func splice(text string, root *yaml.Node, names []string, value *yaml.Node) stri
 				continue
 			}
 			start = min(end, mapping.Content[i].Line-1)
+			dropLastComment(inner)
 		}
 		put(mapping, names, value)
 		var written string
 		if i = keyIndex(mapping, names[0]); i >= 0 {
 			key := *mapping.Content[i]
 			key.HeadComment, key.FootComment = "", "" // those lines stay where they are
-			dropLastComment(mapping.Content[i+1])
 			written = encode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{&key, mapping.Content[i+1]}}, indent)
 		} else if len(mapping.Content) == 0 {
 			*mapping = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 		}
-		return strings.Join(lines[:start], "") + written + strings.Join(lines[end:], "")
+		return strings.Join(lines[:start], "") + keepComments(lines[start:end], written, indent) + strings.Join(lines[end:], "")
 	}
+}
+
+// commentOfLine captures the rest of a line from the first # that starts a word outside quotes.
+var commentOfLine = lazy.Regexp(`^(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^"'])*?(?:^|\s)(#.*)`)
+
+// keepComments puts above the written text each comment of the replaced lines that it lacks. Those belonged to a value
+// that is gone, or stood where the YAML parser drops them, as after an opening bracket.
+func keepComments(replaced []string, written, indent string) string {
+	var lost string
+	for _, line := range replaced {
+		if match := commentOfLine().FindStringSubmatch(line); match != nil {
+			if comment := strings.TrimSpace(match[1]); !strings.Contains(written, comment) {
+				lost += indent + comment + "\n"
+			}
+		}
+	}
+	return lost + written
 }
 
 func isBlankOrComment(line string) bool {
