@@ -95,15 +95,20 @@ func (j *judge) host(host string) (isName bool) {
 	return true
 }
 
-// hostOf finds the host in a URL as browsers do, which forgive far more than net/url.
-func hostOf(address string) string {
+// authorityOf finds the host and the port in a URL as browsers do, which forgive far more than net/url.
+func authorityOf(address string) string {
 	scheme, rest, ok := strings.Cut(address, ":")
 	if ok && (matches("http|https", strings.ToLower(scheme)) || strings.HasPrefix(rest, "//")) {
 		address = rest
 	}
 	address = strings.TrimLeft(address, `/\`)
-	host := address[:strings.IndexAny(address+"/", `/\?#`)]
-	host = host[strings.LastIndex(host, "@")+1:]
+	address = address[:strings.IndexAny(address+"/", `/\?#`)]
+	return address[strings.LastIndex(address, "@")+1:]
+}
+
+// hostOf gives the host of a URL in one spelling.
+func hostOf(address string) string {
+	host := authorityOf(address)
 	if bracketed, ok := strings.CutPrefix(host, "["); ok {
 		host, _, _ = strings.Cut(bracketed, "]")
 	} else if strings.Count(host, ":") == 1 {
@@ -166,12 +171,9 @@ func endpointOf(address string) (host string, port int) {
 	if ip, isIP := parseAddress(host); isIP && (ip.Unmap().IsLoopback() || ip.IsUnspecified()) || matches("*.localhost", host) {
 		host = "localhost"
 	}
-	if !strings.Contains(address, "://") {
-		address = "//" + address
-	}
-	if u, err := url.Parse(address); err == nil {
-		port, _ = strconv.Atoi(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
-	}
+	scheme, _, _ := strings.Cut(strings.ToLower(address), ":")
+	given := (&url.URL{Host: authorityOf(address)}).Port()
+	port, _ = strconv.Atoi(cmp.Or(given, map[string]string{"http": "80", "https": "443"}[scheme]))
 	return host, port
 }
 

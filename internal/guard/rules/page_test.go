@@ -10,6 +10,8 @@ func TestTheAgentIsKeptFromThePage(t *testing.T) {
 	for command, want := range map[string]Level{
 		"curl -X POST http://localhost:7716/api/actions/resume": Block,
 		"wget -qO- 127.1:7716":                       Block,
+		"curl http://localhost:7716/100%":            Block,
+		"curl http:/localhost:7716/":                 Block,
 		"curl 'http://[::1]:7716/'":                  Block,
 		"curl https://BOX.example.org:443/api/state": Block,
 		`python3 -c "import requests; requests.get('http://0.0.0.0:7716/api/state')"`: Block,
