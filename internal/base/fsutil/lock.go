@@ -29,6 +29,19 @@ func LockShared(ctx context.Context, path string) (unlock func(), err error) {
 // TryLock is Lock without the wait. It fails with ErrLocked if the lock is taken.
 func TryLock(path string) (unlock func(), err error) { return take(path, (*flock.Flock).TryLock) }
 
+// IsLocked reports whether the exclusive lock of a file is held. It asks for the shared one, so that two who ask at
+// once do not take each other for the holder.
+func IsLocked(path string) bool {
+	if !Exists(path) {
+		return false
+	}
+	unlock, err := take(path, (*flock.Flock).TryRLock)
+	if err == nil {
+		unlock()
+	}
+	return errors.Is(err, ErrLocked)
+}
+
 // LockOrRefuse is TryLock with an error of the caller's own in place of ErrLocked.
 func LockOrRefuse(path string, refusal error) (unlock func(), err error) {
 	unlock, err = TryLock(path)

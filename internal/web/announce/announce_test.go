@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 )
@@ -31,4 +32,35 @@ func TestTheAddressIsThatOfTheHermaThatServes(t *testing.T) {
 	await(true, "127.0.0.1:3")
 	endSecond()
 	await(false, "127.0.0.1:3")
+}
+
+func TestAnAddressThatWasNotWrittenIsNotServed(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.MkdirAll(filepath.Join(dir, addressFile, "in the way"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	var failure error
+	At(t.Context(), dir, "127.0.0.1:2", func(err error) { failure = err })
+	if failure == nil || IsServed(dir) {
+		t.Errorf("served: %t, after %v", IsServed(dir), failure)
+	}
+}
+
+func TestAskingDoesNotLookLikeServing(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, servedLock), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var askers sync.WaitGroup
+	for range 4 {
+		askers.Go(func() {
+			for range 5000 {
+				if IsServed(dir) {
+					t.Error("nobody serves")
+					return
+				}
+			}
+		})
+	}
+	askers.Wait()
 }
