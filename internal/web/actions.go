@@ -50,9 +50,12 @@ var actions = map[string]action{
 // arguments turns a request's fields into a command line. No text can become a flag that the action does not list.
 func (a action) arguments(fields map[string]string) ([]string, error) {
 	arguments := slices.Clone(a.command)
-	for name := range fields {
+	for name, value := range fields {
 		if !slices.Contains(a.options, name) && (name != "target" || !a.takesTarget) {
 			return nil, fmt.Errorf("this action takes no %q", name)
+		}
+		if value == "" { // to a command, an empty job or target may mean all
+			return nil, fmt.Errorf("the %s is empty", name)
 		}
 	}
 	for _, name := range a.options {
@@ -60,10 +63,10 @@ func (a action) arguments(fields map[string]string) ([]string, error) {
 			arguments = append(arguments, "--"+name+"="+value)
 		}
 	}
-	switch target, isGiven := fields["target"]; {
+	switch target := fields["target"]; {
 	case target != "":
 		return append(arguments, "--", target), nil
-	case isGiven || a.needsTarget: // to a command, an empty one may mean all
+	case a.needsTarget:
 		return nil, fmt.Errorf("%s needs a target", a.command[len(a.command)-1])
 	}
 	return arguments, nil

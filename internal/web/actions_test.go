@@ -98,6 +98,7 @@ func TestAnActionRunsItsCommandAndIsLogged(t *testing.T) {
 		`"from":"127.0.0.1","browser":"Safari","ok":true,"output":"Paused."}`+"\n"+`{"version":1,"at`), 0o600))
 	for _, refused := range [][2]string{
 		{"stop", "{}"}, {"lift", `{"target": ""}`}, {"pause", `{"home": "/"}`}, {"pause", `{"target": "x"}`}, {"pause", "["},
+		{"resume", `{"job": ""}`},
 	} {
 		c.equal(c.act(refused[0], refused[1]).Code, 400)
 	}
