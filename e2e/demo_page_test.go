@@ -76,6 +76,7 @@ func TestTheDemoShowsABadNight(t *testing.T) {
 	b.visit("jobs", ".card", "has expired")
 	b.WaitFor(".card", "every day")
 	b.WaitFor(".card:last-child .waits", "waits for your approval")
+	b.WaitFor(".card:last-child .session-row", "The guard refused 1 call")
 	b.pressIn(".card", "watch-deploy", "Pause")
 	b.expectResult("done", "Paused")
 	b.pressIn("#banners", "for the job watch-deploy", "Resume")

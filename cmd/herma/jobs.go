@@ -66,15 +66,27 @@ func (a *app) runJobs(v *view, name string, limit int) error {
 	}), unreadable)
 }
 
-// runMarks stand for the outcomes in a row of runs.
-var runMarks = map[string]string{health.RunOK: "+", health.RunRunning: ">", health.RunUnknown: "?"}
+// runMark stands for a run in a row of them.
+func runMark(run health.JobRun) string {
+	switch {
+	case run.WentWrong():
+		return "x"
+	case run.Outcome == health.RunRunning:
+		return ">"
+	case run.RefusedCalls > 0:
+		return "!"
+	case run.Outcome == health.RunOK:
+		return "+"
+	}
+	return "?"
+}
 
 func (p *printer) jobs(jobs []health.Job) {
 	var rows [][]any
 	for _, job := range jobs {
 		var marks string
 		for _, run := range slices.Backward(job.Runs) {
-			marks += cmp.Or(runMarks[run.Outcome], "x")
+			marks += runMark(run)
 		}
 		last := []any{"-", "-", "-", "-"}
 		if len(job.Runs) > 0 {
@@ -87,7 +99,7 @@ func (p *printer) jobs(jobs []health.Job) {
 		rows = append(rows, slices.Concat(first, last, []any{marks, job.Name}))
 	}
 	p.table([]string{"ID", "SCHEDULE", "NEXT", "LAST RUN", "OUTCOME", ">TOOK", ">COST", "RUNS", "NAME"}, rows)
-	p.lineIn(dim, "RUNS, oldest first: + ok, x went wrong, > running, ? unknown. 'herma jobs JOB' lists them.")
+	p.lineIn(dim, "RUNS, oldest first: + ok, ! call refused, x went wrong, > running, ? unknown. 'herma jobs JOB' lists them.")
 }
 
 func (p *printer) job(job health.Job) {
@@ -125,6 +137,9 @@ func runCells(run health.JobRun) []any {
 	}
 	if run.WentWrong() {
 		outcome = strings.ToUpper(outcome)
+	}
+	if run.RefusedCalls > 0 {
+		outcome += ", " + words.Plural(run.RefusedCalls, "call") + " refused"
 	}
 	return []any{minute(cmp.Or(run.StartedAt, run.EndedAt)), outcome, took, money(run.Spend)}
 }

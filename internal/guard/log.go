@@ -58,6 +58,11 @@ func (g Guard) log(entry Entry) error {
 	return g.Store.AppendGuardLog(line)
 }
 
+// WasStopped reports whether the call did not run.
+func (e Entry) WasStopped() bool {
+	return slices.Contains([]Outcome{Blocked, Refused, Denied}, e.Outcome)
+}
+
 // Activity is what the guard did over a period.
 type Activity struct {
 	// Stopped counts the calls that did not run, and Flagged those that did or may have.
@@ -93,7 +98,7 @@ func ReadLog(st *store.Store, since time.Time, profile string) (Activity, error)
 		}
 	}
 	for _, entry := range a.Entries {
-		if slices.Contains([]Outcome{Blocked, Refused, Denied}, entry.Outcome) {
+		if entry.WasStopped() {
 			a.Stopped++
 		} else {
 			a.Flagged++

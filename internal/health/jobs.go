@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"herma/internal/base/words"
+	"herma/internal/guard"
 	"herma/internal/hermes"
 	"herma/internal/hermes/cron"
 	"herma/internal/hermes/running"
@@ -37,6 +38,8 @@ type JobRun struct {
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 	// Sessions are the ids of its session and of that one's subagents.
 	Sessions []string `json:"sessions"`
+	// RefusedCalls counts the calls that the guard kept from running. Hermes calls such a run ok, even if it gave up.
+	RefusedCalls int `json:"refusedCalls"`
 	report.Spend
 }
 
@@ -60,8 +63,9 @@ func (r JobRun) WentWrong() bool {
 func (c *Checker) Jobs() (all []Job, err error) {
 	homes, err := c.Homes()
 	r := c.redactor(homes)
+	refused, logErr := c.refusedCalls()
 	for _, home := range homes {
-		jobs, homeErr := c.jobsOf(home)
+		jobs, homeErr := c.jobsOf(home, refused)
 		err = cmp.Or(err, homeErr)
 		for _, job := range jobs {
 			job.Name = r.Text(job.Name, nil)
@@ -71,10 +75,25 @@ func (c *Checker) Jobs() (all []Job, err error) {
 			all = append(all, job)
 		}
 	}
-	return all, err
+	return all, cmp.Or(err, logErr)
 }
 
-func (c *Checker) jobsOf(home hermes.Home) (all []Job, err error) {
+// A sessionKey names a session as the guard's log does, by Hermes's id.
+type sessionKey struct{ profile, nativeID string }
+
+// refusedCalls counts the calls of each session that the guard kept from running.
+func (c *Checker) refusedCalls() (map[sessionKey]int, error) {
+	activity, err := guard.ReadLog(c.Store, time.Time{}, "")
+	counts := map[sessionKey]int{}
+	for _, entry := range activity.Entries {
+		if entry.WasStopped() {
+			counts[sessionKey{entry.Profile, entry.Session}]++
+		}
+	}
+	return counts, err
+}
+
+func (c *Checker) jobsOf(home hermes.Home, refused map[sessionKey]int) (all []Job, err error) {
 	jobs, jobsErr := cron.Jobs(home)
 	listed, runsErr := cron.Runs(home)
 	recorded := map[string][]report.Run{}
@@ -92,7 +111,7 @@ func (c *Checker) jobsOf(home hermes.Home) (all []Job, err error) {
 		all = append(all, Job{
 			ID: job.ID, Name: job.Name, Profile: home.Profile, Schedule: job.Schedule, Script: job.Script,
 			State: stateOf(job, runs[job.ID], c.Now()), NextAt: job.NextRun,
-			Runs: joinRuns(job, runs[job.ID], recorded[job.ID]),
+			Runs: joinRuns(job, runs[job.ID], recorded[job.ID], refused),
 		})
 	}
 	return all, cmp.Or(jobsErr, runsErr)
@@ -109,8 +128,8 @@ func stateOf(job cron.Job, runs []cron.Run, now time.Time) string {
 	return cmp.Or(job.State, "scheduled")
 }
 
-// joinRuns puts together what the scheduler's list, the record and jobs.json each know of a job's runs.
-func joinRuns(job cron.Job, listed []cron.Run, recorded []report.Run) (runs []JobRun) {
+// joinRuns puts together what the scheduler's list, the record, the guard and jobs.json each know of a job's runs.
+func joinRuns(job cron.Job, listed []cron.Run, recorded []report.Run, refused map[sessionKey]int) (runs []JobRun) {
 	outcomes := map[string]string{cron.Completed: RunOK, cron.Failed: RunFailed, cron.Lost: RunCutOff}
 	for _, run := range listed {
 		outcome := cmp.Or(outcomes[run.Status], RunRunning)
@@ -122,16 +141,17 @@ func joinRuns(job cron.Job, listed []cron.Run, recorded []report.Run) (runs []Jo
 			i = len(runs)
 			runs = append(runs, JobRun{Outcome: RunUnknown, StartedAt: session.StartedAt, EndedAt: session.LastActiveAt})
 		}
-		runs[i].add(session)
+		runs[i].add(session, refused)
 	}
 	slices.SortStableFunc(runs, func(a, b JobRun) int { return b.StartedAt.Compare(a.StartedAt) })
 	return withLastRun(job, runs)
 }
 
-func (r *JobRun) add(session report.Run) {
+func (r *JobRun) add(session report.Run, refused map[sessionKey]int) {
 	r.Spend = r.Plus(session.Spend)
 	for _, s := range slices.Backward(session.Sessions) {
 		r.Sessions = append(r.Sessions, s.ID)
+		r.RefusedCalls += refused[sessionKey{s.Profile, s.NativeID}]
 	}
 	// Hermes calls a run a success whenever it ends with some text, even with one of its own.
 	if r.Outcome == RunUnknown && session.Outcome.Died() || r.Outcome == RunOK && session.Outcome == report.Failed {

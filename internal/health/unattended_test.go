@@ -2,6 +2,7 @@ package health
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,28 @@ func TestARequestIsAProblemUntilItIsAnswered(t *testing.T) {
 	_, err = g.Approvals().Answer(waiting[0].ID, approvals.Denied, time.Time{})
 	r.must(err)
 	r.expect("")
+}
+
+func TestARunKeepsItsRefusedCallAfterTheAnswer(t *testing.T) {
+	r := newRig(t)
+	g := r.guard()
+	r.jobs(r.job("a", nil))
+	r.db.Start(runOfA)
+	r.db.Turn("the brief", "I was not allowed to.")
+	r.record()
+	for _, session := range []string{runOfA, "cron_a_20260319_115900"} {
+		_, err := g.Judge(guard.Call{Tool: "terminal", Args: []byte(`{"command": "git reset --hard"}`), Session: session})
+		r.must(err)
+	}
+	waiting, _ := g.Approvals().List()
+	_, err := g.Approvals().Answer(waiting[0].ID, approvals.Denied, time.Time{})
+	r.must(err)
+	jobs, err := r.Jobs()
+	r.must(err)
+	i := slices.IndexFunc(jobs[0].Runs, func(run JobRun) bool { return len(run.Sessions) > 0 })
+	if i < 0 || jobs[0].Runs[i].RefusedCalls != 1 {
+		t.Errorf("%+v", jobs)
+	}
 }
 
 func TestACronScriptIsReadAgain(t *testing.T) {

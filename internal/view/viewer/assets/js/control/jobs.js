@@ -9,7 +9,11 @@ import { actionButton, stopButton } from './act.js';
 /** @import { Job, JobRun } from './types.js' */
 
 /** @param {JobRun} run */
-const runTone = ({ outcome }) => (outcome === 'ok' ? 'good' : ['running', 'unknown'].includes(outcome) ? 'plain' : 'bad');
+function runTone({ outcome, refusedCalls }) {
+  if (!['ok', 'running', 'unknown'].includes(outcome)) return 'bad';
+  if (refusedCalls > 0) return 'warn';
+  return outcome === 'ok' ? 'good' : 'plain';
+}
 
 /**
  * Hermes writes every interval in minutes.
@@ -24,11 +28,12 @@ function inLargeUnits(schedule) {
 
 /** @param {JobRun} run */
 function runRow(run) {
-  const { sessions: [session], startedAt, endedAt, error, outcome } = run;
+  const { sessions: [session], startedAt, endedAt, error, outcome, refusedCalls } = run;
   const seconds = startedAt && endedAt && Math.round((Date.parse(endedAt) - Date.parse(startedAt)) / 1000);
   return h('a', { class: 'session-row', href: session && sessionLink(session, runTone(run) === 'bad' ? 'failure' : undefined), 'data-stop': session && '' },
     h('span', 'title', tag(runTone(run), outcome), when(startedAt ?? endedAt ?? '')),
     h('span', 'time', [typeof seconds === 'number' && `${seconds} s`, run.tokens > 0 && `${run.costUsd === null ? 'cost ' : ''}${cost(run)}`].filter(Boolean).join(' · ')),
+    refusedCalls > 0 && h('span', 'facts wide', `The guard refused ${plural(refusedCalls, 'call')}, so its work may not be done.`),
     error && h('code', 'facts wide', error));
 }
 
@@ -50,7 +55,6 @@ function jobCard({ id, name, profile, schedule, state, script, nextAt, runs, isH
       h('span', 'end buttons', running && stopButton(running),
         !script && !isHeld && ['scheduled', 'overdue'].includes(state) && actionButton('Pause', 'pause', { job: id }, `Refuse the calls of ${name || id} until you resume it?`))),
     h('p', 'facts', [profile !== 'default' && `Profile ${profile}`, inLargeUnits(schedule), script && 'a script', next].filter(Boolean).join(' · ')),
-    // Hermes calls a run "ok" even if it gave up at a refused call.
     waits && h('a', { class: 'waits warn', href: '#/approvals', 'data-stop': '' }, 'A call was refused, and waits for your approval'),
     runs.length > 0 ? runRow(runs[0]) : h('p', 'facts', 'It has not run yet.'),
     runs.length > 1 && earlier);

@@ -2,7 +2,7 @@
 /** @import { Finding, Spend } from '../types.js' */
 
 /** @typedef {{name: string, since: string, until?: string}} Mark */
-/** @typedef {Spend & {outcome: string, error?: string, startedAt?: string, endedAt?: string, sessions: string[]}} JobRun */
+/** @typedef {Spend & {outcome: string, error?: string, startedAt?: string, endedAt?: string, sessions: string[], refusedCalls: number}} JobRun */
 /** @typedef {{id: string, name: string, profile: string, schedule: string, state: string, script: boolean, nextAt?: string, runs: JobRun[]}} Job */
 /**
  * @typedef {{name: string, period: string, unit: string, max: number, used: number, reached: boolean, incomplete: boolean,
