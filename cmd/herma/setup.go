@@ -42,7 +42,9 @@ type setup struct {
 	manager *daemon.Manager
 	// startsService says that the service is to be started, or started anew.
 	startsService bool
-	report        setupReport
+	// isUpByHand says that a 'herma up' runs which is not the service.
+	isUpByHand bool
+	report     setupReport
 }
 
 // setupReport is the JSON of 'herma setup'.

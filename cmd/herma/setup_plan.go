@@ -70,14 +70,12 @@ func (s *setup) readPast() (p past, err error) {
 		}
 	}
 	s.say("Hermes's home is %s, and herma keeps its data in %s.", s.chosen[0].Dir, s.dataDir())
-	if _, err := s.withProgress(
-		s.ctx,
-		ingest.Options{},
-		(&follow.Watcher{Importer: s.importer(), Homes: s.listableHomes}).Round,
-	); s.ctx.Err() != nil {
+	watcher := &follow.Watcher{Importer: s.importer(), Homes: s.listableHomes}
+	_, err = s.withProgress(s.ctx, ingest.Options{}, watcher.Round)
+	if s.ctx.Err() != nil {
 		return p, s.ctx.Err()
-	} else if err != nil &&
-		!errors.Is(err, ingest.ErrBusy) {
+	}
+	if err != nil && !errors.Is(err, ingest.ErrBusy) {
 		s.warn("the record is not up to date: " + err.Error())
 	}
 	since := s.now().AddDate(0, 0, -30)

@@ -43,12 +43,19 @@ func (s *setup) prove() {
 	s.proveGuard()
 	s.proveBackups()
 	if s.startsService { // last, so that it finds the first backup made
-		s.note("service", "'herma up' is running", s.startService())
+		s.proveService()
 	}
 	if s.manager != nil && !s.manager.Lingers(s.ctx) {
 		s.toDo("Run 'sudo loginctl enable-linger $USER', or the service stops when you log out.")
 	}
 	s.findWhatIsLeft()
+}
+
+func (s *setup) proveService() {
+	// Beside another 'herma up', a page that is served proves nothing about the service.
+	if err := s.startService(); err != nil || !s.isUpByHand {
+		s.note("service", "'herma up' is running", err)
+	}
 }
 
 func (s *setup) proveAlerts() {

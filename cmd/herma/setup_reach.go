@@ -103,7 +103,7 @@ func (s *setup) planSecondRoute() error {
 	return errors.Join(err, s.askFor("A heartbeat URL, whose service tells you when this machine falls silent", setHeartbeat))
 }
 
-// askFor asks for an address until one is taken, or none is given.
+// askFor asks until the answer looks like an address, and passes it to take. An empty answer skips the question.
 func (s *setup) askFor(what string, take func(string) error) error {
 	for {
 		answer := s.input(what + " (Enter skips):")

@@ -14,10 +14,13 @@ func (s *setup) planRemoval() error {
 	// The service goes first, or it would send an alert about the guard.
 	manager, err := daemon.ManagerOf(runtime.GOOS, s.getenv)
 	switch hasService := err == nil && manager.Serves(s.store.Dir()); {
-	case hasService && s.selection.Profile == "":
-		s.change("service", "stop it, and delete "+manager.Path, func() error { return manager.Remove(s.ctx) })
-	case !hasService && announce.IsServed(s.store.Dir()):
-		s.toDo("Stop the 'herma up' that is running.")
+	case !hasService:
+		s.noteRunningUp()
+	case s.selection.Profile == "":
+		s.change("service", "stop it, and delete "+manager.Path, func() error {
+			defer s.noteRunningUp()
+			return manager.Remove(s.ctx)
+		})
 	}
 	s.changeHomes("tracking", "turn it off in", s.homesWhere(s.tracker().IsOn), s.endTracking)
 	s.changeHomes("engine", "go back to Hermes's own in", s.homesWhere(func(home hermes.Home) bool {
@@ -42,4 +45,11 @@ func (s *setup) planRemoval() error {
 		return errors.New("you did not agree")
 	}
 	return nil
+}
+
+// noteRunningUp tells of a 'herma up' that goes on: one that was started by hand, or a service whose manager is silent.
+func (s *setup) noteRunningUp() {
+	if announce.IsServed(s.store.Dir()) {
+		s.toDo("Stop the 'herma up' that is running.")
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,27 +59,80 @@ func (s *setup) planService() error {
 	if err != nil {
 		return err
 	}
-	// A service that is there may have flags of the user's own.
-	if !isOurs || s.listen != "" && fsutil.ReadOrEmpty(manager.Path) != manager.Text(service) {
+	s.manager = &manager
+	if isOurs {
+		s.planCommand(service.Command)
+	} else {
 		s.startsService = true
 		s.change("service", "write "+manager.Path, func() error {
 			_, err := service.Install(runtime.GOOS, s.getenv)
 			return err
 		})
 	}
-	s.manager = &manager
 	s.planVariables()
-	switch {
-	case isUp && !isOurs:
-		s.change("service", "start it")
+	isActive := isOurs && manager.IsActive(s.ctx)
+	if isUp && !isActive {
+		s.isUpByHand = true
 		s.toDo("Stop the 'herma up' that you started by hand, since the service does its work.")
-	case s.startsService || !isUp:
+	}
+	if s.startsService || !isActive || !isUp {
 		s.startsService = true
 		s.change("service", "start it")
-	default:
+	} else {
 		s.keep("service", "running")
 	}
 	return nil
+}
+
+// planCommand points the installed service at this program and at --listen. Its other flags are the user's, and stay.
+func (s *setup) planCommand(wanted []string) {
+	manager := s.manager
+	installed := manager.Command()
+	if installed == nil {
+		if s.listen != "" {
+			s.toDo("Add --listen %s to %s, whose command you have written yourself.", s.listen, manager.Path)
+		}
+		return
+	}
+	if !s.watchesChosen(installed) {
+		s.toDo("The service does not watch all of %s. 'herma up --install' writes it anew, with the flags that you give.",
+			s.chosen[0].Dir)
+	}
+	command := slices.Concat(wanted[:1], installed[1:])
+	if s.listen != "" {
+		command = withFlag(command, "--listen", s.listen)
+	}
+	if !slices.Equal(command, installed) {
+		s.startsService = true
+		s.change(
+			"service",
+			"change its command in "+manager.Path,
+			func() error { return manager.ReplaceCommand(installed, command) },
+		)
+	}
+}
+
+// watchesChosen reports whether a command line of 'herma up' covers the homes that are being set up.
+func (s *setup) watchesChosen(command []string) bool {
+	dir, profile := fsutil.RealPath(flagValue(command, "--home")), flagValue(command, "--profile")
+	if profile != "" && profile != s.selection.Profile {
+		return false
+	}
+	return dir == fsutil.RealPath(s.chosen[0].Dir) || dir == fsutil.RealPath(s.chosen[0].Root())
+}
+
+func flagValue(command []string, flag string) string {
+	if i := slices.Index(command, flag); i >= 0 && i+1 < len(command) {
+		return command[i+1]
+	}
+	return ""
+}
+
+func withFlag(command []string, flag, value string) []string {
+	if i := slices.Index(command, flag); i >= 0 && i+1 < len(command) {
+		return slices.Concat(command[:i+1], []string{value}, command[i+2:])
+	}
+	return slices.Concat(command, []string{flag, value})
 }
 
 // planVariables passes on the variables that the settings need. A service does not see the shell's.

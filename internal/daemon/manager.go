@@ -15,9 +15,6 @@ import (
 	"herma/internal/base/fsutil"
 )
 
-// ErrNoManager says that this account has no service manager to talk to, as in a container.
-var ErrNoManager = errors.New("no service manager answers for this account")
-
 // A Manager is systemd or launchd, as it runs the one service of an account.
 type Manager struct {
 	// Path is the service's file.
@@ -60,14 +57,14 @@ func (m Manager) LogCommand(store string) string {
 	return "journalctl --user -u herma"
 }
 
-// Check returns ErrNoManager if the service could not be started.
+// Check fails if this account has no service manager to talk to, as in a container.
 func (m Manager) Check(ctx context.Context) error {
 	command := []string{"systemctl", "--user", "show-environment"}
 	if m.launchd {
 		command = []string{"launchctl", "print", launchdDomain()}
 	}
 	if err := manage(ctx, command...); err != nil {
-		return fmt.Errorf("%w (%w)", ErrNoManager, err)
+		return fmt.Errorf("no service manager answers for this account (%w)", err)
 	}
 	return nil
 }
@@ -87,16 +84,25 @@ func (m Manager) Start(ctx context.Context) error {
 	return nil
 }
 
+// IsActive reports whether the manager has the service running.
+func (m Manager) IsActive(ctx context.Context) bool {
+	if m.launchd {
+		out, _ := manageOutput(ctx, "launchctl", "print", launchdDomain()+"/herma.up")
+		return strings.Contains(out, "state = running")
+	}
+	return manage(ctx, "systemctl", "--user", "is-active", "herma") == nil
+}
+
 // Lingers reports whether the service outlasts a logout.
 func (m Manager) Lingers(ctx context.Context) bool {
 	if m.launchd {
 		return true
 	}
-	out, _ := exec.CommandContext(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger").Output()
-	return strings.TrimSpace(string(out)) == "Linger=yes"
+	out, _ := manageOutput(ctx, "loginctl", "show-user", strconv.Itoa(os.Getuid()), "--property=Linger")
+	return strings.Contains(out, "Linger=yes")
 }
 
-// Remove stops the service and deletes its file.
+// Remove stops the service, if the manager answers, and deletes its file.
 func (m Manager) Remove(ctx context.Context) error {
 	switch {
 	case m.Check(ctx) != nil:
@@ -113,10 +119,16 @@ func (m Manager) Remove(ctx context.Context) error {
 func launchdDomain() string { return "gui/" + strconv.Itoa(os.Getuid()) }
 
 func manage(ctx context.Context, command ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
-	if out, err := exec.CommandContext(ctx, command[0], command[1:]...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %s", strings.Join(command, " "), cmp.Or(strings.TrimSpace(string(out)), err.Error()))
+	out, err := manageOutput(ctx, command...)
+	if err != nil {
+		return fmt.Errorf("%s: %s", strings.Join(command, " "), cmp.Or(out, err.Error()))
 	}
 	return nil
+}
+
+func manageOutput(ctx context.Context, command ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	out, err := exec.CommandContext(ctx, command[0], command[1:]...).CombinedOutput()
+	return strings.TrimSpace(string(out)), err
 }

@@ -42,11 +42,10 @@ func (s Service) Install(goos string, getenv func(string) string) (Installed, er
 	if err := errors.Join(os.MkdirAll(filepath.Dir(m.Path), 0o755), os.MkdirAll(s.Store, 0o700)); err != nil {
 		return done, err
 	}
-	return done, fsutil.Write(m.Path, []byte(m.Text(s)))
+	return done, fsutil.Write(m.Path, []byte(m.text(s)))
 }
 
-// Text is what Install writes.
-func (m Manager) Text(s Service) string {
+func (m Manager) text(s Service) string {
 	variables := []string{m.variableLine("HERMA_HOME", s.Store), m.variableLine("PATH", s.Path)}
 	if m.launchd {
 		return s.agent(strings.Join(variables, "\n    "))
@@ -68,10 +67,6 @@ func literal(text string) string { return strings.ReplaceAll(text, "%", "%%") }
 func logPath(store string) string { return filepath.Join(store, "up.log") }
 
 func (s Service) unit(variables string) string {
-	words := []string{literal(strconv.Quote(s.Command[0]))}
-	for _, word := range s.Command[1:] { // systemd expands $NAME in the arguments, but not in the program
-		words = append(words, literal(strconv.Quote(strings.ReplaceAll(word, "$", "$$"))))
-	}
 	return fmt.Sprintf(`[Unit]
 Description=herma: the record, the backups and the alerts of Hermes Agent
 
@@ -85,14 +80,10 @@ Nice=10
 
 [Install]
 WantedBy=default.target
-`, strings.Join(words, " "), variables, literal(settings.EnvFile(s.Store)))
+`, unitCommand(s.Command), variables, literal(settings.EnvFile(s.Store)))
 }
 
 func (s Service) agent(variables string) string {
-	var words string
-	for _, word := range s.Command {
-		words += "\n    <string>" + html.EscapeString(word) + "</string>"
-	}
 	return fmt.Sprintf(`<?xml version="1.0" encoding="UTF-8"?>
 <plist version="1.0">
 <dict>
@@ -110,5 +101,5 @@ func (s Service) agent(variables string) string {
   <key>StandardErrorPath</key><string>%[3]s</string>
 </dict>
 </plist>
-`, words, variables, html.EscapeString(logPath(s.Store)))
+`, agentCommand(s.Command), variables, html.EscapeString(logPath(s.Store)))
 }

@@ -30,3 +30,25 @@ func TestServicesQuoteTheirPaths(t *testing.T) {
 		t.Errorf("got %q, %v", agent.Command, err)
 	}
 }
+
+func TestACommandIsReadBackAndReplaced(t *testing.T) {
+	for _, goos := range []string{"linux", "darwin"} {
+		home := t.TempDir()
+		getenv := func(name string) string { return map[string]string{"HOME": home}[name] }
+		service := Service{Command: []string{"/opt/$$ tools/herma", "up", "--home", `/h/100%% "R&D" $x`}, Store: home}
+		m, _ := ManagerOf(goos, getenv)
+		if _, err := service.Install(goos, getenv); err != nil || !slices.Equal(m.Command(), service.Command) {
+			t.Fatalf("%s: %q, %v", goos, m.Command(), err)
+		}
+		moved := []string{"/bin/herma", "up"}
+		if err := m.ReplaceCommand(service.Command, moved); err != nil || !slices.Equal(m.Command(), moved) {
+			t.Errorf("%s: %q, %v", goos, m.Command(), err)
+		}
+		if err := os.WriteFile(m.Path, []byte("[Service]\nExecStart=\"/bin/herma\" \"up\" --no-backup\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if m.Command() != nil {
+			t.Errorf("%s: the user's own spelling was read as %q", goos, m.Command())
+		}
+	}
+}
