@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"herma/internal/backup"
 	"herma/internal/base/finding"
 	"herma/internal/base/fsutil"
 	"herma/internal/daemon"
@@ -83,11 +82,8 @@ func (s *setup) proveAlerts() {
 
 func (s *setup) proveGuard() {
 	for _, home := range s.homesWhere(func(h hermes.Home) bool { return !errors.Is(plugin.Inspect(h), plugin.ErrNotInstalled) }) {
-		s.note(
-			"guard",
-			"the plugin in "+home.Dir+" refused a forbidden call, and let a harmless one pass",
-			plugin.Try(s.ctx, home),
-		)
+		err := plugin.Try(s.ctx, home)
+		s.note("guard", "the plugin in "+home.Dir+" refused a forbidden call, and let a harmless one pass", err)
 	}
 }
 
@@ -98,7 +94,13 @@ func (s *setup) proveBackups() {
 		return
 	}
 	config := s.settings().Backup
-	switch err := (&daemon.Keeper{Backups: b, Done: func(*backup.Result, error) {}}).Round(s.ctx); {
+	if config.Upload != "" && config.Daily {
+		err = b.RecheckUpload(s.ctx, config)
+	}
+	if err == nil {
+		_, err = b.Daily(s.ctx, config)
+	}
+	switch {
 	case config.Upload != "" && !config.Daily:
 		s.toDo("Nothing is uploaded while backup.daily is false.")
 	case config.Upload != "":

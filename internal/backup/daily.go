@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
+	"herma/internal/base/s3"
 	"herma/internal/base/words"
 	"herma/internal/record/store"
 	"herma/internal/settings"
@@ -152,6 +154,29 @@ func uploadTarget(config settings.Backup, path string) string {
 		target += ".age"
 	}
 	return target
+}
+
+// RecheckUpload has the next call of Daily upload the daily backup again, unless the bucket lists it now. With a key
+// that may only write, that is the one way to know that it is there.
+func (b *Backups) RecheckUpload(ctx context.Context, config settings.Backup) error {
+	return b.locked(ctx, func() error {
+		s := b.load()
+		if s.Daily.Uploaded == "" || b.isInBucket(ctx, config.Upload, s.Daily.Uploaded) {
+			return nil
+		}
+		s.Daily.Uploaded = ""
+		return b.save(s)
+	})
+}
+
+func (b *Backups) isInBucket(ctx context.Context, folderURL, url string) bool {
+	folder, err := s3.OpenFolder(folderURL, b.Getenv)
+	if err != nil {
+		return false
+	}
+	// The name is the prefix, so the object itself is listed as the empty rest.
+	rests, err := folder.List(ctx, filepath.Base(url))
+	return err == nil && slices.Contains(rests, "")
 }
 
 func (b *Backups) upload(ctx context.Context, config settings.Backup, path, target string) (err error) {

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,6 +79,33 @@ func TestNothingIsUploadedUnencryptedByDefault(t *testing.T) {
 	if r == nil || !strings.Contains(fmt.Sprint(err), "nothing to encrypt") || f.Status().Last == nil ||
 		f.Status().Failure == nil {
 		t.Errorf("got %v, %+v", err, f.Status())
+	}
+}
+
+func TestAnUploadThatIsGoneIsMadeAgainOnARecheck(t *testing.T) {
+	t.Parallel()
+	f, b := newFixture(t, "0.9.0"), &bucket{objects: map[string][]byte{}}
+	server := httptest.NewServer(b)
+	defer server.Close()
+	env := map[string]string{"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "AWS_ENDPOINT_URL": server.URL}
+	f.Getenv = func(name string) string { return env[name] }
+	config := settings.Backup{Daily: true, Upload: "s3://bucket/h"}
+	recheck := func() error {
+		f.check(f.RecheckUpload(t.Context(), config))
+		_, err := f.Daily(t.Context(), config)
+		return err
+	}
+	f.check(recheck())
+	if f.check(f.RecheckUpload(t.Context(), config)); f.load().Daily.Uploaded == "" {
+		t.Error("an upload that the bucket lists would be made again")
+	}
+	clear(b.objects)
+	if err := recheck(); err != nil || len(b.objects) != 1 {
+		t.Errorf("the bucket has %d objects: %v", len(b.objects), err)
+	}
+	b.isDown = true
+	if recheck() == nil {
+		t.Error("a bucket that refuses the key passed")
 	}
 }
 
