@@ -14,7 +14,8 @@
 // Package homefiles says what each file is. Beyond its table:
 //
 //   - A file named herma-manifest.json stays out, as does one named like a side file of a database that is not there.
-//   - Any other linked folder than those that are followed stays out. "herma status" warns of one, such as skills.
+//   - A link out of the home is followed to a profile, and to the settings, the memories, the jobs and the sessions.
+//     What lies behind another, such as a linked skills folder, stays out, and "herma status" warns of it.
 //   - Hermes's CJK index stays in, since herma cannot build it.
 //
 // # Databases
@@ -39,9 +40,8 @@
 // files that are deleted while the backup runs are only named. Ten or more count as a wipe, and so does one of the
 // settings, memories, jobs or sessions.
 //
-// backup, verify and restore name what a partial backup lacks, and ls marks it. It is never the last good backup, and
-// verify exits with code 1 for it. If --output names a file or an S3 key, a partial backup goes beside it, as
-// NAME.partial.tar.zst. verify also names the databases that it could not check.
+// The commands backup, verify and restore name what a partial backup lacks, and verify exits with code 1 for it. If
+// --output names a file or an S3 key, a partial backup goes beside it, as NAME.partial.tar.zst.
 //
 // # Thinning
 //

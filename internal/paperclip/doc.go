@@ -26,15 +26,15 @@
 // and why the agent was woken. The default template covers a task, a comment, a conversation and an idle heartbeat, and
 // is also used for a recovery wake.
 //
-// In a template, an unknown name gives nothing, and a tag without its partner stays as text. A value is never read for tags. A prompt
-// over 120,000 bytes (14,000 on Windows) goes into a private file; a Hermes without --query-file gets its start and
-// end, and is told to read the file.
+// In a template, an unknown name gives nothing, and a tag without its partner stays as text. A value is never read
+// for tags. A prompt over 120,000 bytes (14,000 on Windows) goes into a private file; a Hermes without --query-file
+// gets its start and end, and is told to read the file.
 //
 // # Approvals and secrets
 //
-// yolo passes --yolo, and the environment test warns unless the guard is installed. With deny, Hermes refuses a command
-// that needs approval. From 0.19 it first waits approvals.timeout seconds, and lets a model approve unless
-// approvals.mode is manual. deny refuses to run where the home switches approvals off.
+// The mode yolo passes --yolo, and the environment test warns unless the guard is installed. In the mode deny, Hermes
+// refuses a command that needs approval. From 0.19 it first waits approvals.timeout seconds, and lets a model approve
+// unless approvals.mode is manual. No run starts in that mode where the home switches approvals off.
 //
 // Hermes gets the run's token, the agent's env, and the server's environment without Paperclip's own variables and
 // without anything that looks like a secret. Keys of Hermes's providers and tools pass, and so do variables that

@@ -53,7 +53,7 @@
 // # Blame and fork
 //
 //   - A line has a dash if it was there before, or came from a person, an untracked command or an unproven edit.
-//     Unproven edits are listed with their prompts, and why exits 1.
+//     Unproven edits are listed with their prompts, and "herma why" exits 1.
 //   - When a session writes a whole file whose earlier content is unknown, it is the author of every line.
 //   - A relative path counts only where a hash ties it to the file. So does a path in an adopted log, if a session
 //     recorded here edited the file too.
@@ -68,6 +68,5 @@
 //
 // "go test -v ./internal/undo" wrecks projects with random operations, and compares the trees after an undo, a redo and
 // a kill. It also runs every session of the test databases, from Hermes 0.9 to 0.20, against the hashes that were
-// measured on disk while Hermes ran. None differs. That checks 1,073 forked files, 100 reverted files and 224 blamed
-// lines.
+// measured on disk while Hermes ran. None may differ.
 package undo

@@ -28,9 +28,9 @@
 //     and the report says so: pairings and kanban boards are not merged. An empty file or database gives way, and so do
 //     an unedited bundled skill and Hermes 0.19's stock SOUL.md.
 //
-// A config.yaml, jobs.json or state.db that is damaged in the home stops a merge, or in one of its profiles is left
-// alone. "--only state.db --strategy replace" sets it aside for the backup's. A state.db with no table of sessions or
-// messages, which a gateway leaves when its home is wiped, gives way by itself.
+// A damaged config.yaml, jobs.json or state.db in the home stops a merge. In a profile, only that file is left out of
+// the merge. "--only state.db --strategy replace" sets it aside for the backup's. A state.db with no table of sessions
+// or messages, which a gateway leaves when its home is wiped, gives way by itself.
 //
 // The two databases may come from different releases, from Hermes 0.9 on. The home's schema stays as it is, and the
 // report names the columns that it has no place for. A schema from before /undo shows rewound messages again.
@@ -62,6 +62,6 @@
 //
 // # The search index
 //
-// It is built before the database is put in place only if that is of up to 2 MiB, or from Hermes 0.9. A backup made
-// with --keep-index needs no new index.
+// A database of up to 2 MiB, or from Hermes 0.9, gets its search index before it is put in place, and any other gets it
+// afterwards. A backup made with --keep-index needs no new index.
 package restore

@@ -22,7 +22,7 @@
 // # One key from .env
 //
 // Skills take one key into a variable, as in "KEY=$(grep '^LINEAR_API_KEY=' ~/.hermes/.env | cut -d= -f2)". That is
-// ask, under the rule key-use, and so is taking GitHub's line from ~/.git-credentials. The variable is remembered for
+// an ask, under the rule key-use, as is taking GitHub's line from ~/.git-credentials. The variable is remembered for
 // the session.
 //
 //   - Sending it in a header or address to its own service over https is allowed: linear.app here, NAME.com for most.
@@ -30,7 +30,7 @@
 //   - Printing it, writing it to a file, giving it to another program or sending it elsewhere is blocked.
 //   - So is taking a model provider's key. GITHUB_TOKEN counts as GitHub's.
 //
-// Of the variables that an earlier call set, only those are followed, until Hermes gives the chat a new session id.
+// No other variable is followed from one call to the next. A key is forgotten when Hermes gives the chat a new session id.
 //
 // # Credentials
 //

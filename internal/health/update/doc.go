@@ -12,6 +12,8 @@
 //
 // # The preflight
 //
+// Each item starts with the name of a check.
+//
 //   - hermes and target warn of Docker, Nix or Homebrew, and of a target older than the installed release.
 //   - python blocks if it does not start, or the target does not run on it.
 //   - sqlite warns of a version with the WAL-reset bug.

@@ -32,11 +32,11 @@
 //   - After /new or a timed reset, the next chat is its successor. Views say so even where the stored log says
 //     subagent.
 //
-// A new row is appended to its log. up reads only the rows that are new, and keeps the conversions of the eight latest
-// sessions in memory; the first row of any other session converts that session once. A look at all sessions follows,
-// for at most a three-hundredth of the time and at least hourly while Hermes writes. It finds rows that were edited in
-// place, and a new title or end of a session that had long been idle. An edit to the same length is noticed only by
-// "herma import --recheck".
+// A new row is appended to its log. "herma up" reads only the rows that are new, and keeps the conversions of the eight
+// latest sessions in memory; the first row of any other session converts that session once. It also looks at all
+// sessions, at least hourly while Hermes writes, and otherwise for at most a three-hundredth of its time. That finds
+// rows that were edited in place, and a new title or end of a session that had long been idle. An edit to the same
+// length is noticed only by "herma import --recheck".
 //
 // # Catching up
 //
@@ -69,7 +69,7 @@
 // grows or is redacted under "herma up" with the same key. Otherwise that log is kept as a revision too, which replaces
 // the last one if that was rolling and says nothing more.
 //
-// up signs each log that it writes. It extends only a log that it has signed, and makes any other anew if Hermes still
-// has the session, so that it does not sign an edit made to the store. Use "herma sign --all" for sessions that are
-// already recorded. If the agent fails, recording goes on unsigned and up says so.
+// With rolling signatures, "herma up" signs each log that it writes. It extends only a log that it has signed, and makes
+// any other anew if Hermes still has the session, so that it does not sign an edit made to the store. If the SSH agent
+// that holds the key fails, recording goes on unsigned, with a warning.
 package ingest

@@ -43,6 +43,6 @@
 // replaces it lacks that signature. If a manifest is missing or damaged and the parts hold events that the local log
 // lacks, the push of that session fails and deletes nothing.
 //
-// A version that a push keeps is stored like a session of its own, with a START that begins 000000 and earlier in its
-// label.
+// A version that a push keeps is stored like a session of its own. Its START begins with 000000, and its label has the
+// field "earlier".
 package fleet
