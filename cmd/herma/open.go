@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"herma/internal/base/announce"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/proctree"
 	"herma/internal/settings"
 	"herma/internal/web"
-	"herma/internal/web/announce"
 )
 
 func (a *app) newOpen() *cobra.Command {

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"runtime"
 
+	"herma/internal/base/announce"
 	"herma/internal/daemon"
 	"herma/internal/hermes"
 	"herma/internal/hermes/plugin"
-	"herma/internal/web/announce"
 )
 
 func (s *setup) planRemoval() error {

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"herma/internal/base/announce"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lists"
 	"herma/internal/base/s3"
 	"herma/internal/daemon"
 	"herma/internal/hermes/conf"
 	"herma/internal/settings"
-	"herma/internal/web/announce"
 )
 
 const keepUpRunning = "Keep 'herma up' running. Without it there are no alerts, no restore points and no page"

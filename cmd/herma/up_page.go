@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"herma/internal/backup/history"
+	"herma/internal/base/announce"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/serve"
 	"herma/internal/daemon"
@@ -17,7 +18,6 @@ import (
 	"herma/internal/settings"
 	"herma/internal/view/viewer"
 	"herma/internal/web"
-	"herma/internal/web/announce"
 )
 
 // serve prints the page's address, and runs the daemon until the context ends.

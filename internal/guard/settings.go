@@ -13,11 +13,11 @@ import (
 	"strconv"
 	"strings"
 
+	"herma/internal/base/announce"
 	"herma/internal/guard/rules"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/settings"
-	"herma/internal/web/announce"
 )
 
 // Posture decides what becomes of an ask.
