@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,15 +11,18 @@ import (
 
 	"herma/internal/base/lists"
 	"herma/internal/guard"
+	"herma/internal/health/notify"
 	"herma/internal/settings"
 )
+
+const dottedNames = `A KEY joins names with dots. Put a name that has a dot into double quotes: 'prices."gpt-4.1".input'.`
 
 func (a *app) newConfig() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Read, change and check herma's settings",
 		Long: `Read, change and check config.yaml in herma's own folder. An edit keeps your comments, and 'herma up' needs no restart.
-A KEY joins names with dots. Put a name that has a dot into double quotes: 'prices."gpt-4.1".input'.`,
+` + dottedNames,
 		Example: `  herma config set backup.every 1m
   herma config get backup.every
   herma config check`,
@@ -40,11 +45,11 @@ A KEY joins names with dots. Put a name that has a dot into double quotes: 'pric
 	}, a.getSetting)
 	add(&cobra.Command{
 		Use: "set KEY VALUE", Short: "Change a setting, unless that would be a mistake",
-		Long:    "Change a setting. VALUE is written as in YAML, so [a, b] is a list.",
+		Long:    "Change a setting. VALUE is written as in YAML, so [a, b] is a list.\n" + dottedNames,
 		Example: "  herma config set limits.day.usd 10\n  herma config set track.exclude '[build, \"*.log\"]'",
 		Args:    takes(2, 2, "a key and a value, such as backup.every 1m"),
 	}, func(d *settings.Draft, args []string) error {
-		return a.saveSetting(d, args[0], d.Set(args[0], args[1]))
+		return a.saveSetting(d, args[0], a.keepRoutesSound(d, func() error { return d.Set(args[0], args[1]) }))
 	})
 	add(&cobra.Command{
 		Use: "unset KEY", Short: "Take a setting out, so that its default holds",
@@ -96,6 +101,20 @@ func (a *app) getSetting(d *settings.Draft, args []string) (err error) {
 	})
 }
 
+// keepRoutesSound makes an edit, and fails if that brings in a route that is written wrongly.
+func (a *app) keepRoutesSound(d *settings.Draft, edit func() error) error {
+	before := notify.Misspelt(d.Settings().Notify, a.getenv)
+	if err := edit(); err != nil {
+		return err
+	}
+	for _, mistake := range notify.Misspelt(d.Settings().Notify, a.getenv) {
+		if !slices.Contains(before, mistake) {
+			return errors.New(mistake)
+		}
+	}
+	return nil
+}
+
 func (a *app) saveSetting(d *settings.Draft, key string, refusal error) (err error) {
 	if refusal != nil {
 		return fmt.Errorf("nothing was changed: %w", refusal)
@@ -108,7 +127,7 @@ func (a *app) saveSetting(d *settings.Draft, key string, refusal error) (err err
 	s.Value, s.IsDefault, _ = d.Get(key) // a key that was taken out may be a misspelt one
 	if len(a.settings().Limits.List) > 0 && strings.HasPrefix(strings.ToLower(key), "limits") {
 		homes, _ := a.brakedHomes() // without a home there is nothing to brake
-		defer a.sayFindings(guard.CheckBrakes(homes, a.store))
+		defer a.sayFindings(slices.Concat(guard.CheckBrakes(homes, a.store), a.brakes().Status(homes).Findings))
 	}
 	return a.result(s, true, func() {
 		if isChanged {

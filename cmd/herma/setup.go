@@ -40,6 +40,8 @@ type setup struct {
 	steps []func() error
 	// manager is nil unless 'herma up' is to run as a service.
 	manager *daemon.Manager
+	// unwatched says that the installed service watches another home.
+	unwatched error
 	// startsService says that the service is to be started, or started anew.
 	startsService bool
 	// isUpByHand says that a 'herma up' runs which is not the service.

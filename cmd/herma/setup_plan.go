@@ -45,8 +45,8 @@ func (s *setup) plan() (err error) {
 	s.planTracking()
 	s.steps = append(s.steps, s.draft.Save) // after the plugin, without which the limits would not hold
 	for _, part := range []func() error{
-		s.planPoints, func() error { return s.planLimits(p.suggested) }, s.planChat, s.planSecondRoute, s.planUpload,
-		s.planService,
+		s.planPoints, func() error { return s.planLimits(p.suggested) }, s.planChat,
+		func() error { return s.keepRoutesSound(s.draft, s.planSecondRoute) }, s.planUpload, s.planService,
 	} {
 		if err := part(); err != nil {
 			return err
@@ -163,13 +163,15 @@ func (s *setup) planPoints() error {
 }
 
 func (s *setup) planLimits(suggested limits.Suggestion) error {
-	var proposed []settings.Limit
-	if own := s.draft.Settings().Limits.List; len(own) > 0 {
+	own := s.draft.Settings().Limits.List
+	if len(own) > 0 {
 		s.keep("limits", strings.Join(lists.Map(own, limitInWords), ", "))
-	} else if !s.noLimits {
-		proposed = slices.DeleteFunc(suggested.ToLeaveAlone(), func(l settings.Limit) bool {
-			return s.dayUSD != "" && l.Name() == "day.usd"
-		})
+	}
+	proposed := slices.DeleteFunc(suggested.ToLeaveAlone(), func(l settings.Limit) bool {
+		isCovered := slices.ContainsFunc(own, func(set settings.Limit) bool { return harmOf(set) == harmOf(l) })
+		return s.noLimits || isCovered || s.dayUSD != "" && l.Name() == "day.usd"
+	})
+	if len(proposed) > 0 {
 		if suggested.IsThin() {
 			s.say("\nA limit stops the agent. The record has under a week of use, so these leave much room:")
 		} else {
@@ -190,6 +192,19 @@ func (s *setup) planLimits(suggested limits.Suggestion) error {
 		return nil
 	}
 	return s.set("limits", "limits.day.usd", s.dayUSD, "")
+}
+
+// harmOf names what a limit guards all of Hermes against. Setup proposes none against a harm that the user has seen to.
+func harmOf(l settings.Limit) string {
+	switch {
+	case l.Job != "" || l.Profile != "":
+		return ""
+	case l.Unit == settings.Repeats:
+		return "a loop"
+	case l.Period == settings.Run:
+		return "a long run"
+	}
+	return "a high bill"
 }
 
 func limitInWords(l settings.Limit) string { return l.Name() + " " + limits.Amount(l.Unit, l.Max) }

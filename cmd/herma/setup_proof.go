@@ -41,19 +41,24 @@ func (s *setup) prove() {
 	s.proveAlerts()
 	s.proveGuard()
 	s.proveBackups()
-	if s.startsService { // last, so that it finds the first backup made
+	if s.manager != nil { // last, so that it finds the first backup made
 		s.proveService()
 	}
-	if s.manager != nil && !s.manager.Lingers(s.ctx) {
-		s.toDo("Run 'sudo loginctl enable-linger $USER', or the service stops when you log out.")
-	}
 	s.findWhatIsLeft()
+	s.findOtherProblems()
 }
 
 func (s *setup) proveService() {
+	var err error
+	if s.startsService {
+		err = s.startService()
+	}
 	// Beside another 'herma up', a page that is served proves nothing about the service.
-	if err := s.startService(); err != nil || !s.isUpByHand {
+	if err = cmp.Or(err, s.unwatched); err != nil || !s.isUpByHand {
 		s.note("service", "'herma up' is running", err)
+	}
+	if !s.manager.Lingers(s.ctx) {
+		s.toDo("Run 'sudo loginctl enable-linger $USER', or the service stops when you log out.")
 	}
 }
 
@@ -75,6 +80,7 @@ func (s *setup) proveAlerts() {
 		var failure error
 		if d.State != notify.Sent {
 			failure = errors.New(d.Name + ": " + d.Error)
+			s.toDo("If the address of %s is wrong, correct or delete it under notify in %s.", d.Name, s.configPath())
 		}
 		s.note("alert", d.Name+" took a test", failure)
 	}
@@ -94,19 +100,17 @@ func (s *setup) proveBackups() {
 		return
 	}
 	config := s.settings().Backup
-	if config.Upload != "" && config.Daily {
-		err = b.RecheckUpload(s.ctx, config)
+	if s.manager != nil {
+		b.Getenv = s.serviceGetenv
 	}
-	if err == nil {
-		_, err = b.Daily(s.ctx, config)
-	}
+	uploaded, err := b.DailyAnew(s.ctx, config)
 	switch {
 	case config.Upload != "" && !config.Daily:
 		s.toDo("Nothing is uploaded while backup.daily is false.")
 	case config.Upload != "":
-		s.note("copy", "the daily backup is in "+config.Upload, err)
-		if path := settings.EnvFile(s.store.Dir()); err != nil && fsutil.Exists(path) {
-			s.toDo("If a key or an address of the bucket is wrong, correct it in %s.", path)
+		s.note("copy", "the daily backup was uploaded as "+uploaded, err)
+		if path := settings.EnvFile(s.store.Dir()); err != nil && s.manager != nil && fsutil.Exists(path) {
+			s.toDo("If a key or an address of the bucket is wrong, correct it in %s, which the service reads.", path)
 		}
 	case err != nil:
 		s.note("backup", "", err)
@@ -144,8 +148,22 @@ func (s *setup) findWhatIsLeft() {
 		}
 	}
 	for _, f := range findings {
-		if f.IsProblem() {
+		if f.Severity == finding.Serious {
+			s.note(f.Check, "", errors.New(f.Problem+": "+f.Fix))
+		} else if f.IsProblem() {
 			s.toDo("%s: %s.", f.Problem, f.Fix)
+		}
+	}
+}
+
+// findOtherProblems names what is seriously wrong with Hermes itself, such as a wiped home or a dead gateway.
+func (s *setup) findOtherProblems() {
+	proven := []string{"guard", "guard-loaded", "limits", "track", "alert-route", "backup-failed", "points-failed"}
+	if checked := s.glanceAtHealth(s.settings().Prices, nil); checked != nil {
+		for _, f := range checked.Findings {
+			if f.Severity == finding.Serious && !slices.Contains(proven, f.Check) {
+				s.toDo("%s: %s.", f.Problem, f.Fix)
+			}
 		}
 	}
 }

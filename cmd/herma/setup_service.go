@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"herma/internal/base/lists"
 	"herma/internal/base/s3"
 	"herma/internal/daemon"
+	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
 	"herma/internal/settings"
 )
@@ -75,16 +77,21 @@ func (s *setup) planService() error {
 		s.isUpByHand = true
 		s.toDo("Stop the 'herma up' that you started by hand, since the service does its work.")
 	}
-	if s.startsService || !isActive || !isUp {
+	switch dir := s.store.Dir(); {
+	case s.startsService || !isActive || !isUp || !manager.IsEnabled(s.ctx):
 		s.startsService = true
 		s.change("service", "start it")
-	} else {
+	case announce.IsOlderThan(dir, service.Command[0]) || announce.IsOlderThan(dir, settings.EnvFile(dir)):
+		s.startsService = true
+		s.change("service", "start it anew, since herma or its variables have changed")
+	case s.unwatched == nil:
 		s.keep("service", "running")
 	}
 	return nil
 }
 
-// planCommand points the installed service at this program and at --listen. Its other flags are the user's, and stay.
+// planCommand points the installed service at this program, these profiles and --listen.
+// Its other flags are the user's, and stay.
 func (s *setup) planCommand(wanted []string) {
 	manager := s.manager
 	installed := manager.Command()
@@ -94,11 +101,19 @@ func (s *setup) planCommand(wanted []string) {
 		}
 		return
 	}
-	if !s.watchesChosen(installed) {
-		s.toDo("The service does not watch all of %s. 'herma up --install' writes it anew, with the flags that you give.",
-			s.chosen[0].Dir)
-	}
 	command := slices.Concat(wanted[:1], installed[1:])
+	watched := hermes.At(flagValue(installed, "--home"))
+	switch {
+	case s.watchesChosen(installed):
+	case s.selection.Profile == "" && fsutil.RealPath(watched.Root()) == fsutil.RealPath(s.chosen[0].Dir):
+		command = withFlag(command, "--home", s.chosen[0].Dir) // it watched one of these profiles
+		if i := slices.Index(command, "--profile"); i >= 0 {
+			command = slices.Delete(command, i, min(i+2, len(command)))
+		}
+	default:
+		s.unwatched = fmt.Errorf("it does not watch all of %s, so no alert would come. "+
+			"'herma up --install' writes it anew, with the flags that you give", s.chosen[0].Dir)
+	}
 	if s.listen != "" {
 		command = withFlag(command, "--listen", s.listen)
 	}

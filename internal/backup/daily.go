@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 
 	"herma/internal/backup/archive"
 	"herma/internal/base/fsutil"
-	"herma/internal/base/s3"
 	"herma/internal/base/words"
 	"herma/internal/record/store"
 	"herma/internal/settings"
@@ -156,27 +154,18 @@ func uploadTarget(config settings.Backup, path string) string {
 	return target
 }
 
-// RecheckUpload has the next call of Daily upload the daily backup again, unless the bucket lists it now. With a key
-// that may only write, that is the one way to know that it is there.
-func (b *Backups) RecheckUpload(ctx context.Context, config settings.Backup) error {
-	return b.locked(ctx, func() error {
+// DailyAnew is Daily, and uploads the backup even if that was done: the bucket or the keys may have changed since.
+// It returns the address of the upload, if there is one.
+func (b *Backups) DailyAnew(ctx context.Context, config settings.Backup) (uploaded string, err error) {
+	err = b.locked(ctx, func() error {
 		s := b.load()
-		if s.Daily.Uploaded == "" || b.isInBucket(ctx, config.Upload, s.Daily.Uploaded) {
-			return nil
-		}
 		s.Daily.Uploaded = ""
 		return b.save(s)
 	})
-}
-
-func (b *Backups) isInBucket(ctx context.Context, folderURL, url string) bool {
-	folder, err := s3.OpenFolder(folderURL, b.Getenv)
-	if err != nil {
-		return false
+	if err == nil {
+		_, err = b.Daily(ctx, config)
 	}
-	// The name is the prefix, so the object itself is listed as the empty rest.
-	rests, err := folder.List(ctx, filepath.Base(url))
-	return err == nil && slices.Contains(rests, "")
+	return b.load().Daily.Uploaded, err
 }
 
 func (b *Backups) upload(ctx context.Context, config settings.Backup, path, target string) (err error) {

@@ -82,7 +82,7 @@ func TestNothingIsUploadedUnencryptedByDefault(t *testing.T) {
 	}
 }
 
-func TestAnUploadThatIsGoneIsMadeAgainOnARecheck(t *testing.T) {
+func TestAnUploadThatIsGoneIsMadeAgain(t *testing.T) {
 	t.Parallel()
 	f, b := newFixture(t, "0.9.0"), &bucket{objects: map[string][]byte{}}
 	server := httptest.NewServer(b)
@@ -90,21 +90,18 @@ func TestAnUploadThatIsGoneIsMadeAgainOnARecheck(t *testing.T) {
 	env := map[string]string{"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "AWS_ENDPOINT_URL": server.URL}
 	f.Getenv = func(name string) string { return env[name] }
 	config := settings.Backup{Daily: true, Upload: "s3://bucket/h"}
-	recheck := func() error {
-		f.check(f.RecheckUpload(t.Context(), config))
-		_, err := f.Daily(t.Context(), config)
-		return err
-	}
-	f.check(recheck())
-	if f.check(f.RecheckUpload(t.Context(), config)); f.load().Daily.Uploaded == "" {
-		t.Error("an upload that the bucket lists would be made again")
-	}
-	clear(b.objects)
-	if err := recheck(); err != nil || len(b.objects) != 1 {
-		t.Errorf("the bucket has %d objects: %v", len(b.objects), err)
+	for range 2 {
+		clear(b.objects)
+		if url, err := f.DailyAnew(
+			t.Context(),
+			config,
+		); err != nil || len(b.objects) != 1 ||
+			!strings.HasSuffix(url, ".tar.zst") {
+			t.Errorf("the bucket has %d objects: %q, %v", len(b.objects), url, err)
+		}
 	}
 	b.isDown = true
-	if recheck() == nil {
+	if _, err := f.DailyAnew(t.Context(), config); err == nil {
 		t.Error("a bucket that refuses the key passed")
 	}
 }

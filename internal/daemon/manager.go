@@ -93,6 +93,11 @@ func (m Manager) IsActive(ctx context.Context) bool {
 	return manage(ctx, "systemctl", "--user", "is-active", "herma") == nil
 }
 
+// IsEnabled reports whether the service starts at the next login.
+func (m Manager) IsEnabled(ctx context.Context) bool {
+	return m.launchd || manage(ctx, "systemctl", "--user", "is-enabled", "herma") == nil
+}
+
 // Lingers reports whether the service outlasts a logout.
 func (m Manager) Lingers(ctx context.Context) bool {
 	if m.launchd {

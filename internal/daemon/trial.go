@@ -16,7 +16,7 @@ import (
 )
 
 // TryRestore saves a restore point, restores it into a scratch folder, and returns its name. If points are off, it
-// restores the latest archive.
+// restores the latest archive. A point that lacks something fails.
 func TryRestore(ctx context.Context, b *backup.Backups) (name string, err error) {
 	if config := settings.Load(b.Store).Backup; config.Every > 0 {
 		if _, err := NewPointKeeper(b, nil).save(ctx, config); err != nil {
@@ -24,6 +24,9 @@ func TryRestore(ctx context.Context, b *backup.Backups) (name string, err error)
 		}
 		if name, err = b.ProveNow(ctx, pointRestorer(b)); name == "" {
 			err = cmp.Or(err, errors.New("no restore point was saved"))
+		}
+		if status := b.Status().Points; err == nil && status != nil && status.Last != nil && status.Last.Trouble() != "" {
+			err = errors.New(status.Last.Name + " " + status.Last.Trouble())
 		}
 		return name, err
 	}

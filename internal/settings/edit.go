@@ -136,8 +136,8 @@ func (d *Draft) Set(key, value string) error {
 	f, err := parse("the value", []byte(value))
 	// An address such as https://example.org/#hook, or "*.log", is text as it stands.
 	if err != nil || f.root.Kind == yaml.ScalarNode && f.root.Style == 0 && f.root.Value != strings.TrimSpace(value) {
-		if strings.HasPrefix(value, "[") || strings.HasPrefix(value, "{") {
-			return err
+		if err != nil && (strings.HasPrefix(value, "[") || strings.HasPrefix(value, "{")) {
+			return fmt.Errorf("%w; put an item that has ?, #, { or a comma into double quotes", err)
 		}
 		return d.SetValue(key, value)
 	}
@@ -186,11 +186,19 @@ func (d *Draft) edit(key string, value *yaml.Node) error {
 	}
 	for _, fault := range edited.Settings().Faults {
 		if known[withoutPlace(fault).Error()]--; known[withoutPlace(fault).Error()] < 0 {
-			return fmt.Errorf("%s: %w", key, withoutPlace(fault))
+			return fmt.Errorf("%s: %w%s", key, withoutPlace(fault), dotHint(names, fault))
 		}
 	}
 	*d = edited
 	return nil
+}
+
+// dotHint explains an unknown key that may be a part of a model's or a job's name.
+func dotHint(names []string, fault error) string {
+	if len(names) > 3 && errors.As(fault, new(unknownKeyError)) {
+		return ". Put a name that has a dot into double quotes"
+	}
+	return ""
 }
 
 // withoutPlace takes the file and the line off a fault.

@@ -121,7 +121,7 @@ func foldKey(key string) string {
 // items visits all items of a list, and joins the errors.
 func (f file) items(n *yaml.Node, visit func(*yaml.Node) error) error {
 	if n.Kind != yaml.SequenceNode && !isEmpty(n) {
-		return f.errorf(n, `expected a list: start each item with "- "`)
+		return f.errorf(n, `expected a list: write [a, b], or start each item with "- "`)
 	}
 	return errors.Join(lists.Map(n.Content, func(item *yaml.Node) error { return visit(resolved(item)) })...)
 }

@@ -4,6 +4,7 @@ package announce
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 
 	"herma/internal/base/fsutil"
@@ -40,6 +41,12 @@ func LastHost(dir string) string {
 // IsServed reports whether a running herma has announced its page. It asks a lock and not the port, where another
 // program may listen by now.
 func IsServed(dir string) bool { return fsutil.IsLocked(filepath.Join(dir, servedLock)) }
+
+// IsOlderThan reports whether a file has changed since the page was last announced.
+func IsOlderThan(dir, path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && fsutil.ModTime(filepath.Join(dir, addressFile)).Before(fsutil.ChangeTime(info))
+}
 
 // At tells other commands where the page is, until the context ends. While another herma serves the store, it waits in
 // the background.

@@ -2,7 +2,6 @@ package notify
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ func (n *Notifier) heartbeatRoute(written string) route {
 	r := route{id: "heartbeat", name: "heartbeat"}
 	r.address, r.err = settings.Expand(written, n.Getenv)
 	if scheme, _, _ := strings.Cut(strings.ToLower(r.address), "://"); r.err == nil && scheme != "http" && scheme != "https" {
-		r.err = errors.New("it is not an http or https address")
+		r.err = misspeltError("it is not an http or https address")
 	}
 	r.send = func(ctx context.Context, _ Alert) error { return request(ctx, http.MethodGet, r.address, nil) }
 	return r

@@ -47,6 +47,26 @@ type route struct {
 	send      func(context.Context, Alert) error
 }
 
+// A misspeltError is a route's own fault, unlike a variable that is not set here or a Hermes that is not found.
+type misspeltError string
+
+func (e misspeltError) Error() string { return string(e) }
+
+// Misspelt says what is wrong with each route, command or heartbeat that cannot work anywhere as it is written.
+func Misspelt(config settings.Notify, getenv func(string) string) (mistakes []string) {
+	n := &Notifier{Getenv: getenv}
+	routes := n.routes(config)
+	if config.Heartbeat != "" {
+		routes = append(routes, n.heartbeatRoute(config.Heartbeat))
+	}
+	for _, r := range routes {
+		if errors.As(r.err, new(misspeltError)) {
+			mistakes = append(mistakes, r.name+": "+r.err.Error())
+		}
+	}
+	return mistakes
+}
+
 func (n *Notifier) routes(config settings.Notify) (routes []route) {
 	for i, written := range config.To {
 		r := n.routeTo(written)
@@ -80,11 +100,11 @@ func (n *Notifier) routeTo(written string) (r route) {
 			return n.sendThroughHermes(ctx, program, strings.TrimLeft(target, " /"), a)
 		}
 	case parseErr != nil || !strings.HasPrefix(target, "//"):
-		return route{err: errors.New("it is neither hermes:TARGET nor an address such as ntfy://HOST/TOPIC")}
+		return route{err: misspeltError("it is neither hermes:TARGET nor an address such as ntfy://HOST/TOPIC")}
 	case service == "http" || service == "https":
 		r.send = func(ctx context.Context, a Alert) error { return request(ctx, http.MethodPost, r.address, a.json()) }
 	case serviceErr != nil || service == "logger": // which would drop each alert, and report success
-		return route{err: errors.New("its scheme names no service that herma can send to")}
+		return route{err: misspeltError("its scheme names no service that herma can send to")}
 	default:
 		r.send = func(ctx context.Context, a Alert) error { return sendThroughShoutrrr(ctx, r.address, a.text()) }
 	}
@@ -176,7 +196,7 @@ func (n *Notifier) commandRoute(command []string) (r route) {
 		command = append([]string{filepath.Join(hermes.UserHome(n.Getenv), rest)}, command[1:]...)
 	}
 	if _, err := exec.LookPath(command[0]); err != nil {
-		r.err = errors.New("its program cannot be found or run; write one with arguments as a list: [PROGRAM, ARGUMENT]")
+		r.err = misspeltError("its program cannot be found or run; write one with arguments as a list: [PROGRAM, ARGUMENT]")
 	}
 	r.address = "://" + strings.Join(command[1:], "/")
 	r.send = func(ctx context.Context, a Alert) error {
