@@ -75,7 +75,7 @@ func TestEverythingOnBesideAGateway(t *testing.T) {
 	}
 	r.awaitPoint()
 	r.Herma("verify", "--all")
-	r.Herma("backup", "verify")
+	r.Herma("backup", "verify", "--points")
 	expect(t, "replies in the record", strings.Count(r.Herma("grep", `noted \d+\.`), "noted "), turnsInAll)
 	r.says(fmt.Sprintf("in %d calls", turnsInAll), "track", "status")
 	killGateway()
