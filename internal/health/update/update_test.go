@@ -368,7 +368,8 @@ func FuzzSatisfies(f *testing.F) {
 	f.Add("3", "3.*")
 	f.Fuzz(func(t *testing.T, version, bound string) {
 		below, understood := satisfies(version, "<"+bound)
-		if above, _ := satisfies(version, ">="+bound); understood && !strings.Contains(bound, ",") && above == below {
+		above, isBound := satisfies(version, ">="+bound) // not if it starts with "=", which makes "<=" of the other
+		if understood && isBound && !strings.Contains(bound, ",") && above == below {
 			t.Errorf("%s is both or neither", version)
 		}
 		satisfies(version, bound)

@@ -45,5 +45,9 @@ func MergeMemory(local, incoming string) (text string, added int) {
 	if added == 0 {
 		return local, 0
 	}
-	return strings.Join(entries, memorySeparator), added
+	text = strings.Join(entries, memorySeparator)
+	if Decode(text) != text { // the first entry would pass for a byte order mark
+		text = "\n" + text
+	}
+	return text, added
 }

@@ -45,15 +45,24 @@ func TestUnblankConfigKnowsListItemsByName(t *testing.T) {
 
 func TestMergeEnv(t *testing.T) {
 	for name, c := range map[string][3]string{
-		"whole lines":   {"# mine\nA=1", "A=2\n# why\nexport B = 'x y' # z\nC=\"1\nD=2\"\n", "# mine\nA=1\n# why\nexport B = 'x y' # z\nC=\"1\nD=2\"\n"},
-		"BOM and CRLF":  {"\ufeffA=1\r\n", "\ufeffB=caf\xe9\nA=2\n", "\ufeffA=1\r\nB=caf\xe9\r\n"},
-		"empty secrets": {"A_KEY=\nMODE=\n", "A_KEY=k\nMODE=m\nB_KEY=\n", "A_KEY=k\nMODE=\n"},
-		"last wins":     {"A=1\n", "B=1\nB=2\n", "A=1\nB=2\n"},
-		"commented out": {"A=1\n# B=1\n", "# A=\n# B=1\n# C=3\n", "A=1\n# B=1\n# C=3\n"},
-		"open quote":    {"A=\"1\n", "B=2\"\n", "B=2\"\nA=\"1\n"},
+		"whole lines":             {"# mine\nA=1", "A=2\n# why\nexport B = 'x y' # z\nC=\"1\nD=2\"\n", "# mine\nA=1\n# why\nexport B = 'x y' # z\nC=\"1\nD=2\"\n"},
+		"BOM and CRLF":            {"\ufeffA=1\r\n", "\ufeffB=caf\xe9\nA=2\n", "\ufeffA=1\r\nB=caf\xe9\r\n"},
+		"empty secrets":           {"A_KEY=\nMODE=\n", "A_KEY=k\nMODE=m\nB_KEY=\n", "A_KEY=k\nMODE=\n"},
+		"last wins":               {"A=1\n", "B=1\nB=2\n", "A=1\nB=2\n"},
+		"commented out":           {"A=1\n# B=1\n", "# A=\n# B=1\n# C=3\n", "A=1\n# B=1\n# C=3\n"},
+		"open quote":              {"A=\"1\n", "B=2\"\n", "B=2\"\nA=\"1\n"},
+		"open quote and comments": {"A=\"1\n", "# C=3\n# why\nB=2\"\n", "# C=3\n# why\nB=2\"\nA=\"1\n"},
 	} {
 		if u := MergeEnv(c[0], c[1]); u.Text != c[2] {
 			t.Errorf("%s: got %q", name, u.Text)
+		}
+	}
+}
+
+func TestMergeMemoryMakesNoByteOrderMark(t *testing.T) {
+	for _, first := range []string{"\xff\xfea", "\xfe\xffa", "\ufeffa"} {
+		if text, _ := MergeMemory(" "+first, "b"); !slices.Equal(MemoryEntries(text), []string{first, "b"}) {
+			t.Errorf("got %q", text)
 		}
 	}
 }

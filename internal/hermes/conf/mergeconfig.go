@@ -45,16 +45,22 @@ func MergeConfig(local, incoming string) (Union, error) {
 		text = strings.Replace(text, "{}", "", 1)
 		ours = &yaml.Node{Kind: yaml.MappingNode}
 	}
-	for _, flow := range []bool{false, true} {
-		m := configMerge{ours: lineWithEnd().FindAllString(text, -1), theirs: lineWithEnd().FindAllString(Decode(incoming), -1),
+	plan := func(text string, ours *yaml.Node, flow bool) *configMerge {
+		m := &configMerge{ours: lineWithEnd().FindAllString(text, -1), theirs: lineWithEnd().FindAllString(Decode(incoming), -1),
 			end: lineEnd(text), flow: flow, want: leaves("", ours)}
 		m.mapping("", ours, theirs, len(m.ours), len(m.theirs))
+		return m
+	}
+	for _, flow := range []bool{false, true} {
+		m := plan(text, ours, flow)
 		if len(m.Added) == 0 {
 			m.Text = local
 			return m.Union, nil
 		}
 		m.apply()
-		if got, err := parseConfig(m.Text); err == nil && maps.Equal(leaves("", got), m.want) {
+		// An empty setting has no leaf: that it has landed in its place shows only in its not being added again.
+		got, err := parseConfig(m.Text)
+		if err == nil && maps.Equal(leaves("", got), m.want) && len(plan(m.Text, got, flow).Added) == 0 {
 			if strings.HasPrefix(local, byteOrderMark) {
 				m.Text = byteOrderMark + m.Text
 			}

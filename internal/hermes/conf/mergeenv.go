@@ -138,8 +138,8 @@ func MergeEnv(local, incoming string) Union {
 			return isSameVariable || strings.TrimSpace(o.raw) == strings.TrimSpace(p.raw)
 		})
 	}
-	changed := false
 	var comments []envPiece
+	var fresh strings.Builder // all that comes in
 	for i, p := range theirs {
 		if p.name == "" && strings.HasPrefix(strings.TrimSpace(p.raw), "#") {
 			comments = append(comments, p)
@@ -156,8 +156,9 @@ func MergeEnv(local, incoming string) Union {
 		default:
 			for _, comment := range slices.DeleteFunc(comments, has) {
 				ours = append(ours, envPiece{raw: withEnd(comment.raw, end)})
+				fresh.WriteString(withEnd(comment.raw, end))
 			}
-			changed = true
+			fresh.WriteString(p.raw)
 			if p.live {
 				want[p.name] = p.value
 				u.Added = append(u.Added, p.name)
@@ -170,7 +171,7 @@ func MergeEnv(local, incoming string) Union {
 		}
 		comments = nil
 	}
-	if !changed {
+	if fresh.Len() == 0 {
 		return u
 	}
 	var out strings.Builder
@@ -183,11 +184,7 @@ func MergeEnv(local, incoming string) Union {
 	// A quote that local leaves open would swallow the new lines, so they then go first.
 	u.Text = out.String()
 	if !sameValues(u.Text, want) {
-		u.Text = ""
-		for _, name := range u.Added {
-			u.Text += withEnd(theirs[lastLive(theirs, name)].raw, end)
-		}
-		u.Text += Decode(local)
+		u.Text = fresh.String() + Decode(local)
 		if len(u.Added) == 0 || !sameValues(u.Text, want) {
 			return Union{Text: local, Kept: append(u.Kept, u.Added...)}
 		}
