@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"herma/internal/base/jobs"
 	"herma/internal/base/lists"
@@ -87,13 +88,16 @@ func (d *Daemon) jobs(stop context.Context) []*jobs.Job {
 		}
 	}
 	all := append([]*jobs.Job{d.Watcher.Job(), indexing, indexingJob(d.Watcher.Importer.Store.Dir())}, syncing...)
+	var keeping []*jobs.Job
 	if d.Backups != nil {
-		all = append(all, d.Backups.Job())
+		keeping = append(keeping, d.Backups.Job())
 	}
 	if d.Points != nil {
-		all = append(all, d.Points.Jobs()...)
+		keeping = append(keeping, d.Points.Jobs()...)
 	}
+	all = append(all, keeping...)
 	if d.Monitor != nil {
+		d.Monitor.Checker.IsCatchingUp = isAtFirstRun(keeping)
 		pulses := lists.Map(d.Remotes, func(remote *fleet.Keeper) *jobs.Job { return remote.PulseJob(d.Monitor.pulse) })
 		all = slices.Concat(all, pulses, d.Monitor.jobs(stop, pulses))
 	}
@@ -101,6 +105,16 @@ func (d *Daemon) jobs(stop context.Context) []*jobs.Job {
 		job.Crashed = d.Crashed
 	}
 	return all
+}
+
+// isAtFirstRun returns a test of whether one of these jobs, which start now, has yet to end once. One that hangs does not
+// count for long.
+func isAtFirstRun(all []*jobs.Job) func() bool {
+	const longest = 10 * time.Minute
+	began := time.Now()
+	return func() bool {
+		return time.Since(began) < longest && slices.ContainsFunc(all, func(job *jobs.Job) bool { return job.Last().At.IsZero() })
+	}
 }
 
 func (d *Daemon) syncProblems() (problems []string) {

@@ -30,6 +30,18 @@ const (
 
 var zeroTime time.Time
 
+// goWith has, for a kind of thing, the problems that vanish with it and are not mended by that.
+var goWith = map[string][]string{
+	messages:   {"database-damaged", "database-index", "database-wal", "run-failed", "run-loop", "run-cost", "day-cost"},
+	"settings": {"hermes-settings"},
+}
+
+// isWiped reports whether the check of the contents, which runs first, found a serious loss.
+func (l *look) isWiped() bool {
+	isGrave := func(f finding.Finding) bool { return f.Check == "lost" && f.Severity == finding.Serious }
+	return l.saved != nil && slices.ContainsFunc(l.saved.Results[l.home.Profile+"/contents"].Findings, isGrave)
+}
+
 // A holding is how much of one kind of thing a home has. The remembered one is the most that it had since At.
 type holding struct {
 	Count int64 `json:"count"`
@@ -101,6 +113,7 @@ func (l *look) compare(kind string, now holding) {
 	severity, problem := finding.Note, fmt.Sprintf("%d of the home's %s went missing", len(gone), kind)
 	if isGrave {
 		l.unknown = append(l.unknown, goneID(l.home.Profile)) // Hermes makes an empty home in the place of a lost one
+		l.cannotTell(goWith[kind]...)
 		severity, problem = finding.Serious, fmt.Sprintf("the home has lost %s of its %s %s",
 			words.Grouped(lost), words.Grouped(before.Count), kind)
 	} else if lost >= 3 {

@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"herma/internal/base/finding"
+	"herma/internal/base/fsutil"
 	"herma/internal/base/lists"
 	"herma/internal/hermes/cron"
 	"herma/internal/hermes/running"
@@ -63,6 +65,28 @@ func (l *look) cron() error {
 // cannotTellOfRuns is for a job that was paused or removed, which mends no failure.
 func (l *look) cannotTellOfRuns(id string) {
 	l.cannotTell("cron-failed:"+shortID(id), "cron-undelivered:"+shortID(id))
+}
+
+// holdWipedJobs keeps the problems that a check found with a job from being called over because a wipe took the job.
+func (l *look) holdWipedJobs() {
+	earlier := lists.Map(l.before.Findings, func(f finding.Finding) string { return f.ID })
+	earlier = slices.DeleteFunc(append(earlier, l.before.Unknown...), func(id string) bool {
+		return !strings.HasPrefix(id, idIn(l.home.Profile, "cron-"))
+	})
+	// The file counts apart, since the loss of jobs that end by themselves is no finding.
+	hasFile := fsutil.Exists(cron.JobsPath(l.home))
+	if len(earlier) == 0 || hasFile && !l.isWiped() {
+		return
+	}
+	jobs, _ := cron.Jobs(l.home) // the check of cron reports the error
+	for _, id := range earlier {
+		_, subject, isOfJob := strings.Cut(id, ":")
+		isThere := slices.ContainsFunc(jobs, func(job cron.Job) bool { return shortID(job.ID) == subject })
+		if isOfJob && !isThere || !hasFile {
+			l.unknown = append(l.unknown, id)
+		}
+	}
+	l.unknown = lists.Distinct(l.unknown)
 }
 
 // withCutOff marks the open runs whose process is gone. Hermes does so only when its next scheduler starts.

@@ -72,11 +72,19 @@ func (l *look) damage(err error) error {
 	if !sqlite.IsDamage(err) {
 		return err
 	}
-	l.add("database-damaged", finding.Serious, "state.db is damaged",
-		"stop Hermes, and run 'herma backup', which saves what can be read; then try "+l.hermesCommand("sessions repair")+
-			", or restore an earlier backup").
-		with(err.Error())
+	l.add("database-damaged", finding.Serious, "state.db is damaged", l.damageFix()).with(err.Error())
 	return nil
+}
+
+func (l *look) damageFix() string {
+	if status := l.Backups(); status == nil || status.Last == nil && !hasPoints(status) {
+		return "stop Hermes, and run 'herma backup', which saves what can be read; then try " + l.hermesCommand("sessions repair")
+	}
+	fix := "stop Hermes, and run: herma restore latest --only state.db --strategy replace --home " + shellWord(l.home.Root())
+	if l.home.IsProfile() {
+		fix += " --profile " + l.home.Profile
+	}
+	return fix
 }
 
 func (l *look) wal() {

@@ -23,7 +23,14 @@ func (l *look) gateway() error {
 	}
 	fix := "look at logs/gateway.log, and start it: " + l.hermesCommand("gateway start")
 	switch {
-	case g.Served || g.State == "" || g.StoppedCleanly:
+	case g.Served:
+	case g.State == "":
+		if l.isWiped() {
+			l.cannotTell("gateway-dead")
+		}
+	case g.StoppedCleanly:
+		l.add("gateway-stopped", finding.Note, "the gateway is stopped, so no chat is answered and no cron job runs",
+			"if that is not meant, start it: "+l.hermesCommand("gateway start"))
 	case g.State == "startup_failed":
 		l.add("gateway-dead", finding.Serious, "the gateway failed to start", fix).with(g.ExitReason).since(g.UpdatedAt)
 	default:

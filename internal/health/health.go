@@ -83,6 +83,8 @@ type Checker struct {
 	// Lag says what keeps the record from being current, Sync what fails of pushing and pulling, and Crashes which
 	// background jobs panicked or hang. If one is nil, what it said last stands.
 	Lag, Sync, Crashes func() []string
+	// IsCatchingUp, if set, reports whether "herma up" has only just started, and is at its first backup or point.
+	IsCatchingUp func() bool
 	// Alerts returns what is wrong with the sending of alerts.
 	Alerts func() []finding.Finding
 	// WatchesFleet says that this machine need not have a Hermes.
@@ -161,7 +163,7 @@ func ownChecks() []check {
 // Kinds lists the values of a finding's Check. docs/health.md describes each.
 func Kinds() []string {
 	return strings.Fields(`cron-failed cron-undelivered cron-overdue cron-hanging cron-stalled cron-unreadable
-		gateway-dead gateway-frozen gateway-restarting platform run-failed run-loop run-cost day-cost
+		gateway-dead gateway-frozen gateway-restarting gateway-stopped platform run-failed run-loop run-cost day-cost
 		database-damaged database-index database-wal database-stranded home-gone home-missing lost baseline disk
 		points-failed points-damaged points-old points-unsent restore-unproven
 		backup-failed backup-damaged backup-shrunk backup-old backup-none record-lag record-damaged record-remade record-none

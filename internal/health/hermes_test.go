@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"herma/internal/backup"
 	"herma/internal/hermes/hermestest"
 	"herma/internal/view/report"
 )
@@ -132,6 +133,8 @@ func TestASleepOrAChangeOfClockIsNoProblem(t *testing.T) {
 func TestGateway(t *testing.T) {
 	r := newRig(t)
 	platform := func(state string, ago time.Duration) fields { return fields{"state": state, "updated_at": r.ago(ago)} }
+	r.expect("")
+	r.expectNote(false, "gateway-stopped") // none has ever run
 	r.gateway(fields{
 		"irc": platform("connected", 0), "slack": platform("retrying", 0), "signal": platform("fatal", 0),
 		"telegram": platform("retrying", 5*time.Minute), "removed": platform("disconnected", day),
@@ -142,8 +145,10 @@ func TestGateway(t *testing.T) {
 	r.expect("platform:slack")
 	r.killGateway()
 	r.expect("gateway-dead")
+	r.expectNote(false, "gateway-stopped")
 	r.write(".clean_shutdown", "")
 	r.expect("")
+	r.expectNote(true, "gateway-stopped")
 	r.jobs(r.job("a", fields{"next_run_at": r.ago(time.Hour)}))
 	if f := r.expect("cron-overdue:a")[0]; !strings.Contains(f.Fix, "no gateway is running") {
 		t.Error(f.Fix)
@@ -154,6 +159,7 @@ func TestGateway(t *testing.T) {
 	r.gateway(nil)
 	r.write("gateway-starts.log", strings.Repeat(r.epochAgo(5*time.Minute), 4))
 	r.expect("")
+	r.expectNote(false, "gateway-stopped")
 	r.write("gateway-starts.log", strings.Repeat(r.epochAgo(5*time.Minute), 5))
 	r.expect("gateway-restarting")
 }
@@ -224,6 +230,32 @@ func TestAWorseProblemDoesNotEndTheOnesThatItHides(t *testing.T) {
 	tick(0)
 	r.expect("")
 	r.expectUnknown(false, "cron-stalled", "cron-undelivered:a", "platform:irc", "cron-failed:a", "gateway-dead")
+}
+
+func TestAWipeEndsNoProblem(t *testing.T) {
+	r := newRig(t)
+	r.jobs(r.job("doomed", fields{"last_status": "error"}), r.job("late", fields{"next_run_at": r.ago(time.Hour)}))
+	r.killGateway()
+	r.expect("cron-failed:doomed cron-overdue:late gateway-dead")
+	for _, name := range []string{"cron", "gateway.pid", "gateway_state.json"} {
+		r.remove(name)
+	}
+	for range 3 { // also once Hermes has made the file anew
+		r.later(time.Minute)
+		r.expect("lost:jobs")
+		r.expectUnknown(true, "cron-failed:doomed", "cron-overdue:late", "gateway-dead")
+		r.jobs()
+	}
+	r.jobs(r.job("doomed", nil), r.job("late", nil))
+	r.expect("")
+	r.expectUnknown(false, "cron-failed:doomed", "cron-overdue:late")
+
+	r.db.Turn("the question", "the answer")
+	r.expect("")
+	r.db.Exec("DELETE FROM messages")
+	r.later(time.Minute)
+	r.expect("lost:messages")
+	r.expectUnknown(true, "database-index", "run-failed:a")
 }
 
 func TestRuns(t *testing.T) {
@@ -357,7 +389,15 @@ func TestDatabase(t *testing.T) {
 		r.must(err)
 		r.write("state.db", string(whole[:(page-1)*4096])+strings.Repeat("\xff", 4096)+string(whole[page*4096:]))
 		r.later(time.Hour)
-		r.expect("database-damaged")
+		if fix := r.expect("database-damaged")[0].Fix; !strings.HasSuffix(fix, "'hermes sessions repair'") {
+			t.Error(fix)
+		}
+		r.backup.Last, r.backup.CurrentAt = &backup.Info{}, r.now
+		r.Refresh(t.Context(), Regardless)
+		const restore = "herma restore latest --only state.db --strategy replace --home "
+		if fix := r.expect("database-damaged")[0].Fix; !strings.HasSuffix(fix, restore+shellWord(r.Root)) {
+			t.Error(fix)
+		}
 		r.write("state.db", string(whole))
 		r.expect("")
 	})

@@ -74,6 +74,12 @@ func (l *look) cannotTell(names ...string) {
 	}
 }
 
+// notYet takes back the findings with these ids, unless they were problems before.
+func (l *look) notYet(ids ...string) {
+	l.signs = slices.DeleteFunc(l.signs, func(s *sign) bool { return slices.Contains(ids, s.ID) && !l.earlier(s.ID).IsProblem() })
+	l.cannotTell(ids...)
+}
+
 // applies is false in a home that is gone.
 func (l *look) applies() bool { return l.home.Dir == "" || fsutil.IsDir(l.home.Dir) }
 
@@ -155,6 +161,7 @@ func (l *look) outcome(r redactor) outcome {
 		l.add("unchecked", finding.Warning, "herma cannot check the "+l.check.name,
 			"mend the cause that 'herma health' shows").of(l.check.name).with(l.err.Error())
 	}
+	l.holdWipedJobs()
 	for _, s := range l.signs {
 		f := s.Finding
 		f.ID = idIn(f.Profile, f.ID)

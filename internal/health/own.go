@@ -25,9 +25,14 @@ const (
 )
 
 func (l *look) backups() error {
+	// This is asked first: the other way round, a point saved in between would leave the status old and unexcused.
+	isCatchingUp := l.IsCatchingUp != nil && l.IsCatchingUp()
 	status := l.Backups()
 	if status == nil {
 		return nil
+	}
+	if isCatchingUp {
+		defer l.notYet("points-old", "backup-old")
 	}
 	if status.Points != nil && status.Points.Every > 0 {
 		l.points(status.Points)

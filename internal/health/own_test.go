@@ -301,3 +301,21 @@ func TestDamageToPointsIsToldAtOnce(t *testing.T) {
 		t.Errorf("%+v", f)
 	}
 }
+
+func TestOldBackupsAreNoProblemWhileUpMakesItsFirst(t *testing.T) {
+	r := newRig(t)
+	old := r.now.Add(-3 * day)
+	r.backup.Last, r.backup.CurrentAt = &backup.Info{}, old
+	r.backup.Points = &backup.PointsStatus{Every: 60, Last: &backup.PointInfo{}, CurrentAt: old}
+	isCatchingUp := true
+	r.IsCatchingUp = func() bool { return isCatchingUp }
+	r.Backups = func() *backup.Status {
+		isCatchingUp = false // the work ends just after its status was read
+		return &r.backup
+	}
+	r.expect("")
+	r.expectNote(false, "points-old")
+	r.expect("backup-old points-old")
+	isCatchingUp = true // a restart does not end them
+	r.expect("backup-old points-old")
+}

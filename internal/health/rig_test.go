@@ -142,6 +142,14 @@ func (r *rig) expectUnknown(want bool, ids ...string) {
 	}
 }
 
+// expectNote says whether the last check made this note.
+func (r *rig) expectNote(want bool, id string) {
+	r.t.Helper()
+	if slices.ContainsFunc(r.report.Findings, func(f finding.Finding) bool { return f.ID == id && !f.IsProblem() }) != want {
+		r.t.Errorf("%s: want noted to be %v, in %+v", id, want, r.report.Findings)
+	}
+}
+
 func (r *rig) record() {
 	homes, _ := r.Homes()
 	importer := ingest.Importer{Store: r.Store, Now: r.Now}
