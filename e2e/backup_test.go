@@ -76,6 +76,61 @@ func (r *Rig) serveBucket() (string, []string) {
 	}
 }
 
+func TestLatestChoosesAmongUploadedBackups(t *testing.T) {
+	t.Parallel()
+	const folder, memory = "s3://bucket/herma", "memories/MEMORY.md"
+	r := newRig(t, nil)
+	r.withSessions()
+	bucket, env := r.serveBucket()
+	r.Env = env
+	key, err := age.GenerateX25519Identity()
+	r.must(err)
+	r.setBackup(fmt.Sprintf("every: 0, upload: %s, recipients: [%s]", folder, key.Recipient()))
+	r.WriteFile(filepath.Join(r.HermesHome, memory), "the first")
+	r.Herma("up", "--once")
+	rows := r.rows()
+	last := func() string {
+		names, _ := filepath.Glob(bucket + "/herma/*")
+		return folder + "/" + filepath.Base(names[len(names)-1])
+	}
+	upload := func(text string, flags ...string) string {
+		time.Sleep(time.Second) // for a name of its own
+		r.WriteFile(filepath.Join(r.HermesHome, memory), text)
+		r.Herma(append([]string{"backup", "--output", folder + "/", "--recipient", key.Recipient().String()}, flags...)...)
+		return last()
+	}
+	daily := last()
+	fresh := newRig(t, nil)
+	fresh.Env = env
+	fresh.must(os.RemoveAll(fresh.HermesHome))
+	fresh.WriteFile("key.txt", key.String())
+	latest := func(want string, flags ...string) {
+		t.Helper()
+		fresh.says(want, append([]string{"restore", "latest", "--from", folder, "--identity", "key.txt"}, flags...)...)
+	}
+	fresh.says("NoSuchKey.*'herma restore latest --from "+folder+"'", "restore", folder)
+	fresh.says("is a folder.*'herma restore latest --from "+folder+"/'", "restore", folder+"/")
+	fresh.says("holds no restore points and no backups", "restore", "latest", "--from", folder+"/none")
+	fresh.says("give its file with --identity", "restore", "latest", "--from", folder)
+	latest("Chose the backup "+daily, "--dry-run")
+
+	afterDaily := time.Now().Add(time.Second).Format(time.RFC3339)
+	time.Sleep(time.Second)
+	good := upload("the second", "--include-secrets")
+	partial := upload("the third", "--include-secrets", "--no-sessions")
+	latest("Chose the backup "+good+".*\n.*passed over as partial: "+partial, "--dry-run")
+	latest("Chose the backup "+daily, "--dry-run", "--at", afterDaily)
+	latest("holds no backup or restore point from before", "--at", "2020-01-01")
+
+	r.must(os.Remove(filepath.Join(r.HermesHome, "state.db")))
+	wiped := upload("after the wipe", "--include-secrets")
+	latest("Chose the backup "+wiped+".*\n.*had lost .*sessions.*"+good+" is from before", "--dry-run",
+		"--at", time.Now().Add(time.Second).Format(time.RFC3339))
+	latest("(?s)Chose the backup "+good+".*wiped after it.*"+wiped+".*Hermes may start now", "--no-wait")
+	expect(t, "the memory", fresh.ReadFile(filepath.Join(fresh.HermesHome, memory)), "the second")
+	expect(t, "the messages", fresh.rows(), rows)
+}
+
 func TestEncryptedBackupsThroughS3(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, nil)

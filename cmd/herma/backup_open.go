@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -71,7 +72,7 @@ func (a *app) passphrase(prompt string) (string, error) {
 // openArchive opens a file or s3://bucket/key. The size is 0 if it is not known.
 func (a *app) openArchive(ctx context.Context, name string) (io.ReadCloser, int64, error) {
 	if s3.IsURL(name) {
-		body, err := s3.Open(ctx, name, a.getenv)
+		body, err := a.openUploaded(ctx, name)
 		return body, 0, err
 	}
 	info, err := os.Stat(name)
@@ -85,6 +86,22 @@ func (a *app) openArchive(ctx context.Context, name string) (io.ReadCloser, int6
 	}
 	f, err := os.Open(name)
 	return f, info.Size(), err
+}
+
+// openUploaded opens an object, and says what to do with the address of a folder.
+func (a *app) openUploaded(ctx context.Context, url string) (io.ReadCloser, error) {
+	const hint = "'herma restore latest --from %s' chooses among the backups there"
+	if backup.IsFolder(url) {
+		return nil, fmt.Errorf("%s is a folder: add the name of a backup. "+hint, url, url)
+	}
+	body, err := s3.Open(ctx, url, a.getenv)
+	switch {
+	case !errors.Is(err, s3.ErrNoSuchKey):
+		return body, err
+	case strings.Contains(url, ".tar.zst"):
+		return nil, fmt.Errorf("%w. "+hint, err, url[:strings.LastIndex(url, "/")])
+	}
+	return nil, fmt.Errorf("%w. If that is a folder, "+hint, err, url)
 }
 
 // openKept opens the listed backup that has the file name.

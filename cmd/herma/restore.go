@@ -57,7 +57,8 @@ The whole archive is verified before anything is written, and whatever is replac
 	}
 	o.flags(cmd)
 	cmd.Flags().Var(moment{&o.at, a.now}, "at", "the home as it was then: '2 hours ago', 2026-03-01 or an RFC 3339 time")
-	cmd.Flags().StringVar(&o.from, "from", "", "choose among the restore points that were uploaded to s3://BUCKET/FOLDER (`URL`)")
+	cmd.Flags().
+		StringVar(&o.from, "from", "", "choose among the backups and restore points that were uploaded to s3://BUCKET/FOLDER (`URL`)")
 	cmd.Flags().BoolVar(&o.finishIndex, "finish-index", false, "only go on with a search index that a restore left unfinished")
 	return a.withJSON(cmd)
 }
@@ -91,7 +92,7 @@ func (a *app) runRestore(args []string, o restoreOptions) error {
 	case isChosen && args[0] != latest:
 		return usagef("--at and --from choose what to restore, so they take no archive")
 	case o.from != "" && !s3.IsURL(o.from):
-		return usagef("--from takes s3://BUCKET/FOLDER, as in backup.upload_points")
+		return usagef("--from takes s3://BUCKET/FOLDER, as in backup.upload or backup.upload_points")
 	case !slices.Contains([]string{"", "merge", "replace", "skip"}, o.strategy):
 		return usagef("--strategy is merge, replace or skip, not %q", o.strategy)
 	case slices.Contains(o.only, ""):
@@ -146,7 +147,19 @@ func (a *app) restoreAndIndex(ctx context.Context, options restore.Options, o re
 	if isUnindexed {
 		return cmp.Or(a.finishIndexes(ctx), err)
 	}
+	switch {
+	case !isRestored || !slices.ContainsFunc(report.Changes, isAwaited):
+	case len(report.Problems) > 0:
+		a.err.say("Hermes may start once you have seen to what was not restored.")
+	default:
+		a.err.say("Hermes may start now.")
+	}
 	return err
+}
+
+// isAwaited reports whether a change is one that Hermes is kept stopped for: it wrote sessions, or made the home anew.
+func isAwaited(c restore.Change) bool {
+	return c.Section == "sessions" && c.Action != restore.ActionKept || c.Path == "config.yaml" && c.Action == restore.ActionAdded
 }
 
 func (a *app) runFinishIndex() error {

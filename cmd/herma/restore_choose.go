@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"herma/internal/backup"
+	"herma/internal/backup/archive"
 	"herma/internal/backup/restore"
 	"herma/internal/base/blob"
 	"herma/internal/base/proctree"
@@ -47,6 +48,9 @@ func (a *app) restoreChosen(
 			options.Unpack = choice.Point.Unpack
 		}
 		report, err := a.restore(ctx, options, o)
+		if choice.Earlier != "" && errors.Is(err, archive.ErrDamaged) {
+			err = fmt.Errorf("%w\nIf that happens again, restore the backup before it: %s", err, choice.Earlier)
+		}
 		if name != latest || !errors.Is(err, blob.ErrDamaged) || tries == mostTries {
 			return report, choice, err
 		}
@@ -116,6 +120,7 @@ func (a *app) indexInBackground() {
 	}
 	if err != nil {
 		a.warn("the search index waits for 'herma up' or 'herma restore --finish-index': " + err.Error())
+		a.err.say("Hermes may start now.")
 		return
 	}
 	a.err.say("Hermes may start now. Its search index is being built in the background: 'herma status' shows how far it is.")

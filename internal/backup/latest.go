@@ -2,7 +2,6 @@ package backup
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,9 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"herma/internal/backup/archive"
 	"herma/internal/backup/points"
-	"herma/internal/base/blob"
 	"herma/internal/base/fsutil"
 	"herma/internal/base/lists"
 	"herma/internal/base/words"
@@ -28,6 +25,8 @@ type Choice struct {
 	Notes []string `json:"notes"`
 	// Point is nil for an archive.
 	Point *points.State `json:"-"`
+	// Earlier is the archive before an uploaded one, whose damage shows only when it is restored. It may be empty.
+	Earlier string `json:"-"`
 }
 
 // ChoosePoint returns the choice of one point, as it is.
@@ -190,14 +189,9 @@ func (b *Backups) newestArchive(best *Info, since, until time.Time) (_ *Info, no
 		return !i.Created.After(since) || !until.IsZero() && i.Created.After(until)
 	})
 	for {
-		chosen, emptied := best, []Info{}
-		for i := range archives {
-			isRecent := len(emptied) == 0 || archives[i].Created.Sub(emptied[0].Created) < lossMemory
-			if chosen != nil && until.IsZero() && isRecent && isEmptied(chosen.Contents, archives[i].Contents) {
-				emptied = append(emptied, archives[i])
-			} else {
-				chosen, emptied = &archives[i], nil
-			}
+		chosen, emptied := newestUnwiped(best, archives)
+		if !until.IsZero() && len(emptied) > 0 {
+			chosen, emptied = &archives[len(archives)-1], nil
 		}
 		if chosen != best {
 			if err := b.cachedCheck(chosen); err != nil {
@@ -208,11 +202,28 @@ func (b *Backups) newestArchive(best *Info, since, until time.Time) (_ *Info, no
 			}
 		}
 		if len(emptied) > 0 {
-			notes = append(notes, fmt.Sprintf("the home was wiped after it. To add what was written since, restore %s too",
-				emptied[len(emptied)-1].Path))
+			notes = append(notes, wipedAfter(emptied))
 		}
 		return chosen, notes
 	}
+}
+
+// newestUnwiped returns the last of best and the archives after it that does not show a recent wipe, and those that follow it.
+func newestUnwiped(best *Info, archives []Info) (chosen *Info, emptied []Info) {
+	chosen = best
+	for i := range archives {
+		isRecent := len(emptied) == 0 || archives[i].Created.Sub(emptied[0].Created) < lossMemory
+		if chosen != nil && isRecent && isEmptied(chosen.Contents, archives[i].Contents) {
+			emptied = append(emptied, archives[i])
+		} else {
+			chosen, emptied = &archives[i], nil
+		}
+	}
+	return chosen, emptied
+}
+
+func wipedAfter(emptied []Info) string {
+	return "the home was wiped after it. To add what was written since, restore " + emptied[len(emptied)-1].Path + " too"
 }
 
 // isEmptied reports whether a later backup has lost most of the messages, or all of several core files.
@@ -229,43 +240,4 @@ func isEmptied(before, after *Contents) bool {
 		}
 	}
 	return gone >= several
-}
-
-// ChooseUploaded is Choose for the points in a bucket. It downloads into a folder, which the caller removes.
-func ChooseUploaded(ctx context.Context, from Uploads, at time.Time, dir string) (*Choice, error) {
-	generations, err := points.ListUploads(ctx, from.URL, from.Getenv)
-	if err != nil {
-		return nil, err
-	}
-	var notes []string
-	for i, g := range generations {
-		// A generation begins with the newest point of its day, so the oldest may reach back further than its name.
-		if !at.IsZero() && g.Started().After(at) && i < len(generations)-1 {
-			continue
-		}
-		if err := os.RemoveAll(dir); err != nil {
-			return nil, err
-		}
-		folder := points.Folder{Dir: filepath.Join(dir, "points"), Blobs: blob.Open(dir)}
-		unread, err := g.Download(ctx, from.Keys, folder, from.Progress)
-		if err != nil {
-			return nil, err
-		}
-		c, passed, err := choosePoint(folder, at)
-		if notes = slices.Concat(notes, unread, passed); c != nil {
-			c.Notes = append(notes, c.Notes...)
-		}
-		if c != nil || err != nil {
-			return c, err
-		}
-	}
-	return nil, errors.Join(fmt.Errorf("%s holds no whole restore point of that time", from.URL), noteErrors(notes))
-}
-
-// Uploads says where uploaded points lie, and what opens them.
-type Uploads struct {
-	URL      string
-	Getenv   func(string) string
-	Keys     archive.Keys
-	Progress func(done, total int64)
 }

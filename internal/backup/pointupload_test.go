@@ -78,6 +78,19 @@ func TestEachWeeksUploadsStandAlone(t *testing.T) {
 	s.check(remember("two"))
 	expect(time.Time{}, "two")
 
+	// Points and archives compete by age.
+	s.now = s.now.Add(time.Minute)
+	uploaded := must(s.Create(t.Context(), Options{Output: "s3://bucket/h/", Secrets: true})).Path
+	from := Uploads{"s3://bucket/h", s.Getenv, archive.Keys{Identities: []age.Identity{key}}, func(_, _ int64) {}}
+	if c := must(ChooseUploaded(t.Context(), from, time.Time{}, t.TempDir())); c.Name != uploaded || len(c.Notes) > 0 {
+		t.Errorf("chose %+v", c)
+	}
+	expect(first, "one")
+	s.check(remember("after the archive"))
+	expect(time.Time{}, "after the archive")
+	delete(b.objects, strings.TrimPrefix(uploaded, "s3://bucket/"))
+	s.check(remember("two"))
+
 	// A pack that has rotted costs only the points that need it.
 	s.check(remember("three"))
 	names := slices.Sorted(maps.Keys(b.objects))

@@ -87,8 +87,11 @@ func damage(err error) error {
 	if err == nil || errors.As(err, new(*fs.PathError)) || errors.Is(err, context.Canceled) {
 		return err
 	}
-	return fmt.Errorf("it is damaged or cut short: %w", err)
+	return fmt.Errorf("%w: %w", ErrDamaged, err)
 }
+
+// ErrDamaged says that the bytes of an archive are not those that were written.
+var ErrDamaged = errors.New("it is damaged or cut short")
 
 // reader is an archive whose manifest has been read.
 type reader struct {

@@ -45,7 +45,7 @@ func (g Stored) Started() time.Time {
 	return started
 }
 
-// ListUploads returns the generations of one home, newest first. The address is that of backup.upload_points, or of one
+// ListUploads returns the generations of one home, if any, newest first. The address is that of backup.upload_points, or of one
 // home's folder below it.
 func ListUploads(ctx context.Context, url string, getenv func(string) string) ([]Stored, error) {
 	top, home, _ := strings.Cut(strings.TrimRight(url, "/")+"/", "/"+remoteFolder)
@@ -66,7 +66,7 @@ func ListUploads(ctx context.Context, url string, getenv func(string) string) ([
 		}
 	}
 	if len(newest) == 0 {
-		return nil, fmt.Errorf("%s holds no restore points: give the address that backup.upload_points had", url)
+		return nil, nil
 	}
 	if len(newest) > 1 { // the newest may be that of a machine which has nothing yet
 		text := url + " holds the points of several homes. Give one of these with --from:"

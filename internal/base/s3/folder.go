@@ -12,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"herma/internal/base/lists"
 )
 
 // maxListed bounds a listing, which a server could make endless.
@@ -39,7 +41,19 @@ func (f *Folder) object(name string) *object {
 
 // List returns the names that start with the prefix, without it.
 func (f *Folder) List(ctx context.Context, prefix string) ([]string, error) {
-	var names []string
+	listed, err := f.ListSizes(ctx, prefix)
+	return lists.Map(listed, func(l Listed) string { return l.Name }), err
+}
+
+// Listed is an object in a listing.
+type Listed struct {
+	Name string
+	Size int64
+}
+
+// ListSizes is List with the size of each object.
+func (f *Folder) ListSizes(ctx context.Context, prefix string) ([]Listed, error) {
+	var names []Listed
 	o := f.object(prefix)
 	pages := s3.NewListObjectsV2Paginator(o.client, &s3.ListObjectsV2Input{Bucket: &o.bucket, Prefix: &o.key})
 	for pages.HasMorePages() {
@@ -49,7 +63,7 @@ func (f *Folder) List(ctx context.Context, prefix string) ([]string, error) {
 		}
 		for _, found := range page.Contents {
 			if name, ok := strings.CutPrefix(aws.ToString(found.Key), o.key); ok {
-				names = append(names, name)
+				names = append(names, Listed{name, aws.ToInt64(found.Size)})
 			}
 		}
 		if len(names) > maxListed {

@@ -80,6 +80,9 @@ func Check(url string, getenv func(string) string) error {
 	return err
 }
 
+// ErrNoSuchKey is Open's error for an object that is not there.
+var ErrNoSuchKey = errors.New("the server says NoSuchKey")
+
 // Open starts to download s3://bucket/key.
 func Open(ctx context.Context, url string, getenv func(string) string) (io.ReadCloser, error) {
 	o, err := locate(url, getenv)
@@ -90,6 +93,9 @@ func Open(ctx context.Context, url string, getenv func(string) string) (io.ReadC
 		return nil, fmt.Errorf("%s names a bucket: add the name of a backup", url)
 	}
 	body, err := o.open(ctx)
+	if errors.As(err, new(*types.NoSuchKey)) {
+		return nil, fmt.Errorf("download %s: %w", url, ErrNoSuchKey)
+	}
 	return body, explain("download", url, err)
 }
 
