@@ -126,9 +126,11 @@ func (n *prefilter) byWord() prefilter {
 }
 
 // mayShow reports whether some Markdown may show the words, which spares rendering most replies. Only marks of emphasis
-// and code, links and entities can stand inside a word.
+// and code, links and entities can stand inside a word, and the space or line break that pads code, with a quote's mark.
 func mayShow(source string, words *prefilter) bool {
-	unmarked := slices.DeleteFunc([]byte(source), func(b byte) bool { return b == '*' || b == '_' || b == '~' || b == '`' })
+	unmarked := slices.DeleteFunc([]byte(source), func(b byte) bool {
+		return b <= ' ' || b == '*' || b == '_' || b == '~' || b == '`' || b == '>'
+	})
 	return words.passes(unmarked) || strings.ContainsAny(source, "]&<") && linkOrEntity().MatchString(source)
 }
 

@@ -51,6 +51,7 @@ func FuzzMayShow(f *testing.F) {
 	for _, source := range []string{"**ea**ch `x`y", "[ea](http://a)ch", "&#101;ach", "![a](http://b)", "a<http://b>c", "[a]b\n\n[a]: http://c"} {
 		f.Add(source)
 	}
+	f.Add("> a`\n> b `c")
 	f.Fuzz(func(t *testing.T, source string) {
 		for line := range strings.Lines(markdown.Shown(source)) {
 			q, err := Phrase(line)
