@@ -21,7 +21,8 @@ func TestBrakesInOneProcess(t *testing.T) {
 	r := newRig(t, nil)
 	same := func(calls ...Call) Turn { return Turn{Text: "Once more.", Calls: calls} }
 	herma := r.HermaCommand().Path
-	r.WriteFile("pause.sh", herma+" pause\n") // it stands in for the owner, who pauses at that moment
+	// The owner pauses while the agent runs this script.
+	r.WriteFile("wait.sh", "cd "+r.Work+"; touch waiting; until [ -e paused ]; do sleep 0.1; done\n")
 	r.WriteFile("note", "a note\n")
 	a, b := same(shellCall("echo a")), same(shellCall("echo b"), shellCall("echo c"))
 	r.SetScript(Script{
@@ -31,7 +32,7 @@ func TestBrakesInOneProcess(t *testing.T) {
 		"slow":        {{Calls: endless[0].Calls, Sleep: 2.5}},
 		"bad request": {{Status: 400, Text: "no such thing"}},
 		"nested": turns(Call{"execute_code", map[string]string{"code": "from hermes_tools import terminal\n" +
-			"terminal('sh " + r.Path("pause.sh") + "')\nprint(terminal('touch " + r.Path("marker") + "'))"}}),
+			"terminal('sh " + r.Path("wait.sh") + "')\nprint(terminal('touch " + r.Path("marker") + "'))"}}),
 	})
 	r.Herma("guard", "install")
 	agents := r.Agents()
@@ -77,7 +78,10 @@ func TestBrakesInOneProcess(t *testing.T) {
 	})
 
 	r.SetLimits("{run: {calls: 2}}")
+	owner := r.command("sh", "-c", "until [ -e waiting ]; do sleep 0.1; done; "+herma+" pause; touch paused")
+	r.must(owner.Start())
 	agents.Expect(Order{Prompt: "nested"}, 1, "herma resume")
+	r.must(owner.Wait())
 	r.expectFiles(map[string]bool{"marker": false})
 	r.Herma("resume")
 

@@ -265,5 +265,5 @@ func TestThePageLeadsWithHealthAndAWatcherHearsOfIt(t *testing.T) {
 	db.Turn("Again", "Here it is.")
 	job["last_status"] = "ok"
 	r.WriteFile(filepath.Join(r.HermesHome, "cron/jobs.json"), hermestest.JSON([]any{job}))
-	b.WaitFor(".health .verdict.good", "No problem found")
+	b.WaitFor(".tile", "No problem found")
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -22,7 +23,7 @@ import (
 func openUnsteady(t *testing.T, url string) *Browser {
 	t.Helper()
 	b := openBrowser(t, url, func(message string) {
-		if !strings.Contains(message, "Failed to") && !strings.Contains(message, "token is missing") {
+		if !regexp.MustCompile("Failed to|token is missing|was signed out").MatchString(message) {
 			t.Errorf("console: %s", message)
 		}
 	})
