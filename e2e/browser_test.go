@@ -125,10 +125,15 @@ func (b *Browser) Lacks(texts ...string) {
 	}
 }
 
-// Click clicks the first element that a selector matches.
+// Click clicks the first element that a selector matches, or its successor if a live page has just drawn it anew.
 func (b *Browser) Click(selector string) {
 	b.t.Helper()
-	b.Do(chromedp.Click(chromedp.CSS(selector)))
+	click := chromedp.Click(chromedp.CSS(selector))
+	ctx, cancel := context.WithTimeout(b.ctx, patience/2)
+	defer cancel()
+	if chromedp.Do(ctx, click) != nil {
+		b.Do(click)
+	}
 }
 
 // Wait waits until a JavaScript expression is true.
