@@ -2,8 +2,8 @@ package redact
 
 import (
 	"fmt"
-	"go/build"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -13,8 +13,12 @@ import (
 // goSource returns Go source and prose in which token, secret and password are
 // frequent, as tool results of about 2 KB.
 func goSource(b *testing.B) (texts []string) {
+	root, err := exec.CommandContext(b.Context(), "go", "env", "GOROOT").Output() // under -trimpath, the runtime has none
+	if err != nil {
+		b.Fatal(err)
+	}
 	for _, dir := range []string{"go/parser", "go/types", "net/http", "crypto/tls", "encoding/json"} {
-		paths, _ := filepath.Glob(filepath.Join(build.Default.GOROOT, "src", dir, "*.go"))
+		paths, _ := filepath.Glob(filepath.Join(strings.TrimSpace(string(root)), "src", dir, "*.go"))
 		for _, path := range paths {
 			data, err := os.ReadFile(path)
 			if err != nil {
