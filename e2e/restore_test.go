@@ -139,9 +139,8 @@ func TestFault4AFullDiskRefusesTheRestore(t *testing.T) {
 				break
 			}
 			left, _ := os.ReadDir(r.HermesHome)
-			if err == nil || !regexp.MustCompile(`(?s)(no space left|disk is full|would fill the disk).*Nothing was changed`).Match(out) ||
-				len(left) != 1 ||
-				r.rows() != before {
+			refusal := regexp.MustCompile(`(?s)(no space left|disk is full|would fill the disk).*Nothing was changed`)
+			if err == nil || !refusal.Match(out) || len(left) != 1 || r.rows() != before {
 				t.Fatalf("%v with %d kB free: %v, left %v: %s", c, free, err, left, out)
 			}
 		}
