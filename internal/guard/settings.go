@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"herma/internal/base/announce"
+	"herma/internal/base/fsutil"
+	"herma/internal/base/lazy"
 	"herma/internal/guard/rules"
 	"herma/internal/hermes"
 	"herma/internal/hermes/conf"
@@ -52,13 +54,24 @@ type Settings struct {
 	home hermes.Home
 }
 
+// pageAddresses is asked for each URL in a call, so it parses herma's config.yaml only when that has changed.
+func pageAddresses(store string) func() []string {
+	var urls lazy.Cache[string]
+	return func() []string {
+		url, _ := urls.Get("", fsutil.Stamp(settings.Path(store)), func() (string, error) {
+			return settings.Load(store).Page.URL, nil
+		})
+		return []string{announce.LastHost(store), url}
+	}
+}
+
 // Load reads a home's settings. The home need not exist.
 func Load(home hermes.Home, getenv func(string) string) *Settings {
 	s := &Settings{Env: home.Env(getenv), home: home}
 	store, _ := settings.Dir(getenv)
 	program, _ := os.Executable()
 	s.Policy = rules.Policy{Home: hermes.UserHome(getenv), HermesHomes: []string{home.Root()}, Herma: []string{store, program}}
-	s.Policy.Page = func() []string { return []string{announce.LastHost(store), settings.Load(store).Page.URL} }
+	s.Policy.Page = pageAddresses(store)
 	var err error
 	s.Config, err = home.Config()
 	if errors.As(err, new(*fs.PathError)) {
