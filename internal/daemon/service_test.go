@@ -52,3 +52,17 @@ func TestACommandIsReadBackAndReplaced(t *testing.T) {
 		}
 	}
 }
+
+func FuzzUnitCommand(f *testing.F) {
+	f.Add("/opt/$$ tools/herma", `/h/100%% "R&D" $x`)
+	f.Add("a\\", "\n\xff")
+	f.Fuzz(func(t *testing.T, program, argument string) {
+		command := []string{program, argument}
+		if got := readUnitCommand(Manager{}.commandLines(command)); !slices.Equal(got, command) {
+			t.Errorf("%q was read back from a unit as %q", command, got)
+		}
+		if got := readAgentCommand(Manager{launchd: true}.commandLines(command)); !slices.Equal(got, command) {
+			t.Errorf("%q was read back from an agent as %q", command, got)
+		}
+	})
+}
