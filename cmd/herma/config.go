@@ -126,8 +126,8 @@ func (a *app) saveSetting(d *settings.Draft, key string, refusal error) (err err
 	s := setting{Key: key}
 	s.Value, s.IsDefault, _ = d.Get(key) // a key that was taken out may be a misspelt one
 	if len(a.settings().Limits.List) > 0 && strings.HasPrefix(strings.ToLower(key), "limits") {
-		homes, _ := a.brakedHomes() // without a home there is nothing to brake
-		defer a.sayFindings(slices.Concat(guard.CheckBrakes(homes, a.store), a.brakes().Status(homes).Findings))
+		status, _ := a.limitsResult(a.brakes()) // without a home there is nothing to brake
+		defer a.sayFindings(status.Findings)
 	}
 	return a.result(s, true, func() {
 		if isChanged {

@@ -159,7 +159,11 @@ func (a *app) restoreAndIndex(ctx context.Context, options restore.Options, o re
 
 // isAwaited reports whether a change is one that Hermes is kept stopped for: it wrote sessions, or made the home anew.
 func isAwaited(c restore.Change) bool {
-	return c.Section == "sessions" && c.Action != restore.ActionKept || c.Path == "config.yaml" && c.Action == restore.ActionAdded
+	return c.Section == "sessions" && c.Action != restore.ActionKept || makesHome(c)
+}
+
+func makesHome(c restore.Change) bool {
+	return c.Path == "config.yaml" && c.Action == restore.ActionAdded
 }
 
 func (a *app) runFinishIndex() error {

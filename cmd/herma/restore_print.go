@@ -32,10 +32,7 @@ func (a *app) printRestored(r *restore.Report, chosen *backup.Choice) error {
 	}{r, chosen}
 	err := a.result(result, len(r.Problems) == 0, func() { a.out.restored(r) })
 	_ = a.out.flush() // the problems come last, and the final flush reports a failure
-	isNewHome := slices.ContainsFunc(r.Changes, func(c restore.Change) bool {
-		return c.Path == "config.yaml" && c.Action == restore.ActionAdded
-	})
-	if isNewHome && !a.json && !fsutil.Exists(filepath.Join(r.Home, "auth.json")) {
+	if slices.ContainsFunc(r.Changes, makesHome) && !a.json && !fsutil.Exists(filepath.Join(r.Home, "auth.json")) {
 		a.err.say("Sign-ins, such as auth.json, are in no backup of herma's. If Hermes had any, sign in again.")
 	}
 	sayEach(a.err, "herma: %s", r.Problems)

@@ -143,8 +143,9 @@ func (s *setup) findWhatIsLeft() {
 	}
 	if !needsRestart { // which they would only say again
 		findings = guard.CheckTracking(s.chosen, s.store, s.tracker())
-		if homes, _ := s.brakedHomes(); s.brakes().AreOn() {
-			findings = slices.Concat(findings, guard.CheckBrakes(homes, s.store), s.brakes().Status(homes).Findings)
+		if brakes := s.brakes(); brakes.AreOn() {
+			status, _ := s.limitsResult(brakes) // the chosen homes were found
+			findings = append(findings, status.Findings...)
 		}
 	}
 	for _, f := range findings {

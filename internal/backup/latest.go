@@ -164,9 +164,10 @@ func (b *Backups) Choose(at time.Time) (*Choice, error) {
 	return point, nil
 }
 
+const lacksSecrets = "it was made without secrets, so its keys are blank"
+
 // whereSecretsAre names the newest good backup with secrets until a time. The point, which has them, may be nil.
 func (b *Backups) whereSecretsAre(point *Info, until time.Time) string {
-	const lack = "it was made without secrets, so its keys are blank"
 	holder := point
 	for _, i := range b.wholeArchives() {
 		isNewer := holder == nil || i.Created.After(holder.Created)
@@ -176,9 +177,9 @@ func (b *Backups) whereSecretsAre(point *Info, until time.Time) string {
 		}
 	}
 	if holder == nil {
-		return lack + ", and no earlier backup has them"
+		return lacksSecrets + ", and no earlier backup has them"
 	}
-	return lack + ". To bring them back, restore " + holder.Path + " too"
+	return lacksSecrets + ". To bring them back, restore " + holder.Path + " too"
 }
 
 func noteErrors(notes []string) error { return errors.Join(lists.Map(notes, errors.New)...) }
@@ -189,10 +190,7 @@ func (b *Backups) newestArchive(best *Info, since, until time.Time) (_ *Info, no
 		return !i.Created.After(since) || !until.IsZero() && i.Created.After(until)
 	})
 	for {
-		chosen, emptied := newestUnwiped(best, archives)
-		if !until.IsZero() && len(emptied) > 0 {
-			chosen, emptied = &archives[len(archives)-1], nil
-		}
+		chosen, emptied := newestUnwiped(best, archives, until)
 		if chosen != best {
 			if err := b.cachedCheck(chosen); err != nil {
 				damaged := chosen.Path
@@ -209,11 +207,12 @@ func (b *Backups) newestArchive(best *Info, since, until time.Time) (_ *Info, no
 }
 
 // newestUnwiped returns the last of best and the archives after it that does not show a recent wipe, and those that follow it.
-func newestUnwiped(best *Info, archives []Info) (chosen *Info, emptied []Info) {
+// Whoever asks for a time gets the last one, wiped or not.
+func newestUnwiped(best *Info, archives []Info, at time.Time) (chosen *Info, emptied []Info) {
 	chosen = best
 	for i := range archives {
 		isRecent := len(emptied) == 0 || archives[i].Created.Sub(emptied[0].Created) < lossMemory
-		if chosen != nil && isRecent && isEmptied(chosen.Contents, archives[i].Contents) {
+		if chosen != nil && at.IsZero() && isRecent && isEmptied(chosen.Contents, archives[i].Contents) {
 			emptied = append(emptied, archives[i])
 		} else {
 			chosen, emptied = &archives[i], nil

@@ -283,7 +283,7 @@ func (r *reading) pinEarlier(state *points.State, contents *Contents) (err error
 	}
 	pin(r.last.Name(), r.reasonToPin(state, contents))
 	for _, w := range state.Wipes {
-		for _, name := range slices.Concat(w.Sources(), w.Others) {
+		for _, name := range w.Holders() {
 			pin(name, "it holds what a wipe took from "+w.Place)
 		}
 	}

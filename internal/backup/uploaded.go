@@ -175,11 +175,9 @@ func chooseAmong(point *Choice, read, listed []Info, at time.Time) (*Choice, err
 		return nil, err
 	}
 	later := slices.DeleteFunc(slices.Clone(archives), func(i Info) bool { return best != nil && !i.Created.After(best.Created) })
-	chosen, emptied := newestUnwiped(best, later)
-	if len(emptied) > 0 && at.IsZero() {
+	chosen, emptied := newestUnwiped(best, later, at)
+	if len(emptied) > 0 {
 		notes = append(notes, wipedAfter(emptied))
-	} else if len(emptied) > 0 {
-		chosen = &emptied[len(emptied)-1]
 	}
 	notes = append(notes, fullerThan(chosen, read, listed)...)
 	if chosen == best {
@@ -265,7 +263,7 @@ func lacksOf(chosen, point *Info, archives []Info) (notes []string) {
 	if chosen.Contents.IncludesSecrets {
 		return notes
 	}
-	lack, remedy := "it was made without secrets, so its keys are blank", ""
+	var remedy string
 	if point != nil {
 		remedy = ". To bring them back, restore with --at " + point.Created.Add(time.Second).Format(time.RFC3339) + " too"
 	}
@@ -274,5 +272,5 @@ func lacksOf(chosen, point *Info, archives []Info) (notes []string) {
 			remedy = ". To bring them back, restore " + i.Path + " too"
 		}
 	}
-	return append(notes, lack+remedy)
+	return append(notes, lacksSecrets+remedy)
 }

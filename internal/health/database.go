@@ -77,7 +77,7 @@ func (l *look) damage(err error) error {
 }
 
 func (l *look) damageFix() string {
-	if status := l.Backups(); status == nil || status.Last == nil && !hasPoints(status) {
+	if !hasBackup(l.Backups()) {
 		return "stop Hermes, and run 'herma backup', which saves what can be read; then try " + l.hermesCommand("sessions repair")
 	}
 	fix := "stop Hermes, and run: herma restore latest --only state.db --strategy replace --home " + shellWord(l.home.Root())

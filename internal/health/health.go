@@ -210,9 +210,14 @@ func (c *Checker) Check(ctx context.Context) Report {
 			result.Unknown = append(result.Unknown, s.Results[l.key()].Unknown...)
 		}
 	})
-	finding.Sort(result.Findings, finding.Serious, finding.Warning, finding.Note)
-	result.OK = len(result.Problems()) == 0
+	result.conclude()
 	return result
+}
+
+// conclude puts the gravest findings first, and gives the verdict.
+func (r *Report) conclude() {
+	finding.Sort(r.Findings, finding.Serious, finding.Warning, finding.Note)
+	r.OK = len(r.Problems()) == 0
 }
 
 // add takes the findings that have not lapsed. Of two with one id, it keeps the first.

@@ -69,12 +69,17 @@ func (l *look) missingHome(home hermes.Home) {
 	hosts, _ := l.Store.Hosts() // the check of the hosts reports the error
 	status := l.Backups()
 	switch {
-	case l.saved.Homes[home.Profile] != nil || status != nil && status.Last != nil || hasPoints(status):
+	case l.saved.Homes[home.Profile] != nil || hasBackup(status):
 		l.add("home-gone", finding.Serious, "the Hermes home "+home.Dir+" is gone", l.restoreFix())
 	case !l.saved.WatchesFleet && len(hosts) == 0:
 		l.add("home-missing", finding.Serious, "there is no Hermes home at "+home.Dir,
 			"run Hermes once, or name its home with --home")
 	}
+}
+
+// hasBackup reports whether there is an archive or a point to restore.
+func hasBackup(status *backup.Status) bool {
+	return status != nil && status.Last != nil || hasPoints(status)
 }
 
 func hasPoints(status *backup.Status) bool {
@@ -84,7 +89,7 @@ func hasPoints(status *backup.Status) bool {
 // restoreFix gives the command that brings back the most: the points are newer than the last backup.
 func (l *look) restoreFix() string {
 	status := l.Backups()
-	if status == nil || status.Last == nil && !hasPoints(status) {
+	if !hasBackup(status) {
 		return "stop Hermes, and restore a backup from before the loss: 'herma backup ls' lists them"
 	}
 	// One backup holds the root and its profiles, unless herma was told of a single profile.

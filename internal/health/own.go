@@ -169,9 +169,9 @@ func damagedLogs(ids []string) finding.Finding {
 // NoteDamagedLogs adds damage that was seen since the costly check of the logs last ran.
 func (r *Report) NoteDamagedLogs(ids []string) {
 	f := damagedLogs(ids)
-	f.Since, r.OK = r.CheckedAt, false
+	f.Since = r.CheckedAt
 	r.add([]finding.Finding{f})
-	finding.Sort(r.Findings, finding.Serious, finding.Warning, finding.Note)
+	r.conclude()
 }
 
 // remadeLogs tells of damage that an import has covered, by making the log anew.

@@ -81,6 +81,9 @@ type Loss struct {
 // Sources names the points from which a wipe is mended.
 func (l *Loss) Sources() []string { return slices.Compact([]string{l.Before, cmp.Or(l.Eve, l.Before)}) }
 
+// Holders names all points that hold something of what was lost.
+func (l *Loss) Holders() []string { return slices.Concat(l.Sources(), l.Others) }
+
 // Name is that of the point's file.
 func (p *Point) Name() string {
 	return fmt.Sprintf("%s-%d%s", p.Manifest.Created.UTC().Format(timeLayout), p.Number, Suffix)

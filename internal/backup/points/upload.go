@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"filippo.io/age"
@@ -90,7 +89,7 @@ func (f Folder) NewUploader(bucket *s3.Folder, g Generation) *Uploader {
 // Upload sends a point, after those from before its wipes.
 func (u *Uploader) Upload(ctx context.Context, p *Point) error {
 	for _, w := range p.Wipes {
-		for _, name := range slices.Concat(w.Sources(), w.Others) {
+		for _, name := range w.Holders() {
 			before, err := u.reach.Load(name)
 			if err != nil || u.sent[name] || before.Number >= p.Number {
 				continue

@@ -25,7 +25,7 @@ const zipMagic = "PK\x03\x04"
 func unzip(ctx context.Context, r io.ReaderAt, size int64, dir string) (*archive.Manifest, error) {
 	z, err := zip.NewReader(r, size)
 	if err != nil {
-		return nil, fmt.Errorf("it is damaged or cut short: %w", err)
+		return nil, fmt.Errorf("%w: %w", archive.ErrDamaged, err)
 	}
 	var unpacked float64
 	for _, f := range z.File {
